@@ -1,0 +1,1 @@
+"""The Tailwatch backend: the spec, statistics, result formats and the Django apps."""

@@ -1,0 +1,1 @@
+"""Every Django migration, in one package per app."""

@@ -1,0 +1,1 @@
+"""Leases, hosts, builds and trials, and the Celery tasks over them."""
