@@ -1,0 +1,1 @@
+"""The statistics: pure functions, with no Django and no I/O. docs/statistics.md explains them."""
