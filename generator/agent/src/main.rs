@@ -1,0 +1,53 @@
+//! Does all of Tailwatch's work on a host. docs/agent.md describes the commands and the protocol.
+
+mod error;
+mod files;
+mod handle;
+mod serve;
+mod state;
+mod supervise;
+mod sys;
+mod tree;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs, watches and stops processes on a Tailwatch host.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Answer JSON requests, one a line, on standard input and output
+    Serve {
+        /// The working directory, created if absent
+        #[arg(long)]
+        dir: PathBuf,
+        /// The file that `reserve` locks; agents that share it take turns
+        #[arg(long, default_value = "/tmp/tailwatch-reservation.lock")]
+        reservation_file: PathBuf,
+    },
+    /// Run a command, and leave none of its descendants behind
+    Supervise(supervise::Options),
+    /// Stop every process recorded in an agent's directory, and remove the directory
+    Clean {
+        /// The directory that was given to `serve`
+        #[arg(long)]
+        dir: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Serve {
+            dir,
+            reservation_file,
+        } => serve::run(&dir, reservation_file).map(|()| 0),
+        Command::Supervise(options) => supervise::run(&options),
+        Command::Clean { dir } => state::clean(&dir).map(|()| 0),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        eprintln!("tailwatch-agent: {}", error.message);
+        1
+    }))
+}

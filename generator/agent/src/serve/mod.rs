@@ -1,0 +1,225 @@
+//! Answers requests, each on a thread of its own that sleeps in the kernel while it waits.
+
+mod host;
+mod ports;
+mod processes;
+mod protocol;
+mod ready;
+mod reservation;
+mod usage;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value, json};
+
+use crate::error::{Code, Context, Result};
+use crate::state::{STATE_DIR_NAME, State};
+use crate::{files, sys};
+use processes::Processes;
+use protocol::{Id, Request};
+use reservation::Reservation;
+
+const MAX_REQUESTS_IN_FLIGHT: usize = 256;
+/// How long writes and starts that are under way may delay the exit.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+
+struct Agent {
+    state: State,
+    processes: Processes,
+    reservation: Arc<Reservation>,
+}
+
+pub fn run(dir: &Path, reservation_file: PathBuf) -> Result<()> {
+    sys::raise_descriptor_limit();
+    let agent = Arc::new(Agent {
+        state: State::create(dir)?,
+        processes: Processes::default(),
+        reservation: Reservation::new(reservation_file),
+    });
+    let mut epoch = None;
+    // Requests hold clones of these while they run; nothing is ever sent.
+    let in_flight = Arc::new(());
+    let (unfinished, all_finished) = mpsc::channel::<()>();
+
+    let mut input = io::stdin().lock();
+    while let Some((id, request)) = protocol::receive(&mut input) {
+        let refusal = match (request, epoch) {
+            (Err(error), _) => error,
+            (Ok(Request::Hello { epoch: claimed }), None) => {
+                let greeting = agent.hello(claimed);
+                epoch = greeting.is_ok().then_some(claimed);
+                protocol::send(id, greeting);
+                continue;
+            }
+            (Ok(_), None) => Code::HelloRequired.because("the first request must be hello"),
+            (Ok(_), _) if Arc::strong_count(&in_flight) > MAX_REQUESTS_IN_FLIGHT => {
+                Code::Busy.because(format!("{MAX_REQUESTS_IN_FLIGHT} requests are in flight"))
+            }
+            (Ok(request), Some(epoch)) => {
+                let tokens = (
+                    in_flight.clone(),
+                    (!request.waits()).then(|| unfinished.clone()),
+                );
+                let agent = agent.clone();
+                match thread::Builder::new().spawn(move || {
+                    agent.answer(id, request, epoch);
+                    drop(tokens);
+                }) {
+                    Ok(_) => continue,
+                    Err(error) => Code::Busy.because(format!("cannot start a thread: {error}")),
+                }
+            }
+        };
+        protocol::send(id, Err(refusal));
+    }
+    drop(unfinished);
+    let _ = all_finished.recv_timeout(DRAIN_PATIENCE);
+    agent.processes.stop_attached()
+}
+
+impl Agent {
+    fn hello(self: &Arc<Self>, epoch: u64) -> Result<Value> {
+        let description = host::describe(&self.state.dir)?;
+        self.state.claim(epoch)?;
+        // A replaced agent whose caller hangs must not keep the machine reserved. Where inotify
+        // is used up, the reservation goes at its next request instead.
+        if let Ok(mut events) = sys::watch_directory(&self.state.state_dir) {
+            let agent = self.clone();
+            let watch = move || {
+                while agent.is_current(epoch) && events.read(&mut [0; 4096]).is_ok() {}
+            };
+            thread::Builder::new()
+                .spawn(watch)
+                .context("cannot start a thread")?;
+        }
+        Ok(description)
+    }
+
+    fn is_current(&self, epoch: u64) -> bool {
+        !self
+            .check_epoch(epoch)
+            .is_err_and(|error| error.code == Code::StaleEpoch)
+    }
+
+    fn check_epoch(&self, epoch: u64) -> Result<()> {
+        self.state.check_epoch(epoch).inspect_err(|error| {
+            if error.code == Code::StaleEpoch {
+                self.reservation.release();
+            }
+        })
+    }
+
+    fn answer(&self, id: Id, request: Request, epoch: u64) {
+        let outcome = self.check_epoch(epoch).and_then(|()| {
+            let waits = request.waits();
+            let outcome = self.perform(request, epoch);
+            // A takeover stops our processes, and that must not be reported as their crash.
+            if waits {
+                self.check_epoch(epoch)?;
+            }
+            outcome
+        });
+        protocol::send(id, outcome);
+    }
+
+    fn perform(&self, request: Request, epoch: u64) -> Result<Value> {
+        let state = &self.state;
+        let done = |()| json!({});
+        match request {
+            Request::Hello { .. } => Err(Code::BadRequest.because("hello was already said")),
+            Request::HostSample {} => host::sample(),
+            Request::Write {
+                path,
+                data,
+                append,
+                mode,
+            } => {
+                let data = BASE64_STANDARD.decode(data).map_err(|error| {
+                    Code::BadRequest.because(format!("`data` is not base64: {error}"))
+                })?;
+                files::write(&state.dir.join(path), &data, append == Some(true), mode).map(done)
+            }
+            Request::Read {
+                path,
+                limit,
+                tail,
+                offset,
+            } => {
+                let path = state.dir.join(path);
+                let (data, size) =
+                    files::read(&path, limit, offset.unwrap_or(0), tail == Some(true))?;
+                Ok(json!({"data": BASE64_STANDARD.encode(data), "size": size}))
+            }
+            Request::Remove { path } => self.remove(&state.dir.join(path)).map(done),
+            Request::List { path } => {
+                let mut entries = files::list(&state.dir.join(path))?;
+                entries.retain(|entry| entry.name != STATE_DIR_NAME);
+                Ok(json!({"entries": entries}))
+            }
+            Request::FreePorts { count } => Ok(json!({"ports": ports::free(count)?})),
+            Request::Spawn(spawn) => self.processes.spawn(state, epoch, spawn).map(done),
+            Request::Wait { name, timeout_ms } => processes::wait(state, &name, after(timeout_ms)),
+            Request::Stop { name, grace_ms } => {
+                processes::stop(state, &name, Duration::from_millis(grace_ms))
+            }
+            Request::Ready(ready) => {
+                ready::await_ready(&state.get(&ready.name)?, &ready, after(ready.timeout_ms))
+            }
+            Request::Sample { names, at_unix_ns } => self.sample(names, at_unix_ns.unwrap_or(0)),
+            Request::Reserve { timeout_ms } => {
+                let reserved = self
+                    .reservation
+                    .reserve(Duration::from_millis(timeout_ms))?;
+                Ok(json!({"reserved": reserved}))
+            }
+            Request::Release {} => {
+                self.reservation.release();
+                Ok(json!({}))
+            }
+        }
+    }
+
+    fn remove(&self, path: &Path) -> Result<()> {
+        let is_directory = path
+            .components()
+            .as_path()
+            .symlink_metadata()
+            .is_ok_and(|it| it.is_dir());
+        if is_directory
+            && self
+                .state
+                .state_dir
+                .starts_with(path.canonicalize().at(path)?)
+        {
+            return Err(Code::BadRequest.because(format!(
+                "{} holds the agent's own records; `tailwatch-agent clean` removes them",
+                path.display()
+            )));
+        }
+        files::remove(path)
+    }
+
+    fn sample(&self, names: Vec<String>, at_unix_ns: u64) -> Result<Value> {
+        let records = names.iter().map(|name| self.state.get(name));
+        let records = records.collect::<Result<Vec<_>>>()?;
+        let due = UNIX_EPOCH + Duration::from_nanos(at_unix_ns);
+        while let Ok(remaining) = due.duration_since(SystemTime::now()) {
+            thread::sleep(remaining);
+        }
+        let unix_ns = sys::unix_ns(SystemTime::now());
+        let usages = records
+            .iter()
+            .map(|record| json!(self.processes.usage(&record.supervisor)));
+        let processes: Map<_, _> = names.into_iter().zip(usages).collect();
+        Ok(json!({"unix_ns": unix_ns, "processes": processes}))
+    }
+}
+
+fn after(milliseconds: u64) -> Instant {
+    Instant::now() + Duration::from_millis(milliseconds)
+}

@@ -1,0 +1,169 @@
+//! Requests and replies as they are on the wire.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read, Write};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::error::{Code, Result};
+
+pub const VERSION: u64 = 1;
+const MAX_LINE_BYTES: usize = 8 << 20;
+
+/// Unknown keys are refused: an old agent must not silently skip a limit that it was asked to set.
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Request {
+    Hello {
+        epoch: u64,
+    },
+    HostSample {},
+    Write {
+        path: PathBuf,
+        data: String,
+        append: Option<bool>,
+        mode: Option<u32>,
+    },
+    Read {
+        path: PathBuf,
+        limit: u64,
+        tail: Option<bool>,
+        offset: Option<u64>,
+    },
+    Remove {
+        path: PathBuf,
+    },
+    List {
+        path: PathBuf,
+    },
+    FreePorts {
+        count: usize,
+    },
+    Spawn(Spawn),
+    Wait {
+        name: String,
+        timeout_ms: u64,
+    },
+    Stop {
+        name: String,
+        grace_ms: u64,
+    },
+    Ready(Ready),
+    Sample {
+        names: Vec<String>,
+        at_unix_ns: Option<u64>,
+    },
+    Reserve {
+        timeout_ms: u64,
+    },
+    Release {},
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spawn {
+    pub name: String,
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+    pub cpus: Option<Vec<usize>>,
+    pub deadline_ms: u64,
+    pub detached: Option<bool>,
+    pub allow_daemon: Option<bool>,
+    pub stdout: PathBuf,
+    pub stderr: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ready {
+    pub name: String,
+    pub host: String,
+    pub port: u16,
+    pub path: Option<String>,
+    pub timeout_ms: u64,
+}
+
+impl Request {
+    /// Whether it may sleep for as long as the caller likes.
+    pub fn waits(&self) -> bool {
+        use Request::*;
+        matches!(
+            self,
+            Wait { .. } | Stop { .. } | Ready(_) | Sample { .. } | Reserve { .. }
+        )
+    }
+}
+
+/// Null in the reply to a line whose id could not be read.
+pub type Id = Option<i64>;
+
+/// The next request, or `None` at the end of the input.
+pub fn receive(input: &mut impl BufRead) -> Option<(Id, Result<Request>)> {
+    let mut line = Vec::new();
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        let mut limited = input.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+        if limited.read_until(b'\n', &mut line).ok()? == 0 {
+            return None;
+        }
+    }
+    if line.len() > MAX_LINE_BYTES && !line.ends_with(b"\n") {
+        input.skip_until(b'\n').ok()?;
+        let message = format!("a request is limited to {MAX_LINE_BYTES} bytes");
+        return Some((leading_id(&line), Err(Code::TooLarge.because(message))));
+    }
+    Some(match serde_json::from_slice::<Map<String, Value>>(&line) {
+        Ok(mut fields) => match fields.remove("id").and_then(|id| id.as_i64()) {
+            Some(id) => (Some(id), interpret(fields)),
+            None => (
+                None,
+                Err(Code::BadRequest.because("`id` must be an integer")),
+            ),
+        },
+        Err(error) => {
+            let message = format!("a request must be a JSON object: {error}");
+            (leading_id(&line), Err(Code::BadRequest.because(message)))
+        }
+    })
+}
+
+fn interpret(mut fields: Map<String, Value>) -> Result<Request> {
+    let op = fields
+        .get("op")
+        .and_then(Value::as_str)
+        .unwrap_or("request")
+        .to_owned();
+    // Checked first, since another version's hello may have other keys.
+    if op == "hello" && fields.remove("protocol") != Some(json!(VERSION)) {
+        let message = format!("this agent speaks only protocol {VERSION}");
+        return Err(Code::UnsupportedProtocol.because(message));
+    }
+    // Both may quote the request, which may be megabytes long.
+    serde_json::from_value(Value::Object(fields))
+        .map_err(|error| Code::BadRequest.because(format!("{op:.40}: {:.400}", error.to_string())))
+}
+
+/// The id of a line that cannot be parsed, if it comes first, so that its sender stops waiting.
+fn leading_id(line: &[u8]) -> Id {
+    let mut rest = line;
+    for token in ["{", "\"id\"", ":"] {
+        rest = rest.trim_ascii_start().strip_prefix(token.as_bytes())?;
+    }
+    serde_json::from_slice(rest.split(|&byte| byte == b',').next()?).ok()
+}
+
+pub fn send(id: Id, outcome: Result<Value>) {
+    let mut line = match outcome {
+        Ok(value) => json!({"id": id, "ok": value}),
+        Err(error) => json!({"id": id, "error": error}),
+    }
+    .to_string();
+    line.push('\n');
+    if io::stdout().lock().write_all(line.as_bytes()).is_err() {
+        // Nobody is listening. Attached processes end when their pipes from us close.
+        std::process::exit(1);
+    }
+}

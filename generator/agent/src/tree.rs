@@ -1,0 +1,171 @@
+//! Finds a process's descendants in /proc.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::DirEntryExt;
+use std::path::Path;
+
+use crate::sys::Pid;
+
+/// The fields of /proc/PID/stat that we use.
+#[derive(Debug, PartialEq)]
+pub struct Stat {
+    pub pid: Pid,
+    pub parent: Pid,
+    pub group: Pid,
+    pub session: Pid,
+    pub threads: u64,
+    pub start_ticks: u64,
+    pub reaped_children_ticks: u64,
+    /// It has ended, and only waits for its parent to notice.
+    pub ended: bool,
+}
+
+impl Stat {
+    pub fn read(pid: Pid) -> Option<Self> {
+        Self::parse(pid, read_small(pid, "stat", &mut [0; 1024])?)
+    }
+
+    fn parse(pid: Pid, line: &[u8]) -> Option<Self> {
+        // The program's name is in brackets, and may hold any bytes, brackets too.
+        let name_end = line.iter().rposition(|&byte| byte == b')')?;
+        let rest = str::from_utf8(&line[name_end + 1..]).ok()?;
+        let fields: Vec<&str> = rest.split_ascii_whitespace().take(20).collect();
+        // Fields are numbered as in proc(5).
+        let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
+        let threads = field(20)? as u64;
+        Some(Self {
+            pid,
+            parent: field(4)? as Pid,
+            group: field(5)? as Pid,
+            session: field(6)? as Pid,
+            threads,
+            start_ticks: field(22)? as u64,
+            reaped_children_ticks: (field(16)? + field(17)?) as u64,
+            // A process whose first thread has ended looks like a zombie while the others work.
+            ended: matches!(fields[0], "Z" | "X") && threads <= 1,
+        })
+    }
+}
+
+/// Reads one of a process's one-line files with a single call.
+pub fn read_small<'a>(pid: Pid, name: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let mut file = File::open(format!("/proc/{pid}/{name}")).ok()?;
+    let length = file.read(buffer).ok()?;
+    Some(&buffer[..length])
+}
+
+/// Finds the descendants of one subreaper, again and again.
+pub enum Finder {
+    /// The kernel lists each thread's children.
+    ChildrenFiles,
+    /// It was built without that, so /proc is listed. An outsider never becomes a descendant, so
+    /// each is read once at most. The inode number tells a reused pid from its former holder.
+    Listing { outsiders: HashSet<(Pid, u64)> },
+}
+
+impl Finder {
+    pub fn new() -> Self {
+        if Path::new("/proc/thread-self/children").exists() {
+            return Self::ChildrenFiles;
+        }
+        let outsiders = HashSet::new();
+        Self::Listing { outsiders }
+    }
+
+    /// For a root that has no descendants yet: whatever runs now need never be read.
+    pub fn before_start() -> Self {
+        let mut finder = Self::new();
+        if let Self::Listing { outsiders } = &mut finder {
+            outsiders.extend(list_processes());
+        }
+        finder
+    }
+
+    /// Parents come before their children, and the root is left out.
+    pub fn descendants(&mut self, root: Pid) -> Vec<Stat> {
+        match self {
+            Self::ChildrenFiles => walk(root, listed_children),
+            Self::Listing { outsiders } => descendants_by_listing(root, outsiders),
+        }
+    }
+}
+
+fn walk(root: Pid, mut children_of: impl FnMut(Pid) -> Vec<Stat>) -> Vec<Stat> {
+    let mut found = children_of(root);
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(children_of(parent.pid));
+        next += 1;
+    }
+    found
+}
+
+fn listed_children(pid: Pid) -> Vec<Stat> {
+    let mut children = Vec::new();
+    let threads = fs::read_dir(format!("/proc/{pid}/task"));
+    for thread in threads.into_iter().flatten().flatten() {
+        let text = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        let pids = text.split_ascii_whitespace().flat_map(str::parse);
+        children.extend(pids.filter_map(Stat::read));
+    }
+    children
+}
+
+fn descendants_by_listing(root: Pid, outsiders: &mut HashSet<(Pid, u64)>) -> Vec<Stat> {
+    let inodes: HashMap<Pid, u64> = list_processes().collect();
+    outsiders.retain(|(pid, inode)| inodes.get(pid) == Some(inode));
+    let mut by_parent: HashMap<Pid, Vec<Stat>> = HashMap::new();
+    for (&pid, &inode) in &inodes {
+        if !outsiders.contains(&(pid, inode))
+            && let Some(stat) = Stat::read(pid)
+        {
+            by_parent.entry(stat.parent).or_default().push(stat);
+        }
+    }
+    let found = walk(root, |pid| by_parent.remove(&pid).unwrap_or_default());
+
+    // A process whose parent ended meanwhile may be ours, so only outsiders' offspring are noted.
+    let mut parents: Vec<Pid> = outsiders.iter().map(|&(pid, _)| pid).chain([0]).collect();
+    while let Some(parent) = parents.pop() {
+        for child in by_parent.remove(&parent).unwrap_or_default() {
+            outsiders.insert((child.pid, inodes[&child.pid]));
+            parents.push(child.pid);
+        }
+    }
+    found
+}
+
+/// Every process's pid and the inode number of its directory.
+pub fn list_processes() -> impl Iterator<Item = (Pid, u64)> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pose_as_fields() {
+        let line = b"7 (a) Z 1 \xff\n) S 2 3 4 0 -1 0 0 0 0 0 1 1 20 30 20 0 5 0 99 1000 10";
+        let expected = Stat {
+            pid: 7,
+            parent: 2,
+            group: 3,
+            session: 4,
+            threads: 5,
+            start_ticks: 99,
+            reaped_children_ticks: 50,
+            ended: false,
+        };
+        assert_eq!(Stat::parse(7, line), Some(expected));
+    }
+
+    #[test]
+    fn a_cut_line_is_no_process() {
+        assert_eq!(Stat::parse(7, b"7 (a) S 2 3"), None);
+        assert_eq!(Stat::parse(7, b""), None);
+    }
+}
