@@ -26,6 +26,9 @@ def cache() -> Path:
     """The folder for downloads that every home shares. It may not exist yet."""
     if chosen := os.environ.get("TAILWATCH_CACHE"):
         return Path(chosen).expanduser().absolute()
+    if os.geteuid() == 0:
+        # PostgreSQL runs from here as another user, who cannot enter root's own folders.
+        return Path("/var/cache/tailwatch")
     return _xdg_dir("XDG_CACHE_HOME", ".cache") / "tailwatch"
 
 

@@ -1,0 +1,1 @@
+"""The services that `tailwatch up` installs and runs on this machine."""

@@ -1,0 +1,79 @@
+"""Tailwatch's own processes: the web server, the workers and the scheduler."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from tailwatch_cli.embedded import loopback
+from tailwatch_cli.embedded.errors import ServiceError
+from tailwatch_cli.embedded.process import Command
+from tailwatch_cli.embedded.supervisor import Supervisor
+
+# Measuring has a worker of its own, so that a long step never holds up a delivery or the reaper.
+_WORKERS = {
+    "worker-measure": ("measure", 2),
+    "worker-general": ("terraform,deliver,reap,default", 6),
+}
+_MIGRATION_TIMEOUT = 3600
+
+
+class Access(BaseModel):
+    """The ways in. There is a password only when the administrator has just been made."""
+
+    username: str
+    password: str | None
+    login_url: str
+    token: str
+
+
+class Application:
+    def __init__(self, supervisor: Supervisor, home: Path, env: Mapping[str, str]) -> None:
+        self._supervisor = supervisor
+        self._home = home
+        self._env = env
+
+    def prepare(self) -> Access:
+        """Brings the database up to date and makes sure that there is an administrator."""
+        self._supervisor.report("Applying migrations")
+        self._manage("migrate")
+        try:
+            return Access.model_validate_json(self._manage("bootstrap"))
+        except ValidationError:
+            raise ServiceError("bootstrap did not print the administrator's details.") from None
+
+    def start(self, port: int) -> None:
+        self._supervisor.report("Starting the web server, the workers and the scheduler")
+        self._supervisor.start(
+            *(self._worker(name, *settings) for name, settings in _WORKERS.items()),
+            self._python("scheduler", "tailwatch_workers.scheduler"),
+            self._web(port),
+            ready=lambda: loopback.answers(port, "/healthz"),
+        )
+
+    def _manage(self, name: str) -> str:
+        command = self._python(name, "tailwatch.manage", name)
+        return self._supervisor.run(command, timeout=_MIGRATION_TIMEOUT)
+
+    def _worker(self, name: str, queues: str, threads: int) -> Command:
+        return self._python(
+            name,
+            *("celery", "--app=tailwatch_workers.tasks", "worker", f"--hostname={name}@%h"),
+            *("--pool=threads", f"--concurrency={threads}", f"--queues={queues}"),
+            *("--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=INFO"),
+        )
+
+    def _web(self, port: int) -> Command:
+        return self._python(
+            "web",
+            *("gunicorn", "tailwatch.site.wsgi:application", f"--bind={loopback.HOST}:{port}"),
+            *("--worker-class=gthread", "--workers=1", "--threads=8", "--graceful-timeout=2"),
+            "--no-control-socket",
+        )
+
+    def _python(self, name: str, module: str, *arguments: str) -> Command:
+        argv = [sys.executable, "-P", "-m", module, *arguments]
+        # Only the main process is asked to stop: a worker that saw its target die first would
+        # record a failed run, where an interrupted one is taken up again at the next start.
+        return Command(name, argv, env=self._env, cwd=self._home, signal_main_only=True)

@@ -1,0 +1,55 @@
+"""Ports on the loopback interface, and probes of what listens on them."""
+
+import http.client
+import random
+import socket
+from collections.abc import Container
+from contextlib import closing
+
+from tailwatch_cli.embedded.errors import ServiceError
+
+HOST = "127.0.0.1"
+# Below the kernel's ephemeral range, where a load test's connections could take a port of ours
+# while its service is starting or restarting.
+_PORTS = range(20000, 32768)
+
+
+def why_unavailable(port: int) -> str | None:
+    """The reason that a server could not listen on the port, if there is one."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, port))
+        except OSError as error:
+            return error.strerror or str(error)
+    return None
+
+
+def free_port(avoid: Container[int] = ()) -> int:
+    # Not the module's generator: seeded alike, two processes would choose the same ports.
+    for port in random.SystemRandom().sample(_PORTS, 200):
+        if port not in avoid and not why_unavailable(port):
+            return port
+    raise ServiceError(f"Found no free port on {HOST} from {_PORTS[0]} to {_PORTS[-1]}.")
+
+
+def url(port: int) -> str:
+    return f"http://{HOST}:{port}"
+
+
+def answers(port: int, path: str) -> bool:
+    """Whether a GET of the path is answered with 200."""
+    with closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+def listens(port: int) -> bool:
+    try:
+        socket.create_connection((HOST, port), timeout=5).close()
+    except OSError:
+        return False
+    return True
