@@ -1,0 +1,1 @@
+"""Builds the binaries and the dashboard, for the Makefile and for the wheel."""
