@@ -72,7 +72,8 @@ def excluded(count: int, cap: int, level: float) -> int:
     scores = np.minimum(np.arange(1, count + 1), cap)
     if count > _EXACT_UNTIL:
         deviation = math.sqrt(np.square(scores, dtype=np.float64).sum()) / 2
-        return max(0, math.floor(scores.sum() / 2 + NormalDist().inv_cdf(level) * deviation + 0.5))
+        mean = int(scores.sum()) / 2
+        return max(0, math.floor(mean + NormalDist().inv_cdf(level) * deviation + 0.5))
     chances = np.zeros(scores.sum() + 1)
     chances[0] = 0.5**count
     for score in scores:
