@@ -1,0 +1,10 @@
+//! Drives the real binary as its callers do.
+
+mod epochs;
+mod files;
+mod processes;
+mod protocol;
+mod ready;
+mod reservation;
+mod supervise;
+mod support;
