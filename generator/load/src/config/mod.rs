@@ -1,0 +1,9 @@
+//! Flags are checked once, here, and the rest of the program trusts the settings.
+
+pub mod flags;
+mod request;
+pub mod settings;
+pub mod target;
+mod tls;
+pub mod units;
+mod unsupported;

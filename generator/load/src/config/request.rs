@@ -1,0 +1,107 @@
+//! The request that the flags describe, checked once for every endpoint.
+
+use std::fs::File;
+use std::io::Read;
+
+use http::{HeaderName, HeaderValue, Method};
+
+use super::flags::Flags;
+use crate::protocol::{Message, Request};
+
+const LARGEST_BODY: u64 = 1 << 30;
+/// RFC 9113 forbids these in HTTP/2.
+const HOP_BY_HOP: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
+
+pub struct Template {
+    pub http2: bool,
+    /// From a Host or :authority header.
+    pub host: Option<String>,
+    method: String,
+    headers: Vec<(String, String)>,
+    body: Vec<u8>,
+    latency_header: Option<String>,
+}
+
+impl Template {
+    pub fn new(flags: &Flags, http2: bool) -> Result<Self, String> {
+        let method = flags.request_method.to_ascii_uppercase();
+        if method.parse::<Method>().is_err() || method == "CONNECT" {
+            return Err(format!("bad --request-method {:?}", flags.request_method));
+        }
+        let latency_header = flags.latency_response_header_name.as_ref().map(|name| {
+            let parsed = name.parse::<HeaderName>().map(|name| name.to_string());
+            parsed.map_err(|_| format!("bad --latency-response-header-name {name:?}"))
+        });
+        let mut template = Self {
+            http2,
+            host: None,
+            method,
+            headers: Vec::new(),
+            body: body(flags)?,
+            latency_header: latency_header.transpose()?,
+        };
+        for header in &flags.request_header {
+            let added = template.add_header(header);
+            added.map_err(|cause| format!("bad --request-header {header:?}: {cause}"))?;
+        }
+        if !template.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*template.method) {
+            template
+                .headers
+                .push(("Content-Length".into(), template.body.len().to_string()));
+        }
+        Ok(template)
+    }
+
+    fn add_header(&mut self, header: &str) -> Result<(), &'static str> {
+        let header = header
+            .strip_prefix(":authority")
+            .map_or(header.into(), |v| format!("host{v}"));
+        if header.starts_with(':') {
+            return Err("set the method with --request-method, and the path in the URL");
+        }
+        let (name, value) = header.split_once(':').ok_or("expected 'Name: value'")?;
+        let value = value.trim_matches([' ', '\t']);
+        let lower = name
+            .parse::<HeaderName>()
+            .map_err(|_| "the name is not a valid token")?;
+        HeaderValue::from_bytes(value.as_bytes())
+            .map_err(|_| "the value has a control character")?;
+        match lower.as_str() {
+            "host" => self.host = Some(value.into()),
+            "content-length" if value.parse() == Ok(self.body.len()) => {}
+            "content-length" => return Err("it is not the length of the body"),
+            "transfer-encoding" => return Err("bodies are always sent with a Content-Length"),
+            name if self.http2 && HOP_BY_HOP.contains(&name) => return Err("HTTP/2 forbids it"),
+            _ => self.headers.push((name.into(), value.into())),
+        }
+        Ok(())
+    }
+
+    pub fn encode(&self, secure: bool, authority: &str, path: &str) -> Request {
+        let message = Message {
+            method: &self.method,
+            scheme: if secure { "https" } else { "http" },
+            authority,
+            path,
+            headers: &self.headers,
+            body: &self.body,
+            latency_header: self.latency_header.as_deref(),
+        };
+        Request::encode(&message, self.http2)
+    }
+}
+
+fn body(flags: &Flags) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    if let Some(path) = &flags.request_body_file {
+        File::open(path)
+            .and_then(|file| file.take(LARGEST_BODY + 1).read_to_end(&mut body))
+            .map_err(|cause| format!("cannot read --request-body-file {path:?}: {cause}"))?;
+    }
+    let size = flags.request_body_size.unwrap_or(body.len() as u64);
+    if size > LARGEST_BODY {
+        return Err("the largest request body is 1 GiB".into());
+    }
+    body.resize(size as usize, b'a');
+    Ok(body)
+}

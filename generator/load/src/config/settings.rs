@@ -1,0 +1,240 @@
+//! Flags, resolved into what the engine needs.
+
+use super::flags::{Flags, Format, Protocol, ReplyClock};
+use super::request::Template;
+use super::target::Target;
+use super::units::Rate;
+use crate::clock::{self, MICROSECOND, NEVER, Nanos};
+use crate::net::system;
+use crate::pacing::{Plan, Stage, Timeline};
+use crate::results::counters::Predicate;
+
+const MOST_WORKERS: usize = 1024;
+const DEFAULT_CONNECTIONS: usize = 100;
+const DEFAULT_STREAMS: usize = 100;
+const SHORTEST_SLICE: Nanos = 100 * MICROSECOND;
+/// Jittered requests are held in memory to be put back in order.
+const MOST_JITTERED: f64 = 1e6;
+
+pub struct Settings {
+    /// For the choices that need no resolving.
+    pub flags: Flags,
+    /// One for each side.
+    pub targets: Vec<Target>,
+    /// None when flat out.
+    pub plan: Option<Plan>,
+    pub timeline: Timeline,
+    pub seed: u64,
+    pub workers: usize,
+    pub cpus: Vec<usize>,
+    pub http2: bool,
+    pub limits: Limits,
+    pub kernel_timestamps: bool,
+    pub failure_predicates: Vec<Predicate>,
+}
+
+/// For each side of each worker.
+pub struct Limits {
+    pub connections: usize,
+    /// Opened before the load, and replaced when they close.
+    pub kept_connections: usize,
+    pub active: usize,
+    pub streams: usize,
+    pub requests_per_connection: u64,
+}
+
+impl Settings {
+    pub fn resolve(flags: Flags) -> Result<Self, String> {
+        if flags.protocol == Protocol::Http3 {
+            return Err("HTTP/3 is not supported: use --protocol http1 or http2".into());
+        }
+        let http2 = flags.h2 || flags.protocol == Protocol::Http2;
+        let cpus = system::allowed_cpus();
+        let workers = match (flags.concurrency.as_str(), flags.concurrency.parse()) {
+            ("auto", _) => cpus.len().max(1),
+            (_, Ok(count @ 1..=MOST_WORKERS)) => count,
+            _ => {
+                return Err(format!(
+                    "--concurrency must be auto, or from 1 to {MOST_WORKERS}"
+                ));
+            }
+        };
+        let seed = flags.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let duration = duration(&flags)?;
+        let plan = plan(&flags, duration)?;
+        let timeline = Timeline {
+            warmup: flags.warmup,
+            duration,
+            slice: slice(&flags)?,
+            seed,
+        };
+        let targets = targets(&flags, http2)?;
+        let limits = limits(&flags, http2, targets[0].endpoints.len())?;
+        let failure_predicates =
+            if flags.failure_predicate.is_empty() && !flags.no_default_failure_predicates {
+                Predicate::default_failures()
+            } else {
+                flags.failure_predicate.clone()
+            };
+        let kernel_timestamps = flags
+            .reply_clock
+            .map_or(plan.is_some(), |clock| clock == ReplyClock::Kernel);
+        Ok(Self {
+            flags,
+            targets,
+            plan,
+            timeline,
+            seed,
+            workers,
+            cpus,
+            http2,
+            limits,
+            kernel_timestamps,
+            failure_predicates,
+        })
+    }
+}
+
+fn duration(flags: &Flags) -> Result<Nanos, String> {
+    if flags.stage.is_empty() {
+        return Ok(if flags.no_duration {
+            NEVER
+        } else {
+            flags.duration
+        });
+    }
+    let total = flags
+        .stage
+        .iter()
+        .fold(0, |total, stage| (total + stage.length).min(NEVER));
+    if total == NEVER {
+        Err("the stages are too long".into())
+    } else {
+        Ok(total)
+    }
+}
+
+fn plan(flags: &Flags, duration: Nanos) -> Result<Option<Plan>, String> {
+    let stages = match flags.rps {
+        _ if !flags.stage.is_empty() => flags.stage.clone(),
+        Rate::PerSecond(rate) => vec![Stage {
+            length: duration,
+            from: rate,
+            to: rate,
+        }],
+        Rate::Max => {
+            let shaping = [
+                ("--open-loop", flags.open_loop),
+                (
+                    "--arrival poisson",
+                    flags.arrival == crate::pacing::Arrival::Poisson,
+                ),
+                ("--burst-size", flags.burst_size > 1),
+                ("--jitter-uniform", flags.jitter_uniform > 0),
+            ];
+            return match shaping.iter().find(|(_, given)| *given) {
+                Some((flag, _)) => Err(format!("{flag} needs a rate, not --rps max")),
+                None => Ok(None),
+            };
+        }
+    };
+    let peak = stages
+        .iter()
+        .map(|stage| stage.from.max(stage.to))
+        .fold(0.0, f64::max);
+    if peak * clock::seconds(flags.jitter_uniform) > MOST_JITTERED {
+        return Err("--jitter-uniform may span at most a million requests".into());
+    }
+    Ok(Some(Plan {
+        warmup: flags.warmup,
+        stages,
+        arrival: flags.arrival,
+        burst: flags.burst_size.max(1).into(),
+        jitter: flags.jitter_uniform,
+    }))
+}
+
+fn slice(flags: &Flags) -> Result<Option<Nanos>, String> {
+    if flags.versus.is_none() {
+        return Ok(None);
+    }
+    if !matches!(
+        flags.output_format,
+        Format::Human | Format::Tailwatch | Format::Hlog
+    ) {
+        return Err(
+            "--versus needs an --output-format with two sides: human, tailwatch or hlog".into(),
+        );
+    }
+    if flags.slice < SHORTEST_SLICE {
+        return Err("the shortest --slice is 100us".into());
+    }
+    Ok(Some(flags.slice))
+}
+
+fn targets(flags: &Flags, http2: bool) -> Result<Vec<Target>, String> {
+    let first = match (&flags.url, &flags.multi_target_path) {
+        (Some(url), _) => vec![url.clone()],
+        (None, Some(path)) if !flags.multi_target_endpoint.is_empty() => {
+            let scheme = if flags.multi_target_use_https {
+                "https"
+            } else {
+                "http"
+            };
+            let path = path.strip_prefix('/').unwrap_or(path);
+            let url = |endpoint| format!("{scheme}://{endpoint}/{path}");
+            flags.multi_target_endpoint.iter().map(url).collect()
+        }
+        _ => return Err("give a URL, such as http://127.0.0.1:8080/, or see --help".into()),
+    };
+    let template = Template::new(flags, http2)?;
+    let sides = std::iter::once(first).chain(flags.versus.clone().map(|url| vec![url]));
+    let targets = sides.map(|urls| Target::resolve(&urls, flags, &template));
+    let targets = targets.collect::<Result<Vec<_>, _>>()?;
+    let tls_flags = [
+        ("--sni", flags.sni.is_some()),
+        ("--tls-version", flags.tls_version.is_some()),
+        ("--tls-ca", flags.tls_ca.is_some()),
+        ("--tls-cert", flags.tls_cert.is_some()),
+    ];
+    let secure = targets
+        .iter()
+        .any(|target| target.endpoints[0].tls.is_some());
+    match tls_flags.iter().find(|(_, given)| *given && !secure) {
+        Some((flag, _)) => Err(format!("{flag} needs an https URL")),
+        None => Ok(targets),
+    }
+}
+
+fn limits(flags: &Flags, http2: bool, endpoints: usize) -> Result<Limits, String> {
+    let size = |limit: Option<u32>| limit.map(|limit| limit as usize);
+    let connections = size(flags.connections).unwrap_or(DEFAULT_CONNECTIONS.max(endpoints));
+    if connections < endpoints {
+        return Err("--connections must be at least the number of endpoints".into());
+    }
+    if flags.max_concurrent_streams.is_some() && !http2 {
+        return Err("--max-concurrent-streams needs --protocol http2".into());
+    }
+    // Requests take turns over open connections, so sharing load evenly needs them all open.
+    let prefetch = flags.prefetch_connections || endpoints > 1;
+    let kept_connections = match (http2, flags.connections) {
+        (true, None) if prefetch => endpoints,
+        (true, Some(_)) => connections,
+        (false, _) if prefetch => connections - connections % endpoints,
+        _ => 0,
+    };
+    let default_active = if http2 { DEFAULT_STREAMS } else { usize::MAX };
+    Ok(Limits {
+        connections,
+        kept_connections,
+        active: size(flags.max_active_requests).unwrap_or(default_active),
+        streams: if http2 {
+            size(flags.max_concurrent_streams).unwrap_or(1 << 31)
+        } else {
+            1
+        },
+        requests_per_connection: flags
+            .max_requests_per_connection
+            .map_or(u64::MAX, u64::from),
+    })
+}

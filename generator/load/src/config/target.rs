@@ -1,0 +1,147 @@
+//! A URL, resolved into somewhere to connect and the bytes to send there.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use http::Uri;
+use http::uri::Authority;
+use rustls::pki_types::ServerName;
+use socket2::SockAddr;
+
+use super::flags::{AddressFamily, Flags};
+use super::request::Template;
+use super::tls;
+use crate::net::TlsClient;
+use crate::protocol::Request;
+
+/// What one side of a run sends its load to.
+pub struct Target {
+    pub url: String,
+    pub endpoints: Vec<Endpoint>,
+}
+
+pub struct Endpoint {
+    /// Tried in order until one accepts a connection.
+    pub addresses: Vec<SockAddr>,
+    pub tls: Option<TlsClient>,
+    pub request: Request,
+}
+
+impl Target {
+    pub(super) fn resolve(
+        urls: &[String],
+        flags: &Flags,
+        template: &Template,
+    ) -> Result<Self, String> {
+        let endpoints = urls
+            .iter()
+            .map(|url| Endpoint::resolve(url, flags, template));
+        Ok(Self {
+            url: urls.join(","),
+            endpoints: endpoints.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Endpoint {
+    fn resolve(text: &str, flags: &Flags, template: &Template) -> Result<Self, String> {
+        let url = Url::parse(text).map_err(|cause| format!("bad URL {text:?}: {cause}"))?;
+        let addresses = match &flags.unix_socket {
+            Some(path) => {
+                vec![SockAddr::unix(path).map_err(|cause| format!("bad --unix-socket: {cause}"))?]
+            }
+            None => url.addresses(flags.address_family)?,
+        };
+        let authority = template.host.as_deref().unwrap_or(url.authority.as_str());
+        let tls = if url.secure {
+            let named = authority
+                .parse::<Authority>()
+                .unwrap_or_else(|_| url.authority.clone());
+            let name = flags.sni.as_deref().unwrap_or(bare_host(&named));
+            let name = ServerName::try_from(name.to_owned()).map_err(|_| {
+                format!("{name:?} is not a valid TLS server name; set one with --sni")
+            })?;
+            Some(TlsClient {
+                config: tls::config(flags, template.http2)?,
+                name,
+            })
+        } else {
+            None
+        };
+        Ok(Self {
+            addresses,
+            tls,
+            request: template.encode(url.secure, authority, &url.path),
+        })
+    }
+}
+
+struct Url {
+    secure: bool,
+    authority: Authority,
+    port: u16,
+    path: String,
+}
+
+impl Url {
+    fn parse(text: &str) -> Result<Self, String> {
+        let is_scheme = |(scheme, _): &(&str, &str)| !scheme.contains(['/', '?']);
+        let (scheme, rest) = text
+            .split_once("://")
+            .filter(is_scheme)
+            .unwrap_or(("http", text));
+        let secure = match scheme.to_ascii_lowercase().as_str() {
+            "http" => false,
+            "https" => true,
+            _ => return Err("the scheme must be http or https".into()),
+        };
+        let uri: Uri = format!("http://{rest}")
+            .parse()
+            .map_err(|cause| format!("{cause}"))?;
+        let authority = uri.authority().filter(|found| !found.host().is_empty());
+        let authority = authority.ok_or("it has no host")?.clone();
+        if authority.as_str().contains('@') {
+            return Err("send credentials with --request-header 'Authorization: ...'".into());
+        }
+        let port = match (authority.port_u16(), authority.as_str() == authority.host()) {
+            (Some(port @ 1..), _) => port,
+            (None, true) if secure => 443,
+            (None, true) => 80,
+            _ => return Err("the port must be from 1 to 65535".into()),
+        };
+        let query = uri
+            .query()
+            .map(|query| format!("?{query}"))
+            .unwrap_or_default();
+        Ok(Self {
+            secure,
+            authority,
+            port,
+            path: format!("{}{query}", uri.path()),
+        })
+    }
+
+    fn addresses(&self, family: AddressFamily) -> Result<Vec<SockAddr>, String> {
+        let host = bare_host(&self.authority);
+        let found = (host, self.port).to_socket_addrs();
+        let found = found.map_err(|cause| format!("cannot resolve {host}: {cause}"))?;
+        let wanted = |address: &SocketAddr| match family {
+            AddressFamily::Auto => true,
+            AddressFamily::V4 => address.is_ipv4(),
+            AddressFamily::V6 => address.is_ipv6(),
+        };
+        let addresses: Vec<_> = found.filter(wanted).map(SockAddr::from).collect();
+        if addresses.is_empty() {
+            return Err(format!(
+                "{host} has no address in the family that --address-family asks for"
+            ));
+        }
+        Ok(addresses)
+    }
+}
+
+fn bare_host(authority: &Authority) -> &str {
+    authority
+        .host()
+        .trim_start_matches('[')
+        .trim_end_matches(']')
+}

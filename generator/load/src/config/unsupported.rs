@@ -1,0 +1,27 @@
+//! Nighthawk's flags that have no equal here, and what to use instead.
+
+pub fn advice(flag: &str) -> Option<&'static str> {
+    Some(match flag.strip_prefix("--")? {
+        "tls-context" | "transport-socket" => {
+            "use --sni, --tls-version, --tls-ca, --tls-cert and --tls-key"
+        }
+        "trace" => "send trace headers with --request-header",
+        "request-source" | "request-source-plugin-config" => {
+            "describe the request with --request-method, --request-header and --request-body-file"
+        }
+        "nighthawk-service" => "run tailwatch-load on the host that should send the load",
+        "http3-protocol-options" => "use --protocol http1 or http2",
+        "experimental-h2-use-multiple-connections" => "use --connections with --protocol http2",
+        "experimental-h1-connection-reuse-strategy" => {
+            "the least recently used connection is always taken; use --prefetch-connections"
+        }
+        "rate-limiter-plugin-config" => "use --stage, --arrival, --burst-size or --jitter-uniform",
+        "stats-sinks" | "stats-flush-interval" | "stats-flush-interval-duration" => {
+            "use --output-format prometheus, or tailwatch for figures by the second"
+        }
+        "user-defined-plugin-config" => "use --output-format tailwatch for whole histograms",
+        "upstream-bind-config" => "choose the source address with a route or a network namespace",
+        flag if flag.starts_with("tunnel-") => "give the proxy's address as the URL",
+        _ => return None,
+    })
+}

@@ -1,0 +1,436 @@
+//! One side's connections in one worker: opening, taking turns, timing out and closing.
+
+use std::collections::VecDeque;
+use std::io;
+
+use super::connection::{Connection, Scratch};
+use crate::clock::{self, MILLISECOND, NEVER, Nanos};
+use crate::config::settings::Settings;
+use crate::net::{Event, Poller, Received};
+use crate::protocol::{Ending, Flight};
+use crate::results::counters::Counter;
+use crate::results::figures::Figures;
+
+/// The pause before connecting again doubles between these, until a reply comes.
+const SHORTEST_PAUSE: Nanos = MILLISECOND;
+const LONGEST_PAUSE: Nanos = 64 * MILLISECOND;
+/// Timeouts are found by looking at every connection, so they are gathered into ticks.
+const TIMEOUT_TICK: Nanos = MILLISECOND;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Opening,
+    Serving,
+    /// Finishing its streams, and no longer counted against the limit.
+    Retired,
+}
+
+struct Member<'a> {
+    connection: Connection<'a>,
+    token: u64,
+    endpoint: usize,
+    address: usize,
+    standing: Standing,
+    has_turn: bool,
+    free_since: Nanos,
+    unflushed: bool,
+}
+
+#[derive(Clone, Default)]
+struct Route {
+    address: usize,
+    /// Whether `address` has ever accepted a connection.
+    proven: bool,
+    members: usize,
+}
+
+pub struct Pool<'a> {
+    settings: &'a Settings,
+    poller: &'a Poller,
+    side: usize,
+    members: Vec<Option<Member<'a>>>,
+    vacant: Vec<usize>,
+    /// Members with room, least recently used first.
+    turns: VecDeque<usize>,
+    unflushed: Vec<usize>,
+    routes: Vec<Route>,
+    next_route: usize,
+    serial: u32,
+    opening: usize,
+    serving: usize,
+    failing: bool,
+    pause: Nanos,
+    paused_until: Nanos,
+    next_timeout: Nanos,
+}
+
+/// A token is a side, a slot and a serial number, which tells a slot's tenants apart.
+pub fn side_of(token: u64) -> usize {
+    (token >> 63) as usize
+}
+
+fn slot_of(token: u64) -> usize {
+    (token << 1 >> 33) as usize
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(settings: &'a Settings, poller: &'a Poller, worker: usize, side: usize) -> Self {
+        Self {
+            settings,
+            poller,
+            side,
+            members: Vec::new(),
+            vacant: Vec::new(),
+            turns: VecDeque::new(),
+            unflushed: Vec::new(),
+            routes: vec![Route::default(); settings.targets[side].endpoints.len()],
+            next_route: worker,
+            serial: 0,
+            opening: 0,
+            serving: 0,
+            failing: false,
+            pause: SHORTEST_PAUSE,
+            paused_until: 0,
+            next_timeout: NEVER,
+        }
+    }
+
+    pub fn opening(&self) -> usize {
+        self.opening
+    }
+
+    pub fn size(&self) -> usize {
+        self.opening + self.serving
+    }
+
+    /// Whether connecting has just failed, leaving nothing that a request could wait for.
+    pub fn is_down(&self, now: Nanos) -> bool {
+        self.failing && self.size() == 0 && now < self.paused_until
+    }
+
+    /// When there is next something to do that no event will announce.
+    pub fn next_deadline(&self, now: Nanos) -> Nanos {
+        self.next_timeout.min(if self.paused_until > now {
+            self.paused_until
+        } else {
+            NEVER
+        })
+    }
+
+    /// Starts another connection, if one is allowed now.
+    pub fn open(&mut self, now: Nanos, figures: &mut Figures) -> bool {
+        let Settings {
+            limits,
+            flags,
+            kernel_timestamps,
+            targets,
+            ..
+        } = self.settings;
+        let probing = self.failing && self.opening > 0;
+        if self.size() >= limits.connections || now < self.paused_until || probing {
+            return false;
+        }
+        let share = limits.connections.div_ceil(self.routes.len());
+        let mut candidates = (self.next_route..).map(|route| route % self.routes.len());
+        let endpoint = candidates
+            .find(|&route| self.routes[route].members < share)
+            .unwrap_or(0);
+        self.next_route = endpoint + 1;
+        let address = self.routes[endpoint].address;
+        let slot = self.vacant.last().copied().unwrap_or(self.members.len());
+        self.serial = self.serial.wrapping_add(1);
+        let token = (self.side as u64) << 63 | (slot as u64) << 32 | u64::from(self.serial);
+        let target = &targets[self.side].endpoints[endpoint];
+        let opened = Connection::open(target, address, limits, *kernel_timestamps)
+            .and_then(|new| self.poller.watch(new.transport.fd(), token).map(|()| new));
+        let connection = match opened {
+            Ok(connection) => connection,
+            Err(error) => return self.could_not_open(endpoint, address, &error, figures),
+        };
+        if self.vacant.pop().is_none() {
+            self.members.push(None);
+        }
+        self.members[slot] = Some(Member {
+            connection,
+            token,
+            endpoint,
+            address,
+            standing: Standing::Opening,
+            has_turn: false,
+            free_since: 0,
+            unflushed: false,
+        });
+        self.opening += 1;
+        self.routes[endpoint].members += 1;
+        self.next_timeout = self.next_timeout.min(now + flags.timeout);
+        true
+    }
+
+    /// Since when the next connection in turn has had room, if any has.
+    pub fn free_since(&self) -> Option<Nanos> {
+        self.members[*self.turns.front()?]
+            .as_ref()
+            .map(|member| member.free_since)
+    }
+
+    /// Sends on the next connection in turn. HTTP/2 waits for `flush`, to share a write.
+    pub fn send(&mut self, flight: Flight, scratch: &mut Scratch) {
+        let slot = self.turns.pop_front().expect("the caller saw room");
+        let member = self.members[slot]
+            .as_mut()
+            .expect("a closed connection has no turn");
+        member.connection.session.send(flight);
+        member.has_turn = member.connection.session.has_room();
+        self.next_timeout = self
+            .next_timeout
+            .min(flight.sent + self.settings.flags.request_timeout);
+        if member.has_turn {
+            self.turns.push_back(slot);
+            if !std::mem::replace(&mut member.unflushed, true) {
+                self.unflushed.push(slot);
+            }
+        } else {
+            self.flush_one(slot, flight.sent, scratch);
+        }
+    }
+
+    pub fn flush(&mut self, now: Nanos, scratch: &mut Scratch) {
+        while let Some(slot) = self.unflushed.pop() {
+            self.flush_one(slot, now, scratch);
+        }
+    }
+
+    fn flush_one(&mut self, slot: usize, now: Nanos, scratch: &mut Scratch) {
+        let Some(member) = &mut self.members[slot] else {
+            return;
+        };
+        member.unflushed = false;
+        match member.connection.flush(scratch) {
+            Ok(()) => self.review(slot, now, scratch.figures),
+            // The server may have answered before it hung up, so read before giving up.
+            Err(_)
+                if self
+                    .poller
+                    .remind(member.connection.transport.fd(), member.token)
+                    .is_ok() => {}
+            Err(error) => self.lose(slot, &error, scratch),
+        }
+    }
+
+    /// Handles an event that was not there yet at `since`. Returns when any bytes arrived.
+    pub fn service(
+        &mut self,
+        event: Event,
+        since: Nanos,
+        buffer: &mut [u8],
+        scratch: &mut Scratch,
+    ) -> Nanos {
+        let slot = slot_of(event.token());
+        let member = self.members[slot]
+            .as_mut()
+            .filter(|member| member.token == event.token());
+        let Some(Member {
+            connection, token, ..
+        }) = member
+        else {
+            return since;
+        };
+        let received =
+            connection
+                .service(event, buffer, scratch)
+                .and_then(|received| match received {
+                    Received::End => Err(io::Error::other("the server closed the connection")),
+                    Received::Part => self.poller.remind(connection.transport.fd(), *token),
+                    _ => Ok(()),
+                });
+        let stamped = self.settings.kernel_timestamps && !scratch.outcomes.is_empty();
+        let arrived = if stamped { connection.arrived } else { since };
+        if !scratch.outcomes.is_empty() {
+            self.pause = SHORTEST_PAUSE;
+        }
+        match received {
+            Ok(()) => self.review(slot, arrived, scratch.figures),
+            Err(error) => self.lose(slot, &error, scratch),
+        }
+        arrived
+    }
+
+    /// Brings the pool's view of a member up to date with its session.
+    fn review(&mut self, slot: usize, now: Nanos, figures: &mut Figures) {
+        let Some(member) = &mut self.members[slot] else {
+            return;
+        };
+        if member.standing == Standing::Opening {
+            if !member.connection.established() {
+                return;
+            }
+            member.standing = Standing::Serving;
+            (self.opening, self.serving, self.failing) =
+                (self.opening - 1, self.serving + 1, false);
+            self.routes[member.endpoint].proven = true;
+            count_connection(self.settings, figures);
+        }
+        let session = &member.connection.session;
+        if session.has_room() != member.has_turn {
+            member.has_turn = !member.has_turn;
+            member.free_since = now;
+            if member.has_turn {
+                self.turns.push_back(slot);
+            } else {
+                self.turns.retain(|&other| other != slot);
+            }
+        }
+        if session.retired() {
+            if member.standing == Standing::Serving {
+                member.standing = Standing::Retired;
+                self.serving -= 1;
+                self.routes[member.endpoint].members -= 1;
+            }
+            if session.in_flight() == 0 {
+                self.remove(slot);
+            }
+        }
+    }
+
+    fn remove(&mut self, slot: usize) -> Option<Member<'a>> {
+        let member = self.members[slot].take()?;
+        self.vacant.push(slot);
+        if member.has_turn {
+            self.turns.retain(|&other| other != slot);
+        }
+        match member.standing {
+            Standing::Opening => self.opening -= 1,
+            Standing::Serving => self.serving -= 1,
+            Standing::Retired => return Some(member),
+        }
+        self.routes[member.endpoint].members -= 1;
+        Some(member)
+    }
+
+    fn lose(&mut self, slot: usize, error: &io::Error, scratch: &mut Scratch) {
+        let Some(mut member) = self.remove(slot) else {
+            return;
+        };
+        let (now, connection) = (clock::now(), &mut member.connection);
+        if member.standing == Standing::Opening {
+            self.routes[member.endpoint].proven |= connection.connected();
+            self.could_not_open(member.endpoint, member.address, error, scratch.figures);
+            return;
+        }
+        scratch.figures.counters[Counter::ClosedByServer] += 1;
+        if connection.session.in_flight() > 0 {
+            scratch.figures.note_error(&error.to_string());
+            connection
+                .session
+                .abandon(NEVER, Ending::Reset(""), now, scratch.outcomes);
+        }
+        // A server that closes every connection at once must not be met with a storm of them.
+        if connection.arrived == 0 && now - connection.opened < LONGEST_PAUSE {
+            self.back_off(now);
+        }
+    }
+
+    /// Returns whether it is worth trying again at once.
+    fn could_not_open(
+        &mut self,
+        endpoint: usize,
+        address: usize,
+        error: &io::Error,
+        figures: &mut Figures,
+    ) -> bool {
+        let addresses = self.settings.targets[self.side].endpoints[endpoint]
+            .addresses
+            .len();
+        let route = &mut self.routes[endpoint];
+        let counter = match error.raw_os_error() {
+            Some(libc::EMFILE | libc::ENFILE | libc::ENOSPC) => Counter::OutOfDescriptors,
+            _ if !route.proven && address + 1 < addresses || address < route.address => {
+                route.address = route.address.max(address + 1);
+                return true;
+            }
+            Some(libc::EADDRNOTAVAIL | libc::EADDRINUSE) => Counter::OutOfPorts,
+            _ => {
+                count_connection(self.settings, figures);
+                figures.note_error(&error.to_string());
+                Counter::ConnectionFailure
+            }
+        };
+        if !route.proven && self.opening == 0 {
+            route.address = 0;
+        }
+        figures.counters[counter] += 1;
+        self.failing = true;
+        self.back_off(clock::now());
+        false
+    }
+
+    fn back_off(&mut self, now: Nanos) {
+        if now >= self.paused_until {
+            self.paused_until = now + self.pause;
+            self.pause = (2 * self.pause).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Gives up on connections and requests that have taken too long.
+    pub fn expire(&mut self, now: Nanos, scratch: &mut Scratch) {
+        if now < self.next_timeout {
+            return;
+        }
+        let (to_connect, to_reply) = (
+            self.settings.flags.timeout,
+            self.settings.flags.request_timeout,
+        );
+        let mut next = NEVER;
+        for slot in 0..self.members.len() {
+            let Some(Member {
+                connection,
+                standing,
+                ..
+            }) = &mut self.members[slot]
+            else {
+                continue;
+            };
+            if *standing != Standing::Opening {
+                let cutoff = now.saturating_sub(to_reply);
+                let oldest =
+                    connection
+                        .session
+                        .abandon(cutoff, Ending::TimedOut, now, scratch.outcomes);
+                next = next.min(oldest.map_or(NEVER, |sent| sent + to_reply));
+                self.flush_one(slot, now, scratch);
+            } else if now < connection.opened + to_connect {
+                next = next.min(connection.opened + to_connect);
+            } else {
+                scratch.figures.counters[Counter::ConnectTimeouts] += 1;
+                self.lose(slot, &io::Error::other("connecting timed out"), scratch);
+            }
+        }
+        self.next_timeout = next.max(now + TIMEOUT_TICK);
+    }
+
+    /// Closes everything, and reports what was in flight as unfinished.
+    pub fn close(&mut self, now: Nanos, scratch: &mut Scratch) {
+        for slot in 0..self.members.len() {
+            let Some(mut member) = self.remove(slot) else {
+                continue;
+            };
+            member
+                .connection
+                .session
+                .abandon(NEVER, Ending::Unfinished, now, scratch.outcomes);
+            if member.standing == Standing::Opening && member.connection.connected() {
+                count_connection(self.settings, scratch.figures);
+            }
+        }
+    }
+}
+
+fn count_connection(settings: &Settings, figures: &mut Figures) {
+    let kind = if settings.http2 {
+        Counter::Http2Connections
+    } else {
+        Counter::Http1Connections
+    };
+    figures.counters[Counter::Connections] += 1;
+    figures.counters[kind] += 1;
+}

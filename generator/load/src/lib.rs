@@ -1,0 +1,13 @@
+//! An HTTP load generator: one pinned event loop per core, with no allocation per request.
+//!
+//! `config` turns flags into settings, `pacing` says when requests are due, `protocol` speaks
+//! HTTP without doing I/O, `net` does the I/O, `engine` joins them, and `output` prints `results`.
+
+pub mod clock;
+pub mod config;
+pub mod engine;
+pub mod net;
+pub mod output;
+pub mod pacing;
+pub mod protocol;
+pub mod results;

@@ -1,0 +1,8 @@
+//! Sockets, TLS and the few other things that need system calls.
+
+mod poller;
+pub mod system;
+mod transport;
+
+pub use poller::{Event, Poller};
+pub use transport::{Received, TlsClient, Transport, keep_timestamps_on};

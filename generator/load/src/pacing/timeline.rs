@@ -1,0 +1,90 @@
+//! Which side has the load at each moment.
+
+use crate::clock::Nanos;
+
+/// `warmup` and `duration` are each side's own time.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeline {
+    pub warmup: Nanos,
+    pub duration: Nanos,
+    /// None with a single side.
+    pub slice: Option<Nanos>,
+    pub seed: u64,
+}
+
+/// A stretch of elapsed time in which one side has the load.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slice {
+    pub side: usize,
+    pub start: Nanos,
+    pub end: Nanos,
+    /// The side's own time at `start`.
+    pub own_start: Nanos,
+    /// The other side's own time, which stands still.
+    pub other_time: Nanos,
+}
+
+impl Slice {
+    pub fn own_time(&self, side: usize, elapsed: Nanos) -> Nanos {
+        if side == self.side {
+            self.own_start + elapsed.clamp(self.start, self.end) - self.start
+        } else {
+            self.other_time
+        }
+    }
+}
+
+impl Timeline {
+    pub fn sides(&self) -> usize {
+        if self.slice.is_some() { 2 } else { 1 }
+    }
+
+    pub fn own_end(&self) -> Nanos {
+        self.warmup + self.duration
+    }
+
+    pub fn end(&self) -> Nanos {
+        self.own_end() * self.sides() as Nanos
+    }
+
+    /// The slice that holds `elapsed`; after the end, the last one.
+    ///
+    /// Slices come in blocks of two, one for each side, in random order. The last block of the
+    /// warm-up and of the window is cut short evenly, so both sides get exactly the same time.
+    pub fn slice_at(&self, elapsed: Nanos) -> Slice {
+        let Some(slice) = self.slice else {
+            return Slice {
+                end: self.end(),
+                ..Slice::default()
+            };
+        };
+        let elapsed = elapsed.min(self.end() - 1);
+        let (phase_start, phase_end) = if elapsed < 2 * self.warmup {
+            (0, self.warmup)
+        } else {
+            (self.warmup, self.own_end())
+        };
+        let own_start = phase_start + (elapsed / 2 - phase_start) / slice * slice;
+        let length = slice.min(phase_end - own_start);
+        let second = elapsed >= 2 * own_start + length;
+        let passed = if second { length } else { 0 };
+        let start = 2 * own_start + passed;
+        Slice {
+            side: usize::from(self.coin(own_start) != second),
+            start,
+            end: start + length,
+            own_start,
+            other_time: own_start + passed,
+        }
+    }
+
+    /// A fair coin that depends only on the seed and `index` (SplitMix64's finaliser).
+    pub fn coin(&self, index: u64) -> bool {
+        let mix = |mut value: u64| {
+            value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+            value ^ (value >> 31)
+        };
+        mix(mix(self.seed.wrapping_add(0x9e37_79b9_7f4a_7c15)).wrapping_add(index)) >> 63 == 1
+    }
+}

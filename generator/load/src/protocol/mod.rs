@@ -1,0 +1,128 @@
+//! HTTP clients as state machines: bytes in, bytes and outcomes out, and no I/O.
+
+pub mod http1;
+pub mod http2;
+
+use crate::clock::Nanos;
+use crate::config::units;
+
+/// The most that a reply's headers may take on the wire, with its interim replies and trailers.
+pub const HEADER_LIMIT: usize = 64 * 1024;
+const HEADERS_TOO_LONG: Violation = "a reply's headers are over the limit of 64 KiB";
+
+/// How the server broke the protocol.
+pub type Violation = &'static str;
+
+pub struct Message<'a> {
+    pub method: &'a str,
+    pub scheme: &'a str,
+    pub authority: &'a str,
+    pub path: &'a str,
+    pub headers: &'a [(String, String)],
+    pub body: &'a [u8],
+    /// In lower case.
+    pub latency_header: Option<&'a str>,
+}
+
+/// A request encoded once, to be sent any number of times.
+pub enum Request {
+    Http1(http1::Request),
+    Http2(http2::Request),
+}
+
+impl Request {
+    pub fn encode(message: &Message, http2: bool) -> Self {
+        if http2 {
+            Self::Http2(http2::Request::encode(message))
+        } else {
+            Self::Http1(http1::Request::encode(message))
+        }
+    }
+}
+
+/// One request's journey.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Flight {
+    /// In its side's own time.
+    pub due: Nanos,
+    /// From when it was due until it was sent.
+    pub waited: Nanos,
+    /// The part of that spent queued for a connection.
+    pub queued: Nanos,
+    pub sent: Nanos,
+    pub measured: bool,
+    pub resent: bool,
+    pub refusals: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reply {
+    pub status: u16,
+    pub header_bytes: usize,
+    pub body_bytes: u64,
+    pub first_byte: Nanos,
+    pub origin_latency: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Replied(Reply),
+    Reset(&'static str),
+    /// The server did not process it, so it is safe to send again. A connection that served
+    /// others first was merely `retired`.
+    Refused {
+        retired: bool,
+    },
+    TimedOut,
+    Unfinished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    pub flight: Flight,
+    pub ending: Ending,
+    pub at: Nanos,
+}
+
+/// One connection's protocol state. Every flight that is sent comes back as exactly one outcome.
+pub trait Session {
+    /// Whether the opening exchange is over.
+    fn established(&self) -> bool;
+    /// Whether it will never take another request.
+    fn retired(&self) -> bool;
+    fn has_room(&self) -> bool;
+    fn in_flight(&self) -> usize;
+    fn send(&mut self, flight: Flight);
+    /// The bytes to write next.
+    fn output(&mut self) -> &[u8];
+    fn wrote(&mut self, length: usize);
+    fn receive(&mut self, bytes: &[u8], at: Nanos, out: &mut Vec<Outcome>)
+    -> Result<(), Violation>;
+    /// The server closed the connection in good order, which can complete a reply.
+    fn end_of_input(&mut self, at: Nanos, out: &mut Vec<Outcome>);
+    /// Gives up on flights sent at or before `cutoff`. Returns when the oldest other was sent.
+    fn abandon(
+        &mut self,
+        cutoff: Nanos,
+        ending: Ending,
+        at: Nanos,
+        out: &mut Vec<Outcome>,
+    ) -> Option<Nanos>;
+}
+
+fn decimal(text: &[u8]) -> Option<u64> {
+    let push = |total: u64, byte: &u8| {
+        total
+            .checked_mul(10)?
+            .checked_add(char::from(*byte).to_digit(10)?.into())
+    };
+    text.iter().try_fold(0, push).filter(|_| !text.is_empty())
+}
+
+fn origin_latency(text: &[u8]) -> Option<Nanos> {
+    units::duration(str::from_utf8(text).ok()?).ok()
+}
+
+fn has_no_body(status: u16) -> bool {
+    matches!(status, 204 | 304)
+}

@@ -1,0 +1,128 @@
+//! Counters under Nighthawk's names, and the predicates that watch them.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+use std::str::FromStr;
+
+macro_rules! counters {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Counter { $($variant),* }
+        const ALL: &[(Counter, &str)] = &[$((Counter::$variant, $name)),*];
+    };
+}
+
+counters! {
+    Http1xx = "benchmark.http_1xx",
+    Http2xx = "benchmark.http_2xx",
+    Http3xx = "benchmark.http_3xx",
+    Http4xx = "benchmark.http_4xx",
+    Http5xx = "benchmark.http_5xx",
+    HttpOther = "benchmark.http_xxx",
+    ConnectionFailure = "benchmark.pool_connection_failure",
+    PoolOverflow = "benchmark.pool_overflow",
+    StreamResets = "benchmark.stream_resets",
+    OutOfDescriptors = "generator.out_of_descriptors",
+    OutOfPorts = "generator.out_of_ports",
+    FailedTerminations = "sequencer.failed_terminations",
+    Handshakes = "ssl.handshake",
+    ConnectTimeouts = "upstream_cx_connect_timeout",
+    ClosedByServer = "upstream_cx_destroy_remote",
+    Http1Connections = "upstream_cx_http1_total",
+    Http2Connections = "upstream_cx_http2_total",
+    ConnectionOverflow = "upstream_cx_overflow",
+    ProtocolErrors = "upstream_cx_protocol_error",
+    BytesReceived = "upstream_cx_rx_bytes_total",
+    Connections = "upstream_cx_total",
+    BytesSent = "upstream_cx_tx_bytes_total",
+    PendingOverflow = "upstream_rq_pending_overflow",
+    Pending = "upstream_rq_pending_total",
+    Retries = "upstream_rq_retry",
+    Timeouts = "upstream_rq_timeout",
+    Requests = "upstream_rq_total",
+}
+
+#[derive(Clone, Default)]
+pub struct Counters([u64; ALL.len()]);
+
+impl Counters {
+    /// Those above zero, by name.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        ALL.iter()
+            .map(|&(counter, name)| (name, self[counter]))
+            .filter(|&(_, value)| value > 0)
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.0
+            .iter_mut()
+            .zip(other.0)
+            .for_each(|(total, more)| *total += more);
+    }
+}
+
+impl Index<Counter> for Counters {
+    type Output = u64;
+
+    fn index(&self, counter: Counter) -> &u64 {
+        &self.0[counter as usize]
+    }
+}
+
+impl IndexMut<Counter> for Counters {
+    fn index_mut(&mut self, counter: Counter) -> &mut u64 {
+        &mut self.0[counter as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Predicate {
+    counter: Counter,
+    pub limit: u64,
+}
+
+impl Predicate {
+    pub fn default_failures() -> Vec<Self> {
+        let counters = [
+            Counter::Http4xx,
+            Counter::Http5xx,
+            Counter::ConnectionFailure,
+            Counter::StreamResets,
+        ];
+        counters.map(|counter| Self { counter, limit: 0 }).into()
+    }
+
+    pub fn name(&self) -> &'static str {
+        ALL[self.counter as usize].1
+    }
+
+    pub fn fires(&self, counters: &Counters) -> bool {
+        counters[self.counter] > self.limit
+    }
+}
+
+impl FromStr for Predicate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, limit) = text.split_once(':').ok_or("expected COUNTER:LIMIT")?;
+        let Some(&(counter, _)) = ALL.iter().find(|(_, known)| *known == name.trim()) else {
+            let known: Vec<_> = ALL.iter().map(|(_, name)| *name).collect();
+            return Err(format!(
+                "unknown counter; the counters are {}",
+                known.join(", ")
+            ));
+        };
+        let limit = limit
+            .trim()
+            .parse()
+            .map_err(|_| "the limit must be a whole number")?;
+        Ok(Self { counter, limit })
+    }
+}
+
+impl fmt::Display for Predicate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}", self.name(), self.limit)
+    }
+}

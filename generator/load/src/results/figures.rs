@@ -1,0 +1,216 @@
+//! One side's figures, from one worker or from all.
+
+use std::ops::Index;
+
+use super::counters::{Counter, Counters};
+use crate::clock::{self, Nanos, SECOND};
+use crate::protocol::Reply;
+
+pub type Histogram = hdrhistogram::Histogram<u64>;
+
+/// Longer times are recorded as this long.
+const LONGEST: Nanos = 3600 * SECOND;
+
+pub fn histogram(digits: u8) -> Histogram {
+    Histogram::new_with_bounds(1, LONGEST, digits).expect("the bounds are valid")
+}
+
+macro_rules! timings {
+    ($($variant:ident = $id:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Timing { $($variant),* }
+        /// Each with its statistic's id in Nighthawk's formats.
+        pub const TIMINGS: &[(Timing, &str)] = &[$((Timing::$variant, $id)),*];
+    };
+}
+
+timings! {
+    Connect = "benchmark_http_client.connect",
+    FirstByte = "benchmark_http_client.first_byte",
+    Handshake = "benchmark_http_client.handshake",
+    Status1xx = "benchmark_http_client.latency_1xx",
+    Status2xx = "benchmark_http_client.latency_2xx",
+    Status3xx = "benchmark_http_client.latency_3xx",
+    Status4xx = "benchmark_http_client.latency_4xx",
+    Status5xx = "benchmark_http_client.latency_5xx",
+    StatusOther = "benchmark_http_client.latency_xxx",
+    Origin = "benchmark_http_client.origin_latency_statistic",
+    Queue = "benchmark_http_client.queue_to_connect",
+    RequestToResponse = "benchmark_http_client.request_to_response",
+    Blocking = "sequencer.blocking",
+    Callback = "sequencer.callback",
+    Lateness = "sequencer.lateness",
+    ScheduledToResponse = "sequencer.scheduled_to_response",
+}
+
+/// Requests due in the measured window. Those `sent` are the last four together.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub unsent: u64,
+    /// Those completed with a status below 400.
+    pub succeeded: u64,
+    pub completed: u64,
+    pub failed: u64,
+    pub timed_out: u64,
+    pub unfinished: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    pub count: u64,
+    pub min: u64,
+    pub max: u64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Sizes {
+    fn record(&mut self, size: u64) {
+        let sum = size as f64;
+        self.add(&Self {
+            count: 1,
+            min: size,
+            max: size,
+            sum,
+            squares: sum * sum,
+        });
+    }
+
+    fn add(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.min = if self.count == 0 {
+                other.min
+            } else {
+                self.min.min(other.min)
+            };
+            self.max = self.max.max(other.max);
+            self.count += other.count;
+            self.sum += other.sum;
+            self.squares += other.squares;
+        }
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.sum / self.count.max(1) as f64
+    }
+
+    pub fn deviation(&self) -> f64 {
+        (self.squares / self.count.max(1) as f64 - self.mean().powi(2))
+            .max(0.0)
+            .sqrt()
+    }
+}
+
+pub struct Figures {
+    pub duration: Nanos,
+    pub counts: Counts,
+    pub counters: Counters,
+    pub header_sizes: Sizes,
+    pub body_sizes: Sizes,
+    /// How much of `duration` the worker had nothing to do; of several workers, the least.
+    pub idle: Nanos,
+    /// Requests that went unsent because the generator had been held up.
+    pub lost_to_stalls: u64,
+    /// Why the latest failed connection or request failed.
+    pub last_error: Option<String>,
+    timings: Vec<Histogram>,
+}
+
+impl Default for Figures {
+    fn default() -> Self {
+        Self {
+            duration: 0,
+            counts: Counts::default(),
+            counters: Counters::default(),
+            header_sizes: Sizes::default(),
+            body_sizes: Sizes::default(),
+            idle: 0,
+            lost_to_stalls: 0,
+            last_error: None,
+            timings: TIMINGS.iter().map(|_| histogram(3)).collect(),
+        }
+    }
+}
+
+impl Figures {
+    pub fn sent(&self) -> u64 {
+        self.counters[Counter::Requests]
+    }
+
+    pub fn planned(&self) -> u64 {
+        self.sent() + self.counts.unsent
+    }
+
+    /// Completed requests a second.
+    pub fn throughput(&self) -> f64 {
+        self.counts.completed as f64 / clock::seconds(self.duration.max(1))
+    }
+
+    pub fn record(&mut self, timing: Timing, time: Nanos) {
+        self.record_many(timing, time, 1);
+    }
+
+    pub fn record_many(&mut self, timing: Timing, time: Nanos, count: u64) {
+        self.timings[timing as usize].saturating_record_n(time.min(LONGEST), count);
+    }
+
+    pub fn record_reply(&mut self, reply: &Reply, sent: Nanos, latency: Nanos) {
+        let (counter, timing) = match reply.status / 100 {
+            1 => (Counter::Http1xx, Timing::Status1xx),
+            2 => (Counter::Http2xx, Timing::Status2xx),
+            3 => (Counter::Http3xx, Timing::Status3xx),
+            4 => (Counter::Http4xx, Timing::Status4xx),
+            5 => (Counter::Http5xx, Timing::Status5xx),
+            _ => (Counter::HttpOther, Timing::StatusOther),
+        };
+        self.counts.completed += 1;
+        self.counts.succeeded += u64::from(reply.status < 400);
+        self.counters[counter] += 1;
+        self.record(timing, latency);
+        self.record(Timing::FirstByte, reply.first_byte.saturating_sub(sent));
+        if let Some(time) = reply.origin_latency {
+            self.record(Timing::Origin, time);
+        }
+        self.header_sizes.record(reply.header_bytes as u64);
+        self.body_sizes.record(reply.body_bytes);
+    }
+
+    pub fn note_error(&mut self, cause: &str) {
+        let error = self.last_error.get_or_insert_default();
+        error.clear();
+        error.push_str(cause);
+    }
+
+    pub fn total(workers: &[Self]) -> Self {
+        let mut total = Self::default();
+        for worker in workers {
+            total.duration = total.duration.max(worker.duration);
+            total.counts.unsent += worker.counts.unsent;
+            total.counts.succeeded += worker.counts.succeeded;
+            total.counts.completed += worker.counts.completed;
+            total.counts.failed += worker.counts.failed;
+            total.counts.timed_out += worker.counts.timed_out;
+            total.counts.unfinished += worker.counts.unfinished;
+            total.counters.add(&worker.counters);
+            total.header_sizes.add(&worker.header_sizes);
+            total.body_sizes.add(&worker.body_sizes);
+            total.lost_to_stalls += worker.lost_to_stalls;
+            total.last_error = total.last_error.or_else(|| worker.last_error.clone());
+            for (sum, more) in total.timings.iter_mut().zip(&worker.timings) {
+                if !more.is_empty() {
+                    sum.add(more).expect("the bounds are the same");
+                }
+            }
+        }
+        total.idle = workers.iter().map(|worker| worker.idle).min().unwrap_or(0);
+        total
+    }
+}
+
+impl Index<Timing> for Figures {
+    type Output = Histogram;
+
+    fn index(&self, timing: Timing) -> &Histogram {
+        &self.timings[timing as usize]
+    }
+}

@@ -1,0 +1,33 @@
+//! What a run measured.
+
+pub mod counters;
+pub mod figures;
+pub mod seconds;
+pub mod validity;
+
+use crate::clock::Nanos;
+use counters::Predicate;
+use figures::Figures;
+
+pub struct Results {
+    /// When the warm-up began, on the wall clock.
+    pub started: Nanos,
+    pub interrupted: bool,
+    /// The failure predicate that ended the run.
+    pub failure: Option<Predicate>,
+    pub sides: Vec<SideResults>,
+    pub problems: Vec<validity::Problem>,
+}
+
+pub struct SideResults {
+    pub url: String,
+    pub total: Figures,
+    pub workers: Vec<Figures>,
+    pub seconds: Vec<seconds::Second>,
+}
+
+impl Results {
+    pub fn valid(&self) -> bool {
+        !self.problems.iter().any(|problem| problem.invalidates)
+    }
+}
