@@ -1,0 +1,190 @@
+//! The responses that a connection owes, and the flow control that they obey.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::frame::{self, Code, DATA, END_STREAM, Fault, MAX_PAYLOAD_BYTES};
+use crate::reply::Reply;
+use crate::responder::OUTPUT_BUFFER_BYTES;
+
+pub const DEFAULT_WINDOW: i64 = 65_535;
+const MAX_WINDOW: i64 = i32::MAX as i64;
+const WINDOW_OVERFLOW: Fault = (Code::FlowControl, "a window is larger than 2^31 - 1");
+/// Tells the client that we use no dynamic table, which suits any size that it may ever set.
+const EMPTY_TABLE_UPDATE: u8 = 0x20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// The request's body is arriving; this much of it is not yet credited to the client.
+    Receiving(usize),
+    Waiting(Instant),
+    Sending,
+    /// The stream's own window is used up.
+    Stalled,
+}
+
+pub struct Stream {
+    reply: Rc<Reply>,
+    pub phase: Phase,
+    body_left: u64,
+    window: i64,
+}
+
+pub struct Sender {
+    pub streams: BTreeMap<u32, Stream>,
+    waiting: BTreeSet<(Instant, u32)>,
+    /// These take turns, a frame each.
+    sending: VecDeque<u32>,
+    window: i64,
+    initial_stream_window: i64,
+    table_size_sent: bool,
+}
+
+impl Sender {
+    pub fn new() -> Self {
+        Self {
+            streams: BTreeMap::new(),
+            waiting: BTreeSet::new(),
+            sending: VecDeque::new(),
+            window: DEFAULT_WINDOW,
+            initial_stream_window: DEFAULT_WINDOW,
+            table_size_sent: false,
+        }
+    }
+
+    pub fn new_stream(&self, reply: Rc<Reply>, is_head_request: bool) -> Stream {
+        Stream {
+            body_left: reply.body_bytes(is_head_request),
+            reply,
+            phase: Phase::Receiving(0),
+            window: self.initial_stream_window,
+        }
+    }
+
+    /// For a stream whose request is complete. Most are answered here and never stored.
+    pub fn respond(&mut self, id: u32, mut stream: Stream, output: &mut Vec<u8>, now: Instant) {
+        let delay = stream.reply.settings.delay;
+        if delay.is_zero() && output.len() < OUTPUT_BUFFER_BYTES {
+            return self.begin(id, stream, output);
+        }
+        stream.phase = Phase::Waiting(now + delay);
+        self.waiting.insert((now + delay, id));
+        self.streams.insert(id, stream);
+    }
+
+    fn begin(&mut self, id: u32, stream: Stream, output: &mut Vec<u8>) {
+        let (block, ends_stream) = (&stream.reply.http2_block[..], stream.body_left == 0);
+        if std::mem::replace(&mut self.table_size_sent, true) {
+            frame::write_block(output, id, block, ends_stream);
+        } else {
+            frame::write_block(
+                output,
+                id,
+                &[&[EMPTY_TABLE_UPDATE], block].concat(),
+                ends_stream,
+            );
+        }
+        self.advance(id, stream, output);
+    }
+
+    /// Sends one frame of the body if the windows allow, and files what is left.
+    fn advance(&mut self, id: u32, mut stream: Stream, output: &mut Vec<u8>) {
+        let allowed = self
+            .window
+            .min(stream.window)
+            .clamp(0, MAX_PAYLOAD_BYTES as i64);
+        let count = stream.body_left.min(allowed as u64);
+        if count > 0 {
+            let flags = if count == stream.body_left {
+                END_STREAM
+            } else {
+                0
+            };
+            frame::write_header(output, DATA, flags, id, count as usize);
+            stream
+                .reply
+                .write_body(output, stream.body_left, count as usize);
+            stream.body_left -= count;
+            stream.window -= count as i64;
+            self.window -= count as i64;
+        }
+        if stream.body_left > 0 {
+            stream.phase = Phase::Stalled;
+            stream.resume(id, &mut self.sending);
+            self.streams.insert(id, stream);
+        }
+    }
+
+    pub fn produce(&mut self, output: &mut Vec<u8>, now: Instant) {
+        while output.len() < OUTPUT_BUFFER_BYTES {
+            if let Some(&(due, id)) = self.waiting.first()
+                && due <= now
+            {
+                let stream = self.remove(id).expect("a waiting stream is open");
+                self.begin(id, stream, output);
+            } else if self.window > 0
+                && let Some(id) = self.sending.pop_front()
+            {
+                let stream = self.streams.remove(&id).expect("a sending stream is open");
+                self.advance(id, stream, output);
+            } else {
+                return;
+            }
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.waiting.first().map(|&(due, _)| due)
+    }
+
+    pub fn remove(&mut self, id: u32) -> Option<Stream> {
+        let stream = self.streams.remove(&id)?;
+        match stream.phase {
+            Phase::Waiting(due) => _ = self.waiting.remove(&(due, id)),
+            Phase::Sending => self.sending.retain(|&other| other != id),
+            Phase::Receiving(_) | Phase::Stalled => {}
+        }
+        Some(stream)
+    }
+
+    /// Stream 0 is the connection.
+    pub fn widen(&mut self, id: u32, increment: i64) -> Result<(), Fault> {
+        let window = match self.streams.get_mut(&id) {
+            Some(stream) => {
+                stream.window += increment;
+                stream.resume(id, &mut self.sending);
+                stream.window
+            }
+            None if id == 0 => {
+                self.window += increment;
+                self.window
+            }
+            None => 0,
+        };
+        if window > MAX_WINDOW {
+            Err(WINDOW_OVERFLOW)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Changes open streams' windows too, which may leave them below zero.
+    pub fn set_initial_stream_window(&mut self, size: i64) -> Result<(), Fault> {
+        if size > MAX_WINDOW {
+            return Err(WINDOW_OVERFLOW);
+        }
+        let change = size - std::mem::replace(&mut self.initial_stream_window, size);
+        let ids: Vec<u32> = self.streams.keys().copied().collect();
+        ids.into_iter().try_for_each(|id| self.widen(id, change))
+    }
+}
+
+impl Stream {
+    fn resume(&mut self, id: u32, sending: &mut VecDeque<u32>) {
+        if self.phase == Phase::Stalled && self.window > 0 {
+            self.phase = Phase::Sending;
+            sending.push_back(id);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A response, encoded once for both protocols.
+
+use std::time::Duration;
+
+use httlib_hpack::Encoder;
+use http::{HeaderName, HeaderValue, StatusCode};
+
+const MAX_HEADER_BYTES: usize = 64 << 10;
+/// HTTP/2 forbids these.
+const HTTP1_ONLY: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
+
+#[derive(Clone)]
+pub struct Settings {
+    pub status: u16,
+    pub body_size: u64,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    pub delay: Duration,
+}
+
+#[derive(Clone)]
+pub struct Reply {
+    pub settings: Settings,
+    /// Lacks the closing empty line, since a `connection` header may follow.
+    pub http1_head: Vec<u8>,
+    pub http2_block: Vec<u8>,
+    /// Its own headers say `connection: close`.
+    pub closes: bool,
+    body_bytes: u64,
+    /// The body, if it is not filler.
+    text: Option<String>,
+}
+
+impl Reply {
+    pub fn new(settings: Settings) -> Result<Self, String> {
+        let sizes = settings
+            .headers
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len() + 4);
+        if sizes.sum::<usize>() > MAX_HEADER_BYTES {
+            return Err(format!(
+                "a response's headers are limited to {MAX_HEADER_BYTES} bytes"
+            ));
+        }
+        Ok(Self::encode(settings, None))
+    }
+
+    /// An error response that gives its reason as the body.
+    pub fn refusal(status: u16, reason: &str) -> Self {
+        let text = format!("{reason}\n");
+        let body_size = text.len() as u64;
+        let settings = Settings {
+            status,
+            body_size,
+            headers: Vec::new(),
+            delay: Duration::ZERO,
+        };
+        Self::encode(settings, Some(text))
+    }
+
+    fn encode(settings: Settings, text: Option<String>) -> Self {
+        let has_body = !matches!(settings.status, 204 | 304);
+        let mut headers = settings.headers.clone();
+        if has_body {
+            if !headers.iter().any(|(name, _)| name == "content-type") {
+                headers.push((
+                    http::header::CONTENT_TYPE,
+                    HeaderValue::from_static("text/plain"),
+                ));
+            }
+            headers.push((http::header::CONTENT_LENGTH, settings.body_size.into()));
+        }
+
+        let status = settings.status;
+        let reason = StatusCode::from_u16(status)
+            .ok()
+            .and_then(|code| code.canonical_reason());
+        let mut http1_head = format!("HTTP/1.1 {status} {}\r\n", reason.unwrap_or("")).into_bytes();
+        let mut http2_block = Vec::new();
+        // Without the dynamic table, one encoding serves every connection.
+        let mut encoder = Encoder::with_dynamic_size(0);
+        let mut add_field = |name: &[u8], value: &[u8]| {
+            let field = (name.to_vec(), value.to_vec(), Encoder::BEST_FORMAT);
+            encoder
+                .encode(field, &mut http2_block)
+                .expect("headers of bounded size can be encoded");
+        };
+        add_field(b":status", status.to_string().as_bytes());
+        for (name, value) in &headers {
+            http1_head.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+            if !HTTP1_ONLY.contains(&name.as_str()) {
+                add_field(name.as_ref(), value.as_bytes());
+            }
+        }
+        Self {
+            closes: headers.iter().any(|(name, value)| {
+                name == "connection" && crate::http1::has_token(value.as_bytes(), "close")
+            }),
+            body_bytes: if has_body { settings.body_size } else { 0 },
+            settings,
+            http1_head,
+            http2_block,
+            text,
+        }
+    }
+
+    pub fn body_bytes(&self, is_head_request: bool) -> u64 {
+        if is_head_request { 0 } else { self.body_bytes }
+    }
+
+    /// Appends the first `count` of the body's last `remaining` bytes.
+    pub fn write_body(&self, output: &mut Vec<u8>, remaining: u64, count: usize) {
+        match &self.text {
+            Some(text) => {
+                output.extend(&text.as_bytes()[text.len() - remaining as usize..][..count])
+            }
+            None => output.resize(output.len() + count, b'a'),
+        }
+    }
+}
