@@ -1,0 +1,193 @@
+"""Everything that Tailwatch asks of git. Nothing here touches a working tree or an index."""
+
+import fcntl
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from tailwatch.errors import TailwatchError
+
+LOCAL_TIMEOUT_SECONDS = 600
+FETCH_TIMEOUT_SECONDS = 1800
+PROBE_TIMEOUT_SECONDS = 20
+MAX_TEXT_CHARS = 200
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_SYMLINK_MODE = "120000"
+_LAST_SECOND = 2**37  # Git takes dates that Python cannot hold.
+
+
+class GitError(TailwatchError):
+    pass
+
+
+@dataclass(frozen=True)
+class CommitInfo:
+    subject: str
+    author_name: str
+    author_email: str
+    committed_at: datetime
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def _printable(text: str) -> str:
+    """A commit's author chose this text, and it ends up in terminals and mail headers."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text[:MAX_TEXT_CHARS])
+
+
+def _git(
+    *args: str,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = LOCAL_TIMEOUT_SECONDS,
+) -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", *args],
+            cwd=cwd,
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+            # With no terminal, ssh fails at once where it would have asked a question.
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git {args[0]} gave no answer in {timeout:g} s") from None
+    except (OSError, ValueError) as error:
+        raise GitError(f"cannot run git: {error}") from error
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or ["failed"]
+        cause = next((line for line in lines if line.startswith("fatal: ")), lines[0])
+        raise GitError(without_credentials(cause.removeprefix("fatal: ")))
+    return done.stdout
+
+
+def _remote_env(url: str) -> dict[str, str]:
+    """The address goes by environment: it may hold a token, and arguments are public."""
+    if url.startswith("-"):
+        raise GitError("a repository's address cannot start with '-'")
+    return {
+        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "remote.watched.url",
+        "GIT_CONFIG_VALUE_0": url,
+    }
+
+
+def remote_branches(url: str) -> tuple[str | None, list[str]]:
+    """A repository's default branch, and all of its branches."""
+    listing = _git(
+        *("ls-remote", "--symref", "watched", "HEAD", "refs/heads/*"),
+        cwd=Path("/"),
+        env=_remote_env(url),
+        timeout=PROBE_TIMEOUT_SECONDS,
+    ).decode(errors="replace")
+    default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
+    return default[1] if default else None, re.findall(r"\trefs/heads/(.+)", listing)
+
+
+def checkout_root(directory: Path) -> Path | None:
+    """The top of the working tree. A bare repository has none."""
+    try:
+        return Path(os.fsdecode(_git("rev-parse", "--show-toplevel", cwd=directory).strip()))
+    except GitError:
+        return None
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+
+    @classmethod
+    def containing(cls, directory: Path) -> Self:
+        try:
+            found = _git("rev-parse", "--absolute-git-dir", cwd=directory)
+        except GitError as error:
+            raise GitError(f"run this in a git checkout: {error}") from error
+        return cls(Path(os.fsdecode(found.strip())))
+
+    @classmethod
+    def mirror(cls, path: Path, url: str) -> Self:
+        """A bare copy of `url` at `path`, brought up to date."""
+        path.mkdir(parents=True, exist_ok=True)
+        with (path / "fetch.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            _git("init", "--quiet", "--bare", cwd=path)
+            # Collection is off: a force push must not take away commits that findings name.
+            _git(
+                *("fetch", "--quiet", "--prune", "--no-auto-gc", "watched"),
+                *("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
+                cwd=path,
+                env=_remote_env(url) | {"GIT_DIR": str(path)},
+                timeout=FETCH_TIMEOUT_SECONDS,
+            )
+        return cls(path)
+
+    def _read(self, *args: str) -> bytes:
+        return _git(*args, env={"GIT_DIR": str(self.path)})
+
+    def _text(self, *args: str) -> str:
+        return self._read(*args).decode(errors="replace").strip()
+
+    def resolve(self, ref: str) -> str:
+        try:
+            return self._text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            raise GitError(f"{ref!r} names no commit in this repository") from None
+
+    def describe(self, sha: str) -> CommitInfo:
+        fields = "--format=%an%x00%ae%x00%ct%x00%s"
+        line = self._text("rev-list", "--no-commit-header", "-1", fields, sha)
+        name, email, seconds, subject = line.split("\0", 3)
+        when = datetime.fromtimestamp(min(int(seconds or 0), _LAST_SECOND), UTC)
+        return CommitInfo(_printable(subject), _printable(name), _printable(email), when)
+
+    def ancestry(self, sha: str) -> list[str]:
+        """`sha` and its first-parent ancestors, newest first."""
+        return self._text("rev-list", "--first-parent", sha).split()
+
+    def path_between(self, good: str, bad: str) -> list[str]:
+        """The first-parent line from `good` to `bad`, both included, oldest first."""
+        if good == bad or self._text("rev-list", "-1", good, f"^{bad}"):
+            raise GitError(f"{good[:10]} is not an ancestor of {bad[:10]}")
+        line = self._text("rev-list", "--first-parent", "--reverse", bad, f"^{good}").split()
+        return [good, *line]
+
+    def reverted_between(self, base: str, head: str) -> set[str]:
+        """The commits that `git revert` names in the messages of those after `base`."""
+        messages = self._text("rev-list", "--no-commit-header", "--format=%b", head, f"^{base}")
+        return set(re.findall(r"This reverts commit ([0-9a-f]{40,64})", messages))
+
+    def read_file(self, sha: str, name: str, limit: int) -> bytes | None:
+        """A file at the top of a commit, or None if the commit lacks it."""
+        entry = self._text("ls-tree", "--long", "--full-tree", sha, "--", name).split()
+        if not entry or entry[1] != "blob":
+            return None
+        mode, _, blob, size = entry[:4]
+        if int(size) > limit:
+            raise GitError(f"{name}: larger than the limit of {limit // 1024} KiB")
+        if mode == _SYMLINK_MODE:
+            raise GitError(f"{name} is a symbolic link; commit the file itself")
+        return self._read("cat-file", "blob", blob)
+
+    def write_archive(self, sha: str, destination: Path) -> None:
+        """A tar of the commit's files, including those that it marks `export-ignore`."""
+        objects = self._text("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        object_format = self._text("rev-parse", "--show-object-format")
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_DIR": scratch}
+            _git("init", "--quiet", "--bare", f"--object-format={object_format}", env=env)
+            Path(scratch, "objects/info/alternates").write_text(objects)
+            Path(scratch, "info").mkdir(exist_ok=True)
+            Path(scratch, "info/attributes").write_text("* -export-ignore\n")
+            _git("archive", "--format=tar", f"--output={destination}", sha, env=env)

@@ -1,0 +1,1 @@
+"""What measuring yields, in the versioned shapes that are stored and printed."""

@@ -1,0 +1,53 @@
+"""Trials and rounds, as they are stored."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Side = Literal["base", "head"]
+Pairing = Literal["sliced", "sequential"]
+
+
+class Trial(BaseModel):
+    """One fresh start of the target, a warm-up and a measured window."""
+
+    version: Literal[1] = 1
+    metrics: dict[str, float]
+    latency: list[str]
+    """The whole histogram of each load, from which the latency metrics came."""
+    utilisation: float
+    """How busy the target was, as a share of what it could do."""
+    service_ns: float = 0
+    """The median time from send to reply, in which the generator's lateness has no part."""
+    resting_cpu: float | None = None
+    """Cores that the target used while it had no requests. Sliced rounds only."""
+    loads: list[dict[str, Any]] = []
+    """The generator's own figures for each load: counters, histograms, workers, seconds."""
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    invalidates: bool
+
+
+class Round(BaseModel):
+    """One trial of each side on the same hosts. A measurement has only a head."""
+
+    version: Literal[1] = 1
+    scenario: str
+    pairing: Pairing
+    slice_ns: int | None = None
+    seed: int
+    order: list[Side]
+    attempts: int = 1
+    seconds: float
+    """Of all the attempts, which is what counts against the budget."""
+    steal: float = 0
+    """The share of CPU time that the hypervisor gave to others."""
+    problems: list[Problem] = []
+    trials: dict[Side, Trial]
+
+    @property
+    def valid(self) -> bool:
+        return not any(problem.invalidates for problem in self.problems)

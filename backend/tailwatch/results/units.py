@@ -1,0 +1,45 @@
+"""Values as people say them: 37 µs, 1.2 ms, 15k req/s."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+
+class Unit(StrEnum):
+    NANOSECONDS = "ns"
+    PER_SECOND = "1/s"
+    BYTES = "bytes"
+    COUNT = "count"
+    FRACTION = "fraction"
+
+
+def _scaled(value: float, steps: Sequence[tuple[float, str]]) -> str:
+    """Three significant digits, in the largest of `steps` that leaves at least 1."""
+    rounded = float(f"{value:.3g}")
+    size, suffix = next((step for step in reversed(steps) if abs(rounded) >= step[0]), steps[0])
+    return f"{float(f'{value / size:.3g}'):g}{suffix}"
+
+
+def format_duration(ns: float) -> str:
+    steps = [(1, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s"), (60e9, " min"), (3600e9, " h")]
+    return _scaled(ns, steps)
+
+
+def format_value(value: float | None, unit: Unit) -> str:
+    if value is None:
+        return "none"
+    if unit is Unit.NANOSECONDS:
+        return format_duration(value)
+    if unit is Unit.BYTES:
+        return _scaled(value, [(1, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB"), (1e12, " TB")])
+    if unit is Unit.FRACTION:
+        return f"{value * 100:.3g}%"
+    count = _scaled(value, [(1, ""), (1e3, "k"), (1e6, "M")])
+    return f"{count} req/s" if unit is Unit.PER_SECOND else count
+
+
+def format_change(change: float | None, unit: Unit) -> str:
+    """A relative change, or for a fraction the difference in percentage points."""
+    if change is None:
+        return "?"
+    percent = f"{change * 100:+,.{0 if abs(change) >= 1 else 1}f}"
+    return f"{percent} points" if unit is Unit.FRACTION else f"{percent}%"

@@ -1,0 +1,1 @@
+"""`tailwatch.yml`: how to build and start the target, and its scenarios."""

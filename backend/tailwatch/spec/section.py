@@ -1,0 +1,53 @@
+"""What every mapping in a spec has in common."""
+
+import re
+from difflib import SequenceMatcher
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+UNKNOWN_KEY = "unknown_key"
+
+
+class Section(BaseModel):
+    """A mapping whose unknown keys are errors and whose empty keys take their defaults."""
+
+    model_config = ConfigDict(frozen=True)
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a value stands for when it is written in place of the mapping."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return {cls.shorthand: value} if cls.shorthand else value
+        for key in value:
+            if key not in cls.model_fields:
+                nearest = max(
+                    cls.model_fields,
+                    key=lambda known: SequenceMatcher(None, key[:40].lower(), known).ratio(),
+                )
+                raise PydanticCustomError(
+                    UNKNOWN_KEY,
+                    "unknown key; did you mean '{nearest}'? The keys here are: {valid}",
+                    {"nearest": nearest, "valid": ", ".join(cls.model_fields), "key": key},
+                )
+        return {key: item for key, item in value.items() if item is not None}
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    """Require a full match, and say in words what was expected."""
+    compiled = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise ValueError(f"{text!r} is not {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+HttpToken = Annotated[str, matching(r"[\w!#$%&'*+.^`|~-]+", "a valid HTTP name")]
+HeaderValue = Annotated[str, matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "one line of text")]
