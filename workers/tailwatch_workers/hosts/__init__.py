@@ -1,0 +1,1 @@
+"""Machines that build and measure, each reached through `tailwatch-agent`."""

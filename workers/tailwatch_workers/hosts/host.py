@@ -1,0 +1,244 @@
+"""One machine, and what can be done on it."""
+
+import base64
+import io
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, Literal
+
+from pydantic import BaseModel
+
+from tailwatch.spec.quantities import MILLISECOND, MINUTE, SECOND
+from tailwatch_workers.hosts.channel import Channel, HostError, Reply
+
+PROTOCOL = 1
+CHUNK_BYTES = 2**20
+LOG_TAIL_BYTES = 4096
+LOG_TAIL_LINES = 30
+STOP_GRACE_MS = 2000
+CLOCK_PROBES = 5
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Cpu(BaseModel):
+    id: int
+    core: int
+    package: int
+    node: int
+
+
+class Machine(BaseModel):
+    dir: str
+    arch: str
+    kernel: str
+    os_image: str
+    cpu_model: str
+    instance_type: str | None
+    memory_bytes: int
+    cpus: list[Cpu]
+    env: dict[str, str]
+
+    @property
+    def machine_class(self) -> str:
+        """Machines of one class give comparable numbers. A host's name plays no part."""
+        parts = [self.instance_type, self.cpu_model, f"{len(self.cpus)} CPUs"]
+        return ", ".join(part for part in parts if part)[:200]
+
+
+class Status(BaseModel):
+    state: Literal["running", "exited"]
+    code: int | None = None
+    signal: int | None = None
+    timed_out: bool = False
+
+    def ending(self) -> str:
+        if self.timed_out:
+            return "ran past its time limit"
+        if self.signal:
+            return f"was killed by signal {self.signal}"
+        return f"exited with status {self.code}"
+
+
+class Readiness(BaseModel):
+    state: Literal["ready", "exited", "timeout"]
+    startup_ns: int | None = None
+    detail: str | None = None
+
+
+class Usage(BaseModel):
+    cpu_ns: int
+    rss_bytes: int
+    vsz_bytes: int
+    threads: int
+
+
+class Sample(BaseModel):
+    unix_ns: int
+    processes: dict[str, Usage | None]
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where things are on a host."""
+
+    address: str
+    """What the lease's other hosts call it."""
+    binaries: PurePosixPath
+    cache: PurePosixPath
+    """Builds, which may outlive the lease. One project's alone."""
+
+
+class Host:
+    def __init__(self, channel: Channel, places: Places, epoch: int) -> None:
+        self._channel = channel
+        self.places = places
+        self.machine = Machine.model_validate(self._call("hello", protocol=PROTOCOL, epoch=epoch))
+        self.dir = PurePosixPath(self.machine.dir)
+
+    def _call(self, op: str, expected_ns: int = 0, **fields: object) -> Reply:
+        return self._channel.receive(self._channel.send(op, **fields), expected_ns / SECOND)
+
+    def write(self, path: PurePosixPath, content: bytes | IO[bytes], mode: int = 0o600) -> None:
+        stream = io.BytesIO(content) if isinstance(content, bytes) else content
+        append = False
+        while (chunk := stream.read(CHUNK_BYTES)) or not append:
+            data = base64.b64encode(chunk).decode()
+            self._call("write", path=str(path), data=data, append=append, mode=mode)
+            append = True
+
+    def read(self, path: PurePosixPath, limit: int) -> bytes:
+        content = b""
+        while True:
+            reply = self._call("read", path=str(path), limit=CHUNK_BYTES, offset=len(content))
+            chunk = base64.b64decode(reply["data"])
+            content += chunk
+            if max(reply["size"], len(content)) > limit:
+                raise HostError(f"{path.name} is over the limit of {limit} bytes", "too_large")
+            if not chunk or len(content) >= reply["size"]:
+                return content
+
+    def log_tail(self, path: PurePosixPath) -> str:
+        """The end of a log, as text that is safe to store and to print."""
+        reply = self._call("read", path=str(path), limit=LOG_TAIL_BYTES, tail=True)
+        text = base64.b64decode(reply["data"]).decode(errors="replace")
+        return "\n".join(_TERMINAL_CODES.sub("", text).splitlines()[-LOG_TAIL_LINES:])
+
+    def entries(self, path: PurePosixPath) -> list[str]:
+        """The names in a folder, the most recently changed first."""
+        entries = self._call("list", path=str(path))["entries"]
+        return [entry["name"] for entry in sorted(entries, key=lambda e: -e["modified_unix_ns"])]
+
+    def remove(self, path: PurePosixPath) -> None:
+        self._call("remove", 10 * MINUTE, path=str(path))
+
+    def free_port(self) -> int:
+        return int(self._call("free_ports", count=1)["ports"][0])
+
+    def log_path(self, name: str) -> PurePosixPath:
+        return self.dir / "logs" / f"{name}.log"
+
+    def spawn(
+        self,
+        name: str,
+        argv: Sequence[str | PurePosixPath],
+        *,
+        deadline_ns: int,
+        cwd: PurePosixPath | None = None,
+        env: Mapping[str, str] | None = None,
+        cpus: Sequence[int] | None = None,
+        stdout: PurePosixPath | None = None,
+        detached: bool = False,
+        allow_daemon: bool = False,
+    ) -> None:
+        """Start a process. Its output goes to `log_path(name)`, less any `stdout`."""
+        self.write(self.log_path(name), b"")
+        self._call(
+            "spawn",
+            name=name,
+            argv=[str(argument) for argument in argv],
+            cwd=str(cwd or self.dir),
+            env={**self.machine.env, **(env or {})},
+            cpus=cpus,
+            deadline_ms=deadline_ns // MILLISECOND,
+            detached=detached,
+            allow_daemon=allow_daemon,
+            stdout=str(stdout or self.log_path(name)),
+            stderr=str(self.log_path(name)) if stdout else None,
+        )
+
+    def wait(self, name: str, timeout_ns: int) -> Status:
+        reply = self._call("wait", timeout_ns, name=name, timeout_ms=timeout_ns // MILLISECOND)
+        return Status.model_validate(reply)
+
+    def stop(self, name: str) -> None:
+        self._call("stop", name=name, grace_ms=STOP_GRACE_MS)
+
+    @contextmanager
+    def stopping(self, name: str) -> Iterator[None]:
+        """Stop a process on the way out. If the host is lost, its agent does so itself."""
+        try:
+            yield
+        finally:
+            with suppress(HostError):
+                self.stop(name)
+
+    def shell(self, name: str, script: str, *arguments: str | PurePosixPath) -> str:
+        """Run a script of our own to its end, and return the tail of its output."""
+        self.spawn(name, ["/bin/sh", "-ec", script, name, *arguments], deadline_ns=10 * MINUTE)
+        status = self.wait(name, 11 * MINUTE)
+        output = self.log_tail(self.log_path(name))
+        if status.code != 0:
+            raise HostError(f"{name} {status.ending()}: {output}", "failed")
+        return output
+
+    def ready(
+        self, name: str, address: str, port: int, path: str | None, timeout_ns: int
+    ) -> Readiness:
+        where = {"host": address, "port": port, "path": path}
+        timeout_ms = timeout_ns // MILLISECOND
+        reply = self._call("ready", timeout_ns, name=name, timeout_ms=timeout_ms, **where)
+        return Readiness.model_validate(reply)
+
+    def sample_at(self, names: Sequence[str], unix_ns: int | None = None) -> Callable[[], Sample]:
+        """Ask now for a sample at an instant of the host's clock. Call the result to collect it."""
+        future = self._channel.send("sample", names=names, at_unix_ns=unix_ns)
+        return lambda: Sample.model_validate(self._channel.receive(future))
+
+    def cpu_ticks(self) -> tuple[int, int]:
+        """Clock ticks stolen by the hypervisor, and all ticks, since boot."""
+        cpus = self._call("host_sample")["cpus"]
+        return sum(cpu["steal_ticks"] for cpu in cpus), sum(cpu["total_ticks"] for cpu in cpus)
+
+    def clock_offset(self) -> int:
+        """The host's clock less ours, from the quickest of a few round trips."""
+        probes = []
+        for _ in range(CLOCK_PROBES):
+            sent = time.time_ns()
+            theirs = int(self._call("host_sample")["unix_ns"])
+            received = time.time_ns()
+            probes.append((received - sent, theirs - (sent + received) // 2))
+        return min(probes)[1]
+
+    @contextmanager
+    def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Have the machine's cores to ourselves, as far as other Tailwatch commands go."""
+        while not self._call("reserve", 10 * SECOND, timeout_ms=10_000)["reserved"]:
+            on_wait()
+        try:
+            yield
+        finally:
+            with suppress(HostError):
+                self._call("release")
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """A lease's machines. On a single machine, one host has both roles."""
+
+    target: Host
+    generators: Sequence[Host]

@@ -1,0 +1,90 @@
+"""A comparison as a function of its rounds: what to measure next, and what it all says.
+
+It keeps no state, so a worker can resume from stored rounds.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from tailwatch.results.comparison import ComparisonResult, ScenarioSummary
+from tailwatch.results.rounds import Round
+from tailwatch.stats.compare import resolution
+from tailwatch.stats.verdict import Verdict, overall
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.judging import Standing
+from tailwatch_workers.measuring.plan import Plan
+
+NOTABLE_STEAL = 0.02
+
+
+def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
+    return [Standing.of(name, plan, rounds) for name in plan.scenarios]
+
+
+def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Iterator[Round]:
+    """Scenarios take turns, so that each one's rounds are spread over the machine's moods."""
+    rounds = list(so_far)
+    while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
+        behind = min(unfinished, key=lambda each: len(each.rounds))
+        rounds.append(bench.round(behind.name, behind.scenario, behind.choice.pairing))
+        yield rounds[-1]
+
+
+def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
+    standing = Standing.of(rounds[-1].scenario, plan, rounds)
+    if not standing.rounds:
+        return f"{standing.name}: starting again in whole trials, as {standing.choice.reason}"
+    changes = [each for each in standing.watched if each.change is not None]
+    estimates = "".join(f", {each.metric} {each.estimate_text()}" for each in changes)
+    return f"{standing.name}: round {len(standing.rounds)}{estimates}"
+
+
+def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) -> ComparisonResult:
+    scenarios = standings(plan, rounds)
+    metrics = [metric for each in scenarios for metric in each.watched]
+    errors = [f"{each.name}: {note}" for each in scenarios if (note := each.error_note())]
+    verdict = overall(metric.verdict for metric in metrics) if metrics else None
+    failed = bool(errors) and not plan.paired
+    return ComparisonResult(
+        base=base,
+        head=head,
+        verdict=Verdict.FAILED if failed else verdict,
+        error="\n".join(errors) if failed else None,
+        metrics=metrics,
+        unwatched=[metric for each in scenarios if plan.paired for metric in each.unwatched],
+        values=[value for each in scenarios for value in each.values("head")],
+        scenarios=[
+            ScenarioSummary(
+                name=each.name,
+                pairing=each.choice.pairing,
+                pairing_reason=each.choice.reason,
+                rounds=len(each.rounds),
+                seconds=round(each.seconds, 3),
+            )
+            for each in scenarios
+        ],
+        steal=fmean(each.steal for each in rounds) if rounds else 0,
+        warnings=[warning for each in scenarios for warning in _warnings(each)],
+    )
+
+
+def noise_resolution(plan: Plan, rounds: Sequence[Round]) -> float | None:
+    """From a noise check: the smallest change in the typical request that it could have seen."""
+    (standing,) = standings(plan, rounds)
+    wanted = ("p50", "mean") if standing.scenario.rate else ("throughput",)
+    for metric in wanted:
+        base, head = standing.pairs(metric)
+        if base:
+            return resolution(base, head)
+    return None
+
+
+def _warnings(standing: Standing) -> Iterator[str]:
+    rounds = standing.rounds
+    messages = {problem.code: problem.message for each in rounds for problem in each.problems}
+    counts = Counter(code for each in rounds for code in {p.code for p in each.problems})
+    for code, count in counts.items():
+        yield f"{standing.name}, in {count} of {len(rounds)} rounds: {messages[code]}"
+    if rounds and (steal := fmean(each.steal for each in rounds)) > NOTABLE_STEAL:
+        yield f"{standing.name}: the hypervisor took {steal:.0%} of the CPU time."

@@ -1,0 +1,127 @@
+"""One window of load on running targets: one target, or two sliced into each other."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from tailwatch.results.rounds import Problem, Trial
+from tailwatch.spec.quantities import MILLISECOND
+from tailwatch.spec.scenario import Scenario
+from tailwatch_workers.hosts.host import Host, Hosts, Sample
+from tailwatch_workers.measuring.generator import Figures, Generator, Report, Schedule
+from tailwatch_workers.measuring.placement import Placement, place
+from tailwatch_workers.measuring.targets import RunningTarget
+from tailwatch_workers.measuring.trials import Observed, make_trial
+
+# Time for the generators to start and connect before their common instant.
+FIRST_LEAD_NS = 30 * MILLISECOND
+LEAD_NS_PER_CONNECTION = MILLISECOND // 2
+MAX_LEAD_NS = 10_000 * MILLISECOND
+# A later start than this share of the window would spoil the target's CPU figure.
+LATE_START_SHARE = 0.02
+# Closing the connections is work for the target, and is not background work.
+SETTLE_NS = 10 * MILLISECOND
+REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
+
+
+@dataclass(frozen=True)
+class Window:
+    trials: list[Trial]
+    problems: list[Problem]
+
+
+class Driver:
+    def __init__(self, hosts: Hosts) -> None:
+        self._hosts = hosts
+        self._lead_ns = FIRST_LEAD_NS
+
+    def placement(self, host: Host, scenario: Scenario, *, upstream: bool = False) -> Placement:
+        workers = sum(load.workers for load in scenario.load)
+        return place(
+            host.machine.cpus,
+            workers if host in self._hosts.generators else 0,
+            target=host is self._hosts.target,
+            upstream=upstream,
+        )
+
+    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, cpus: int) -> Window:
+        host, names = self._hosts.target, [target.name for target in targets]
+        generators = self._generators(schedule.scenario)
+        offsets = {each: each.clock_offset() for each in {host, *self._hosts.generators}}
+        connections = len(targets) * sum(load.connections for load in schedule.scenario.load)
+        start = time.time_ns() + self._lead_ns + connections * LEAD_NS_PER_CONNECTION
+
+        with ExitStack() as stack:
+            at_start = host.sample_at(names, start + offsets[host] + schedule.warmup_ns)
+            at_end = host.sample_at(names, start + offsets[host] + schedule.total_ns)
+            for generator in generators:
+                stack.enter_context(generator.host.stopping(generator.name))
+                generator.start(schedule, start + offsets[generator.host])
+            reports = [generator.finish(schedule) for generator in generators]
+        first, last = at_start(), at_end()
+        resting = self._rest(names, schedule, offsets[host]) if len(targets) > 1 else None
+
+        trials = []
+        for index, target in enumerate(targets):
+            figures = [report.sides[index] for report in reports]
+            _require_health(target, figures)
+            observed = Observed(
+                target.usage_in(first),
+                target.usage_in(last),
+                _cores_used(target, *resting) if resting else None,
+                target.startup_ns,
+                cpus,
+            )
+            loads = [(each.load, side) for each, side in zip(generators, figures, strict=True)]
+            trials.append(make_trial(loads, observed))
+        delay = max(
+            report.started_unix_ns - start - offsets[generator.host]
+            for generator, report in zip(generators, reports, strict=True)
+        )
+        return Window(trials, self._problems(reports, delay, schedule))
+
+    def _generators(self, scenario: Scenario) -> list[Generator]:
+        generators = []
+        for host in self._hosts.generators:
+            placement = self.placement(host, scenario)
+            cpus = iter(placement.generator_workers)
+            for index, load in enumerate(scenario.load):
+                own = [next(cpus) for _ in range(load.workers)]
+                sharing = len(self._hosts.generators)
+                generators.append(
+                    Generator(host, f"load-{index}", load, sharing, own, not placement.crowded)
+                )
+        return generators
+
+    def _rest(self, names: list[str], schedule: Schedule, offset: int) -> tuple[Sample, Sample]:
+        """Watch both sides with no load, to see what they do in the background."""
+        shortest, longest = REST_NS
+        length = min(max(schedule.scenario.duration // 8, shortest), longest)
+        begin = time.time_ns() + offset + SETTLE_NS
+        before = self._hosts.target.sample_at(names, begin)
+        after = self._hosts.target.sample_at(names, begin + length)
+        return before(), after()
+
+    def _problems(self, reports: list[Report], delay: int, schedule: Schedule) -> list[Problem]:
+        problems = [problem for report in reports for problem in report.validity.problems]
+        if delay > max(LATE_START_SHARE * schedule.total_ns, 5 * MILLISECOND):
+            self._lead_ns = min(self._lead_ns + 2 * delay, MAX_LEAD_NS)
+            message = "A generator was not ready at the agreed instant."
+            problems.append(Problem(code="late_start", message=message, invalidates=True))
+        return problems
+
+
+def _cores_used(target: RunningTarget, before: Sample, after: Sample) -> float:
+    cpu_ns = target.usage_in(after).cpu_ns - target.usage_in(before).cpu_ns
+    return max(0, cpu_ns) / max(1, after.unix_ns - before.unix_ns)
+
+
+def _require_health(target: RunningTarget, figures: Sequence[Figures]) -> None:
+    counts = [each.counts for each in figures]
+    if any(count.completed < count.sent for count in counts):
+        target.require_answer()
+    if any(count.sent or count.planned for count in counts) and not any(
+        count.completed for count in counts
+    ):
+        raise target.failure("answered none of the requests")

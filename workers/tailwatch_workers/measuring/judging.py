@@ -1,0 +1,177 @@
+"""The verdicts of one scenario, from its rounds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+
+from tailwatch.results.comparison import MetricChange, MetricValue
+from tailwatch.results.metrics import METRICS
+from tailwatch.results.rounds import Round, Side
+from tailwatch.spec.quantities import SECOND
+from tailwatch.spec.scenario import Scenario
+from tailwatch.stats.compare import judge, typical
+from tailwatch.stats.verdict import Rule, Verdict
+from tailwatch_workers.measuring.pairing import Choice, choose_pairing
+from tailwatch_workers.measuring.plan import Plan
+
+MAX_ROUNDS = 500
+# Errors and missing metrics are plain to see, but one round could be an accident.
+ROUNDS_TO_GIVE_UP = 3
+# Errors are usually quick, so with more of them than this the latencies are not comparable.
+MAX_EXTRA_ERRORS = 0.01
+MOSTLY_ERRORS = 0.5
+# A late generator delays both sides alike. That can dilute a change, but not invent one.
+MAX_INVALID_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where one scenario of a comparison stands."""
+
+    name: str
+    scenario: Scenario
+    plan: Plan
+    choice: Choice
+    rounds: Sequence[Round]
+    """Only those of the chosen pairing."""
+
+    @classmethod
+    def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> "Standing":
+        scenario, own = plan.scenarios[name], [each for each in rounds if each.scenario == name]
+        choice = choose_pairing(scenario, own) if plan.paired else Choice("sequential")
+        return cls(name, scenario, plan, choice, [r for r in own if r.pairing == choice.pairing])
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self.rounds)
+
+    @property
+    def finished(self) -> bool:
+        if self.seconds * SECOND >= self.scenario.time_budget or len(self.rounds) >= MAX_ROUNDS:
+            return True
+        if self.plan.rounds is not None:
+            return len(self.rounds) >= self.plan.rounds
+        if len(self.rounds) < ROUNDS_TO_GIVE_UP:
+            return False
+        if "error_rate" not in self._rules and self._error_rate("head") > MOSTLY_ERRORS:
+            return True
+        return all(decided for _, decided in self._judged)
+
+    @property
+    def watched(self) -> list[MetricChange]:
+        if not self.plan.paired:
+            return list(self._limits())
+        return [self._checked(change) for change, _ in self._judged]
+
+    @property
+    def unwatched(self) -> list[MetricChange]:
+        changes = (
+            self._judge(name, metric.rule())[0]
+            for name, metric in METRICS.items()
+            if name not in self._rules
+        )
+        return [change for change in changes if change.rounds]
+
+    def values(self, side: Side) -> list[MetricValue]:
+        values = []
+        for name, metric in METRICS.items():
+            if found := self._values(side, name):
+                value, low, high = typical(found)
+                figures = {"value": value, "low": low, "high": high, "rounds": len(found)}
+                about = {"scenario": self.name, "metric": name, "unit": metric.unit}
+                values.append(MetricValue.model_validate(about | figures))
+        return values
+
+    def pairs(self, metric: str) -> tuple[list[float], list[float]]:
+        """Base's and head's values, from the rounds in which both have one."""
+        both = [
+            r.trials for r in self.rounds if all(metric in t.metrics for t in r.trials.values())
+        ]
+        return [t["base"].metrics[metric] for t in both], [t["head"].metrics[metric] for t in both]
+
+    @cached_property
+    def _rules(self) -> dict[str, Rule]:
+        return self.scenario.watch.rules()
+
+    @cached_property
+    def _judged(self) -> list[tuple[MetricChange, bool]]:
+        return [self._judge(metric, rule) for metric, rule in self._rules.items()]
+
+    def _values(self, side: Side, metric: str) -> list[float]:
+        sides = (each.trials[side].metrics for each in self.rounds if side in each.trials)
+        return [metrics[metric] for metrics in sides if metric in metrics]
+
+    def _error_rate(self, side: Side) -> float:
+        return median(self._values(side, "error_rate") or [0])
+
+    def _judge(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
+        base, head = self.pairs(metric)
+        judgement = judge(
+            base, head, rule, family_size=self.plan.family_size if rule.watched else 1
+        )
+        change = self._change(metric, rule, **vars(judgement))
+        # Rounds that lack it are not a random few: the slowest have the fewest requests.
+        if 2 * len(base) < len(self.rounds):
+            return self._missing(change), True
+        return change, judgement.decided
+
+    def _limits(self) -> Iterator[MetricChange]:
+        """With no baseline only limits can be judged, and only by the median trial."""
+        for metric, rule in self._rules.items():
+            if not rule.has_limit:
+                continue
+            found = self._values("head", metric)
+            change = self._change(metric, rule, verdict=Verdict.UNCHANGED, rounds=len(found))
+            if not found:
+                yield self._missing(change)
+                continue
+            change.head = median(found)
+            if not rule.allows(change.head):
+                change.verdict, change.broke_limit = Verdict.REGRESSED, True
+            yield change
+
+    def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
+        about = {"scenario": self.name, "metric": metric, "unit": METRICS[metric].unit}
+        asked = {"threshold": rule.threshold, "max": rule.maximum, "min": rule.minimum}
+        pairing = {"pairing": self.choice.pairing}
+        return MetricChange.model_validate(about | asked | outcome | pairing)
+
+    def _missing(self, change: MetricChange) -> MetricChange:
+        needed = METRICS[change.metric].min_samples
+        cause = f"it needs {needed:,} requests in a trial"
+        if 2 * len(self._values("base", change.metric)) >= len(self.rounds):
+            note = f"{change.metric} is missing for head, though base has it: {cause}."
+            return _overruled(change, Verdict.FAILED, note)
+        note = f"{change.metric} is missing: {cause}. Raise the duration or the rate."
+        return _overruled(change, Verdict.INCONCLUSIVE, note)
+
+    def _checked(self, change: MetricChange) -> MetricChange:
+        """Take back a verdict that the conditions do not support."""
+        if change.metric in ("error_rate", "errors"):
+            return change
+        if (base := self._error_rate("base")) - self._error_rate("head") > MAX_EXTRA_ERRORS:
+            note = f"{base:.1%} of base's requests fail, so it is no yardstick."
+            return _overruled(change, Verdict.INCONCLUSIVE, note)
+        if change.verdict is Verdict.REGRESSED:
+            return change
+        if errors := self.error_note():
+            return _overruled(change, Verdict.FAILED, errors)
+        invalid = sum(not each.valid for each in self.rounds)
+        if change.verdict is Verdict.UNCHANGED and invalid > MAX_INVALID_SHARE * len(self.rounds):
+            note = f"The generator fell behind in {invalid} rounds, which could hide a change."
+            return _overruled(change, Verdict.INCONCLUSIVE, note)
+        return change
+
+    def error_note(self) -> str | None:
+        base, head = self._error_rate("base"), self._error_rate("head")
+        expected = self.scenario.watch.error_rate is not None
+        if head > MOSTLY_ERRORS and not expected and (base > MOSTLY_ERRORS or not self.plan.paired):
+            return f"{head:.0%} of the requests fail. Check the load's path and headers."
+        if self.plan.paired and head - base > MAX_EXTRA_ERRORS:
+            return f"{head:.1%} of head's requests fail, against {base:.1%} of base's."
+        return None
+
+
+def _overruled(change: MetricChange, verdict: Verdict, note: str) -> MetricChange:
+    return change.model_copy(update={"verdict": verdict, "note": note})

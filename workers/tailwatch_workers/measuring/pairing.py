@@ -1,0 +1,98 @@
+"""`pairing: auto`: slice while that is safe, and otherwise measure in whole trials.
+
+In a sliced round each side rests half the time. Its queue drains, and its background work lands
+in the other's slice. Each guard looks for one way in which that could hide a change.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from tailwatch.results.rounds import Pairing, Round, Side, Trial
+from tailwatch.results.units import format_duration
+from tailwatch.spec.quantities import MILLISECOND, SECOND
+from tailwatch.spec.scenario import Scenario
+
+SLICE_NS = (5 * MILLISECOND, 50 * MILLISECOND)
+REQUESTS_PER_SLICE = 10
+MIN_SLICES_PER_TRIAL = 10
+MIN_SLICE_TO_LATENCY = 5
+MAX_UTILISATION = 0.6
+# An idle server uses nothing, and a managed runtime's timers a few tenths of a percent.
+MAX_RESTING_CPU = 0.02
+# Fewer rounds than this could be tripped by one accident. A verdict needs more than this anyway.
+ROUNDS_BEFORE_GUARDS = 3
+# The change in CPU per request that the median request need not account for, as a share of base's.
+MAX_UNEXPLAINED_CPU = 0.10
+
+_SIDES: tuple[Side, Side] = ("base", "head")
+
+
+@dataclass(frozen=True)
+class Choice:
+    pairing: Pairing
+    reason: str = ""
+
+
+def slice_length(scenario: Scenario) -> int:
+    shortest, longest = SLICE_NS
+    wanted = REQUESTS_PER_SLICE * SECOND / scenario.rate if scenario.rate else shortest
+    return int(min(max(wanted, shortest), longest))
+
+
+def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
+    """Depends only on the sliced rounds so far, so a choice of whole trials stays made."""
+    if scenario.pairing != "auto":
+        return Choice(scenario.pairing)
+    if scenario.rate is None:
+        return Choice("sequential", "a flat-out load saturates the target")
+    if scenario.duration < MIN_SLICES_PER_TRIAL * slice_length(scenario):
+        return Choice("sequential", "the trial is too short to slice at this rate")
+    sliced = [each for each in rounds if each.pairing == "sliced"]
+    if len(sliced) >= ROUNDS_BEFORE_GUARDS:
+        for guard in (_slow_replies, _near_saturation, _busy_at_rest, _work_off_the_path):
+            if reason := guard(sliced):
+                return Choice("sequential", reason)
+    return Choice("sliced")
+
+
+def _worse_side(rounds: Sequence[Round], figure: Callable[[Trial], float]) -> tuple[float, Side]:
+    return max((median(figure(each.trials[side]) for each in rounds), side) for side in _SIDES)
+
+
+def _slow_replies(rounds: Sequence[Round]) -> str | None:
+    latency, side = _worse_side(rounds, lambda trial: trial.service_ns)
+    if latency * MIN_SLICE_TO_LATENCY > (rounds[0].slice_ns or 0):
+        return f"{side}'s replies take {format_duration(latency)}, too long for a slice"
+    return None
+
+
+def _near_saturation(rounds: Sequence[Round]) -> str | None:
+    utilisation, side = _worse_side(rounds, lambda trial: trial.utilisation)
+    if utilisation > MAX_UTILISATION:
+        return f"{side} is {min(utilisation, 1):.0%} busy, and resting would drain its queue"
+    return None
+
+
+def _busy_at_rest(rounds: Sequence[Round]) -> str | None:
+    # The mean, since background work may come in bursts that most rests miss.
+    resting, side = max(
+        (fmean(each.trials[side].resting_cpu or 0 for each in rounds), side) for side in _SIDES
+    )
+    if resting > MAX_RESTING_CPU:
+        return f"{side} uses {resting:.0%} of a core at rest, which would slow the other side"
+    return None
+
+
+def _work_off_the_path(rounds: Sequence[Round]) -> str | None:
+    """Timers and deferred work, which a short rest can miss but the whole window cannot."""
+    shares = []
+    for each in rounds:
+        base, head = (each.trials[side].metrics for side in _SIDES)
+        if all("p50" in metrics and metrics.get("cpu_per_request") for metrics in (base, head)):
+            cpu = head["cpu_per_request"] - base["cpu_per_request"]
+            explained = 2 * abs(head["p50"] - base["p50"])
+            shares.append((abs(cpu) - explained) / base["cpu_per_request"])
+    if shares and median(shares) > MAX_UNEXPLAINED_CPU:
+        return "the sides differ in CPU work that the median request does not wait for"
+    return None

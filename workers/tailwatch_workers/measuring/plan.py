@@ -1,0 +1,55 @@
+"""What a comparison measures. Stored with it, so that any worker can take it up."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from tailwatch.results.comparison import MetricChange
+from tailwatch.spec.quantities import SECOND
+from tailwatch.spec.scenario import Scenario
+
+# The fewest that give an interval, for a lone side and for a pair.
+MEASUREMENT_ROUNDS = 6
+PAIRED_ROUNDS = 7
+NOISE_CHECK_TRIAL_NS = SECOND // 4
+NOISE_CHECK_BUDGET_NS = 30 * SECOND
+
+
+class Plan(BaseModel):
+    version: Literal[1] = 1
+    scenarios: dict[str, Scenario]
+    paired: bool = True
+    rounds: int | None = None
+    """A fixed number for each scenario, in place of going on until decided. The budget holds."""
+
+    @classmethod
+    def measurement(cls, scenarios: dict[str, Scenario], rounds: int = MEASUREMENT_ROUNDS) -> Self:
+        return cls(scenarios=scenarios, paired=False, rounds=rounds)
+
+    @property
+    def family_size(self) -> int:
+        return sum(len(scenario.watch.rules()) for scenario in self.scenarios.values())
+
+    def narrowed_to(self, metrics: Iterable[MetricChange]) -> Self:
+        """Only these metrics, and so only their scenarios."""
+        wanted: dict[str, set[str]] = {}
+        for metric in metrics:
+            wanted.setdefault(metric.scenario, set()).add(metric.metric)
+        scenarios = {name: self.scenarios[name].watching_only(wanted[name]) for name in wanted}
+        return self.model_copy(update={"scenarios": scenarios})
+
+    def changed(self, **changes: object) -> Self:
+        """With the same keys changed in every scenario."""
+        scenarios = {name: each.model_copy(update=changes) for name, each in self.scenarios.items()}
+        return self.model_copy(update={"scenarios": scenarios})
+
+    def noise_check(self) -> "Plan":
+        """The first scenario, briefly, to be run with one build on both sides."""
+        name, scenario = next(iter(self.scenarios.items()))
+        brief = {
+            "duration": min(scenario.duration, NOISE_CHECK_TRIAL_NS),
+            "warmup": min(scenario.warmup, NOISE_CHECK_TRIAL_NS),
+            "budget": NOISE_CHECK_BUDGET_NS,
+        }
+        return Plan(scenarios={name: scenario.model_copy(update=brief)}, rounds=PAIRED_ROUNDS)
