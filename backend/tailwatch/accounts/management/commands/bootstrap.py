@@ -1,0 +1,31 @@
+import json
+import secrets
+
+from django.core.management.base import BaseCommand
+from django.db import transaction
+
+from tailwatch.accounts.models import User
+from tailwatch.accounts.tokens import issue_login_link, issue_token
+
+USERNAME = "admin"
+TOKEN_NAME = "tailwatch up"
+
+
+class Command(BaseCommand):
+    help = "Make the administrator if there is none, and print a way in as JSON."
+
+    @transaction.atomic
+    def handle(self, *args: object, **options: object) -> None:
+        password = None
+        user = User.objects.filter(username=USERNAME).first()
+        if user is None:
+            password = secrets.token_urlsafe(15)
+            user = User.objects.create_superuser(USERNAME, password=password)
+        user.tokens.filter(name=TOKEN_NAME).delete()
+        way_in = {
+            "username": USERNAME,
+            "password": password,
+            "login_url": issue_login_link(user),
+            "token": issue_token(user, TOKEN_NAME)[1],
+        }
+        self.stdout.write(json.dumps(way_in))

@@ -1,0 +1,1 @@
+"""Messages about findings, and the channels that carry them."""

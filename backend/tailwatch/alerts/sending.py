@@ -1,0 +1,41 @@
+"""A delivery's step. It is marked sent only afterwards: a crash may repeat it, but not lose it."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.utils import timezone
+
+from tailwatch.alerts import mail, slack
+from tailwatch.alerts.message import DeliveryError, Message, compose
+from tailwatch.alerts.models import Channel, Delivery
+from tailwatch.steps import Claim
+
+FIRST_DELAY = timedelta(seconds=5)
+MAX_DELAY = timedelta(hours=1)
+# With those delays, about a day.
+MAX_ATTEMPTS = 34
+
+_SENDERS: dict[str, Callable[[str, Message], None]] = {
+    Channel.Kind.SLACK: slack.send,
+    Channel.Kind.EMAIL: mail.send,
+}
+
+
+def send_delivery(claim: Claim[Delivery]) -> None:
+    delivery = claim.row
+    if delivery.state != Delivery.State.PENDING:
+        return
+    claim.store(attempts=delivery.attempts + 1)
+    channel = delivery.channel
+    try:
+        _SENDERS[channel.kind](channel.address, compose(delivery.finding, delivery.event))
+    except DeliveryError as error:
+        with claim.writing():
+            delivery.store(error=str(error))
+            if error.permanent or delivery.attempts >= MAX_ATTEMPTS:
+                delivery.store(state=Delivery.State.FAILED)
+            else:
+                backoff = FIRST_DELAY * 2 ** (delivery.attempts - 1)
+                delivery.wake(min(error.retry_after or backoff, MAX_DELAY))
+    else:
+        claim.store(state=Delivery.State.SENT, sent_at=timezone.now(), error="")

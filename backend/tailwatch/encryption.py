@@ -1,0 +1,35 @@
+"""Secrets at rest, under a key that the database never sees."""
+
+from typing import TYPE_CHECKING, Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import models
+
+_PREFIX = "v1:"
+
+if TYPE_CHECKING:
+    _TextField = models.TextField[str, str]
+else:
+    _TextField = models.TextField
+
+
+def _cipher() -> MultiFernet:
+    """The first key encrypts. Older ones, after commas, still decrypt."""
+    try:
+        return MultiFernet([Fernet(key.strip()) for key in settings.ENCRYPTION_KEY.split(",")])
+    except ValueError as error:
+        raise ImproperlyConfigured(f"TAILWATCH_ENCRYPTION_KEY: {error}") from error
+
+
+class EncryptedTextField(_TextField):
+    def get_prep_value(self, value: Any) -> str:
+        return _PREFIX + _cipher().encrypt(str(value).encode()).decode()
+
+    def from_db_value(self, value: str, *_: object) -> str:
+        try:
+            return _cipher().decrypt(value.removeprefix(_PREFIX)).decode()
+        except InvalidToken:
+            message = "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are under"
+            raise ImproperlyConfigured(message) from None

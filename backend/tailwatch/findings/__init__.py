@@ -1,0 +1,1 @@
+"""Confirmed changes and their culprits."""

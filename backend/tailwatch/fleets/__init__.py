@@ -1,0 +1,1 @@
+"""Ways to get hosts, and the leases taken on them."""

@@ -1,0 +1,1 @@
+"""Watched repositories, their commits, and who may see them."""

@@ -1,0 +1,1 @@
+"""Queued work, and the comparisons, rounds and trials that it yields."""

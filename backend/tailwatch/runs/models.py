@@ -1,0 +1,139 @@
+from django.conf import settings
+from django.db import models
+
+from tailwatch.results import rounds as formats
+from tailwatch.results.comparison import ComparisonResult
+from tailwatch.steps import Stepped
+
+
+class Run(Stepped):
+    """A unit of queued work. docs/architecture.md has its states."""
+
+    task = "advance_run"
+
+    class Kind(models.TextChoices):
+        COMPARISON = "comparison"
+        MEASUREMENT = "measurement"
+        CONFIRMATION = "confirmation"
+        BISECTION = "bisection"
+        RECHECK = "recheck"
+
+    class Trigger(models.TextChoices):
+        PUSH = "push"
+        MANUAL = "manual"
+        BASELINE = "baseline"
+        FOLLOW_UP = "follow_up"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        PREPARING = "preparing"
+        PROVISIONING = "provisioning"
+        MEASURING = "measuring"
+        FINISHED = "finished"
+        FAILED = "failed"
+
+    ENDED = (State.FINISHED, State.FAILED)
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.COMPARISON)
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    priority = models.IntegerField(default=0)
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
+    ref = models.TextField()
+    """What was asked for. `head` is set once a worker has resolved it."""
+    base_ref = models.TextField(blank=True)
+    head = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
+    base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
+    plan = models.JSONField(null=True)
+    """The scenarios, frozen when the run is prepared."""
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
+    finding = models.ForeignKey("findings.Finding", models.CASCADE, null=True, related_name="+")
+    """What a recheck is about."""
+    lease = models.ForeignKey("fleets.Lease", models.PROTECT, null=True, related_name="runs")
+    progress = models.TextField(blank=True)
+    result = models.JSONField(null=True)
+    """A ComparisonResult: for a bisection, that of the range's ends."""
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+
+    @property
+    def queue(self) -> str:
+        return "measure"
+
+    @property
+    def url(self) -> str:
+        return f"{settings.BASE_URL}/runs/{self.id}"
+
+    @property
+    def log_prefix(self) -> str:
+        return f"projects/{self.project_id}/runs/{self.id}/log"
+
+
+class Comparison(models.Model):
+    """Rounds of base against head on one lease. A measurement has no base."""
+
+    class Purpose(models.TextChoices):
+        MAIN = "main"
+        PROBE = "probe"
+        WHOLE_TRIALS = "whole_trials"
+        NOISE_CHECK = "noise_check"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="comparisons")
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
+    head = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    plan = models.JSONField()
+    result = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ("id",)
+
+    @property
+    def url(self) -> str:
+        return f"{settings.BASE_URL}/comparisons/{self.id}"
+
+    @property
+    def outcome(self) -> ComparisonResult:
+        return ComparisonResult.model_validate(self.result)
+
+    def add_round(self, number: int, measured: formats.Round) -> None:
+        details = measured.model_dump(mode="json", exclude={"trials"})
+        row = self.rounds.create(number=number, details=details)
+        Trial.objects.bulk_create(
+            Trial(round=row, side=side, **trial.model_dump(mode="json"))
+            for side, trial in measured.trials.items()
+        )
+
+    def stored_rounds(self) -> list[formats.Round]:
+        return [
+            formats.Round.model_validate(
+                row.details | {"trials": {trial.side: vars(trial) for trial in row.trials.all()}}
+            )
+            for row in self.rounds.order_by("number").prefetch_related("trials")
+        ]
+
+
+class Round(models.Model):
+    comparison = models.ForeignKey(Comparison, models.CASCADE, related_name="rounds")
+    number = models.IntegerField()
+    details = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["comparison", "number"], name="one_round"),)
+
+
+class Trial(models.Model):
+    """The fields of `tailwatch.results.rounds.Trial`."""
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="trials")
+    side = models.CharField(max_length=4)
+    version = models.SmallIntegerField()
+    metrics = models.JSONField()
+    latency = models.JSONField()
+    utilisation = models.FloatField()
+    service_ns = models.FloatField()
+    resting_cpu = models.FloatField(null=True)
+    loads = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["round", "side"], name="one_trial"),)

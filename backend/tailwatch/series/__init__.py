@@ -1,0 +1,1 @@
+"""Each metric along the branch."""

@@ -1,0 +1,41 @@
+from django.db import models
+
+_KEY = [
+    *("project", "scenario", "subject", "parameters", "tool"),
+    *("metric", "pairing", "machine_class", "workload"),
+]
+
+
+class Series(models.Model):
+    """One metric of one scenario on one class of machine, along the branch."""
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="series")
+    scenario = models.CharField(max_length=100)
+    subject = models.CharField(max_length=200, blank=True)
+    """A load, request or benchmark within the scenario. Empty for the whole of it."""
+    parameters = models.JSONField(default=dict)
+    tool = models.CharField(max_length=32, default="tailwatch-load")
+    metric = models.CharField(max_length=100)
+    pairing = models.CharField(max_length=16)
+    machine_class = models.CharField(max_length=200)
+    workload = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=_KEY, name="one_series"),)
+
+
+class Point(models.Model):
+    """A commit's latest value in a series, and its change from the base it was paired with."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="points")
+    commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    comparison = models.ForeignKey("runs.Comparison", models.CASCADE, related_name="+")
+    value = models.FloatField()
+    low = models.FloatField(null=True)
+    high = models.FloatField(null=True)
+    change = models.FloatField(null=True)
+    verdict = models.CharField(max_length=16, blank=True)
+    """Empty where the metric was not watched."""
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["series", "commit"], name="one_point"),)

@@ -1,0 +1,52 @@
+"""Adds a comparison's figures to the project's series."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db import models
+
+from tailwatch.results.comparison import MetricValue
+from tailwatch.runs.models import Comparison
+from tailwatch.series.models import Point, Series
+
+
+def record_points(
+    comparison: Comparison,
+    base_values: Iterable[MetricValue],
+    workloads: Mapping[str, str],
+    machine_class: str,
+) -> None:
+    """Head's points replace any it had. Base gets points only where it has none."""
+    result = comparison.outcome
+    pairings = {scenario.name: scenario.pairing for scenario in result.scenarios}
+    changes = {(each.scenario, each.metric): each for each in result.unwatched + result.metrics}
+
+    def line_of(value: MetricValue) -> dict[str, Any]:
+        return {
+            "project_id": comparison.head.project_id,
+            "scenario": value.scenario,
+            "metric": value.metric,
+            "machine_class": machine_class,
+            "workload": workloads[value.scenario],
+        }
+
+    def add(value: MetricValue, **fields: object) -> None:
+        series = Series.objects.get_or_create(**line_of(value), pairing=pairings[value.scenario])[0]
+        figures = value.model_dump(include={"value", "low", "high"})
+        series.points.create(comparison=comparison, **figures, **fields)
+
+    def points_on_line(value: MetricValue) -> models.QuerySet[Point]:
+        return Point.objects.filter(series__in=Series.objects.filter(**line_of(value)))
+
+    for value in result.values:
+        change = changes.get((value.scenario, value.metric))
+        points_on_line(value).filter(commit=comparison.head).delete()
+        add(
+            value,
+            commit=comparison.head,
+            change=change.change if change else None,
+            verdict=change.verdict if change and change in result.metrics else "",
+        )
+    for value in base_values:
+        if not points_on_line(value).filter(commit=comparison.base).exists():
+            add(value, commit=comparison.base)

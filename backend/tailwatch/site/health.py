@@ -1,0 +1,22 @@
+"""`/healthz`: whether this process can reach what it needs."""
+
+import redis
+from django.conf import settings
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+
+from tailwatch.fleets.models import Fleet
+
+
+def healthz(request: HttpRequest) -> JsonResponse:
+    down = []
+    try:
+        Fleet.objects.exists()
+    except DatabaseError:
+        down.append("database")
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2) as client:
+            client.ping()
+    except redis.RedisError:
+        down.append("redis")
+    return JsonResponse({"ok": not down, "down": down}, status=503 if down else 200)

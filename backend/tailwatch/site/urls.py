@@ -1,0 +1,17 @@
+"""Every route. What no other route takes is a page of the dashboard."""
+
+from django.urls import path, re_path
+
+from tailwatch.accounts.views import follow_login_link
+from tailwatch.site.api import api
+from tailwatch.site.health import healthz
+from tailwatch.site.pages import dashboard
+from tailwatch.site.prometheus import metrics
+
+urlpatterns = [
+    path("api/v1/", api.urls),
+    path("healthz", healthz),
+    path("metrics", metrics),
+    path("login/link/<str:secret>", follow_login_link),
+    re_path(r"^(?!api/|assets/)", dashboard),
+]
