@@ -1,0 +1,1 @@
+"""Getting hosts through Terraform, and giving them back."""

@@ -1,0 +1,38 @@
+"""Which comparisons each kind of run makes, as a function of those it has made."""
+
+from typing import cast
+
+from tailwatch.git import Repository
+from tailwatch.results.comparison import BisectionResult
+from tailwatch.runs.models import Comparison, Run
+from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
+from tailwatch_workers.measuring.plan import Plan
+
+INVESTIGATIONS = (Run.Kind.CONFIRMATION, Run.Kind.BISECTION)
+
+
+def next_request(run: Run, repository: Repository) -> Request | None:
+    assert run.head is not None
+    plan, head = Plan.model_validate(run.plan), run.head.sha
+    done = {each.purpose: each for each in run.comparisons.all()}
+    if not done:
+        return Request("main", run.base.sha if run.base else None, head, plan)
+    if run.kind in INVESTIGATIONS:
+        step = investigation_of(run, repository)
+        if isinstance(step, Request):
+            return step
+    # Last, since it needs a build that is known to run.
+    if not done["main"].outcome.error and "noise_check" not in done:
+        return Request("noise_check", head, head, plan.noise_check())
+    return None
+
+
+def investigation_of(run: Run, repository: Repository) -> Request | BisectionResult:
+    assert run.base is not None
+    assert run.head is not None
+    made = run.comparisons.exclude(purpose=Comparison.Purpose.NOISE_CHECK)
+    return investigate(
+        repository.path_between(run.base.sha, run.head.sha),
+        Plan.model_validate(run.plan),
+        [(cast(Purpose, each.purpose), each.outcome) for each in made],
+    )

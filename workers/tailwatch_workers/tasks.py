@@ -1,0 +1,38 @@
+"""The Celery application. Each task claims a row and does its next step."""
+# ruff: noqa: E402 (models can be imported only once Django has started)
+
+from collections.abc import Callable
+
+from django.db import close_old_connections
+
+from tailwatch.site.startup import start_django
+
+start_django()
+
+from tailwatch.alerts.models import Delivery
+from tailwatch.alerts.sending import send_delivery
+from tailwatch.broker import celery_app
+from tailwatch.fleets.models import Lease
+from tailwatch.projects.models import Project
+from tailwatch.runs.models import Run
+from tailwatch.steps import Claim, Row, claimed
+from tailwatch_workers.leases.lifecycle import advance_lease
+from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.polling import poll_project
+
+app = celery_app()
+
+
+def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
+    @app.task(name=model.task)
+    def task(row_id: str) -> None:
+        close_old_connections()
+        with claimed(model, row_id) as claim:
+            if claim:
+                step(claim)
+
+
+_register(Project, poll_project)
+_register(Run, advance_run)
+_register(Lease, advance_lease)
+_register(Delivery, send_delivery)
