@@ -1,0 +1,64 @@
+"""The API, as the commands call it."""
+
+import json
+import os
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from tailwatch import resources
+from tailwatch.errors import TailwatchError
+
+TIMEOUT_SECONDS = 60
+
+
+class ServerUnavailableError(TailwatchError):
+    """It may be restarting."""
+
+
+def _find_server() -> tuple[str, str]:
+    if url := os.environ.get("TAILWATCH_URL"):
+        if token := os.environ.get("TAILWATCH_TOKEN", "").strip():
+            return url.rstrip("/"), token
+        raise TailwatchError("TAILWATCH_URL is set, so TAILWATCH_TOKEN must be too.")
+    try:
+        server = json.loads((resources.home() / "server.json").read_text())
+    except FileNotFoundError:
+        raise ServerUnavailableError(
+            f"No server is running in {resources.home()}. "
+            "Start `tailwatch up`, or set TAILWATCH_URL and TAILWATCH_TOKEN."
+        ) from None
+    return server["url"], server["token"]
+
+
+def call(method: str, path: str, body: object = None) -> Any:
+    """The server is looked up each time, as a restarted `up` has a new token."""
+    url, token = _find_server()
+    try:
+        response = httpx.request(
+            method,
+            f"{url}/api/v1{path}",
+            json=body,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=TIMEOUT_SECONDS,
+            # A proxy from the environment cannot reach this machine's loopback.
+            trust_env="TAILWATCH_URL" in os.environ,
+        )
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ServerUnavailableError(f"Cannot reach {url}: {error}") from error
+    if response.status_code == httpx.codes.UNAUTHORIZED:
+        raise TailwatchError(f"{url} does not accept the token.")
+    if response.is_server_error:
+        raise ServerUnavailableError(f"{url} answered {response.status_code}.")
+    try:
+        reply = response.json()
+    except ValueError:
+        raise TailwatchError(f"{url} answered {response.status_code}, but not in JSON.") from None
+    if not response.is_success:
+        raise TailwatchError(reply.get("detail") or f"{url} answered {response.status_code}.")
+    return reply
+
+
+def project_path(name: str) -> str:
+    return f"/projects/{quote(name, safe='')}"

@@ -1,0 +1,70 @@
+"""`compare`, `measure` and `bisect`: measuring from a git checkout, with no server."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tailwatch_cli.exits import status_for
+from tailwatch_cli.options import Budget, Explain, Json, Scenarios, SpecFile, Strict
+
+
+class Pairing(StrEnum):
+    AUTO = "auto"
+    SLICED = "sliced"
+    SEQUENTIAL = "sequential"
+
+
+PairingOption = Annotated[Pairing | None, typer.Option(help="In place of the scenarios' own.")]
+
+
+def compare(
+    base: Annotated[str, typer.Argument(help="The commit to compare with.")],
+    head: Annotated[str, typer.Argument(help="The commit in question.")],
+    explain: Explain = False,
+    as_json: Json = False,
+    strict: Strict = False,
+    spec: SpecFile = None,
+    scenario: Scenarios = None,
+    budget: Budget = None,
+    pairing: PairingOption = None,
+) -> None:
+    """Compare two commits on this machine. Exits with 1 if regressed, and 2 if failed."""
+    from tailwatch_cli import reports, workshop
+
+    result = workshop.compare(base, head, workshop.Choices(spec, scenario, budget, pairing))
+    reports.show_comparison(result, as_json=as_json, explain=explain)
+    raise typer.Exit(status_for(result.verdict, strict=strict))
+
+
+def measure(
+    ref: Annotated[str, typer.Argument(help="The commit to measure.")] = "HEAD",
+    as_json: Json = False,
+    trials: Annotated[int, typer.Option(min=1, max=500, help="Six or more give intervals.")] = 1,
+    spec: SpecFile = None,
+    scenario: Scenarios = None,
+) -> None:
+    """Run one commit's scenarios on this machine, with no baseline."""
+    from tailwatch_cli import reports, workshop
+
+    result = workshop.measure(ref, trials, workshop.Choices(spec, scenario))
+    reports.show_measurement(result, as_json=as_json)
+    raise typer.Exit(status_for(result.verdict))
+
+
+def bisect(
+    good: Annotated[str, typer.Argument(help="A commit from before the regression.")],
+    bad: Annotated[str, typer.Argument(help="A later commit that has it.")],
+    as_json: Json = False,
+    strict: Strict = False,
+    spec: SpecFile = None,
+    scenario: Scenarios = None,
+    budget: Budget = None,
+    pairing: PairingOption = None,
+) -> None:
+    """Find the commits that made a range slower, on this machine. Exits as `compare` does."""
+    from tailwatch_cli import reports, workshop
+
+    result = workshop.bisect(good, bad, workshop.Choices(spec, scenario, budget, pairing))
+    reports.show_bisection(result, as_json=as_json)
+    raise typer.Exit(status_for(result.verdict, strict=strict))

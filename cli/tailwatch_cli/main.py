@@ -1,0 +1,51 @@
+"""The `tailwatch` command. Each command imports what it needs late, so that all start quickly."""
+
+import signal
+import sys
+import traceback
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from tailwatch.errors import TailwatchError
+from tailwatch.resources import MissingResourceError
+from tailwatch_cli.commands import checkout, project
+from tailwatch_cli.commands.detect import detect
+from tailwatch_cli.commands.run import run
+from tailwatch_cli.commands.up import up
+from tailwatch_cli.exits import FAILED
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (up, run, checkout.compare, checkout.measure, checkout.bisect, detect):
+    app.command()(command)
+app.add_typer(project.app, name="project")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tailwatch {version('tailwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Continuous performance testing for HTTP servers and proxies."""
+
+
+def main() -> None:
+    # A CI system cancels with SIGTERM, and builds must be cleaned up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (TailwatchError, MissingResourceError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(FAILED)
+    except Exception:
+        # Python's own status for a crash is 1, which here means "regressed".
+        traceback.print_exc()
+        sys.exit(FAILED)

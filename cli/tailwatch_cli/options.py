@@ -1,0 +1,21 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 when inconclusive.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Also show the metrics that are not watched.")
+]
+SpecFile = Annotated[
+    Path | None, typer.Option("--spec", help="The spec for commits that have none.")
+]
+Scenarios = Annotated[
+    list[str] | None, typer.Option("--scenario", help="Only this scenario. May be repeated.")
+]
+Budget = Annotated[
+    str | None, typer.Option(help="The most measuring time for a scenario, such as 2m.")
+]

@@ -1,0 +1,146 @@
+"""Results as tables for people, or as JSON for programs."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tailwatch.results.comparison import (
+    BisectionResult,
+    ComparisonResult,
+    MeasurementResult,
+    MetricChange,
+)
+from tailwatch.results.units import format_change, format_value
+from tailwatch.stats.verdict import Verdict
+
+# A log file has no width, and must not wrap a row.
+WIDTH_WHEN_PIPED = 200
+
+_STYLES = {
+    Verdict.REGRESSED: "bold red",
+    Verdict.FAILED: "bold red",
+    Verdict.INCONCLUSIVE: "yellow",
+    Verdict.IMPROVED: "green",
+    Verdict.UNCHANGED: "",
+}
+
+
+def show_comparison(result: ComparisonResult, *, as_json: bool, explain: bool = False) -> None:
+    if _shown_briefly(result, result.error, as_json=as_json):
+        return
+    if result.base is None:
+        show_measurement(result, as_json=False)
+        return
+    _changes(result.metrics + (result.unwatched if explain else []))
+    for scenario in result.scenarios:
+        manner = "sliced rounds" if scenario.pairing == "sliced" else "rounds of whole trials"
+        reason = f", as {scenario.pairing_reason}" if scenario.pairing_reason else ""
+        _print(f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}.")
+    _conclude(result)
+
+
+def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:
+    if _shown_briefly(MeasurementResult.of(result), result.error, as_json=as_json):
+        return
+    _table(
+        ("Scenario", "Metric", "Value", "95% interval"),
+        (
+            (
+                *(each.scenario, each.metric, format_value(each.value, each.unit)),
+                ""
+                if each.low is None
+                else f"{format_value(each.low, each.unit)} to {format_value(each.high, each.unit)}",
+            )
+            for each in result.values
+        ),
+    )
+    _conclude(result)
+
+
+def show_bisection(result: BisectionResult, *, as_json: bool) -> None:
+    if _shown_briefly(result, result.error, as_json=as_json):
+        return
+    for culprit in result.culprits:
+        _print(Text(culprit.sentence(), _STYLES[Verdict.REGRESSED]))
+        if len(culprit.candidates) == 1:
+            _print(f"{culprit.commit} {culprit.subject}")
+        _changes(culprit.metrics + culprit.whole_trials, show_pairing=True)
+        if culprit.reason:
+            _print(culprit.reason)
+    if result.skipped:
+        _print(f"Skipped, as they did not run: {', '.join(sha[:10] for sha in result.skipped)}")
+    found = len(result.culprits)
+    tally = f"{found or 'No'} culprit{'' if found == 1 else 's'}"
+    made = len(result.comparisons)
+    _print(f"{tally}, after {made} comparison{'' if made == 1 else 's'}. {result.note}".rstrip())
+
+
+def _shown_briefly(
+    result: ComparisonResult | MeasurementResult | BisectionResult,
+    error: str | None,
+    *,
+    as_json: bool,
+) -> bool:
+    if error:
+        print(f"Failed: {error}", file=sys.stderr)
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    return bool(error) or as_json
+
+
+def _conclude(result: ComparisonResult) -> None:
+    for warning in result.warnings:
+        _print(Text(f"Warning: {warning}", "yellow"))
+    if result.verdict:
+        verdict = Text(f"{result.verdict.capitalize()}: ", _STYLES[result.verdict])
+        _print(Text.assemble(verdict, result.sentence()))
+
+
+def _changes(changes: Sequence[MetricChange], *, show_pairing: bool = False) -> None:
+    _table(
+        (
+            *("Scenario", "Metric", "Base → head", "Change", "95% interval"),
+            *(["Pairing"] if show_pairing else ["Watch", "Verdict"]),
+        ),
+        (
+            (
+                *(each.scenario, each.metric, each.values_text()),
+                *(format_change(each.change, each.unit), each.interval_text()),
+                *((each.pairing,) if show_pairing else (_watch(each), _verdict(each))),
+            )
+            for each in changes
+        ),
+    )
+    for each in changes:
+        if each.note and _watch(each) and not show_pairing:
+            _print(f"{each.scenario}, {each.metric}: {each.note}")
+
+
+def _watch(change: MetricChange) -> str:
+    limits = (("≤", change.max), ("≥", change.min))
+    parts = [f"{sign} {format_value(at, change.unit)}" for sign, at in limits if at is not None]
+    return ", ".join([f"{change.threshold * 100:g}%", *parts] if change.threshold else parts)
+
+
+def _verdict(change: MetricChange) -> Text:
+    return Text(change.verdict if _watch(change) else "", _STYLES[change.verdict])
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+    table = Table(
+        *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for row in rows:
+        table.add_row(*row)
+    _print(table)
+    _print("")
+
+
+def _print(content: str | Text | Table) -> None:
+    # Markup is off, so that a scenario named [red] stays text.
+    width = None if sys.stdout.isatty() else WIDTH_WHEN_PIPED
+    Console(markup=False, emoji=False, highlight=False, width=width).print(content)

@@ -1,0 +1,174 @@
+"""This machine as the only host, measuring commits of the checkout that we are in."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tailwatch import resources
+from tailwatch.errors import TailwatchError
+from tailwatch.git import Repository, checkout_root
+from tailwatch.results.comparison import BisectionResult, ComparisonResult
+from tailwatch.results.rounds import Round
+from tailwatch.spec.model import Spec
+from tailwatch.spec.quantities import HOUR, parse_duration
+from tailwatch.spec.reader import SPEC_NAMES, read_spec_file
+from tailwatch.stats.verdict import Verdict
+from tailwatch_cli.progress import Progress
+from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.hosts.local import clean_local, local_host
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
+from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
+from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.sources import Sources, committed_spec
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line changes in the spec."""
+
+    spec: Path | None = None
+    scenarios: list[str] | None = None
+    budget: str | None = None
+    pairing: str | None = None
+
+    def plan_for(self, spec: Spec) -> Plan:
+        names = self.scenarios or list(spec.scenarios)
+        if unknown := [name for name in names if name not in spec.scenarios]:
+            known = ", ".join(spec.scenarios)
+            raise TailwatchError(f"There is no scenario {unknown[0]!r}. The spec has: {known}")
+        plan = Plan(scenarios={name: spec.scenarios[name] for name in names})
+        if self.budget:
+            plan = plan.changed(budget=_budget(self.budget))
+        return plan.changed(pairing=str(self.pairing)) if self.pairing else plan
+
+
+def _budget(text: str) -> int:
+    try:
+        budget = parse_duration(text)
+    except ValueError as error:
+        raise TailwatchError(f"--budget: {error}") from error
+    if not 0 < budget <= 2 * HOUR:
+        raise TailwatchError("--budget: must be more than 0 and at most 2 h")
+    return budget
+
+
+@dataclass(frozen=True)
+class Workshop:
+    bench: Bench
+    sources: Sources
+    plan: Plan
+    progress: Progress
+
+    def fulfil(self, request: Request) -> ComparisonResult:
+        base, head, plan = request.base, request.head, request.plan
+        self.progress.say(request.describe())
+        rounds: list[Round] = []
+        try:
+            self.bench.install(self.sources.sides(base, head))
+            for measured in more_rounds(self.bench, plan, rounds):
+                rounds.append(measured)
+                self.progress.update(describe_progress(plan, rounds))
+        except CommitError as error:
+            return ComparisonResult.failure(base, head, str(error), error.commit)
+        return summarize(plan, base, head, rounds)
+
+
+@contextmanager
+def open_workshop(repository: Repository, head: str, choices: Choices) -> Iterator[Workshop]:
+    with Progress() as progress:
+        sources = Sources.for_head(
+            repository, head, _given_spec(repository, head, choices, progress)
+        )
+        plan = choices.plan_for(sources.head_spec)
+        name = hashlib.sha256(os.fsencode(repository.path)).hexdigest()[:16]
+        cache = resources.home() / "builds" / f"checkout-{name}"
+        # Under a git hook these are set, and would point a build's git at the user's index.
+        env = {key: value for key, value in os.environ.items() if key not in _HOOK_VARIABLES}
+        directory = Path(tempfile.mkdtemp(prefix="tailwatch-"))
+        try:
+            with local_host(directory, cache, env) as host:
+                yield Workshop(Bench(Hosts(host, [host]), progress.update), sources, plan, progress)
+        finally:
+            clean_local(directory)
+
+
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def _given_spec(
+    repository: Repository, head: str, choices: Choices, progress: Progress
+) -> Spec | None:
+    """`--spec`, or else the working tree's, so that a spec can be tried before it is committed."""
+    committed, root = committed_spec(repository, head), checkout_root(Path.cwd())
+    in_tree = (root / name for name in SPEC_NAMES if root and (root / name).is_file())
+    path = choices.spec or next(in_tree, None)
+    if path is None:
+        return None
+    if committed is None or choices.spec:
+        given = read_spec_file(path)
+        if committed not in (None, given):
+            progress.say(f"{head[:10]} has its own spec, so {path} serves only commits with none.")
+        return given
+    if head == repository.resolve("HEAD") and not _reads_as(path, committed):
+        progress.say(f"Uncommitted changes to {path.name} are not measured.")
+    return None
+
+
+def _reads_as(path: Path, spec: Spec) -> bool:
+    try:
+        return read_spec_file(path) == spec
+    except TailwatchError:
+        return False
+
+
+def compare(base_ref: str, head_ref: str, choices: Choices) -> ComparisonResult:
+    base = head = None
+    try:
+        repository = Repository.containing(Path.cwd())
+        base, head = repository.resolve(base_ref), repository.resolve(head_ref)
+        with open_workshop(repository, head, choices) as workshop:
+            return workshop.fulfil(Request("main", base, head, workshop.plan))
+    except TailwatchError as error:
+        return ComparisonResult.failure(base, head, str(error))
+
+
+def measure(ref: str, trials: int, choices: Choices) -> ComparisonResult:
+    head = None
+    try:
+        repository = Repository.containing(Path.cwd())
+        head = repository.resolve(ref)
+        with open_workshop(repository, head, choices) as workshop:
+            plan = Plan.measurement(workshop.plan.scenarios, trials).changed(budget=2 * HOUR)
+            return workshop.fulfil(Request("main", None, head, plan))
+    except TailwatchError as error:
+        return ComparisonResult.failure(None, head, str(error))
+
+
+def bisect(good: str, bad: str, choices: Choices) -> BisectionResult:
+    done: list[tuple[Purpose, ComparisonResult]] = []
+    try:
+        repository = Repository.containing(Path.cwd())
+        good, bad = repository.resolve(good), repository.resolve(bad)
+        commits = repository.path_between(good, bad)
+        with open_workshop(repository, bad, choices) as workshop:
+            while isinstance(step := investigate(commits, workshop.plan, done), Request):
+                done.append((step.purpose, workshop.fulfil(step)))
+                workshop.progress.say(f"  {done[-1][1].sentence()}")
+        for culprit in step.culprits:
+            culprit.subject = repository.describe(culprit.commit).subject
+        return step
+    except TailwatchError as error:
+        return BisectionResult(
+            good=good,
+            bad=bad,
+            verdict=Verdict.FAILED,
+            culprits=[],
+            error=str(error),
+            comparisons=[result for _, result in done],
+        )
