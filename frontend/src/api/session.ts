@@ -1,0 +1,60 @@
+import { QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
+
+import { api, ApiError, bodyOf, hasStatus } from "./client";
+
+const SESSION = ["session"];
+
+export const queryClient: QueryClient = new QueryClient({
+  queryCache: new QueryCache({
+    onError(error) {
+      if (hasStatus(error, 401)) queryClient.setQueryData(SESSION, null);
+    },
+  }),
+  defaultOptions: {
+    queries: {
+      // The browser's idea of being offline says nothing of a server on loopback.
+      networkMode: "always",
+      retry: (failures, error) => failures < 2 && !isRefusal(error),
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+function isRefusal(error: Error): boolean {
+  return error instanceof ApiError && error.status >= 400 && error.status < 500;
+}
+
+/** Its data is the user, or null when nobody is signed in. */
+export function useSession() {
+  return useQuery({
+    queryKey: SESSION,
+    staleTime: Infinity,
+    queryFn: () =>
+      bodyOf(api.GET("/api/v1/session")).catch((error: unknown) => {
+        if (hasStatus(error, 401)) return null;
+        throw error;
+      }),
+  });
+}
+
+export function useSignIn() {
+  return useMutation({
+    mutationFn: (body: { username: string; password: string }) =>
+      bodyOf(api.POST("/api/v1/session", { body })),
+    onSuccess(user) {
+      // What the last user saw is not for this one.
+      queryClient.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION[0] });
+      queryClient.setQueryData(SESSION, user);
+    },
+  });
+}
+
+export function useSignOut() {
+  return useMutation({
+    mutationFn: () =>
+      bodyOf(api.DELETE("/api/v1/session")).catch((error: unknown) => {
+        if (!hasStatus(error, 401)) throw error;
+      }),
+    onSuccess: () => window.location.assign("/login"),
+  });
+}
