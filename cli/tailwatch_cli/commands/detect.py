@@ -1,0 +1,170 @@
+"""`tailwatch detect`: change points in histories that were measured elsewhere."""
+
+import json
+import math
+import os
+import re
+import sys
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tailwatch.stats.changes import Detection
+
+MAX_BYTES = 64 * 2**20
+MAX_POINTS = 2_000_000
+
+_SHAPE = 'one object a line, such as {"id": "parse", "values": [1.5, 1.4]}'
+
+
+class _InputError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Series:
+    line: int
+    id: str | int
+    values: list[float]
+    group: str | int | None
+
+
+def detect(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE.jsonl",
+            help='One {"id", "values"} object a line, oldest value first, or - for standard input. '
+            'Series with the same "group" were measured together, point by point.',
+        ),
+    ],
+    min_change: Annotated[
+        float,
+        typer.Option(metavar="PERCENT", help="Leave out smaller changes, however sure they are."),
+    ] = 0.5,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add each step's levels, and gradual drifts.")
+    ] = False,
+) -> None:
+    """Find where series of results changed, and print the index of each first changed point."""
+    try:
+        if not 0 <= min_change < math.inf:
+            raise _InputError(f"--min-change must be a percentage of 0 or more, not {min_change}")
+        series = _parse(_read(file))
+        groups = _grouped(series)
+    except _InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+    found = _search(groups, min_change / 100)
+    for each in series:
+        detection = found[each.line]
+        record: dict[str, object] = {
+            "id": each.id,
+            "changes": [change.index for change in detection.changes],
+        }
+        if details:
+            record["steps"] = [asdict(change) for change in detection.changes]
+            record["drifts"] = [asdict(drift) for drift in detection.drifts]
+        print(json.dumps(record))
+    if not details and (drifting := sum(bool(detection.drifts) for detection in found.values())):
+        print(f"Gradual drift in {drifting} of the series: see --details.", file=sys.stderr)
+
+
+def _search(groups: list[list[_Series]], min_change: float) -> dict[int, "Detection"]:
+    # The matrices are small, so more threads only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from tailwatch.stats.groups import detect_group
+
+    found: dict[int, Detection] = {}
+    for group in groups:
+        detections = detect_group([each.values for each in group], min_change=min_change)
+        found.update(zip((each.line for each in group), detections, strict=True))
+    return found
+
+
+def _read(file: str) -> str:
+    try:
+        if file == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with Path(file).open("rb") as stream:
+                data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise _InputError(f"cannot read {file}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise _InputError(f"the input is over the limit of {MAX_BYTES // 2**20} MiB; split it")
+    encoding = json.detect_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise _InputError(f"line {line}: not valid {encoding}; save the file as UTF-8") from None
+
+
+def _parse(text: str) -> list[_Series]:
+    series = []
+    points = 0
+    # Not splitlines, which also breaks at characters that a JSON string may hold.
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), start=1):
+        # Files joined with cat keep their byte order marks.
+        if record := line.lstrip("\ufeff").rstrip():
+            try:
+                series.append(_parse_line(number, record))
+            except _InputError as error:
+                raise _InputError(f"line {number}: {error}") from None
+            points += len(series[-1].values)
+            if points > MAX_POINTS:
+                raise _InputError(f"line {number}: over the limit of {MAX_POINTS:,} values a file")
+    return series
+
+
+def _parse_line(number: int, line: str) -> _Series:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg}, column {error.colno}"
+        raise _InputError(f"not JSON ({problem}); expected {_SHAPE}") from None
+    except RecursionError:
+        raise _InputError("nested too deeply") from None
+    except ValueError:
+        raise _InputError("a number has too many digits") from None
+    if not isinstance(record, dict):
+        raise _InputError(f"expected {_SHAPE}")
+    if type(record.get("id")) not in (str, int):
+        raise _InputError('"id" must be a string or an integer')
+    if type(record.get("group")) not in (str, int, type(None)):
+        raise _InputError('"group" must be a string or an integer')
+    if not isinstance(record.get("values"), list):
+        raise _InputError('"values" must be a list of numbers')
+    values = [_number(index, value) for index, value in enumerate(record["values"])]
+    return _Series(number, record["id"], values, record.get("group"))
+
+
+def _number(index: int, value: object) -> float:
+    if isinstance(value, float):
+        return value
+    if value is None:
+        return math.nan
+    if type(value) is int and abs(value) <= sys.float_info.max:
+        return float(value)
+    shown = "a list or an object" if isinstance(value, list | dict) else json.dumps(value)[:40]
+    raise _InputError(f"values[{index}] is {shown}; write a plain number, or null for a gap")
+
+
+def _grouped(series: list[_Series]) -> list[list[_Series]]:
+    groups: defaultdict[str | int, list[_Series]] = defaultdict(list)
+    for each in series:
+        if each.group is not None:
+            groups[each.group].append(each)
+            first = groups[each.group][0]
+            if len(each.values) != len(first.values):
+                raise _InputError(
+                    f"line {each.line}: has {len(each.values)} values, but line {first.line} of the"
+                    f" same group has {len(first.values)}; write null where a run has no value"
+                )
+    return [*groups.values(), *([each] for each in series if each.group is None)]
