@@ -1,5 +1,7 @@
 """The one error of the embedded services."""
 
+from tailwatch.errors import TailwatchError
 
-class ServiceError(Exception):
-    """Something could not be installed, started or kept running. The message is for the user."""
+
+class ServiceError(TailwatchError):
+    """Something could not be installed, started or kept running."""

@@ -12,6 +12,7 @@ from tailwatch_cli.embedded import (
     lock,
     loopback,
     mailpit,
+    outside,
     postgres,
     programs,
     prometheus,
@@ -36,6 +37,7 @@ class Stack:
 @contextmanager
 def running(home: Path, web_port: int | None, report: Callable[[str], None]) -> Iterator[Stack]:
     """Starts every service that the environment does not name, and stops them on the way out."""
+    outside.check(os.environ)
     with (
         lock.exclusive(private_dir(home), report) as inherited_lock,
         Supervisor(home / "logs", report, inherit=[inherited_lock]) as supervisor,
