@@ -40,9 +40,9 @@ def up(
         _serve(resources.home(), port, demo=demo)
     except _StopRequested:
         _progress("Stopped. The data is kept for the next start.")
-    except (ServiceError, OSError) as error:
-        _progress(f"Error: {error}")
-        raise typer.Exit(2) from None
+    except OSError as error:
+        # Such as a home that cannot be written, or a full disk.
+        raise ServiceError(str(error)) from error
 
 
 def _serve(home: Path, port: int | None, *, demo: bool) -> NoReturn:
@@ -59,8 +59,8 @@ def _serve(home: Path, port: int | None, *, demo: bool) -> NoReturn:
                 _say(project.add(home / "demo"))
             while True:
                 running.supervisor.tend()
-                for finding in project.new_findings() if project else ():
-                    _say(f"\nFinding: {finding.summary}\n  {finding.url}")
+                for message in project.news() if project else ():
+                    _say(message)
                 time.sleep(1)
         finally:
             _ignore_stop_signals()

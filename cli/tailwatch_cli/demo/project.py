@@ -1,8 +1,8 @@
-"""Adds the demo through the API, as any user's project is added, and follows its findings."""
+"""Adds the demo through the API, as any user's project is added, and follows its progress."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -12,12 +12,7 @@ from tailwatch_cli.embedded.errors import ServiceError
 _NAME = "demo"
 # Each look costs the web server a few milliseconds, on the cores that are being measured.
 _POLL_SECONDS = 3
-
-
-@dataclass(frozen=True)
-class Finding:
-    summary: str
-    url: str
+_LATEST = 20
 
 
 class DemoProject:
@@ -28,7 +23,7 @@ class DemoProject:
             headers={"Authorization": f"Bearer {token}"},
             trust_env=False,
         )
-        self._seen: set[object] = set()
+        self._seen: set[str] = set()
         self._next_poll = 0.0
 
     def add(self, path: Path) -> str:
@@ -49,14 +44,28 @@ class DemoProject:
             raise ServiceError(f"Could not add the demo: {response.status_code} {response.text}")
         return f"The demo is measuring {history} commits of {path}. One made its server slower."
 
-    def new_findings(self) -> list[Finding]:
+    def news(self) -> list[str]:
+        """A message for each run that has ended, and each finding made, since the last call."""
         if time.monotonic() < self._next_poll:
             return []
         self._next_poll = time.monotonic() + _POLL_SECONDS
+        ended = [run for run in self._oldest_first("runs") if run["ended_at"]]
+        messages = {run["url"]: _describe_run(run) for run in ended}
+        for finding in self._oldest_first("findings"):
+            messages[finding["url"]] = f"\nFinding: {finding['summary']}\n  {finding['url']}\n"
+        new = [message for url, message in messages.items() if url not in self._seen]
+        self._seen.update(messages)
+        return new
+
+    def _oldest_first(self, collection: str) -> list[dict[str, Any]]:
         try:
-            response = self._api.get(f"/projects/{_NAME}/findings").raise_for_status()
+            response = self._api.get(f"/projects/{_NAME}/{collection}", params={"limit": _LATEST})
+            return sorted(response.raise_for_status().json()["items"], key=lambda item: item["id"])
         except httpx.HTTPError:
             return []  # The web server is restarting, or the user has deleted the project.
-        new = [item for item in response.json()["items"] if item["id"] not in self._seen]
-        self._seen.update(item["id"] for item in new)
-        return [Finding(item["summary"], item["url"]) for item in new]
+
+
+def _describe_run(run: dict[str, Any]) -> str:
+    commit = f"{run['head']['sha'][:7]} {run['head']['subject']}" if run["head"] else run["ref"]
+    line = f"  {commit:<48} {run['kind']}: {run['verdict'] or run['state']}"
+    return f"{line}\n    {run['summary']}\n    {run['url']}" if run["state"] == "failed" else line
