@@ -23,7 +23,7 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(series: &'a Series, worker: usize, timeline: Timeline) -> Self {
         Self {
-            figures: Figures::default(),
+            figures: Figures::with_room(),
             outcomes: Vec::new(),
             in_window: false,
             series,
@@ -90,24 +90,25 @@ impl<'a> Ledger<'a> {
         let latency = at.saturating_sub(flight.sent);
         match ending {
             Ending::Replied(reply) => {
-                figures.record_reply(&reply, flight.sent, latency);
+                figures.record_reply(&reply, &flight, latency);
                 self.tally.completed += 1;
                 self.tally.errors += u64::from(reply.status >= 400);
             }
             Ending::TimedOut => {
+                figures.record_latency(&flight, latency);
                 figures.counts.timed_out += 1;
                 figures.counters[Counter::Timeouts] += 1;
                 self.tally.errors += 1;
             }
             Ending::Unfinished => {
+                figures.record_latency(&flight, latency);
                 figures.counts.unfinished += 1;
                 self.tally.errors += 1;
             }
             Ending::Reset(cause) => return self.failed(cause),
             Ending::Refused { .. } => return self.failed("the server kept refusing the stream"),
         }
-        figures.record(Timing::RequestToResponse, latency);
-        figures.record(Timing::Callback, flight.queued + latency);
+
         figures.record(Timing::ScheduledToResponse, flight.waited + latency);
         self.tally.latency.saturating_record(latency);
     }
@@ -124,6 +125,7 @@ impl<'a> Ledger<'a> {
 
     pub fn close(mut self, own_end: Nanos) -> Figures {
         self.series.hand_in(self.worker, &mut self.tally, u64::MAX);
+        self.figures.finish();
         self.figures.duration = own_end.saturating_sub(self.timeline.warmup);
         self.figures
     }

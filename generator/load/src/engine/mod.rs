@@ -3,6 +3,7 @@
 
 mod backlog;
 mod connection;
+mod dialer;
 mod ledger;
 mod pool;
 mod progress;

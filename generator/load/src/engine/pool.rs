@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::connection::{Connection, Scratch};
+use super::dialer::{Dialer, LONGEST_PAUSE, Route};
 use crate::clock::{self, MILLISECOND, NEVER, Nanos};
 use crate::config::settings::Settings;
 use crate::net::{Event, Poller, Received};
@@ -11,9 +12,6 @@ use crate::protocol::{Ending, Flight};
 use crate::results::counters::Counter;
 use crate::results::figures::Figures;
 
-/// The pause before connecting again doubles between these, until a reply comes.
-const SHORTEST_PAUSE: Nanos = MILLISECOND;
-const LONGEST_PAUSE: Nanos = 64 * MILLISECOND;
 /// Timeouts are found by looking at every connection, so they are gathered into ticks.
 const TIMEOUT_TICK: Nanos = MILLISECOND;
 
@@ -28,20 +26,11 @@ enum Standing {
 struct Member<'a> {
     connection: Connection<'a>,
     token: u64,
-    endpoint: usize,
-    address: usize,
+    route: Route,
     standing: Standing,
     has_turn: bool,
     free_since: Nanos,
     unflushed: bool,
-}
-
-#[derive(Clone, Default)]
-struct Route {
-    address: usize,
-    /// Whether `address` has ever accepted a connection.
-    proven: bool,
-    members: usize,
 }
 
 pub struct Pool<'a> {
@@ -53,14 +42,11 @@ pub struct Pool<'a> {
     /// Members with room, least recently used first.
     turns: VecDeque<usize>,
     unflushed: Vec<usize>,
-    routes: Vec<Route>,
-    next_route: usize,
+    dialer: Dialer,
     serial: u32,
     opening: usize,
     serving: usize,
-    failing: bool,
-    pause: Nanos,
-    paused_until: Nanos,
+
     next_timeout: Nanos,
 }
 
@@ -83,14 +69,15 @@ impl<'a> Pool<'a> {
             vacant: Vec::new(),
             turns: VecDeque::new(),
             unflushed: Vec::new(),
-            routes: vec![Route::default(); settings.targets[side].endpoints.len()],
-            next_route: worker,
+            dialer: Dialer::new(
+                &settings.targets[side].endpoints,
+                settings.limits.connections,
+                worker,
+            ),
             serial: 0,
             opening: 0,
             serving: 0,
-            failing: false,
-            pause: SHORTEST_PAUSE,
-            paused_until: 0,
+
             next_timeout: NEVER,
         }
     }
@@ -105,16 +92,12 @@ impl<'a> Pool<'a> {
 
     /// Whether connecting has just failed, leaving nothing that a request could wait for.
     pub fn is_down(&self, now: Nanos) -> bool {
-        self.failing && self.size() == 0 && now < self.paused_until
+        self.dialer.failing && self.size() == 0 && self.dialer.is_paused(now)
     }
 
     /// When there is next something to do that no event will announce.
     pub fn next_deadline(&self, now: Nanos) -> Nanos {
-        self.next_timeout.min(if self.paused_until > now {
-            self.paused_until
-        } else {
-            NEVER
-        })
+        self.next_timeout.min(self.dialer.resumes(now))
     }
 
     /// Starts another connection, if one is allowed now.
@@ -126,26 +109,23 @@ impl<'a> Pool<'a> {
             targets,
             ..
         } = self.settings;
-        let probing = self.failing && self.opening > 0;
-        if self.size() >= limits.connections || now < self.paused_until || probing {
+        let probing = self.dialer.failing && self.opening > 0;
+        if self.size() >= limits.connections || self.dialer.is_paused(now) || probing {
             return false;
         }
-        let share = limits.connections.div_ceil(self.routes.len());
-        let mut candidates = (self.next_route..).map(|route| route % self.routes.len());
-        let endpoint = candidates
-            .find(|&route| self.routes[route].members < share)
-            .unwrap_or(0);
-        self.next_route = endpoint + 1;
-        let address = self.routes[endpoint].address;
+        let route = self.dialer.dial();
         let slot = self.vacant.last().copied().unwrap_or(self.members.len());
         self.serial = self.serial.wrapping_add(1);
         let token = (self.side as u64) << 63 | (slot as u64) << 32 | u64::from(self.serial);
-        let target = &targets[self.side].endpoints[endpoint];
-        let opened = Connection::open(target, address, limits, *kernel_timestamps)
+        let target = &targets[self.side].endpoints[route.endpoint];
+        let opened = Connection::open(target, route.address, limits, *kernel_timestamps)
             .and_then(|new| self.poller.watch(new.transport.fd(), token).map(|()| new));
         let connection = match opened {
             Ok(connection) => connection,
-            Err(error) => return self.could_not_open(endpoint, address, &error, figures),
+            Err(error) => {
+                self.dialer.hang_up(route);
+                return self.could_not_open(route, &error, figures);
+            }
         };
         if self.vacant.pop().is_none() {
             self.members.push(None);
@@ -153,15 +133,14 @@ impl<'a> Pool<'a> {
         self.members[slot] = Some(Member {
             connection,
             token,
-            endpoint,
-            address,
+            route,
             standing: Standing::Opening,
             has_turn: false,
             free_since: 0,
             unflushed: false,
         });
         self.opening += 1;
-        self.routes[endpoint].members += 1;
+
         self.next_timeout = self.next_timeout.min(now + flags.timeout);
         true
     }
@@ -246,7 +225,7 @@ impl<'a> Pool<'a> {
         let stamped = self.settings.kernel_timestamps && !scratch.outcomes.is_empty();
         let arrived = if stamped { connection.arrived } else { since };
         if !scratch.outcomes.is_empty() {
-            self.pause = SHORTEST_PAUSE;
+            self.dialer.replied();
         }
         match received {
             Ok(()) => self.review(slot, arrived, scratch.figures),
@@ -265,9 +244,10 @@ impl<'a> Pool<'a> {
                 return;
             }
             member.standing = Standing::Serving;
-            (self.opening, self.serving, self.failing) =
-                (self.opening - 1, self.serving + 1, false);
-            self.routes[member.endpoint].proven = true;
+            self.opening -= 1;
+            self.serving += 1;
+            self.dialer.failing = false;
+            self.dialer.accepted(member.route);
             count_connection(self.settings, figures);
         }
         let session = &member.connection.session;
@@ -284,7 +264,7 @@ impl<'a> Pool<'a> {
             if member.standing == Standing::Serving {
                 member.standing = Standing::Retired;
                 self.serving -= 1;
-                self.routes[member.endpoint].members -= 1;
+                self.dialer.hang_up(member.route);
             }
             if session.in_flight() == 0 {
                 self.remove(slot);
@@ -303,7 +283,7 @@ impl<'a> Pool<'a> {
             Standing::Serving => self.serving -= 1,
             Standing::Retired => return Some(member),
         }
-        self.routes[member.endpoint].members -= 1;
+        self.dialer.hang_up(member.route);
         Some(member)
     }
 
@@ -313,8 +293,10 @@ impl<'a> Pool<'a> {
         };
         let (now, connection) = (clock::now(), &mut member.connection);
         if member.standing == Standing::Opening {
-            self.routes[member.endpoint].proven |= connection.connected();
-            self.could_not_open(member.endpoint, member.address, error, scratch.figures);
+            if connection.connected() {
+                self.dialer.accepted(member.route);
+            }
+            self.could_not_open(member.route, error, scratch.figures);
             return;
         }
         scratch.figures.counters[Counter::ClosedByServer] += 1;
@@ -326,49 +308,21 @@ impl<'a> Pool<'a> {
         }
         // A server that closes every connection at once must not be met with a storm of them.
         if connection.arrived == 0 && now - connection.opened < LONGEST_PAUSE {
-            self.back_off(now);
+            self.dialer.back_off(now);
         }
     }
 
     /// Returns whether it is worth trying again at once.
-    fn could_not_open(
-        &mut self,
-        endpoint: usize,
-        address: usize,
-        error: &io::Error,
-        figures: &mut Figures,
-    ) -> bool {
-        let addresses = self.settings.targets[self.side].endpoints[endpoint]
-            .addresses
-            .len();
-        let route = &mut self.routes[endpoint];
-        let counter = match error.raw_os_error() {
-            Some(libc::EMFILE | libc::ENFILE | libc::ENOSPC) => Counter::OutOfDescriptors,
-            _ if !route.proven && address + 1 < addresses || address < route.address => {
-                route.address = route.address.max(address + 1);
-                return true;
-            }
-            Some(libc::EADDRNOTAVAIL | libc::EADDRINUSE) => Counter::OutOfPorts,
-            _ => {
-                count_connection(self.settings, figures);
-                figures.note_error(&error.to_string());
-                Counter::ConnectionFailure
-            }
+    fn could_not_open(&mut self, route: Route, error: &io::Error, figures: &mut Figures) -> bool {
+        let Some(counter) = self.dialer.failed(route, error, clock::now()) else {
+            return true;
         };
-        if !route.proven && self.opening == 0 {
-            route.address = 0;
-        }
         figures.counters[counter] += 1;
-        self.failing = true;
-        self.back_off(clock::now());
-        false
-    }
-
-    fn back_off(&mut self, now: Nanos) {
-        if now >= self.paused_until {
-            self.paused_until = now + self.pause;
-            self.pause = (2 * self.pause).min(LONGEST_PAUSE);
+        if counter == Counter::ConnectionFailure {
+            count_connection(self.settings, figures);
+            figures.note_error(&error.to_string());
         }
+        false
     }
 
     /// Gives up on connections and requests that have taken too long.

@@ -5,7 +5,7 @@ use hdrhistogram::serialization::{Serializer, V2DeflateSerializer};
 use serde_json::{Map, Value, json};
 
 use crate::config::settings::Settings;
-use crate::results::figures::{Figures, Histogram, Timing};
+use crate::results::figures::{self, Figures, Histogram, Timing};
 use crate::results::validity::Blame;
 use crate::results::{Results, SideResults};
 
@@ -95,9 +95,12 @@ fn figures(figures: &Figures) -> Value {
 
 /// HdrHistogram's compressed V2 encoding, in base64.
 pub fn encode(histogram: &Histogram) -> String {
+    // Some readers merge only histograms with the same bounds.
+    let mut whole = figures::histogram(3);
+    whole += histogram;
     let mut bytes = Vec::new();
     V2DeflateSerializer::new()
-        .serialize(histogram, &mut bytes)
+        .serialize(&whole, &mut bytes)
         .expect("memory takes any write");
     base64::engine::general_purpose::STANDARD.encode(bytes)
 }

@@ -3,16 +3,27 @@
 use std::ops::Index;
 
 use super::counters::{Counter, Counters};
-use crate::clock::{self, Nanos, SECOND};
-use crate::protocol::Reply;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::protocol::{Flight, Reply};
 
 pub type Histogram = hdrhistogram::Histogram<u64>;
 
 /// Longer times are recorded as this long.
 const LONGEST: Nanos = 3600 * SECOND;
 
+/// Room for this much is made before the load. Making all of it would slow a short run's start.
+const USUAL: Nanos = 16 * MILLISECOND;
+
+/// One with room for any time.
 pub fn histogram(digits: u8) -> Histogram {
     Histogram::new_with_bounds(1, LONGEST, digits).expect("the bounds are valid")
+}
+
+fn growing(room: Nanos) -> Histogram {
+    let mut histogram =
+        Histogram::new_with_bounds(1, room.max(2), 3).expect("the bounds are valid");
+    histogram.auto(true);
+    histogram
 }
 
 macro_rules! timings {
@@ -42,6 +53,13 @@ timings! {
     Lateness = "sequencer.lateness",
     ScheduledToResponse = "sequencer.scheduled_to_response",
 }
+
+const SIMPLE: [Timing; 4] = [
+    Timing::RequestToResponse,
+    Timing::Callback,
+    Timing::FirstByte,
+    Timing::Status2xx,
+];
 
 /// Requests due in the measured window. Those `sent` are the last four together.
 #[derive(Clone, Copy, Default)]
@@ -114,6 +132,9 @@ pub struct Figures {
     /// Why the latest failed connection or request failed.
     pub last_error: Option<String>,
     timings: Vec<Histogram>,
+    /// The latency of each 2xx that came in one piece and never queued. One entry here stands for
+    /// one in each of `SIMPLE`, which saves cache misses until `finish` shares them out.
+    simple: Histogram,
 }
 
 impl Default for Figures {
@@ -127,12 +148,36 @@ impl Default for Figures {
             idle: 0,
             lost_to_stalls: 0,
             last_error: None,
-            timings: TIMINGS.iter().map(|_| histogram(3)).collect(),
+            timings: TIMINGS.iter().map(|_| growing(0)).collect(),
+            simple: growing(0),
         }
     }
 }
 
 impl Figures {
+    /// For a worker to record in.
+    pub fn with_room() -> Self {
+        let mut figures = Self {
+            simple: growing(USUAL),
+            ..Self::default()
+        };
+        for timing in [
+            Timing::ScheduledToResponse,
+            Timing::Lateness,
+            Timing::Blocking,
+        ] {
+            figures.timings[timing as usize] = growing(USUAL);
+        }
+        figures
+    }
+
+    pub fn finish(&mut self) {
+        let simple = std::mem::replace(&mut self.simple, growing(0));
+        for timing in SIMPLE {
+            self.timings[timing as usize] += &simple;
+        }
+    }
+
     pub fn sent(&self) -> u64 {
         self.counters[Counter::Requests]
     }
@@ -147,14 +192,16 @@ impl Figures {
     }
 
     pub fn record(&mut self, timing: Timing, time: Nanos) {
-        self.record_many(timing, time, 1);
+        self.timings[timing as usize] += time.min(LONGEST);
     }
 
-    pub fn record_many(&mut self, timing: Timing, time: Nanos, count: u64) {
-        self.timings[timing as usize].saturating_record_n(time.min(LONGEST), count);
+    /// A request that was given up on, or whose reply was not simple.
+    pub fn record_latency(&mut self, flight: &Flight, latency: Nanos) {
+        self.record(Timing::RequestToResponse, latency);
+        self.record(Timing::Callback, flight.queued + latency);
     }
 
-    pub fn record_reply(&mut self, reply: &Reply, sent: Nanos, latency: Nanos) {
+    pub fn record_reply(&mut self, reply: &Reply, flight: &Flight, latency: Nanos) {
         let (counter, timing) = match reply.status / 100 {
             1 => (Counter::Http1xx, Timing::Status1xx),
             2 => (Counter::Http2xx, Timing::Status2xx),
@@ -166,8 +213,14 @@ impl Figures {
         self.counts.completed += 1;
         self.counts.succeeded += u64::from(reply.status < 400);
         self.counters[counter] += 1;
-        self.record(timing, latency);
-        self.record(Timing::FirstByte, reply.first_byte.saturating_sub(sent));
+        let first_byte = reply.first_byte.saturating_sub(flight.sent);
+        if timing == Timing::Status2xx && first_byte == latency && flight.queued == 0 {
+            self.simple += latency.min(LONGEST);
+        } else {
+            self.record_latency(flight, latency);
+            self.record(timing, latency);
+            self.record(Timing::FirstByte, first_byte);
+        }
         if let Some(time) = reply.origin_latency {
             self.record(Timing::Origin, time);
         }
@@ -197,9 +250,7 @@ impl Figures {
             total.lost_to_stalls += worker.lost_to_stalls;
             total.last_error = total.last_error.or_else(|| worker.last_error.clone());
             for (sum, more) in total.timings.iter_mut().zip(&worker.timings) {
-                if !more.is_empty() {
-                    sum.add(more).expect("the bounds are the same");
-                }
+                *sum += more;
             }
         }
         total.idle = workers.iter().map(|worker| worker.idle).min().unwrap_or(0);

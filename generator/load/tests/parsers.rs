@@ -1,0 +1,289 @@
+//! Properties of the reply parsers, over seeded random replies.
+
+mod support;
+
+use fastrand::Rng;
+use support::{Verdict, play_http1, play_http2};
+use tailwatch_load::protocol::Ending;
+use tailwatch_load::protocol::http2::hpack::{Decoder, Fields};
+
+fn seeds() -> impl Iterator<Item = (u64, Rng)> {
+    (0..500).map(|seed| (seed, Rng::with_seed(seed)))
+}
+
+fn split<'a>(mut bytes: &'a [u8], random: &mut Rng) -> impl Iterator<Item = &'a [u8]> {
+    let longest = random.choice([1, 3, 40, 5000]).unwrap();
+    std::iter::from_fn(move || {
+        let length = random.usize(1..=longest).min(bytes.len());
+        bytes.split_off(..length).filter(|piece| !piece.is_empty())
+    })
+}
+
+/// Each request's status and body length, if it got a reply.
+fn replies(verdict: &Verdict) -> Vec<Option<(u16, u64)>> {
+    let reply = |ending: &Ending| match ending {
+        Ending::Replied(reply) => Some((reply.status, reply.body_bytes)),
+        _ => None,
+    };
+    verdict.0.iter().map(reply).collect()
+}
+
+/// Bytes that look like framing, to catch a parser that looks inside bodies.
+fn body(random: &mut Rng) -> Vec<u8> {
+    (0..random.usize(1..300))
+        .map(|_| *random.choice(b"0\r\n;a").unwrap())
+        .collect()
+}
+
+fn damage(bytes: &mut [u8], random: &mut Rng) {
+    for _ in 0..random.u8(1..4) {
+        bytes[random.usize(..bytes.len())] = random.u8(..);
+    }
+}
+
+/// A reply that marks its own end, with its status and body length.
+fn http1_reply(random: &mut Rng) -> (Vec<u8>, (u16, u64)) {
+    let status = random.choice([200, 204, 301, 304, 404, 503]).unwrap();
+    let interim = "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\nContent-Length: 7\r\n\r\n";
+    let mut head = interim.repeat(random.usize(..3)) + &format!("HTTP/1.1 {status} Any\r\n");
+    head += &"X-Other: chunked, close\r\n".repeat(random.usize(..20));
+    let chunks: Vec<_> = (0..random.u8(..5)).map(|_| body(random)).collect();
+    let length = chunks.concat().len();
+    let (framing, mut rest) = if random.bool() {
+        (
+            format!("Content-Length:  {length} \r\n\r\n"),
+            chunks.concat(),
+        )
+    } else {
+        let mut rest = Vec::new();
+        for chunk in &chunks {
+            let extension = random.choice(["", ";a=b", " ;c=\"d\""]).unwrap();
+            rest.extend(
+                [
+                    format!("{:03X}{extension}\r\n", chunk.len()).as_bytes(),
+                    chunk,
+                    b"\r\n",
+                ]
+                .concat(),
+            );
+        }
+        rest.extend(format!("0\r\n{}\r\n", "X-Sum: 1\r\n".repeat(random.usize(..3))).bytes());
+        (
+            "Content-Length: 1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n".into(),
+            rest,
+        )
+    };
+    let recase = |c: char| {
+        if random.bool() {
+            c.to_ascii_uppercase()
+        } else {
+            c.to_ascii_lowercase()
+        }
+    };
+    head.extend(framing.chars().map(recase));
+    let bodiless = matches!(status, 204 | 304);
+    if bodiless {
+        rest.clear();
+    }
+    (
+        [head.as_bytes(), &rest].concat(),
+        (status, if bodiless { 0 } else { length as u64 }),
+    )
+}
+
+#[test]
+fn an_http1_reply_reads_the_same_however_it_is_split() {
+    for (seed, mut random) in seeds() {
+        let (bytes, expected) = http1_reply(&mut random);
+        let whole = play_http1("GET", [&bytes[..]].into_iter());
+        assert_eq!(
+            (replies(&whole), whole.1),
+            (vec![Some(expected)], None),
+            "seed {seed}"
+        );
+        assert_eq!(
+            play_http1("GET", split(&bytes, &mut random)),
+            whole,
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn a_truncated_http1_reply_never_completes() {
+    for (seed, mut random) in seeds() {
+        let (bytes, _) = http1_reply(&mut random);
+        for kept in [random.usize(..bytes.len()), bytes.len() - 1] {
+            let verdict = play_http1("GET", split(&bytes[..kept], &mut random));
+            assert_eq!(verdict, (vec![Ending::Unfinished], None), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_http1_reply_ends_the_same_however_it_is_split() {
+    for (seed, mut random) in seeds() {
+        let (mut bytes, _) = http1_reply(&mut random);
+        damage(&mut bytes, &mut random);
+        let whole = play_http1("GET", [&bytes[..]].into_iter());
+        assert_eq!(
+            play_http1("GET", split(&bytes, &mut random)).0,
+            whole.0,
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn ambiguous_http1_framing_is_refused() {
+    let chunked = "Transfer-Encoding: chunked\r\n\r\n";
+    let lengths = [
+        "1\r\nContent-Length: 2",
+        "1, 2",
+        "-1",
+        "+1",
+        "",
+        "99999999999999999999",
+    ];
+    let lengths = lengths.map(|length| format!("Content-Length: {length}\r\n\r\nab"));
+    let chunks = ["\r\n", "-1\r\n", "10000000000000000\r\n", "1\r\nab\r\n"];
+    for rest in lengths
+        .into_iter()
+        .chain(chunks.map(|chunk| format!("{chunked}{chunk}")))
+    {
+        let reply = format!("HTTP/1.1 200 OK\r\n{rest}");
+        let (endings, violation) = play_http1("GET", [reply.as_bytes()].into_iter());
+        assert!(
+            endings == [Ending::Unfinished] && violation.is_some(),
+            "{rest:?}"
+        );
+    }
+}
+
+fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_be_bytes();
+    [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+fn padded(kind: u8, flags: u8, stream: u32, content: &[u8], random: &mut Rng) -> Vec<u8> {
+    match random.u8(..20) {
+        padding @ ..10 => frame(
+            kind,
+            flags | 8,
+            stream,
+            &[&[padding], content, &vec![0; padding.into()]].concat(),
+        ),
+        _ => frame(kind, flags, stream, content),
+    }
+}
+
+/// Interleaved replies to `count` streams, with each one's status and body length.
+fn http2_replies(count: u32, random: &mut Rng) -> (Vec<u8>, Vec<Option<(u16, u64)>>) {
+    let headers = |stream, block: &[u8], flags, random: &mut Rng| {
+        if random.bool() {
+            return padded(1, flags | 4, stream, block, random);
+        }
+        let (first, rest) = block.split_at(random.usize(..=block.len()));
+        [
+            padded(1, flags, stream, first, random),
+            frame(9, 4, stream, rest),
+        ]
+        .concat()
+    };
+    let (mut scripts, mut expected) = (Vec::new(), Vec::new());
+    for stream in (1..).step_by(2).take(count as usize) {
+        let mut frames = vec![headers(stream, b"\x08\x03103", 0, random); random.usize(..2)];
+        let status = random.choice([200, 418, 503]).unwrap();
+        let chunks: Vec<_> = (0..random.u8(..4)).map(|_| body(random)).collect();
+        let length = chunks.concat().len();
+        let block = format!("\x08\x03{status}\x0f\x0d\x04{length:04}");
+        frames.push(headers(stream, block.as_bytes(), 0, random));
+        frames.extend(
+            chunks
+                .iter()
+                .map(|chunk| padded(0, 0, stream, chunk, random)),
+        );
+        frames.push(frame(random.choice([2, 6, 0xee]).unwrap(), 0, 0, &[0; 8]));
+        let trailers = headers(stream, b"\x00\x01x\x01y", 1, random);
+        frames.push(if random.bool() {
+            trailers
+        } else {
+            frame(0, 1, stream, b"")
+        });
+        scripts.push(frames.into_iter());
+        expected.push(Some((status, length as u64)));
+    }
+    let mut bytes = frame(4, 0, 0, b"");
+    while !scripts.is_empty() {
+        let turn = random.usize(..scripts.len());
+        match scripts[turn].next() {
+            Some(frames) => bytes.extend(frames),
+            None => drop(scripts.swap_remove(turn)),
+        }
+    }
+    (bytes, expected)
+}
+
+#[test]
+fn interleaved_http2_replies_read_the_same_however_they_are_split() {
+    for (seed, mut random) in seeds() {
+        let (bytes, expected) = http2_replies(5, &mut random);
+        let whole = play_http2(b"", 5, [&bytes[..]].into_iter());
+        assert_eq!((replies(&whole), whole.1), (expected, None), "seed {seed}");
+        assert_eq!(
+            play_http2(b"", 5, split(&bytes, &mut random)),
+            whole,
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn damaged_http2_replies_end_the_same_however_they_are_split() {
+    for (seed, mut random) in seeds() {
+        let (mut bytes, _) = http2_replies(3, &mut random);
+        damage(&mut bytes, &mut random);
+        let whole = play_http2(b"body", 3, [&bytes[..]].into_iter());
+        assert_eq!(
+            play_http2(b"body", 3, split(&bytes, &mut random)),
+            whole,
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn hpack_agrees_with_an_independent_encoder_as_its_table_turns_over() {
+    use httlib_hpack::Encoder;
+    for (seed, mut random) in seeds().take(20) {
+        let mut encoder = Encoder::with_dynamic_size(random.choice([100, 4096]).unwrap());
+        let mut decoder = Decoder::new(Some("x-took"));
+        for _ in 0..300 {
+            let (status, length, took) = (random.u16(200..210), random.u64(..30), random.u64(..30));
+            let fields = [
+                (":status".into(), status.to_string()),
+                (
+                    format!("x-{}", random.u8(..50)),
+                    "y".repeat(random.usize(1..200)),
+                ),
+                ("content-length".into(), length.to_string()),
+                ("x-took".into(), format!("{took}ns")),
+            ];
+            let mut block = Vec::new();
+            for (name, value) in fields {
+                let indexing = random.choice([0, Encoder::WITH_INDEXING, Encoder::NEVER_INDEXED]);
+                let flags =
+                    random.u8(..4) | indexing.unwrap() | (Encoder::BEST_FORMAT * random.u8(..2));
+                encoder
+                    .encode((name.into_bytes(), value.into_bytes(), flags), &mut block)
+                    .unwrap();
+            }
+            let expected = Fields {
+                status: Some(status),
+                content_length: Some(length),
+                origin_latency: Some(took),
+            };
+            assert_eq!(decoder.decode(&block), Ok(expected), "seed {seed}");
+        }
+    }
+}
