@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tailwatch.alerts.models import Delivery
+from tailwatch.alerts.models import DeliveryEvent
 from tailwatch.errors import TailwatchError
 from tailwatch.findings.models import Finding
 from tailwatch.projects.models import Commit
@@ -30,7 +30,7 @@ class DeliveryError(TailwatchError):
 
 def compose(finding: Finding, event: str) -> Message:
     project = finding.project.name
-    if event == Delivery.Event.FIXED and finding.fixed_by:
+    if event == DeliveryEvent.FIXED and finding.fixed_by:
         headline = f"{project}: the regression in {finding.commit.short} is fixed"
         details = [f"Fixed as of {_describe(finding.fixed_by)}", f"It was: {finding.summary}"]
     else:

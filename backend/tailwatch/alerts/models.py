@@ -5,14 +5,26 @@ from tailwatch.findings.models import Finding
 from tailwatch.steps import Stepped
 
 
-class Channel(models.Model):
-    class Kind(models.TextChoices):
-        SLACK = "slack"
-        EMAIL = "email"
+class ChannelKind(models.TextChoices):
+    SLACK = "slack"
+    EMAIL = "email"
 
+
+class Channel(models.Model):
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="channels")
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=ChannelKind)
     address = EncryptedTextField()
+
+
+class DeliveryEvent(models.TextChoices):
+    OPENED = "opened"
+    FIXED = "fixed"
+
+
+class DeliveryState(models.TextChoices):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
 
 
 class Delivery(Stepped):
@@ -20,19 +32,10 @@ class Delivery(Stepped):
 
     task = "send_delivery"
 
-    class Event(models.TextChoices):
-        OPENED = "opened"
-        FIXED = "fixed"
-
-    class State(models.TextChoices):
-        PENDING = "pending"
-        SENT = "sent"
-        FAILED = "failed"
-
     finding = models.ForeignKey(Finding, models.CASCADE, related_name="deliveries")
     channel = models.ForeignKey(Channel, models.CASCADE)
-    event = models.CharField(max_length=16, choices=Event)
-    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+    event = models.CharField(max_length=16, choices=DeliveryEvent)
+    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
     attempts = models.IntegerField(default=0)
     error = models.TextField(blank=True)
     sent_at = models.DateTimeField(null=True)
@@ -48,6 +51,6 @@ class Delivery(Stepped):
         return "deliver"
 
     @classmethod
-    def fan_out(cls, finding: Finding, event: "Delivery.Event") -> None:
+    def fan_out(cls, finding: Finding, event: DeliveryEvent) -> None:
         for channel in finding.project.channels.all():
             cls.objects.create(finding=finding, channel=channel, event=event).wake()

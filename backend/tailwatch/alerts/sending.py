@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from tailwatch.alerts import mail, slack
 from tailwatch.alerts.message import DeliveryError, Message, compose
-from tailwatch.alerts.models import Channel, Delivery
+from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryState
 from tailwatch.steps import Claim
 
 FIRST_DELAY = timedelta(seconds=5)
@@ -16,14 +16,14 @@ MAX_DELAY = timedelta(hours=1)
 MAX_ATTEMPTS = 34
 
 _SENDERS: dict[str, Callable[[str, Message], None]] = {
-    Channel.Kind.SLACK: slack.send,
-    Channel.Kind.EMAIL: mail.send,
+    ChannelKind.SLACK: slack.send,
+    ChannelKind.EMAIL: mail.send,
 }
 
 
 def send_delivery(claim: Claim[Delivery]) -> None:
     delivery = claim.row
-    if delivery.state != Delivery.State.PENDING:
+    if delivery.state != DeliveryState.PENDING:
         return
     claim.store(attempts=delivery.attempts + 1)
     channel = delivery.channel
@@ -33,9 +33,9 @@ def send_delivery(claim: Claim[Delivery]) -> None:
         with claim.writing():
             delivery.store(error=str(error))
             if error.permanent or delivery.attempts >= MAX_ATTEMPTS:
-                delivery.store(state=Delivery.State.FAILED)
+                delivery.store(state=DeliveryState.FAILED)
             else:
                 backoff = FIRST_DELAY * 2 ** (delivery.attempts - 1)
                 delivery.wake(min(error.retry_after or backoff, MAX_DELAY))
     else:
-        claim.store(state=Delivery.State.SENT, sent_at=timezone.now(), error="")
+        claim.store(state=DeliveryState.SENT, sent_at=timezone.now(), error="")

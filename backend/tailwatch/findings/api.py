@@ -6,8 +6,8 @@ from ninja import Router, Schema
 from ninja.pagination import paginate
 from pydantic import Field
 
-from tailwatch.alerts.models import Channel, Delivery
-from tailwatch.findings.models import Finding
+from tailwatch.alerts.models import ChannelKind, DeliveryEvent, DeliveryState
+from tailwatch.findings.models import Finding, FindingState
 from tailwatch.projects.access import project_for, visible_row
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import Culprit
@@ -16,9 +16,9 @@ router = Router(tags=["findings"])
 
 
 class DeliveryOut(Schema):
-    channel: Channel.Kind = Field(alias="channel.kind")
-    event: Delivery.Event
-    state: Delivery.State
+    channel: ChannelKind = Field(alias="channel.kind")
+    event: DeliveryEvent
+    state: DeliveryState
     attempts: int
     error: str
     sent_at: datetime | None
@@ -28,7 +28,7 @@ class FindingBrief(Schema):
     id: int
     url: str
     project: str = Field(alias="project.name")
-    state: Finding.State
+    state: FindingState
     summary: str
     commit: CommitOut
     last_good: CommitOut

@@ -4,15 +4,16 @@ from django.db import models
 from tailwatch.results.comparison import Culprit
 
 
+class FindingState(models.TextChoices):
+    OPEN = "open"
+    FIXED = "fixed"
+
+
 class Finding(models.Model):
     """A regression that repeated on a second lease. One for each culprit."""
 
-    class State(models.TextChoices):
-        OPEN = "open"
-        FIXED = "fixed"
-
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
-    state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+    state = models.CharField(max_length=16, choices=FindingState, default=FindingState.OPEN)
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     """The culprit, or the end of the range that holds it."""
     last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")

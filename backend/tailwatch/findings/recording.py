@@ -1,7 +1,7 @@
 """Opening and closing findings. Call these in a transaction: their deliveries are rows in it."""
 
-from tailwatch.alerts.models import Delivery
-from tailwatch.findings.models import Finding
+from tailwatch.alerts.models import Delivery, DeliveryEvent
+from tailwatch.findings.models import Finding, FindingState
 from tailwatch.projects.models import Commit, Project
 from tailwatch.results.comparison import Culprit
 from tailwatch.runs.models import Comparison
@@ -17,7 +17,7 @@ def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
     evidence = {"commit": bad, "last_good": good, "comparison": comparison}
     if known is None:
         finding = project.findings.create(**evidence, evidence=culprit.model_dump(mode="json"))
-        Delivery.fan_out(finding, Delivery.Event.OPENED)
+        Delivery.fan_out(finding, DeliveryEvent.OPENED)
         return finding
 
     if (known.last_good, known.commit) == (good, bad):
@@ -39,6 +39,6 @@ def _same_finding(project: Project, good: Commit, bad: Commit) -> Finding | None
 
 
 def close_finding(finding: Finding, fixed_by: Commit) -> None:
-    still_open = Finding.objects.filter(id=finding.id, state=Finding.State.OPEN)
-    if still_open.update(state=Finding.State.FIXED, fixed_by=fixed_by):
-        Delivery.fan_out(finding, Delivery.Event.FIXED)
+    still_open = Finding.objects.filter(id=finding.id, state=FindingState.OPEN)
+    if still_open.update(state=FindingState.FIXED, fixed_by=fixed_by):
+        Delivery.fan_out(finding, DeliveryEvent.FIXED)

@@ -22,24 +22,27 @@ class Fleet(models.Model):
         return cls.objects.get_or_create(name="local", defaults={"module": "local"})[0]
 
 
+class LeaseState(models.TextChoices):
+    RESERVED = "reserved"  # Holds a place in the fleet; nothing exists yet.
+    APPLYING = "applying"
+    READY = "ready"
+    FAILED = "failed"
+    DESTROYED = "destroyed"
+
+
 class Lease(Stepped):
     """The hosts that one `terraform apply` made. Recorded first, so it can always be undone."""
 
     task = "advance_lease"
-
-    class State(models.TextChoices):
-        RESERVED = "reserved"  # Holds a place in the fleet; nothing exists yet.
-        APPLYING = "applying"
-        READY = "ready"
-        FAILED = "failed"
-        DESTROYED = "destroyed"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.PROTECT, related_name="leases")
     project = models.ForeignKey("projects.Project", models.PROTECT, related_name="+")
     module = models.TextField()
     variables = models.JSONField()
-    state = models.CharField(max_length=16, choices=State, default=State.RESERVED, db_index=True)
+    state = models.CharField(
+        max_length=16, choices=LeaseState, default=LeaseState.RESERVED, db_index=True
+    )
     released = models.BooleanField(default=False)
     error = models.TextField(blank=True)
     outputs = models.JSONField(null=True)
@@ -75,7 +78,7 @@ class Lease(Stepped):
         return self.released or self.expires_at <= timezone.now()
 
     def request(self) -> None:
-        self.store(state=Lease.State.APPLYING)
+        self.store(state=LeaseState.APPLYING)
         self.wake()
 
     def release(self) -> None:

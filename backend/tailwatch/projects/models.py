@@ -9,14 +9,15 @@ from tailwatch.steps import Stepped
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 
+class CommitPolicy(models.TextChoices):
+    EVERY = "every"
+    NEWEST = "newest"
+
+
 class Project(Stepped):
     """A git repository, its fleet, and who hears about it. Its step is a poll."""
 
     task = "poll_project"
-
-    class Commits(models.TextChoices):
-        EVERY = "every"
-        NEWEST = "newest"
 
     name = models.CharField(max_length=64, unique=True)
     repository = EncryptedTextField()
@@ -25,7 +26,7 @@ class Project(Stepped):
     spec = models.TextField(blank=True)
     """Serves for commits that have none."""
     fleet = models.ForeignKey("fleets.Fleet", models.PROTECT)
-    commits = models.CharField(max_length=16, choices=Commits, default=Commits.EVERY)
+    commits = models.CharField(max_length=16, choices=CommitPolicy, default=CommitPolicy.EVERY)
     history = models.IntegerField(default=1)
     """How many commits, up to the tip, the first poll queues."""
     tip = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")

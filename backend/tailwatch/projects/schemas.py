@@ -7,7 +7,7 @@ from ninja import Schema
 from pydantic import AfterValidator, Field
 
 from tailwatch.errors import TailwatchError
-from tailwatch.findings.models import Finding
+from tailwatch.findings.models import FindingState
 from tailwatch.git import without_credentials
 from tailwatch.outbound import parse_url
 from tailwatch.projects.models import NAME_PATTERN, Project
@@ -87,7 +87,7 @@ class ProjectOut(Schema):
 
     @staticmethod
     def resolve_open_findings(project: Project) -> int:
-        return project.findings.filter(state=Finding.State.OPEN).count()
+        return project.findings.filter(state=FindingState.OPEN).count()
 
     @staticmethod
     def resolve_active_runs(project: Project) -> int:

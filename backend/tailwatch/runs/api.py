@@ -6,7 +6,7 @@ from ninja.pagination import paginate
 from tailwatch import artifacts
 from tailwatch.projects.access import project_for, visible_row
 from tailwatch.projects.models import Role
-from tailwatch.runs.models import Comparison, Run
+from tailwatch.runs.models import Comparison, Run, RunTrigger
 from tailwatch.runs.queue import enqueue
 from tailwatch.runs.schemas import (
     ComparisonOut,
@@ -35,7 +35,7 @@ def list_runs(request: HttpRequest, name: str) -> QuerySet[Run]:
 def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
     project = project_for(request, name, Role.MAINTAINER)
     ref = body.ref or f"refs/heads/{project.branch}"
-    return Status(201, enqueue(project, Run.Trigger.MANUAL, ref, base_ref=body.base or ""))
+    return Status(201, enqueue(project, RunTrigger.MANUAL, ref, base_ref=body.base or ""))
 
 
 @router.get("/runs/{int:run_id}", response=RunOut)

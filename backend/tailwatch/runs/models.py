@@ -6,39 +6,44 @@ from tailwatch.results.comparison import ComparisonResult
 from tailwatch.steps import Stepped
 
 
+class RunKind(models.TextChoices):
+    COMPARISON = "comparison"
+    MEASUREMENT = "measurement"
+    CONFIRMATION = "confirmation"
+    BISECTION = "bisection"
+    RECHECK = "recheck"
+
+
+class RunTrigger(models.TextChoices):
+    PUSH = "push"
+    MANUAL = "manual"
+    BASELINE = "baseline"
+    FOLLOW_UP = "follow_up"
+
+
+class RunState(models.TextChoices):
+    QUEUED = "queued"
+    PREPARING = "preparing"
+    PROVISIONING = "provisioning"
+    MEASURING = "measuring"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
 class Run(Stepped):
     """A unit of queued work. docs/architecture.md has its states."""
 
     task = "advance_run"
 
-    class Kind(models.TextChoices):
-        COMPARISON = "comparison"
-        MEASUREMENT = "measurement"
-        CONFIRMATION = "confirmation"
-        BISECTION = "bisection"
-        RECHECK = "recheck"
-
-    class Trigger(models.TextChoices):
-        PUSH = "push"
-        MANUAL = "manual"
-        BASELINE = "baseline"
-        FOLLOW_UP = "follow_up"
-
-    class State(models.TextChoices):
-        QUEUED = "queued"
-        PREPARING = "preparing"
-        PROVISIONING = "provisioning"
-        MEASURING = "measuring"
-        FINISHED = "finished"
-        FAILED = "failed"
-
-    ENDED = (State.FINISHED, State.FAILED)
+    ENDED = (RunState.FINISHED, RunState.FAILED)
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
-    kind = models.CharField(max_length=16, choices=Kind, default=Kind.COMPARISON)
-    trigger = models.CharField(max_length=16, choices=Trigger)
+    kind = models.CharField(max_length=16, choices=RunKind, default=RunKind.COMPARISON)
+    trigger = models.CharField(max_length=16, choices=RunTrigger)
     priority = models.IntegerField(default=0)
-    state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
+    state = models.CharField(
+        max_length=16, choices=RunState, default=RunState.QUEUED, db_index=True
+    )
     ref = models.TextField()
     """What was asked for. `head` is set once a worker has resolved it."""
     base_ref = models.TextField(blank=True)
@@ -69,17 +74,18 @@ class Run(Stepped):
         return f"projects/{self.project_id}/runs/{self.id}/log"
 
 
+class ComparisonPurpose(models.TextChoices):
+    MAIN = "main"
+    PROBE = "probe"
+    WHOLE_TRIALS = "whole_trials"
+    NOISE_CHECK = "noise_check"
+
+
 class Comparison(models.Model):
     """Rounds of base against head on one lease. A measurement has no base."""
 
-    class Purpose(models.TextChoices):
-        MAIN = "main"
-        PROBE = "probe"
-        WHOLE_TRIALS = "whole_trials"
-        NOISE_CHECK = "noise_check"
-
     run = models.ForeignKey(Run, models.CASCADE, related_name="comparisons")
-    purpose = models.CharField(max_length=16, choices=Purpose)
+    purpose = models.CharField(max_length=16, choices=ComparisonPurpose)
     base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     head = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     plan = models.JSONField()

@@ -2,33 +2,33 @@
 
 from django.db import transaction
 
-from tailwatch.fleets.models import Fleet, Lease
+from tailwatch.fleets.models import Fleet, Lease, LeaseState
 from tailwatch.projects.models import Project
-from tailwatch.runs.models import Run
+from tailwatch.runs.models import Run, RunState, RunTrigger
 
 # An alert waits on a follow-up, and a person on a manual run.
 _PRIORITY = {
-    Run.Trigger.FOLLOW_UP: 2,
-    Run.Trigger.MANUAL: 1,
-    Run.Trigger.PUSH: 0,
-    Run.Trigger.BASELINE: 0,
+    RunTrigger.FOLLOW_UP: 2,
+    RunTrigger.MANUAL: 1,
+    RunTrigger.PUSH: 0,
+    RunTrigger.BASELINE: 0,
 }
 
 
-def enqueue(project: Project, trigger: Run.Trigger, ref: str, **fields: object) -> Run:
+def enqueue(project: Project, trigger: RunTrigger, ref: str, **fields: object) -> Run:
     run = project.runs.create(trigger=trigger, ref=ref, priority=_PRIORITY[trigger], **fields)
     transaction.on_commit(admit_runs)
     return run
 
 
 def admit_runs() -> None:
-    queued = Run.objects.filter(state=Run.State.QUEUED)
+    queued = Run.objects.filter(state=RunState.QUEUED)
     for fleet_id in set(queued.values_list("project__fleet", flat=True).distinct()):
         with transaction.atomic():
             # The lock makes counting leases and taking one a single act.
             fleet = Fleet.objects.select_for_update(no_key=True).get(id=fleet_id)
-            room = fleet.max_leases - fleet.leases.exclude(state=Lease.State.DESTROYED).count()
+            room = fleet.max_leases - fleet.leases.exclude(state=LeaseState.DESTROYED).count()
             waiting = queued.filter(project__fleet=fleet).order_by("-priority", "id")
             for run in waiting[: max(0, room)]:
-                run.store(state=Run.State.PREPARING, lease=Lease.reserve(fleet, run.project_id))
+                run.store(state=RunState.PREPARING, lease=Lease.reserve(fleet, run.project_id))
                 run.wake()

@@ -9,7 +9,7 @@ from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.histogram import Histogram
 from tailwatch.results.rounds import Pairing, Round, Side
-from tailwatch.runs.models import Comparison, Run
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind, RunState, RunTrigger
 from tailwatch.site.schemas import Body, Text
 from tailwatch.stats.verdict import Verdict
 
@@ -49,15 +49,15 @@ class Outcome(Schema):
 
 
 class ComparisonBrief(Outcome):
-    purpose: Comparison.Purpose
+    purpose: ComparisonPurpose
     head: CommitOut
 
 
 class RunBrief(Outcome):
     project: str = Field(alias="project.name")
-    kind: Run.Kind
-    trigger: Run.Trigger
-    state: Run.State
+    kind: RunKind
+    trigger: RunTrigger
+    state: RunState
     ref: str
     head: CommitOut | None
     progress: str

@@ -1,4 +1,4 @@
-from django.db.models import Count, Q
+from django.db.models import Case, Count, Q, When
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
@@ -39,6 +39,7 @@ class PointOut(Schema):
     low: float | None
     high: float | None
     change: float | None
+    base: str | None = Field(description="The commit that `change` is relative to.")
     verdict: Verdict | None
     pairing: Pairing = Field(alias="series.pairing")
     machine_class: str = Field(alias="series.machine_class")
@@ -74,5 +75,9 @@ def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> list
         series__metric=query.metric,
         commit__on_branch=True,
     )
-    newest = points.select_related("commit", "series").order_by("-commit__depth", "-id")
+    newest = (
+        points.select_related("commit", "series")
+        .annotate(base=Case(When(change__isnull=False, then="comparison__base__sha")))
+        .order_by("-commit__depth", "-id")
+    )
     return list(newest[: query.limit])[::-1]

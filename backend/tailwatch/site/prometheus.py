@@ -10,9 +10,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tailwatch.findings.models import Finding
+from tailwatch.findings.models import Finding, FindingState
 from tailwatch.projects.models import Project
-from tailwatch.runs.models import Run
+from tailwatch.runs.models import Run, RunState
 from tailwatch.series.models import Point
 from tailwatch.stats.verdict import Verdict
 
@@ -48,10 +48,10 @@ class Platform(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         runs = GaugeMetricFamily("tailwatch_runs", "Runs in each state", labels=["state"])
         by_state = dict(Run.objects.values_list("state").annotate(Count("id")))
-        for state in Run.State:
+        for state in RunState:
             runs.add_metric([state], by_state.get(state, 0))
         findings = GaugeMetricFamily("tailwatch_open_findings", "Open findings", labels=["project"])
-        still_open = Finding.objects.filter(state=Finding.State.OPEN)
+        still_open = Finding.objects.filter(state=FindingState.OPEN)
         by_project = dict(still_open.values_list("project").annotate(Count("id")))
         for project_id, name in Project.objects.values_list("id", "name"):
             findings.add_metric([name], by_project.get(project_id, 0))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Generic, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from tailwatch.results.metrics import METRICS
 from tailwatch.spec.quantities import Duration, Number, Percent, Size
@@ -49,6 +49,10 @@ class Watch(Section):
         if isinstance(value, dict):
             return {metric: {} if item is None else item for metric, item in value.items()}
         return value
+
+    @model_serializer(mode="wrap")
+    def _only_watched(self, serialize: SerializerFunctionWrapHandler) -> dict[str, object]:
+        return {metric: item for metric, item in serialize(self).items() if item is not None}
 
     def rules(self) -> dict[str, Rule]:
         return {

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from tailwatch import resources
 from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease
+from tailwatch.fleets.models import Lease, LeaseState
 from tailwatch.runs.models import Run
 from tailwatch.runs.queue import admit_runs
 from tailwatch.steps import Claim
@@ -20,13 +20,13 @@ MAX_APPLY_ATTEMPTS = 3
 
 def advance_lease(claim: Claim[Lease]) -> None:
     lease = claim.row
-    if lease.state == Lease.State.DESTROYED:
+    if lease.state == LeaseState.DESTROYED:
         return
     if lease.is_over:
         _destroy(claim)
         admit_runs()
         return
-    if lease.state == Lease.State.APPLYING:
+    if lease.state == LeaseState.APPLYING:
         _apply(claim)
     with claim.writing():
         lease.wake(lease.expires_at - timezone.now())
@@ -40,13 +40,13 @@ def _apply(claim: Claim[Lease]) -> None:
             outputs = terraform.apply()
         Outputs.read(outputs)
     except TailwatchError as error:
-        _settle(claim, state=Lease.State.FAILED, error=str(error))
+        _settle(claim, state=LeaseState.FAILED, error=str(error))
     else:
-        _settle(claim, state=Lease.State.READY, outputs=outputs)
+        _settle(claim, state=LeaseState.READY, outputs=outputs)
 
 
 def _destroy(claim: Claim[Lease]) -> None:
-    if claim.row.state != Lease.State.RESERVED:
+    if claim.row.state != LeaseState.RESERVED:
         try:
             with _terraform(claim.row) as terraform:
                 terraform.destroy()
@@ -54,7 +54,7 @@ def _destroy(claim: Claim[Lease]) -> None:
             # The lease keeps its place, and raising has the step tried again later.
             claim.store(error=str(error))
             raise
-    _settle(claim, state=Lease.State.DESTROYED, destroyed_at=timezone.now())
+    _settle(claim, state=LeaseState.DESTROYED, destroyed_at=timezone.now())
 
 
 def _settle(claim: Claim[Lease], **fields: object) -> None:

@@ -35,6 +35,7 @@ class Figures(BaseModel):
 
     duration_ns: int
     counts: Counts
+    counters: dict[str, int] = {}
     histograms: dict[str, str] = {}
 
 

@@ -119,6 +119,8 @@ def _start_upstream(
         f"--status={upstream.status}",
         f"--delay={upstream.delay}ns",
         *(f"--header={header}: {value}" for header, value in upstream.headers.items()),
+        # Spinning makes a delay exact, but would take the time from a target on the same core.
+        *(["--spin=0"] if set(placement.upstream) & set(placement.target) else []),
         *(["--tls"] if upstream.tls else []),
     ]
     program = host.places.binaries / "tailwatch-test-server"

@@ -11,6 +11,8 @@ from tailwatch.spec.scenario import Load
 from tailwatch_workers.hosts.host import Usage
 from tailwatch_workers.measuring.generator import Figures
 
+_CONNECTION_FAILURES = "benchmark.pool_connection_failure"
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -33,20 +35,22 @@ def make_trial(loads: Sequence[tuple[Load, Figures]], observed: Observed) -> Tri
     merged = Histogram.merge(latency)
     counts = [figures.counts for _, figures in loads]
     sent = sum(count.sent for count in counts)
+    # A request that found no connection because connecting failed is an error too.
+    tried = sent + sum(f.counts.unsent for _, f in loads if f.counters.get(_CONNECTION_FAILURES))
     succeeded = sum(count.succeeded for count in counts)
     duration_ns = max(1, *(figures.duration_ns for _, figures in loads))
     cpu_ns = max(0, observed.at_end.cpu_ns - observed.at_start.cpu_ns)
 
-    metrics = _latency_metrics(merged, sum(count.unsent for count in counts)) | {
+    metrics = _latency_metrics(merged) | {
         "throughput": succeeded * SECOND / duration_ns,
         "requests": sent,
-        "errors": sent - succeeded,
+        "errors": tried - succeeded,
         "rss": observed.at_end.rss_bytes,
         "vsz": observed.at_end.vsz_bytes,
         "startup": observed.startup_ns,
     }
     if sent:
-        metrics |= {"error_rate": 1 - succeeded / sent, "cpu_per_request": cpu_ns / sent}
+        metrics |= {"error_rate": 1 - succeeded / tried, "cpu_per_request": cpu_ns / sent}
 
     # A server that waits is busy too, which Little's law sees and the CPU clock does not.
     from_send = (figures.histograms.get("request_to_response") for _, figures in loads)
@@ -64,14 +68,13 @@ def make_trial(loads: Sequence[tuple[Load, Figures]], observed: Observed) -> Tri
     )
 
 
-def _latency_metrics(histogram: Histogram, unsent: int) -> dict[str, float]:
-    """Requests that a swamped target never got to count, so a collapse cannot void a percentile."""
+def _latency_metrics(histogram: Histogram) -> dict[str, float]:
     if not histogram.count:
         return {}
     return {"mean": histogram.mean, "max": histogram.value_at(1)} | {
         name: histogram.value_at(metric.quantile)
         for name, metric in METRICS.items()
-        if metric.quantile and histogram.count + unsent >= metric.min_samples
+        if metric.quantile and histogram.count >= metric.min_samples
     }
 
 

@@ -4,11 +4,11 @@ from typing import cast
 
 from tailwatch.git import Repository
 from tailwatch.results.comparison import BisectionResult
-from tailwatch.runs.models import Comparison, Run
+from tailwatch.runs.models import ComparisonPurpose, Run, RunKind
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
 
-INVESTIGATIONS = (Run.Kind.CONFIRMATION, Run.Kind.BISECTION)
+INVESTIGATIONS = (RunKind.CONFIRMATION, RunKind.BISECTION)
 
 
 def next_request(run: Run, repository: Repository) -> Request | None:
@@ -30,7 +30,7 @@ def next_request(run: Run, repository: Repository) -> Request | None:
 def investigation_of(run: Run, repository: Repository) -> Request | BisectionResult:
     assert run.base is not None
     assert run.head is not None
-    made = run.comparisons.exclude(purpose=Comparison.Purpose.NOISE_CHECK)
+    made = run.comparisons.exclude(purpose=ComparisonPurpose.NOISE_CHECK)
     return investigate(
         repository.path_between(run.base.sha, run.head.sha),
         Plan.model_validate(run.plan),

@@ -4,12 +4,12 @@ import math
 
 from django.db.models import QuerySet
 
-from tailwatch.findings.models import Finding
+from tailwatch.findings.models import Finding, FindingState
 from tailwatch.findings.recording import close_finding, record_finding
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import BisectionResult, ComparisonResult, Culprit, MetricChange
-from tailwatch.runs.models import Comparison, Run
+from tailwatch.runs.models import ComparisonPurpose, Run, RunKind, RunTrigger
 from tailwatch.runs.queue import enqueue
 from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
@@ -38,7 +38,7 @@ def follow_up(run: Run, repository: Repository) -> None:
 def open_findings_before(commit: Commit) -> QuerySet[Finding]:
     return Finding.objects.filter(
         project=commit.project_id,
-        state=Finding.State.OPEN,
+        state=FindingState.OPEN,
         commit__on_branch=True,
         commit__depth__lt=commit.depth,
     ).order_by("commit__depth")
@@ -49,9 +49,9 @@ def recheck(finding: Finding, head: Commit, parent: Run | None) -> None:
     plan = Plan.model_validate(finding.comparison.plan).narrowed_to(finding.culprit.metrics)
     enqueue(
         finding.project,
-        Run.Trigger.FOLLOW_UP,
+        RunTrigger.FOLLOW_UP,
         head.sha,
-        kind=Run.Kind.RECHECK,
+        kind=RunKind.RECHECK,
         base=finding.last_good,
         head=head,
         plan=plan.model_dump(mode="json"),
@@ -66,9 +66,9 @@ def _repeat_regressions(run: Run, result: ComparisonResult, base: Commit, head: 
     if news:
         enqueue(
             run.project,
-            Run.Trigger.FOLLOW_UP,
+            RunTrigger.FOLLOW_UP,
             head.sha,
-            kind=Run.Kind.CONFIRMATION if head.depth - base.depth == 1 else Run.Kind.BISECTION,
+            kind=RunKind.CONFIRMATION if head.depth - base.depth == 1 else RunKind.BISECTION,
             base=base,
             head=head,
             plan=Plan.model_validate(run.plan).narrowed_to(news).model_dump(mode="json"),
@@ -92,7 +92,7 @@ def _unblamed_limits(
 
 
 def _record_culprits(run: Run, culprits: list[Culprit]) -> None:
-    direct = run.comparisons.filter(purpose__in=(Comparison.Purpose.MAIN, Comparison.Purpose.PROBE))
+    direct = run.comparisons.filter(purpose__in=(ComparisonPurpose.MAIN, ComparisonPurpose.PROBE))
     for culprit in culprits:
         pair = direct.filter(base__sha=culprit.last_good, head__sha=culprit.commit)
         record_finding(culprit, pair.latest("id"))

@@ -3,11 +3,11 @@
 from django.utils import timezone
 
 from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease
+from tailwatch.fleets.models import Lease, LeaseState
 from tailwatch.results.comparison import ComparisonResult
-from tailwatch.runs.models import Run
+from tailwatch.runs.models import Run, RunState
 from tailwatch.stats.verdict import Verdict
-from tailwatch.steps import Claim
+from tailwatch.steps import Claim, ClaimLostError
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.runs.commits import repository_with
 from tailwatch_workers.runs.following import follow_up
@@ -35,23 +35,28 @@ def advance_run(claim: Claim[Run]) -> None:
         if isinstance(error, HostError) and run.unfinished_steps < MAX_UNFINISHED_STEPS:
             raise
         _fail(claim, lease, str(error))
+    except ClaimLostError:
+        raise
+    except Exception as error:
+        journal.report(f"A step crashed with {type(error).__name__}; the worker's log has more.")
+        raise
 
 
 def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     run = claim.row
-    if lease.state == Lease.State.FAILED:
+    if lease.state == LeaseState.FAILED:
         raise TailwatchError(f"No lease: {lease.error}")
     if lease.is_over:
         raise TailwatchError("The lease expired before the run could finish.")
-    if run.state == Run.State.PREPARING:
+    if run.state == RunState.PREPARING:
         prepare(claim)
         journal.report(f"Taking a lease on the fleet {lease.fleet.name}")
         with claim.writing():
-            run.store(state=Run.State.PROVISIONING)
+            run.store(state=RunState.PROVISIONING)
             lease.request()
-    elif lease.state == Lease.State.READY:
+    elif lease.state == LeaseState.READY:
         assert run.head is not None
-        claim.store(state=Run.State.MEASURING)
+        claim.store(state=RunState.MEASURING)
         repository = repository_with(run.project, run.head)
         finished = MeasuringStep(claim, lease, repository, journal).work()
         with claim.writing():
@@ -72,6 +77,6 @@ def _fail(claim: Claim[Run], lease: Lease, error: str) -> None:
 
 def _end(run: Run, lease: Lease) -> None:
     failed = ComparisonResult.model_validate(run.result).verdict is Verdict.FAILED
-    state = Run.State.FAILED if failed else Run.State.FINISHED
+    state = RunState.FAILED if failed else RunState.FINISHED
     run.store(state=state, progress="", ended_at=timezone.now())
     lease.release()

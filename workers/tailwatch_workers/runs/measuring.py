@@ -8,7 +8,7 @@ from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.rounds import Round
-from tailwatch.runs.models import Comparison, Run
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunTrigger
 from tailwatch.series.recording import record_points
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim
@@ -96,15 +96,13 @@ class MeasuringStep:
 
     def _record(self, comparison: Comparison, plan: Plan, rounds: Sequence[Round]) -> None:
         run, result = self._run, comparison.outcome
-        if comparison.purpose == Comparison.Purpose.NOISE_CHECK:
+        if comparison.purpose == ComparisonPurpose.NOISE_CHECK:
             self._lease.store(resolution=noise_resolution(plan, rounds))
-        if comparison.purpose != Comparison.Purpose.MAIN:
+        if comparison.purpose != ComparisonPurpose.MAIN:
             return
         self._lease.store(steal=result.steal)
         run.store(result=comparison.result)
-        along_the_branch = (
-            run.trigger in (Run.Trigger.PUSH, Run.Trigger.MANUAL) and not run.base_ref
-        )
+        along_the_branch = run.trigger in (RunTrigger.PUSH, RunTrigger.MANUAL) and not run.base_ref
         if along_the_branch and result.verdict is not Verdict.FAILED:
             ran = [commit.id for commit in (comparison.base, comparison.head) if commit]
             Commit.objects.filter(id__in=ran).update(measured=True)

@@ -6,8 +6,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from tailwatch.git import GitError
-from tailwatch.projects.models import Commit, Project
-from tailwatch.runs.models import Run
+from tailwatch.projects.models import Commit, CommitPolicy, Project
+from tailwatch.runs.models import RunTrigger
 from tailwatch.runs.queue import enqueue
 from tailwatch.steps import Claim
 from tailwatch_workers.runs.commits import History, fetch
@@ -38,15 +38,15 @@ def _queue_new_commits(claim: Claim[Project], history: History) -> None:
     if project.tip is None:
         new = history.branch[: project.history]
     else:
-        most = MAX_COMMITS_PER_PUSH if project.commits == Project.Commits.EVERY else 1
+        most = MAX_COMMITS_PER_PUSH if project.commits == CommitPolicy.EVERY else 1
         new = history.commits_not_under(project.tip)[:most]
     commits = [history.commit(sha) for sha in reversed(new)]
     tip = history.commit(history.branch[0])
     with claim.writing():
         history.mark_branch()
         for commit in commits:
-            if not project.runs.filter(trigger=Run.Trigger.PUSH, head=commit).exists():
-                enqueue(project, Run.Trigger.PUSH, commit.sha, head=commit)
+            if not project.runs.filter(trigger=RunTrigger.PUSH, head=commit).exists():
+                enqueue(project, RunTrigger.PUSH, commit.sha, head=commit)
         project.store(tip=tip)
 
 
@@ -64,8 +64,8 @@ def _check_for_creep(project: Project) -> None:
     if newest is None or baseline is None or newest.depth <= baseline.depth:
         return
     project.store(baseline=baseline, baseline_checked_at=now)
-    if not project.runs.filter(trigger=Run.Trigger.BASELINE, base=baseline, head=newest).exists():
-        enqueue(project, Run.Trigger.BASELINE, newest.sha, base=baseline, head=newest)
+    if not project.runs.filter(trigger=RunTrigger.BASELINE, base=baseline, head=newest).exists():
+        enqueue(project, RunTrigger.BASELINE, newest.sha, base=baseline, head=newest)
         # A fix can creep in too.
         for finding in open_findings_before(newest):
             recheck(finding, newest, parent=None)

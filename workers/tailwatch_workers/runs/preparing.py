@@ -1,7 +1,7 @@
 """Settles what a run compares, before any machine is paid for."""
 
 from tailwatch.projects.models import Commit
-from tailwatch.runs.models import Run
+from tailwatch.runs.models import Run, RunKind
 from tailwatch.steps import Claim
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.sources import Sources
@@ -25,5 +25,5 @@ def prepare(claim: Claim[Run]) -> None:
             repository, head.sha, project.stored_spec()
         ).head_spec.scenarios
         plan = Plan(scenarios=scenarios) if base else Plan.measurement(scenarios)
-        kind = Run.Kind.COMPARISON if base else Run.Kind.MEASUREMENT
+        kind = RunKind.COMPARISON if base else RunKind.MEASUREMENT
         claim.store(kind=kind, plan=plan.model_dump(mode="json"))

@@ -1,0 +1,60 @@
+from types import SimpleNamespace
+
+import dj_database_url
+import pytest
+from cryptography.fernet import Fernet
+from django.db import connections
+
+from support import services
+from support.projects import WatchedProject
+from support.repos import MUCH_SLOWER, server_repo
+from support.slack import slack
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """Points Django at a real PostgreSQL and a real Redis of its own."""
+    from django.conf import settings
+
+    with services.postgres() as database_url, services.redis() as redis_url:
+        settings.DATABASES["default"].update(dj_database_url.parse(database_url))
+        del connections["default"]
+        settings.REDIS_URL = redis_url
+        settings.SECRET_KEY = "only for tests"
+        settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_up(tmp_path_factory):
+    """One installation for the tests that only add projects to it."""
+    env = {"TAILWATCH_POLL_SECONDS": "2"}
+    with services.running_up(tmp_path_factory.mktemp("home"), env=env) as up:
+        yield up
+
+
+@pytest.fixture(scope="session")
+def regressed_project(shared_up, tmp_path_factory):
+    """A harmless commit and then a slower one were pushed, and each was left to settle."""
+    repo = server_repo(tmp_path_factory.mktemp("shop") / "repo")
+    with slack() as webhook:
+        project = WatchedProject(shared_up, "shop", repo, "--slack", webhook.url, "--history", 0)
+        repo.commit("Add a README", {"README": "A shop.\n"})
+        harmless_runs = project.settle()
+        alerts_after_harmless = webhook.messages + project.mails()
+        slow_commit = repo.plant("Check stock <!channel> & wait", **MUCH_SLOWER)
+        slow_runs = project.settle()
+        findings = project.findings()
+        assert findings, [run["result"] for run in slow_runs]
+        yield SimpleNamespace(
+            up=shared_up,
+            name=project.name,
+            password=shared_up.wait_for_output(r"Password: +(\S+)")[1],
+            project=project,
+            webhook=webhook,
+            harmless_runs=harmless_runs,
+            alerts_after_harmless=alerts_after_harmless,
+            slow_commit=slow_commit,
+            slow_runs=slow_runs,
+            finding_url=findings[0]["url"],
+        )

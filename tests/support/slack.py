@@ -1,0 +1,46 @@
+"""Stands in for Slack's incoming webhooks, on loopback, and enforces their size limits."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MAX_BLOCKS = 50
+MAX_CHARS = {"header": 150, "section": 3000}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        blocks = message.get("blocks", [])
+        if self.server.script:
+            status, text, headers = self.server.script.pop(0)
+        elif len(blocks) > MAX_BLOCKS or any(
+            not 0 < len(block["text"]["text"]) <= MAX_CHARS[block["type"]] for block in blocks
+        ):
+            status, text, headers = 400, "invalid_blocks", {}
+        else:
+            self.server.messages.append(message)
+            status, text, headers = 200, "ok", {}
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(text)}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def slack():
+    """`messages` holds what it accepted. `script` lists (status, text, headers) to answer first."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    server.messages, server.script = [], []
+    server.url = f"http://127.0.0.1:{server.server_port}/services/T0/B0/webhook-secret"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
