@@ -92,21 +92,28 @@ impl Finder {
     }
 }
 
-fn walk(root: Pid, mut children_of: impl FnMut(Pid) -> Vec<Stat>) -> Vec<Stat> {
-    let mut found = children_of(root);
+/// `children_of` is given a pid and its number of threads. A supervisor, the root, has one.
+fn walk(root: Pid, mut children_of: impl FnMut(Pid, u64) -> Vec<Stat>) -> Vec<Stat> {
+    let mut found = children_of(root, 1);
     let mut next = 0;
     while let Some(parent) = found.get(next) {
-        found.extend(children_of(parent.pid));
+        found.extend(children_of(parent.pid, parent.threads));
         next += 1;
     }
     found
 }
 
-fn listed_children(pid: Pid) -> Vec<Stat> {
+fn listed_children(pid: Pid, thread_count: u64) -> Vec<Stat> {
+    let threads = match thread_count {
+        1 => vec![pid],
+        _ => numbered_entries(&format!("/proc/{pid}/task"))
+            .map(|(thread, _)| thread)
+            .collect(),
+    };
     let mut children = Vec::new();
-    let threads = fs::read_dir(format!("/proc/{pid}/task"));
-    for thread in threads.into_iter().flatten().flatten() {
-        let text = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+    for thread in threads {
+        let text =
+            fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
         let pids = text.split_ascii_whitespace().flat_map(str::parse);
         children.extend(pids.filter_map(Stat::read));
     }
@@ -124,7 +131,7 @@ fn descendants_by_listing(root: Pid, outsiders: &mut HashSet<(Pid, u64)>) -> Vec
             by_parent.entry(stat.parent).or_default().push(stat);
         }
     }
-    let found = walk(root, |pid| by_parent.remove(&pid).unwrap_or_default());
+    let found = walk(root, |pid, _| by_parent.remove(&pid).unwrap_or_default());
 
     // A process whose parent ended meanwhile may be ours, so only outsiders' offspring are noted.
     let mut parents: Vec<Pid> = outsiders.iter().map(|&(pid, _)| pid).chain([0]).collect();
@@ -139,13 +146,52 @@ fn descendants_by_listing(root: Pid, outsiders: &mut HashSet<(Pid, u64)>) -> Vec
 
 /// Every process's pid and the inode number of its directory.
 pub fn list_processes() -> impl Iterator<Item = (Pid, u64)> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    numbered_entries("/proc")
+}
+
+fn numbered_entries(dir: &str) -> impl Iterator<Item = (Pid, u64)> + use<> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
     use super::*;
+
+    #[test]
+    fn a_listing_finds_descendants_as_they_appear_and_remembers_outsiders() {
+        // Each line of input starts a child and a grandchild, and the end of input stops them all.
+        let script = "while read _; do sh -c 'sleep 100 & echo $$ $!; wait' & done; kill 0";
+        let mut root = Command::new("sh")
+            .args(["-c", script])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(root.stdout.take().unwrap()).lines();
+        let (mut outsiders, mut expected) = (HashSet::new(), HashSet::<Pid>::new());
+        for _ in 0..3 {
+            writeln!(root.stdin.as_ref().unwrap()).unwrap();
+            let pids = lines.next().unwrap().unwrap();
+            expected.extend(pids.split(' ').map(|pid| pid.parse::<Pid>().unwrap()));
+            let found = descendants_by_listing(root.id() as Pid, &mut outsiders);
+            assert_eq!(
+                found.iter().map(|stat| stat.pid).collect::<HashSet<_>>(),
+                expected
+            );
+            assert!(
+                outsiders
+                    .iter()
+                    .any(|&(pid, _)| pid == std::process::id() as Pid)
+            );
+        }
+        root.wait().unwrap();
+    }
 
     #[test]
     fn a_name_cannot_pose_as_fields() {

@@ -1,6 +1,7 @@
 //! Answers requests, each on a thread of its own that sleeps in the kernel while it waits.
 
 mod host;
+mod pool;
 mod ports;
 mod processes;
 mod protocol;
@@ -20,11 +21,11 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Context, Result};
 use crate::state::{STATE_DIR_NAME, State};
 use crate::{files, sys};
+use pool::Pool;
 use processes::Processes;
 use protocol::{Id, Request};
 use reservation::Reservation;
 
-const MAX_REQUESTS_IN_FLIGHT: usize = 256;
 /// How long writes and starts that are under way may delay the exit.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -42,8 +43,8 @@ pub fn run(dir: &Path, reservation_file: PathBuf) -> Result<()> {
         reservation: Reservation::new(reservation_file),
     });
     let mut epoch = None;
-    // Requests hold clones of these while they run; nothing is ever sent.
-    let in_flight = Arc::new(());
+    let mut pool = Pool::default();
+    // Requests that must finish before we exit hold a clone of the sender. Nothing is ever sent.
     let (unfinished, all_finished) = mpsc::channel::<()>();
 
     let mut input = io::stdin().lock();
@@ -57,21 +58,15 @@ pub fn run(dir: &Path, reservation_file: PathBuf) -> Result<()> {
                 continue;
             }
             (Ok(_), None) => Code::HelloRequired.because("the first request must be hello"),
-            (Ok(_), _) if Arc::strong_count(&in_flight) > MAX_REQUESTS_IN_FLIGHT => {
-                Code::Busy.because(format!("{MAX_REQUESTS_IN_FLIGHT} requests are in flight"))
-            }
             (Ok(request), Some(epoch)) => {
-                let tokens = (
-                    in_flight.clone(),
-                    (!request.waits()).then(|| unfinished.clone()),
-                );
+                let token = (!request.waits()).then(|| unfinished.clone());
                 let agent = agent.clone();
-                match thread::Builder::new().spawn(move || {
+                match pool.run(move || {
                     agent.answer(id, request, epoch);
-                    drop(tokens);
+                    drop(token);
                 }) {
-                    Ok(_) => continue,
-                    Err(error) => Code::Busy.because(format!("cannot start a thread: {error}")),
+                    Ok(()) => continue,
+                    Err(error) => error,
                 }
             }
         };

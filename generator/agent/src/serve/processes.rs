@@ -32,7 +32,7 @@ struct Running {
 pub struct Processes(Arc<Mutex<Vec<Running>>>);
 
 impl Processes {
-    /// Must have a thread to itself, since it changes the signal mask.
+    /// Not for the main thread: it leaves SIGTERM blocked on the thread that calls it.
     pub fn spawn(&self, state: &State, epoch: u64, spawn: Spawn) -> Result<()> {
         let name = &spawn.name;
         let detached = spawn.detached == Some(true);

@@ -203,6 +203,17 @@ fn a_flood_of_output_keeps_only_its_tail_on_disk() {
     });
 }
 
+#[test]
+fn a_child_of_a_second_thread_is_found() {
+    let script = "import subprocess, threading
+threading.Thread(target=subprocess.run, args=[['sh', '-c', 'echo; exec sleep 100']]).start()";
+    let dir = scratch();
+    let mut agent = Agent::start(&dir, 1);
+    agent.spawn("p", "", json!({"argv": ["python3", "-c", script]}));
+    line_in(&dir, "p.log");
+    assert_eq!(usage(&mut agent, "p")["processes"], 2);
+}
+
 fn usage(agent: &mut Agent, name: &str) -> Value {
     agent.ok("sample", json!({"names": [name]}))["processes"][name].clone()
 }
