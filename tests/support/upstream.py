@@ -57,6 +57,11 @@ def h2load(*arguments, prefix=()):
     return int(re.search(r"(\d+) succeeded", report)[1]), int(re.search(r"(\d+)\) data", report)[1])
 
 
+def cpu_seconds(process):
+    # Linux's id for another process's CPU clock, as clock_getcpuclockid(3) makes it.
+    return time.clock_gettime(~process.pid << 3 | 2)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
