@@ -439,11 +439,6 @@ export interface components {
             /** Baseline Check Hours */
             baseline_check_hours?: number | null;
         };
-        /**
-         * Kind
-         * @enum {string}
-         */
-        Kind: "slack" | "email";
         /** PagedRunBrief */
         PagedRunBrief: {
             /** Items */
@@ -463,9 +458,9 @@ export interface components {
             summary: string;
             /** Project */
             project: string;
-            kind: components["schemas"]["Kind"];
-            trigger: components["schemas"]["Trigger"];
-            state: components["schemas"]["State"];
+            kind: components["schemas"]["RunKind"];
+            trigger: components["schemas"]["RunTrigger"];
+            state: components["schemas"]["RunState"];
             /** Ref */
             ref: string;
             head: components["schemas"]["CommitOut"] | null;
@@ -480,15 +475,20 @@ export interface components {
             ended_at: string | null;
         };
         /**
-         * State
+         * RunKind
          * @enum {string}
          */
-        State: "open" | "fixed";
+        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck";
         /**
-         * Trigger
+         * RunState
          * @enum {string}
          */
-        Trigger: "push" | "manual" | "baseline" | "follow_up";
+        RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed";
+        /**
+         * RunTrigger
+         * @enum {string}
+         */
+        RunTrigger: "push" | "manual" | "baseline" | "follow_up";
         /**
          * Verdict
          * @description Listed in order of precedence.
@@ -505,9 +505,14 @@ export interface components {
             verdict: components["schemas"]["Verdict"] | null;
             /** Summary */
             summary: string;
-            purpose: components["schemas"]["Purpose"];
+            purpose: components["schemas"]["ComparisonPurpose"];
             head: components["schemas"]["CommitOut"];
         };
+        /**
+         * ComparisonPurpose
+         * @enum {string}
+         */
+        ComparisonPurpose: "main" | "probe" | "whole_trials" | "noise_check";
         /**
          * ComparisonResult
          * @description A measurement is the same with no base: its `metrics` are only those with limits.
@@ -643,11 +648,6 @@ export interface components {
             /** Rounds */
             rounds: number;
         };
-        /**
-         * Purpose
-         * @enum {string}
-         */
-        Purpose: "main" | "probe" | "whole_trials" | "noise_check";
         /** RunOut */
         RunOut: {
             /** Id */
@@ -660,9 +660,9 @@ export interface components {
             summary: string;
             /** Project */
             project: string;
-            kind: components["schemas"]["Kind"];
-            trigger: components["schemas"]["Trigger"];
-            state: components["schemas"]["State"];
+            kind: components["schemas"]["RunKind"];
+            trigger: components["schemas"]["RunTrigger"];
+            state: components["schemas"]["RunState"];
             /** Ref */
             ref: string;
             head: components["schemas"]["CommitOut"] | null;
@@ -739,7 +739,7 @@ export interface components {
             verdict: components["schemas"]["Verdict"] | null;
             /** Summary */
             summary: string;
-            purpose: components["schemas"]["Purpose"];
+            purpose: components["schemas"]["ComparisonPurpose"];
             head: components["schemas"]["CommitOut"];
             /** Project */
             project: string;
@@ -827,6 +827,11 @@ export interface components {
             high: number | null;
             /** Change */
             change: number | null;
+            /**
+             * Base
+             * @description The commit that `change` is relative to.
+             */
+            base: string | null;
             verdict: components["schemas"]["Verdict"] | null;
             /**
              * Pairing
@@ -878,7 +883,7 @@ export interface components {
             url: string;
             /** Project */
             project: string;
-            state: components["schemas"]["State"];
+            state: components["schemas"]["FindingState"];
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
@@ -893,6 +898,11 @@ export interface components {
              */
             created_at: string;
         };
+        /**
+         * FindingState
+         * @enum {string}
+         */
+        FindingState: "open" | "fixed";
         /** PagedFindingBrief */
         PagedFindingBrief: {
             /** Items */
@@ -900,11 +910,21 @@ export interface components {
             /** Count */
             count: number;
         };
+        /**
+         * ChannelKind
+         * @enum {string}
+         */
+        ChannelKind: "slack" | "email";
+        /**
+         * DeliveryEvent
+         * @enum {string}
+         */
+        DeliveryEvent: "opened" | "fixed";
         /** DeliveryOut */
         DeliveryOut: {
-            channel: components["schemas"]["Kind"];
-            event: components["schemas"]["Event"];
-            state: components["schemas"]["tailwatch__alerts__models__Delivery__State"];
+            channel: components["schemas"]["ChannelKind"];
+            event: components["schemas"]["DeliveryEvent"];
+            state: components["schemas"]["DeliveryState"];
             /** Attempts */
             attempts: number;
             /** Error */
@@ -913,10 +933,10 @@ export interface components {
             sent_at: string | null;
         };
         /**
-         * Event
+         * DeliveryState
          * @enum {string}
          */
-        Event: "opened" | "fixed";
+        DeliveryState: "pending" | "sent" | "failed";
         /** FindingOut */
         FindingOut: {
             /** Id */
@@ -925,7 +945,7 @@ export interface components {
             url: string;
             /** Project */
             project: string;
-            state: components["schemas"]["tailwatch__findings__models__Finding__State"];
+            state: components["schemas"]["FindingState"];
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
@@ -944,16 +964,6 @@ export interface components {
             /** Deliveries */
             deliveries: components["schemas"]["DeliveryOut"][];
         };
-        /**
-         * State
-         * @enum {string}
-         */
-        tailwatch__alerts__models__Delivery__State: "pending" | "sent" | "failed";
-        /**
-         * State
-         * @enum {string}
-         */
-        tailwatch__findings__models__Finding__State: "open" | "fixed";
     };
     responses: never;
     parameters: never;

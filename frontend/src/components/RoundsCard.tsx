@@ -1,0 +1,66 @@
+import { useMemo } from "react";
+
+import { useChoice } from "../address";
+import type { ScenarioTrials } from "../api/types";
+import { Chart, usePalette } from "../charts/Chart";
+import type { SideNames } from "../charts/figure";
+import { pairsOf, roundsFigure } from "../charts/rounds";
+import { METRIC_NAMES, metricNamed } from "../format/metrics";
+import { formatChange, formatValue } from "../format/units";
+import { Disclosure, Select } from "./controls";
+import { Card, Table } from "./layout";
+
+interface Props {
+  trials: ScenarioTrials;
+  names: SideNames;
+  /** Offered first. */
+  watched: string[];
+}
+
+export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
+  const measured = [...new Set([...watched, ...METRIC_NAMES])].filter((name) =>
+    rounds.some(({ metrics }) => Object.values(metrics).some((side) => name in side)),
+  );
+  const [metric = "p50", choose] = useChoice("metric", measured, String);
+  const { label, unit } = metricNamed(metric);
+  const palette = usePalette();
+  const pairs = useMemo(() => pairsOf(rounds, metric), [rounds, metric]);
+  const figure = useMemo(
+    () => roundsFigure(pairs, unit, names, palette),
+    [pairs, unit, names, palette],
+  );
+  const hollow = pairs.every(({ valid }) => valid) ? "" : " Hollow marks are disturbed rounds.";
+  return (
+    <Card
+      title="Every round"
+      note={`Each round starts the target afresh.${hollow}`}
+      controls={
+        <Select
+          label="Metric"
+          value={metric}
+          options={measured.map((name) => [name, metricNamed(name).label])}
+          onChange={choose}
+        />
+      }
+    >
+      <Chart figure={figure} label={`${label} in each round`} />
+      <Disclosure summary="Rounds as a table">
+        {() => (
+          <Table label="Rounds" columns={["Round", "Base", "Head", "Change"]}>
+            {pairs.map((pair) => (
+              <tr key={pair.number}>
+                <th scope="row">
+                  {pair.number}
+                  {!pair.valid && " (disturbed)"}
+                </th>
+                <td>{formatValue(pair.base, unit)}</td>
+                <td>{formatValue(pair.head, unit)}</td>
+                <td>{formatChange(pair.change, unit)}</td>
+              </tr>
+            ))}
+          </Table>
+        )}
+      </Disclosure>
+    </Card>
+  );
+}

@@ -1,0 +1,84 @@
+import { Component, type ReactNode, useEffect, useRef } from "react";
+import {
+  Link,
+  Navigate,
+  NavigationType,
+  Outlet,
+  useLocation,
+  useNavigationType,
+} from "react-router";
+
+import { useSession, useSignOut } from "../api/session";
+import logo from "../logo.svg";
+import { Loaded, Notice } from "./states";
+
+export function Brand() {
+  return (
+    <span className="brand">
+      <img src={logo} alt="" width={24} height={24} />
+      Tailwatch
+    </span>
+  );
+}
+
+/** The frame of every page that needs a user. */
+export function Shell() {
+  const session = useSession();
+  const signOut = useSignOut();
+  const { pathname, search } = useLocation();
+  const navigation = useNavigationType();
+  const main = useRef<HTMLElement>(null);
+  const shown = useRef(pathname);
+
+  useEffect(() => {
+    if (shown.current !== pathname && navigation !== NavigationType.Pop) {
+      window.scrollTo(0, 0);
+      main.current?.focus({ preventScroll: true });
+    }
+    shown.current = pathname;
+  }, [pathname, navigation]);
+
+  if (session.data === null) {
+    const next = new URLSearchParams({ next: pathname + search }).toString();
+    return <Navigate to={pathname === "/" ? "/login" : `/login?${next}`} replace />;
+  }
+  return (
+    <>
+      <header className="top">
+        <div className="page-width">
+          <Link to="/">
+            <Brand />
+          </Link>
+          {session.data && (
+            <span className="row">
+              <span className="muted">{session.data.username}</span>
+              <button onClick={() => signOut.mutate()}>Sign out</button>
+            </span>
+          )}
+        </div>
+      </header>
+      <main ref={main} tabIndex={-1} className="page-width stack">
+        {signOut.error && <Notice tone="bad">Could not sign out. {signOut.error.message}</Notice>}
+        <Contained key={pathname}>
+          <Loaded query={session} page>
+            {() => <Outlet />}
+          </Loaded>
+        </Contained>
+      </main>
+    </>
+  );
+}
+
+/** Without this, React answers an error in a page with a blank window. */
+class Contained extends Component<{ children: ReactNode }, { broken: boolean }> {
+  state = { broken: false };
+
+  static getDerivedStateFromError() {
+    return { broken: true };
+  }
+
+  render() {
+    if (!this.state.broken) return this.props.children;
+    return <Notice tone="bad">This page could not be drawn. Reload it to try again.</Notice>;
+  }
+}

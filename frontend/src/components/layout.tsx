@@ -1,0 +1,96 @@
+import { type ReactNode, useId } from "react";
+import { Link } from "react-router";
+
+interface HeaderProps {
+  /** The page's short name, for the tab and the trail. */
+  name: string;
+  project?: string;
+  runId?: number;
+  heading?: string;
+  badge?: ReactNode;
+  children?: ReactNode;
+}
+
+export function PageHeader({ name, project, runId, heading = name, badge, children }: HeaderProps) {
+  return (
+    <header className="page-header">
+      <title>{[name, project, "Tailwatch"].filter(Boolean).join(" · ")}</title>
+      {project && (
+        <nav aria-label="Breadcrumb">
+          <Link to="/">Projects</Link>
+          <Link to={`/projects/${project}`}>{project}</Link>
+          {runId && <Link to={`/runs/${runId}`}>Run {runId}</Link>}
+          <span aria-current="page">{name}</span>
+        </nav>
+      )}
+      <div className="row">
+        <h1>{heading}</h1>
+        {badge}
+      </div>
+      {children && <p className="muted">{children}</p>}
+    </header>
+  );
+}
+
+interface CardProps {
+  title: string;
+  note?: ReactNode;
+  controls?: ReactNode;
+  children: ReactNode;
+}
+
+export function Card({ title, note, controls, children }: CardProps) {
+  const id = useId();
+  return (
+    <section className="card" aria-labelledby={id}>
+      <div className="row spread">
+        <h2 id={id}>{title}</h2>
+        {controls && <div className="row">{controls}</div>}
+      </div>
+      {note && <p className="muted small">{note}</p>}
+      {children}
+    </section>
+  );
+}
+
+interface TableProps {
+  label: string;
+  columns: string[];
+  children: ReactNode;
+}
+
+/** Scrolls sideways on a phone, and takes the focus so that keys can scroll it. */
+export function Table({ label, columns, children }: TableProps) {
+  return (
+    <div className="scrolls" tabIndex={0} role="group" aria-label={label}>
+      <table>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th key={column} scope="col">
+                {column}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
+/** Entries with no value are left out. */
+export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
+  return (
+    <dl className="facts">
+      {Object.entries(facts)
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}

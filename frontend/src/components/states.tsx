@@ -1,0 +1,63 @@
+/** Loading, empty and error states. */
+
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+
+import { hasStatus } from "../api/client";
+
+export function Notice({ tone, children }: { tone: "bad" | "warn"; children: ReactNode }) {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      {children}
+    </div>
+  );
+}
+
+export function Empty({ children }: { children: ReactNode }) {
+  return <p className="empty">{children}</p>;
+}
+
+export function NotFound({ message }: { message: string }) {
+  return (
+    <div className="card welcome">
+      <title>Not found · Tailwatch</title>
+      <h1>Not found</h1>
+      <p className="muted">{message}</p>
+      <Link to="/">See all projects</Link>
+    </div>
+  );
+}
+
+interface Props<T> {
+  query: UseQueryResult<T>;
+  /** The whole page hangs on this query. */
+  page?: boolean;
+  children: (data: T) => ReactNode;
+}
+
+export function Loaded<T>({ query, page = false, children }: Props<T>) {
+  const { data, error } = query;
+  if (data !== undefined) {
+    return (
+      <>
+        {page && error && <Notice tone="warn">{error.message} This may be out of date.</Notice>}
+        {children(data)}
+      </>
+    );
+  }
+  if (!error) {
+    return (
+      <div className={page ? "skeleton tall" : "skeleton"} role="status" aria-label="Loading" />
+    );
+  }
+  if (page && hasStatus(error, 404)) return <NotFound message={error.message} />;
+  return (
+    <Notice tone="bad">
+      <div className="row spread">
+        {error.message}
+        <button onClick={() => void query.refetch()}>Try again</button>
+      </div>
+    </Notice>
+  );
+}

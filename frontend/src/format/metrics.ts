@@ -1,0 +1,54 @@
+import catalogue from "../api/generated/metrics.json";
+import type { MetricChange, Pairing, Unit } from "../api/types";
+import { formatChange, formatInterval, formatThreshold, formatValue } from "./units";
+
+export interface Metric {
+  label: string;
+  unit: Unit;
+  higherIsBetter: boolean;
+}
+
+const METRICS = new Map(Object.entries(catalogue as Record<string, Metric>));
+
+export const METRIC_NAMES = [...METRICS.keys()];
+
+export const PAIRINGS: Record<Pairing, string> = {
+  sliced: "sliced rounds",
+  sequential: "whole trials",
+};
+
+export function metricNamed(name: string): Metric {
+  return METRICS.get(name) ?? { label: name, unit: "count", higherIsBetter: false };
+}
+
+export function keyOf(each: { scenario: string; metric: string }): string {
+  return `${each.scenario}/${each.metric}`;
+}
+
+export function headline(each: MetricChange): string {
+  const subject = `${metricNamed(each.metric).label} in ${each.scenario}`;
+  if (each.broke_limit)
+    return `${subject} broke its limit with ${formatValue(each.head, each.unit)}`;
+  if (each.change == null) return `${subject} went ${valuesText(each)}`;
+  const size = formatChange(Math.abs(each.change), each.unit).replace("+", "");
+  return `${subject} ${each.change > 0 ? "rose" : "fell"} ${size}`;
+}
+
+export function valuesText({ base, head, unit }: MetricChange): string {
+  if (base == null) return formatValue(head, unit);
+  return `${formatValue(base, unit)} → ${formatValue(head, unit)}`;
+}
+
+export function intervalText({ low, high, unit }: MetricChange): string {
+  return formatInterval(low, high, (bound) => formatChange(bound, unit));
+}
+
+/** What the spec asks of the metric. */
+export function ruleText({ threshold, max, min, unit }: MetricChange): string {
+  const parts = [
+    threshold != null && `threshold ±${formatThreshold(threshold, unit)}`,
+    max != null && `at most ${formatValue(max, unit)}`,
+    min != null && `at least ${formatValue(min, unit)}`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}

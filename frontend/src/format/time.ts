@@ -1,0 +1,21 @@
+const RELATIVE = new Intl.RelativeTimeFormat("en");
+const ABSOLUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+/** In the viewer's time zone. */
+export function formatTime(time: string): string {
+  return ABSOLUTE.format(new Date(time));
+}
+
+/** Relative within the last week, and a date otherwise. */
+export function formatAge(time: string, now: number): string {
+  const age = now - Date.parse(time);
+  if (age < -MINUTE || age >= 7 * DAY) return formatTime(time);
+  if (age < MINUTE) return "just now";
+  if (age < HOUR) return RELATIVE.format(-Math.floor(age / MINUTE), "minute");
+  if (age < DAY) return RELATIVE.format(-Math.floor(age / HOUR), "hour");
+  return RELATIVE.format(-Math.floor(age / DAY), "day");
+}

@@ -1,0 +1,65 @@
+/** Values as people say them, and as the alerts and the command line write them. */
+
+import type { Unit } from "../api/types";
+
+type Steps = readonly [Step, ...Step[]];
+type Step = readonly [size: number, suffix: string];
+type Maybe = number | null | undefined;
+
+// prettier-ignore
+const STEPS: Record<Unit, Steps> = {
+  ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [60e9, " min"], [3600e9, " h"]],
+  bytes: [[1, " B"], [1e3, " kB"], [1e6, " MB"], [1e9, " GB"], [1e12, " TB"]],
+  "1/s": [[1, " req/s"], [1e3, "k req/s"], [1e6, "M req/s"]],
+  count: [[1, ""], [1e3, "k"], [1e6, "M"]],
+  fraction: [[0.01, "%"]],
+};
+
+export function formatValue(value: Maybe, unit: Unit, digits = 3): string {
+  if (value == null) return "none";
+  const round = (each: number) => Number(each.toPrecision(digits));
+  const steps = STEPS[unit];
+  const [size, suffix] = steps.findLast(([from]) => Math.abs(round(value)) >= from) ?? steps[0];
+  return `${round(value / size)}${suffix}`;
+}
+
+/** A relative change, or for a fraction the difference in percentage points. */
+export function formatChange(change: Maybe, unit: Unit): string {
+  if (change == null) return "unknown";
+  const decimals = Math.abs(change) >= 1 ? 0 : 1;
+  const size = Math.abs(change * 100).toLocaleString("en-US", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  });
+  const sign = size === "0.0" ? "" : change < 0 ? "−" : "+";
+  return `${sign}${size}${changeSuffix(unit)}`;
+}
+
+export function formatThreshold(threshold: number, unit: Unit): string {
+  return `${Number((threshold * 100).toPrecision(3))}${changeSuffix(unit)}`;
+}
+
+function changeSuffix(unit: Unit): string {
+  return unit === "fraction" ? " points" : "%";
+}
+
+export function formatInterval(low: Maybe, high: Maybe, write: (bound: number) => string): string {
+  if (low == null) return high == null ? "no interval" : `at most ${write(high)}`;
+  return high == null ? `at least ${write(low)}` : `${write(low)} to ${write(high)}`;
+}
+
+export function formatShare(share: number): string {
+  return formatValue(share, "fraction", 2);
+}
+
+export function formatSeconds(seconds: number): string {
+  return formatValue(seconds * 1e9, "ns", 2);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function shortSha(sha: string): string {
+  return sha.slice(0, 10);
+}

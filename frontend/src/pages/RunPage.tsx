@@ -1,0 +1,148 @@
+import { useLayoutEffect, useRef } from "react";
+import { Link } from "react-router";
+
+import { useId } from "../address";
+import { isActive, useRun, useRunLog } from "../api/queries";
+import type { Run } from "../api/types";
+import { Badge, RunBadge, VerdictBadge } from "../components/badges";
+import { Card, Facts, PageHeader } from "../components/layout";
+import { LeaseFacts, Problems } from "../components/results";
+import { Empty, Loaded } from "../components/states";
+import { Age, CommitLine, Sha } from "../components/text";
+import { PURPOSES, RUN_KINDS, TRIGGERS } from "../format/runs";
+import { formatSeconds } from "../format/units";
+
+const STEPS: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
+
+export function RunPage() {
+  return (
+    <Loaded query={useRun(useId())} page>
+      {(run) => <Details run={run} />}
+    </Loaded>
+  );
+}
+
+function Details({ run }: { run: Run }) {
+  const live = isActive(run);
+  const log = useRunLog(run.id, live);
+  const took = run.ended_at && (Date.parse(run.ended_at) - Date.parse(run.created_at)) / 1000;
+  return (
+    <>
+      <PageHeader
+        name={`Run ${run.id}`}
+        project={run.project}
+        heading={`Run ${run.id}: ${RUN_KINDS[run.kind].toLowerCase()}`}
+        badge={<RunBadge run={run} />}
+      >
+        {!run.result?.error && run.summary}
+      </PageHeader>
+      <Problems result={run.result} />
+      {live && <Progress run={run} />}
+      <div className="columns">
+        <Card title="What it measures">
+          <Facts
+            facts={{
+              Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
+              Base: run.base && <CommitLine commit={run.base} />,
+              Queued: (
+                <>
+                  <Age time={run.created_at} />, by{" "}
+                  {run.parent_id ? (
+                    <Link to={`/runs/${run.parent_id}`}>run {run.parent_id}</Link>
+                  ) : (
+                    TRIGGERS[run.trigger]
+                  )}
+                </>
+              ),
+              Ended: typeof took === "number" && `${formatSeconds(took)} later`,
+            }}
+          />
+        </Card>
+        <Card title="Lease">
+          {run.lease ? <LeaseFacts lease={run.lease} /> : <Empty>It has no hosts.</Empty>}
+        </Card>
+      </div>
+      {run.comparisons.length > 0 && <Comparisons run={run} />}
+      <Card title="Log">
+        <Loaded query={log}>
+          {({ text }) => (text ? <Log text={text} /> : <Empty>Nothing has been logged.</Empty>)}
+        </Loaded>
+      </Card>
+    </>
+  );
+}
+
+function Progress({ run }: { run: Run }) {
+  const reached = STEPS.indexOf(run.state);
+  return (
+    <Card title="Progress">
+      <ol className="steps">
+        {STEPS.map((step, index) => (
+          <li
+            key={step}
+            className={index < reached ? "done" : undefined}
+            aria-current={index === reached ? "step" : undefined}
+          >
+            {step}
+          </li>
+        ))}
+      </ol>
+      <p role="status">{run.progress || "Waiting for its turn."}</p>
+    </Card>
+  );
+}
+
+function Comparisons({ run }: { run: Run }) {
+  return (
+    <Card title={run.kind === "bisection" ? "The bisection's path" : "Comparisons"}>
+      <ol className="list">
+        {run.comparisons.map(({ id, purpose, base, head, verdict, summary }) => (
+          <li key={id} className="entry">
+            {summary ? (
+              <VerdictBadge verdict={verdict} />
+            ) : isActive(run) ? (
+              <Badge tone="live">measuring</Badge>
+            ) : (
+              <Badge tone="failed">unfinished</Badge>
+            )}
+            <div className="lines">
+              <Link to={`/comparisons/${id}`}>{base ? PURPOSES[purpose] : "Measurement"}</Link>
+              <p className="muted small">{summary}</p>
+            </div>
+            <span>
+              {base && (
+                <>
+                  <Sha sha={base.sha} /> →{" "}
+                </>
+              )}
+              <Sha sha={head.sha} />
+            </span>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+/** Follows the end, unless the reader has scrolled away from it. */
+function Log({ text }: { text: string }) {
+  const ref = useRef<HTMLPreElement>(null);
+  const atEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (atEnd.current) ref.current?.scrollTo(0, ref.current.scrollHeight);
+  }, [text]);
+  return (
+    <pre
+      ref={ref}
+      className="log"
+      tabIndex={0}
+      role="group"
+      aria-label="The run's log"
+      onScroll={({ currentTarget: { scrollTop, scrollHeight, clientHeight } }) => {
+        atEnd.current = scrollHeight - scrollTop - clientHeight < 8;
+      }}
+    >
+      {text}
+    </pre>
+  );
+}
