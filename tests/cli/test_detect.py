@@ -100,7 +100,9 @@ def test_a_bad_line_is_named_and_nothing_is_printed(line, message):
     assert result.stderr.startswith(f"Error: line 3: {message}")
 
 
-def test_a_missing_file_and_a_bad_option_are_errors(tmp_path):
+def test_an_empty_or_missing_file_and_a_bad_option_are_errors(tmp_path):
+    empty = run("-", stdin="\n")
+    assert (empty.exit_code, "the input is empty" in empty.stderr) == (2, True)
     missing = run(str(tmp_path / "absent"))
     assert (missing.exit_code, "No such file" in missing.stderr) == (2, True)
     option = run("-", "--min-change", "nan", stdin=STEP)

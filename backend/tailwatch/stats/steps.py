@@ -25,6 +25,9 @@ _RAMPS = (15, 40, 128)
 _RAMP_MARGIN = 1.5
 # How many points on each side of a step are weighed when the level is not steady.
 _CLOSE = 20
+# The machines behind a scattered series also shift a little by themselves. A step of this share
+# of the mean move between neighbours keeps half its evidence.
+_SLIGHT = 0.3
 # Keeps squared distances within float32.
 _FAR = 1e6
 
@@ -49,13 +52,13 @@ def weigh_step(values: Floats, index: int, enough: float) -> Step:
     if stepped - flat < enough:
         return Step(index, shift * scale, stepped - flat)
     evidence = _discounted(stepped - flat, points, index, shift)
-    if evidence >= enough and not _is_ramp(points, index, shift, stepped):
-        return Step(index, shift * scale, evidence)
-
-    # The level wanders or drifts. A step on top of that still shows from close by.
-    start = max(0, proposed - _CLOSE)
-    close = _weigh_on_slope(points[start : proposed + _CLOSE], proposed - start)
-    return Step(start + close.index, close.shift * scale, close.evidence)
+    if evidence < enough or _is_ramp(points, index, shift, stepped):
+        # The level wanders or drifts. A step on top of that still shows from close by.
+        start = max(0, proposed - _CLOSE)
+        index = proposed
+        shift, evidence = _weigh_on_slope(points[start : index + _CLOSE], index - start)
+    slight = _SLIGHT * _mean_move(points)
+    return Step(index, shift * scale, evidence * shift**2 / (shift**2 + slight**2))
 
 
 def persistence(residuals: Floats) -> float:
@@ -75,6 +78,12 @@ def _slopes(values: Floats) -> Floats:
     """Slopes between points half the stretch apart. Their median is a robust trend."""
     lag = (len(values) + 1) // 2
     return (values[lag:] - values[:-lag]) / lag
+
+
+def _mean_move(points: Floats) -> float:
+    """The mean move between neighbours, with spikes cut down to size."""
+    moves = np.sort(np.abs(points[1:] - points[:-1]))
+    return float(np.minimum(moves, 4 * moves[len(moves) * 3 // 4]).mean()) or 1.0
 
 
 def _discounted(gain: float, points: Floats, index: int, shift: float) -> float:
@@ -113,8 +122,8 @@ def _is_ramp(points: Floats, index: int, shift: float, stepped: float) -> bool:
     return False
 
 
-def _weigh_on_slope(points: Floats, index: int) -> Step:
-    """A step with a slope, against the best line alone."""
+def _weigh_on_slope(points: Floats, index: int) -> tuple[float, float]:
+    """The shift and evidence of a step with a slope, against the best line alone."""
     times = np.arange(len(points))
     line = _likelihood(points - times * median(_slopes(points)))
     level = points - times * median(
@@ -122,7 +131,7 @@ def _weigh_on_slope(points: Floats, index: int) -> Step:
     )
     shift = median(level[index:]) - median(level[:index])
     gain = _likelihood(_aligned(level, index, shift)) - line
-    return Step(index, shift, _discounted(gain, level, index, shift))
+    return shift, _discounted(gain, level, index, shift)
 
 
 def _locate(points: Floats, index: int, shift: float) -> int:

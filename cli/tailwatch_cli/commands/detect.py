@@ -120,6 +120,8 @@ def _parse(text: str) -> list[_Series]:
             points += len(series[-1].values)
             if points > MAX_POINTS:
                 raise _InputError(f"line {number}: over the limit of {MAX_POINTS:,} values a file")
+    if not series:
+        raise _InputError(f"the input is empty; expected {_SHAPE}")
     return series
 
 

@@ -61,6 +61,12 @@ def test_a_brief_spike_is_not_a_change(rng):
     assert indexes(history(rng, plain, 150, {40: 80, 41: -80, 90: 50, 92: -50, 149: 70})) == []
 
 
+def test_absurd_values_do_not_hide_a_step(rng):
+    values = history(rng, plain, 150, {70: 8})
+    values[[20, 100]] = 0, 1e12
+    assert indexes(values) == [70]
+
+
 def test_a_step_far_smaller_than_the_gap_between_two_machines_is_found(rng):
     (index,) = indexes(history(rng, two_levels, 150, {80: 3}))
     assert abs(index - 80) <= 2
