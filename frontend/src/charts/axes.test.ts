@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+
+import { linearAxis, logAxis } from "./axes";
+
+test("ticks are round, and in the units that people say", () => {
+  expect(linearAxis([800e3, 1.4e6], "ns").ticktext).toEqual(["800 µs", "1 ms", "1.2 ms", "1.4 ms"]);
+});
+
+test("a series of zeros has an axis, with no negative tick", () => {
+  expect(linearAxis([0, 0], "count").ticktext).toEqual(["0", "2", "4"]);
+});
+
+test("a log axis has ticks over a narrow range and a wide one", () => {
+  expect(logAxis([120, 140], "ns").tickvals).toEqual([110, 120, 130, 140, 150, 160]);
+  expect(logAxis([0, 1e3, 1e6], "ns").ticktext).toEqual(["1 µs", "10 µs", "100 µs", "1 ms"]);
+});

@@ -1,0 +1,25 @@
+/** Small inputs for the charts' tests. */
+
+import type { Commit, Point } from "../api/types";
+import type { Figure, Trace } from "./figure";
+
+export const NAMES = { base: "Base", head: "Head" };
+
+export function commit(sha: string, subject = "A change"): Commit {
+  return { sha, subject, author_name: "Test", committed_at: "2026-01-02T03:04:05Z" };
+}
+
+export function point(sha: string, value: number, rest: Partial<Point> = {}): Point {
+  return {
+    commit: commit(sha),
+    comparison_id: 1,
+    value,
+    ...{ low: null, high: null, base: null, change: null, verdict: null },
+    ...{ pairing: "sliced", machine_class: "small", workload: "w1" },
+    ...rest,
+  };
+}
+
+export function traceNamed(figure: Figure, name: string): Trace | undefined {
+  return figure.data.find((trace) => trace.name === name);
+}
