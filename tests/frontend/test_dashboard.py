@@ -1,0 +1,195 @@
+"""The dashboard in Chromium, on the real backend, with a regression that was really measured."""
+
+import gzip
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import FRONTEND, Visit, chromium
+from support.projects import WatchedProject, api
+from support.repos import MUCH_SLOWER, server_repo
+
+PLANTED_NS = MUCH_SLOWER["WAIT_US"] * 1000
+DESKTOP = {"viewport": {"width": 1400, "height": 1000}}
+DARK_PHONE = {"viewport": {"width": 375, "height": 800}, "color_scheme": "dark"}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser, regressed_project, request):
+    url = regressed_project.up.url
+    visit = Visit(browser, url, **getattr(request, "param", DESKTOP))
+    yield visit
+    visit.page.close()
+    assert visit.errors == []
+    assert [each for each in visit.requests if not each.startswith(f"{url}/")] == []
+
+
+@pytest.fixture
+def finding(regressed_project):
+    return api(regressed_project.up, urlsplit(regressed_project.finding_url).path)
+
+
+@pytest.fixture
+def enter(visit, regressed_project):
+    def enter(address):
+        visit.page.goto(address)
+        visit.sign_in(regressed_project.password)
+        expect(visit.page.get_by_role("button", name="Sign out")).to_be_visible()
+        visit.settle()
+        return visit.page
+
+    return enter
+
+
+def percentages(locator):
+    """As fractions, from text such as "+1,204% to +1,310%"."""
+    found = re.findall(r"\+([\d,.]+)%", locator.inner_text())
+    return [float(each.replace(",", "")) / 100 for each in found]
+
+
+def test_the_link_in_an_alert_leads_to_the_regression(visit, enter, regressed_project, finding):
+    link = re.search(r"http://\S+/findings/\d+", regressed_project.project.mails()[0]["Text"])[0]
+    slow, measured = regressed_project.slow_commit, finding["culprit"]["metrics"][0]
+
+    page = enter(link)
+
+    expect(page).to_have_url(regressed_project.finding_url)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("p50 latency in steady rose")
+    expect(visit.card("Which commit")).to_contain_text(slow[:10])
+    expect(visit.card("Which commit")).to_contain_text("Check stock <!channel> & wait")
+    size = percentages(visit.card("What got worse"))[0]
+    low, high = percentages(visit.card("How sure"))
+    assert 1 < low <= size <= high
+    expected = [measured["low"], measured["change"], measured["high"]]
+    assert [low, size, high] == pytest.approx(expected, abs=0.006)
+    expect(visit.card("Deliveries").get_by_text("sent")).to_have_count(2)
+
+    trend = visit.traces("Trend")
+    *before, after = trend["As measured"]["y"]
+    assert len(before) == 2
+    assert max(before) < PLANTED_NS <= after
+    assert trend["Culprit"]["x"] == [2]
+    assert slow[:10] in trend["Culprit"]["hovertext"][0]
+
+    curves = visit.traces("Latency distribution")
+    good, bad = curves[f"Before, {finding['last_good']['sha'][:10]}"], curves[f"After, {slow[:10]}"]
+    median = next(index for index, rarity in enumerate(good["x"]) if rarity > 1.99)
+    assert good["y"][median] < PLANTED_NS <= bad["y"][median]
+    (trials,) = api(regressed_project.up, f"/comparisons/{finding['comparison_id']}/trials")
+    assert bad["y"] == trials["distributions"]["head"]["latencies_ns"]
+
+
+def test_a_point_of_the_trend_opens_its_comparison(visit, enter, regressed_project, finding):
+    slow, good = regressed_project.slow_commit[:10], finding["last_good"]["sha"][:10]
+    page = enter(f"/projects/{regressed_project.name}")
+
+    culprit = visit.card("Trend in steady").locator(".scatterlayer .point").last
+    culprit.hover(force=True)
+    expect(page.locator(".hovertext")).to_contain_text("Check stock <!channel> & wait")
+    culprit.click(force=True)
+
+    expect(page).to_have_url(re.compile(r"/comparisons/\d+"))
+    expect(visit.card("Watched metrics")).to_contain_text("regressed")
+    expect(visit.card("Reproduce it")).to_contain_text(f"tailwatch compare {good} {slow}")
+    result = api(regressed_project.up, urlsplit(page.url).path)["result"]
+    heads = visit.traces("Every round")[f"Head, {slow}"]["y"]
+    assert len(heads) == result["scenarios"][0]["rounds"]
+    assert min(heads) >= PLANTED_NS
+
+
+def test_the_chosen_view_is_in_the_address(visit, enter, regressed_project):
+    page = enter(f"/projects/{regressed_project.name}?view=measured")
+    page.get_by_label("Metric", exact=True).select_option("rss")
+    expect(page).to_have_url(re.compile("metric=rss"))
+
+    page.reload()
+
+    points = api(
+        regressed_project.up, f"/projects/{regressed_project.name}/trend?scenario=steady&metric=rss"
+    )
+    traces = visit.traces("Trend in steady")
+    assert traces["As measured"]["y"] == [point["value"] for point in points]
+    assert "Drift removed" not in traces
+
+
+@pytest.mark.parametrize("visit", [DESKTOP, DARK_PHONE], ids=["desktop", "phone"], indirect=True)
+def test_every_page_is_accessible_and_fits(visit, enter, regressed_project, finding):
+    visit.page.goto("/login?link=expired")
+    expect(visit.page.get_by_role("status")).to_contain_text("has been used or has expired")
+    assert visit.serious_violations() == []
+
+    page = enter("/")
+    for address in (
+        "/",
+        f"/projects/{regressed_project.name}",
+        f"/findings/{finding['id']}",
+        f"/comparisons/{finding['comparison_id']}",
+        f"/runs/{finding['run_id']}",
+    ):
+        page.goto(address)
+        visit.settle()
+        for summary in page.locator("summary").all():
+            summary.press("Enter")
+        assert visit.serious_violations() == [], address
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+
+
+def test_the_first_page_needs_little_javascript(visit, enter):
+    enter("/")
+
+    scripts = {urlsplit(each).path for each in visit.requests if each.endswith(".js")}
+    sizes = [len(gzip.compress((FRONTEND / f"dist{path}").read_bytes())) for path in scripts]
+    assert 0 < sum(sizes) < 200_000
+
+
+def test_a_wrong_password_is_explained_and_an_ended_session_asks_again(
+    visit, enter, regressed_project
+):
+    visit.page.goto("/")
+    visit.sign_in("not the password")
+    expect(visit.page.get_by_role("alert")).to_have_text("Wrong username or password.")
+
+    page = enter("/")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page).to_have_url("/login")
+
+    enter("/")
+    page.context.clear_cookies(name="tailwatch_session")
+    page.get_by_role("link", name=regressed_project.name, exact=True).click()
+    expect(page).to_have_url(re.compile(rf"/login\?next=%2Fprojects%2F{regressed_project.name}"))
+    visit.errors = [each for each in visit.errors if "401" not in each]
+
+
+def test_a_missing_finding_says_so(visit, enter):
+    page = enter("/findings/999999")
+
+    expect(page.get_by_role("main")).to_contain_text("There is no finding 999999.")
+    assert "404" in visit.errors.pop()
+
+
+def test_a_run_is_followed_live_until_its_build_fails(visit, enter, regressed_project, tmp_path):
+    gate = tmp_path / "gate"
+    repo = server_repo(tmp_path / "repo")
+    project = WatchedProject(regressed_project.up, "unbuildable", repo, "--history", 0)
+    page = enter("/projects/unbuildable")
+    expect(visit.card("Runs")).to_contain_text("tailwatch run unbuildable")
+
+    # The build waits until the page has shown it under way.
+    wait = f"timeout 90 sh -c 'until [ -e {gate} ]; do sleep 0.1; done'"
+    spec = (repo.path / "tailwatch.yml").read_text().replace("build: ", f"build: {wait}; ")
+    repo.commit("Break the build", {"tailwatch.yml": spec, "server.c": "#error no <b>luck</b>\n"})
+    visit.card("Runs").get_by_role("link", name="Break the build").click()
+    expect(visit.card("Progress").locator("[aria-current]")).to_have_text("measuring")
+    gate.touch()
+
+    expect(page.get_by_role("alert")).to_contain_text("no <b>luck</b>")
+    expect(visit.card("Progress")).to_have_count(0)
+    assert [run["verdict"] for run in project.settle()] == ["failed"]

@@ -1,0 +1,26 @@
+"""The dashboard is typed from files that `npm run api` writes. They must match the backend."""
+
+import subprocess
+import sys
+
+from build_tools.toolchains import with_node
+from support.browser import FRONTEND
+from support.services import environment_for
+
+GENERATED = FRONTEND / "src/api/generated"
+
+
+def test_the_generated_files_are_up_to_date(tmp_path):
+    env = with_node(environment_for(tmp_path / "home"))
+    for command in (
+        [sys.executable, FRONTEND / "scripts/describe_api.py", tmp_path],
+        [FRONTEND / "node_modules/.bin/openapi-typescript", "openapi.json", "-o", "schema.d.ts"],
+    ):
+        subprocess.run(command, cwd=tmp_path, env=env, check=True, timeout=120)
+
+    stale = [
+        name
+        for name in ("openapi.json", "metrics.json", "schema.d.ts")
+        if (GENERATED / name).read_text() != (tmp_path / name).read_text()
+    ]
+    assert not stale, "Run `npm run api` in frontend/."

@@ -1,0 +1,70 @@
+"""The system's Chromium, driven by Playwright."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from support.upstream import program
+
+FRONTEND = Path(__file__).parents[2] / "frontend"
+_PATIENCE_MS = 60_000
+# The browser looks up no name, so it can reach nothing but the server under test.
+_FLAGS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_REPORT_VIOLATIONS = """
+document.addEventListener("securitypolicyviolation", (event) =>
+  console.error(`Refused by ${event.violatedDirective}: ${event.blockedURI}`));
+"""
+
+
+@contextmanager
+def chromium():
+    executable = program("chromium")
+    expect.set_options(timeout=_PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=_FLAGS)
+
+
+class Visit:
+    """A page with no cookies, and the errors and requests that it has made."""
+
+    def __init__(self, browser, url, **options):
+        self.page = browser.new_page(base_url=url, **options)
+        self.errors, self.requests = [], []
+        self.page.set_default_timeout(_PATIENCE_MS)
+        self.page.add_init_script(_REPORT_VIOLATIONS)
+        self.page.on("console", self._note)
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("request", lambda request: self.requests.append(request.url))
+
+    def _note(self, message):
+        # Chromium logs the reply by which the page learns that nobody is signed in.
+        signed_out = message.location["url"].endswith("/api/v1/session") and "401" in message.text
+        if message.type == "error" and not signed_out:
+            self.errors.append(message.text)
+
+    def sign_in(self, password):
+        self.page.get_by_label("Username").fill("admin")
+        self.page.get_by_label("Password").fill(password)
+        self.page.keyboard.press("Enter")
+
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def traces(self, title):
+        """What Plotly has drawn in a card, by the name in its legend."""
+        plot = self.card(title).locator(".js-plotly-plot")
+        expect(plot.locator(".scatterlayer .trace").first).to_be_attached()
+        return {trace.get("name"): trace for trace in plot.evaluate("plot => plot.data")}
+
+    def settle(self):
+        expect(self.page.get_by_role("heading", level=1)).to_be_visible()
+        expect(self.page.locator(".skeleton")).to_have_count(0)
+
+    def serious_violations(self):
+        self.page.evaluate((FRONTEND / "node_modules/axe-core/axe.min.js").read_text())
+        return [
+            (found["id"], [node["html"] for node in found["nodes"]])
+            for found in self.page.evaluate("axe.run()")["violations"]
+            if found["impact"] in ("serious", "critical")
+        ]
