@@ -5,11 +5,12 @@ from django.contrib import auth
 from django.http import HttpRequest
 from ninja import Router, Schema, Status
 from ninja.errors import HttpError
+from ninja.security import SessionAuth
 from ninja.utils import check_csrf
 from pydantic import Field
 
 from tailwatch.accounts.models import ApiToken, User
-from tailwatch.accounts.tokens import caller, issue_token
+from tailwatch.accounts.tokens import TokenAuth, caller, issue_token
 from tailwatch.site.schemas import Body, Text
 
 router = Router(tags=["accounts"])
@@ -39,9 +40,16 @@ class IssuedToken(TokenOut):
     secret: str
 
 
-@router.get("/session", response=UserOut)
-def who_am_i(request: HttpRequest) -> User:
-    return caller(request)
+def _anyone(request: HttpRequest) -> bool:
+    """A wrong token is still refused."""
+    return "Authorization" not in request.headers
+
+
+@router.get("/session", response=UserOut | None, auth=[TokenAuth(), SessionAuth(), _anyone])
+def who_am_i(request: HttpRequest) -> User | None:
+    """Null for a visitor who has not signed in."""
+    user = caller(request)
+    return user if isinstance(user, User) else None
 
 
 @router.post("/session", response=UserOut, auth=None)

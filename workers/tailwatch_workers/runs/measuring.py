@@ -57,7 +57,7 @@ class MeasuringStep:
         return True
 
     def _current(self) -> Comparison | None:
-        if unfinished := self._run.comparisons.filter(result=None).first():
+        if unfinished := self._run.comparisons.filter(result__isnull=True).first():
             return unfinished
         request = next_request(self._run, self._repository)
         if request is None:
