@@ -1,0 +1,123 @@
+"""Installs Tailwatch as users do, into clean virtual environments outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+import zipfile
+from pathlib import Path
+
+import httpx
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from support.services import descendants, running_up, still_running
+
+ROOT = Path(__file__).parents[2]
+TOOLCHAIN_PROGRAMS = {"cargo", "rustc", "rustup", "node", "nodejs", "npm", "npx"}
+
+
+def run(*argv, **options):
+    result = subprocess.run(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=1800, **options
+    )
+    assert result.returncode == 0, result.stdout[-6000:]
+    return result.stdout
+
+
+def snapshot(path):
+    """A repository of the working tree, so that uncommitted changes are tested too."""
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in listed.split("\0"):
+        if (ROOT / name).is_file():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, path / name)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-nm", "Snapshot"]):
+        run(*git, *step, cwd=path)
+    return path
+
+
+def clean_venv(path):
+    run("sh", ROOT / "build_tools/make_venv.sh", path)
+    return path
+
+
+def pip(venv, *arguments, env):
+    # The lock keeps a dependency's new release from deciding the outcome.
+    constraints = ["--constraint", ROOT / "requirements.txt"]
+    run(venv / "bin/python", "-m", "pip", *arguments, *constraints, env=os.environ | env, cwd=venv)
+
+
+def path_without_toolchains(folder):
+    folder.mkdir()
+    for directory in os.get_exec_path():
+        for program in Path(directory).absolute().glob("*"):
+            link = folder / program.name
+            if program.name not in TOOLCHAIN_PROGRAMS and not link.is_symlink():
+                link.symlink_to(program)
+    return str(folder)
+
+
+def assert_serves_the_dashboard(up):
+    with httpx.Client(base_url=up.url, follow_redirects=True, trust_env=False, timeout=60) as web:
+        web.get(up.login_url).raise_for_status()
+        page = web.get("/").raise_for_status()
+        script = web.get(re.search(r'<script[^>]* src="([^"]+)"', page.text)[1])
+    assert "javascript" in script.raise_for_status().headers["content-type"]
+
+
+def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path):
+    source, venv = snapshot(tmp_path / "source"), clean_venv(tmp_path / "venv")
+    # A copy, so that compiled dependencies are reused and the checkout's build is untouched.
+    compiled = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "generator/target"))
+    if compiled.is_dir():
+        shutil.copytree(compiled, tmp_path / "target", ignore=shutil.ignore_patterns("debug"))
+    env = {"CARGO_TARGET_DIR": str(tmp_path / "target")}
+    pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path, source, env=env)
+    shutil.rmtree(source)
+    (wheel,) = tmp_path.glob("tailwatch-*-py3-none-manylinux_*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert not [name for name in archive.namelist() if "node_modules" in name]
+    pip(venv, "install", wheel, env={})
+
+    with running_up(tmp_path / "home", demo=True, command=[venv / "bin/tailwatch"]) as up:
+        assert_serves_the_dashboard(up)
+        summary, url = up.wait_for_output(r"Finding: (.*)\n +(\S+)\n", timeout=600).groups()
+        slower = run("git", "log", "--format=%h", "--grep=in any case", cwd=up.home / "demo")
+        assert slower.strip() in summary
+        assert url.startswith(up.url)
+        processes = descendants(up.pid)
+        assert up.stop() == 0
+        assert not still_running(processes)
+
+
+def test_pip_installs_from_git_without_rust_or_node(tmp_path):
+    source, venv = snapshot(tmp_path / "source"), clean_venv(tmp_path / "venv")
+    env = {"PATH": path_without_toolchains(tmp_path / "bin")}
+    # Another compiler can reuse nothing, and this test needs no fast code.
+    quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_LTO": "off"}
+    quick["CARGO_TARGET_DIR"] = str(tmp_path / "target")
+    pip(venv, "install", f"git+{source.as_uri()}", env=env | quick)
+    shutil.rmtree(source)
+
+    assert "--rps" in run(venv / "bin/tailwatch-load", "--help")
+    with running_up(tmp_path / "home", demo=True, env=env, command=[venv / "bin/tailwatch"]) as up:
+        assert_serves_the_dashboard(up)
+
+
+@pytest.mark.parametrize("lock", ["requirements.txt", "frontend/package-lock.json"])
+def test_lock_files_hold_no_download_addresses(lock):
+    assert not re.search(r'"resolved"|--\S*(url|links)| @ ', (ROOT / lock).read_text())
+
+
+def test_the_lock_satisfies_every_declared_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    locked = re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
+    for declared in project["dependencies"] + project["optional-dependencies"]["dev"]:
+        wanted = Requirement(declared)
+        versions = [version for name, version in locked if name == canonicalize_name(wanted.name)]
+        assert versions, f"{declared} is not locked: run `make lock`"
+        assert all(version in wanted.specifier for version in versions), declared
