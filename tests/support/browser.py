@@ -38,9 +38,7 @@ class Visit:
         self.page.on("request", lambda request: self.requests.append(request.url))
 
     def _note(self, message):
-        # Chromium logs the reply by which the page learns that nobody is signed in.
-        signed_out = message.location["url"].endswith("/api/v1/session") and "401" in message.text
-        if message.type == "error" and not signed_out:
+        if message.type == "error":
             self.errors.append(message.text)
 
     def sign_in(self, password):

@@ -29,11 +29,7 @@ export function useSession() {
   return useQuery({
     queryKey: SESSION,
     staleTime: Infinity,
-    queryFn: () =>
-      bodyOf(api.GET("/api/v1/session")).catch((error: unknown) => {
-        if (hasStatus(error, 401)) return null;
-        throw error;
-      }),
+    queryFn: () => bodyOf(api.GET("/api/v1/session")),
   });
 }
 

@@ -6,7 +6,7 @@ import type { Unit } from "../api/types";
 import { formatValue } from "../format/units";
 
 const ROUND = [1, 2, 5];
-const MAX_TICKS = 7;
+const MAX_TICKS = 8;
 
 function ticks(tickvals: number[], unit: Unit): Partial<LayoutAxis> {
   return { tickvals, ticktext: tickvals.map((value) => formatValue(value, unit, 5)) };

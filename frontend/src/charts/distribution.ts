@@ -59,7 +59,7 @@ export function distributionFigure(
     palette,
     {
       type: "log",
-      title: { text: "Percentile", standoff: 8 },
+      title: { text: "Percentile" },
       tickvals: marks.map(rarity),
       ticktext: marks.map(percentileName),
     },

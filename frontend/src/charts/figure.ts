@@ -50,7 +50,7 @@ export function layoutWith(
   // With no zoom, a finger on a chart scrolls the page.
   const axis = { gridcolor: palette.grid, zeroline: false, automargin: true, fixedrange: true };
   return {
-    xaxis: { ...axis, ...xaxis },
+    xaxis: { ...axis, ...xaxis, title: { ...xaxis.title, standoff: 8, font: { size: 12 } } },
     yaxis: { ...axis, ticks: "outside", ticklen: 6, tickcolor: "transparent", ...yaxis },
     font: { family: "system-ui, 'Liberation Sans', sans-serif", size: 12, color: palette.muted },
     paper_bgcolor: "transparent",

@@ -71,7 +71,7 @@ export function roundsFigure(
   );
   const values = pairs.flatMap(({ base, head }) => [base, head]).filter((each) => each !== null);
   const xaxis = {
-    title: { text: "Round", standoff: 8 },
+    title: { text: "Round" },
     range: [0.5, pairs.length + 0.5],
     dtick: Math.ceil(pairs.length / 12),
     showgrid: false,

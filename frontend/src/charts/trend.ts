@@ -166,7 +166,7 @@ export function trendFigure(trend: Trend, palette: Palette): Figure {
   );
   const margin = Math.max(0.5, last * 0.02);
   const xaxis = {
-    title: { text: "Commits, oldest first", standoff: 8 },
+    title: { text: "Commits, oldest first" },
     range: [-margin, last + margin],
     tickvals: [...labels.keys()],
     ticktext: [...labels.values()].map((sha) => sha.slice(0, 7)),

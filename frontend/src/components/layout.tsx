@@ -47,7 +47,7 @@ export function Card({ title, note, controls, children }: CardProps) {
         <h2 id={id}>{title}</h2>
         {controls && <div className="row">{controls}</div>}
       </div>
-      {note && <p className="muted small">{note}</p>}
+      {note && <p className="note muted small">{note}</p>}
       {children}
     </section>
   );

@@ -37,10 +37,10 @@ export function LeaseFacts({ lease }: { lease: Lease }) {
         Fleet: lease.fleet,
         "Machine class": lease.machine_class,
         Steal: lease.steal !== null && `${formatShare(lease.steal)} of CPU time`,
-        Resolves:
+        Resolution:
           lease.resolution === null
             ? "Not measured"
-            : `Changes of ${formatShare(lease.resolution)} or more, by a check on identical builds`,
+            : `${formatShare(lease.resolution)}, the smallest change that a check on identical builds could tell from none`,
       }}
     />
   );

@@ -38,7 +38,7 @@ function Report({ comparison }: { comparison: Comparison }) {
         project={comparison.project}
         runId={comparison.run_id}
         heading={
-          result ? comparison.summary : live ? "Measuring…" : "The run ended before this did."
+          result ? comparison.summary : live ? "Measuring…" : "The run failed before a verdict."
         }
         badge={
           live ? (

@@ -59,7 +59,7 @@ export function LoginPage() {
         <button className="primary">{signIn.isPending ? "Signing in…" : "Sign in"}</button>
       </form>
       <p className="muted small">
-        The first <code>tailwatch up</code> prints the password of <code>admin</code>.
+        The first <code>tailwatch up</code> prints admin’s password.
       </p>
     </main>
   );

@@ -11,7 +11,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Who Am I */
+        /**
+         * Who Am I
+         * @description Null for a visitor who has not signed in.
+         */
         get: operations["tailwatch_accounts_api_who_am_i"];
         put?: never;
         /** Sign In */
@@ -988,7 +991,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"];
+                    "application/json": components["schemas"]["UserOut"] | null;
                 };
             };
         };
