@@ -1,6 +1,7 @@
 """Judge paired rounds of base and head, after any number of them."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -162,7 +163,7 @@ def _against_limits(before: Floats, after: Floats, rule: Rule, alpha: float) -> 
 
 
 def _median(values: Floats) -> float:
-    return float(np.median(values))
+    return statistics.median(map(float, values))
 
 
 def _finite(value: float) -> float | None:

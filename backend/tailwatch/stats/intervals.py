@@ -12,7 +12,6 @@ from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -101,7 +100,12 @@ def _sorted_midpoints(values: Floats, cap: int) -> Floats:
     The test's score against a candidate centre is the number of these below it (Walsh
     averages, when there is no cap), so the interval's ends are two of them.
     """
-    halves = np.sort(values) / 2
-    padded = np.concatenate([halves, np.full(cap - 1, np.inf)])
-    midpoints = np.sort(sliding_window_view(padded, cap) + halves[:, None], axis=None)
-    return midpoints[: len(midpoints) - cap * (cap - 1) // 2]
+    count = len(values)
+    halves = np.full(count + cap - 1, np.inf)
+    halves[:count] = values / 2
+    halves.sort()
+    # Row i is halves[i : i + cap], as from sliding_window_view, whose checks cost more than this.
+    windows: Floats = np.ndarray((count, cap), buffer=halves, strides=halves.strides * 2)
+    midpoints: Floats = (windows + halves[:count, None]).ravel()
+    midpoints.sort()
+    return midpoints[: count * cap - cap * (cap - 1) // 2]
