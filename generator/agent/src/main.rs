@@ -1,5 +1,6 @@
 //! Does all of Tailwatch's work on a host. docs/agent.md describes the commands and the protocol.
 
+mod awake;
 mod error;
 mod files;
 mod handle;
@@ -35,6 +36,8 @@ enum Command {
         #[arg(long)]
         dir: PathBuf,
     },
+    /// Keep the CPUs of the affinity mask from halting, until killed
+    KeepAwake,
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
             dir,
             reservation_file,
         } => serve::run(&dir, reservation_file).map(|()| 0),
+        Command::KeepAwake => awake::run(),
         Command::Supervise(options) => supervise::run(&options),
         Command::Clean { dir } => state::clean(&dir).map(|()| 0),
     };

@@ -1,0 +1,86 @@
+//! Keeps CPUs from halting while a target waits for its next request.
+//!
+//! Waking a halted vCPU goes through the hypervisor's scheduler. That takes as long as a fast
+//! server's whole reply, and varies far more.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::time::Duration;
+use std::{hint, thread};
+
+use crate::error::{Context, Result};
+use crate::sys;
+
+/// Spinning on more than a few CPUs would cost the target its boost clock.
+const MAX_SPINNING_CPUS: usize = 4;
+/// The kernel lets unprivileged users change an autogroup only this often.
+const AUTOGROUP_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Says on standard output how it does so, and goes on until it is killed.
+pub fn run() -> Result<u8> {
+    let cpus = sys::affinity().context("cannot read the CPU affinity")?;
+    let polling = ask_kernel_to_poll();
+    if polling.is_some() {
+        println!("polling");
+    } else if cpus.len() <= MAX_SPINNING_CPUS && !has_cpu_quota(cpus.len()) {
+        yield_to_other_sessions();
+        for cpu in cpus {
+            thread::spawn(move || spin_when_idle(cpu));
+        }
+        println!("spinning");
+    } else {
+        println!("off");
+    }
+    loop {
+        thread::park();
+    }
+}
+
+/// Needs root and an idle driver that can poll. The request lasts while the file is open.
+fn ask_kernel_to_poll() -> Option<File> {
+    let first_state =
+        fs::read_to_string("/sys/devices/system/cpu/cpu0/cpuidle/state0/name").ok()?;
+    if first_state.trim() != "POLL" {
+        return None;
+    }
+    let mut request = File::options()
+        .write(true)
+        .open("/dev/cpu_dma_latency")
+        .ok()?;
+    request.write_all(&0i32.to_ne_bytes()).ok()?;
+    Some(request)
+}
+
+/// Under a quota, spinning would use up the target's share. One that covers these CPUs and a
+/// generator's is no risk.
+fn has_cpu_quota(cpus: usize) -> bool {
+    let Ok(own) = sys::affinity() else {
+        return true;
+    };
+    // The standard library takes cgroup quotas into account, but also the affinity mask.
+    let everywhere: Vec<usize> = (0..libc::CPU_SETSIZE as usize).collect();
+    let _ = sys::set_affinity(&everywhere);
+    let usable = sys::affinity().map_or(cpus, |all| all.len());
+    let allowed = thread::available_parallelism().map_or(0, usize::from);
+    let _ = sys::set_affinity(&own);
+    allowed < usable.min(cpus + 1)
+}
+
+/// With autogroups, the idle policy counts only within our own session.
+fn yield_to_other_sessions() {
+    while fs::write("/proc/self/autogroup", "19")
+        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    {
+        thread::sleep(AUTOGROUP_INTERVAL);
+    }
+}
+
+fn spin_when_idle(cpu: usize) {
+    // SAFETY: a zeroed sched_param is valid, and pid 0 is the calling thread.
+    let idle = unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) } == 0;
+    if idle && sys::set_affinity(&[cpu]).is_ok() {
+        loop {
+            hint::spin_loop();
+        }
+    }
+}
