@@ -1,0 +1,35 @@
+"""The guard is tested with a stubbed resolver, and makes no connection."""
+
+import socket
+
+import pytest
+
+from tailwatch import outbound
+
+
+def resolving_to(monkeypatch, *addresses):
+    entries = [(0, 0, 0, "", (address, 0)) for address in addresses]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: entries)
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["127.0.0.1", "10.0.0.1", "169.254.0.1", "::1", "::ffff:10.0.0.1", "fe80::1", "0.0.0.0"],
+)
+def test_a_name_with_any_private_address_is_refused(monkeypatch, settings, address):
+    settings.ALLOWED_NETWORKS = []
+    resolving_to(monkeypatch, "1.2.3.4", address)
+    with pytest.raises(outbound.ForbiddenAddressError, match="TAILWATCH_ALLOWED_NETWORKS"):
+        outbound.permitted_addresses("hooks.example")
+
+
+def test_public_and_allowed_addresses_pass(monkeypatch, settings):
+    settings.ALLOWED_NETWORKS = ["10.1.0.0/16"]
+    resolving_to(monkeypatch, "1.2.3.4", "10.1.2.3")
+    assert outbound.permitted_addresses("hooks.example") == ["1.2.3.4", "10.1.2.3"]
+
+
+@pytest.mark.parametrize("url", ["file:///etc/passwd", "hooks.example/x", "http://", "http://a:b/"])
+def test_only_http_urls_are_taken(url):
+    with pytest.raises(outbound.ForbiddenAddressError):
+        outbound.parse_url(url)

@@ -1,0 +1,58 @@
+"""Records rounds of identical builds on this machine, for bench_error_rates.py to resample.
+
+PYTHONPATH=tests .venv/bin/python tests/benchmarks/record_noise.py [ROUNDS]
+"""
+
+import contextlib
+import json
+import math
+import os
+import statistics
+import sys
+from pathlib import Path
+
+from support.live import hog, planted_repo
+from tailwatch.git import Repository
+from tailwatch_cli.workshop import Choices, open_workshop
+
+DESTINATION = Path(__file__).with_name("recorded_noise.json")
+METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")
+
+
+def record(workshop, pairing, count):
+    scenario = workshop.plan.scenarios["steady"]
+    rounds = [workshop.bench.round("steady", scenario, pairing) for _ in range(count)]
+    return [
+        {
+            side: {name: round(trial.metrics[name]) for name in METRICS}
+            for side, trial in sorted(each.trials.items())
+        }
+        for each in rounds
+    ]
+
+
+def main(count=100):
+    recordings = []
+    with planted_repo() as repo, contextlib.chdir(repo.path):
+        os.environ.update(repo.environment())
+        head = repo.git("rev-parse", "HEAD")
+        with open_workshop(Repository.containing(repo.path), head, Choices()) as workshop:
+            workshop.bench.install(workshop.sources.sides(head, head))
+            for pairing in ("sliced", "sequential"):
+                for beside_hog in (False, True):
+                    with hog(beside_hog):
+                        rounds = record(workshop, pairing, int(count))
+                    recordings.append({"pairing": pairing, "hog": beside_hog, "rounds": rounds})
+                    ratios = [math.log(r["head"]["p50"] / r["base"]["p50"]) for r in rounds]
+                    low, middle, high = statistics.quantiles(ratios)
+                    print(
+                        f"{pairing}, hog {beside_hog}: ratio of p50s has median {middle:+.2%}, "
+                        f"quartiles {high - low:.2%} apart, sd {statistics.stdev(ratios):.2%}"
+                    )
+    machine = f"{os.cpu_count()} shared vCPUs"
+    noise = {"version": 1, "machine": machine, "recordings": recordings}
+    DESTINATION.write_text(json.dumps(noise, separators=(",", ":")) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,102 @@
+import pytest
+
+from support.rounds import ScriptedBench, compared, plan_of
+from tailwatch.results.rounds import Problem
+from tailwatch_workers.measuring.comparing import more_rounds
+
+LATE = Problem(code="late", message="The generator was late.", invalidates=True)
+
+
+@pytest.mark.parametrize(
+    ("p50", "verdict"), [(55e3, "regressed"), (45e3, "improved"), (50e3, "unchanged")]
+)
+def test_a_clear_case_stops_as_soon_as_it_can(p50, verdict):
+    result = compared(plan_of(), head={"p50": p50})
+    assert (result.verdict, result.metrics[0].rounds) == (verdict, 7)
+    assert result.metrics[0].low < p50 / 50e3 - 1 < result.metrics[0].high
+
+
+def test_a_change_on_the_threshold_uses_its_budget_and_says_that_it_is_real():
+    result = compared(plan_of(budget="20s"), head={"p50": 51.5e3})
+    assert (result.verdict, result.metrics[0].rounds) == ("inconclusive", 20)
+    assert "Head is worse" in result.metrics[0].note
+
+
+def test_stored_rounds_count_toward_the_next_step():
+    first = list(more_rounds(ScriptedBench(), plan_of(), []))[:4]
+    assert len(list(more_rounds(ScriptedBench(), plan_of(), first))) == 3
+
+
+@pytest.mark.parametrize("error_rate", [0.05, 1])
+def test_faster_because_it_fails_is_a_failure(error_rate):
+    result = compared(plan_of(), head={"p50": 10e3, "error_rate": error_rate})
+    assert result.verdict == "failed"
+    assert "of head's requests fail" in result.sentence()
+
+
+def test_a_watched_error_rate_regresses_in_points_and_the_latency_is_no_improvement():
+    plan = plan_of(watch={"p50": "3%", "error_rate": "1%"})
+    p50, errors = compared(plan, head={"p50": 10e3, "error_rate": 0.2}).metrics
+    assert (p50.verdict, errors.verdict) == ("failed", "regressed")
+    assert errors.change == pytest.approx(0.2, abs=0.01)
+
+
+def test_mending_a_server_that_failed_quickly_is_no_regression():
+    result = compared(plan_of(), base={"p50": 10e3, "error_rate": 1})
+    assert result.verdict == "inconclusive"
+    assert "no yardstick" in result.metrics[0].note
+
+
+def test_a_load_that_only_gets_errors_is_not_unchanged():
+    result = compared(plan_of(), base={"error_rate": 1}, head={"error_rate": 1})
+    assert result.verdict == "failed"
+    assert "Check the load's path" in result.sentence()
+
+
+def test_a_metric_that_goes_missing_is_reported():
+    plan = plan_of(watch={"p99": "10%"})
+    lost = compared(plan, head={"p99": None})
+    assert lost.verdict == "failed"
+    assert "p99 is missing for head" in lost.sentence()
+    never_there = compared(plan, base={"p99": None}, head={"p99": None})
+    assert never_there.verdict == "inconclusive"
+    assert "needs 1,000 requests" in never_there.metrics[0].note
+
+
+def test_an_absolute_limit_is_broken_even_with_no_change():
+    assert compared(plan_of(watch={"p99": {"max": "80us"}})).metrics[0].broke_limit
+    assert compared(plan_of(watch={"p99": {"max": "2ms"}})).verdict == "unchanged"
+
+
+def test_a_late_generator_can_show_a_regression_but_not_clear_a_commit():
+    assert compared(plan_of(), head={"p50": 60e3}, problems=[LATE]).verdict == "regressed"
+    result = compared(plan_of(), problems=[LATE])
+    assert result.verdict == "inconclusive"
+    assert result.warnings == ["steady, in 7 of 7 rounds: The generator was late."]
+
+
+def test_auto_slices_a_calm_paced_load_even_when_it_does_more_work():
+    result = compared(plan_of(), head={"p50": 65e3, "cpu_per_request": 45e3})
+    assert result.scenarios[0].pairing == "sliced"
+
+
+@pytest.mark.parametrize(
+    ("figures", "reason"),
+    [
+        ({"utilisation": 0.85}, "85% busy"),
+        ({"resting_cpu": 0.1}, "10% of a core at rest"),
+        ({"service_ns": 2e6}, "too long for a slice"),
+        ({"cpu_per_request": 40e3}, "CPU work that the median request does not wait for"),
+    ],
+)
+@pytest.mark.parametrize("side", ["base", "head"])
+def test_each_guard_starts_again_in_whole_trials(side, figures, reason):
+    result = compared(plan_of(), **{side: figures})
+    assert (result.scenarios[0].pairing, result.scenarios[0].rounds) == ("sequential", 7)
+    assert reason in result.scenarios[0].pairing_reason
+
+
+def test_a_flat_out_load_is_not_sliced_unless_asked():
+    flat_out = {"load": {"rps": "max"}}
+    assert compared(plan_of(**flat_out)).scenarios[0].pairing == "sequential"
+    assert compared(plan_of(**flat_out, pairing="sliced")).scenarios[0].pairing == "sliced"
