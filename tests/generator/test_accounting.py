@@ -11,7 +11,6 @@ import pytest
 
 from support.generator import MS, command, in_namespaces, load, run, send, sides
 from support.scripted import OK, Http1Server, after, never
-from support.upstream import Upstream
 
 REPORT = ["--output-format", "tailwatch"]
 
@@ -47,7 +46,8 @@ def test_the_seed_fixes_poisson_arrivals():
     with Http1Server() as server:
         flags = "--rps 500 --duration 0.2 --arrival poisson --jitter-uniform 1ms --seed"
         first, again, other = (load(server.url, flags, seed).planned for seed in (1, 1, 2))
-    assert first == again != other
+        apart = load(server.url, flags, 1, "--arrival-seed", 2).planned
+    assert first == again != other == apart
 
 
 def test_the_load_waits_for_its_starting_time():
@@ -161,12 +161,17 @@ def test_a_generator_that_is_held_up_blames_itself(loop, pause, code):
     assert side.valid == ("late" not in side.problems)
 
 
-def test_a_rate_beyond_the_generator_is_invalid():
-    with Upstream() as server:
-        flags = "--rps 5000k --duration 0.3 --open-loop --burst-size 1 --connections 500"
-        side = load(server.url, f"{flags} --prefetch-connections --sequencer-idle-strategy spin")
-    assert not side.valid
-    assert side.unsent > side.sent > 0
+@pytest.mark.parametrize(
+    ("rate", "code", "valid"), [("5000", "cpu", False), ("max", "generator_bound", True)]
+)
+def test_a_generator_with_no_time_to_spare_says_so(rate, code, valid):
+    # One-byte chunks cost far more to parse than to send.
+    chunks = b"1\r\na\r\n" * 300_000 + b"0\r\n\r\n"
+    with Http1Server(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks) as server:
+        flags = f"--rps {rate} --duration 1 --connections 32 --sequencer-idle-strategy spin"
+        side = load(server.url, flags, "--prefetch-connections")
+    assert (side.problems[code]["blame"], side.valid) == ("generator", valid)
+    assert "target_slow" not in side.problems
 
 
 def test_running_out_of_descriptors_is_the_generators_fault():

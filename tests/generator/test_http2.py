@@ -38,6 +38,13 @@ def test_goaway_resends_only_the_streams_above_the_last():
     assert len(server.connections) >= 4
 
 
+def test_a_server_that_always_goes_away_is_not_stormed():
+    with Http2Server(lambda peer, *_: peer.go_away(0)) as server:
+        side = load(server.url, "--h2 --rps max --duration 0.5 --timeout 0.5")
+    assert side.completed == 0
+    assert 1 < len(server.connections) < 40
+
+
 def test_a_low_stream_limit_is_obeyed():
     with Http2Server(settings={"MAX_CONCURRENT_STREAMS": 3}) as server:
         side = load(server.url, BURST)

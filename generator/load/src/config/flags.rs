@@ -58,6 +58,9 @@ pub struct Flags {
     /// Seeds arrivals, jitter and the order of slices [default: random]
     #[arg(long, help_heading = "Load")]
     pub seed: Option<u64>,
+    /// Seeds arrivals and jitter apart from slices, for processes that share a --seed
+    #[arg(long, value_name = "SEED", help_heading = "Load")]
+    pub arrival_seed: Option<u64>,
     /// Begin at this wall-clock time
     #[arg(long, value_name = "UNIX_NS", help_heading = "Load")]
     pub start_at: Option<u64>,
@@ -252,6 +255,7 @@ pub enum Format {
     Json,
     Yaml,
     Dotted,
+    #[value(alias = "experimental_fortio_pedantic")]
     Fortio,
     Csv,
     Prometheus,

@@ -29,6 +29,7 @@ struct Member<'a> {
     route: Route,
     standing: Standing,
     has_turn: bool,
+    has_replied: bool,
     free_since: Nanos,
     unflushed: bool,
 }
@@ -91,8 +92,8 @@ impl<'a> Pool<'a> {
     }
 
     /// Whether connecting has just failed, leaving nothing that a request could wait for.
-    pub fn is_down(&self, now: Nanos) -> bool {
-        self.dialer.failing && self.size() == 0 && self.dialer.is_paused(now)
+    pub fn is_down(&self) -> bool {
+        self.dialer.failing && self.size() == 0
     }
 
     /// When there is next something to do that no event will announce.
@@ -136,6 +137,7 @@ impl<'a> Pool<'a> {
             route,
             standing: Standing::Opening,
             has_turn: false,
+            has_replied: false,
             free_since: 0,
             unflushed: false,
         });
@@ -209,7 +211,10 @@ impl<'a> Pool<'a> {
             .as_mut()
             .filter(|member| member.token == event.token());
         let Some(Member {
-            connection, token, ..
+            connection,
+            token,
+            has_replied,
+            ..
         }) = member
         else {
             return since;
@@ -224,7 +229,12 @@ impl<'a> Pool<'a> {
                 });
         let stamped = self.settings.kernel_timestamps && !scratch.outcomes.is_empty();
         let arrived = if stamped { connection.arrived } else { since };
-        if !scratch.outcomes.is_empty() {
+        if scratch
+            .outcomes
+            .iter()
+            .any(|outcome| matches!(outcome.ending, Ending::Replied(_)))
+        {
+            *has_replied = true;
             self.dialer.replied();
         }
         match received {
@@ -275,6 +285,13 @@ impl<'a> Pool<'a> {
     fn remove(&mut self, slot: usize) -> Option<Member<'a>> {
         let member = self.members[slot].take()?;
         self.vacant.push(slot);
+        // A server that ends every connection at once must not be met with a storm of them.
+        if !member.has_replied && member.standing != Standing::Opening {
+            let now = clock::now();
+            if now - member.connection.opened < LONGEST_PAUSE {
+                self.dialer.back_off(now);
+            }
+        }
         if member.has_turn {
             self.turns.retain(|&other| other != slot);
         }
@@ -305,10 +322,6 @@ impl<'a> Pool<'a> {
             connection
                 .session
                 .abandon(NEVER, Ending::Reset(""), now, scratch.outcomes);
-        }
-        // A server that closes every connection at once must not be met with a storm of them.
-        if connection.arrived == 0 && now - connection.opened < LONGEST_PAUSE {
-            self.dialer.back_off(now);
         }
     }
 

@@ -47,7 +47,8 @@ impl<'a> Side<'a> {
         worker: usize,
         index: usize,
     ) -> Self {
-        let schedule = |plan| Schedule::new(plan, worker, settings.workers, settings.seed);
+        let seed = settings.flags.arrival_seed.unwrap_or(settings.seed);
+        let schedule = |plan| Schedule::new(plan, worker, settings.workers, seed);
         Self {
             pool: Pool::new(settings, poller, worker, index),
             ledger: Ledger::new(series, worker, settings.timeline),
@@ -199,6 +200,14 @@ impl<'a> Side<'a> {
     /// Only a request due by own time `seen` is known to have found no room.
     fn make_room(&mut self, now: Nanos, seen: Nanos, flat_out: bool) {
         let Settings { limits, flags, .. } = self.settings;
+        if self.pool.is_down() {
+            let dropped = self
+                .pending
+                .drain(..)
+                .filter(|(flight, _)| flight.measured)
+                .count();
+            self.drop_unsent(dropped as u64, false);
+        }
         while self.admitting && self.pool.size() < limits.kept_connections && self.open(now) {}
         let spare = limits.active - self.active;
         let wanted = if flat_out {
@@ -211,7 +220,7 @@ impl<'a> Side<'a> {
             let has_place = self.pending.len() < self.expected_room().min(spare)
                 || (self.pending.len() < spare && self.open(now));
             let queue = self.expected_room().min(spare) + flags.max_pending_requests as usize;
-            let unreachable = self.pool.is_down(now);
+            let unreachable = self.pool.is_down();
             let overflows = self.scheduled() <= seen && !self.is_catching_up(self.horizon);
             if has_place || (flags.open_loop && self.pending.len() < queue) {
                 let flight = self.take_scheduled();
@@ -223,14 +232,6 @@ impl<'a> Side<'a> {
             } else {
                 break;
             }
-        }
-        if self.pool.is_down(now) {
-            let dropped = self
-                .pending
-                .drain(..)
-                .filter(|(flight, _)| flight.measured)
-                .count();
-            self.drop_unsent(dropped as u64, false);
         }
     }
 

@@ -49,10 +49,10 @@ pub fn judge(settings: &Settings, side: usize, figures: &Figures) -> Vec<Problem
         problems: Vec::new(),
     };
     let starved = judge.resources();
+    judge.lateness();
     if !starved {
         judge.rate();
     }
-    judge.lateness();
     judge.failures();
     judge.slices();
     judge.problems
@@ -123,6 +123,13 @@ impl Judge<'_> {
                 Blame::Generator,
                 unsent as f64 > LOST_SHARE * planned as f64,
                 message,
+            );
+        } else if self.problems.iter().any(|problem| problem.invalidates) {
+            self.add(
+                "cpu",
+                Blame::Generator,
+                true,
+                format!("{missed} the generator ran late."),
             );
         } else if unreachable {
             let message = format!("{missed} connections to the target failed.");
