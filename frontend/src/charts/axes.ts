@@ -7,6 +7,7 @@ import { formatValue } from "../format/units";
 
 const ROUND = [1, 2, 5];
 const MAX_TICKS = 8;
+const MAX_LINEAR_SPAN = 20;
 
 function ticks(tickvals: number[], unit: Unit): Partial<LayoutAxis> {
   return { tickvals, ticktext: tickvals.map((value) => formatValue(value, unit, 5)) };
@@ -50,4 +51,10 @@ export function logAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
     range: [Math.log10(low), Math.log10(high)],
     ...ticks(marks.length >= 3 ? marks : roundTicks(low, high), unit),
   };
+}
+
+/** Logarithmic only where one wild value would flatten all the others. */
+export function fittingAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
+  const [least, most] = values.length ? extent(values) : [0, 0];
+  return (least > 0 && most / least > MAX_LINEAR_SPAN ? logAxis : linearAxis)(values, unit);
 }

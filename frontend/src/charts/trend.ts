@@ -4,7 +4,7 @@ import type { FindingBrief, Point, Unit } from "../api/types";
 import { PAIRINGS } from "../format/metrics";
 import { formatTime } from "../format/time";
 import { formatChange, formatInterval, formatValue, shortSha } from "../format/units";
-import { linearAxis } from "./axes";
+import { fittingAxis } from "./axes";
 import { type Level, withoutDrift } from "./drift";
 import { type Figure, layoutWith, type Palette, plain, type Trace } from "./figure";
 
@@ -172,7 +172,7 @@ export function trendFigure(trend: Trend, palette: Palette): Figure {
     ticktext: [...labels.values()].map((sha) => sha.slice(0, 7)),
     showgrid: false,
   };
-  const layout = layoutWith(palette, xaxis, linearAxis(values, unit));
+  const layout = layoutWith(palette, xaxis, fittingAxis(values, unit));
   return { data, layout: { ...layout, ...setupMarks(points, palette) } };
 }
 

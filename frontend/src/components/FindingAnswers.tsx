@@ -1,3 +1,6 @@
+import { Link } from "react-router";
+
+import { useComparison } from "../api/queries";
 import type { Finding, MetricChange } from "../api/types";
 import {
   intervalText,
@@ -17,6 +20,7 @@ import { Age, CommitLine, Sha } from "./text";
 /** The three things that someone who comes from an alert wants to know. */
 export function FindingAnswers({ finding, metric }: { finding: Finding; metric: MetricChange }) {
   const whole = finding.culprit.whole_trials.find((each) => keyOf(each) === keyOf(metric));
+  const warnings = useComparison(finding.comparison_id).data?.result?.warnings.length ?? 0;
   const byValue = metric.broke_limit || metric.change == null;
   return (
     <div className="columns answers">
@@ -45,6 +49,11 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
             }`,
             Repeated: "Yes, on a second lease",
             Note: metric.note,
+            Caution: warnings > 0 && (
+              <Link to={`/comparisons/${finding.comparison_id}`}>
+                {counted(warnings, "warning")} about the measurement
+              </Link>
+            ),
           }}
         />
       </Card>

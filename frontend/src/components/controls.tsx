@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useState } from "react";
+import { Fragment, type ReactNode, useEffect, useState } from "react";
 import { Link, useSearchParams } from "react-router";
 
 import type { Page } from "../api/queries";
@@ -68,7 +68,14 @@ export function Command({ text }: { text: string }) {
   };
   return (
     <div className="command">
-      <code>{text}</code>
+      <code>
+        {text.split(" ").map((word, index) => (
+          <Fragment key={index}>
+            {index > 0 && " "}
+            <span className="word">{word}</span>
+          </Fragment>
+        ))}
+      </code>
       {/* Browsers give the clipboard only to HTTPS and loopback. */}
       {window.isSecureContext && (
         <button onClick={copy} aria-live="polite">

@@ -60,12 +60,13 @@ export function estimateText(metric: MetricChange): string {
 }
 
 export function UnwatchedMetrics({ metrics }: { metrics: MetricChange[] }) {
+  const several = new Set(metrics.map(({ scenario }) => scenario)).size > 1;
   return (
     <Table label="Unwatched metrics" columns={["Metric", "Base", "Head", "Change", "95% interval"]}>
       {metrics.map((each) => (
         <tr key={keyOf(each)}>
-          <th scope="row">
-            <MetricName of={each} />
+          <th scope="row" className="wraps">
+            {several ? <MetricName of={each} /> : metricNamed(each.metric).label}
           </th>
           <td>{formatValue(each.base, each.unit)}</td>
           <td>{formatValue(each.head, each.unit)}</td>

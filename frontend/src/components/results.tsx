@@ -1,5 +1,5 @@
 import type { ComparisonResult, Lease } from "../api/types";
-import { formatShare } from "../format/units";
+import { counted, formatShare } from "../format/units";
 import { Facts } from "./layout";
 import { Notice } from "./states";
 import { Sha } from "./text";
@@ -21,11 +21,16 @@ export function Problems({ result }: { result: ComparisonResult | null }) {
           {tail.length > 0 && <pre>{tail.join("\n")}</pre>}
         </Notice>
       )}
-      {result.warnings.map((warning) => (
-        <Notice key={warning} tone="warn">
-          <strong>Warning:</strong> {warning}
+      {result.warnings.length > 0 && (
+        <Notice tone="warn">
+          <strong>{counted(result.warnings.length, "warning")}</strong>
+          <ul className="small">
+            {result.warnings.map((warning) => (
+              <li key={warning}>{warning}</li>
+            ))}
+          </ul>
         </Notice>
-      ))}
+      )}
     </>
   );
 }
