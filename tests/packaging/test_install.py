@@ -69,7 +69,8 @@ def assert_serves_the_dashboard(up):
     assert "javascript" in script.raise_for_status().headers["content-type"]
 
 
-def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path):
+@pytest.fixture
+def venv_with_wheel(tmp_path):
     source, venv = snapshot(tmp_path / "source"), clean_venv(tmp_path / "venv")
     # A copy, so that compiled dependencies are reused and the checkout's build is untouched.
     compiled = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "generator/target"))
@@ -82,8 +83,12 @@ def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         assert not [name for name in archive.namelist() if "node_modules" in name]
     pip(venv, "install", wheel, env={})
+    return venv
 
-    with running_up(tmp_path / "home", demo=True, command=[venv / "bin/tailwatch"]) as up:
+
+def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path, venv_with_wheel):
+    command = [venv_with_wheel / "bin/tailwatch"]
+    with running_up(tmp_path / "home", demo=True, command=command) as up:
         assert_serves_the_dashboard(up)
         summary, url = up.wait_for_output(r"Finding: (.*)\n +(\S+)\n", timeout=600).groups()
         slower = run("git", "log", "--format=%h", "--grep=in any case", cwd=up.home / "demo")
