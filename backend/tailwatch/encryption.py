@@ -1,5 +1,6 @@
 """Secrets at rest, under a key that the database never sees."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -11,8 +12,9 @@ _PREFIX = "v1:"
 
 if TYPE_CHECKING:
     _TextField = models.TextField[str, str]
+    _AnyField = models.Field[Any, Any]
 else:
-    _TextField = models.TextField
+    _TextField = _AnyField = models.TextField
 
 
 def _cipher() -> MultiFernet:
@@ -33,3 +35,11 @@ class EncryptedTextField(_TextField):
         except InvalidToken:
             message = "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are under"
             raise ImproperlyConfigured(message) from None
+
+
+class EncryptedJSONField(_AnyField):
+    def get_prep_value(self, value: Any) -> str:
+        return EncryptedTextField().get_prep_value(json.dumps(value))
+
+    def from_db_value(self, value: str, *_: object) -> Any:
+        return json.loads(EncryptedTextField().from_db_value(value))

@@ -54,3 +54,21 @@ class Delivery(Stepped):
     def fan_out(cls, finding: Finding, event: DeliveryEvent) -> None:
         for channel in finding.project.channels.all():
             cls.objects.create(finding=finding, channel=channel, event=event).wake()
+
+
+class Notice(Stepped):
+    """Word to one of the installation's administrators that a lease cannot be destroyed."""
+
+    task = "send_notice"
+
+    lease = models.ForeignKey("fleets.Lease", models.CASCADE, related_name="notices")
+    kind = models.CharField(max_length=16, choices=ChannelKind)
+    address = EncryptedTextField()
+    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
+    attempts = models.IntegerField(default=0)
+    error = models.TextField(blank=True)
+    sent_at = models.DateTimeField(null=True)
+
+    @property
+    def queue(self) -> str:
+        return "deliver"

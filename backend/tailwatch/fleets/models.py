@@ -1,25 +1,66 @@
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import count
 
 from django.db import models
 from django.utils import timezone
 
+from tailwatch.encryption import EncryptedJSONField, EncryptedTextField
+from tailwatch.fleets.keys import new_key_pair
 from tailwatch.steps import Stepped
 
-LEASE_LIFETIME = timedelta(hours=6)
+HOUR = timedelta(hours=1)
 
 
-class Fleet(models.Model):
-    """A Terraform module and its variables."""
+class Tool(models.TextChoices):
+    TERRAFORM = "terraform"
+    OPENTOFU = "opentofu"
+
+
+class Recipe(models.Model):
+    """What is applied. A lease keeps a copy, so that it can be destroyed as it was made."""
+
+    COPIED = ("module", "files", "variables", "tool", "generators", "revision")
+
+    module = models.TextField()
+    """A built-in module, or the name of the folder that `files` came from."""
+    files = EncryptedJSONField(default=dict)
+    """A user's own module: each path's `text`, and whether it is `executable`."""
+    variables = EncryptedJSONField(default=dict)
+    tool = models.CharField(max_length=16, choices=Tool, default=Tool.TERRAFORM)
+    generators = models.IntegerField(default=1)
+    revision = models.IntegerField(default=1)
+    """Raised when the rest changes, so that leases made before are not used again."""
+    hourly_cost = models.FloatField(null=True)
+    """Of a whole lease. The fleet's own goes before the module's."""
+
+    class Meta:
+        abstract = True
+
+
+class Fleet(Recipe):
+    """A Terraform module, its variables, and the limits on using it."""
 
     name = models.CharField(max_length=64, unique=True)
-    module = models.TextField()
-    variables = models.JSONField(default=dict)
     max_leases = models.IntegerField(default=1)
+    idle_seconds = models.IntegerField(default=300)
+    lifetime_seconds = models.IntegerField(default=6 * 3600)
+    monthly_vm_hours = models.FloatField(null=True)
+    monthly_cost = models.FloatField(null=True)
+    slack = EncryptedJSONField(default=list)
+    emails = EncryptedJSONField(default=list)
+    """With `slack`, who hears of a lease that cannot be destroyed."""
 
     @classmethod
     def local(cls) -> "Fleet":
         return cls.objects.get_or_create(name="local", defaults={"module": "local"})[0]
+
+    @property
+    def lifetime(self) -> timedelta:
+        return timedelta(seconds=self.lifetime_seconds)
+
+    def live_leases(self) -> "models.QuerySet[Lease]":
+        return self.leases.exclude(state=LeaseState.DESTROYED).order_by("slot")
 
 
 class LeaseState(models.TextChoices):
@@ -30,43 +71,66 @@ class LeaseState(models.TextChoices):
     DESTROYED = "destroyed"
 
 
-class Lease(Stepped):
+class Lease(Stepped, Recipe):
     """The hosts that one `terraform apply` made. Recorded first, so it can always be undone."""
 
     task = "advance_lease"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.PROTECT, related_name="leases")
-    project = models.ForeignKey("projects.Project", models.PROTECT, related_name="+")
-    module = models.TextField()
-    variables = models.JSONField()
+    project = models.ForeignKey("projects.Project", models.PROTECT, null=True, related_name="+")
+    """None for a check of the fleet."""
+    slot = models.IntegerField(default=0)
+    """The lowest number that no other live lease of the fleet had."""
+    private_key = EncryptedTextField(default="")
+    public_key = models.TextField(default="")
+    host_private_key = EncryptedTextField(default="")
+    host_public_key = models.TextField(default="")
     state = models.CharField(
         max_length=16, choices=LeaseState, default=LeaseState.RESERVED, db_index=True
     )
+    idle_since = models.DateTimeField(null=True)
     released = models.BooleanField(default=False)
     error = models.TextField(blank=True)
+    """Why it could not be applied."""
     outputs = models.JSONField(null=True)
     """The module's outputs, in the shape of its contract's version."""
+    machines = models.IntegerField(default=1)
+    log_prefix = models.TextField(blank=True)
+    """Where Terraform's output goes: the log of whatever held the lease last."""
     connections = models.IntegerField(default=0)
     """How often a worker has connected: the epoch that the hosts' agents are given."""
     machine_class = models.TextField(blank=True)
     steal = models.FloatField(null=True)
     resolution = models.FloatField(null=True)
     """The smallest change that the identical-builds check could have told from none."""
+    destroy_attempts = models.IntegerField(default=0)
+    destroy_error = models.TextField(blank=True)
+    stuck = models.BooleanField(default=False)
+    """Destroying keeps failing, and the administrators have been told."""
     created_at = models.DateTimeField(auto_now_add=True)
+    requested_at = models.DateTimeField(null=True)
+    """From here to `destroyed_at` it is paid for."""
     expires_at = models.DateTimeField()
-    destroyed_at = models.DateTimeField(null=True)
+    destroyed_at = models.DateTimeField(null=True, db_index=True)
 
     @classmethod
-    def reserve(cls, fleet: Fleet, project_id: int) -> "Lease":
-        lease = cls.objects.create(
+    def reserve(cls, fleet: Fleet, project_id: int | None) -> "Lease":
+        """The caller holds the fleet's lock."""
+        taken = set(fleet.live_leases().values_list("slot", flat=True))
+        lease = cls(
             fleet=fleet,
             project_id=project_id,
-            module=fleet.module,
-            variables=fleet.variables,
-            expires_at=timezone.now() + LEASE_LIFETIME,
+            slot=next(slot for slot in count() if slot not in taken),
+            machines=1 + fleet.generators,
+            hourly_cost=fleet.hourly_cost,
+            expires_at=timezone.now() + fleet.lifetime,
+            **{name: getattr(fleet, name) for name in cls.COPIED},
         )
-        lease.wake(LEASE_LIFETIME)
+        lease.private_key, lease.public_key = new_key_pair()
+        lease.host_private_key, lease.host_public_key = new_key_pair()
+        lease.save(force_insert=True)
+        lease.wake(fleet.lifetime)
         return lease
 
     @property
@@ -77,10 +141,81 @@ class Lease(Stepped):
     def is_over(self) -> bool:
         return self.released or self.expires_at <= timezone.now()
 
+    @property
+    def is_fresh(self) -> bool:
+        """A run starts only with half of a lifetime ahead, and on the fleet as it is now."""
+        left = self.expires_at - timezone.now()
+        current = self.revision == self.fleet.revision
+        return current and not self.released and left >= self.fleet.lifetime / 2
+
+    def hours_since(self, start: datetime) -> float:
+        """The time paid for, from `start` until now."""
+        if self.requested_at is None:
+            return 0
+        end = self.destroyed_at or timezone.now()
+        return max(0.0, (end - max(start, self.requested_at)) / HOUR)
+
     def request(self) -> None:
-        self.store(state=LeaseState.APPLYING)
+        now = timezone.now()
+        self.store(
+            state=LeaseState.APPLYING, requested_at=now, expires_at=now + self.fleet.lifetime
+        )
         self.wake()
 
-    def release(self) -> None:
-        self.store(released=True)
-        self.wake()
+    def keep_warm(self) -> None:
+        self.refresh_from_db()
+        if self.state == LeaseState.RESERVED or not self.is_fresh:
+            self.release()
+        else:
+            self.store(idle_since=timezone.now())
+            self.wake(timedelta(seconds=self.fleet.idle_seconds))
+
+    def end_idling(self, *, release: bool) -> bool:
+        """Take it or give it back. Of all who saw it idle, only one succeeds."""
+        idle = self._row().filter(released=False, idle_since=self.idle_since)
+        if self.idle_since is None or not idle.update(idle_since=None, released=release):
+            return False
+        self.idle_since, self.released = None, release
+        if release:
+            self.wake()
+        return True
+
+    def release(self, after: timedelta = timedelta()) -> None:
+        self.store(released=True, idle_since=None)
+        self.wake(after)
+
+
+class CheckState(models.TextChoices):
+    QUEUED = "queued"
+    PROVISIONING = "provisioning"
+    MEASURING = "measuring"
+    DESTROYING = "destroying"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
+class FleetCheck(Stepped):
+    """Proof that a fleet works, and how noisy it is, on a lease of its own."""
+
+    task = "advance_check"
+
+    ENDED = (CheckState.FINISHED, CheckState.FAILED)
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="checks")
+    lease = models.ForeignKey(Lease, models.PROTECT, null=True, related_name="checks")
+    state = models.CharField(
+        max_length=16, choices=CheckState, default=CheckState.QUEUED, db_index=True
+    )
+    progress = models.TextField(blank=True)
+    report = models.JSONField(null=True)
+    """A `tailwatch.fleets.report.FleetReport`."""
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def queue(self) -> str:
+        return "measure"
+
+    @property
+    def log_prefix(self) -> str:
+        return f"fleets/{self.fleet_id}/checks/{self.id}/log"

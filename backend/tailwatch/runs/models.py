@@ -28,6 +28,7 @@ class RunState(models.TextChoices):
     MEASURING = "measuring"
     FINISHED = "finished"
     FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 class Run(Stepped):
@@ -35,7 +36,7 @@ class Run(Stepped):
 
     task = "advance_run"
 
-    ENDED = (RunState.FINISHED, RunState.FAILED)
+    ENDED = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
     kind = models.CharField(max_length=16, choices=RunKind, default=RunKind.COMPARISON)
@@ -55,6 +56,12 @@ class Run(Stepped):
     finding = models.ForeignKey("findings.Finding", models.CASCADE, null=True, related_name="+")
     """What a recheck is about."""
     lease = models.ForeignKey("fleets.Lease", models.PROTECT, null=True, related_name="runs")
+    leased_at = models.DateTimeField(null=True)
+    """Since when it has held `lease`, while it does."""
+    lost_leases = models.IntegerField(default=0)
+    vm_hours = models.FloatField(default=0)
+    cost = models.FloatField(null=True)
+    """With `vm_hours`, of the leases that it has let go of. See `spent`."""
     progress = models.TextField(blank=True)
     result = models.JSONField(null=True)
     """A ComparisonResult: for a bisection, that of the range's ends."""
@@ -73,6 +80,15 @@ class Run(Stepped):
     def log_prefix(self) -> str:
         return f"projects/{self.project_id}/runs/{self.id}/log"
 
+    def spent(self) -> tuple[float, float | None]:
+        """VM hours and, where the fleet has a price, cost: for the time that it held leases."""
+        lease = self.lease
+        if lease is None or self.leased_at is None:
+            return self.vm_hours, self.cost
+        hours, price = lease.hours_since(self.leased_at), lease.hourly_cost
+        cost = self.cost if price is None else (self.cost or 0) + hours * price
+        return self.vm_hours + hours * lease.machines, cost
+
 
 class ComparisonPurpose(models.TextChoices):
     MAIN = "main"
@@ -85,6 +101,7 @@ class Comparison(models.Model):
     """Rounds of base against head on one lease. A measurement has no base."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="comparisons")
+    lease = models.ForeignKey("fleets.Lease", models.PROTECT, null=True, related_name="comparisons")
     purpose = models.CharField(max_length=16, choices=ComparisonPurpose)
     base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     head = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
