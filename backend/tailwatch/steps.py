@@ -8,11 +8,13 @@ lost message nor a lost worker loses work.
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import ClassVar, Generic, Self, TypeVar
 
+from django.conf import settings
 from django.db import DatabaseError, connection, models, transaction
 from django.db.models import F, Q
 from django.db.models.functions import Least, Now
@@ -21,14 +23,16 @@ from tailwatch import broker
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT = timedelta(seconds=5)
-STALE_AFTER = timedelta(seconds=30)
-ANNOUNCE_AGAIN_AFTER = timedelta(seconds=20)
+STALE_AFTER = timedelta(seconds=settings.STALE_SECONDS)
+HEARTBEAT = STALE_AFTER / 6
+ANNOUNCE_AGAIN_AFTER = STALE_AFTER * 2 / 3
+# How soon a step learns that its claim is gone, as when its run is cancelled.
+WATCH_EVERY = min(HEARTBEAT, timedelta(seconds=1))
 MAX_RETRY_DELAY = timedelta(minutes=5)
 
 
 class ClaimLostError(Exception):
-    """Another worker has the row now."""
+    """Another worker has the row now, or its work was cancelled."""
 
 
 def _claimable() -> Q:
@@ -61,6 +65,14 @@ class Stepped(models.Model):
             setattr(self, name, value)
         self.save(update_fields=list(fields))
 
+    def lock(self, **conditions: object) -> bool:
+        """Lock the row until the transaction ends, if it meets these conditions."""
+        return bool(self._row().filter(**conditions).select_for_update(no_key=True).values("pk"))
+
+    def revoke_claim(self) -> None:
+        """Whatever a step under way still tries to write is refused."""
+        self._row().update(epoch=F("epoch") + 1, heartbeat_at=None, due_at=None)
+
     def wake(self, after: timedelta = timedelta()) -> None:
         """Have a step run no later than this. A step under way does not count."""
         self._row().update(due_at=Least(F("due_at"), Now() + after), announced_at=None)
@@ -84,6 +96,20 @@ class Claim(Generic[Row]):
     def __init__(self, row: Row) -> None:
         self.row = row
         self._held = type(row)._default_manager.filter(pk=row.pk, epoch=row.epoch)
+        self._on_loss: list[Callable[[], None]] = []
+
+    def require(self) -> None:
+        if not self._held.exists():
+            raise ClaimLostError
+
+    @contextmanager
+    def on_loss(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Have another thread call `interrupt` if the claim is lost meanwhile."""
+        self._on_loss.append(interrupt)
+        try:
+            yield
+        finally:
+            self._on_loss.remove(interrupt)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -98,9 +124,15 @@ class Claim(Generic[Row]):
             self.row.store(**fields)
 
     def beat_until(self, done: threading.Event) -> None:
-        while not done.wait(HEARTBEAT.total_seconds()):
+        last_beat = time.monotonic()
+        while not done.wait(WATCH_EVERY.total_seconds()):
             try:
-                self._held.exclude(heartbeat_at=None).update(heartbeat_at=Now())
+                if not self._held.exists():
+                    for interrupt in list(self._on_loss):
+                        interrupt()
+                elif time.monotonic() - last_beat >= HEARTBEAT.total_seconds():
+                    self._held.exclude(heartbeat_at=None).update(heartbeat_at=Now())
+                    last_beat = time.monotonic()
             except DatabaseError:
                 connection.close()
         connection.close()
@@ -135,7 +167,7 @@ def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
     try:
         yield claim
     except ClaimLostError:
-        logger.warning("%s %s was taken over by another worker", model.__name__, row_id)
+        logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
     except Exception:
         claim.release(crashed=True)
         raise

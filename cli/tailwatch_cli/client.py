@@ -2,6 +2,8 @@
 
 import json
 import os
+import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -11,6 +13,9 @@ from tailwatch import resources
 from tailwatch.errors import TailwatchError
 
 TIMEOUT_SECONDS = 60
+POLL_SECONDS = 1
+# A run survives a restart of its server, so waiting for it should too.
+OUTAGE_SECONDS = 120
 
 
 class ServerUnavailableError(TailwatchError):
@@ -58,6 +63,21 @@ def call(method: str, path: str, body: object = None) -> Any:
     if not response.is_success:
         raise TailwatchError(reply.get("detail") or f"{url} answered {response.status_code}.")
     return reply
+
+
+def follow(collection: str, latest: dict[str, Any], show: Callable[[str], None]) -> dict[str, Any]:
+    """A run or a fleet check, once it has ended."""
+    shown, last_answer = "", time.monotonic()
+    while latest["state"] not in ("finished", "failed", "cancelled"):
+        if (line := latest["progress"] or latest["state"].capitalize()) != shown:
+            show(shown := line)
+        time.sleep(POLL_SECONDS)
+        try:
+            latest, last_answer = call("GET", f"{collection}/{latest['id']}"), time.monotonic()
+        except ServerUnavailableError:
+            if time.monotonic() - last_answer > OUTAGE_SECONDS:
+                raise
+    return latest
 
 
 def project_path(name: str) -> str:

@@ -10,16 +10,26 @@ import typer
 
 from tailwatch.errors import TailwatchError
 from tailwatch.resources import MissingResourceError
-from tailwatch_cli.commands import checkout, project
+from tailwatch_cli.commands import checkout, fleet, project
 from tailwatch_cli.commands.detect import detect
-from tailwatch_cli.commands.run import run
+from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.exits import FAILED
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (up, run, checkout.compare, checkout.measure, checkout.bisect, detect):
+for command in (
+    up,
+    run,
+    cancel,
+    retry,
+    checkout.compare,
+    checkout.measure,
+    checkout.bisect,
+    detect,
+):
     app.command()(command)
 app.add_typer(project.app, name="project")
+app.add_typer(fleet.app, name="fleet")
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,7 +6,7 @@ import httpx
 
 from support.services import wait_until
 
-ENDED = ("finished", "failed")
+ENDED = ("finished", "failed", "cancelled")
 
 
 def api(up, path, method="GET", **body):

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 def sweep() -> None:
     # Models can be imported only once Django has started.
-    from tailwatch.runs.queue import admit_runs
+    from tailwatch.runs.admission import admit_runs
     from tailwatch.steps import Stepped
 
     admit_runs()

@@ -9,13 +9,14 @@ from tailwatch.site.startup import start_django
 
 start_django()
 
-from tailwatch.alerts.models import Delivery
-from tailwatch.alerts.sending import send_delivery
+from tailwatch.alerts.models import Delivery, Notice
+from tailwatch.alerts.sending import send_delivery, send_notice
 from tailwatch.broker import celery_app
-from tailwatch.fleets.models import Lease
+from tailwatch.fleets.models import FleetCheck, Lease
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row, claimed
+from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
 from tailwatch_workers.runs.lifecycle import advance_run
 from tailwatch_workers.runs.polling import poll_project
@@ -36,3 +37,5 @@ _register(Project, poll_project)
 _register(Run, advance_run)
 _register(Lease, advance_lease)
 _register(Delivery, send_delivery)
+_register(FleetCheck, advance_check)
+_register(Notice, send_notice)

@@ -28,8 +28,9 @@ def send(address: str, message: Message) -> None:
 
 def _html(message: Message) -> str:
     return format_html(
-        '<h3>{}</h3>{}<p><a href="{}">See the trend and the distributions</a></p>',
+        '<h3>{}</h3>{}<p><a href="{}">{}</a></p>',
         message.headline,
         format_html_join("", "<p>{}</p>", ((line,) for line in message.details)),
         message.url,
+        message.link_text,
     )

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.conf import settings
+
 from tailwatch.alerts.models import DeliveryEvent
 from tailwatch.errors import TailwatchError
 from tailwatch.findings.models import Finding
+from tailwatch.fleets.models import Lease
 from tailwatch.projects.models import Commit
 from tailwatch.results.metrics import METRICS
 
@@ -17,6 +20,7 @@ class Message:
     headline: str
     details: list[str]
     url: str
+    link_text: str = "See the trend and the distributions"
 
 
 class DeliveryError(TailwatchError):
@@ -36,6 +40,20 @@ def compose(finding: Finding, event: str) -> Message:
     else:
         headline, details = f"{project}: {finding.summary}", _evidence(finding)
     return Message(_one_line(headline), [_one_line(line) for line in details], finding.url)
+
+
+def compose_notice(lease: Lease) -> Message:
+    fleet = lease.fleet.name
+    details = [
+        f"Lease {lease.id} may still be costing money, and it holds one of the fleet's places.",
+        "Tailwatch goes on trying, and will not write about it again. If you remove its resources "
+        f"yourself, run: tailwatch fleet release {lease.id} --forget",
+        _one_line(lease.destroy_error) or "The worker crashed or was stopped at each attempt.",
+    ]
+    url = f"{settings.BASE_URL}/api/v1/fleets/{fleet}"
+    return Message(
+        f"A lease of the fleet {fleet} cannot be destroyed", details, url, "See the fleet"
+    )
 
 
 def _evidence(finding: Finding) -> list[str]:

@@ -1,7 +1,9 @@
 from django.db import models
 
+from tailwatch.accounts.models import User
 from tailwatch.encryption import EncryptedTextField
 from tailwatch.findings.models import Finding
+from tailwatch.fleets.models import Lease
 from tailwatch.steps import Stepped
 
 
@@ -72,3 +74,12 @@ class Notice(Stepped):
     @property
     def queue(self) -> str:
         return "deliver"
+
+    @classmethod
+    def fan_out(cls, lease: Lease) -> None:
+        administrators = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
+        emails = [*lease.fleet.emails, *administrators.values_list("email", flat=True)]
+        by_kind = {ChannelKind.SLACK: lease.fleet.slack, ChannelKind.EMAIL: emails}
+        for kind, addresses in by_kind.items():
+            for address in dict.fromkeys(addresses):
+                cls.objects.create(lease=lease, kind=kind, address=address).wake()

@@ -6,8 +6,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from tailwatch.alerts import mail, slack
-from tailwatch.alerts.message import DeliveryError, Message, compose
-from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryState
+from tailwatch.alerts.message import DeliveryError, Message, compose, compose_notice
+from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryState, Notice
 from tailwatch.steps import Claim
 
 FIRST_DELAY = timedelta(seconds=5)
@@ -22,13 +22,24 @@ _SENDERS: dict[str, Callable[[str, Message], None]] = {
 
 
 def send_delivery(claim: Claim[Delivery]) -> None:
+    delivery, channel = claim.row, claim.row.channel
+    _send(claim, channel.kind, channel.address, compose(delivery.finding, delivery.event))
+
+
+def send_notice(claim: Claim[Notice]) -> None:
+    notice = claim.row
+    _send(claim, notice.kind, notice.address, compose_notice(notice.lease))
+
+
+def _send(
+    claim: Claim[Delivery] | Claim[Notice], kind: str, address: str, message: Message
+) -> None:
     delivery = claim.row
     if delivery.state != DeliveryState.PENDING:
         return
     claim.store(attempts=delivery.attempts + 1)
-    channel = delivery.channel
     try:
-        _SENDERS[channel.kind](channel.address, compose(delivery.finding, delivery.event))
+        _SENDERS[kind](address, message)
     except DeliveryError as error:
         with claim.writing():
             delivery.store(error=str(error))

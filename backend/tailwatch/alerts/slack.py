@@ -26,7 +26,7 @@ def send(address: str, message: Message) -> None:
 
 
 def payload(message: Message) -> dict[str, object]:
-    link = {"type": "mrkdwn", "text": f"<{message.url}|See the trend and the distributions>"}
+    link = {"type": "mrkdwn", "text": f"<{message.url}|{message.link_text}>"}
     return {
         "text": f"{_escape(message.headline)} <{message.url}>",
         "blocks": [

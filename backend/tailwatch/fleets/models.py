@@ -163,7 +163,6 @@ class Lease(Stepped, Recipe):
         self.wake()
 
     def keep_warm(self) -> None:
-        self.refresh_from_db()
         if self.state == LeaseState.RESERVED or not self.is_fresh:
             self.release()
         else:
@@ -183,6 +182,18 @@ class Lease(Stepped, Recipe):
     def release(self, after: timedelta = timedelta()) -> None:
         self.store(released=True, idle_since=None)
         self.wake(after)
+
+    def mark_destroyed(self) -> None:
+        """Its secrets are of no more use, so they are not kept."""
+        self.store(
+            state=LeaseState.DESTROYED,
+            destroyed_at=timezone.now(),
+            idle_since=None,
+            files={},
+            variables={},
+            private_key="",
+            host_private_key="",
+        )
 
 
 class CheckState(models.TextChoices):

@@ -20,7 +20,7 @@ router = Router(tags=["projects"])
 @router.get("/projects", response=list[ProjectOut])
 @paginate
 def list_projects(request: HttpRequest) -> QuerySet[Project]:
-    return visible_projects(request).select_related("tip", "baseline").order_by("name")
+    return visible_projects(request).select_related("tip", "baseline", "fleet").order_by("name")
 
 
 @router.post("/projects", response={201: ProjectOut})
@@ -29,9 +29,9 @@ def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
     if not caller(request).is_superuser:
         raise HttpError(403, "Only an administrator of the installation can add a project.")
     project = Project(
-        **body.model_dump(exclude={"branch", "slack", "emails"}),
+        **body.model_dump(exclude={"branch", "fleet", "slack", "emails"}),
         branch=_branch_to_watch(body.repository, body.branch),
-        fleet=Fleet.local(),
+        fleet=_fleet_named(body.fleet),
     )
     project.stored_spec()
     try:
@@ -55,12 +55,22 @@ def get_project(request: HttpRequest, name: str) -> Project:
 def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Project:
     project = project_for(request, name, Role.ADMINISTRATOR)
     changes = body.model_dump(exclude_none=True)
+    if body.fleet:
+        if not caller(request).is_superuser:
+            raise HttpError(403, "Only an administrator of the installation can choose a fleet.")
+        changes["fleet"] = _fleet_named(body.fleet)
     if body.baseline:
         changes["baseline"] = _measured_commit(project, body.baseline)
     with transaction.atomic():
         project.store(**changes)
         project.stored_spec()
     return project
+
+
+def _fleet_named(name: str) -> Fleet:
+    if fleet := Fleet.local() if name == "local" else Fleet.objects.filter(name=name).first():
+        return fleet
+    raise TailwatchError(f"There is no fleet {name!r}. `tailwatch fleet list` shows them.")
 
 
 def _branch_to_watch(repository: str, wanted: str | None) -> str:

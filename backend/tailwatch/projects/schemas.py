@@ -38,6 +38,10 @@ def _webhook(url: str) -> str:
 Name = Annotated[str, matching(NAME_PATTERN, "up to 64 letters, digits, dots, - and _")]
 Commits = Literal["every", "newest"]
 CheckHours = Annotated[float, Field(ge=0, le=24 * 365, description="0 turns the check off.")]
+Webhooks = Annotated[
+    list[Annotated[Text, AfterValidator(_webhook)]], Field(max_length=MAX_CHANNELS)
+]
+Emails = Annotated[list[Annotated[Text, AfterValidator(_email)]], Field(max_length=MAX_CHANNELS)]
 
 
 class NewProject(Body):
@@ -48,13 +52,15 @@ class NewProject(Body):
     commits: Commits = Field("every", description="Which commits of a push are measured.")
     history: int = Field(1, ge=0, le=MAX_HISTORY, description="Recent commits to measure now.")
     baseline_check_hours: CheckHours = 24
-    slack: list[Annotated[Text, AfterValidator(_webhook)]] = Field([], max_length=MAX_CHANNELS)
-    emails: list[Annotated[Text, AfterValidator(_email)]] = Field([], max_length=MAX_CHANNELS)
+    fleet: Name = "local"
+    slack: Webhooks = Field([])
+    emails: Emails = Field([])
 
 
 class ProjectChanges(Body):
     spec: Text | None = None
     commits: Commits | None = None
+    fleet: Name | None = Field(None, description="For the installation's administrators.")
     baseline: str | None = Field(
         None, pattern="^[0-9a-f]{7,64}$", description="A measured commit, or a prefix of one."
     )
@@ -73,6 +79,7 @@ class ProjectOut(Schema):
     url: str
     repository: str
     branch: str
+    fleet: str = Field(alias="fleet.name")
     commits: Commits
     tip: CommitOut | None
     baseline: CommitOut | None

@@ -1,15 +1,16 @@
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Router, Schema, Status
+from ninja import Router, Status
+from ninja.errors import HttpError
 from ninja.pagination import paginate
 
-from tailwatch import artifacts
 from tailwatch.projects.access import project_for, visible_row
 from tailwatch.projects.models import Role
 from tailwatch.runs.models import Comparison, Run, RunTrigger
-from tailwatch.runs.queue import enqueue
+from tailwatch.runs.queue import cancel, enqueue, retry
 from tailwatch.runs.schemas import (
     ComparisonOut,
+    Log,
     NewRun,
     RunBrief,
     RunOut,
@@ -18,10 +19,6 @@ from tailwatch.runs.schemas import (
 )
 
 router = Router(tags=["runs"])
-
-
-class Log(Schema):
-    text: str
 
 
 @router.get("/projects/{name}/runs", response=list[RunBrief])
@@ -45,8 +42,30 @@ def get_run(request: HttpRequest, run_id: int) -> Run:
 
 @router.get("/runs/{int:run_id}/log", response=Log)
 def get_run_log(request: HttpRequest, run_id: int) -> Log:
-    parts = artifacts.keys_under(visible_row(request, Run, run_id).log_prefix)
-    return Log(text=b"".join(artifacts.get(key) for key in parts).decode())
+    return Log.under(visible_row(request, Run, run_id).log_prefix)
+
+
+def _run_to_change(request: HttpRequest, run_id: int) -> Run:
+    run = visible_row(request, Run, run_id)
+    project_for(request, run.project.name, Role.MAINTAINER)
+    return run
+
+
+@router.post("/runs/{int:run_id}/cancel", response=RunOut)
+def cancel_run(request: HttpRequest, run_id: int) -> Run:
+    run = _run_to_change(request, run_id)
+    if not cancel(run):
+        raise HttpError(409, f"Run {run_id} has already ended.")
+    return run
+
+
+@router.post("/runs/{int:run_id}/retry", response={201: RunOut})
+def retry_run(request: HttpRequest, run_id: int) -> Status[Run]:
+    """Queues a new run of the same commits."""
+    run = _run_to_change(request, run_id)
+    if run.state not in Run.ENDED:
+        raise HttpError(409, f"Run {run_id} has not ended. Cancel it first.")
+    return Status(201, retry(run))
 
 
 @router.get("/comparisons/{int:comparison_id}", response=ComparisonOut)

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.conf import settings
 from django.db import models
 
@@ -88,6 +90,18 @@ class Run(Stepped):
         hours, price = lease.hours_since(self.leased_at), lease.hourly_cost
         cost = self.cost if price is None else (self.cost or 0) + hours * price
         return self.vm_hours + hours * lease.machines, cost
+
+    def let_go(self, *, keep_warm: bool, after: timedelta = timedelta()) -> None:
+        """Settle what its lease cost, and leave that for the next run or to be destroyed."""
+        if self.lease is None:
+            return
+        self.lease.refresh_from_db()
+        vm_hours, cost = self.spent()
+        self.store(vm_hours=vm_hours, cost=cost, leased_at=None)
+        if keep_warm:
+            self.lease.keep_warm()
+        else:
+            self.lease.release(after)
 
 
 class ComparisonPurpose(models.TextChoices):

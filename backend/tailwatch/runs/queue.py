@@ -1,10 +1,14 @@
-"""Putting runs in the queue, and letting them out as their fleet has room."""
+"""Putting runs in the queue, and taking them out."""
+
+from datetime import timedelta
 
 from django.db import transaction
+from django.utils import timezone
 
-from tailwatch.fleets.models import Fleet, Lease, LeaseState
 from tailwatch.projects.models import Project
+from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.models import Run, RunState, RunTrigger
+from tailwatch.steps import WATCH_EVERY
 
 # An alert waits on a follow-up, and a person on a manual run.
 _PRIORITY = {
@@ -13,6 +17,7 @@ _PRIORITY = {
     RunTrigger.PUSH: 0,
     RunTrigger.BASELINE: 0,
 }
+_REPEATED = ("kind", "base_ref", "head", "base", "parent", "finding")
 
 
 def enqueue(project: Project, trigger: RunTrigger, ref: str, **fields: object) -> Run:
@@ -21,14 +26,26 @@ def enqueue(project: Project, trigger: RunTrigger, ref: str, **fields: object) -
     return run
 
 
-def admit_runs() -> None:
-    queued = Run.objects.filter(state=RunState.QUEUED)
-    for fleet_id in set(queued.values_list("project__fleet", flat=True).distinct()):
-        with transaction.atomic():
-            # The lock makes counting leases and taking one a single act.
-            fleet = Fleet.objects.select_for_update(no_key=True).get(id=fleet_id)
-            room = fleet.max_leases - fleet.leases.exclude(state=LeaseState.DESTROYED).count()
-            waiting = queued.filter(project__fleet=fleet).order_by("-priority", "id")
-            for run in waiting[: max(0, room)]:
-                run.store(state=RunState.PREPARING, lease=Lease.reserve(fleet, run.project_id))
-                run.wake()
+@transaction.atomic
+def cancel(run: Run) -> bool:
+    """False if it had already ended. It needs no worker, so it works when all are busy or dead."""
+    if not run.lock(state__in=set(RunState) - set(Run.ENDED)):
+        return False
+    run.refresh_from_db()
+    # Destroying the lease is what stops a build, which is made to outlive its worker.
+    untouched = run.state != RunState.MEASURING
+    run.revoke_claim()
+    run.store(state=RunState.CANCELLED, progress="", ended_at=timezone.now())
+    run.let_go(keep_warm=untouched, after=timedelta() if untouched else 2 * WATCH_EVERY)
+    transaction.on_commit(admit_runs)
+    return True
+
+
+def retry(run: Run) -> Run:
+    """A new run of the same commits. Only a follow-up keeps its plan, which it was given."""
+    fields = {name: getattr(run, name) for name in _REPEATED}
+    if run.trigger == RunTrigger.FOLLOW_UP:
+        fields["plan"] = run.plan
+    if run.base_ref and run.base:
+        fields["base_ref"] = run.base.sha
+    return enqueue(run.project, RunTrigger(run.trigger), run.ref, **fields)

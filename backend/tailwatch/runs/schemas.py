@@ -1,10 +1,11 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Self
 from uuid import UUID
 
 from ninja import Schema
 from pydantic import BaseModel, Field
 
+from tailwatch import artifacts
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.histogram import Histogram
@@ -19,6 +20,14 @@ Ref = Annotated[Text, Field(min_length=1, max_length=300)]
 class NewRun(Body):
     ref: Ref | None = Field(None, description="The watched branch, if left out.")
     base: Ref | None = Field(None, description="The nearest measured ancestor, if left out.")
+
+
+class Log(Schema):
+    text: str
+
+    @classmethod
+    def under(cls, prefix: str) -> Self:
+        return cls(text=b"".join(map(artifacts.get, artifacts.keys_under(prefix))).decode())
 
 
 class LeaseOut(Schema):
@@ -70,6 +79,17 @@ class RunOut(RunBrief):
     lease: LeaseOut | None
     result: ComparisonResult | None
     comparisons: list[ComparisonBrief]
+    lost_leases: int = Field(description="How often it had to start again on a new lease.")
+    vm_hours: float = Field(description="For the time that it has held leases.")
+    cost: float | None = Field(description="Of those hours, if the fleet has a price.")
+
+    @staticmethod
+    def resolve_vm_hours(run: Run) -> float:
+        return run.spent()[0]
+
+    @staticmethod
+    def resolve_cost(run: Run) -> float | None:
+        return run.spent()[1]
 
 
 class ComparisonOut(ComparisonBrief):
@@ -92,11 +112,24 @@ class RoundOut(BaseModel):
     metrics: dict[Side, dict[str, float]]
 
 
+class HostFigures(BaseModel):
+    """What one generator host saw of one side, over all loads and rounds."""
+
+    host: str
+    side: Side
+    sent: int
+    succeeded: int
+    unsent: int
+    p50_ns: float | None
+    p99_ns: float | None
+
+
 class ScenarioTrials(BaseModel):
     scenario: str
     pairing: Pairing
     distributions: dict[Side, Distribution]
     rounds: list[RoundOut]
+    hosts: list[HostFigures]
 
 
 def trials_by_scenario(rounds: list[Round]) -> list[ScenarioTrials]:
@@ -114,6 +147,7 @@ def trials_by_scenario(rounds: list[Round]) -> list[ScenarioTrials]:
                     RoundOut(valid=r.valid, metrics={s: t.metrics for s, t in r.trials.items()})
                     for r in own
                 ],
+                hosts=_host_figures(own),
             )
         )
     return scenarios
@@ -127,3 +161,28 @@ def _distribution(rounds: list[Round], side: Side) -> Distribution:
         quantiles=[quantile for quantile, _ in curve],
         latencies_ns=[latency for _, latency in curve],
     )
+
+
+def _host_figures(rounds: list[Round]) -> list[HostFigures]:
+    shares: dict[tuple[str, Side], list[dict[str, Any]]] = {}
+    latency: dict[tuple[str, Side], list[str]] = {}
+    for side, trial in (item for each in rounds for item in each.trials.items()):
+        for load in trial.loads:
+            key = (load.get("host", "local"), side)
+            shares.setdefault(key, []).append(load["counts"])
+            # Of a load's histograms, the one that the trial took its latency from.
+            own = set(load.get("histograms", {}).values()) & set(trial.latency)
+            latency.setdefault(key, []).extend(own)
+    figures = []
+    for key, counts in sorted(shares.items()):
+        merged = Histogram.merge(latency[key])
+        figures.append(
+            HostFigures(
+                host=key[0],
+                side=key[1],
+                **{name: sum(c[name] for c in counts) for name in ("sent", "succeeded", "unsent")},
+                p50_ns=merged.value_at(0.5) if merged.count else None,
+                p99_ns=merged.value_at(0.99) if merged.count else None,
+            )
+        )
+    return figures

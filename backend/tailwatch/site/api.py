@@ -10,13 +10,14 @@ from tailwatch.accounts import api as accounts
 from tailwatch.accounts.tokens import TokenAuth
 from tailwatch.errors import TailwatchError
 from tailwatch.findings import api as findings
+from tailwatch.fleets import api as fleets
 from tailwatch.projects import api as projects
 from tailwatch.runs import api as runs
 from tailwatch.series import api as series
 
 # The interactive docs are off, since they load scripts from another host.
 api = NinjaAPI(title="Tailwatch", version="1", auth=[TokenAuth(), SessionAuth()], docs_url=None)
-for app in (accounts, projects, runs, series, findings):
+for app in (accounts, projects, fleets, runs, series, findings):
     api.add_router("", app.router)
 
 

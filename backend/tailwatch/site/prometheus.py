@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from tailwatch.findings.models import Finding, FindingState
+from tailwatch.fleets.models import Fleet
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run, RunState
 from tailwatch.series.models import Point
@@ -55,7 +56,12 @@ class Platform(Collector):
         by_project = dict(still_open.values_list("project").annotate(Count("id")))
         for project_id, name in Project.objects.values_list("id", "name"):
             findings.add_metric([name], by_project.get(project_id, 0))
-        yield from (runs, findings)
+        stuck = GaugeMetricFamily(
+            "tailwatch_stuck_leases", "Leases that cannot be destroyed", labels=["fleet"]
+        )
+        for fleet in Fleet.objects.only("name"):
+            stuck.add_metric([fleet.name], fleet.live_leases().filter(stuck=True).count())
+        yield from (runs, findings, stuck)
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

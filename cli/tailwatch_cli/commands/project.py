@@ -12,6 +12,7 @@ from tailwatch_cli.options import Json, SpecFile
 app = typer.Typer(help="Add and list a server's projects.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The project's name.")]
+Fleet = Annotated[str, typer.Option(help="The fleet that its runs get their hosts from.")]
 
 
 class Commits(StrEnum):
@@ -27,6 +28,7 @@ def add(
     email: Annotated[list[str] | None, typer.Option(help="An address to alert.")] = None,
     branch: Annotated[str | None, typer.Option(help="In place of the default branch.")] = None,
     spec: SpecFile = None,
+    fleet: Fleet = "local",
     history: Annotated[int, typer.Option(help="How many recent commits to measure now.")] = 1,
     commits: Annotated[Commits, typer.Option(help="Which of a push to measure.")] = Commits.EVERY,
     as_json: Json = False,
@@ -40,6 +42,7 @@ def add(
         "repository": str(Path(repository).resolve()) if Path(repository).is_dir() else repository,
         "branch": branch,
         "spec": read_spec_text(spec) if spec else "",
+        "fleet": fleet,
         "history": history,
         "commits": commits,
         "slack": slack or [],
@@ -62,6 +65,15 @@ def list_projects(as_json: Json = False) -> None:
     ]
     hint = "No projects yet. Add one with `tailwatch project add NAME REPO`."
     print(json.dumps(projects, indent=2) if as_json else "\n".join(lines) or hint)
+
+
+@app.command("set")
+def change(name: Name, fleet: Fleet) -> None:
+    """Move a project to another fleet. Runs that already have a lease keep it."""
+    from tailwatch_cli import client
+
+    project = client.call("PATCH", client.project_path(name), {"fleet": fleet})
+    print(f"{name} now runs on the fleet {project['fleet']}.")
 
 
 @app.command()

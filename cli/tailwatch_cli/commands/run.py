@@ -1,7 +1,6 @@
-"""`tailwatch run`: a comparison on a server."""
+"""`tailwatch run`, `cancel` and `retry`: comparisons on a server."""
 
 import json
-import time
 from typing import Annotated, Any
 
 import typer
@@ -10,9 +9,8 @@ from tailwatch_cli.exits import status_for
 from tailwatch_cli.options import Explain, Json, Strict
 from tailwatch_cli.progress import Progress
 
-POLL_SECONDS = 1
-# A run survives a restart of its server, so waiting for it should too.
-OUTAGE_SECONDS = 120
+RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Show the result. Exits as `compare` does.")]
 
 
 def run(
@@ -21,9 +19,7 @@ def run(
     base: Annotated[
         str | None, typer.Option(help="In place of the nearest measured ancestor.")
     ] = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Show the result. Exits as `compare` does.")
-    ] = False,
+    wait: Wait = False,
     explain: Explain = False,
     as_json: Json = False,
     strict: Strict = False,
@@ -32,32 +28,51 @@ def run(
     from tailwatch_cli import client
 
     queued = client.call("POST", f"{client.project_path(name)}/runs", {"ref": ref, "base": base})
+    _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
+
+
+def cancel(run_id: RunId) -> None:
+    """Stop a run, whatever it is doing."""
+    from tailwatch_cli import client
+
+    client.call("POST", f"/runs/{run_id}/cancel")
+    print(f"Cancelled run {run_id}.")
+
+
+def retry(
+    run_id: RunId,
+    wait: Wait = False,
+    explain: Explain = False,
+    as_json: Json = False,
+    strict: Strict = False,
+) -> None:
+    """Queue a new run of the same commits as one that has ended."""
+    from tailwatch_cli import client
+
+    queued = client.call("POST", f"/runs/{run_id}/retry")
+    _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
+
+
+def _announce(
+    queued: dict[str, Any], *, wait: bool, explain: bool, as_json: bool, strict: bool
+) -> None:
     announcement = f"Queued run {queued['id']}: {queued['url']}"
     if not wait:
         print(json.dumps(queued, indent=2) if as_json else announcement)
         return
 
     from tailwatch.results.comparison import ComparisonResult
-    from tailwatch_cli import reports
+    from tailwatch_cli import client, reports
 
     with Progress() as progress:
         progress.say(announcement)
-        result = ComparisonResult.model_validate(_result_of(queued, progress))
+        ended = client.follow("/runs", queued, progress.update)
+        if ended["cost"] is not None:
+            progress.say(f"It took {ended['vm_hours']:.2f} VM hours and cost {ended['cost']:.2f}.")
+    if ended["state"] == "cancelled":
+        base, head = (ended[side] and ended[side]["sha"] for side in ("base", "head"))
+        result = ComparisonResult.failure(base, head, f"Run {ended['id']} was cancelled.")
+    else:
+        result = ComparisonResult.model_validate(ended["result"])
     reports.show_comparison(result, as_json=as_json, explain=explain)
     raise typer.Exit(status_for(result.verdict, strict=strict))
-
-
-def _result_of(latest: dict[str, Any], progress: Progress) -> object:
-    from tailwatch_cli import client
-
-    shown, last_answer = "", time.monotonic()
-    while latest["state"] not in ("finished", "failed"):
-        if (line := latest["progress"] or latest["state"].capitalize()) != shown:
-            progress.update(shown := line)
-        time.sleep(POLL_SECONDS)
-        try:
-            latest, last_answer = client.call("GET", f"/runs/{latest['id']}"), time.monotonic()
-        except client.ServerUnavailableError:
-            if time.monotonic() - last_answer > OUTAGE_SECONDS:
-                raise
-    return latest["result"]

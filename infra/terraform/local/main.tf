@@ -17,13 +17,16 @@ resource "terraform_data" "work_dir" {
 
   # Paths go by environment, so that the shell never reads them as code.
   provisioner "local-exec" {
-    command     = "umask 077 && mkdir -p \"$WORK_DIR\""
-    environment = { WORK_DIR = self.input.path }
-  }
-
-  provisioner "local-exec" {
     when        = destroy
     command     = "\"$AGENT\" clean --dir \"$WORK_DIR\""
     environment = { AGENT = self.input.agent, WORK_DIR = self.input.path }
+  }
+}
+
+# Apart, because a resource whose creation was cut short is dropped without its clean-up.
+resource "terraform_data" "make_work_dir" {
+  provisioner "local-exec" {
+    command     = "umask 077 && mkdir -p \"$WORK_DIR\""
+    environment = { WORK_DIR = terraform_data.work_dir.output.path }
   }
 }

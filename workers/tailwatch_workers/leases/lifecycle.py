@@ -1,27 +1,33 @@
-"""A lease's step: apply it when it is requested, and destroy it when released or expired."""
+"""A lease's step: apply it when requested, and destroy it when released, idle or expired."""
 
-from contextlib import AbstractContextManager
+import logging
+from datetime import datetime, timedelta
 
-from django.conf import settings
-from django.db import connection
 from django.utils import timezone
 
-from tailwatch import resources
+from tailwatch.alerts.models import Notice
 from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease, LeaseState
-from tailwatch.runs.models import Run
-from tailwatch.runs.queue import admit_runs
+from tailwatch.fleets.models import CheckState, FleetCheck, Lease, LeaseState
+from tailwatch.runs.admission import admit_runs
+from tailwatch.runs.models import Run, RunState
 from tailwatch.steps import Claim
 from tailwatch_workers.leases.contract import Outputs
-from tailwatch_workers.leases.terraform import Terraform, TerraformError, terraform_for
+from tailwatch_workers.leases.provisioner import Provisioner
+from tailwatch_workers.runs.journal import Log
 
 MAX_APPLY_ATTEMPTS = 3
+# Clouds often refuse a first try, while something that was just removed is still going.
+DESTROY_ATTEMPTS_BEFORE_NOTICE = 3
+
+logger = logging.getLogger(__name__)
 
 
 def advance_lease(claim: Claim[Lease]) -> None:
     lease = claim.row
     if lease.state == LeaseState.DESTROYED:
         return
+    if _idle_until(lease) <= timezone.now():
+        lease.end_idling(release=True)
     if lease.is_over:
         _destroy(claim)
         admit_runs()
@@ -29,74 +35,88 @@ def advance_lease(claim: Claim[Lease]) -> None:
     if lease.state == LeaseState.APPLYING:
         _apply(claim)
     with claim.writing():
-        lease.wake(lease.expires_at - timezone.now())
+        lease.wake(min(_idle_until(lease), lease.expires_at) - timezone.now())
+
+
+def _idle_until(lease: Lease) -> datetime:
+    if lease.idle_since is None:
+        return lease.expires_at
+    return lease.idle_since + timedelta(seconds=lease.fleet.idle_seconds)
+
+
+def _provisioner(claim: Claim[Lease]) -> Provisioner:
+    lease = claim.row
+    log = Log(lease.log_prefix)
+
+    def report(lines: str) -> None:
+        claim.require()
+        # Retries go on without end, and a log must not.
+        if lease.log_prefix and not lease.stuck:
+            log.write(lines)
+        latest = lines.rpartition("\n")[2]
+        lease.runs.filter(state=RunState.PROVISIONING).update(progress=latest)
+        lease.checks.filter(state=CheckState.PROVISIONING).update(progress=latest)
+
+    return Provisioner(lease, report)
 
 
 def _apply(claim: Claim[Lease]) -> None:
+    lease, provisioner = claim.row, _provisioner(claim)
     try:
-        if claim.row.unfinished_steps > MAX_APPLY_ATTEMPTS:
-            raise TerraformError(f"terraform apply was cut short {MAX_APPLY_ATTEMPTS} times.")
-        with _terraform(claim.row) as terraform:
-            outputs = terraform.apply()
-        Outputs.read(outputs)
+        if lease.unfinished_steps > 1:
+            provisioner.sweep()
+        if lease.unfinished_steps > MAX_APPLY_ATTEMPTS:
+            raise TailwatchError(f"The apply was cut short {MAX_APPLY_ATTEMPTS} times.")
+        outputs = provisioner.apply()
+        given = Outputs.read(outputs)
     except TailwatchError as error:
-        _settle(claim, state=LeaseState.FAILED, error=str(error))
+        with claim.writing():
+            lease.store(state=LeaseState.FAILED, error=provisioner.redact(str(error)))
+            lease.release()
     else:
-        _settle(claim, state=LeaseState.READY, outputs=outputs)
+        hosts = {(host.address, host.port) for host in given.hosts}
+        claim.store(
+            state=LeaseState.READY,
+            outputs=outputs,
+            machines=len(hosts) + bool(given.bastion),
+            hourly_cost=given.hourly_cost if lease.hourly_cost is None else lease.hourly_cost,
+        )
+    _wake_holder(lease)
 
 
 def _destroy(claim: Claim[Lease]) -> None:
-    if claim.row.state != LeaseState.RESERVED:
+    """A failure raises, which has the step tried again later. The lease keeps its place."""
+    lease = claim.row
+    if lease.state != LeaseState.RESERVED:
+        provisioner = _provisioner(claim)
+        # Checked first, for the attempts that crashed.
+        _tell_if_stuck(claim)
+        claim.store(destroy_attempts=lease.destroy_attempts + 1)
         try:
-            with _terraform(claim.row) as terraform:
-                terraform.destroy()
-        except TerraformError as error:
-            # The lease keeps its place, and raising has the step tried again later.
-            claim.store(error=str(error))
-            raise
-    _settle(claim, state=LeaseState.DESTROYED, destroyed_at=timezone.now())
-
-
-def _settle(claim: Claim[Lease], **fields: object) -> None:
-    """Record the lease's new state, and let a run that waits on it go on."""
+            provisioner.destroy()
+        except TailwatchError as error:
+            cause = provisioner.redact(str(error))
+            claim.store(destroy_error=cause)
+            _tell_if_stuck(claim)
+            raise TailwatchError(f"Lease {lease.id} is not destroyed yet: {cause}") from None
     with claim.writing():
-        claim.row.store(**fields)
-        for run in claim.row.runs.exclude(state__in=Run.ENDED):
-            run.wake()
+        lease.mark_destroyed()
+    _wake_holder(lease)
 
 
-def _terraform(lease: Lease) -> AbstractContextManager[Terraform]:
-    variables = {
-        "lease_id": str(lease.id),
-        "expires_at": lease.expires_at.isoformat(timespec="seconds"),
-        "public_key": "",
-        "generators": 1,
-    }
-    if lease.module == "local":
-        agent = resources.binary("tailwatch-agent")
-        variables |= {"work_root": str(settings.HOME / "leases"), "agent": str(agent)}
-    return terraform_for(
-        settings.TERRAFORM,
-        resources.terraform_modules_dir() / lease.module,
-        variables | lease.variables,
-        str(lease.id),
-        _database_env(),
-    )
+def _tell_if_stuck(claim: Claim[Lease]) -> None:
+    lease = claim.row
+    if lease.destroy_attempts >= DESTROY_ATTEMPTS_BEFORE_NOTICE and not lease.stuck:
+        logger.error("Lease %s of the fleet %s cannot be destroyed", lease.id, lease.fleet.name)
+        with claim.writing():
+            lease.store(stuck=True)
+            Notice.fan_out(lease)
+        _wake_holder(lease)
 
 
-def _database_env() -> dict[str, str]:
-    """Django's own connection, for Terraform's driver, which cannot merely prefer TLS."""
-    connection.ensure_connection()
-    info, options = connection.connection.info, connection.settings_dict["OPTIONS"]
-    mode = "require" if connection.connection.pgconn.ssl_in_use else "disable"
-    asked = options.get("sslmode", "")
-    env = {
-        "PGHOST": info.host,
-        "PGPORT": str(info.port),
-        "PGUSER": info.user,
-        "PGPASSWORD": info.password,
-        "PGDATABASE": info.dbname,
-        "PGSSLMODE": asked if asked.startswith("verify") else mode,
-    }
-    files = ("sslrootcert", "sslcert", "sslkey")
-    return env | {f"PG{name.upper()}": options[name] for name in files if name in options}
+def _wake_holder(lease: Lease) -> None:
+    """Outside the lease's transaction, since a holder locks itself first and the lease second."""
+    for run in lease.runs.exclude(state__in=Run.ENDED):
+        run.wake()
+    for check in lease.checks.exclude(state__in=FleetCheck.ENDED):
+        check.wake()

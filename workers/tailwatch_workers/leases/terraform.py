@@ -1,28 +1,41 @@
 """Runs Terraform on one lease. State is in PostgreSQL, so any worker can destroy any lease."""
 
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from tailwatch import resources
 from tailwatch.errors import TailwatchError
+from tailwatch_workers.leases.output import Output
+from tailwatch_workers.leases.secrets import Redactor, secrets_in
 
 DEADLINE_MS = 30 * 60 * 1000
 # Time for Terraform to save its state when it is interrupted.
 GRACE_MS = 30_000
-ERROR_LINES = 30
+POLL_SECONDS = 0.25
 STATE_SCHEMA = "terraform_state"
 
-_QUIET = ("-no-color", "-input=false", "-lock-timeout=60s")
+_PATIENT = ("-no-color", "-lock-timeout=60s")
+_UNATTENDED = ("-auto-approve", "-input=false", "-json", *_PATIENT)
+_NOT_INHERITED = ("TAILWATCH_", "TF_WORKSPACE", "TF_DATA_DIR", "DATABASE_URL", "REDIS_URL")
+
+ModuleFiles = Mapping[str, Mapping[str, Any]]
+Report = Callable[[str], None]
 
 
 class TerraformError(TailwatchError):
+    pass
+
+
+def _silence(_: str) -> None:
     pass
 
 
@@ -32,75 +45,136 @@ class Terraform:
     directory: Path
     workspace: str
     env: Mapping[str, str]
+    redact: Redactor
+    report: Report
 
     def apply(self) -> dict[str, object]:
         """Returns the module's outputs."""
-        self._run("apply", "-auto-approve", *_QUIET)
-        outputs = json.loads(self._run("output", "-json"))
-        return {name: output["value"] for name, output in outputs.items()}
+        self._run("apply", *_UNATTENDED, report=self.report)
+        with tempfile.TemporaryFile() as printed:
+            self._run("output", "-json", stdout=printed)
+            printed.seek(0)
+            return {name: output["value"] for name, output in json.load(printed).items()}
 
     def destroy(self) -> None:
-        self._run("destroy", "-auto-approve", *_QUIET)
-        self._run("workspace", "select", "default")
-        self._run("workspace", "delete", "-no-color", "-lock-timeout=60s", self.workspace)
+        self._run("destroy", *_UNATTENDED, report=self.report)
 
     def initialize(self) -> None:
-        self._run("init", *_QUIET)
+        cache = Path(self.env["TF_PLUGIN_CACHE_DIR"])
+        cache.mkdir(parents=True, exist_ok=True)
+        # Neither the cache of providers nor the making of the backend's table is safe to share.
+        with (cache / ".tailwatch-lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._run("init", "-input=false", *_PATIENT)
         try:
             self._run("workspace", "select", "-no-color", self.workspace)
         except TerraformError:
-            self._run("workspace", "new", "-no-color", "-lock-timeout=60s", self.workspace)
+            self._run("workspace", "new", *_PATIENT, self.workspace)
 
-    def _run(self, *arguments: str) -> str:
+    def _run(
+        self, *arguments: str, report: Report = _silence, stdout: IO[bytes] | None = None
+    ) -> None:
         supervisor = [
             *(str(resources.binary("tailwatch-agent")), "supervise", "--until-stdin-closes"),
             *(f"--deadline-ms={DEADLINE_MS}", f"--grace-ms={GRACE_MS}"),
-            *("--stop-signal=INT", "--signal-main-only", "--"),
+            *("--stop-signal=INT", "--signal-main-only", "--leave-daemons", "--"),
         ]
-        # The pipe ties Terraform to this worker: an orphan would hold the state's lock.
-        read_end, write_end = os.pipe()
-        try:
-            done = subprocess.run(
+        output = Output(self.redact, report)
+        # Its input ties Terraform to this worker: an orphan would hold the state's lock. Its
+        # output is a file, since a dead worker's pipe would kill it before it saved the state.
+        with (
+            tempfile.TemporaryFile() as log,
+            subprocess.Popen(
                 [*supervisor, self.executable, *arguments],
                 cwd=self.directory,
                 env=self.env,
-                stdin=read_end,
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
-        finally:
-            os.close(read_end)
-            os.close(write_end)
-        if done.returncode:
-            tail = "\n".join((done.stderr or done.stdout).strip().splitlines()[-ERROR_LINES:])
-            raise TerraformError(f"terraform {arguments[0]} failed.\n{tail}")
-        return done.stdout
+                stdin=subprocess.PIPE,
+                stdout=stdout or log,
+                stderr=log,
+            ) as process,
+        ):
+            for lines in _follow(process, log):
+                output.add(lines)
+        if process.returncode:
+            name = Path(self.executable).name
+            raise TerraformError(f"{name} {arguments[0]} failed: {output.cause()}")
+
+
+def _follow(process: subprocess.Popen[bytes], log: IO[bytes]) -> Iterator[list[bytes]]:
+    """Whole lines, as they are written."""
+    offset, partial, running = 0, b"", True
+    while running:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(POLL_SECONDS)
+        running = process.returncode is None
+        while chunk := os.pread(log.fileno(), 2**20, offset):
+            offset += len(chunk)
+            *lines, partial = (partial + chunk).split(b"\n")
+            yield lines
+    yield [partial]
 
 
 @contextmanager
 def terraform_for(
     executable: str,
-    module: Path,
+    module: Path | ModuleFiles,
     variables: Mapping[str, object],
     workspace: str,
     database_env: Mapping[str, str],
+    *,
+    offered: Mapping[str, object] | None = None,
+    secrets: object = (),
+    report: Report = _silence,
+    scratch_root: Path | None = None,
 ) -> Iterator[Terraform]:
-    """A scratch copy of the module, with the backend that modules leave out."""
-    if not module.is_dir():
-        raise TerraformError(f"There is no Terraform module at {module}.")
-    with tempfile.TemporaryDirectory(prefix="tailwatch-terraform-") as scratch:
-        directory = Path(scratch, "module")
-        shutil.copytree(module, directory, ignore=shutil.ignore_patterns(".terraform"))
+    """A scratch copy of the module, with the backend that modules leave out.
+
+    A module is free not to declare what is `offered`. Nothing in `secrets` is reported or raised.
+    """
+    if shutil.which(executable) is None:
+        raise TerraformError(
+            f"This worker has no {executable}. Install it, or give its path in "
+            "TAILWATCH_TERRAFORM or TAILWATCH_OPENTOFU."
+        )
+    env = _environment() | dict(database_env)
+    redact = Redactor([secrets, secrets_in(env)])
+    env |= {f"TF_VAR_{name}": str(value) for name, value in (offered or {}).items()}
+    with ExitStack() as stack:
+        scratch = tempfile.TemporaryDirectory(prefix="tailwatch-terraform-", dir=scratch_root)
+        directory = _lay_out(module, Path(stack.enter_context(scratch), "modules"))
         backend = {"terraform": {"backend": {"pg": {"schema_name": STATE_SCHEMA}}}}
         (directory / "tailwatch_backend.tf.json").write_text(json.dumps(backend))
-        (directory / "tailwatch.auto.tfvars.json").write_text(json.dumps(variables))
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("TAILWATCH_") and name not in ("TF_WORKSPACE", "TF_DATA_DIR")
-        }
-        env = inherited | dict(database_env) | {"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
-        terraform = Terraform(executable, directory, workspace, env)
+        # In memory, so that a worker that is killed leaves no secret on its disk.
+        values = stack.enter_context(os.fdopen(os.memfd_create("variables"), "w"))
+        json.dump(variables, values)
+        values.flush()
+        link = directory / "tailwatch.auto.tfvars.json"
+        link.symlink_to(f"/proc/{os.getpid()}/fd/{values.fileno()}")
+        terraform = Terraform(executable, directory, workspace, env, redact, report)
         terraform.initialize()
         yield terraform
+
+
+def _environment() -> dict[str, str]:
+    cache = {
+        "TF_PLUGIN_CACHE_DIR": str(resources.cache() / "terraform-providers"),
+        # Without this, a module that has no lock file downloads its providers each time.
+        "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE": "true",
+    }
+    inherited = {name: v for name, v in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    return cache | inherited | {"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
+
+
+def _lay_out(module: Path | ModuleFiles, root: Path) -> Path:
+    if isinstance(module, Path):
+        if not module.is_dir():
+            raise TerraformError(f"There is no Terraform module at {module}.")
+        directory = root / module.name
+        shutil.copytree(module, directory, ignore=shutil.ignore_patterns(".terraform*", "tests"))
+        return directory
+    for name, file in module.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file["text"].encode())
+        path.chmod(0o700 if file["executable"] else 0o600)
+    return root

@@ -4,7 +4,7 @@ from typing import cast
 
 from tailwatch.git import Repository
 from tailwatch.results.comparison import BisectionResult
-from tailwatch.runs.models import ComparisonPurpose, Run, RunKind
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
 
@@ -21,8 +21,9 @@ def next_request(run: Run, repository: Repository) -> Request | None:
         step = investigation_of(run, repository)
         if isinstance(step, Request):
             return step
-    # Last, since it needs a build that is known to run.
-    if not done["main"].outcome.error and "noise_check" not in done:
+    # Once for each lease, and last, since it needs a build that is known to run.
+    checks = Comparison.objects.filter(lease=run.lease, purpose=ComparisonPurpose.NOISE_CHECK)
+    if not done["main"].outcome.error and not checks.exists():
         return Request("noise_check", head, head, plan.noise_check())
     return None
 

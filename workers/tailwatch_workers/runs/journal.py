@@ -1,21 +1,40 @@
-"""A run's log and its line of progress."""
+"""The log of a run or a fleet check, and its line of progress."""
+
+import secrets
+import time
 
 from django.utils import timezone
 
 from tailwatch import artifacts
+from tailwatch.fleets.models import FleetCheck
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim
 
+# A part is written whole each time, so a long one would get slow.
+PART_CHARS = 32_000
+
+
+class Log:
+    """Each writer has parts of its own, so a worker that lost its claim can spoil no other's."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._key = self._text = ""
+
+    def write(self, lines: str) -> None:
+        if not self._key or len(self._text) > PART_CHARS:
+            self._key = f"{self._prefix}/{time.time_ns():020}-{secrets.token_hex(4)}.txt"
+            self._text = ""
+        stamp = f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"
+        self._text += "".join(f"{stamp} {line}\n" for line in lines.splitlines())
+        artifacts.put(self._key, self._text.encode())
+
 
 class Journal:
-    """Each step writes a part of its own, so a worker that lost the run can spoil no other."""
-
-    def __init__(self, claim: Claim[Run]) -> None:
+    def __init__(self, claim: Claim[Run] | Claim[FleetCheck]) -> None:
         self._claim = claim
-        self._key = f"{claim.row.log_prefix}/{claim.row.epoch:08}.txt"
-        self._text = ""
+        self._log = Log(claim.row.log_prefix)
 
     def report(self, message: str) -> None:
         self._claim.store(progress=message.partition("\n")[0])
-        self._text += f"{timezone.now():%Y-%m-%dT%H:%M:%SZ} {message}\n"
-        artifacts.put(self._key, self._text.encode())
+        self._log.write(message)

@@ -1,14 +1,18 @@
 """A run's step: whatever its state calls for next."""
 
+from django.db import transaction
 from django.utils import timezone
 
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState
 from tailwatch.results.comparison import ComparisonResult
+from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.models import Run, RunState
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim, ClaimLostError
 from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.leases.holding import LOOK_AGAIN_AFTER, LeaseLostError, require_lease
+from tailwatch_workers.runs.agenda import INVESTIGATIONS
 from tailwatch_workers.runs.commits import repository_with
 from tailwatch_workers.runs.following import follow_up
 from tailwatch_workers.runs.journal import Journal
@@ -16,6 +20,7 @@ from tailwatch_workers.runs.measuring import MeasuringStep
 from tailwatch_workers.runs.preparing import prepare
 
 MAX_UNFINISHED_STEPS = 4
+MAX_LEASES = 3
 
 
 def advance_run(claim: Claim[Run]) -> None:
@@ -24,17 +29,19 @@ def advance_run(claim: Claim[Run]) -> None:
         return
     if run.unfinished_steps > MAX_UNFINISHED_STEPS:
         cause = f"The worker crashed or was stopped {MAX_UNFINISHED_STEPS} times in a row."
-        _fail(claim, lease, f"{cause} Its log says why.")
+        _fail(claim, f"{cause} Its log says why.")
         return
     journal = Journal(claim)
     try:
         _advance(claim, lease, journal)
+    except LeaseLostError as error:
+        _start_again(claim, journal, str(error))
     except TailwatchError as error:
         journal.report(str(error))
-        # A host that was lost may be back for the next try.
+        # A host that still answers may do better at the next try.
         if isinstance(error, HostError) and run.unfinished_steps < MAX_UNFINISHED_STEPS:
             raise
-        _fail(claim, lease, str(error))
+        _fail(claim, str(error))
     except ClaimLostError:
         raise
     except Exception as error:
@@ -44,39 +51,83 @@ def advance_run(claim: Claim[Run]) -> None:
 
 def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     run = claim.row
-    if lease.state == LeaseState.FAILED:
+    if lease.error:
         raise TailwatchError(f"No lease: {lease.error}")
-    if lease.is_over:
-        raise TailwatchError("The lease expired before the run could finish.")
     if run.state == RunState.PREPARING:
         prepare(claim)
-        journal.report(f"Taking a lease on the fleet {lease.fleet.name}")
+        if not lease.is_fresh:  # It aged while the run waited for a worker.
+            _requeue(claim)
+            return
+        if lease.state == LeaseState.RESERVED:
+            journal.report(f"Taking a lease on the fleet {lease.fleet.name}")
+        else:
+            journal.report(f"Using the warm lease {lease.id}")
         with claim.writing():
             run.store(state=RunState.PROVISIONING)
-            lease.request()
-    elif lease.state == LeaseState.READY:
+            if lease.state == LeaseState.RESERVED:
+                lease.request()
+    require_lease(lease)
+    if lease.state == LeaseState.READY:
+        _measure(claim, lease, journal)
+    else:
+        run.wake(LOOK_AGAIN_AFTER)
+
+
+def _measure(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
+    run = claim.row
+    claim.store(state=RunState.MEASURING)
+    assert run.head is not None
+    repository = repository_with(run.project, run.head)
+    finished = MeasuringStep(claim, lease, repository, journal).work()
+    with claim.writing():
+        if finished:
+            follow_up(run, repository)
+            _end(run, keep_warm=True)
+        else:
+            run.wake()
+
+
+def _start_again(claim: Claim[Run], journal: Journal, cause: str) -> None:
+    """Figures from two machines are never put together, so what is undecided is dropped."""
+    run = claim.row
+    if run.result and run.kind not in INVESTIGATIONS:
+        journal.report(f"{cause} Only its noise check was left to do.")
         assert run.head is not None
-        claim.store(state=RunState.MEASURING)
         repository = repository_with(run.project, run.head)
-        finished = MeasuringStep(claim, lease, repository, journal).work()
         with claim.writing():
-            if finished:
-                follow_up(run, repository)
-                _end(run, lease)
-            else:
-                run.wake()
+            run.comparisons.filter(result__isnull=True).delete()
+            follow_up(run, repository)
+            _end(run, keep_warm=False)
+    elif run.lost_leases + 1 >= MAX_LEASES:
+        journal.report(cause)
+        _fail(claim, f"{MAX_LEASES} leases in a row were lost. {cause}")
+    else:
+        journal.report(f"{cause} Starting again on a new lease.")
+        with claim.writing():
+            run.comparisons.all().delete()
+            run.store(result=None, lost_leases=run.lost_leases + 1)
+            _requeue(claim)
 
 
-def _fail(claim: Claim[Run], lease: Lease, error: str) -> None:
+def _requeue(claim: Claim[Run]) -> None:
+    with claim.writing():
+        claim.row.let_go(keep_warm=False)
+        claim.row.store(state=RunState.QUEUED, lease=None)
+        transaction.on_commit(admit_runs)
+
+
+def _fail(claim: Claim[Run], error: str) -> None:
     run = claim.row
     base, head = (commit.sha if commit else None for commit in (run.base, run.head))
     with claim.writing():
         run.store(result=ComparisonResult.failure(base, head, error).model_dump(mode="json"))
-        _end(run, lease)
+        # Hosts on which something unexplained went wrong are not handed to the next run.
+        _end(run, keep_warm=run.state == RunState.PREPARING)
 
 
-def _end(run: Run, lease: Lease) -> None:
+def _end(run: Run, *, keep_warm: bool) -> None:
     failed = ComparisonResult.model_validate(run.result).verdict is Verdict.FAILED
     state = RunState.FAILED if failed else RunState.FINISHED
     run.store(state=state, progress="", ended_at=timezone.now())
-    lease.release()
+    run.let_go(keep_warm=keep_warm)
+    transaction.on_commit(admit_runs)

@@ -12,7 +12,8 @@ from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunTrigger
 from tailwatch.series.recording import record_points
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim
-from tailwatch_workers.leases.connecting import connect
+from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.leases.holding import hosts_of, require_hosts
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import (
     describe_progress,
@@ -48,16 +49,16 @@ class MeasuringStep:
         assert self._run.head is not None
         stored = self._run.project.stored_spec()
         sources = Sources.for_head(self._repository, self._run.head.sha, stored)
-        with connect(self._lease) as hosts:
+        with hosts_of(self._claim, self._lease, self._journal.report) as hosts:
             self._lease.store(machine_class=hosts.target.machine.machine_class)
             bench = Bench(hosts, self._journal.report)
             while comparison := self._current():
-                if not self._measure(bench, sources, comparison):
+                if not self._measure(hosts, bench, sources, comparison):
                     return False
         return True
 
     def _current(self) -> Comparison | None:
-        if unfinished := self._run.comparisons.filter(result=None).first():
+        if unfinished := self._run.comparisons.filter(result__isnull=True).first():
             return unfinished
         request = next_request(self._run, self._repository)
         if request is None:
@@ -69,10 +70,12 @@ class MeasuringStep:
         plan = request.plan.model_dump(mode="json")
         with self._claim.writing():
             return self._run.comparisons.create(
-                purpose=request.purpose, base=base, head=head, plan=plan
+                lease=self._lease, purpose=request.purpose, base=base, head=head, plan=plan
             )
 
-    def _measure(self, bench: Bench, sources: Sources, comparison: Comparison) -> bool:
+    def _measure(
+        self, hosts: Hosts, bench: Bench, sources: Sources, comparison: Comparison
+    ) -> bool:
         plan, rounds = Plan.model_validate(comparison.plan), comparison.stored_rounds()
         base, head = comparison.base.sha if comparison.base else None, comparison.head.sha
         try:
@@ -86,6 +89,7 @@ class MeasuringStep:
                     return False
             result = summarize(plan, base, head, rounds)
         except CommitError as error:
+            require_hosts(self._lease, hosts)
             result = ComparisonResult.failure(base, head, str(error), error.commit)
         self._journal.report(result.error or result.sentence())
         with self._claim.writing():
