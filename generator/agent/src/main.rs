@@ -11,6 +11,7 @@ mod tree;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -26,6 +27,9 @@ enum Command {
         /// The file that `reserve` locks; agents that share it take turns
         #[arg(long, default_value = "/tmp/tailwatch-reservation.lock")]
         reservation_file: PathBuf,
+        /// Take this long without input as its end. An empty line counts as input
+        #[arg(long, value_name = "N")]
+        silence_ms: Option<u64>,
     },
     /// Run a command, and leave none of its descendants behind
     Supervise(supervise::Options),
@@ -42,7 +46,13 @@ fn main() -> ExitCode {
         Command::Serve {
             dir,
             reservation_file,
-        } => serve::run(&dir, reservation_file).map(|()| 0),
+            silence_ms,
+        } => serve::run(
+            &dir,
+            reservation_file,
+            silence_ms.map(Duration::from_millis),
+        )
+        .map(|()| 0),
         Command::Supervise(options) => supervise::run(&options),
         Command::Clean { dir } => state::clean(&dir).map(|()| 0),
     };

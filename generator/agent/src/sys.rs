@@ -150,6 +150,39 @@ pub fn raise_descriptor_limit() {
     }
 }
 
+pub fn descriptor_limit() -> u64 {
+    // SAFETY: the structure is plain integers and is live for the call.
+    unsafe {
+        let mut limit: libc::rlimit = zeroed();
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        limit.rlim_max
+    }
+}
+
+/// Sets the hard limit too, or runtimes would raise the soft one. Safe between fork and exec.
+pub fn set_descriptor_limit(count: u64) -> io::Result<()> {
+    let limit = libc::rlimit {
+        rlim_cur: count,
+        rlim_max: count,
+    };
+    // SAFETY: the pointer is to a live local.
+    check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }).map(drop)
+}
+
+/// Has this thread, and what it starts, take memory from one NUMA node alone.
+pub fn bind_memory(node: usize) -> io::Result<()> {
+    let mut mask = [0u64; 16];
+    *mask.get_mut(node / 64).ok_or(io::ErrorKind::InvalidInput)? = 1 << (node % 64);
+    let bits = 64 * mask.len() + 1;
+    // SAFETY: the kernel reads one bit fewer than it is told, which is the whole mask.
+    let result = unsafe { libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_BIND, &mask, bits) };
+    match check(result as _) {
+        // A kernel without NUMA has all its memory in node 0.
+        Err(error) if node == 0 && error.raw_os_error() == Some(libc::ENOSYS) => Ok(()),
+        other => other.map(drop),
+    }
+}
+
 /// Frees a range's disk space. The range then reads as zeros.
 pub fn punch_hole(file: &File, offset: u64, length: u64) -> io::Result<()> {
     let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import threading
 from concurrent.futures import Future
 from typing import IO, Any
@@ -16,9 +17,19 @@ PATIENCE_SECONDS = 60
 
 Reply = dict[str, Any]
 
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """What a host wrote, made safe to store and to print."""
+    return _TERMINAL_CODES.sub("", text)
+
 
 class HostError(TailwatchError):
-    """The host failed, not the target."""
+    """The host failed, not the target.
+
+    With the code `lost`, other hosts may do better. With `unsuitable`, none of this fleet will.
+    """
 
     def __init__(self, message: str, code: str = "lost") -> None:
         super().__init__(message)
@@ -65,19 +76,29 @@ class Channel:
     def _read(self, replies: IO[bytes]) -> None:
         reason = f"lost the connection to {self._name}"
         try:
-            while line := replies.readline(MAX_REPLY_BYTES):
-                self._deliver(json.loads(line))
-        except (OSError, ValueError, LookupError, TypeError):
+            with replies:
+                while line := replies.readline(MAX_REPLY_BYTES):
+                    if not line.endswith(b"\n") and len(line) < MAX_REPLY_BYTES:
+                        break  # The connection ended in the middle of it.
+                    self._deliver(json.loads(line))
+        except OSError:
+            pass
+        except (ValueError, LookupError, TypeError):
             reason = f"{self._name} sent a reply that is malformed or too long"
-        self._lost = HostError(reason)
-        while self._waiting:
-            self._waiting.popitem()[1].set_exception(self._lost)
+        self.abandon(HostError(reason))
+
+    def abandon(self, error: HostError) -> None:
+        """From any thread: every waiting and later request fails with `error`."""
+        self._lost = self._lost or error
+        with contextlib.suppress(KeyError):
+            while True:
+                self._waiting.popitem()[1].set_exception(self._lost)
 
     def _deliver(self, reply: Reply) -> None:
-        future = self._waiting[reply["id"]]
         if "ok" in reply:
-            future.set_result(reply["ok"])
+            result = reply["ok"]
+            self._waiting.pop(reply["id"]).set_result(result)
         else:
-            error = reply["error"]
-            future.set_exception(HostError(f"{self._name}: {error['message']}", error["code"]))
-        del self._waiting[reply["id"]]
+            message, code = reply["error"]["message"], reply["error"]["code"]
+            error = HostError(f"{self._name}: {printable(message)[:2000]}", str(code))
+            self._waiting.pop(reply["id"]).set_exception(error)

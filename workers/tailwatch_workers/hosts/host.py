@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import IO, Literal
 from pydantic import BaseModel
 
 from tailwatch.spec.quantities import MILLISECOND, MINUTE, SECOND
-from tailwatch_workers.hosts.channel import Channel, HostError, Reply
+from tailwatch_workers.hosts.channel import Channel, HostError, Reply, printable
 
 PROTOCOL = 1
 CHUNK_BYTES = 2**20
@@ -21,8 +20,6 @@ LOG_TAIL_BYTES = 4096
 LOG_TAIL_LINES = 30
 STOP_GRACE_MS = 2000
 CLOCK_PROBES = 5
-
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Cpu(BaseModel):
@@ -94,7 +91,8 @@ class Places:
 
 
 class Host:
-    def __init__(self, channel: Channel, places: Places, epoch: int) -> None:
+    def __init__(self, channel: Channel, places: Places, epoch: int, name: str = "local") -> None:
+        self.name = name
         self._channel = channel
         self.places = places
         self.machine = Machine.model_validate(self._call("hello", protocol=PROTOCOL, epoch=epoch))
@@ -102,6 +100,9 @@ class Host:
 
     def _call(self, op: str, expected_ns: int = 0, **fields: object) -> Reply:
         return self._channel.receive(self._channel.send(op, **fields), expected_ns / SECOND)
+
+    def disconnect(self) -> None:
+        self._channel.abandon(HostError(f"the work on {self.name} was called off", "disconnected"))
 
     def write(self, path: PurePosixPath, content: bytes | IO[bytes], mode: int = 0o600) -> None:
         stream = io.BytesIO(content) if isinstance(content, bytes) else content
@@ -126,7 +127,7 @@ class Host:
         """The end of a log, as text that is safe to store and to print."""
         reply = self._call("read", path=str(path), limit=LOG_TAIL_BYTES, tail=True)
         text = base64.b64decode(reply["data"]).decode(errors="replace")
-        return "\n".join(_TERMINAL_CODES.sub("", text).splitlines()[-LOG_TAIL_LINES:])
+        return "\n".join(printable(text).splitlines()[-LOG_TAIL_LINES:])
 
     def entries(self, path: PurePosixPath) -> list[str]:
         """The names in a folder, the most recently changed first."""
@@ -242,3 +243,12 @@ class Hosts:
 
     target: Host
     generators: Sequence[Host]
+
+    @property
+    def all(self) -> list[Host]:
+        return list(dict.fromkeys([self.target, *self.generators]))
+
+    def disconnect(self) -> None:
+        """From any thread: every waiting and later call fails at once."""
+        for host in self.all:
+            host.disconnect()

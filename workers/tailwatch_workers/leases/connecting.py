@@ -1,17 +1,24 @@
 """From a ready lease to connected hosts."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from django.conf import settings
 from django.db.models import F
 
+from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.hosts.local import local_host
-from tailwatch_workers.leases.contract import Outputs
+from tailwatch_workers.hosts.remote import Access, Remote, clean_remote, remote_hosts
+from tailwatch_workers.hosts.ssh import Endpoint, timeout_seconds
+from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
+
+# In SSH timeouts, so ten minutes by default. Hosts that have answered before get only one.
+BOOT_TIMEOUTS = 30
+SSH_PORT = 22
 
 # What a toolchain needs. The rest of a worker's environment holds the server's secrets.
 _PASSED_ON = (
@@ -22,19 +29,99 @@ _PASSED_ON = (
 
 
 @contextmanager
-def connect(lease: Lease) -> Iterator[Hosts]:
+def connect(lease: Lease, report: Callable[[str], None] | None = None) -> Iterator[Hosts]:
     """Each connection has a higher epoch, so the agents drop whoever was there before."""
     lease.store(connections=F("connections") + 1)
     lease.refresh_from_db(fields=["connections"])
-    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    cache = settings.HOME / "builds" / str(lease.project_id)
-    leased = Outputs.read(lease.outputs).hosts
-    with ExitStack() as stack:
-        hosts: dict[str, Host] = {
-            folder: stack.enter_context(local_host(Path(folder), cache, env, lease.connections))
-            for folder in {each.work_dir for each in leased}
-        }
-        yield Hosts(
-            target=next(hosts[each.work_dir] for each in leased if each.role == "target"),
-            generators=[hosts[each.work_dir] for each in leased if each.role == "generator"],
+    outputs = Outputs.read(lease.outputs)
+    if outputs.hosts[0].transport == "local":
+        connecting = _connect_local(lease, outputs)
+    else:
+        patience = timeout_seconds() * (1 if lease.machine_class else BOOT_TIMEOUTS)
+        connecting = connect_remote(
+            outputs, str(lease.id), lease.private_key, lease.connections, patience, report
         )
+    with connecting as hosts:
+        yield hosts
+
+
+def clean(lease: Lease) -> list[str]:
+    """Remove the lease's processes and files from its SSH hosts. Returns what could not be done."""
+    try:
+        outputs = Outputs.read(lease.outputs)
+    except TailwatchError:
+        return []  # Then nothing ever connected.
+    if outputs.hosts[0].transport == "local" or not lease.connections:
+        return []
+    return clean_hosts(outputs, str(lease.id), lease.private_key)
+
+
+@contextmanager
+def connect_remote(
+    outputs: Outputs,
+    lease_id: str,
+    private_key: str,
+    epoch: int,
+    patience_seconds: float,
+    report: Callable[[str], None] | None = None,
+) -> Iterator[Hosts]:
+    access, remotes = _access(outputs, private_key), _remotes(outputs, lease_id)
+    say = report or (lambda _: None)
+    with remote_hosts(access, list(remotes.values()), epoch, patience_seconds, say) as hosts:
+        yield _by_role(outputs, dict(zip(remotes, hosts, strict=True)))
+
+
+def clean_hosts(outputs: Outputs, lease_id: str, private_key: str) -> list[str]:
+    return clean_remote(_access(outputs, private_key), list(_remotes(outputs, lease_id).values()))
+
+
+@contextmanager
+def _connect_local(lease: Lease, outputs: Outputs) -> Iterator[Hosts]:
+    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    folders = {_place(each): Path(each.work_dir) for each in outputs.hosts}
+    # A lease that only checks its fleet has no project, and keeps nothing.
+    lasting = settings.HOME / "builds" / str(lease.project_id)
+    cache = lasting if lease.project_id else Path(outputs.hosts[0].work_dir, "builds")
+    with ExitStack() as stack:
+        hosts = {
+            place: stack.enter_context(local_host(folder, cache, env, lease.connections))
+            for place, folder in folders.items()
+        }
+        yield _by_role(outputs, hosts)
+
+
+_Place = tuple[str, int | None, str]
+
+
+def _place(host: LeasedHost) -> _Place:
+    """A machine that is listed in both roles gets one agent."""
+    return host.address, host.port, host.work_dir
+
+
+def _by_role(outputs: Outputs, hosts: dict[_Place, Host]) -> Hosts:
+    return Hosts(
+        target=next(hosts[_place(each)] for each in outputs.hosts if each.role == "target"),
+        generators=[hosts[_place(each)] for each in outputs.hosts if each.role == "generator"],
+    )
+
+
+def _access(outputs: Outputs, private_key: str) -> Access:
+    return Access(
+        private_key, _endpoint("the bastion", outputs.bastion) if outputs.bastion else None
+    )
+
+
+def _endpoint(name: str, host: Bastion | LeasedHost) -> Endpoint:
+    assert host.user and host.host_key
+    return Endpoint(name, host.address, host.port or SSH_PORT, host.user, host.host_key)
+
+
+def _remotes(outputs: Outputs, lease_id: str) -> dict[_Place, Remote]:
+    remotes: dict[_Place, Remote] = {}
+    for number, host in enumerate(sorted(outputs.hosts, key=lambda each: each.role != "target")):
+        endpoint = _endpoint(f"generator-{number}" if number else "target", host)
+        # A folder of our own, so that cleaning spares whatever else work_dir holds.
+        directory = f"{host.work_dir}/lease-{lease_id[:8]}"
+        remote = Remote(endpoint, host.private_address, directory, host.instance_type)
+        remotes.setdefault(_place(host), remote)
+    return remotes

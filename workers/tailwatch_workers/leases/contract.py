@@ -1,29 +1,71 @@
 """The outputs that every fleet's module gives."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+import asyncssh
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
 from tailwatch.errors import TailwatchError
+from tailwatch.spec.section import matching
+
+MAX_HOSTS = 65
+
+
+def _public_key(line: str) -> str:
+    try:
+        asyncssh.import_public_key(line)
+    except ValueError:
+        raise ValueError("must be an OpenSSH public key, such as 'ssh-ed25519 AAAA...'") from None
+    return line
+
+
+Address = Annotated[str, matching(r"[A-Za-z0-9:][A-Za-z0-9_.:-]{0,252}", "a name or an address")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+User = Annotated[str, matching(r"[!-~]{1,64}", "a user's name")]
+HostKey = Annotated[str, AfterValidator(_public_key)]
+
+
+class Bastion(BaseModel):
+    address: Address
+    port: Port | None = None
+    user: User
+    host_key: HostKey
 
 
 class LeasedHost(BaseModel):
     role: Literal["target", "generator"]
-    transport: Literal["local"]
-    address: str
-    private_address: str
-    work_dir: str
+    transport: Literal["ssh", "local"]
+    address: Address
+    port: Port | None = None
+    private_address: Address
+    user: User | None = None
+    host_key: HostKey | None = None
+    work_dir: Annotated[str, matching(r"[^\x00-\x1f-][^\x00-\x1f]*", "a folder's path")]
+    instance_type: Annotated[str, Field(max_length=100)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_reached(self) -> Self:
+        if self.transport == "ssh" and not (self.user and self.host_key):
+            raise ValueError("an ssh host needs a user and a host_key")
+        return self
 
 
 class Outputs(BaseModel):
     contract_version: Literal[1]
-    hosts: list[LeasedHost]
+    bastion: Bastion | None = None
+    hosts: Annotated[list[LeasedHost], Field(max_length=MAX_HOSTS)]
+    hourly_cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
     @model_validator(mode="after")
-    def _has_both_roles(self) -> Self:
+    def _hosts_fit_together(self) -> Self:
         roles = [host.role for host in self.hosts]
         if roles.count("target") != 1 or "generator" not in roles:
             raise ValueError("hosts must list one target and at least one generator")
+        if len({host.transport for host in self.hosts}) > 1:
+            raise ValueError("hosts must all have the same transport")
+        places = [(h.address, h.port, h.work_dir) for h in self.hosts if h.role == "generator"]
+        if len(set(places)) < len(places):
+            raise ValueError("hosts lists one generator twice")
         return self
 
     @classmethod

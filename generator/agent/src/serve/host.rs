@@ -23,6 +23,7 @@ pub fn describe(dir: &Path) -> Result<Value> {
         "dir": dir.to_string_lossy(),
         "arch": env::consts::ARCH,
         "kernel": read("/proc/sys/kernel/osrelease").unwrap_or_default(),
+        "boot_id": read("/proc/sys/kernel/random/boot_id"),
         "os_image": os_image(&os_release.unwrap_or_default()),
         "cpu_model": cpu_model(&read("/proc/cpuinfo").unwrap_or_default()),
         "instance_type": read("/sys/class/dmi/id/product_name"),

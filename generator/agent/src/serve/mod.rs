@@ -1,5 +1,6 @@
 //! Answers requests, each on a thread of its own that sleeps in the kernel while it waits.
 
+mod clock;
 mod host;
 mod pool;
 mod ports;
@@ -9,7 +10,7 @@ mod ready;
 mod reservation;
 mod usage;
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -35,7 +36,7 @@ struct Agent {
     reservation: Arc<Reservation>,
 }
 
-pub fn run(dir: &Path, reservation_file: PathBuf) -> Result<()> {
+pub fn run(dir: &Path, reservation_file: PathBuf, silence: Option<Duration>) -> Result<()> {
     sys::raise_descriptor_limit();
     let agent = Arc::new(Agent {
         state: State::create(dir)?,
@@ -47,7 +48,7 @@ pub fn run(dir: &Path, reservation_file: PathBuf) -> Result<()> {
     // Requests that must finish before we exit hold a clone of the sender. Nothing is ever sent.
     let (unfinished, all_finished) = mpsc::channel::<()>();
 
-    let mut input = io::stdin().lock();
+    let mut input = protocol::input(silence).context("standard input")?;
     while let Some((id, request)) = protocol::receive(&mut input) {
         let refusal = match (request, epoch) {
             (Err(error), _) => error,
@@ -128,6 +129,8 @@ impl Agent {
         match request {
             Request::Hello { .. } => Err(Code::BadRequest.because("hello was already said")),
             Request::HostSample {} => host::sample(),
+            Request::ClockListen { host, port } => clock::listen(&host, port).map(done),
+            Request::ClockCompare { host, port } => clock::compare(&host, port),
             Request::Write {
                 path,
                 data,

@@ -177,6 +177,15 @@ fn supervisor_command(state: &State, spawn: &Spawn) -> Result<Command> {
             .flatten()
             .map(|cpu| format!("--cpus={cpu}")),
     );
+    let limits = [
+        ("memory-node", spawn.memory_node.map(|node| node as u64)),
+        ("millicpus", spawn.millicpus),
+        ("memory-bytes", spawn.memory_bytes),
+        ("descriptors", spawn.descriptors),
+    ];
+    for (flag, value) in limits {
+        command.args(value.map(|value| format!("--{flag}={value}")));
+    }
     if spawn.allow_daemon == Some(true) {
         command.arg("--allow-daemon");
     }
@@ -223,5 +232,7 @@ fn describe_exit(state: &State, name: &str) -> Result<Value> {
 }
 
 fn describe(state: &str, status: Status) -> Value {
-    json!({"state": state, "code": status.code, "signal": status.signal, "timed_out": status.timed_out})
+    let mut reply = json!(status);
+    reply["state"] = state.into();
+    reply
 }

@@ -1,13 +1,17 @@
 //! Requests and replies as they are on the wire.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Code, Result};
+use crate::sys;
 
 pub const VERSION: u64 = 1;
 const MAX_LINE_BYTES: usize = 8 << 20;
@@ -20,6 +24,14 @@ pub enum Request {
         epoch: u64,
     },
     HostSample {},
+    ClockListen {
+        host: String,
+        port: u16,
+    },
+    ClockCompare {
+        host: String,
+        port: u16,
+    },
     Write {
         path: PathBuf,
         data: String,
@@ -69,6 +81,10 @@ pub struct Spawn {
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
     pub cpus: Option<Vec<usize>>,
+    pub memory_node: Option<usize>,
+    pub millicpus: Option<u64>,
+    pub memory_bytes: Option<u64>,
+    pub descriptors: Option<u64>,
     pub deadline_ms: u64,
     pub detached: Option<bool>,
     pub allow_daemon: Option<bool>,
@@ -99,6 +115,31 @@ impl Request {
 
 /// Null in the reply to a line whose id could not be read.
 pub type Id = Option<i64>;
+
+struct Input {
+    file: File,
+    silence: Option<Duration>,
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(silence) = self.silence {
+            let began = Instant::now();
+            while sys::poll([Some(self.file.as_fd())], Some(silence)) == [false] {
+                if began.elapsed() >= silence {
+                    return Err(io::ErrorKind::TimedOut.into());
+                }
+            }
+        }
+        self.file.read(buffer)
+    }
+}
+
+/// Standard input, which also ends after `silence`: a caller that is cut off closes nothing.
+pub fn input(silence: Option<Duration>) -> io::Result<impl BufRead> {
+    let file = io::stdin().as_fd().try_clone_to_owned()?.into();
+    Ok(BufReader::with_capacity(1 << 16, Input { file, silence }))
+}
 
 /// The next request, or `None` at the end of the input.
 pub fn receive(input: &mut impl BufRead) -> Option<(Id, Result<Request>)> {

@@ -1,20 +1,68 @@
 //! Starts the supervised command in a known state.
 
 use std::env;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use super::Options;
+use super::cgroups::Cgroups;
 use crate::sys::{self, Pid};
 
-pub fn launch(options: &Options) -> io::Result<Pid> {
-    let mut command = Command::new(&options.argv[0]);
+/// Holds the command back until it has been moved into its cgroups.
+const GATE: &str = r#"read -r _ && exec "$@" </dev/null"#;
+
+pub enum Failure {
+    Start(io::Error),
+    Limit(io::Error),
+}
+
+pub fn launch(options: &Options) -> Result<(Pid, Cgroups), Failure> {
+    let cgroups = Cgroups::create(options).map_err(Failure::Limit)?;
+    sys::raise_descriptor_limit();
+    inheritable_limits(options).map_err(Failure::Limit)?;
+    let mut child = start(options, !cgroups.is_empty()).map_err(Failure::Start)?;
+    if let Some(mut gate) = child.stdin.take() {
+        let opened = (cgroups.add(child.id() as Pid)).and_then(|()| gate.write_all(b"\n"));
+        drop(gate);
+        if let Err(error) = opened {
+            let _ = child.wait();
+            return Err(Failure::Limit(error));
+        }
+    }
+    Ok((child.id() as Pid, cgroups))
+}
+
+fn inheritable_limits(options: &Options) -> io::Result<()> {
+    if let Some(node) = options.memory_node {
+        sys::bind_memory(node).map_err(|error| {
+            io::Error::other(format!("cannot bind memory to NUMA node {node}: {error}"))
+        })?;
+    }
+    let allowed = sys::descriptor_limit();
+    match options.descriptors {
+        // Raising it is tried on ourselves, where a failure can be explained.
+        Some(wanted) if wanted > allowed => sys::set_descriptor_limit(wanted).map_err(|_| {
+            io::Error::other(format!(
+                "{wanted} descriptors are more than the hard limit of {allowed}"
+            ))
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn start(options: &Options, gated: bool) -> io::Result<Child> {
+    let mut command;
+    if gated {
+        command = Command::new("/bin/sh");
+        command.args(["-c", GATE, "sh"]).args(&options.argv);
+        command.stdin(Stdio::piped());
+    } else {
+        command = Command::new(&options.argv[0]);
+        command.args(&options.argv[1..]).stdin(Stdio::null());
+    }
     // In a group of its own, so that a script's `kill 0` spares the supervisor.
-    command
-        .args(&options.argv[1..])
-        .stdin(Stdio::null())
-        .process_group(0);
+    command.process_group(0);
     if let Some((user, group)) = options.user {
         command.uid(user).gid(group);
     }
@@ -25,7 +73,7 @@ pub fn launch(options: &Options) -> io::Result<Pid> {
                 Some((key.to_str()?.strip_prefix(prefix)?.to_owned(), value))
             }));
     }
-    let last_signal = libc::SIGRTMAX();
+    let (last_signal, descriptors) = (libc::SIGRTMAX(), options.descriptors);
     // SAFETY: the closure makes only calls that are safe between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -34,17 +82,16 @@ pub fn launch(options: &Options) -> io::Result<Pid> {
             }
             sys::set_blocked_signals(&[]);
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
+            descriptors.map_or(Ok(()), sys::set_descriptor_limit)
         });
     }
-    sys::raise_descriptor_limit();
 
     // The command inherits the pinning; the supervisor then steps off its CPUs again.
     let own_cpus = sys::affinity()?;
     pin(&options.cpus)?;
     let child = command.spawn()?;
     let _ = sys::set_affinity(&own_cpus);
-    Ok(child.id() as Pid)
+    Ok(child)
 }
 
 fn pin(cpus: &[usize]) -> io::Result<()> {

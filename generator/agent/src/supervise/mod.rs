@@ -1,5 +1,6 @@
 //! Runs one command as a subreaper, so that every descendant stays ours to find and stop.
 
+mod cgroups;
 mod launch;
 mod options;
 mod output;
@@ -17,6 +18,7 @@ use crate::error::{Context, Result};
 use crate::state;
 use crate::sys::{self, Pid, Signals};
 use crate::tree::Finder;
+use launch::Failure;
 pub use options::Options;
 use output::OutputCap;
 
@@ -40,6 +42,12 @@ pub struct Status {
     pub code: Option<i32>,
     pub signal: Option<i32>,
     pub timed_out: bool,
+    /// The kernel killed part of the tree for passing its memory limit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_memory: bool,
+    /// Why a limit could not be applied. The command was then not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
 }
 
 pub fn run(options: &Options) -> Result<u8> {
@@ -56,16 +64,23 @@ pub fn run(options: &Options) -> Result<u8> {
     }
     let finder = Finder::before_start();
     let status = match launch::launch(options) {
-        Ok(child) => Supervisor {
-            options,
-            finder,
-            child,
-            child_status: None,
-            kill_at: None,
-            all_signalled: false,
+        Ok((child, cgroups)) => {
+            let supervisor = Supervisor {
+                options,
+                finder,
+                child,
+                child_status: None,
+                kill_at: None,
+                all_signalled: false,
+            };
+            let status = supervisor.watch(&signals);
+            Status {
+                out_of_memory: cgroups.ran_out_of_memory(),
+                ..status
+            }
         }
-        .watch(&signals),
-        Err(error) => {
+        Err(failure) => {
+            let (Failure::Start(error) | Failure::Limit(error)) = &failure;
             let program = options.argv[0].display();
             let _ = writeln!(
                 io::stderr(),
@@ -73,6 +88,7 @@ pub fn run(options: &Options) -> Result<u8> {
             );
             Status {
                 code: Some(CANNOT_RUN),
+                refused: matches!(failure, Failure::Limit(_)).then(|| error.to_string()),
                 ..Status::default()
             }
         }
@@ -107,6 +123,9 @@ impl Supervisor<'_> {
         while self.reap() {
             let now = Instant::now();
             if let Some(status) = self.child_status {
+                if options.leave_daemons && status.success() && self.kill_at.is_none() {
+                    break;
+                }
                 let daemonized = options.allow_daemon && status.success();
                 if !daemonized || self.kill_at.is_some() {
                     self.stop(grace);
@@ -154,6 +173,7 @@ impl Supervisor<'_> {
             code: self.child_status.and_then(|status| status.code()),
             signal: self.child_status.and_then(|status| status.signal()),
             timed_out,
+            ..Status::default()
         }
     }
 

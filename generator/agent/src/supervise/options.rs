@@ -25,12 +25,27 @@ pub struct Options {
     /// If the command exits 0 and leaves descendants, let them run
     #[arg(long)]
     pub allow_daemon: bool,
+    /// If the command exits 0 by itself, exit too and leave its descendants running
+    #[arg(long, conflicts_with_all = ["allow_daemon", "millicpus", "memory_bytes"])]
+    pub leave_daemons: bool,
     /// Write how the command ended to this file, as JSON
     #[arg(long, value_name = "FILE")]
     pub status_file: Option<PathBuf>,
     /// Pin the command to these CPUs
     #[arg(long, value_name = "0,1", value_delimiter = ',')]
     pub cpus: Vec<usize>,
+    /// Take the command's memory from this NUMA node alone
+    #[arg(long, value_name = "N")]
+    pub memory_node: Option<usize>,
+    /// Limit the tree's CPU time to this many thousandths of one CPU's
+    #[arg(long, value_name = "N")]
+    pub millicpus: Option<u64>,
+    /// Limit the tree's memory, swap included
+    #[arg(long, value_name = "N")]
+    pub memory_bytes: Option<u64>,
+    /// Limit each process's open descriptors
+    #[arg(long, value_name = "N")]
+    pub descriptors: Option<u64>,
     /// Run the command as this user and group (needs root)
     #[arg(long, value_name = "UID:GID", value_parser = parse_user)]
     pub user: Option<(u32, u32)>,

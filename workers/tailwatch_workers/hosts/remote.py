@@ -1,0 +1,89 @@
+"""Machines reached over SSH, directly or through a bastion."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from tailwatch_workers.hosts.binaries import ship
+from tailwatch_workers.hosts.channel import HostError, printable
+from tailwatch_workers.hosts.host import Host, Places
+from tailwatch_workers.hosts.ssh import Client, Connection, Endpoint
+
+# An agent that hears nothing for this long stops its targets. sshd alone could take hours to notice.
+SILENCE_MS = 60_000
+
+_SERVE = 'cd; exec "$1/tailwatch-agent" serve --dir "$2" --silence-ms "$3"'
+_CLEAN = """
+cd
+for agent in "$1"/bin/*/complete; do
+  if [ -e "$agent" ]; then exec "${agent%/*}/tailwatch-agent" clean --dir "$1"; fi
+done
+rm -rf -- "$1"
+"""
+
+
+@dataclass(frozen=True)
+class Remote:
+    endpoint: Endpoint
+    private_address: str
+    directory: str
+    """The lease's alone. Absolute, or relative to the user's home."""
+    instance_type: str | None = None
+
+
+@dataclass(frozen=True)
+class Access:
+    private_key: str = field(repr=False)
+    bastion: Endpoint | None = None
+
+
+@contextmanager
+def remote_hosts(
+    access: Access,
+    remotes: Sequence[Remote],
+    epoch: int,
+    patience_seconds: float,
+    report: Callable[[str], None],
+) -> Iterator[list[Host]]:
+    deadline = time.monotonic() + patience_seconds
+    with Client(access.private_key) as client, ExitStack() as stack:
+        via = client.connect(access.bastion, None, deadline, report) if access.bastion else None
+        # In turn, since they boot side by side anyway and `report` belongs to this thread.
+        connections = [client.connect(each.endpoint, via, deadline, report) for each in remotes]
+
+        def start(connection: Connection, remote: Remote) -> Host:
+            directory, binaries = ship(connection, remote.directory)
+            channel = connection.channel(_SERVE, binaries, directory, SILENCE_MS)
+            stack.callback(channel.close)
+            places = Places(remote.private_address, binaries, directory / "builds")
+            host = Host(channel, places, epoch, remote.endpoint.name)
+            host.machine.instance_type = remote.instance_type or host.machine.instance_type
+            return host
+
+        with ThreadPoolExecutor() as pool:
+            hosts = list(pool.map(start, connections, remotes))
+        yield hosts
+
+
+def clean_remote(access: Access, remotes: Sequence[Remote]) -> list[str]:
+    """Stop what was started on each host and remove its folder. Returns what could not be done."""
+
+    def once(endpoint: Endpoint, via: Connection | None) -> Connection:
+        return client.connect(endpoint, via, 0, lambda _: None)
+
+    def clean(remote: Remote) -> str | None:
+        try:
+            done = once(remote.endpoint, bastion).run(_CLEAN, remote.directory)
+        except HostError as error:
+            return f"{remote.endpoint.name} was not cleaned: {error}"
+        cause = printable(done.output).strip()[-500:]
+        return f"{remote.endpoint.name} was not cleaned: {cause}" if done.status else None
+
+    try:
+        with Client(access.private_key) as client, ThreadPoolExecutor(len(remotes)) as pool:
+            bastion = once(access.bastion, None) if access.bastion else None
+            return [problem for problem in pool.map(clean, remotes) if problem]
+    except HostError as error:
+        return [f"No host was cleaned: {error}"]
