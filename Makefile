@@ -37,11 +37,8 @@ lint: install
 	cd generator && $(TOOL) cargo clippy --locked --workspace --all-targets -- -D warnings
 	cd frontend && $(TOOL) npm run lint
 	cd frontend && $(TOOL) npm run typecheck
-	$(TOOL) terraform fmt -check -diff -recursive infra/terraform
-	for module in infra/terraform/*/; do \
-	    $(TOOL) terraform -chdir="$$module" init -backend=false -input=false >/dev/null && \
-	    $(TOOL) terraform -chdir="$$module" validate || exit; \
-	done
+	$(TOOL) terraform fmt -check -diff -recursive infra
+	$(PY) -m build_tools validate
 
 bench: install
 	$(if $(CHOSEN_BENCHMARKS),,$(error ONLY must be one of: $(BENCHMARKS:tests/benchmarks/bench_%.py=%)))

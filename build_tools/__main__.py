@@ -2,6 +2,7 @@
 
 python -m build_tools install          put the binaries beside this Python, build the dashboard
 python -m build_tools run PROGRAM ...  run cargo, npm or terraform, installing it if need be
+python -m build_tools validate         check the Terraform modules, with no registry
 """
 
 import os
@@ -10,7 +11,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from build_tools import binaries, frontend, toolchains
+from build_tools import binaries, frontend, providers, toolchains
 from build_tools.freshness import Stamp
 
 _ROOT = Path(__file__).resolve().parent.parent
@@ -36,9 +37,7 @@ def _run(program: str, arguments: list[str]) -> None:
     elif program == "npm":
         env = toolchains.with_node(env)
     elif program == "terraform":
-        from tailwatch_cli.embedded.programs import TERRAFORM
-
-        program = str(toolchains.install(TERRAFORM) / "terraform")
+        program = str(providers.terraform())
         env["CHECKPOINT_DISABLE"] = "1"
     os.execvpe(program, [program, *arguments], env)
 
@@ -50,6 +49,8 @@ if __name__ == "__main__":
                 _install()
             case ["run", program, *arguments]:
                 _run(program, arguments)
+            case ["validate"]:
+                providers.validate(_ROOT / "infra/terraform")
             case _:
                 sys.exit(__doc__)
     except toolchains.BuildError as error:

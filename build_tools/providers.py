@@ -8,10 +8,9 @@ import tempfile
 from pathlib import Path
 
 from build_tools.toolchains import BuildError, Environment, install
-from tailwatch_cli.embedded.programs import TERRAFORM
+from tailwatch_cli.embedded.programs import OPENTOFU, TERRAFORM
 
 _PROVIDERS = ("terraform-provider-aws 6.*", "terraform-provider-google 7.*")
-_OPENTOFU = "opentofu >=1.11,<2"
 
 
 def terraform() -> Path:
@@ -19,7 +18,7 @@ def terraform() -> Path:
 
 
 def opentofu() -> Path:
-    return install(_OPENTOFU) / "tofu"
+    return install(OPENTOFU) / "tofu"
 
 
 def offline_env(folder: Path) -> Environment:

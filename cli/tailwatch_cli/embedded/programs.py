@@ -13,6 +13,7 @@ REDIS = "redis-server 8.*"
 PROMETHEUS = "prometheus 2.*"
 MAILPIT = "mailpit >=1.30,<2"
 TERRAFORM = "terraform >=1.9,<2"
+OPENTOFU = "opentofu >=1.11,<2"
 
 _DOWNLOAD_TIMEOUT = 30 * 60
 
@@ -29,3 +30,7 @@ def install(supervisor: Supervisor, spec: str) -> Path:
 
 def terraform(supervisor: Supervisor) -> Path:
     return install(supervisor, TERRAFORM) / "terraform"
+
+
+def opentofu(supervisor: Supervisor) -> Path:
+    return install(supervisor, OPENTOFU) / "tofu"

@@ -1,0 +1,1 @@
+../../cloud/startup.sh

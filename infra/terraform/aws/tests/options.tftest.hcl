@@ -1,0 +1,77 @@
+mock_provider "aws" {
+  mock_resource "aws_instance" {
+    defaults = { public_ip = "198.51.100.1", private_ip = "10.77.0.4", placement_group = "" }
+  }
+}
+
+variables {
+  lease_id         = "0f0e0d0c-0b0a-4908-8706-050403020100"
+  expires_at       = "2030-01-02T03:04:05+00:00"
+  public_key       = "ssh-ed25519 client"
+  host_public_key  = "ssh-ed25519 host"
+  host_private_key = "private"
+  generators       = 2
+  region           = "eu-west-1"
+  allowed_cidrs    = ["203.0.113.7/32"]
+}
+
+run "spot_behind_a_bastion" {
+  variables {
+    bastion       = true
+    spot          = true
+    zone          = "eu-west-1a"
+    image         = "ami-0123456789abcdef0"
+    target_type   = "c7a.2xlarge"
+    hourly_prices = { "c7a.2xlarge" = 0.5, "c6i.xlarge" = 0.25, "t3.micro" = 0.125 }
+    tags          = { team = "edge", tailwatch-lease = "another" }
+  }
+
+  assert {
+    condition = [
+      for name, vm in aws_instance.vm : name if contains(vm.vpc_security_group_ids, aws_security_group.entrance.id)
+    ] == ["bastion"]
+    error_message = "Only the bastion is open to the workers."
+  }
+
+  assert {
+    condition     = output.bastion.address == "198.51.100.1" && output.hosts[*].address == ["10.77.0.4", "10.77.0.4", "10.77.0.4"]
+    error_message = "The workers dial the bastion, and the bastion dials private addresses."
+  }
+
+  assert {
+    condition = alltrue([
+      for name, vm in aws_instance.vm :
+      vm.instance_market_options[0].spot_options[0].spot_instance_type == "one-time" &&
+      vm.instance_market_options[0].spot_options[0].instance_interruption_behavior == "terminate"
+      if name != "bastion"
+    ])
+    error_message = "A spot VM never comes back."
+  }
+
+  assert {
+    condition = (
+      length(aws_instance.vm["bastion"].instance_market_options) == 0 &&
+      aws_instance.vm["bastion"].placement_group == "" &&
+      aws_instance.vm["bastion"].instance_initiated_shutdown_behavior == "terminate"
+    )
+    error_message = "The bastion is an ordinary VM that expires too."
+  }
+
+  assert {
+    condition     = aws_vpc.lease.tags["team"] == "edge" && aws_vpc.lease.tags["tailwatch-lease"] == var.lease_id
+    error_message = "A fleet's tags are added, and cannot hide the lease's."
+  }
+
+  assert {
+    condition = (
+      aws_subnet.lease.availability_zone == "eu-west-1a" && aws_instance.vm["target"].ami == var.image &&
+      aws_instance.vm["target"].instance_type == "c7a.2xlarge" && output.hosts[0].instance_type == "c7a.2xlarge"
+    )
+    error_message = "The zone, the image and the types can be chosen."
+  }
+
+  assert {
+    condition     = output.hourly_cost == 1.125
+    error_message = "The cost counts every VM."
+  }
+}

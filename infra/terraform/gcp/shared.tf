@@ -1,0 +1,1 @@
+../../cloud/shared.tf
