@@ -6,7 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ LOCAL_TIMEOUT_SECONDS = 600
 FETCH_TIMEOUT_SECONDS = 1800
 PROBE_TIMEOUT_SECONDS = 20
 MAX_TEXT_CHARS = 200
+MAX_GITMODULES_BYTES = 2**20
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _SYMLINK_MODE = "120000"
@@ -72,16 +73,15 @@ def _git(
     return done.stdout
 
 
-def _remote_env(url: str) -> dict[str, str]:
+def _remote_env(url: str, settings: Mapping[str, str] | None = None) -> dict[str, str]:
     """The address goes by environment: it may hold a token, and arguments are public."""
     if url.startswith("-"):
         raise GitError("a repository's address cannot start with '-'")
-    return {
-        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": "remote.watched.url",
-        "GIT_CONFIG_VALUE_0": url,
-    }
+    config = {"remote.watched.url": url, **(settings or {})}
+    env = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_CONFIG_COUNT": str(len(config))}
+    for index, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
 
 
 def remote_branches(url: str) -> tuple[str | None, list[str]]:
@@ -107,6 +107,8 @@ def checkout_root(directory: Path) -> Path | None:
 @dataclass(frozen=True)
 class Repository:
     path: Path
+    url: str | None = field(default=None, repr=False)
+    """What a mirror copies. It may hold a token."""
 
     @classmethod
     def containing(cls, directory: Path) -> Self:
@@ -131,7 +133,7 @@ class Repository:
                 env=_remote_env(url) | {"GIT_DIR": str(path)},
                 timeout=FETCH_TIMEOUT_SECONDS,
             )
-        return cls(path)
+        return cls(path, url)
 
     def _read(self, *args: str) -> bytes:
         return _git(*args, env={"GIT_DIR": str(self.path)})
@@ -180,7 +182,7 @@ class Repository:
             raise GitError(f"{name} is a symbolic link; commit the file itself")
         return self._read("cat-file", "blob", blob)
 
-    def write_archive(self, sha: str, destination: Path) -> None:
+    def write_archive(self, sha: str, destination: Path, prefix: str = "") -> None:
         """A tar of the commit's files, including those that it marks `export-ignore`."""
         objects = self._text("rev-parse", "--path-format=absolute", "--git-path", "objects")
         object_format = self._text("rev-parse", "--show-object-format")
@@ -190,4 +192,58 @@ class Repository:
             Path(scratch, "objects/info/alternates").write_text(objects)
             Path(scratch, "info").mkdir(exist_ok=True)
             Path(scratch, "info/attributes").write_text("* -export-ignore\n")
-            _git("archive", "--format=tar", f"--output={destination}", sha, env=env)
+            where = (f"--prefix={prefix}", f"--output={destination}")
+            _git("archive", "--format=tar", *where, sha, env=env)
+
+    def has(self, sha: str) -> bool:
+        try:
+            self._read("cat-file", "-e", f"{sha}^{{tree}}")
+        except GitError:
+            return False
+        return True
+
+    def git_dirs(self) -> list[Path]:
+        """Its own, and the one that it shares with other working trees."""
+        shared = self._text("rev-parse", "--path-format=absolute", "--git-common-dir")
+        return [self.path, Path(shared)]
+
+    def origin(self) -> str:
+        """What a checkout's relative submodule addresses start from."""
+        own = self.git_dirs()[-1]
+        fallback = own.parent if own.name == ".git" else own
+        return self._text("config", f"--default={fallback}", "remote.origin.url")
+
+    def gitlinks(self, sha: str) -> dict[str, str]:
+        """The commit of each submodule, by its path."""
+        listing = os.fsdecode(self._read("ls-tree", "-r", "-d", "-z", "--full-tree", sha))
+        links = (re.fullmatch(r"(?s)160000 commit (\w+)\t(.+)", row) for row in listing.split("\0"))
+        return {link[2]: link[1] for link in links if link}
+
+    def submodule_settings(self, sha: str) -> dict[str, dict[str, str]]:
+        """The commit's .gitmodules, by submodule name."""
+        if self.read_file(sha, ".gitmodules", MAX_GITMODULES_BYTES) is None:
+            return {}
+        listing = self._read("config", "-z", "--list", "--no-includes", f"--blob={sha}:.gitmodules")
+        settings: dict[str, dict[str, str]] = {}
+        for row in os.fsdecode(listing).split("\0"):
+            if entry := re.fullmatch(r"submodule\.(.+)\.(\w+)\n((?s:.*))", row):
+                settings.setdefault(entry[1], {})[entry[2]] = entry[3]
+        return settings
+
+    def fetch_commit(
+        self, url: str, sha: str, settings: Mapping[str, str], env: Mapping[str, str]
+    ) -> None:
+        """Into a bare repository of ours, made if need be."""
+        env = {**env, **_remote_env(url, settings), "GIT_DIR": str(self.path)}
+        object_format = "sha256" if len(sha) == 64 else "sha1"
+        _git("init", "--quiet", "--bare", f"--object-format={object_format}", env=env)
+        fetch = ("fetch", "--quiet", "--no-auto-gc", "--no-tags", "--no-write-fetch-head")
+        try:
+            _git(*fetch, "--depth=1", "watched", sha, env=env, timeout=FETCH_TIMEOUT_SECONDS)
+        except GitError:
+            # Not every server hands out a commit by its name.
+            whole = ["--unshallow"] if (self.path / "shallow").exists() else []
+            refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            _git(*fetch, *whole, "watched", *refs, env=env, timeout=FETCH_TIMEOUT_SECONDS)
+        if not self.has(sha):
+            raise GitError(f"{without_credentials(url)} has no commit {sha[:10]}")

@@ -22,7 +22,7 @@ class Trial(BaseModel):
     resting_cpu: float | None = None
     """Cores that the target used while it had no requests. Sliced rounds only."""
     loads: list[dict[str, Any]] = []
-    """The generator's own figures for each load: counters, histograms, workers, seconds."""
+    """The generator's own figures for each `load` on each `host`, and their `metrics`."""
 
 
 class Problem(BaseModel):
@@ -45,6 +45,8 @@ class Round(BaseModel):
     """Of all the attempts, which is what counts against the budget."""
     steal: float = 0
     """The share of CPU time that the hypervisor gave to others."""
+    clock_uncertainty_ns: int = 0
+    """How far apart the generator hosts' clocks may have been, after correction."""
     problems: list[Problem] = []
     trials: dict[Side, Trial]
 

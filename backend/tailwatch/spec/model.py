@@ -4,7 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from tailwatch.spec.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Count, Duration, Size
+from tailwatch.spec.quantities import (
+    HOUR,
+    MILLISECOND,
+    MINUTE,
+    SECOND,
+    Count,
+    Duration,
+    Number,
+    Size,
+)
 from tailwatch.spec.scenario import Scenario
 from tailwatch.spec.section import HeaderValue, HttpToken, Section, matching
 
@@ -52,6 +61,11 @@ class Target(Section):
     tls: bool = False
     env: Environment = Field(default_factory=dict)
     upstream: Upstream | None = None
+    cores: Annotated[Count, Field(ge=1, le=8192)] | None = None
+    numa_node: Annotated[Count, Field(ge=0, le=1023)] | None = None
+    cpu_limit: Annotated[Number, Field(ge=0.01, le=8192)] | None = None
+    memory_limit: Annotated[Size, Field(ge=2**20, le=2**50)] | None = None
+    descriptor_limit: Annotated[Count, Field(ge=16, le=2**30)] | None = None
 
     @field_validator("upstream", mode="before")
     @classmethod
@@ -62,6 +76,7 @@ class Target(Section):
 
 class Spec(Section):
     version: Literal[1] = 1
+    setup: Build | None = None
     build: Build | None = None
     target: Target
     scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]

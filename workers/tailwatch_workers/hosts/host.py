@@ -4,7 +4,7 @@ import base64
 import io
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, Literal
@@ -33,6 +33,7 @@ class Machine(BaseModel):
     dir: str
     arch: str
     kernel: str
+    boot_id: str | None = None
     os_image: str
     cpu_model: str
     instance_type: str | None
@@ -52,8 +53,13 @@ class Status(BaseModel):
     code: int | None = None
     signal: int | None = None
     timed_out: bool = False
+    out_of_memory: bool = False
+    refused: str | None = None
+    """Why its limits could not be applied."""
 
     def ending(self) -> str:
+        if self.out_of_memory:
+            return "was killed for passing its memory_limit"
         if self.timed_out:
             return "ran past its time limit"
         if self.signal:
@@ -77,6 +83,20 @@ class Usage(BaseModel):
 class Sample(BaseModel):
     unix_ns: int
     processes: dict[str, Usage | None]
+
+
+class ClockReading(BaseModel):
+    offset_ns: int
+    round_trip_ns: int
+    """The offset is wrong by at most half of this."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_node: int | None = None
+    millicpus: int | None = None
+    memory_bytes: int | None = None
+    descriptors: int | None = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +172,7 @@ class Host:
         cwd: PurePosixPath | None = None,
         env: Mapping[str, str] | None = None,
         cpus: Sequence[int] | None = None,
+        limits: Limits | None = None,
         stdout: PurePosixPath | None = None,
         detached: bool = False,
         allow_daemon: bool = False,
@@ -170,11 +191,20 @@ class Host:
             allow_daemon=allow_daemon,
             stdout=str(stdout or self.log_path(name)),
             stderr=str(self.log_path(name)) if stdout else None,
+            **{key: value for key, value in vars(limits or Limits()).items() if value is not None},
         )
 
     def wait(self, name: str, timeout_ns: int) -> Status:
         reply = self._call("wait", timeout_ns, name=name, timeout_ms=timeout_ns // MILLISECOND)
         return Status.model_validate(reply)
+
+    def is_running(self, name: str) -> bool:
+        try:
+            return self.wait(name, 0).state == "running"
+        except HostError as error:
+            if error.code == "unknown_process":
+                return False
+            raise
 
     def stop(self, name: str) -> None:
         self._call("stop", name=name, grace_ms=STOP_GRACE_MS)
@@ -215,7 +245,7 @@ class Host:
         cpus = self._call("host_sample")["cpus"]
         return sum(cpu["steal_ticks"] for cpu in cpus), sum(cpu["total_ticks"] for cpu in cpus)
 
-    def clock_offset(self) -> int:
+    def clock(self) -> ClockReading:
         """The host's clock less ours, from the quickest of a few round trips."""
         probes = []
         for _ in range(CLOCK_PROBES):
@@ -223,7 +253,22 @@ class Host:
             theirs = int(self._call("host_sample")["unix_ns"])
             received = time.time_ns()
             probes.append((received - sent, theirs - (sent + received) // 2))
-        return min(probes)[1]
+        round_trip, offset = min(probes)
+        return ClockReading(offset_ns=offset, round_trip_ns=round_trip)
+
+    def clock_against(self, other: "Host") -> ClockReading:
+        """This host's clock less another's, measured between the two."""
+        where = {"host": other.places.address, "port": other.free_port()}
+        other._call("clock_listen", 0, **where)
+        return ClockReading.model_validate(self._call("clock_compare", 0, **where))
+
+    def is_same_machine(self, other: "Host") -> bool:
+        """Containers and namespaces look like separate hosts, but have one kernel and one clock."""
+        boot_id = self.machine.boot_id
+        return other is self or (boot_id is not None and boot_id == other.machine.boot_id)
+
+    def shares_cpus_with(self, other: "Host") -> bool:
+        return self.is_same_machine(other) and self.machine.cpus == other.machine.cpus
 
     @contextmanager
     def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -247,6 +292,23 @@ class Hosts:
     @property
     def all(self) -> list[Host]:
         return list(dict.fromkeys([self.target, *self.generators]))
+
+    @staticmethod
+    def one_per_machine(hosts: Sequence[Host]) -> list[Host]:
+        return [
+            host
+            for index, host in enumerate(hosts)
+            if not any(host.is_same_machine(earlier) for earlier in hosts[:index])
+        ]
+
+    @contextmanager
+    def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Every machine, in an order that all leases agree on, so that none waits for ever."""
+        machines = self.one_per_machine(self.all)
+        with ExitStack() as stack:
+            for host in sorted(machines, key=lambda each: each.machine.boot_id or ""):
+                stack.enter_context(host.reserved(on_wait))
+            yield
 
     def disconnect(self) -> None:
         """From any thread: every waiting and later call fails at once."""

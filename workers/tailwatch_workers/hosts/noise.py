@@ -24,13 +24,13 @@ say thermal "$cpu"/cpu[0-9]*/thermal_throttle/*_throttle_count
 echo wake_us $(for state in "$cpu"/cpu[0-9]*/cpuidle/state*; do
   if grep -qsx 0 "$state/disable"; then cat "$state/latency"; fi
 done | sort -u)
-echo quota $(grep -E '^[0-9]+:(|.*\\<cpu\\>.*):' /proc/self/cgroup | cut -d: -f3- | while read -r own; do
+cgroups=$(grep -E '^[0-9]+:(|.*\\<cpu\\>.*):' /proc/self/cgroup | cut -d: -f3-)
+echo quota $(for own in $cgroups; do
   while :; do
-    cat "$1/fs/cgroup$own/cpu.max" "$1/fs/cgroup/cpu$own/cpu.cfs_quota_us" 2>/dev/null | cut -d' ' -f1
-    [ -n "$own" ] || break
-    own=${own%/*}
+    cut -d' ' -f1 "$1/fs/cgroup$own/cpu.max" "$1/fs/cgroup/cpu$own/cpu.cfs_quota_us" || true
+    case $own in /*) own=${own%/*} ;; *) break ;; esac
   done
-done)
+done 2>/dev/null)
 """
 
 

@@ -11,14 +11,18 @@ from tailwatch_workers.hosts.channel import HostError, printable
 from tailwatch_workers.hosts.host import Host, Places
 from tailwatch_workers.hosts.ssh import Client, Connection, Endpoint
 
-# An agent that hears nothing for this long stops its targets. sshd alone could take hours to notice.
+# An agent that hears nothing for this long stops its targets. sshd could take hours to notice.
 SILENCE_MS = 60_000
 
 _SERVE = 'cd; exec "$1/tailwatch-agent" serve --dir "$2" --silence-ms "$3"'
+# A setup that used sudo may have left root's files.
 _CLEAN = """
 cd
 for agent in "$1"/bin/*/complete; do
-  if [ -e "$agent" ]; then exec "${agent%/*}/tailwatch-agent" clean --dir "$1"; fi
+  [ -e "$agent" ] || continue
+  set -- "${agent%/*}/tailwatch-agent" clean --dir "$1"
+  "$@" || sudo -n "$@"
+  exit
 done
 rm -rf -- "$1"
 """

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
-from tailwatch.results.rounds import Pairing, Problem, Round, Side, Trial
+from tailwatch.results.rounds import Pairing, Round, Side, Trial
 from tailwatch.spec.quantities import MINUTE
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Hosts
 from tailwatch_workers.measuring.builds import Builds
-from tailwatch_workers.measuring.driving import Driver
+from tailwatch_workers.measuring.driving import Driver, Window
 from tailwatch_workers.measuring.failures import GeneratorError
 from tailwatch_workers.measuring.generator import Schedule
 from tailwatch_workers.measuring.pairing import slice_length
@@ -48,7 +48,7 @@ class Bench:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
-            with self._hosts.target.reserved(self._say_waiting):
+            with self._hosts.reserved(self._say_waiting):
                 result = self._attempt(name, scenario, pairing)
             seconds += result.seconds
             faults = [problem for problem in result.problems if problem.invalidates]
@@ -70,9 +70,9 @@ class Bench:
         seed = self._random.getrandbits(31)
         slice_ns = slice_length(scenario) if pairing == "sliced" else None
         trials: dict[Side, Trial] = {}
-        problems: list[Problem] = []
+        windows: list[Window] = []
         for sides in [order] if slice_ns else [[side] for side in order]:
-            trials |= self._trials(sides, scenario, slice_ns, seed, problems)
+            trials |= self._trials(sides, scenario, slice_ns, seed, windows)
         stolen, ticks = self._hosts.target.cpu_ticks()
         return Round(
             scenario=name,
@@ -82,7 +82,8 @@ class Bench:
             order=order,
             seconds=time.monotonic() - began,
             steal=(stolen - stolen_before) / max(1, ticks - ticks_before),
-            problems=problems,
+            clock_uncertainty_ns=max(window.clock_uncertainty_ns for window in windows),
+            problems=[problem for window in windows for problem in window.problems],
             trials=trials,
         )
 
@@ -92,7 +93,7 @@ class Bench:
         scenario: Scenario,
         slice_ns: int | None,
         seed: int,
-        problems: list[Problem],
+        windows: list[Window],
     ) -> dict[Side, Trial]:
         host = self._hosts.target
         upstream = any(each.source.spec.target.upstream for each in self._sides.values())
@@ -110,6 +111,6 @@ class Bench:
             driven = self._random.sample(sides, len(sides))
             targets = [running[side] for side in driven]
             schedule = Schedule(scenario, [target.origin for target in targets], slice_ns, seed)
-            window = self._driver.drive(targets, schedule, len(placement.target))
-        problems += window.problems
+            window = self._driver.drive(targets, schedule)
+        windows.append(window)
         return dict(zip(driven, window.trials, strict=True))

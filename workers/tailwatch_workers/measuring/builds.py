@@ -7,11 +7,13 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from tailwatch.git import GitError
 from tailwatch.spec.model import Build
 from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.hosts.channel import HostError
+from tailwatch.submodules import write_source
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.setups import set_up, setup_recipe
 from tailwatch_workers.measuring.sources import Source
 
 # Enough for a bisection of thousands of commits.
@@ -57,7 +59,10 @@ class Builds:
     def tree_of(self, source: Source) -> PurePosixPath:
         """The folder that holds the commit, built. A build already under way is joined."""
         recipe = source.spec.build or _NO_BUILD
-        identity = json.dumps([source.commit, recipe.run, recipe.env, self._image], sort_keys=True)
+        if set_up(self._host, source, self._report):
+            vars(self).pop("_image", None)  # It may have installed a compiler.
+        parts = [source.commit, setup_recipe(source), recipe.run, recipe.env, self._image]
+        identity = json.dumps(parts, sort_keys=True)
         folder = self._host.places.cache / hashlib.sha256(identity.encode()).hexdigest()[:24]
         if _BUILT in self._host.entries(folder):
             self._host.shell("touch", 'touch "$1"', folder)
@@ -65,7 +70,7 @@ class Builds:
 
         name = f"build-{folder.name}"
         self._report(f"Building {source.commit[:10]}")
-        if not self._is_running(name):
+        if not self._host.is_running(name):
             self._evict()
             self._start(name, source, recipe, folder)
         while (status := self._host.wait(name, 30 * SECOND)).state == "running":
@@ -76,19 +81,14 @@ class Builds:
             raise CommitError(source.commit, f"the build {status.ending()}", log)
         return folder / "tree"
 
-    def _is_running(self, name: str) -> bool:
-        try:
-            return self._host.wait(name, 0).state == "running"
-        except HostError as error:
-            if error.code == "unknown_process":
-                return False
-            raise
-
     def _start(self, name: str, source: Source, recipe: Build, folder: PurePosixPath) -> None:
         remote_archive = self._host.dir / f"{name}.tar"
         with tempfile.TemporaryDirectory() as scratch:
             archive = Path(scratch, "source.tar")
-            source.repository.write_archive(source.commit, archive)
+            try:
+                write_source(source.repository, source.commit, archive)
+            except GitError as error:
+                raise CommitError(source.commit, str(error).rstrip(".")) from error
             with archive.open("rb") as stream:
                 self._host.write(remote_archive, stream)
         self._host.spawn(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tailwatch.results.rounds import Problem, Trial
 from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.scenario import Scenario
+from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host, Hosts, Sample
 from tailwatch_workers.measuring.generator import Figures, Generator, Report, Schedule
 from tailwatch_workers.measuring.placement import Placement, place
@@ -17,6 +18,7 @@ from tailwatch_workers.measuring.trials import Observed, make_trial
 # Time for the generators to start and connect before their common instant.
 FIRST_LEAD_NS = 30 * MILLISECOND
 LEAD_NS_PER_CONNECTION = MILLISECOND // 2
+ROUND_TRIPS_PER_START = 5
 MAX_LEAD_NS = 10_000 * MILLISECOND
 # A later start than this share of the window would spoil the target's CPU figure.
 LATE_START_SHARE = 0.02
@@ -29,6 +31,7 @@ REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
 class Window:
     trials: list[Trial]
     problems: list[Problem]
+    clock_uncertainty_ns: int
 
 
 class Driver:
@@ -40,24 +43,30 @@ class Driver:
         workers = sum(load.workers for load in scenario.load)
         return place(
             host.machine.cpus,
-            workers if host in self._hosts.generators else 0,
-            target=host is self._hosts.target,
+            workers * len(self._generators_beside(host)),
+            target=host.shares_cpus_with(self._hosts.target),
             upstream=upstream,
         )
 
-    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, cpus: int) -> Window:
+    def _generators_beside(self, host: Host) -> list[Host]:
+        return [each for each in self._hosts.generators if each.shares_cpus_with(host)]
+
+    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule) -> Window:
         host, names = self._hosts.target, [target.name for target in targets]
         generators = self._generators(schedule.scenario)
-        offsets = {each: each.clock_offset() for each in {host, *self._hosts.generators}}
+        clocks = Clocks.of(self._hosts)
+        offsets = clocks.offsets
         connections = len(targets) * sum(load.connections for load in schedule.scenario.load)
         start = time.time_ns() + self._lead_ns + connections * LEAD_NS_PER_CONNECTION
+        start += len(generators) * ROUND_TRIPS_PER_START * clocks.round_trip_ns
+        due = [start + offsets[each.host] + each.stagger_ns for each in generators]
 
         with ExitStack() as stack:
             at_start = host.sample_at(names, start + offsets[host] + schedule.warmup_ns)
             at_end = host.sample_at(names, start + offsets[host] + schedule.total_ns)
-            for generator in generators:
+            for generator, instant in zip(generators, due, strict=True):
                 stack.enter_context(generator.host.stopping(generator.name))
-                generator.start(schedule, start + offsets[generator.host])
+                generator.start(schedule, instant)
             reports = [generator.finish(schedule) for generator in generators]
         first, last = at_start(), at_end()
         resting = self._rest(names, schedule, offsets[host]) if len(targets) > 1 else None
@@ -71,26 +80,23 @@ class Driver:
                 target.usage_in(last),
                 _cores_used(target, *resting) if resting else None,
                 target.startup_ns,
-                cpus,
+                target.capacity,
             )
-            loads = [(each.load, side) for each, side in zip(generators, figures, strict=True)]
-            trials.append(make_trial(loads, observed))
-        delay = max(
-            report.started_unix_ns - start - offsets[generator.host]
-            for generator, report in zip(generators, reports, strict=True)
-        )
-        return Window(trials, self._problems(reports, delay, schedule))
+            trials.append(make_trial(list(zip(generators, figures, strict=True)), observed))
+        delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
+        return Window(trials, self._problems(reports, delay, schedule), clocks.uncertainty_ns)
 
     def _generators(self, scenario: Scenario) -> list[Generator]:
-        generators = []
-        for host in self._hosts.generators:
+        generators, hosts = [], self._hosts.generators
+        for number, host in enumerate(hosts):
             placement = self.placement(host, scenario)
-            cpus = iter(placement.generator_workers)
+            # Hosts on one machine deal its cores out among themselves.
+            beside = self._generators_beside(host)
+            cpus = iter(placement.generator_workers[beside.index(host) :: len(beside)])
             for index, load in enumerate(scenario.load):
                 own = [next(cpus) for _ in range(load.workers)]
-                sharing = len(self._hosts.generators)
                 generators.append(
-                    Generator(host, f"load-{index}", load, sharing, own, not placement.crowded)
+                    Generator(host, index, load, number, len(hosts), own, not placement.crowded)
                 )
         return generators
 

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tailwatch.results.rounds import Problem
-from tailwatch.spec.quantities import MINUTE
+from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Load, Scenario
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import GeneratorError
@@ -74,11 +74,23 @@ class Generator:
     """One host's share of one load."""
 
     host: Host
-    name: str
+    load_index: int
     load: Load
+    host_index: int
     hosts_sharing: int
     cpus: Sequence[int]
     may_spin: bool
+
+    @property
+    def name(self) -> str:
+        return f"load-{self.load_index}"
+
+    @property
+    def stagger_ns(self) -> int:
+        """How much later than the first host it starts, so that the joint stream is even."""
+        if self.load.rps is None or self.load.arrival != "even":
+            return 0
+        return round(self.host_index * SECOND / self.load.rps)
 
     def start(self, schedule: Schedule, start_at_unix_ns: int) -> None:
         if self.load.body is not None:
@@ -112,7 +124,7 @@ class Generator:
         return report
 
     def _deadline(self, schedule: Schedule) -> int:
-        return schedule.total_ns + 2 * self.load.timeout + MINUTE
+        return self.stagger_ns + schedule.total_ns + 2 * self.load.timeout + MINUTE
 
     def _load_flags(self) -> list[str]:
         load = self.load
@@ -143,11 +155,12 @@ class Generator:
 
     def _schedule_flags(self, schedule: Schedule) -> list[str]:
         first, *others = (origin + self.load.path for origin in schedule.origins)
+        # The seed orders the slices, on which hosts must agree, and draws arrivals, which differ.
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
         return [
             f"--warmup={schedule.scenario.warmup}ns",
             f"--duration={schedule.scenario.duration}ns",
-            f"--seed={schedule.seed}",
+            f"--seed={schedule.seed + (0 if others else self.host_index)}",
             "--prefetch-connections",
             "--no-default-failure-predicates",
             "--output-format=tailwatch",

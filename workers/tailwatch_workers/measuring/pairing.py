@@ -17,6 +17,7 @@ SLICE_NS = (5 * MILLISECOND, 50 * MILLISECOND)
 REQUESTS_PER_SLICE = 10
 MIN_SLICES_PER_TRIAL = 10
 MIN_SLICE_TO_LATENCY = 5
+MIN_SLICE_TO_CLOCK_UNCERTAINTY = 10
 MAX_UTILISATION = 0.6
 # An idle server uses nothing, and a managed runtime's timers a few tenths of a percent.
 MAX_RESTING_CPU = 0.02
@@ -50,7 +51,14 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
         return Choice("sequential", "the trial is too short to slice at this rate")
     sliced = [each for each in rounds if each.pairing == "sliced"]
     if len(sliced) >= ROUNDS_BEFORE_GUARDS:
-        for guard in (_slow_replies, _near_saturation, _busy_at_rest, _work_off_the_path):
+        guards = (
+            _unsure_clocks,
+            _slow_replies,
+            _near_saturation,
+            _busy_at_rest,
+            _work_off_the_path,
+        )
+        for guard in guards:
             if reason := guard(sliced):
                 return Choice("sequential", reason)
     return Choice("sliced")
@@ -58,6 +66,14 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
 
 def _worse_side(rounds: Sequence[Round], figure: Callable[[Trial], float]) -> tuple[float, Side]:
     return max((median(figure(each.trials[side]) for each in rounds), side) for side in _SIDES)
+
+
+def _unsure_clocks(rounds: Sequence[Round]) -> str | None:
+    """Generators that switch sides at different moments load both sides at once."""
+    uncertainty = median(each.clock_uncertainty_ns for each in rounds)
+    if uncertainty and uncertainty * MIN_SLICE_TO_CLOCK_UNCERTAINTY >= (rounds[0].slice_ns or 0):
+        return f"the generator hosts' clocks may be {format_duration(uncertainty)} apart"
+    return None
 
 
 def _slow_replies(rounds: Sequence[Round]) -> str | None:

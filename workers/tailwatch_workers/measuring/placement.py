@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Cpu
 
 
@@ -40,3 +41,25 @@ def place(cpus: Sequence[Cpu], workers: int, *, target: bool, upstream: bool) ->
         generator_workers=[for_workers[i % taken][0] for i in range(workers)],
         crowded=workers > spare,
     )
+
+
+def choose_cores(
+    cpus: Sequence[Cpu], free: Sequence[int], count: int | None, node: int | None
+) -> list[int]:
+    """Of the `free` CPUs, whole physical cores as a spec asks, in one NUMA node where they fit."""
+    nodes = {cpu.id: cpu.node for cpu in cpus}
+    cores = [core for core in _physical_cores(cpus) if core[0] in free]
+    if node is not None:
+        cores = [core for core in cores if nodes[core[0]] == node]
+    if len(cores) < (count or 1):
+        where = "" if node is None else f" in NUMA node {node}"
+        raise HostError(
+            f"The spec asks for {count or 1} of the target host's cores{where}, "
+            f"and {len(cores)} are free for the target.",
+            "unsuitable",
+        )
+    if count:
+        by_node = ([c for c in cores if nodes[c[0]] == n] for n in sorted(set(nodes.values())))
+        # From the end, since the first core takes most interrupts and housekeeping.
+        cores = next((own for own in by_node if len(own) >= count), cores)[-count:]
+    return [cpu for core in cores for cpu in core]

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from tailwatch.results.units import format_duration
 from tailwatch.spec.model import Target, Upstream
 from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Readiness, Sample, Usage
+from tailwatch_workers.hosts.channel import HostError, printable
+from tailwatch_workers.hosts.host import Host, Limits, Readiness, Sample, Usage
 from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.placement import Placement
+from tailwatch_workers.measuring.placement import Placement, choose_cores
 from tailwatch_workers.measuring.sources import Source
 
 UPSTREAM_ADDRESS = "127.0.0.1"
@@ -34,6 +34,8 @@ class RunningTarget:
     installed: Installed
     port: int
     startup_ns: int
+    capacity: float
+    """How many CPUs' worth of time it can use."""
 
     @property
     def name(self) -> str:
@@ -68,6 +70,7 @@ def start_target(
 ) -> Iterator[RunningTarget]:
     target = installed.source.spec.target
     deadline_ns = lifetime_ns + 2 * target.ready_timeout
+    cpus = choose_cores(host.machine.cpus, placement.target, target.cores, target.numa_node)
     with ExitStack() as stack:
         env = {}
         if target.upstream:
@@ -81,14 +84,21 @@ def start_target(
             ["/bin/sh", "-ec", target.start],
             cwd=installed.directory,
             env=target.env | env | {"HOST": host.places.address, "PORT": str(port)},
-            cpus=placement.target,
+            cpus=cpus,
+            limits=Limits(
+                memory_node=target.numa_node,
+                millicpus=round(1000 * target.cpu_limit) if target.cpu_limit else None,
+                memory_bytes=target.memory_limit,
+                descriptors=target.descriptor_limit,
+            ),
             deadline_ns=deadline_ns,
             allow_daemon=True,
         )
         readiness = _probe(host, installed, port, target.ready_timeout)
         if readiness.state != "ready":
             raise _failure(host, installed, _why_not_ready(host, installed.name, target, readiness))
-        yield RunningTarget(host, installed, port, readiness.startup_ns or 0)
+        capacity = min(len(cpus), target.cpu_limit or len(cpus))
+        yield RunningTarget(host, installed, port, readiness.startup_ns or 0, capacity)
 
 
 def _probe(host: Host, installed: Installed, port: int, timeout_ns: int) -> Readiness:
@@ -99,7 +109,12 @@ def _probe(host: Host, installed: Installed, port: int, timeout_ns: int) -> Read
 
 def _why_not_ready(host: Host, name: str, target: Target, readiness: Readiness) -> str:
     if readiness.state == "exited":
-        return f"{host.wait(name, SECOND).ending()} before it was ready"
+        status = host.wait(name, SECOND)
+        if status.refused:
+            # The host's failing, for which no commit is to be blamed.
+            cause = printable(status.refused)[:500]
+            raise HostError(f"The target's limits cannot be applied here: {cause}", "unsuitable")
+        return f"{status.ending()} before it was ready"
     waited = format_duration(target.ready_timeout)
     return f"was not ready on $HOST:$PORT after {waited} ({readiness.detail})"
 

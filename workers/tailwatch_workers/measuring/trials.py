@@ -9,7 +9,7 @@ from tailwatch.results.rounds import Trial
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Load
 from tailwatch_workers.hosts.host import Usage
-from tailwatch_workers.measuring.generator import Figures
+from tailwatch_workers.measuring.generator import Figures, Generator
 
 _CONNECTION_FAILURES = "benchmark.pool_connection_failure"
 
@@ -22,15 +22,11 @@ class Observed:
     at_end: Usage
     resting_cpu: float | None
     startup_ns: int
-    cpus: int
+    cpus: float
 
 
-def make_trial(loads: Sequence[tuple[Load, Figures]], observed: Observed) -> Trial:
-    # A paced request is late from when it was due. A flat-out one is never due.
-    encoded = (
-        figures.histograms.get("scheduled_to_response" if load.rps else "request_to_response")
-        for load, figures in loads
-    )
+def make_trial(loads: Sequence[tuple[Generator, Figures]], observed: Observed) -> Trial:
+    encoded = (_latency(generator.load, figures) for generator, figures in loads)
     latency = [histogram for histogram in encoded if histogram]
     merged = Histogram.merge(latency)
     counts = [figures.counts for _, figures in loads]
@@ -57,15 +53,20 @@ def make_trial(loads: Sequence[tuple[Load, Figures]], observed: Observed) -> Tri
     service = Histogram.merge(histogram for histogram in from_send if histogram)
     service_ns = service.value_at(0.5) if service.count else 0
     busy_ns = max(cpu_ns, sent * service_ns)
-    lanes = max(1, min(observed.cpus, observed.at_end.threads))
+    lanes = min(observed.cpus, max(1, observed.at_end.threads))
     return Trial(
         metrics=metrics,
         latency=latency,
         utilisation=busy_ns / duration_ns / lanes,
         service_ns=service_ns,
         resting_cpu=observed.resting_cpu,
-        loads=[_for_storage(figures) for _, figures in loads],
+        loads=[_for_storage(generator, figures) for generator, figures in loads],
     )
+
+
+def _latency(load: Load, figures: Figures) -> str | None:
+    # A paced request is late from when it was due. A flat-out one is never due.
+    return figures.histograms.get("scheduled_to_response" if load.rps else "request_to_response")
 
 
 def _latency_metrics(histogram: Histogram) -> dict[str, float]:
@@ -78,8 +79,15 @@ def _latency_metrics(histogram: Histogram) -> dict[str, float]:
     }
 
 
-def _for_storage(figures: Figures) -> dict[str, object]:
+def _for_storage(generator: Generator, figures: Figures) -> dict[str, object]:
+    latency, counts = _latency(generator.load, figures), figures.counts
+    metrics = _latency_metrics(Histogram.merge([latency] if latency else [])) | {
+        "throughput": counts.succeeded * SECOND / max(1, figures.duration_ns),
+        "requests": counts.sent,
+        "errors": counts.sent - counts.succeeded,
+    }
     stored = figures.model_dump()
+    stored |= {"host": generator.host.name, "load": generator.load_index, "metrics": metrics}
     if len(stored.get("workers", ())) == 1:
         del stored["workers"]  # A lone worker's figures only repeat the totals.
     return stored

@@ -16,7 +16,7 @@ def fetch(project: Project) -> Repository:
 
 def repository_with(project: Project, commit: Commit) -> Repository:
     """This worker's mirror, fetched only if it lacks the commit."""
-    mirror = Repository(_mirror_path(project))
+    mirror = Repository(_mirror_path(project), project.repository)
     try:
         mirror.resolve(commit.sha)
     except GitError:

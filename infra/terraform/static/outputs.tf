@@ -1,0 +1,27 @@
+output "contract_version" {
+  value = 1
+}
+
+output "bastion" {
+  value = var.bastion == null ? null : merge(var.bastion, { user = local.bastion_user })
+}
+
+output "hosts" {
+  value = [
+    for index, host in concat(local.hosts, length(local.generators) == 0 ? local.hosts : []) : {
+      role            = index == 0 ? "target" : "generator"
+      transport       = "ssh"
+      address         = host.address
+      port            = host.port
+      private_address = coalesce(host.private_address, length(local.generators) == 0 ? "127.0.0.1" : host.address)
+      user            = coalesce(host.user, var.user)
+      host_key        = trimspace(host.host_key)
+      work_dir        = local.work_dir
+      instance_type   = host.instance_type
+    }
+  ]
+}
+
+output "hourly_cost" {
+  value = var.hourly_cost
+}

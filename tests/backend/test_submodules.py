@@ -1,0 +1,148 @@
+import base64
+import functools
+import shutil
+import tarfile
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support.repos import Repo, server_repo
+from tailwatch.git import GitError, Repository
+from tailwatch.submodules import resolve_url, with_credentials_of, write_source
+
+LOGIN = "bot:s3cret"
+
+
+def link(repo, path, url, commit, extra=""):
+    """Commit a submodule that is not checked out."""
+    (repo.path / path).mkdir(parents=True, exist_ok=True)
+    with (repo.path / ".gitmodules").open("a") as file:
+        file.write(f'[submodule "{path}"]\npath = {path}\nurl = {url}\n{extra}\n')
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+    return repo.commit(f"Add {path}")
+
+
+def files_of(repository, commit, folder):
+    write_source(repository, commit, folder / "source.tar")
+    with tarfile.open(folder / "source.tar") as archive:
+        return {
+            member.name: archive.extractfile(member).read().decode()
+            for member in archive
+            if member.isfile() and not member.name.endswith(".gitmodules")
+        }
+
+
+@contextmanager
+def git_server(folder, login=None):
+    """Serves the repositories in `folder` as plain files, and lists the logins that it is sent."""
+    logins = set()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            sent = self.headers.get("Authorization", "").removeprefix("Basic ")
+            logins.add(base64.b64decode(sent).decode())
+            if login is None or base64.b64decode(sent).decode() == login:
+                return super().do_GET()
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="git"')
+            return self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    for each in folder.iterdir():
+        Repo(each).git("update-server-info")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
+    ) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield http.server_port, logins
+        finally:
+            http.shutdown()
+
+
+def test_nested_submodules_come_at_their_pinned_commits_and_are_kept(tmp_path):
+    app, library, inner = (Repo(tmp_path / name) for name in ("app", "library", "inner"))
+    pinned = link(library, "third party/inner", "../inner", inner.commit("One", {"i": "old"}))
+    inner.commit("Two", {"i": "new"})
+    app.commit("Begin", {"main.c": "main"})
+    link(app, "unwanted", "../nowhere", pinned, "update = none")
+    head = link(app, "lib", "../library", pinned)
+    mirror = Repository.mirror(tmp_path / "mirror", str(app.path))
+    expected = {"main.c": "main", "lib/third party/inner/i": "old"}
+    assert files_of(mirror, head, tmp_path) == expected
+    assert files_of(Repository.containing(app.path), head, tmp_path) == expected
+    shutil.rmtree(inner.path)
+    assert files_of(mirror, head, tmp_path) == expected
+
+
+def test_measure_builds_with_a_submodules_unpushed_commit(tmp_path):
+    library = Repo(tmp_path / "library")
+    library.commit("Begin", {"knobs.h": "#error not this one\n"})
+    app = server_repo(tmp_path / "app")
+    app.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.path), "lib")
+    Repo(app.path / "lib").commit("Mend", {"knobs.h": "#define WORK 1\n"})
+    app.commit("Use the library", {"planted.h": '#include "lib/knobs.h"\n'})
+    done = app.tailwatch("measure", "--trials", 1)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_missing_commit_names_its_submodule(tmp_path):
+    Repo(tmp_path / "library").commit("Begin")
+    app = Repo(tmp_path / "app")
+    head = link(app, "lib", "../library", "1" * 40)
+    with pytest.raises(GitError, match=r"submodule 'lib': .*library has no commit 1111111111"):
+        files_of(Repository.containing(app.path), head, tmp_path)
+
+
+def test_credentials_go_only_to_the_repositorys_own_host(tmp_path, monkeypatch):
+    settings = tmp_path / "gitconfig"
+    settings.write_text('[credential]\nhelper = "!echo username=worker; echo password=own; :"\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    monkeypatch.setenv("no_proxy", "*")
+    app, library = Repo(tmp_path / "own/app"), Repo(tmp_path / "own/library")
+    pinned = library.commit("Begin", {"l": "private"})
+    (tmp_path / "foreign").mkdir()
+    with git_server(tmp_path / "foreign", login="any:thing") as (foreign_port, foreign_logins):
+        at_home = link(app, "lib", "../../library/.git", pinned)
+        abroad = link(app, "other", f"http://localhost:{foreign_port}/x", pinned)
+        app.git("rm", "--quiet", "other")
+        local = link(app, "local", library.path, pinned)
+        with git_server(tmp_path / "own", login=LOGIN) as (port, _):
+            url = f"http://{LOGIN}@127.0.0.1:{port}/app/.git"
+            mirror = Repository.mirror(tmp_path / "mirror", url)
+            assert files_of(mirror, at_home, tmp_path) == {"lib/l": "private"}
+            with pytest.raises(GitError, match="submodule 'other'") as caught:
+                files_of(mirror, abroad, tmp_path)
+            with pytest.raises(GitError, match="cannot name a folder on this machine"):
+                files_of(mirror, local, tmp_path)
+    assert foreign_logins == {""}
+    assert "s3cret" not in f"{caught.value} {mirror}"
+    assert not any(b"s3cret" in f.read_bytes() for f in mirror.path.rglob("*") if f.is_file())
+
+
+@pytest.mark.parametrize(
+    ("url", "trusted"),
+    [
+        ("https://git.example/other/lib", True),
+        ("https://GIT.example/lib", True),
+        ("http://git.example/lib", False),
+        ("https://git.example:8443/lib", False),
+        ("https://git.example.evil.example/lib", False),
+        ("https://git.example@evil.example/lib", False),
+    ],
+)
+def test_a_host_is_its_scheme_name_and_port(url, trusted):
+    assert (LOGIN in with_credentials_of(f"https://{LOGIN}@git.example/app", url)) == trusted
+
+
+def test_relative_addresses_resolve_as_in_git_but_never_change_the_host():
+    assert resolve_url("git@git.example:team/app.git", "../lib") == "git@git.example:team/lib"
+    assert resolve_url("https://git.example/a/b/", "../../c/d") == "https://git.example/c/d"
+    assert resolve_url("/srv/app", "./lib") == "/srv/app/lib"
+    assert resolve_url("https://u:p@git.example", "./x") == "https://u:p@git.example/x"
+    with pytest.raises(GitError, match=r"leads out of https://git\.example/app"):
+        resolve_url("https://u:p@git.example/app", "../../evil.example/x")

@@ -1,0 +1,173 @@
+"""Comparisons on the lab, through its bastion, with two generator hosts."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.lab import lab
+from support.repos import MUCH_SLOWER, QUICK_SCENARIO, Repo, server_repo
+from tailwatch import resources
+from tailwatch.git import Repository
+from tailwatch.results.histogram import Histogram
+from tailwatch.spec.quantities import HOUR, MILLISECOND, SECOND
+from tailwatch_workers.hosts.clocks import Clocks
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.pairing import choose_pairing
+from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.sources import Sources
+
+GENERATORS = ["generator-1", "generator-2"]
+
+
+@pytest.fixture(scope="module")
+def lease(tmp_path_factory):
+    with lab(tmp_path_factory.mktemp("lab")) as lease:
+        yield lease
+
+
+@pytest.fixture
+def hosts(lease):
+    with lease.connect() as hosts:
+        yield hosts
+
+
+def prepare(hosts, repo):
+    repository = Repository.containing(repo.path)
+    base, head = repository.resolve("HEAD~"), repository.resolve("HEAD")
+    sources = Sources.for_head(repository, head, None)
+    bench = Bench(hosts, lambda _: None, seed=1)
+    bench.install(sources.sides(base, head))
+    return bench, Plan(scenarios=sources.head_spec.scenarios), base, head
+
+
+def counting_repo(path, **load):
+    """Each side appends its own count of requests to `counts` when it is stopped."""
+    server = resources.binary("tailwatch-test-server")
+    spec = {
+        "target": {"start": f"exec {server} --listen $HOST:$PORT >>counts", "ready": "tcp"},
+        "scenarios": {
+            "steady": QUICK_SCENARIO
+            | {"load": {"rps": 1000, "connections": 8} | load, "warmup": "0", "duration": "100ms"}
+        },
+    }
+    repo = Repo(path)
+    repo.commit("Add a spec", {"tailwatch.yml": yaml.safe_dump(spec)})
+    repo.commit("Change nothing")
+    return repo
+
+
+def record_generator_flags(hosts):
+    seen = {}
+    for host in hosts.generators:
+
+        def spawn(name, argv, host=host, spawn=host.spawn, **options):
+            seen[host.name] = dict(str(flag).partition("=")[::2] for flag in argv)
+            spawn(name, argv, **options)
+
+        host.spawn = spawn
+    return seen
+
+
+def as_separate_machines(hosts):
+    for host in hosts.generators:
+        host.machine.boot_id = host.name
+
+
+def test_a_slowdown_is_found(hosts, tmp_path):
+    repo = server_repo(tmp_path / "repo")
+    repo.plant("Wait", **MUCH_SLOWER)
+    bench, plan, base, head = prepare(hosts, repo)
+    result = summarize(plan, base, head, list(more_rounds(bench, plan, [])))
+    assert result.verdict == "regressed"
+
+
+@pytest.mark.parametrize("pairing", ["sliced", "sequential"])
+def test_the_targets_own_count_is_the_merged_count(hosts, tmp_path, pairing):
+    bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
+    for _ in range(2):
+        measured = bench.round("steady", plan.scenarios["steady"], pairing)
+        for side, trial in measured.trials.items():
+            last_line = Path(hosts.target.dir, side, "counts").read_text().splitlines()[-1]
+            counted = json.loads(last_line)["requests"]
+            assert counted == trial.metrics["requests"] == Histogram.merge(trial.latency).count
+            assert [each["host"] for each in trial.loads] == GENERATORS
+            own = [each["metrics"]["requests"] for each in trial.loads]
+            assert sum(own) == counted
+            assert min(own) > 0
+            assert [each["counts"]["planned"] for each in trial.loads] == [50, 50]
+
+
+def test_hosts_on_one_machine_are_staggered_and_sleep_if_they_share_a_core(hosts, tmp_path):
+    bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
+    for host in hosts.all:
+        host.machine.cpus = host.machine.cpus[:2]
+    flags = record_generator_flags(hosts)
+    measured = bench.round("steady", plan.scenarios["steady"], "sliced")
+    first, second = (flags[name] for name in GENERATORS)
+    assert int(second["--start-at"]) - int(first["--start-at"]) == SECOND // 1000
+    assert first["--seed"] == second["--seed"]
+    assert first["--sequencer-idle-strategy"] == second["--sequencer-idle-strategy"] == "sleep"
+    assert measured.clock_uncertainty_ns == 0
+
+
+def set_clock_ahead(host, by):
+    """One kernel has one clock, so this shifts every instant that passes to or from the host."""
+    call, read = host._call, host.read
+
+    def shifted_call(op, *arguments, **fields):
+        if op == "spawn":
+            fields["argv"] = [
+                f"--start-at={int(word[11:]) - by}" if word.startswith("--start-at=") else word
+                for word in fields["argv"]
+            ]
+        reply = call(op, *arguments, **fields)
+        return reply | {key: reply[key] + by for key in ("unix_ns", "offset_ns") if key in reply}
+
+    def shifted_read(path, limit):
+        report = json.loads(read(path, limit))
+        return json.dumps(report | {"started_unix_ns": report["started_unix_ns"] + by})
+
+    host._call, host.read = shifted_call, shifted_read
+
+
+def test_a_wrong_clock_is_corrected_for(hosts, tmp_path):
+    bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
+    as_separate_machines(hosts)
+    for host in hosts.generators:  # They are one machine after all, whose lock only one can hold.
+        host.reserved = nullcontext
+    set_clock_ahead(hosts.generators[1], HOUR)
+    flags = record_generator_flags(hosts)
+    measured = bench.round("steady", plan.scenarios["steady"], "sliced")
+    first, second = (int(flags[name]["--start-at"]) for name in GENERATORS)
+    assert abs(second - first - HOUR - MILLISECOND) <= measured.clock_uncertainty_ns + 2
+    assert all(each["counts"]["succeeded"] for each in measured.trials["head"].loads)
+
+    def choice(uncertainty):
+        trials = {
+            side: trial.model_copy(
+                update={"metrics": {}, "utilisation": 0, "service_ns": 0, "resting_cpu": 0}
+            )
+            for side, trial in measured.trials.items()
+        }
+        calm = measured.model_copy(update={"clock_uncertainty_ns": uncertainty, "trials": trials})
+        return choose_pairing(plan.scenarios["steady"], [calm] * 3)
+
+    assert choice(measured.slice_ns // 11).pairing == "sliced"
+    assert choice(measured.slice_ns // 10).pairing == "sequential"
+    assert "clocks may be 1" in choice(measured.slice_ns // 10).reason
+
+
+def test_hosts_that_cannot_compare_clocks_directly_do_so_through_the_worker(hosts):
+    as_separate_machines(hosts)
+    first, second = hosts.generators
+    set_clock_ahead(second, HOUR)
+    direct = first.clock_against(hosts.target)
+    assert abs(direct.offset_ns) <= direct.round_trip_ns // 2 + 1
+    hosts.target.free_port = lambda: 22  # Taken by its sshd.
+    clocks = Clocks.of(hosts)
+    assert abs(clocks.offsets[second] - clocks.offsets[first] - HOUR) <= clocks.uncertainty_ns + 2
+    assert clocks.uncertainty_ns > clocks.round_trip_ns
