@@ -72,7 +72,14 @@ def test_the_reaper_retries_an_expired_lease_and_tells_an_administrator_once(ser
 def test_a_host_that_is_cut_off_means_a_new_lease_and_new_rounds(server):
     lab.require_lab()
     settings = {"module": "lab", "generators": 2, "idle_seconds": 0, "max_leases": 2}
-    api(server, "/fleets", "POST", name="lab", **settings)
+    api(
+        server,
+        "/fleets",
+        "POST",
+        name="lab",
+        variables={"lab_root": str(server.home / "labs")},
+        **settings,
+    )
     server.add_project("cut-off", "lab")
     run_id = server.queue("cut-off")
     first_rounds = wait_until(lambda: server.rounds(run_id), 240)

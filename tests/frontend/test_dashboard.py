@@ -193,3 +193,24 @@ def test_a_run_is_followed_live_until_its_build_fails(visit, enter, regressed_pr
     expect(page.get_by_role("alert")).to_contain_text("no <b>luck</b>")
     expect(visit.card("Progress")).to_have_count(0)
     assert [run["verdict"] for run in project.settle()] == ["failed"]
+
+
+def test_a_run_that_is_held_back_says_why_and_is_cancelled_and_retried(
+    enter, regressed_project, tmp_path
+):
+    up, repository = regressed_project.up, str(server_repo(tmp_path / "repo").path)
+    api(up, "/fleets", "POST", name="spent", module="local", monthly_vm_hours=0)
+    api(up, "/projects", "POST", name="thrifty", repository=repository, history=0, fleet="spent")
+    run = api(up, "/projects/thrifty/runs", "POST", ref="main")["id"]
+    page = enter(f"/runs/{run}")
+    expect(page.get_by_text("has used its 0 VM hours for this month")).to_be_visible()
+    for retried in (False, True):
+        if retried:
+            page.get_by_role("button", name="Retry").click()
+            expect(page).not_to_have_url(re.compile(f"/runs/{run}$"))
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_text("cancelled", exact=True)).to_be_visible()
+    runs = api(up, "/projects/thrifty/runs")["items"]
+    assert [each["state"] for each in runs] == ["cancelled", "cancelled"]
+    page.goto(f"/runs/{regressed_project.slow_runs[0]['id']}")
+    expect(page.get_by_text(re.compile(r"^0\.\d+ VM hours$"))).to_be_visible()

@@ -45,6 +45,7 @@ class Installation:
             "TAILWATCH_TERRAFORM": str(services.terraform_path()),
             "TAILWATCH_OPENTOFU": str(opentofu_path()),
             "TAILWATCH_STALE_SECONDS": str(STALE_SECONDS),
+            "TAILWATCH_SSH_TIMEOUT_SECONDS": "4",
             "TAILWATCH_POLL_SECONDS": "3600",
             "TAILWATCH_ALLOWED_NETWORKS": "127.0.0.0/8",
         }
@@ -77,11 +78,14 @@ class Installation:
 
     def stop(self):
         try:
-            live = self.sql("SELECT id FROM fleets_lease WHERE state <> 'destroyed'")
-            for (lease,) in live:
-                self.cli("fleet", "release", lease)
-            for (lease,) in live:
-                self.wait_until_destroyed(lease)
+            # Only a test that failed leaves anything to do here.
+            for gate in self.home.glob("*-control/*"):
+                gate.unlink(missing_ok=True)
+            self.sql("UPDATE fleets_fleet SET max_leases = 0")
+            self.sql("UPDATE fleets_lease SET released = true, due_at = now()")
+            patiently(
+                lambda: not self.sql("SELECT 1 FROM fleets_lease WHERE state <> 'destroyed'"), 20
+            )
         finally:
             for process in self._processes:
                 if process.poll() is None:

@@ -25,7 +25,7 @@ export interface Page {
 }
 
 export function isActive(run: RunBrief): boolean {
-  return run.state !== "finished" && run.state !== "failed";
+  return !["finished", "failed", "cancelled"].includes(run.state);
 }
 
 export function useProjects(query: Page) {

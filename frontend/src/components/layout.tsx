@@ -8,10 +8,12 @@ interface HeaderProps {
   runId?: number;
   heading?: string;
   badge?: ReactNode;
+  actions?: ReactNode;
   children?: ReactNode;
 }
 
-export function PageHeader({ name, project, runId, heading = name, badge, children }: HeaderProps) {
+export function PageHeader(props: HeaderProps) {
+  const { name, project, runId, heading = name, badge, actions, children } = props;
   return (
     <header className="page-header">
       <title>{[name, project, "Tailwatch"].filter(Boolean).join(" · ")}</title>
@@ -26,6 +28,7 @@ export function PageHeader({ name, project, runId, heading = name, badge, childr
       <div className="row">
         <h1>{heading}</h1>
         {badge}
+        {actions && <div className="row actions">{actions}</div>}
       </div>
       {children && <p className="muted">{children}</p>}
     </header>

@@ -1,4 +1,4 @@
-import type { Comparison, RunBrief } from "../api/types";
+import type { Comparison, Run, RunBrief } from "../api/types";
 
 export const RUN_KINDS: Record<RunBrief["kind"], string> = {
   comparison: "Comparison",
@@ -21,3 +21,18 @@ export const PURPOSES: Record<Comparison["purpose"], string> = {
   whole_trials: "Size in whole trials",
   noise_check: "Identical builds",
 };
+
+/** A cost has no sign of a currency, since it is in whichever the fleet's price is. */
+export function costText({ cost, vm_hours }: Pick<Run, "cost" | "vm_hours">): string {
+  if (!vm_hours) return "";
+  const hours = `${amount(vm_hours)} VM hours`;
+  return cost === null ? hours : `${amount(cost)}, for ${hours}`;
+}
+
+function amount(value: number): string {
+  const digits =
+    value < 0.1
+      ? { maximumSignificantDigits: 2 }
+      : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return value.toLocaleString("en-US", digits);
+}

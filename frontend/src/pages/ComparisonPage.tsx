@@ -6,6 +6,7 @@ import type { Comparison, ComparisonResult, ScenarioTrials } from "../api/types"
 import { Badge, VerdictBadge } from "../components/badges";
 import { Command, Select } from "../components/controls";
 import { DistributionChart } from "../components/DistributionChart";
+import { HostsCard } from "../components/HostsCard";
 import { Card, Facts, PageHeader } from "../components/layout";
 import { MeasuredValues, UnwatchedMetrics, WatchedMetrics } from "../components/metrics";
 import { LeaseFacts, Problems } from "../components/results";
@@ -27,7 +28,7 @@ export function ComparisonPage() {
 function Report({ comparison }: { comparison: Comparison }) {
   const { id, base, head, result, lease } = comparison;
   const run = useRun(comparison.run_id).data;
-  const abandoned = !result && run?.state === "failed";
+  const abandoned = !result && run !== undefined && !isActive(run) && run.state !== "finished";
   const live = !result && !abandoned;
   const trials = useTrials(id, live);
   const progress = run && isActive(run) && run.progress;
@@ -103,23 +104,26 @@ function Charts({ comparison, all }: { comparison: Comparison; all: ScenarioTria
   if (!trials) return null;
   const watched = [...deciding, ...metrics].filter(({ scenario }) => scenario === trials.scenario);
   return (
-    <div className="columns">
-      <Card
-        title={`Latency in ${trials.scenario}`}
-        note={`Every request of ${counted(trials.rounds.length, "round")}, on log axes.`}
-        controls={
-          <Select
-            label="Scenario"
-            value={trials.scenario}
-            options={all.map(({ scenario }) => [scenario, scenario])}
-            onChange={choose}
-          />
-        }
-      >
-        <DistributionChart trials={trials} names={names} />
-      </Card>
-      <RoundsCard trials={trials} names={names} watched={watched.map(({ metric }) => metric)} />
-    </div>
+    <>
+      <div className="columns">
+        <Card
+          title={`Latency in ${trials.scenario}`}
+          note={`Every request of ${counted(trials.rounds.length, "round")}, on log axes.`}
+          controls={
+            <Select
+              label="Scenario"
+              value={trials.scenario}
+              options={all.map(({ scenario }) => [scenario, scenario])}
+              onChange={choose}
+            />
+          }
+        >
+          <DistributionChart trials={trials} names={names} />
+        </Card>
+        <RoundsCard trials={trials} names={names} watched={watched.map(({ metric }) => metric)} />
+      </div>
+      <HostsCard trials={trials} />
+    </>
   );
 }
 

@@ -7,10 +7,11 @@ import type { Run } from "../api/types";
 import { Badge, RunBadge, VerdictBadge } from "../components/badges";
 import { Card, Facts, PageHeader } from "../components/layout";
 import { LeaseFacts, Problems } from "../components/results";
+import { RunActions } from "../components/RunActions";
 import { Empty, Loaded } from "../components/states";
 import { Age, CommitLine, Sha } from "../components/text";
-import { PURPOSES, RUN_KINDS, TRIGGERS } from "../format/runs";
-import { formatSeconds } from "../format/units";
+import { costText, PURPOSES, RUN_KINDS, TRIGGERS } from "../format/runs";
+import { counted, formatSeconds } from "../format/units";
 
 const STEPS: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
 
@@ -33,6 +34,7 @@ function Details({ run }: { run: Run }) {
         project={run.project}
         heading={`Run ${run.id}: ${RUN_KINDS[run.kind].toLowerCase()}`}
         badge={<RunBadge run={run} />}
+        actions={<RunActions key={`${run.id}/${live}`} run={run} />}
       >
         {!run.result?.error && run.summary}
       </PageHeader>
@@ -55,6 +57,9 @@ function Details({ run }: { run: Run }) {
                 </>
               ),
               Ended: typeof took === "number" && `${formatSeconds(took)} later`,
+              Cost: costText(run),
+              "Started again":
+                run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
             }}
           />
         </Card>

@@ -11,7 +11,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Who Am I */
+        /**
+         * Who Am I
+         * @description Null for a visitor who has not signed in.
+         */
         get: operations["tailwatch_accounts_api_who_am_i"];
         put?: never;
         /** Sign In */
@@ -100,6 +103,119 @@ export interface paths {
         patch: operations["tailwatch_projects_api_change_project"];
         trace?: never;
     };
+    "/api/v1/fleets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Fleets */
+        get: operations["tailwatch_fleets_api_list_fleets"];
+        put?: never;
+        /** Create Fleet */
+        post: operations["tailwatch_fleets_api_create_fleet"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleets/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Fleet */
+        get: operations["tailwatch_fleets_api_get_fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Fleet
+         * @description Live leases stay as they were made. If that is no longer the fleet's way, none is reused.
+         */
+        patch: operations["tailwatch_fleets_api_change_fleet"];
+        trace?: never;
+    };
+    "/api/v1/fleets/{name}/checks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check Fleet
+         * @description Provision, connect, report what adds noise, measure it, and destroy.
+         */
+        post: operations["tailwatch_fleets_api_check_fleet"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet-checks/{check_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Check */
+        get: operations["tailwatch_fleets_api_get_check"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet-checks/{check_id}/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Check Log */
+        get: operations["tailwatch_fleets_api_get_check_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/leases/{lease_id}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Release Lease
+         * @description Destroy it now. A run that holds it starts again on another.
+         */
+        post: operations["tailwatch_fleets_api_release_lease"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{name}/runs": {
         parameters: {
             query?: never;
@@ -149,6 +265,43 @@ export interface paths {
         get: operations["tailwatch_runs_api_get_run_log"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Run */
+        post: operations["tailwatch_runs_api_cancel_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{run_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Run
+         * @description Queues a new run of the same commits.
+         */
+        post: operations["tailwatch_runs_api_retry_run"];
         delete?: never;
         options?: never;
         head?: never;
@@ -362,6 +515,8 @@ export interface components {
             repository: string;
             /** Branch */
             branch: string;
+            /** Fleet */
+            fleet: string;
             /**
              * Commits
              * @enum {string}
@@ -415,6 +570,11 @@ export interface components {
              */
             baseline_check_hours: number;
             /**
+             * Fleet
+             * @default local
+             */
+            fleet: string;
+            /**
              * Slack
              * @default []
              */
@@ -432,12 +592,352 @@ export interface components {
             /** Commits */
             commits?: ("every" | "newest") | null;
             /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
              * Baseline
              * @description A measured commit, or a prefix of one.
              */
             baseline?: string | null;
             /** Baseline Check Hours */
             baseline_check_hours?: number | null;
+        };
+        /** FleetOut */
+        FleetOut: {
+            /** Name */
+            name: string;
+            /** Module */
+            module: string;
+            /** Built In */
+            built_in: boolean;
+            /** Variable Names */
+            variable_names: string[];
+            tool: components["schemas"]["Tool"];
+            /** Generators */
+            generators: number;
+            /** Max Leases */
+            max_leases: number;
+            /** Idle Seconds */
+            idle_seconds: number;
+            /** Lifetime Seconds */
+            lifetime_seconds: number;
+            /** Monthly Vm Hours */
+            monthly_vm_hours: number | null;
+            /** Monthly Cost */
+            monthly_cost: number | null;
+            /** Hourly Cost */
+            hourly_cost: number | null;
+            this_month: components["schemas"]["Usage"];
+            /** Over Budget */
+            over_budget: string;
+            /** Leases */
+            leases: components["schemas"]["LiveLease"][];
+        };
+        /**
+         * LeaseState
+         * @enum {string}
+         */
+        LeaseState: "reserved" | "applying" | "ready" | "failed" | "destroyed";
+        /** LiveLease */
+        LiveLease: {
+            /**
+             * Id
+             * Format: uuid
+             */
+            id: string;
+            /** Project */
+            project?: string | null;
+            state: components["schemas"]["LeaseState"];
+            /** Slot */
+            slot: number;
+            /** Idle Since */
+            idle_since: string | null;
+            /** Released */
+            released: boolean;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+            /** Stuck */
+            stuck: boolean;
+            /** Destroy Error */
+            destroy_error: string;
+        };
+        /** PagedFleetOut */
+        PagedFleetOut: {
+            /** Items */
+            items: components["schemas"]["FleetOut"][];
+            /** Count */
+            count: number;
+        };
+        /**
+         * Tool
+         * @enum {string}
+         */
+        Tool: "terraform" | "opentofu";
+        /** Usage */
+        Usage: {
+            /** Vm Hours */
+            vm_hours: number;
+            /** Cost */
+            cost: number | null;
+        };
+        JsonValue: unknown;
+        /** ModuleFile */
+        ModuleFile: {
+            /** Text */
+            text: string;
+            /**
+             * Executable
+             * @default false
+             */
+            executable: boolean;
+        };
+        /** NewFleet */
+        NewFleet: {
+            /** Name */
+            name: string;
+            /**
+             * Module
+             * @description A built-in module, or with `files` a name for your own.
+             */
+            module: string;
+            /**
+             * Files
+             * @description Your own module, by path.
+             */
+            files?: {
+                [key: string]: components["schemas"]["ModuleFile"];
+            } | null;
+            /**
+             * Variables
+             * @description Stored encrypted, and never shown again.
+             * @default {}
+             */
+            variables: {
+                [key: string]: components["schemas"]["JsonValue"];
+            };
+            /** @default terraform */
+            tool: components["schemas"]["Tool"];
+            /**
+             * Generators
+             * @default 1
+             */
+            generators: number;
+            /**
+             * Max Leases
+             * @description 0 pauses the fleet.
+             * @default 1
+             */
+            max_leases: number;
+            /**
+             * Idle Seconds
+             * @default 300
+             */
+            idle_seconds: number;
+            /**
+             * Lifetime Seconds
+             * @default 21600
+             */
+            lifetime_seconds: number;
+            /** Monthly Vm Hours */
+            monthly_vm_hours?: number | null;
+            /** Monthly Cost */
+            monthly_cost?: number | null;
+            /**
+             * Hourly Cost
+             * @description Of a lease, in place of the module's.
+             */
+            hourly_cost?: number | null;
+            /**
+             * Slack
+             * @default []
+             */
+            slack: string[];
+            /**
+             * Emails
+             * @default []
+             */
+            emails: string[];
+        };
+        /**
+         * FleetChanges
+         * @description Null removes a monthly limit, the hourly cost or a variable, and otherwise does nothing.
+         */
+        FleetChanges: {
+            /** Files */
+            files?: {
+                [key: string]: components["schemas"]["ModuleFile"];
+            } | null;
+            /**
+             * Variables
+             * @description Those left out stay as they are.
+             */
+            variables?: {
+                [key: string]: components["schemas"]["JsonValue"];
+            } | null;
+            tool?: components["schemas"]["Tool"] | null;
+            /** Generators */
+            generators?: number | null;
+            /** Max Leases */
+            max_leases?: number | null;
+            /** Idle Seconds */
+            idle_seconds?: number | null;
+            /** Lifetime Seconds */
+            lifetime_seconds?: number | null;
+            /** Monthly Vm Hours */
+            monthly_vm_hours?: number | null;
+            /** Monthly Cost */
+            monthly_cost?: number | null;
+            /** Hourly Cost */
+            hourly_cost?: number | null;
+            /** Slack */
+            slack?: string[] | null;
+            /** Emails */
+            emails?: string[] | null;
+        };
+        /** CheckOut */
+        CheckOut: {
+            /** Id */
+            id: number;
+            /** Fleet */
+            fleet: string;
+            /** Lease Id */
+            lease_id: string | null;
+            state: components["schemas"]["CheckState"];
+            /** Progress */
+            progress: string;
+            report: components["schemas"]["FleetReport"] | null;
+            /** Error */
+            error: string;
+        };
+        /**
+         * CheckState
+         * @enum {string}
+         */
+        CheckState: "queued" | "provisioning" | "measuring" | "destroying" | "finished" | "failed";
+        /** FleetReport */
+        FleetReport: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Hosts */
+            hosts: components["schemas"]["HostReport"][];
+            /**
+             * Identical Builds
+             * @default []
+             */
+            identical_builds: components["schemas"]["IdenticalBuilds"][];
+        };
+        /** HostReport */
+        HostReport: {
+            /** Name */
+            name: string;
+            /** Roles */
+            roles: ("target" | "generator")[];
+            /** Machine Class */
+            machine_class: string;
+            /** Kernel */
+            kernel: string;
+            /** Noise */
+            noise: components["schemas"]["NoiseSource"][];
+        };
+        /**
+         * IdenticalBuilds
+         * @description The test server against itself, in one pairing. Any change that it shows is noise.
+         */
+        IdenticalBuilds: {
+            p50: components["schemas"]["MetricChange"];
+            /** Resolution */
+            resolution: number | null;
+            /** Steal */
+            steal: number;
+            /** Warnings */
+            warnings: string[];
+        };
+        /** MetricChange */
+        MetricChange: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            unit: components["schemas"]["Unit"];
+            verdict: components["schemas"]["Verdict"];
+            /** Change */
+            change?: number | null;
+            /** Low */
+            low?: number | null;
+            /** High */
+            high?: number | null;
+            /** Rounds */
+            rounds: number;
+            /** Base */
+            base?: number | null;
+            /** Head */
+            head?: number | null;
+            /**
+             * Pairing
+             * @enum {string}
+             */
+            pairing: "sliced" | "sequential";
+            /** Threshold */
+            threshold?: number | null;
+            /** Max */
+            max?: number | null;
+            /** Min */
+            min?: number | null;
+            /**
+             * Broke Limit
+             * @default false
+             */
+            broke_limit: boolean;
+            /**
+             * Note
+             * @default
+             */
+            note: string;
+        };
+        /** NoiseSource */
+        NoiseSource: {
+            /** Name */
+            name: string;
+            /** State */
+            state: string;
+            /** Noisy */
+            noisy: boolean | null;
+            /** Advice */
+            advice: string;
+        };
+        /**
+         * Unit
+         * @enum {string}
+         */
+        Unit: "ns" | "1/s" | "bytes" | "count" | "fraction";
+        /**
+         * Verdict
+         * @description Listed in order of precedence.
+         * @enum {string}
+         */
+        Verdict: "regressed" | "failed" | "inconclusive" | "improved" | "unchanged";
+        /** Log */
+        Log: {
+            /** Text */
+            text: string;
+        };
+        /** Release */
+        Release: {
+            /**
+             * Forget
+             * @description For a stuck lease whose resources you have removed.
+             * @default false
+             */
+            forget: boolean;
         };
         /** PagedRunBrief */
         PagedRunBrief: {
@@ -483,18 +983,12 @@ export interface components {
          * RunState
          * @enum {string}
          */
-        RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed";
+        RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed" | "cancelled";
         /**
          * RunTrigger
          * @enum {string}
          */
         RunTrigger: "push" | "manual" | "baseline" | "follow_up";
-        /**
-         * Verdict
-         * @description Listed in order of precedence.
-         * @enum {string}
-         */
-        Verdict: "regressed" | "failed" | "inconclusive" | "improved" | "unchanged";
         /** ComparisonBrief */
         ComparisonBrief: {
             /** Id */
@@ -590,48 +1084,6 @@ export interface components {
              */
             resolution: number | null;
         };
-        /** MetricChange */
-        MetricChange: {
-            /** Scenario */
-            scenario: string;
-            /** Metric */
-            metric: string;
-            unit: components["schemas"]["Unit"];
-            verdict: components["schemas"]["Verdict"];
-            /** Change */
-            change?: number | null;
-            /** Low */
-            low?: number | null;
-            /** High */
-            high?: number | null;
-            /** Rounds */
-            rounds: number;
-            /** Base */
-            base?: number | null;
-            /** Head */
-            head?: number | null;
-            /**
-             * Pairing
-             * @enum {string}
-             */
-            pairing: "sliced" | "sequential";
-            /** Threshold */
-            threshold?: number | null;
-            /** Max */
-            max?: number | null;
-            /** Min */
-            min?: number | null;
-            /**
-             * Broke Limit
-             * @default false
-             */
-            broke_limit: boolean;
-            /**
-             * Note
-             * @default
-             */
-            note: string;
-        };
         /** MetricValue */
         MetricValue: {
             /** Scenario */
@@ -681,6 +1133,21 @@ export interface components {
             result: components["schemas"]["ComparisonResult"] | null;
             /** Comparisons */
             comparisons: components["schemas"]["ComparisonBrief"][];
+            /**
+             * Lost Leases
+             * @description How often it had to start again on a new lease.
+             */
+            lost_leases: number;
+            /**
+             * Vm Hours
+             * @description For the time that it has held leases.
+             */
+            vm_hours: number;
+            /**
+             * Cost
+             * @description Of those hours, if the fleet has a price.
+             */
+            cost: number | null;
         };
         /** ScenarioSummary */
         ScenarioSummary: {
@@ -706,11 +1173,6 @@ export interface components {
             /** Function */
             function: string;
         };
-        /**
-         * Unit
-         * @enum {string}
-         */
-        Unit: "ns" | "1/s" | "bytes" | "count" | "fraction";
         /** NewRun */
         NewRun: {
             /**
@@ -723,11 +1185,6 @@ export interface components {
              * @description The nearest measured ancestor, if left out.
              */
             base?: string | null;
-        };
-        /** Log */
-        Log: {
-            /** Text */
-            text: string;
         };
         /** ComparisonOut */
         ComparisonOut: {
@@ -760,6 +1217,29 @@ export interface components {
             /** Latencies Ns */
             latencies_ns: number[];
         };
+        /**
+         * HostFigures
+         * @description What one generator host saw of one side, over all loads and rounds.
+         */
+        HostFigures: {
+            /** Host */
+            host: string;
+            /**
+             * Side
+             * @enum {string}
+             */
+            side: "base" | "head";
+            /** Sent */
+            sent: number;
+            /** Succeeded */
+            succeeded: number;
+            /** Unsent */
+            unsent: number;
+            /** P50 Ns */
+            p50_ns: number | null;
+            /** P99 Ns */
+            p99_ns: number | null;
+        };
         /** RoundOut */
         RoundOut: {
             /** Valid */
@@ -786,6 +1266,8 @@ export interface components {
             };
             /** Rounds */
             rounds: components["schemas"]["RoundOut"][];
+            /** Hosts */
+            hosts: components["schemas"]["HostFigures"][];
         };
         /** MetricOut */
         MetricOut: {
@@ -988,7 +1470,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"];
+                    "application/json": components["schemas"]["UserOut"] | null;
                 };
             };
         };
@@ -1194,6 +1676,193 @@ export interface operations {
             };
         };
     };
+    tailwatch_fleets_api_list_fleets: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedFleetOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_create_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFleet"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_get_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_change_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["FleetChanges"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_check_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_get_check: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                check_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckOut"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_get_check_log: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                check_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Log"];
+                };
+            };
+        };
+    };
+    tailwatch_fleets_api_release_lease: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Release"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiveLease"];
+                };
+            };
+        };
+    };
     tailwatch_runs_api_list_runs: {
         parameters: {
             query?: {
@@ -1285,6 +1954,50 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Log"];
+                };
+            };
+        };
+    };
+    tailwatch_runs_api_cancel_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
+                };
+            };
+        };
+    };
+    tailwatch_runs_api_retry_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
                 };
             };
         };
