@@ -5,6 +5,7 @@ mod files;
 mod processes;
 mod protocol;
 mod ready;
+mod remote;
 mod reservation;
 mod supervise;
 mod support;
