@@ -63,7 +63,10 @@ def _terminate_instances(ec2: "EC2Client", tagged: "list[FilterTypeDef]") -> lis
         ec2.terminate_instances(InstanceIds=ids)
         ec2.get_waiter("instance_terminated").wait(
             InstanceIds=ids,
-            WaiterConfig={"Delay": _POLL_SECONDS, "MaxAttempts": _PATIENCE_SECONDS // _POLL_SECONDS},
+            WaiterConfig={
+                "Delay": _POLL_SECONDS,
+                "MaxAttempts": _PATIENCE_SECONDS // _POLL_SECONDS,
+            },
         )
     return ids
 

@@ -1,0 +1,34 @@
+title: Tailwatch
+description: Makes and destroys the leases of Tailwatch's gcp fleet
+stage: GA
+includedPermissions:
+  - compute.disks.create
+  - compute.disks.get
+  - compute.disks.setLabels
+  - compute.firewalls.create
+  - compute.firewalls.delete
+  - compute.firewalls.get
+  - compute.globalOperations.get
+  - compute.instances.addResourcePolicies
+  - compute.instances.create
+  - compute.instances.delete
+  - compute.instances.get
+  - compute.instances.setLabels
+  - compute.instances.setMetadata
+  - compute.instances.setTags
+  - compute.networks.create
+  - compute.networks.delete
+  - compute.networks.get
+  - compute.networks.updatePolicy
+  - compute.regionOperations.get
+  - compute.resourcePolicies.create
+  - compute.resourcePolicies.delete
+  - compute.resourcePolicies.get
+  - compute.resourcePolicies.use
+  - compute.subnetworks.create
+  - compute.subnetworks.delete
+  - compute.subnetworks.get
+  - compute.subnetworks.use
+  - compute.subnetworks.useExternalIp
+  - compute.zoneOperations.get
+  - compute.zones.get
