@@ -1,27 +1,13 @@
-//! An HTTP server that does as little as it can, to test load generators and proxies against.
-//! docs/test-server.md is its manual.
-
-mod acceptor;
-mod connection;
-mod http1;
-mod http2;
-mod listener;
-mod options;
-mod reply;
-mod responder;
-mod sys;
-mod tls;
-mod worker;
-
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::{Value, json};
 
-use listener::Listener;
-use options::Options;
-use reply::Reply;
+use tailwatch_test_server::listener::Listener;
+use tailwatch_test_server::options::Options;
+use tailwatch_test_server::reply::Reply;
+use tailwatch_test_server::{responder, sys, tls, worker};
 
 fn main() -> ExitCode {
     match serve(&Options::parse()) {
