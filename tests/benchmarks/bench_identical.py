@@ -10,7 +10,7 @@ THRESHOLD = "3%"
 
 
 def main(each=30):
-    rows = [("Machine", "Comparisons", "Regressed", "Unchanged", "Rounds", "Seconds")]
+    rows = [("Machine", "Comparisons", "Regressed", "Unchanged", "Interval holds 0", "Rounds", "Seconds")]
     with planted_repo(pairing="sliced", watch={"p50": THRESHOLD}) as repo:
         for beside_hog in (False, True):
             results = []
@@ -20,10 +20,12 @@ def main(each=30):
                     results.append(compare(repo, "HEAD~", "HEAD"))
             verdicts = Counter(result["verdict"] for result in results)
             scenarios = [result["scenarios"][0] for result in results]
+            intervals = [result["metrics"][0] for result in results]
             rows.append(
                 (
                     "beside the hog" if beside_hog else "quiet",
                     *(len(results), verdicts["regressed"], verdicts["unchanged"]),
+                    sum(m["low"] is None or m["low"] <= 0 <= m["high"] for m in intervals),
                     median(scenario["rounds"] for scenario in scenarios),
                     f"{median(scenario['seconds'] for scenario in scenarios):.1f}",
                 )

@@ -14,6 +14,7 @@ from pathlib import Path
 from support.live import hog, planted_repo
 from tailwatch.git import Repository
 from tailwatch_cli.workshop import Choices, open_workshop
+from tailwatch_workers.measuring.pairing import choose_pairing
 
 DESTINATION = Path(__file__).with_name("recorded_noise.json")
 METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")
@@ -21,7 +22,8 @@ METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")
 
 def record(workshop, pairing, count):
     scenario = workshop.plan.scenarios["steady"]
-    rounds = [workshop.bench.round("steady", scenario, pairing) for _ in range(count)]
+    choice = choose_pairing(scenario.model_copy(update={"pairing": pairing}), [])
+    rounds = [workshop.bench.round("steady", scenario, choice) for _ in range(count)]
     return [
         {
             side: {name: round(trial.metrics[name]) for name in METRICS}

@@ -24,12 +24,12 @@ class ScriptedBench:
         self._problems = list(problems)
         self._random = random.Random(1)
 
-    def round(self, name, scenario, pairing):
+    def round(self, name, scenario, choice):
         trials = {side: self._trial(figures) for side, figures in self._sides.items()}
         return Round(
             scenario=name,
-            pairing=pairing,
-            slice_ns=5_000_000,
+            pairing=choice.pairing,
+            slice_ns=choice.slice_ns,
             seed=1,
             order=list(trials),
             seconds=1,

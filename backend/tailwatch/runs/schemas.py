@@ -133,11 +133,11 @@ class ScenarioTrials(BaseModel):
 
 
 def trials_by_scenario(rounds: list[Round]) -> list[ScenarioTrials]:
-    """Sliced rounds that were abandoned for whole trials are left out, as in the verdict."""
-    final_pairing = {each.scenario: each.pairing for each in rounds}
+    """Rounds that were abandoned for another pairing or slice are left out, as in the verdict."""
+    final = {each.scenario: (each.pairing, each.slice_ns) for each in rounds}
     scenarios = []
-    for name, pairing in final_pairing.items():
-        own = [each for each in rounds if (each.scenario, each.pairing) == (name, pairing)]
+    for name, (pairing, slice_ns) in final.items():
+        own = [each for each in rounds if (each.scenario, each.slice_ns) == (name, slice_ns)]
         scenarios.append(
             ScenarioTrials(
                 scenario=name,

@@ -16,11 +16,12 @@ from tailwatch.spec.quantities import HOUR, MILLISECOND, SECOND
 from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.pairing import choose_pairing
+from tailwatch_workers.measuring.pairing import Choice, choose_pairing
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.sources import Sources
 
 GENERATORS = ["generator-1", "generator-2"]
+SLICED = Choice("sliced", slice_ns=10 * MILLISECOND)
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +86,11 @@ def test_a_slowdown_is_found(hosts, tmp_path):
     assert result.verdict == "regressed"
 
 
-@pytest.mark.parametrize("pairing", ["sliced", "sequential"])
-def test_the_targets_own_count_is_the_merged_count(hosts, tmp_path, pairing):
+@pytest.mark.parametrize("choice", [SLICED, Choice("sequential")], ids=["sliced", "sequential"])
+def test_the_targets_own_count_is_the_merged_count(hosts, tmp_path, choice):
     bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
     for _ in range(2):
-        measured = bench.round("steady", plan.scenarios["steady"], pairing)
+        measured = bench.round("steady", plan.scenarios["steady"], choice)
         for side, trial in measured.trials.items():
             last_line = Path(hosts.target.dir, side, "counts").read_text().splitlines()[-1]
             counted = json.loads(last_line)["requests"]
@@ -106,10 +107,11 @@ def test_hosts_on_one_machine_are_staggered_and_sleep_if_they_share_a_core(hosts
     for host in hosts.all:
         host.machine.cpus = host.machine.cpus[:2]
     flags = record_generator_flags(hosts)
-    measured = bench.round("steady", plan.scenarios["steady"], "sliced")
+    measured = bench.round("steady", plan.scenarios["steady"], SLICED)
     first, second = (flags[name] for name in GENERATORS)
     assert int(second["--start-at"]) - int(first["--start-at"]) == SECOND // 1000
     assert first["--seed"] == second["--seed"]
+    assert first["--arrival-seed"] != second["--arrival-seed"]
     assert first["--sequencer-idle-strategy"] == second["--sequencer-idle-strategy"] == "sleep"
     assert measured.clock_uncertainty_ns == 0
 
@@ -141,7 +143,7 @@ def test_a_wrong_clock_is_corrected_for(hosts, tmp_path):
         host.reserved = nullcontext
     set_clock_ahead(hosts.generators[1], HOUR)
     flags = record_generator_flags(hosts)
-    measured = bench.round("steady", plan.scenarios["steady"], "sliced")
+    measured = bench.round("steady", plan.scenarios["steady"], SLICED)
     first, second = (int(flags[name]["--start-at"]) for name in GENERATORS)
     assert abs(second - first - HOUR - MILLISECOND) <= measured.clock_uncertainty_ns + 2
     assert all(each["counts"]["succeeded"] for each in measured.trials["head"].loads)

@@ -2,7 +2,7 @@ import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.results.rounds import Problem
-from tailwatch_workers.measuring.comparing import more_rounds
+from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
 
 LATE = Problem(code="late", message="The generator was late.", invalidates=True)
 
@@ -85,7 +85,7 @@ def test_auto_slices_a_calm_paced_load_even_when_it_does_more_work():
     [
         ({"utilisation": 0.85}, "85% busy"),
         ({"resting_cpu": 0.1}, "10% of a core at rest"),
-        ({"service_ns": 2e6}, "too long for a slice"),
+        ({"service_ns": 20e6}, "too long for a slice"),
         ({"cpu_per_request": 40e3}, "CPU work that the median request does not wait for"),
     ],
 )
@@ -94,6 +94,15 @@ def test_each_guard_starts_again_in_whole_trials(side, figures, reason):
     result = compared(plan_of(), **{side: figures})
     assert (result.scenarios[0].pairing, result.scenarios[0].rounds) == ("sequential", 7)
     assert reason in result.scenarios[0].pairing_reason
+
+
+@pytest.mark.parametrize("pairing", ["auto", "sliced"])
+def test_slices_grow_to_suit_a_slower_target_and_the_first_round_is_left_out(pairing):
+    plan = plan_of(pairing=pairing)
+    rounds = list(more_rounds(ScriptedBench(head={"service_ns": 400e3}), plan, []))
+    assert [each.slice_ns for each in rounds] == [1_000_000] + 7 * [8_000_000]
+    assert describe_progress(plan, rounds[:1]) == "steady: slices of 8 ms from now on"
+    assert summarize(plan, "a", "b", rounds).scenarios[0].rounds == 7
 
 
 def test_a_flat_out_load_is_not_sliced_unless_asked():

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 
 from tailwatch.errors import TailwatchError
@@ -15,7 +16,7 @@ from tailwatch.results.rounds import Pairing, Round
 from tailwatch.spec.reader import parse_spec
 from tailwatch_workers.hosts.host import Hosts
 from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import noise_resolution, summarize
+from tailwatch_workers.measuring.comparing import more_rounds, noise_resolution, summarize
 from tailwatch_workers.measuring.plan import PAIRED_ROUNDS, Plan
 from tailwatch_workers.measuring.sources import Source
 
@@ -42,10 +43,11 @@ def measure_identical_builds(hosts: Hosts, report: Callable[[str], None]) -> lis
         for pairing in _PAIRINGS
     }
     rounds: dict[Pairing, list[Round]] = {pairing: [] for pairing in _PAIRINGS}
-    for number in range(1, PAIRED_ROUNDS + 1):
-        report(f"Comparing the test server with itself: round {number} of {PAIRED_ROUNDS}")
-        for pairing, plan in plans.items():
-            rounds[pairing].append(bench.round("check", plan.scenarios["check"], pairing))
+    # The pairings take turns, so that both meet the same moods of the machine.
+    for turn in zip_longest(*(more_rounds(bench, plans[each], []) for each in _PAIRINGS)):
+        for measured in filter(None, turn):
+            rounds[measured.pairing].append(measured)
+        report(f"Comparing the test server with itself: round {len(rounds['sliced'])}")
     return [_figures(plans[each], source.commit, rounds[each]) for each in _PAIRINGS]
 
 

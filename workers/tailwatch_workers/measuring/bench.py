@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
-from tailwatch.results.rounds import Pairing, Round, Side, Trial
+from tailwatch.results.rounds import Round, Side, Trial
 from tailwatch.spec.quantities import MINUTE
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Hosts
@@ -13,7 +13,7 @@ from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.driving import Driver, Window
 from tailwatch_workers.measuring.failures import GeneratorError
 from tailwatch_workers.measuring.generator import Schedule
-from tailwatch_workers.measuring.pairing import slice_length
+from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.sources import Source
 from tailwatch_workers.measuring.targets import Installed, start_target
 
@@ -44,12 +44,12 @@ class Bench:
             host.shell("copy", _COPY, tree, host.dir / side)
             self._sides[side] = Installed(sources[side], side, host.dir / side)
 
-    def round(self, name: str, scenario: Scenario, pairing: Pairing) -> Round:
+    def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with self._hosts.reserved(self._say_waiting):
-                result = self._attempt(name, scenario, pairing)
+                result = self._attempt(name, scenario, choice)
             seconds += result.seconds
             faults = [problem for problem in result.problems if problem.invalidates]
             if not faults:
@@ -64,11 +64,11 @@ class Bench:
     def _say_waiting(self) -> None:
         self._report("Waiting for another measurement on this machine")
 
-    def _attempt(self, name: str, scenario: Scenario, pairing: Pairing) -> Round:
+    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         began, (stolen_before, ticks_before) = time.monotonic(), self._hosts.target.cpu_ticks()
         order = self._random.sample(sorted(self._sides), len(self._sides))
         seed = self._random.getrandbits(31)
-        slice_ns = slice_length(scenario) if pairing == "sliced" else None
+        slice_ns = choice.slice_ns
         trials: dict[Side, Trial] = {}
         windows: list[Window] = []
         for sides in [order] if slice_ns else [[side] for side in order]:
@@ -76,7 +76,7 @@ class Bench:
         stolen, ticks = self._hosts.target.cpu_ticks()
         return Round(
             scenario=name,
-            pairing=pairing,
+            pairing=choice.pairing,
             slice_ns=slice_ns,
             seed=seed,
             order=order,

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from tailwatch.results.comparison import ComparisonResult, ScenarioSummary
 from tailwatch.results.rounds import Round
+from tailwatch.results.units import format_duration
 from tailwatch.stats.compare import resolution
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.bench import Bench
@@ -27,12 +28,14 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Iterator[R
     rounds = list(so_far)
     while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
-        rounds.append(bench.round(behind.name, behind.scenario, behind.choice.pairing))
+        rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
         yield rounds[-1]
 
 
 def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
     standing = Standing.of(rounds[-1].scenario, plan, rounds)
+    if not standing.rounds and standing.choice.slice_ns:
+        return f"{standing.name}: slices of {format_duration(standing.choice.slice_ns)} from now on"
     if not standing.rounds:
         return f"{standing.name}: starting again in whole trials, as {standing.choice.reason}"
     changes = [each for each in standing.watched if each.change is not None]

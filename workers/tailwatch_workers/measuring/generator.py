@@ -1,6 +1,7 @@
 """Running `tailwatch-load` on a host, and reading its report."""
 
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -155,12 +156,14 @@ class Generator:
 
     def _schedule_flags(self, schedule: Schedule) -> list[str]:
         first, *others = (origin + self.load.path for origin in schedule.origins)
-        # The seed orders the slices, on which hosts must agree, and draws arrivals, which differ.
+        # All generators must agree on the order of slices, but none may echo another's arrivals.
+        arrivals = random.Random(f"{schedule.seed} {self.host_index} {self.load_index}")
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
         return [
             f"--warmup={schedule.scenario.warmup}ns",
             f"--duration={schedule.scenario.duration}ns",
-            f"--seed={schedule.seed + (0 if others else self.host_index)}",
+            f"--seed={schedule.seed}",
+            f"--arrival-seed={arrivals.getrandbits(63)}",
             "--prefetch-connections",
             "--no-default-failure-predicates",
             "--output-format=tailwatch",

@@ -34,13 +34,13 @@ class Standing:
     plan: Plan
     choice: Choice
     rounds: Sequence[Round]
-    """Only those of the chosen pairing."""
+    """Only those of the chosen pairing and slice."""
 
     @classmethod
     def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> "Standing":
         scenario, own = plan.scenarios[name], [each for each in rounds if each.scenario == name]
         choice = choose_pairing(scenario, own) if plan.paired else Choice("sequential")
-        return cls(name, scenario, plan, choice, [r for r in own if r.pairing == choice.pairing])
+        return cls(name, scenario, plan, choice, [each for each in own if choice.counts(each)])
 
     @property
     def seconds(self) -> float:

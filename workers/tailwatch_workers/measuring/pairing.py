@@ -13,11 +13,16 @@ from tailwatch.results.units import format_duration
 from tailwatch.spec.quantities import MILLISECOND, SECOND
 from tailwatch.spec.scenario import Scenario
 
-SLICE_NS = (5 * MILLISECOND, 50 * MILLISECOND)
-REQUESTS_PER_SLICE = 10
+# A neighbour takes the core for a few ms at a time, and only a shorter slice shares that out.
+SLICE_NS = (MILLISECOND, 50 * MILLISECOND)
+REQUESTS_PER_SLICE = 2
+# Each switch idles a saturated target for one latency.
+FLAT_OUT_SLICE_NS = 5 * MILLISECOND
 MIN_SLICES_PER_TRIAL = 10
 MIN_SLICE_TO_LATENCY = 5
 MIN_SLICE_TO_CLOCK_UNCERTAINTY = 10
+# Room above those two minimums, so that an ordinary round does not trip their guards.
+SLICE_HEADROOM = 2
 MAX_UTILISATION = 0.6
 # An idle server uses nothing, and a managed runtime's timers a few tenths of a percent.
 MAX_RESTING_CPU = 0.02
@@ -33,23 +38,42 @@ _SIDES: tuple[Side, Side] = ("base", "head")
 class Choice:
     pairing: Pairing
     reason: str = ""
+    slice_ns: int | None = None
+
+    def counts(self, measured: Round) -> bool:
+        return (measured.pairing, measured.slice_ns) == (self.pairing, self.slice_ns)
 
 
-def slice_length(scenario: Scenario) -> int:
+def slice_length(scenario: Scenario, first: Round | None = None) -> int:
+    """As short as the rate allows, unless the first sliced round showed that to be too short."""
     shortest, longest = SLICE_NS
-    wanted = REQUESTS_PER_SLICE * SECOND / scenario.rate if scenario.rate else shortest
-    return int(min(max(wanted, shortest), longest))
+    wanted = REQUESTS_PER_SLICE * SECOND / scenario.rate if scenario.rate else FLAT_OUT_SLICE_NS
+    length = int(min(max(wanted, shortest), longest))
+    if first is None:
+        return length
+    needed = SLICE_HEADROOM * max(
+        MIN_SLICE_TO_LATENCY * max(trial.service_ns for trial in first.trials.values()),
+        MIN_SLICE_TO_CLOCK_UNCERTAINTY * first.clock_uncertainty_ns,
+    )
+    if needed <= length:
+        return length
+    room = min(longest, scenario.duration // MIN_SLICES_PER_TRIAL)
+    return max(length, int(min(SLICE_HEADROOM * needed, room)))
 
 
 def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
     """Depends only on the sliced rounds so far, so a choice of whole trials stays made."""
-    if scenario.pairing != "auto":
-        return Choice(scenario.pairing)
+    if scenario.pairing == "sequential":
+        return Choice("sequential")
+    first = next((each for each in rounds if each.pairing == "sliced"), None)
+    slicing = Choice("sliced", slice_ns=slice_length(scenario, first))
+    if scenario.pairing == "sliced":
+        return slicing
     if scenario.rate is None:
         return Choice("sequential", "a flat-out load saturates the target")
     if scenario.duration < MIN_SLICES_PER_TRIAL * slice_length(scenario):
         return Choice("sequential", "the trial is too short to slice at this rate")
-    sliced = [each for each in rounds if each.pairing == "sliced"]
+    sliced = [each for each in rounds if slicing.counts(each)]
     if len(sliced) >= ROUNDS_BEFORE_GUARDS:
         guards = (
             _unsure_clocks,
@@ -61,7 +85,7 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
         for guard in guards:
             if reason := guard(sliced):
                 return Choice("sequential", reason)
-    return Choice("sliced")
+    return slicing
 
 
 def _worse_side(rounds: Sequence[Round], figure: Callable[[Trial], float]) -> tuple[float, Side]:
