@@ -10,7 +10,17 @@ THRESHOLD = "3%"
 
 
 def main(each=30):
-    rows = [("Machine", "Comparisons", "Regressed", "Unchanged", "Interval holds 0", "Rounds", "Seconds")]
+    rows = [
+        (
+            "Machine",
+            "Comparisons",
+            "Regressed",
+            "Unchanged",
+            "Interval holds 0",
+            "Rounds",
+            "Seconds",
+        )
+    ]
     with planted_repo(pairing="sliced", watch={"p50": THRESHOLD}) as repo:
         for beside_hog in (False, True):
             results = []

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from django.db.models import Case, Count, Q, When
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
@@ -67,7 +69,7 @@ def list_metrics(request: HttpRequest, name: str) -> list[MetricOut]:
 
 
 @router.get("/projects/{name}/trend", response=list[PointOut])
-def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> list[Point]:
+def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> Sequence[Point]:
     """In git order. Values are comparable only within one machine class and workload."""
     points = Point.objects.filter(
         series__project=project_for(request, name),

@@ -13,7 +13,11 @@ const head = {
 };
 
 const draw = (distributions: ScenarioTrials["distributions"]) =>
-  distributionFigure({ scenario: "s", pairing: "sliced", rounds: [], hosts: [], distributions }, NAMES, LIGHT);
+  distributionFigure(
+    { scenario: "s", pairing: "sliced", rounds: [], hosts: [], distributions },
+    NAMES,
+    LIGHT,
+  );
 
 test("gives each further nine the same width, out to the longer tail", () => {
   const { data, layout } = draw({ base, head });

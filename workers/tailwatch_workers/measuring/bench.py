@@ -108,7 +108,7 @@ class Bench:
                 for side in sides
             }
             stack.enter_context(host.stopping("awake"))
-            keep_awake = [host.places.binaries / "tailwatch-agent", "keep-awake"]
+            keep_awake = (host.places.binaries / "tailwatch-agent", "keep-awake")
             host.spawn("awake", keep_awake, cpus=placement.target, deadline_ns=lifetime)
             # Shuffled again, so that starting first and being the generator's first are unrelated.
             driven = self._random.sample(sides, len(sides))
