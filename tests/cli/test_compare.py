@@ -74,6 +74,7 @@ def test_inconclusive_passes_unless_strict_and_builds_are_cached(repo):
 
 
 def test_faster_because_it_answers_500_fails(repo):
+    repo.commit("Be ready on any answer", {"tailwatch.yml": spec_text(target={"ready": "tcp"})})
     repo.plant("Break", STATUS=500)
     status, result = repo.tailwatch_json("compare", "HEAD~", "HEAD")
     assert (status, result["verdict"]) == (2, "failed")

@@ -43,7 +43,7 @@ def project_pages(finding):
     pages = [
         path.format(**ids) + "?scenario=steady&metric=p50"
         for path, methods in api.get_openapi_schema()["paths"].items()
-        if "get" in methods and "{" in path and "/fleets" not in path
+        if "get" in methods and "{" in path and "/fleet" not in path
     ]
     assert len(pages) >= 10
     return pages

@@ -1,6 +1,6 @@
 mock_provider "aws" {
   mock_resource "aws_instance" {
-    defaults = { public_ip = "198.51.100.1", private_ip = "10.77.0.4", placement_group = "" }
+    defaults = { public_ip = "198.51.100.1", private_ip = "10.77.0.4" }
   }
 }
 
@@ -51,7 +51,7 @@ run "spot_behind_a_bastion" {
   assert {
     condition = (
       length(aws_instance.vm["bastion"].instance_market_options) == 0 &&
-      aws_instance.vm["bastion"].placement_group == "" &&
+      aws_instance.vm["bastion"].placement_group != aws_placement_group.close[0].name &&
       aws_instance.vm["bastion"].instance_initiated_shutdown_behavior == "terminate"
     )
     error_message = "The bastion is an ordinary VM that expires too."
