@@ -3,9 +3,11 @@ from types import SimpleNamespace
 import dj_database_url
 import pytest
 from cryptography.fernet import Fernet
+from django.core.cache import cache, caches
 from django.db import connections
 
 from support import services
+from support.forges import GitHub, GitLab, serving
 from support.projects import WatchedProject
 from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
@@ -20,9 +22,43 @@ def django_db_modify_db_settings():
         settings.DATABASES["default"].update(dj_database_url.parse(database_url))
         del connections["default"]
         settings.REDIS_URL = redis_url
+        settings.CACHES["default"]["LOCATION"] = redis_url
+        caches["default"] = caches.create_connection("default")
         settings.SECRET_KEY = "only for tests"
         settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_wrong_passwords_yet(request):
+    if "_django_db_helper" in request.fixturenames or request.node.get_closest_marker("django_db"):
+        request.getfixturevalue("django_db_setup")
+        cache.clear()
+
+
+@pytest.fixture
+def team(transactional_db, settings, tmp_path, monkeypatch):
+    from support.team import Team  # Its models need Django to have started.
+
+    settings.HOME, settings.ARTIFACTS = tmp_path / "home", tmp_path / "artifacts"
+    return Team(tmp_path / "repo", monkeypatch)
+
+
+@pytest.fixture(params=[GitHub, GitLab])
+def forge(request, team, settings):
+    """A stand-in that the team's project is connected to."""
+    settings.ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    with serving(request.param(team.repo)) as forge:
+        team.api("PUT", "/projects/shop/forge", **forge.connection)
+        yield forge
+
+
+@pytest.fixture
+def send_hook(client):
+    def send_hook(body, headers, project="shop"):
+        return client.post(f"/hooks/{project}", body, "application/octet-stream", headers=headers)
+
+    return send_hook
 
 
 @pytest.fixture(scope="session")

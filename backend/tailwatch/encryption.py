@@ -29,7 +29,9 @@ class EncryptedTextField(_TextField):
     def get_prep_value(self, value: Any) -> str:
         return _PREFIX + _cipher().encrypt(str(value).encode()).decode()
 
-    def from_db_value(self, value: str, *_: object) -> str:
+    def from_db_value(self, value: str | None, *_: object) -> str:
+        if value is None:  # An outer join found no row.
+            return ""
         try:
             return _cipher().decrypt(value.removeprefix(_PREFIX)).decode()
         except InvalidToken:
@@ -41,5 +43,5 @@ class EncryptedJSONField(_AnyField):
     def get_prep_value(self, value: Any) -> str:
         return EncryptedTextField().get_prep_value(json.dumps(value))
 
-    def from_db_value(self, value: str, *_: object) -> Any:
-        return json.loads(EncryptedTextField().from_db_value(value))
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        return value and json.loads(EncryptedTextField().from_db_value(value))

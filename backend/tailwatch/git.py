@@ -5,21 +5,23 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 from tailwatch.errors import TailwatchError
+from tailwatch.remotes import Remote, without_credentials
 
 LOCAL_TIMEOUT_SECONDS = 600
 FETCH_TIMEOUT_SECONDS = 1800
 PROBE_TIMEOUT_SECONDS = 20
 MAX_TEXT_CHARS = 200
 MAX_GITMODULES_BYTES = 2**20
+PROTOCOLS = "file:git:http:https:ssh"
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_FORKS = "refs/forks"
 _SYMLINK_MODE = "120000"
 _LAST_SECOND = 2**37  # Git takes dates that Python cannot hold.
 
@@ -36,13 +38,16 @@ class CommitInfo:
     committed_at: datetime
 
 
-def without_credentials(text: str) -> str:
-    return _CREDENTIALS.sub("", text)
+@dataclass(frozen=True)
+class Probed:
+    default: str | None
+    branches: list[str]
+    known_hosts: str
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A commit's author chose this text, and it ends up in terminals and mail headers."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text[:MAX_TEXT_CHARS])
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text[:MAX_TEXT_CHARS])
 
 
 def _git(
@@ -69,6 +74,8 @@ def _git(
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["failed"]
         cause = next((line for line in lines if line.startswith("fatal: ")), lines[0])
+        if "Could not read from remote" in cause:  # ssh gave the reason on the line before.
+            cause = lines[max(0, lines.index(cause) - 1)]
         raise GitError(without_credentials(cause.removeprefix("fatal: ")))
     return done.stdout
 
@@ -78,22 +85,24 @@ def _remote_env(url: str, settings: Mapping[str, str] | None = None) -> dict[str
     if url.startswith("-"):
         raise GitError("a repository's address cannot start with '-'")
     config = {"remote.watched.url": url, **(settings or {})}
-    env = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_CONFIG_COUNT": str(len(config))}
+    env = {"GIT_ALLOW_PROTOCOL": PROTOCOLS, "GIT_CONFIG_COUNT": str(len(config))}
     for index, (key, value) in enumerate(config.items()):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env
 
 
-def remote_branches(url: str) -> tuple[str | None, list[str]]:
-    """A repository's default branch, and all of its branches."""
-    listing = _git(
-        *("ls-remote", "--symref", "watched", "HEAD", "refs/heads/*"),
-        cwd=Path("/"),
-        env=_remote_env(url),
-        timeout=PROBE_TIMEOUT_SECONDS,
-    ).decode(errors="replace")
+def probe(remote: Remote) -> Probed:
+    with remote.ssh() as ssh:
+        listing = _git(
+            *("ls-remote", "--symref", "watched", "HEAD", "refs/heads/*"),
+            cwd=Path("/"),
+            env=_remote_env(remote.url) | ssh.env,
+            timeout=PROBE_TIMEOUT_SECONDS,
+        ).decode(errors="replace")
+        known_hosts = ssh.known_hosts.read_text()
     default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
-    return default[1] if default else None, re.findall(r"\trefs/heads/(.+)", listing)
+    branches = re.findall(r"\trefs/heads/(.+)", listing)
+    return Probed(default[1] if default else None, branches, known_hosts)
 
 
 def checkout_root(directory: Path) -> Path | None:
@@ -107,8 +116,8 @@ def checkout_root(directory: Path) -> Path | None:
 @dataclass(frozen=True)
 class Repository:
     path: Path
-    url: str | None = field(default=None, repr=False)
-    """What a mirror copies. It may hold a token."""
+    remote: Remote | None = None
+    """What a mirror copies."""
 
     @classmethod
     def containing(cls, directory: Path) -> Self:
@@ -119,21 +128,29 @@ class Repository:
         return cls(Path(os.fsdecode(found.strip())))
 
     @classmethod
-    def mirror(cls, path: Path, url: str) -> Self:
-        """A bare copy of `url` at `path`, brought up to date."""
-        path.mkdir(parents=True, exist_ok=True)
-        with (path / "fetch.lock").open("w") as lock:
+    def mirror(cls, path: Path, remote: Remote) -> Self:
+        """A bare copy at `path`, brought up to date."""
+        mirror = cls(path, remote)
+        mirror._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        return mirror
+
+    def fetch_from_fork(self, ref: str, sha: str) -> None:
+        """`ref` is where the forge keeps a pull request's head, which should be at `sha`."""
+        self._fetch(f"+{ref}:{_FORKS}/{sha}")
+
+    def _fetch(self, *refspecs: str) -> None:
+        assert self.remote is not None
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "fetch.lock").open("w") as lock, self.remote.ssh() as ssh:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            _git("init", "--quiet", "--bare", cwd=path)
+            _git("init", "--quiet", "--bare", cwd=self.path)
             # Collection is off: a force push must not take away commits that findings name.
             _git(
-                *("fetch", "--quiet", "--prune", "--no-auto-gc", "watched"),
-                *("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
-                cwd=path,
-                env=_remote_env(url) | {"GIT_DIR": str(path)},
+                *("fetch", "--quiet", "--prune", "--no-auto-gc", "watched", *refspecs),
+                cwd=self.path,
+                env=_remote_env(self.remote.url) | ssh.env | {"GIT_DIR": str(self.path)},
                 timeout=FETCH_TIMEOUT_SECONDS,
             )
-        return cls(path, url)
 
     def _read(self, *args: str) -> bytes:
         return _git(*args, env={"GIT_DIR": str(self.path)})
@@ -152,7 +169,7 @@ class Repository:
         line = self._text("rev-list", "--no-commit-header", "-1", fields, sha)
         name, email, seconds, subject = line.split("\0", 3)
         when = datetime.fromtimestamp(min(int(seconds or 0), _LAST_SECOND), UTC)
-        return CommitInfo(_printable(subject), _printable(name), _printable(email), when)
+        return CommitInfo(printable(subject), printable(name), printable(email), when)
 
     def ancestry(self, sha: str) -> list[str]:
         """`sha` and its first-parent ancestors, newest first."""
@@ -164,6 +181,38 @@ class Repository:
             raise GitError(f"{good[:10]} is not an ancestor of {bad[:10]}")
         line = self._text("rev-list", "--first-parent", "--reverse", bad, f"^{good}").split()
         return [good, *line]
+
+    def merge_base(self, one: str, other: str) -> str:
+        try:
+            return self._text("merge-base", one, other)
+        except GitError:
+            raise GitError(f"{one[:10]} and {other[:10]} have no ancestor in common") from None
+
+    def refs(self) -> dict[str, str]:
+        """The commit of each branch and tag, by its full name."""
+        fields = "%(refname) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+        listing = self._text("for-each-ref", f"--format={fields}", "refs/heads", "refs/tags")
+        return dict(re.findall(r"(?m)^([^ \n]+) (?:tag \w+ )?commit (\w+)", listing))
+
+    def tags_before(self, sha: str) -> list[str]:
+        """The names of the tags on its ancestors, nearest first."""
+        options = ("--simplify-by-decoration", "--decorate-refs=refs/tags", "--topo-order")
+        listing = self._text("log", *options, "--format=%D", f"{sha}^@", "--")
+        return re.findall(r"tag: ([^ \n]+?)(?=, |\n|$)", listing)
+
+    def changed(self, base: str, head: str, patterns: Sequence[str]) -> bool:
+        """Whether a file that matches differs. Patterns are git's globs, and `!` excludes."""
+        paths = [
+            f":(top,glob,exclude){each[1:]}" if each.startswith("!") else f":(top,glob){each}"
+            for each in patterns
+        ]
+        return bool(self._read("diff-tree", "-r", "--name-only", base, head, "--", *paths))
+
+    def is_only_in_a_fork(self, sha: str) -> bool:
+        holders = ("for-each-ref", "--count=1", f"--contains={sha}")
+        if not self._read(*holders, _FORKS):
+            return False
+        return not self._read(*holders, "refs/heads", "refs/tags")
 
     def reverted_between(self, base: str, head: str) -> set[str]:
         """The commits that `git revert` names in the messages of those after `base`."""

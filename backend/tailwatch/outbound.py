@@ -6,22 +6,35 @@ import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 
 import httpx
 from django.conf import settings
+from django.utils.http import parse_http_date_safe
 
 from tailwatch.errors import TailwatchError
 
 TIMEOUT_SECONDS = 10
 MAX_REPLY_BYTES = 64 * 1024
+MAX_WAIT_SECONDS = 24 * 3600
+
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
-class UnreachableError(TailwatchError):
-    """It may work later."""
+class SendError(TailwatchError):
+    """Something could not be told to another service."""
+
+    def __init__(
+        self, message: str, *, permanent: bool = False, retry_after: timedelta | None = None
+    ) -> None:
+        super().__init__(message)
+        self.permanent = permanent
+        self.retry_after = retry_after
 
 
-class ForbiddenAddressError(TailwatchError):
-    """It will never work."""
+class ForbiddenAddressError(SendError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, permanent=True)
 
 
 @dataclass(frozen=True)
@@ -30,27 +43,50 @@ class Reply:
     headers: Mapping[str, str]
     text: str
 
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def retry_after(self) -> timedelta | None:
+        """The header holds seconds or a date."""
+        value = self.headers.get("Retry-After", "").strip()
+        if value.isdecimal():
+            return bounded_wait(int(value[:9]))
+        date = parse_http_date_safe(value)
+        return bounded_wait(date - time.time()) if date else None
+
+    def error(self, service: str, cause: str) -> SendError:
+        return SendError(
+            f"{service} answered {self.status}{cause and ': '}{' '.join(cause.split())[:200]}",
+            permanent=self.status < 500 and self.status not in (408, 429),
+            retry_after=self.retry_after,
+        )
+
+
+def bounded_wait(seconds: float) -> timedelta:
+    return timedelta(seconds=min(max(seconds, 1), MAX_WAIT_SECONDS))
+
 
 def parse_url(text: str) -> httpx.URL:
+    """Its errors never repeat the address, since that may be a secret."""
     try:
         url = httpx.URL(text)
-    except httpx.InvalidURL as error:
-        raise ForbiddenAddressError(f"not a URL: {error}") from error
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ForbiddenAddressError("expected a URL that starts with https:// or http://")
-    return url
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) <= 65535:
+            return url
+    except (httpx.InvalidURL, UnicodeError):
+        pass
+    raise ForbiddenAddressError("expected a URL that starts with https:// or http://")
 
 
 def permitted_addresses(host: str) -> list[str]:
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise UnreachableError(f"cannot resolve {host}: {error}") from error
+        raise SendError(f"cannot resolve {host}: {error}") from error
     allowed = [ipaddress.ip_network(network, strict=False) for network in settings.ALLOWED_NETWORKS]
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-    for text in addresses:
-        address = ipaddress.ip_address(text)
-        address = getattr(address, "ipv4_mapped", None) or address
+    for address in map(_destination, addresses):
         public = address.is_global and not address.is_multicast
         if not public and not any(address in network for network in allowed):
             raise ForbiddenAddressError(
@@ -60,38 +96,54 @@ def permitted_addresses(host: str) -> list[str]:
     return addresses
 
 
-def post_json(address: str, body: object) -> Reply:
+def _destination(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Some IPv6 addresses only carry an IPv4 one."""
+    address = ipaddress.ip_address(text)
+    if isinstance(address, ipaddress.IPv4Address):
+        return address
+    if address in _NAT64:
+        return ipaddress.IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def request(
+    method: str,
+    address: str,
+    json_body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    max_bytes: int = MAX_REPLY_BYTES,
+) -> Reply:
     """Redirects are not followed. Errors name the host alone, since a path may be a secret."""
     url = parse_url(address)
+    sent = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", "User-Agent": "Tailwatch"}
+    sent |= {"Content-Type": "application/json"} if json_body else {}
     failure: httpx.HTTPError | None = None
     for ip in permitted_addresses(url.raw_host.decode()):
+        # It goes to the address that was checked, as a second look-up could give another.
+        pinned = httpx.Request(
+            method,
+            url.copy_with(host=ip),
+            content=json_body,
+            headers=sent | dict(headers or {}),
+            extensions={"sni_hostname": url.raw_host.decode()},
+        )
         try:
-            return _post(url, ip, body)
+            return _exchange(pinned, max_bytes)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             failure = error
         except httpx.HTTPError as error:
-            raise UnreachableError(f"no answer from {url.host}: {error}") from None
-    raise UnreachableError(f"cannot connect to {url.host}: {failure}")
+            raise SendError(f"no answer from {url.host}: {error}") from None
+    raise SendError(f"cannot connect to {url.host}: {failure}")
 
 
-def _post(url: httpx.URL, ip: str, body: object) -> Reply:
-    """Connects to the address that was checked, as a second look-up could give another."""
+def _exchange(pinned: httpx.Request, max_bytes: int) -> Reply:
     deadline = time.monotonic() + 2 * TIMEOUT_SECONDS
     verify = ssl.create_default_context()
-    with (
-        httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=False) as client,
-        client.stream(
-            "POST",
-            url.copy_with(host=ip),
-            json=body,
-            headers={"Host": url.netloc.decode(), "Accept-Encoding": "identity"},
-            extensions={"sni_hostname": url.raw_host.decode()},
-        ) as response,
-    ):
-        content = b""
+    with httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=False) as client:
+        response, content = client.send(pinned, stream=True), bytearray()
         for chunk in response.iter_raw():
             content += chunk
-            if len(content) >= MAX_REPLY_BYTES or time.monotonic() > deadline:
+            if len(content) >= max_bytes or time.monotonic() > deadline:
                 break
-    text = content[:MAX_REPLY_BYTES].decode(errors="replace").replace("\0", "")
+    text = content[:max_bytes].decode(errors="replace").replace("\0", "")
     return Reply(response.status_code, response.headers, text)

@@ -35,6 +35,11 @@ class ClaimLostError(Exception):
     """Another worker has the row now, or its work was cancelled."""
 
 
+def backoff(failures: int) -> timedelta:
+    """Before asking another service again: from 5 s up to an hour."""
+    return timedelta(seconds=min(5 * 2 ** min(failures - 1, 10), 3600))
+
+
 def _claimable() -> Q:
     return Q(heartbeat_at=None, due_at__lte=Now()) | Q(heartbeat_at__lt=Now() - STALE_AFTER)
 

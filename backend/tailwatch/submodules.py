@@ -7,14 +7,14 @@ import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from tailwatch.git import GitError, Repository, without_credentials
+from tailwatch.errors import TailwatchError
+from tailwatch.git import GitError, Repository
+from tailwatch.remotes import SCP_LIKE, Remote, host_of, without_credentials
 
 MAX_SUBMODULES = 200
 MAX_DEPTH = 8
 
-_SCP_LIKE = re.compile(r"(?:[^/@]+@)?(\[[^\]/]+\]|[^/:]+):(?!//)")
 # What a worker's own account could otherwise offer to a host that a commit names.
 _ANONYMOUS_SETTINGS = {"credential.helper": "", "http.extraHeader": "", "http.cookieFile": ""}
 _ANONYMOUS_ENV = {
@@ -27,7 +27,7 @@ def write_source(repository: Repository, commit: str, destination: Path) -> None
     """A tar of the commit, with each submodule in its place."""
     repository.write_archive(commit, destination)
     if repository.gitlinks(commit):
-        origin = repository.url or repository.origin()
+        origin = repository.remote.url if repository.remote else repository.origin()
         with tempfile.TemporaryDirectory() as scratch, tarfile.open(destination, "a") as archive:
             packer = _Packer(repository, origin, archive, Path(scratch))
             packer.add_submodules(repository, commit, origin, "", 1)
@@ -40,7 +40,7 @@ def resolve_url(parent: str, url: str) -> str:
     if server := re.match(r"[a-z+]+://[^/]*", parent):
         root, path = f"{server[0]}/", parent[server.end() + 1 :]
     else:
-        start = _SCP_LIKE.match(parent)
+        start = SCP_LIKE.match(parent)
         root, path = (start[0], parent[start.end() :]) if start else ("", parent)
     parts = path.rstrip("/").split("/") if path else []
     for part in url.split("/"):
@@ -51,13 +51,6 @@ def resolve_url(parent: str, url: str) -> str:
         elif part != ".":
             parts.append(part)
     return root + "/".join(parts)
-
-
-def _host(url: str) -> str | None:
-    """None for a folder on this machine."""
-    if scp_like := _SCP_LIKE.match(url):
-        return scp_like[1].strip("[]").lower()
-    return urlsplit(url).hostname if "://" in url and not url.startswith("file:") else None
 
 
 def with_credentials_of(origin: str, url: str) -> str:
@@ -95,13 +88,13 @@ class _Packer:
                     url, parent_url, links[path]
                 )
                 self._append(found, links[path], f"{prefix}{path}/")
-            except (GitError, ValueError) as error:
+            except (TailwatchError, ValueError) as error:
                 raise GitError(f"submodule {prefix + path!r}: {error}") from error
             self.add_submodules(found, links[path], url, f"{prefix}{path}/", depth + 1)
 
     def _checked_out(self, parent: Repository, name: str, commit: str) -> Repository | None:
         """A user's own clone of it, which may have commits that were never pushed."""
-        if self.top.url or name.startswith("/") or ".." in name.split("/"):
+        if self.top.remote or name.startswith("/") or ".." in name.split("/"):
             return None
         clones = (Repository(folder / "modules" / name) for folder in parent.git_dirs())
         return next((clone for clone in clones if clone.has(commit)), None)
@@ -109,20 +102,28 @@ class _Packer:
     def _fetch(self, url: str, parent_url: str, commit: str) -> Repository:
         if not url or re.search(r"[\x00-\x1f\x7f]", url):
             raise GitError("its url is missing or malformed")
-        if _host(url) is None and _host(parent_url) is not None:
+        if host_of(url) is None and host_of(parent_url) is not None:
             raise GitError("a remote repository cannot name a folder on this machine")
         # A mirror keeps them for the next build. A user's checkout is never written to.
-        store = self.top.path / "submodules" if self.top.url else self.scratch
+        store = self.top.path / "submodules" if self.top.remote else self.scratch
         name = hashlib.sha256(without_credentials(url).encode(errors="replace")).hexdigest()[:24]
         copy = Repository(store / name)
         copy.path.mkdir(parents=True, exist_ok=True)
-        anonymous = self.top.url and _host(url) != _host(self.origin)
         with (copy.path / "fetch.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not copy.has(commit):
-                settings, env = (_ANONYMOUS_SETTINGS, _ANONYMOUS_ENV) if anonymous else ({}, {})
-                copy.fetch_commit(with_credentials_of(self.origin, url), commit, settings, env)
+                self._download(copy, url, commit)
         return copy
+
+    def _download(self, copy: Repository, url: str, commit: str) -> None:
+        remote, host = self.top.remote, host_of(url)
+        if remote and host and host != host_of(self.origin):
+            if remote.check_host:
+                remote.check_host(host)
+            copy.fetch_commit(url, commit, _ANONYMOUS_SETTINGS, _ANONYMOUS_ENV)
+            return
+        with (remote or Remote(self.origin)).ssh() as ssh:
+            copy.fetch_commit(with_credentials_of(self.origin, url), commit, {}, ssh.env)
 
     def _append(self, repository: Repository, commit: str, prefix: str) -> None:
         part = self.scratch / "part.tar"

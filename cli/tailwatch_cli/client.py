@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 
@@ -14,6 +14,7 @@ from tailwatch.errors import TailwatchError
 
 TIMEOUT_SECONDS = 60
 POLL_SECONDS = 1
+PAGE_SIZE = 500
 # A run survives a restart of its server, so waiting for it should too.
 OUTAGE_SECONDS = 120
 
@@ -56,6 +57,8 @@ def call(method: str, path: str, body: object = None) -> Any:
         raise TailwatchError(f"{url} does not accept the token.")
     if response.is_server_error:
         raise ServerUnavailableError(f"{url} answered {response.status_code}.")
+    if response.status_code == httpx.codes.NO_CONTENT:
+        return None
     try:
         reply = response.json()
     except ValueError:
@@ -63,6 +66,17 @@ def call(method: str, path: str, body: object = None) -> Any:
     if not response.is_success:
         raise TailwatchError(reply.get("detail") or f"{url} answered {response.status_code}.")
     return reply
+
+
+def every(path: str, **filters: object) -> list[Any]:
+    """All pages of a list."""
+    items: list[Any] = []
+    while True:
+        query = urlencode(filters | {"limit": PAGE_SIZE, "offset": len(items)})
+        page = call("GET", f"{path}?{query}")["items"]
+        items += page
+        if len(page) < PAGE_SIZE:
+            return items
 
 
 def follow(collection: str, latest: dict[str, Any], show: Callable[[str], None]) -> dict[str, Any]:
@@ -80,5 +94,9 @@ def follow(collection: str, latest: dict[str, Any], show: Callable[[str], None])
     return latest
 
 
+def segment(name: str) -> str:
+    return quote(name, safe="")
+
+
 def project_path(name: str) -> str:
-    return f"/projects/{quote(name, safe='')}"
+    return f"/projects/{segment(name)}"

@@ -17,12 +17,19 @@ MAX_MODULE_BYTES = 512 * 2**10
 MAX_MODULE_FILES = 200
 
 _LEFT_OUT = (".git", ".terraform", "*.tfstate", "*.tfstate.*")
-_RENAMED = {"email": "emails", "idle": "idle_seconds", "lifetime": "lifetime_seconds"}
+_RENAMED = {
+    "forks": "runs_forks",
+    "email": "emails",
+    "idle": "idle_seconds",
+    "lifetime": "lifetime_seconds",
+}
 
 
 def from_options(options: Mapping[str, Any]) -> dict[str, Any]:
     readers: dict[str, Callable[[Any], Any]] = {
-        **dict.fromkeys(("tool", "generators", "max_leases", "slack", "email"), lambda v: v),
+        **dict.fromkeys(
+            ("tool", "generators", "max_leases", "forks", "slack", "email"), lambda v: v
+        ),
         **dict.fromkeys(("idle", "lifetime"), lambda text: parse_duration(text) // SECOND),
         **dict.fromkeys(("monthly_vm_hours", "monthly_cost", "hourly_cost"), _amount),
     }

@@ -10,7 +10,16 @@ import typer
 
 from tailwatch.errors import TailwatchError
 from tailwatch.resources import MissingResourceError
-from tailwatch_cli.commands import checkout, fleet, project
+from tailwatch_cli.commands import (
+    accounts,
+    channel,
+    checkout,
+    finding,
+    fleet,
+    project,
+    pull,
+    trigger,
+)
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
@@ -28,8 +37,18 @@ for command in (
     detect,
 ):
     app.command()(command)
-app.add_typer(project.app, name="project")
-app.add_typer(fleet.app, name="fleet")
+for name, group in {
+    "project": project.app,
+    "trigger": trigger.app,
+    "pull": pull.app,
+    "finding": finding.app,
+    "channel": channel.app,
+    "fleet": fleet.app,
+    "user": accounts.users,
+    "member": accounts.members,
+    "token": accounts.tokens,
+}.items():
+    app.add_typer(group, name=name)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,10 +1,18 @@
 """Options that several commands take."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+
+class Commits(StrEnum):
+    EVERY = "every"
+    NEWEST = "newest"
+
+
+Project = Annotated[str, typer.Argument(help="The project's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 when inconclusive.")]
 Explain = Annotated[

@@ -1,8 +1,15 @@
 /** The view's state, which lives in the URL. */
 
-import { useParams, useSearchParams } from "react-router";
+import { useLocation, useParams, useSearchParams } from "react-router";
 
 import type { Page } from "./api/queries";
+
+/** The sign-in page, set to come back here. */
+export function useLoginAddress(): string {
+  const { pathname, search } = useLocation();
+  const next = new URLSearchParams({ next: pathname + search }).toString();
+  return pathname === "/" ? "/login" : `/login?${next}`;
+}
 
 export function useId(): number {
   const id = Number(useParams().id);

@@ -14,7 +14,10 @@ def resolving_to(monkeypatch, *addresses):
 
 @pytest.mark.parametrize(
     "address",
-    ["127.0.0.1", "10.0.0.1", "169.254.0.1", "::1", "::ffff:10.0.0.1", "fe80::1", "0.0.0.0"],
+    [
+        *("127.0.0.1", "10.0.0.1", "169.254.0.1", "100.64.0.1", "0.0.0.0", "224.0.0.1"),
+        *("::1", "fe80::1", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"),
+    ],
 )
 def test_a_name_with_any_private_address_is_refused(monkeypatch, settings, address):
     settings.ALLOWED_NETWORKS = []

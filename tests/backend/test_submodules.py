@@ -1,15 +1,13 @@
-import base64
-import functools
 import shutil
 import tarfile
-import threading
-from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support.git_server import git_server
 from support.repos import Repo, server_repo
 from tailwatch.git import GitError, Repository
+from tailwatch.outbound import permitted_addresses
+from tailwatch.remotes import Remote
 from tailwatch.submodules import resolve_url, with_credentials_of, write_source
 
 LOGIN = "bot:s3cret"
@@ -34,36 +32,6 @@ def files_of(repository, commit, folder):
         }
 
 
-@contextmanager
-def git_server(folder, login=None):
-    """Serves the repositories in `folder` as plain files, and lists the logins that it is sent."""
-    logins = set()
-
-    class Handler(SimpleHTTPRequestHandler):
-        def do_GET(self):
-            sent = self.headers.get("Authorization", "").removeprefix("Basic ")
-            logins.add(base64.b64decode(sent).decode())
-            if login is None or base64.b64decode(sent).decode() == login:
-                return super().do_GET()
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", 'Basic realm="git"')
-            return self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    for each in folder.iterdir():
-        Repo(each).git("update-server-info")
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
-    ) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield http.server_port, logins
-        finally:
-            http.shutdown()
-
-
 def test_nested_submodules_come_at_their_pinned_commits_and_are_kept(tmp_path):
     app, library, inner = (Repo(tmp_path / name) for name in ("app", "library", "inner"))
     pinned = link(library, "third party/inner", "../inner", inner.commit("One", {"i": "old"}))
@@ -71,7 +39,7 @@ def test_nested_submodules_come_at_their_pinned_commits_and_are_kept(tmp_path):
     app.commit("Begin", {"main.c": "main"})
     link(app, "unwanted", "../nowhere", pinned, "update = none")
     head = link(app, "lib", "../library", pinned)
-    mirror = Repository.mirror(tmp_path / "mirror", str(app.path))
+    mirror = Repository.mirror(tmp_path / "mirror", Remote(str(app.path)))
     expected = {"main.c": "main", "lib/third party/inner/i": "old"}
     assert files_of(mirror, head, tmp_path) == expected
     assert files_of(Repository.containing(app.path), head, tmp_path) == expected
@@ -98,6 +66,17 @@ def test_a_missing_commit_names_its_submodule(tmp_path):
         files_of(Repository.containing(app.path), head, tmp_path)
 
 
+def test_a_submodule_at_a_private_address_is_refused(tmp_path, settings, monkeypatch):
+    settings.ALLOWED_NETWORKS = []
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: [(0, 0, 0, "", ("10.0.0.1", 0))])
+    monkeypatch.setattr("tailwatch.git.PROTOCOLS", "file")
+    app = Repo(tmp_path / "app")
+    head = link(app, "lib", "https://inside.example/lib", "1" * 40)
+    remote = Remote(str(app.path), check_host=permitted_addresses)
+    with pytest.raises(GitError, match=r"submodule 'lib': inside\.example is at the private"):
+        files_of(Repository.mirror(tmp_path / "mirror", remote), head, tmp_path)
+
+
 def test_credentials_go_only_to_the_repositorys_own_host(tmp_path, monkeypatch):
     settings = tmp_path / "gitconfig"
     settings.write_text('[credential]\nhelper = "!echo username=worker; echo password=own; :"\n')
@@ -113,7 +92,7 @@ def test_credentials_go_only_to_the_repositorys_own_host(tmp_path, monkeypatch):
         local = link(app, "local", library.path, pinned)
         with git_server(tmp_path / "own", login=LOGIN) as (port, _):
             url = f"http://{LOGIN}@127.0.0.1:{port}/app/.git"
-            mirror = Repository.mirror(tmp_path / "mirror", url)
+            mirror = Repository.mirror(tmp_path / "mirror", Remote(url))
             assert files_of(mirror, at_home, tmp_path) == {"lib/l": "private"}
             with pytest.raises(GitError, match="submodule 'other'") as caught:
                 files_of(mirror, abroad, tmp_path)

@@ -11,7 +11,7 @@ from tailwatch.results.histogram import Histogram
 
 def test_a_harmless_commit_is_measured_and_alerts_nobody(regressed_project):
     first = regressed_project.harmless_runs[0]
-    assert (first["trigger"], first["state"]) == ("push", "finished")
+    assert (first["cause"], first["state"]) == ("push", "finished")
     assert first["result"]["metrics"][0]["rounds"] >= 7
     assert regressed_project.alerts_after_harmless == []
 

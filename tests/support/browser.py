@@ -8,6 +8,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.upstream import program
 
 FRONTEND = Path(__file__).parents[2] / "frontend"
+DESKTOP = {"viewport": {"width": 1400, "height": 1000}}
+DARK_PHONE = {"viewport": {"width": 375, "height": 800}, "color_scheme": "dark"}
 _PATIENCE_MS = 60_000
 # The browser looks up no name, so it can reach nothing but the server under test.
 _FLAGS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

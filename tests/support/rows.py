@@ -11,9 +11,9 @@ from tailwatch.results.comparison import Culprit
 
 def make_project(name="shop", **fields):
     fields = {"repository": "/nowhere", "branch": "main"} | fields
-    return Project.objects.get(
-        id=Project.objects.create(name=name, fleet=Fleet.local(), **fields).id
-    )
+    project = Project.objects.create(name=name, fleet=Fleet.local(), **fields)
+    project.triggers.create(name="push", event="push")
+    return Project.objects.get(id=project.id)
 
 
 def commit_at(project, depth, subject="A change"):
@@ -29,7 +29,7 @@ def make_finding(project, good=0, bad=1, metric="p50"):
         plan_of(watch={metric: "3%"}),
     )
     result = compared(plan, head={metric: 200e3}, commits=(base.sha, head.sha))
-    run = project.runs.create(trigger="follow_up", state="finished", base=base, head=head)
+    run = project.runs.create(cause="follow_up", state="finished", base=base, head=head)
     comparison = run.comparisons.create(
         purpose="main",
         base=base,

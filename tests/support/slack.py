@@ -1,7 +1,8 @@
-"""Stands in for Slack's incoming webhooks, on loopback, and enforces their size limits."""
+"""Stands in for Slack's incoming webhooks, on loopback, and enforces their limits."""
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,16 +12,21 @@ MAX_CHARS = {"header": 150, "section": 3000}
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        message = json.loads(raw)
         blocks = message.get("blocks", [])
-        if self.server.script:
-            status, text, headers = self.server.script.pop(0)
+        server.requests.append((raw, dict(self.headers)))
+        if server.script:
+            status, text, headers = server.script.pop(0)
+        elif time.monotonic() < server.busy_until:
+            status, text, headers = 429, "rate_limited", {"Retry-After": 1}
         elif len(blocks) > MAX_BLOCKS or any(
             not 0 < len(block["text"]["text"]) <= MAX_CHARS[block["type"]] for block in blocks
         ):
             status, text, headers = 400, "invalid_blocks", {}
         else:
-            self.server.messages.append(message)
+            server.messages.append(message)
+            server.busy_until = time.monotonic() + server.gap_seconds
             status, text, headers = 200, "ok", {}
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(text)}).items():
@@ -33,12 +39,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def slack():
+def slack(gap_seconds=1):
     """`messages` holds what it accepted. `script` lists (status, text, headers) to answer first."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-    server.messages, server.script = [], []
+    server.messages, server.requests, server.script = [], [], []
+    server.gap_seconds, server.busy_until = gap_seconds, 0
     server.url = f"http://127.0.0.1:{server.server_port}/services/T0/B0/webhook-secret"
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield server
     finally:

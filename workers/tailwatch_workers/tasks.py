@@ -13,13 +13,15 @@ from tailwatch.alerts.models import Delivery, Notice
 from tailwatch.alerts.sending import send_delivery, send_notice
 from tailwatch.broker import celery_app
 from tailwatch.fleets.models import FleetCheck, Lease
+from tailwatch.forges.models import Forge, PullRequest
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row, claimed
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
 from tailwatch_workers.runs.lifecycle import advance_run
-from tailwatch_workers.runs.polling import poll_project
+from tailwatch_workers.triggers.polling import poll_project
+from tailwatch_workers.triggers.pull_requests import advance_pull_request, poll_forge
 
 app = celery_app()
 
@@ -34,6 +36,8 @@ def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
 
 
 _register(Project, poll_project)
+_register(Forge, poll_forge)
+_register(PullRequest, advance_pull_request)
 _register(Run, advance_run)
 _register(Lease, advance_lease)
 _register(Delivery, send_delivery)

@@ -1,62 +1,67 @@
-from datetime import datetime
-from typing import Annotated
+"""Signing in and out."""
 
+from typing import Annotated, cast
+
+from allauth.account.adapter import get_adapter
+from django.conf import settings
 from django.contrib import auth
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from ninja import Router, Schema, Status
 from ninja.errors import HttpError
-from ninja.security import SessionAuth
 from ninja.utils import check_csrf
 from pydantic import Field
 
-from tailwatch.accounts.models import ApiToken, User
-from tailwatch.accounts.tokens import TokenAuth, caller, issue_token
+from tailwatch.accounts.callers import ANYONE, account_owner, caller
+from tailwatch.accounts.models import User
+from tailwatch.accounts.sso import LOGIN_PATH
+from tailwatch.errors import TailwatchError
 from tailwatch.site.schemas import Body, Text
 
 router = Router(tags=["accounts"])
 
+Password = Annotated[Text, Field(max_length=1000)]
+
 
 class Credentials(Body):
     username: Annotated[Text, Field(max_length=150)]
-    password: Annotated[Text, Field(max_length=1000)]
+    password: Password
 
 
-class UserOut(Schema):
+class PasswordChange(Body):
+    old: Password = Field("", description="Not needed by a user who has none yet.")
+    new: Password
+
+
+class SessionOut(Schema):
     username: str
     is_superuser: bool
 
 
-class NewToken(Body):
-    name: Annotated[Text, Field(min_length=1, max_length=100)]
-
-
-class TokenOut(Schema):
-    id: int
+class Provider(Schema):
     name: str
-    created_at: datetime
+    url: str
 
 
-class IssuedToken(TokenOut):
-    secret: str
-
-
-def _anyone(request: HttpRequest) -> bool:
-    """A wrong token is still refused."""
-    return "Authorization" not in request.headers
-
-
-@router.get("/session", response=UserOut | None, auth=[TokenAuth(), SessionAuth(), _anyone])
+@router.get("/session", response=SessionOut | None, auth=ANYONE)
 def who_am_i(request: HttpRequest) -> User | None:
     """Null for a visitor who has not signed in."""
-    user = caller(request)
-    return user if isinstance(user, User) else None
+    return caller(request).user
 
 
-@router.post("/session", response=UserOut, auth=None)
-def sign_in(request: HttpRequest, credentials: Credentials) -> object:
+@router.get("/session/providers", response=list[Provider], auth=None)
+def list_providers(request: HttpRequest) -> list[Provider]:
+    """The ways to sign in besides a password."""
+    apps = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
+    return [Provider(name=str(app["name"]), url=LOGIN_PATH) for app in apps]
+
+
+@router.post("/session", response=SessionOut, auth=None)
+def sign_in(request: HttpRequest, credentials: Credentials) -> User:
     if check_csrf(request):
         raise HttpError(403, "The page has expired. Reload it and sign in again.")
-    user = auth.authenticate(request, **credentials.model_dump())
+    user = _authenticate(request, credentials.username, credentials.password)
     if user is None:
         raise HttpError(401, "Wrong username or password.")
     auth.login(request, user)
@@ -69,21 +74,25 @@ def sign_out(request: HttpRequest) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/tokens", response=list[TokenOut])
-def list_tokens(request: HttpRequest) -> list[ApiToken]:
-    return list(caller(request).tokens.order_by("id"))
-
-
-@router.post("/tokens", response={201: IssuedToken})
-def create_token(request: HttpRequest, body: NewToken) -> Status[IssuedToken]:
-    """The secret is in this reply alone."""
-    token, secret = issue_token(caller(request), body.name)
-    issued = IssuedToken(id=token.id, name=token.name, created_at=token.created_at, secret=secret)
-    return Status(201, issued)
-
-
-@router.delete("/tokens/{int:token_id}", response={204: None})
-def revoke_token(request: HttpRequest, token_id: int) -> Status[None]:
-    if not caller(request).tokens.filter(id=token_id).delete()[0]:
-        raise HttpError(404, f"You have no token {token_id}.")
+@router.put("/session/password", response={204: None})
+def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
+    """Signs your other browsers out."""
+    user = account_owner(request)
+    if user.has_usable_password() and not _authenticate(request, user.username, body.old):
+        raise HttpError(403, "The old password is wrong.")
+    try:
+        validate_password(body.new, user)
+    except ValidationError as error:
+        raise TailwatchError(" ".join(error.messages)) from None
+    user.set_password(body.new)
+    user.save(update_fields=["password"])
+    auth.update_session_auth_hash(request, user)
     return Status(204, None)
+
+
+def _authenticate(request: HttpRequest, username: str, password: str) -> User | None:
+    try:
+        user = get_adapter(request).authenticate(request, username=username, password=password)
+    except ValidationError:
+        raise HttpError(429, "Too many wrong passwords. Try again in five minutes.") from None
+    return cast(User | None, user)

@@ -3,16 +3,16 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import cast
 
 from django.conf import settings
-from django.http import HttpRequest
+from django.db.models import Q
 from django.utils import timezone
-from ninja.security import HttpBearer
 
 from tailwatch.accounts.models import ApiToken, LoginLink, User
 
 LINK_LIFETIME = timedelta(days=1)
+# Noting each use would make every read a write.
+NOTE_USE_EVERY = timedelta(minutes=1)
 
 
 def _digest(secret: str) -> str:
@@ -20,9 +20,19 @@ def _digest(secret: str) -> str:
     return "sha256:" + hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_token(user: User, name: str) -> tuple[ApiToken, str]:
+def issue_token(user: User, name: str, **limits: object) -> tuple[ApiToken, str]:
     secret = "tw_" + secrets.token_urlsafe(32)
-    return ApiToken.objects.create(user=user, name=name, digest=_digest(secret)), secret
+    return user.tokens.create(name=name, digest=_digest(secret), **limits), secret
+
+
+def redeem_token(secret: str) -> ApiToken | None:
+    now = timezone.now()
+    tokens = ApiToken.objects.filter(digest=_digest(secret))
+    valid = tokens.filter(Q(expires_at=None) | Q(expires_at__gt=now), user__is_active=True)
+    token = valid.select_related("user").first()
+    if token and (token.last_used_at is None or now - token.last_used_at > NOTE_USE_EVERY):
+        tokens.update(last_used_at=now)
+    return token
 
 
 def issue_login_link(user: User) -> str:
@@ -37,13 +47,3 @@ def redeem_login_link(secret: str) -> User | None:
     link = links.filter(user__is_active=True).select_related("user").first()
     # Of two requests at once, only one deletes the row.
     return link.user if link and links.delete()[0] else None
-
-
-class TokenAuth(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return User.objects.filter(tokens__digest=_digest(token), is_active=True).first()
-
-
-def caller(request: HttpRequest) -> User:
-    """Whoever an API route's authentication admitted, by token or by session."""
-    return cast(User, request.auth)  # type: ignore[attr-defined]

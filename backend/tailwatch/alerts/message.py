@@ -1,76 +1,132 @@
 """What an alert says, in plain text that each channel escapes in its own way."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
 
 from django.conf import settings
 
-from tailwatch.alerts.models import DeliveryEvent
-from tailwatch.errors import TailwatchError
+from tailwatch.alerts.models import Delivery, DeliveryEvent, Notice
 from tailwatch.findings.models import Finding
-from tailwatch.fleets.models import Lease
-from tailwatch.projects.models import Commit
+from tailwatch.forges.models import Forge
+from tailwatch.projects.models import Commit, Project
 from tailwatch.results.metrics import METRICS
 
 MAX_METRICS = 8
 
+_PROJECT_HEADLINES = {
+    DeliveryEvent.STALLED: "has stopped producing results",
+    DeliveryEvent.RESUMED: "is producing results again",
+    DeliveryEvent.TEST: "can reach this channel",
+}
+
 
 @dataclass(frozen=True)
 class Message:
+    key: UUID
+    created_at: datetime
     headline: str
     details: list[str]
-    url: str
-    link_text: str = "See the trend and the distributions"
+    links: dict[str, str]
+    """Addresses by their labels, the main one first."""
+    event: str = ""
+    facts: dict[str, object] = field(default_factory=dict)
+    """For programs."""
+    follows: UUID | None = None
+    """The key of the message that this one continues."""
+
+    @property
+    def url(self) -> str:
+        return next(iter(self.links.values()))
 
 
-class DeliveryError(TailwatchError):
-    def __init__(
-        self, message: str, *, permanent: bool = False, retry_after: timedelta | None = None
-    ) -> None:
-        super().__init__(message)
-        self.permanent = permanent
-        self.retry_after = retry_after
-
-
-def compose(finding: Finding, event: str) -> Message:
-    project = finding.project.name
-    if event == DeliveryEvent.FIXED and finding.fixed_by:
-        headline = f"{project}: the regression in {finding.commit.short} is fixed"
-        details = [f"Fixed as of {_describe(finding.fixed_by)}", f"It was: {finding.summary}"]
+def compose(delivery: Delivery) -> Message:
+    project, event = delivery.channel.project, DeliveryEvent(delivery.event)
+    if delivery.finding is None:
+        return Message(
+            key=delivery.key,
+            created_at=delivery.created_at,
+            headline=f"{project.name} {_PROJECT_HEADLINES[event]}",
+            details=[_one_line(line) for line in delivery.detail.splitlines()],
+            links={"See the project": project.url},
+            event=f"project.{event}",
+            facts={"project": project.name},
+        )
+    finding = delivery.finding
+    where = f"{project.name} ({finding.branch})" if finding.branch else project.name
+    if event == DeliveryEvent.FIXED:
+        headline = f"{where}: the regression in {finding.commit.short} is fixed"
+        details = [f"Fixed as of {_describe(finding.fixed_by)}"] if finding.fixed_by else []
+        details.append(f"It was: {finding.summary}")
     else:
-        headline, details = f"{project}: {finding.summary}", _evidence(finding)
-    return Message(_one_line(headline), [_one_line(line) for line in details], finding.url)
-
-
-def compose_notice(lease: Lease) -> Message:
-    fleet = lease.fleet.name
-    details = [
-        f"Lease {lease.id} may still be costing money, and it holds one of the fleet's places.",
-        "Tailwatch goes on trying, and will not write about it again. If you remove its resources "
-        f"yourself, run: tailwatch fleet release {lease.id} --forget",
-        _one_line(lease.destroy_error) or "The worker crashed or was stopped at each attempt.",
-    ]
-    url = f"{settings.BASE_URL}/api/v1/fleets/{fleet}"
+        headline, details = f"{where}: {finding.summary}", _evidence(finding)
+    first = finding.deliveries.filter(channel=delivery.channel, id__lt=delivery.id).first()
     return Message(
-        f"A lease of the fleet {fleet} cannot be destroyed", details, url, "See the fleet"
+        key=delivery.key,
+        created_at=delivery.created_at,
+        headline=_one_line(headline),
+        details=[_one_line(line) for line in details],
+        links={"See the trend and the distributions": finding.url} | _code_link(project, finding),
+        event=f"finding.{event}",
+        facts={"project": project.name, "finding": _facts(finding)},
+        follows=first.key if first else None,
+    )
+
+
+def compose_notice(notice: Notice) -> Message:
+    lease, fleet = notice.lease, notice.lease.fleet.name
+    return Message(
+        key=notice.key,
+        created_at=notice.created_at,
+        headline=f"A lease of the fleet {fleet} cannot be destroyed",
+        details=[
+            f"Lease {lease.id} may still be costing money, and it holds one of the fleet's places.",
+            "Tailwatch goes on trying, and will not write about it again. If you remove its "
+            f"resources yourself, run: tailwatch fleet release {lease.id} --forget",
+            _one_line(lease.destroy_error) or "The worker crashed or was stopped at each attempt.",
+        ],
+        links={"See the fleet": f"{settings.BASE_URL}/api/v1/fleets/{fleet}"},
     )
 
 
 def _evidence(finding: Finding) -> list[str]:
-    culprit = finding.culprit
-    lines = [_describe(finding.commit)]
-    if culprit.reason:
-        lines.append(culprit.reason)
+    culprit, lines = finding.culprit, []
     whole_trials = {metric.key: metric for metric in culprit.whole_trials}
     for metric in culprit.metrics[:MAX_METRICS]:
         label = f"{metric.scenario}, {METRICS[metric.metric].label}"
-        line = f"{label}: {metric.values_text()}, {metric.estimate_text()}"
+        line = f"{label}: {metric.estimate_text()}, {metric.values_text()}"
         if whole := whole_trials.get(metric.key):
             line += f"; in whole trials {whole.estimate_text()}"
         lines.append(line)
     if len(culprit.metrics) > MAX_METRICS:
         lines.append(f"And {len(culprit.metrics) - MAX_METRICS} more metrics.")
-    return [*lines, "It repeated on a second lease. Intervals are at 95%."]
+    if len(culprit.candidates) == 1:
+        lines.append(_describe(finding.commit))
+    else:
+        lines += [culprit.reason, f"First seen at {_describe(finding.commit)}"]
+    lines.append("It repeated on a second lease. Intervals are at 95%.")
+    return [*filter(None, lines), *(f"Caution: {w}" for w in finding.comparison.outcome.warnings)]
+
+
+def _code_link(project: Project, finding: Finding) -> dict[str, str]:
+    forge = Forge.objects.filter(project=project).first()
+    if forge is None:
+        return {}
+    if len(finding.culprit.candidates) == 1:
+        return {"See the commit": forge.page(f"commit/{finding.commit.sha}")}
+    return {
+        "See the commits": forge.page(f"compare/{finding.last_good.sha}...{finding.commit.sha}")
+    }
+
+
+def _facts(finding: Finding) -> dict[str, object]:
+    return {
+        "id": finding.id,
+        "branch": finding.branch or finding.project.branch,
+        "author": finding.commit.author_name,
+        "fixed_by": finding.fixed_by and finding.fixed_by.sha,
+        "culprit": finding.evidence,
+    }
 
 
 def _describe(commit: Commit) -> str:

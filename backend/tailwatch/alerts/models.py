@@ -1,26 +1,53 @@
+import uuid
+
 from django.db import models
 
 from tailwatch.accounts.models import User
 from tailwatch.encryption import EncryptedTextField
-from tailwatch.findings.models import Finding
 from tailwatch.fleets.models import Lease
+from tailwatch.outbound import parse_url
 from tailwatch.steps import Stepped
 
 
 class ChannelKind(models.TextChoices):
     SLACK = "slack"
     EMAIL = "email"
+    WEBHOOK = "webhook"
+    AUTHOR = "author"
 
 
 class Channel(models.Model):
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="channels")
     kind = models.CharField(max_length=16, choices=ChannelKind)
     address = EncryptedTextField()
+    """For `author`, the domain whose addresses may be written to."""
+    secret = EncryptedTextField(default="")
+    scenarios = models.JSONField(default=list)
+    min_change = models.FloatField(default=0)
+    removed = models.BooleanField(default=False)
+    """Its deliveries stay on show."""
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("id",)
+
+    @property
+    def label(self) -> str:
+        """What may be shown of the address. A URL's path is its password."""
+        is_url = self.kind in (ChannelKind.SLACK, ChannelKind.WEBHOOK)
+        return parse_url(self.address).host if is_url and not self.removed else self.address
+
+    def remove(self) -> None:
+        self.address, self.secret, self.removed = self.label, "", True
+        self.save()
 
 
 class DeliveryEvent(models.TextChoices):
     OPENED = "opened"
     FIXED = "fixed"
+    STALLED = "stalled"
+    RESUMED = "resumed"
+    TEST = "test"
 
 
 class DeliveryState(models.TextChoices):
@@ -29,18 +56,37 @@ class DeliveryState(models.TextChoices):
     FAILED = "failed"
 
 
-class Delivery(Stepped):
-    """One message about a finding to one channel."""
-
-    task = "send_delivery"
-
-    finding = models.ForeignKey(Finding, models.CASCADE, related_name="deliveries")
-    channel = models.ForeignKey(Channel, models.CASCADE)
-    event = models.CharField(max_length=16, choices=DeliveryEvent)
+class Outgoing(Stepped):
+    key = models.UUIDField(default=uuid.uuid4)
+    """The same at each attempt, so that a receiver can drop a repeat."""
     state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
     attempts = models.IntegerField(default=0)
     error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
     sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def queue(self) -> str:
+        return "deliver"
+
+
+class Delivery(Outgoing):
+    """One message to one channel."""
+
+    task = "send_delivery"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    event = models.CharField(max_length=16, choices=DeliveryEvent)
+    finding = models.ForeignKey(
+        "findings.Finding", models.CASCADE, null=True, related_name="deliveries"
+    )
+    detail = models.TextField(blank=True)
+    """What a message that is about no finding has to say."""
+    recipient = EncryptedTextField(default="")
+    """For an `author` channel."""
 
     class Meta:
         ordering = ("id",)
@@ -48,17 +94,8 @@ class Delivery(Stepped):
             models.UniqueConstraint(fields=["finding", "channel", "event"], name="one_delivery"),
         )
 
-    @property
-    def queue(self) -> str:
-        return "deliver"
 
-    @classmethod
-    def fan_out(cls, finding: Finding, event: DeliveryEvent) -> None:
-        for channel in finding.project.channels.all():
-            cls.objects.create(finding=finding, channel=channel, event=event).wake()
-
-
-class Notice(Stepped):
+class Notice(Outgoing):
     """Word to one of the installation's administrators that a lease cannot be destroyed."""
 
     task = "send_notice"
@@ -66,14 +103,6 @@ class Notice(Stepped):
     lease = models.ForeignKey("fleets.Lease", models.CASCADE, related_name="notices")
     kind = models.CharField(max_length=16, choices=ChannelKind)
     address = EncryptedTextField()
-    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
-    attempts = models.IntegerField(default=0)
-    error = models.TextField(blank=True)
-    sent_at = models.DateTimeField(null=True)
-
-    @property
-    def queue(self) -> str:
-        return "deliver"
 
     @classmethod
     def fan_out(cls, lease: Lease) -> None:

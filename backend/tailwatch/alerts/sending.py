@@ -2,51 +2,67 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
 from django.utils import timezone
 
-from tailwatch.alerts import mail, slack
-from tailwatch.alerts.message import DeliveryError, Message, compose, compose_notice
-from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryState, Notice
-from tailwatch.steps import Claim
+from tailwatch.alerts import mail, slack, webhook
+from tailwatch.alerts.message import Message, compose, compose_notice
+from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryEvent, DeliveryState, Notice
+from tailwatch.outbound import SendError
+from tailwatch.steps import Claim, backoff
 
-FIRST_DELAY = timedelta(seconds=5)
-MAX_DELAY = timedelta(hours=1)
-# With those delays, about a day.
+# With growing delays, about a day.
 MAX_ATTEMPTS = 34
-
-_SENDERS: dict[str, Callable[[str, Message], None]] = {
-    ChannelKind.SLACK: slack.send,
-    ChannelKind.EMAIL: mail.send,
-}
+WAIT_FOR_EARLIER = timedelta(seconds=10)
 
 
 def send_delivery(claim: Claim[Delivery]) -> None:
     delivery, channel = claim.row, claim.row.channel
-    _send(claim, channel.kind, channel.address, compose(delivery.finding, delivery.event))
+    if delivery.state != DeliveryState.PENDING:
+        return
+    if channel.removed:
+        claim.store(state=DeliveryState.FAILED, error="the channel was removed")
+    elif _has_to_wait(delivery):
+        delivery.wake(WAIT_FOR_EARLIER)
+    else:
+        send = _sender(channel.kind, delivery.recipient or channel.address, channel.secret)
+        # Somebody is waiting for a test's answer.
+        most = 1 if delivery.event == DeliveryEvent.TEST else MAX_ATTEMPTS
+        _attempt(claim, partial(send, compose(delivery)), most)
 
 
 def send_notice(claim: Claim[Notice]) -> None:
     notice = claim.row
-    _send(claim, notice.kind, notice.address, compose_notice(notice.lease))
+    if notice.state == DeliveryState.PENDING:
+        send = _sender(notice.kind, notice.address)
+        _attempt(claim, partial(send, compose_notice(notice)), MAX_ATTEMPTS)
 
 
-def _send(
-    claim: Claim[Delivery] | Claim[Notice], kind: str, address: str, message: Message
-) -> None:
-    delivery = claim.row
-    if delivery.state != DeliveryState.PENDING:
-        return
-    claim.store(attempts=delivery.attempts + 1)
+def _has_to_wait(delivery: Delivery) -> bool:
+    """Word of a fix must not overtake that of its finding."""
+    earlier = delivery.channel.deliveries.filter(finding=delivery.finding, id__lt=delivery.id)
+    is_test = delivery.event == DeliveryEvent.TEST
+    return not is_test and earlier.filter(state=DeliveryState.PENDING).exists()
+
+
+def _sender(kind: str, address: str, secret: str = "") -> Callable[[Message], None]:
+    if kind == ChannelKind.WEBHOOK:
+        return partial(webhook.send, address, secret=secret)
+    return partial(slack.send if kind == ChannelKind.SLACK else mail.send, address)
+
+
+def _attempt(claim: Claim[Delivery] | Claim[Notice], send: Callable[[], None], most: int) -> None:
+    row = claim.row
+    claim.store(attempts=row.attempts + 1)
     try:
-        _SENDERS[kind](address, message)
-    except DeliveryError as error:
+        send()
+    except SendError as error:
         with claim.writing():
-            delivery.store(error=str(error))
-            if error.permanent or delivery.attempts >= MAX_ATTEMPTS:
-                delivery.store(state=DeliveryState.FAILED)
+            row.store(error=str(error))
+            if error.permanent or row.attempts >= most:
+                row.store(state=DeliveryState.FAILED)
             else:
-                backoff = FIRST_DELAY * 2 ** (delivery.attempts - 1)
-                delivery.wake(min(error.retry_after or backoff, MAX_DELAY))
+                row.wake(max(error.retry_after or timedelta(), backoff(row.attempts)))
     else:
         claim.store(state=DeliveryState.SENT, sent_at=timezone.now(), error="")

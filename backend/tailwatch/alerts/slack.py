@@ -1,40 +1,38 @@
 """Slack's incoming webhooks."""
 
-from datetime import timedelta
+import json
+from urllib.parse import quote
 
 from tailwatch import outbound
-from tailwatch.alerts.message import DeliveryError, Message
+from tailwatch.alerts.message import Message
 
 MAX_HEADER_CHARS = 150
 MAX_SECTION_CHARS = 3000
 
 
 def send(address: str, message: Message) -> None:
-    try:
-        reply = outbound.post_json(address, payload(message))
-    except outbound.ForbiddenAddressError as error:
-        raise DeliveryError(str(error), permanent=True) from error
-    except outbound.UnreachableError as error:
-        raise DeliveryError(str(error)) from error
-    if not 200 <= reply.status < 300:
-        wait = reply.headers.get("Retry-After", "")
-        raise DeliveryError(
-            f"Slack answered {reply.status}: {reply.text[:200]}",
-            permanent=reply.status < 500 and reply.status not in (408, 429),
-            retry_after=timedelta(seconds=int(wait[:6])) if wait.isdecimal() else None,
-        )
+    reply = outbound.request("POST", address, json.dumps(payload(message)).encode())
+    if not reply.ok:
+        raise reply.error("Slack", reply.text)
 
 
 def payload(message: Message) -> dict[str, object]:
-    link = {"type": "mrkdwn", "text": f"<{message.url}|{message.link_text}>"}
+    links = "  ·  ".join(f"<{_url(url)}|{label}>" for label, url in message.links.items())
+    header = {"type": "header", "text": _plain(message.headline, MAX_HEADER_CHARS)}
+    # A headline that its block had to cut is repeated in full.
+    whole = [message.headline] if len(_escape(message.headline)) > MAX_HEADER_CHARS else []
+    body = "\n".join([*whole, *message.details])
+    sections = [_plain(body, MAX_SECTION_CHARS)] if body else []
+    sections.append({"type": "mrkdwn", "text": links})
     return {
-        "text": f"{_escape(message.headline)} <{message.url}>",
-        "blocks": [
-            {"type": "header", "text": _plain(message.headline, MAX_HEADER_CHARS)},
-            {"type": "section", "text": _plain("\n".join(message.details), MAX_SECTION_CHARS)},
-            {"type": "section", "text": link},
-        ],
+        "text": f"{_escape(message.headline)} {_url(message.url)}",
+        "mrkdwn": False,
+        "blocks": [header, *({"type": "section", "text": text} for text in sections)],
     }
+
+
+def _url(url: str) -> str:
+    return quote(url, safe=":/%[]")
 
 
 def _escape(text: str) -> str:

@@ -1,34 +1,56 @@
 from datetime import datetime
+from typing import Annotated, Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from ninja import Router, Schema
 from ninja.pagination import paginate
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from tailwatch.alerts.models import ChannelKind, DeliveryEvent, DeliveryState
-from tailwatch.findings.models import Finding, FindingState
-from tailwatch.projects.access import project_for, visible_row
+from tailwatch.accounts.callers import ANYONE, caller
+from tailwatch.alerts.api import DeliveryOut
+from tailwatch.alerts.models import Delivery
+from tailwatch.findings import triage
+from tailwatch.findings.models import EntryKind, Finding, FindingState, HistoryEntry
+from tailwatch.projects.access import project_for, require_role, role_in, visible_row
+from tailwatch.projects.models import Role
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import Culprit
+from tailwatch.site.schemas import Body, Text, check_url
 
 router = Router(tags=["findings"])
 
+MAX_NOTE_CHARS = 10_000
 
-class DeliveryOut(Schema):
-    channel: ChannelKind = Field(alias="channel.kind")
-    event: DeliveryEvent
-    state: DeliveryState
-    attempts: int
-    error: str
-    sent_at: datetime | None
+Link = Annotated[Text, Field(max_length=2000), AfterValidator(lambda url: url and check_url(url))]
+
+
+class Triage(Body):
+    """What is left out stays. An empty assignee or link removes it."""
+
+    state: FindingState | None = None
+    assignee: Annotated[Text, Field(max_length=150)] | None = None
+    link: Link | None = None
+    note: Annotated[Text, Field(max_length=MAX_NOTE_CHARS)] = ""
+
+
+class HistoryOut(Schema):
+    user: str | None = Field(None, alias="user.username", description="Null for Tailwatch itself.")
+    kind: EntryKind
+    value: str
+    created_at: datetime
 
 
 class FindingBrief(Schema):
     id: int
     url: str
     project: str = Field(alias="project.name")
+    branch: str = Field(description="Empty for the watched branch.")
+    on_branch: bool = Field(description="False once its commit has been pushed away.")
     state: FindingState
+    assignee: str | None = Field(None, alias="assignee.username")
+    link: str
     summary: str
     commit: CommitOut
     last_good: CommitOut
@@ -40,17 +62,50 @@ class FindingBrief(Schema):
 
 class FindingOut(FindingBrief):
     run_id: int = Field(alias="comparison.run_id")
-    deliveries: list[DeliveryOut]
+    deliveries: list[DeliveryOut] | None = Field(description="Null for the public.")
+    history: list[HistoryOut] | None = Field(description="Null for the public.")
+
+    @staticmethod
+    def resolve_deliveries(finding: Finding, context: dict[str, Any]) -> list[Delivery] | None:
+        member = role_in(context["request"], finding.project)
+        return list(finding.deliveries.select_related("channel")) if member else None
+
+    @staticmethod
+    def resolve_history(finding: Finding, context: dict[str, Any]) -> list[HistoryEntry] | None:
+        member = role_in(context["request"], finding.project)
+        return list(finding.history.select_related("user")) if member else None
 
 
-@router.get("/projects/{name}/findings", response=list[FindingBrief])
+@router.get("/projects/{name}/findings", response=list[FindingBrief], auth=ANYONE)
 @paginate
-def list_findings(request: HttpRequest, name: str) -> QuerySet[Finding]:
+def list_findings(
+    request: HttpRequest, name: str, state: FindingState | None = None
+) -> QuerySet[Finding]:
     """Newest first."""
-    findings = project_for(request, name).findings
-    return findings.select_related("commit", "last_good", "fixed_by").order_by("-id")
+    findings = project_for(request, name).findings.filter(**{"state": state} if state else {})
+    return findings.select_related("commit", "last_good", "fixed_by", "assignee").order_by("-id")
 
 
-@router.get("/findings/{int:finding_id}", response=FindingOut)
+@router.get("/findings/{int:finding_id}", response=FindingOut, auth=ANYONE)
 def get_finding(request: HttpRequest, finding_id: int) -> Finding:
     return visible_row(request, Finding, finding_id)
+
+
+@router.patch("/findings/{int:finding_id}", response=FindingOut)
+@transaction.atomic
+def triage_finding(request: HttpRequest, finding_id: int, body: Triage) -> Finding:
+    """Accepting moves the pinned baseline up to the finding's commit."""
+    project, user = visible_row(request, Finding, finding_id).project, caller(request).user
+    require_role(request, project, Role.MAINTAINER)
+    assert user is not None
+    project.lock()
+    finding = Finding.objects.select_for_update(no_key=True).get(id=finding_id)
+    if body.state:
+        triage.set_state(finding, user, body.state)
+    if body.assignee is not None:
+        triage.assign(finding, user, body.assignee)
+    if body.link is not None:
+        triage.set_link(finding, user, body.link)
+    if body.note.strip():
+        finding.history.create(user=user, kind=EntryKind.NOTE, value=body.note.strip())
+    return finding

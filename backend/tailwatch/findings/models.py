@@ -6,14 +6,25 @@ from tailwatch.results.comparison import Culprit
 
 class FindingState(models.TextChoices):
     OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    ACCEPTED = "accepted"
     FIXED = "fixed"
+    FALSE = "false"
 
 
 class Finding(models.Model):
     """A regression that repeated on a second lease. One for each culprit."""
 
+    UNRESOLVED = models.Q(state__in=(FindingState.OPEN, FindingState.ACKNOWLEDGED), on_branch=True)
+
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
+    branch = models.TextField(blank=True)
+    """Empty for the watched branch."""
+    on_branch = models.BooleanField(default=True)
+    """False once a force push, or the branch's deletion, has taken its commit away."""
     state = models.CharField(max_length=16, choices=FindingState, default=FindingState.OPEN)
+    assignee = models.ForeignKey("accounts.User", models.SET_NULL, null=True, related_name="+")
+    link = models.TextField(blank=True)
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     """The culprit, or the end of the range that holds it."""
     last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
@@ -22,6 +33,8 @@ class Finding(models.Model):
     evidence = models.JSONField()
     """A Culprit."""
     fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
+    silent = models.BooleanField(default=False)
+    """A backfill found it, and nobody is told."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     @property
@@ -35,3 +48,22 @@ class Finding(models.Model):
     @property
     def summary(self) -> str:
         return self.culprit.sentence()
+
+
+class EntryKind(models.TextChoices):
+    STATE = "state"
+    ASSIGNEE = "assignee"
+    LINK = "link"
+    NOTE = "note"
+
+
+class HistoryEntry(models.Model):
+    finding = models.ForeignKey(Finding, models.CASCADE, related_name="history")
+    user = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
+    """None for what Tailwatch did by itself."""
+    kind = models.CharField(max_length=16, choices=EntryKind)
+    value = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("id",)

@@ -1,23 +1,33 @@
 """Opening and closing findings. Call these in a transaction: their deliveries are rows in it."""
 
-from tailwatch.alerts.models import Delivery, DeliveryEvent
-from tailwatch.findings.models import Finding, FindingState
+from collections.abc import Container
+
+from django.db.models import QuerySet
+
+from tailwatch.alerts.routing import announce_finding, announce_fix
+from tailwatch.findings.models import EntryKind, Finding, FindingState
 from tailwatch.projects.models import Commit, Project
 from tailwatch.results.comparison import Culprit
 from tailwatch.runs.models import Comparison
 
 
 def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
-    """A culprit that is known already, exactly or as a range, keeps its finding and is silent."""
-    good, bad = comparison.base, comparison.head
+    """A culprit that is known already, exactly or as a range, keeps its finding."""
+    good, bad, run = comparison.base, comparison.head, comparison.run
     assert good is not None
     project = Project.objects.select_for_update(no_key=True).get(id=bad.project_id)
     culprit = culprit.model_copy(update={"subject": bad.subject})
-    known = _same_finding(project, good, bad)
+    known = _same_finding(project.findings.filter(branch=run.branch), good, bad)
     evidence = {"commit": bad, "last_good": good, "comparison": comparison}
     if known is None:
-        finding = project.findings.create(**evidence, evidence=culprit.model_dump(mode="json"))
-        Delivery.fan_out(finding, DeliveryEvent.OPENED)
+        finding = project.findings.create(
+            **evidence,
+            evidence=culprit.model_dump(mode="json"),
+            branch=run.branch,
+            silent=run.silent,
+        )
+        finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)
+        announce_finding(finding)
         return finding
 
     if (known.last_good, known.commit) == (good, bad):
@@ -26,19 +36,37 @@ def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
         for name, value in evidence.items():
             setattr(known, name, value)
         known.evidence = culprit.model_dump(mode="json")
-        known.save()
+        known.save(update_fields=[*evidence, "evidence"])
+        # It may now concern a channel that it did not before.
+        announce_finding(known)
     return known
 
 
-def _same_finding(project: Project, good: Commit, bad: Commit) -> Finding | None:
-    overlapping = project.findings.filter(
-        commit__on_branch=True, commit__depth__gt=good.depth, last_good__depth__lt=bad.depth
+def _same_finding(findings: QuerySet[Finding], good: Commit, bad: Commit) -> Finding | None:
+    overlapping = findings.filter(
+        on_branch=True, commit__depth__gt=good.depth, last_good__depth__lt=bad.depth
     ).order_by("id")
     # A range that reaches past a fix shows a regression that is there again.
     return overlapping.exclude(fixed_by__depth__lte=bad.depth).first()
 
 
 def close_finding(finding: Finding, fixed_by: Commit) -> None:
-    still_open = Finding.objects.filter(id=finding.id, state=FindingState.OPEN)
-    if still_open.update(state=FindingState.FIXED, fixed_by=fixed_by):
-        Delivery.fan_out(finding, DeliveryEvent.FIXED)
+    unresolved = Finding.objects.filter(Finding.UNRESOLVED, id=finding.id)
+    if unresolved.update(state=FindingState.FIXED, fixed_by=fixed_by):
+        finding.history.create(kind=EntryKind.STATE, value=FindingState.FIXED)
+        announce_fix(finding)
+
+
+def follow_rewrite(project: Project, branch: str, line: Container[str]) -> None:
+    """`line` holds the commits that the branch has now. A finding whose fix is gone reopens."""
+    for finding in project.findings.filter(branch=branch).select_related("commit", "fixed_by"):
+        row, present = Finding.objects.filter(id=finding.id), finding.commit.sha in line
+        if present != finding.on_branch:
+            row.update(on_branch=present)
+            note = "Its commit is back on the branch." if present else "Its commit left the branch."
+            finding.history.create(kind=EntryKind.NOTE, value=note)
+        if present and finding.fixed_by and finding.fixed_by.sha not in line:
+            row.update(state=FindingState.OPEN, fixed_by=None)
+            note = f"The fix, {finding.fixed_by.short}, left the branch."
+            finding.history.create(kind=EntryKind.NOTE, value=note)
+            finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)

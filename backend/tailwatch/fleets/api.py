@@ -11,14 +11,14 @@ from ninja.errors import HttpError
 from ninja.pagination import paginate
 
 from tailwatch import resources
-from tailwatch.accounts.tokens import caller
+from tailwatch.accounts.callers import require_administrator
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Fleet, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.schemas import CheckOut, FleetChanges, FleetOut, LiveLease, NewFleet, Release
 from tailwatch.fleets.usage import over_budget
-from tailwatch.projects.models import NAME_PATTERN
 from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.schemas import Log
+from tailwatch.site.schemas import NAME_PATTERN
 
 router = Router(tags=["fleets"])
 
@@ -26,8 +26,12 @@ _REMOVABLE = {"monthly_vm_hours", "monthly_cost", "hourly_cost"}
 
 
 def _require_administrator(request: HttpRequest) -> None:
-    if not caller(request).is_superuser:
-        raise HttpError(403, "Only an administrator of the installation can manage fleets.")
+    require_administrator(request, "manage fleets")
+
+
+def _check_fit_for_forks(fleet: Fleet) -> None:
+    if fleet.runs_forks and fleet.module in ("local", "static"):
+        raise TailwatchError(f"A {fleet.module} fleet keeps its machines, so it cannot run forks.")
 
 
 def _fleets(request: HttpRequest) -> QuerySet[Fleet]:
@@ -51,9 +55,11 @@ def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
     if not body.files and body.module not in built_in:
         known = ", ".join(built_in)
         raise TailwatchError(f"There is no built-in module {body.module!r}. There are: {known}")
+    fields = {name: value for name, value in body.model_dump().items() if value is not None}
+    fields.setdefault("runs_forks", not body.files and body.module in ("aws", "gcp"))
+    _check_fit_for_forks(Fleet(**fields))
     try:
         with transaction.atomic():
-            fields = {name: value for name, value in body.model_dump().items() if value is not None}
             return Status(201, fleets.create(**fields))
     except IntegrityError:
         raise HttpError(409, f"There is already a fleet {body.name!r}.") from None
@@ -86,6 +92,7 @@ def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
         fleet.revision += bool(changed & {*Fleet.COPIED, "hourly_cost", "lifetime_seconds"})
         for field in changed:
             setattr(fleet, field, changes[field])
+        _check_fit_for_forks(fleet)
         fleet.save()
     for lease in fleet.live_leases().exclude(idle_since=None):
         lease.wake()

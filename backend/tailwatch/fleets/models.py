@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from tailwatch.encryption import EncryptedJSONField, EncryptedTextField
+from tailwatch.errors import TailwatchError
 from tailwatch.fleets.keys import new_key_pair
 from tailwatch.steps import Stepped
 
@@ -45,6 +46,8 @@ class Fleet(Recipe):
     max_leases = models.IntegerField(default=1)
     idle_seconds = models.IntegerField(default=300)
     lifetime_seconds = models.IntegerField(default=6 * 3600)
+    runs_forks = models.BooleanField(default=False)
+    """Its machines are thrown away and reach nothing of value, so strangers' code may run."""
     monthly_vm_hours = models.FloatField(null=True)
     monthly_cost = models.FloatField(null=True)
     slack = EncryptedJSONField(default=list)
@@ -54,6 +57,12 @@ class Fleet(Recipe):
     @classmethod
     def local(cls) -> "Fleet":
         return cls.objects.get_or_create(name="local", defaults={"module": "local"})[0]
+
+    @classmethod
+    def named(cls, name: str) -> "Fleet":
+        if fleet := cls.local() if name == "local" else cls.objects.filter(name=name).first():
+            return fleet
+        raise TailwatchError(f"There is no fleet {name!r}. `tailwatch fleet list` shows them.")
 
     @property
     def lifetime(self) -> timedelta:

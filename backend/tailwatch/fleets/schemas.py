@@ -10,8 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from tailwatch.fleets.models import CheckState, Fleet, Lease, LeaseState, Tool
 from tailwatch.fleets.report import FleetReport
 from tailwatch.fleets.usage import Usage, over_budget, usage_this_month
-from tailwatch.projects.schemas import Emails, Name, Webhooks
-from tailwatch.site.schemas import Body, Text
+from tailwatch.site.schemas import Body, Emails, Name, Text, Webhooks
 
 MAX_FILES = 200
 MAX_NAME_BYTES = 255
@@ -77,6 +76,7 @@ class NewFleet(Body):
     max_leases: MaxLeases = 1
     idle_seconds: IdleSeconds = 300
     lifetime_seconds: LifetimeSeconds = 6 * 3600
+    runs_forks: bool | None = Field(None, description="If left out, true for aws and gcp alone.")
     monthly_vm_hours: Amount | None = None
     monthly_cost: Amount | None = None
     hourly_cost: Amount | None = Field(None, description="Of a lease, in place of the module's.")
@@ -94,6 +94,7 @@ class FleetChanges(Body):
     max_leases: MaxLeases | None = None
     idle_seconds: IdleSeconds | None = None
     lifetime_seconds: LifetimeSeconds | None = None
+    runs_forks: bool | None = None
     monthly_vm_hours: Amount | None = None
     monthly_cost: Amount | None = None
     hourly_cost: Amount | None = None
@@ -127,6 +128,7 @@ class FleetOut(Schema):
     max_leases: int
     idle_seconds: int
     lifetime_seconds: int
+    runs_forks: bool
     monthly_vm_hours: float | None
     monthly_cost: float | None
     hourly_cost: float | None

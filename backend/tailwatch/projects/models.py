@@ -2,16 +2,11 @@ from django.conf import settings
 from django.db import models
 
 from tailwatch.encryption import EncryptedTextField
+from tailwatch.outbound import permitted_addresses
+from tailwatch.remotes import Remote, with_token
 from tailwatch.spec.model import Spec
 from tailwatch.spec.reader import parse_spec
 from tailwatch.steps import Stepped
-
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
-
-
-class CommitPolicy(models.TextChoices):
-    EVERY = "every"
-    NEWEST = "newest"
 
 
 class Project(Stepped):
@@ -22,15 +17,23 @@ class Project(Stepped):
     name = models.CharField(max_length=64, unique=True)
     repository = EncryptedTextField()
     """Encrypted, as an address may hold a token."""
+    token = EncryptedTextField(default="")
+    deploy_key = EncryptedTextField(default="")
+    known_hosts = models.TextField(blank=True)
     branch = models.TextField()
+    """The watched branch, which trends and the baseline follow."""
+    public = models.BooleanField(default=False)
     spec = models.TextField(blank=True)
     """Serves for commits that have none."""
     fleet = models.ForeignKey("fleets.Fleet", models.PROTECT)
-    commits = models.CharField(max_length=16, choices=CommitPolicy, default=CommitPolicy.EVERY)
     history = models.IntegerField(default=1)
     """How many commits, up to the tip, the first poll queues."""
     tip = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
     poll_error = models.TextField(blank=True)
+    poll_failing_since = models.DateTimeField(null=True)
+    stall_hours = models.FloatField(default=6)
+    stalled_since = models.DateTimeField(null=True)
+    """Set once its channels have been told that results have stopped."""
     baseline = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
     """The pinned commit that creep is measured from."""
     baseline_check_hours = models.FloatField(default=24)
@@ -40,6 +43,11 @@ class Project(Stepped):
     @property
     def url(self) -> str:
         return f"{settings.BASE_URL}/projects/{self.name}"
+
+    @property
+    def remote(self) -> Remote:
+        url = with_token(self.repository, self.token)
+        return Remote(url, self.deploy_key, self.known_hosts, permitted_addresses)
 
     def stored_spec(self) -> Spec | None:
         return parse_spec(self.spec.encode(), "the project's spec") if self.spec else None
@@ -60,6 +68,15 @@ class Membership(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["project", "user"], name="one_role"),)
+
+
+class Ref(models.Model):
+    """A branch or a tag, as the last poll saw it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="refs")
+    name = models.TextField()
+    """In full, such as refs/heads/main."""
+    sha = models.CharField(max_length=64)
 
 
 class Commit(models.Model):

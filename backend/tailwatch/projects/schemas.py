@@ -1,70 +1,76 @@
+from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_ssh_private_key
+from django.db.models import Count
 from ninja import Schema
 from pydantic import AfterValidator, Field
 
-from tailwatch.errors import TailwatchError
-from tailwatch.findings.models import FindingState
-from tailwatch.git import without_credentials
-from tailwatch.outbound import parse_url
-from tailwatch.projects.models import NAME_PATTERN, Project
+from tailwatch.findings.models import Finding, FindingState
+from tailwatch.projects.access import role_in
+from tailwatch.projects.models import Project, Role
+from tailwatch.remotes import without_credentials
 from tailwatch.runs.models import Run
-from tailwatch.site.schemas import Body, Text
-from tailwatch.spec.section import matching
+from tailwatch.site.schemas import Body, Emails, Name, Secret, Text, Webhooks
+from tailwatch.triggers.models import CommitPolicy
 
 MAX_HISTORY = 1000
-MAX_CHANNELS = 20
 
 
-def _email(address: str) -> str:
-    try:
-        validate_email(address)
-    except ValidationError:
-        raise ValueError(f"{address!r} is not an email address") from None
-    return address
+def _private_key(text: str) -> str:
+    """ssh takes neither CRLF nor a missing last newline."""
+    if not text:
+        return text
+    key = "".join(f"{line.strip()}\n" for line in text.strip("\ufeff \r\n").splitlines())
+    for load in (load_ssh_private_key, load_pem_private_key):
+        with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+            load(key.encode(), None)
+            return key
+    raise ValueError("expected the private half of an SSH key, with no passphrase")
 
 
-def _webhook(url: str) -> str:
-    try:
-        parse_url(url)
-    except TailwatchError as error:
-        raise ValueError(str(error)) from error
-    return url
-
-
-Name = Annotated[str, matching(NAME_PATTERN, "up to 64 letters, digits, dots, - and _")]
-Commits = Literal["every", "newest"]
-CheckHours = Annotated[float, Field(ge=0, le=24 * 365, description="0 turns the check off.")]
-Webhooks = Annotated[
-    list[Annotated[Text, AfterValidator(_webhook)]], Field(max_length=MAX_CHANNELS)
+Hours = Annotated[float, Field(ge=0, le=24 * 365, description="0 turns the check off.")]
+Address = Annotated[Text, Field(min_length=1, max_length=2000)]
+DeployKey = Annotated[Text, Field(max_length=20_000), AfterValidator(_private_key)]
+KnownHosts = Annotated[
+    Text, Field(max_length=100_000, description="If left out, the first key seen is kept.")
 ]
-Emails = Annotated[list[Annotated[Text, AfterValidator(_email)]], Field(max_length=MAX_CHANNELS)]
 
 
 class NewProject(Body):
     name: Name
-    repository: Annotated[Text, Field(min_length=1, max_length=2000)]
+    repository: Address
+    token: Secret = Field("", description="For an HTTPS address. Never shown again.")
+    deploy_key: DeployKey = Field("", description="For an SSH address. Never shown again.")
+    known_hosts: KnownHosts = ""
     branch: Text | None = Field(None, description="The repository's default, if left out.")
     spec: Text = Field("", description="YAML that serves for commits with no spec.")
-    commits: Commits = Field("every", description="Which commits of a push are measured.")
+    commits: CommitPolicy = Field(CommitPolicy.EVERY, description="Of its first trigger, `push`.")
     history: int = Field(1, ge=0, le=MAX_HISTORY, description="Recent commits to measure now.")
-    baseline_check_hours: CheckHours = 24
+    baseline_check_hours: Hours = 24
+    stall_hours: Hours = 6
+    public: bool = False
     fleet: Name = "local"
     slack: Webhooks = Field([])
     emails: Emails = Field([])
 
 
 class ProjectChanges(Body):
-    spec: Text | None = None
-    commits: Commits | None = None
+    repository: Address | None = Field(None, description="For the installation's administrators.")
     fleet: Name | None = Field(None, description="For the installation's administrators.")
+    token: Secret | None = None
+    deploy_key: DeployKey | None = None
+    known_hosts: KnownHosts | None = None
+    branch: Text | None = None
+    spec: Text | None = None
     baseline: str | None = Field(
         None, pattern="^[0-9a-f]{7,64}$", description="A measured commit, or a prefix of one."
     )
-    baseline_check_hours: CheckHours | None = None
+    baseline_check_hours: Hours | None = None
+    stall_hours: Hours | None = None
+    public: bool | None = None
 
 
 class CommitOut(Schema):
@@ -74,18 +80,28 @@ class CommitOut(Schema):
     committed_at: datetime
 
 
+class FindingTally(Schema):
+    total: int
+    false: int
+    false_share: float | None
+
+
 class ProjectOut(Schema):
     name: str
     url: str
     repository: str
     branch: str
     fleet: str = Field(alias="fleet.name")
-    commits: Commits
+    public: bool
+    role: Role | None = Field(description="What you may do here. Null for the public.")
     tip: CommitOut | None
     baseline: CommitOut | None
     baseline_check_hours: float
+    stall_hours: float
+    stalled_since: datetime | None
     poll_error: str
-    open_findings: int
+    open_findings: int = Field(description="Open or acknowledged, and still on their branch.")
+    findings: FindingTally
     active_runs: int
 
     @staticmethod
@@ -93,8 +109,18 @@ class ProjectOut(Schema):
         return without_credentials(project.repository)
 
     @staticmethod
+    def resolve_role(project: Project, context: dict[str, Any]) -> Role | None:
+        return role_in(context["request"], project)
+
+    @staticmethod
     def resolve_open_findings(project: Project) -> int:
-        return project.findings.filter(state=FindingState.OPEN).count()
+        return project.findings.filter(Finding.UNRESOLVED).count()
+
+    @staticmethod
+    def resolve_findings(project: Project) -> FindingTally:
+        by_state = dict(project.findings.values_list("state").annotate(Count("id")))
+        total, false = sum(by_state.values()), by_state.get(FindingState.FALSE, 0)
+        return FindingTally(total=total, false=false, false_share=false / total if total else None)
 
     @staticmethod
     def resolve_active_runs(project: Project) -> int:

@@ -3,19 +3,24 @@
 from collections.abc import Iterator
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from tailwatch.fleets.models import CheckState, Fleet, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.usage import over_budget
 from tailwatch.runs.models import Run, RunKind, RunState
 
+_FLEET = Coalesce("fleet", "project__fleet")
+
+
+def _queued_runs() -> QuerySet[Run]:
+    return Run.objects.filter(state=RunState.QUEUED)
+
 
 def admit_runs() -> None:
-    runs = Run.objects.filter(state=RunState.QUEUED)
     checks = FleetCheck.objects.filter(state=CheckState.QUEUED)
-    wanted = runs.values_list("project__fleet", flat=True).union(
-        checks.values_list("fleet", flat=True)
-    )
+    wanted = _queued_runs().values_list(_FLEET, flat=True).union(checks.values_list("fleet"))
     for fleet_id in wanted:
         with transaction.atomic():
             # The lock makes counting leases and taking one a single act.
@@ -24,7 +29,7 @@ def admit_runs() -> None:
 
 def _admit(fleet: Fleet) -> None:
     checks = fleet.checks.filter(state=CheckState.QUEUED)
-    runs = Run.objects.filter(state=RunState.QUEUED, project__fleet=fleet)
+    runs = _queued_runs().alias(runs_on=_FLEET).filter(runs_on=fleet.id)
     places = _Places(fleet, set(runs.values_list("project", flat=True).distinct()))
     if spent := over_budget(fleet):
         reason = f"Held back: {spent}."
@@ -85,6 +90,8 @@ class _Places:
         return f"Waiting for a lease: the fleet {name} allows {most} at once{stuck}."
 
     def _warm_for(self, run: Run) -> Iterator[Lease]:
+        if run.from_fork:  # Its lease is used once, by nobody else.
+            return
         # What a run repeats must not come from the same machines a second time.
         repeats = run.parent if run.kind in (RunKind.CONFIRMATION, RunKind.BISECTION) else None
         for lease in list(self._idle):

@@ -1,11 +1,13 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
+from django.utils import timezone
 
 from tailwatch.results import rounds as formats
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.steps import Stepped
+from tailwatch.triggers.models import Choices
 
 
 class RunKind(models.TextChoices):
@@ -16,9 +18,13 @@ class RunKind(models.TextChoices):
     RECHECK = "recheck"
 
 
-class RunTrigger(models.TextChoices):
+class RunCause(models.TextChoices):
     PUSH = "push"
+    TAG = "tag"
+    PULL_REQUEST = "pull_request"
+    SCHEDULE = "schedule"
     MANUAL = "manual"
+    BACKFILL = "backfill"
     BASELINE = "baseline"
     FOLLOW_UP = "follow_up"
 
@@ -33,7 +39,7 @@ class RunState(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-class Run(Stepped):
+class Run(Stepped, Choices):
     """A unit of queued work. docs/architecture.md has its states."""
 
     task = "advance_run"
@@ -42,7 +48,16 @@ class Run(Stepped):
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
     kind = models.CharField(max_length=16, choices=RunKind, default=RunKind.COMPARISON)
-    trigger = models.CharField(max_length=16, choices=RunTrigger)
+    cause = models.CharField(max_length=16, choices=RunCause)
+    trigger = models.ForeignKey("triggers.Trigger", models.SET_NULL, null=True, related_name="runs")
+    branch = models.TextField(blank=True)
+    """Empty for the watched branch, which may be renamed."""
+    pull_request = models.ForeignKey(
+        "forges.PullRequest", models.CASCADE, null=True, related_name="runs"
+    )
+    from_fork = models.BooleanField(default=False)
+    silent = models.BooleanField(default=False)
+    """Its findings send no message."""
     priority = models.IntegerField(default=0)
     state = models.CharField(
         max_length=16, choices=RunState, default=RunState.QUEUED, db_index=True
@@ -50,6 +65,10 @@ class Run(Stepped):
     ref = models.TextField()
     """What was asked for. `head` is set once a worker has resolved it."""
     base_ref = models.TextField(blank=True)
+    merge_base = models.BooleanField(default=False)
+    """The base is where head left `base_ref`."""
+    since = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
+    """The commit before those that it was queued for: its base, if no run offers a better one."""
     head = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     plan = models.JSONField(null=True)
@@ -82,6 +101,20 @@ class Run(Stepped):
     def log_prefix(self) -> str:
         return f"projects/{self.project_id}/runs/{self.id}/log"
 
+    @property
+    def investigates(self) -> bool:
+        """Whether it looks for culprits. A pull request is judged as a whole."""
+        return self.kind in (RunKind.CONFIRMATION, RunKind.BISECTION) and not self.pull_request_id
+
+    def end(self, state: RunState) -> None:
+        self.store(state=state, progress="", ended_at=timezone.now())
+        self.tell_pull_request()
+
+    def tell_pull_request(self) -> None:
+        # After the commit, since a pull request's step locks the two rows in the other order.
+        if self.pull_request:
+            transaction.on_commit(self.pull_request.wake)
+
     def spent(self) -> tuple[float, float | None]:
         """VM hours and, where the fleet has a price, cost: for the time that it held leases."""
         lease = self.lease
@@ -98,10 +131,19 @@ class Run(Stepped):
         self.lease.refresh_from_db()
         vm_hours, cost = self.spent()
         self.store(vm_hours=vm_hours, cost=cost, leased_at=None)
-        if keep_warm:
+        if keep_warm and not self.from_fork:
             self.lease.keep_warm()
         else:
             self.lease.release(after)
+
+
+class Backfill(Choices):
+    """A request to measure past commits. The next poll turns it into runs."""
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="backfills")
+    commits = models.IntegerField()
+    step = models.IntegerField()
+    silent = models.BooleanField()
 
 
 class ComparisonPurpose(models.TextChoices):

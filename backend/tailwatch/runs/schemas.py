@@ -10,16 +10,30 @@ from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.histogram import Histogram
 from tailwatch.results.rounds import Pairing, Round, Side
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind, RunState, RunTrigger
-from tailwatch.site.schemas import Body, Text
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
+from tailwatch.site.schemas import Text
 from tailwatch.stats.verdict import Verdict
+from tailwatch.triggers.schemas import ChoicesIn
 
 Ref = Annotated[Text, Field(min_length=1, max_length=300)]
 
 
-class NewRun(Body):
+class NewRun(ChoicesIn):
     ref: Ref | None = Field(None, description="The watched branch, if left out.")
     base: Ref | None = Field(None, description="The nearest measured ancestor, if left out.")
+    merge_base: bool = Field(False, description="Compare with where `ref` left `base`.")
+
+
+class NewBackfill(ChoicesIn):
+    commits: int = Field(ge=1, le=100_000, description="How far back from the branch's tip.")
+    step: int = Field(1, ge=1, le=10_000, description="Measure one commit in so many.")
+    alert: bool = Field(False, description="Whether its findings send messages.")
+
+
+class BackfillOut(Schema):
+    id: int
+    commits: int
+    step: int
 
 
 class Log(Schema):
@@ -65,7 +79,10 @@ class ComparisonBrief(Outcome):
 class RunBrief(Outcome):
     project: str = Field(alias="project.name")
     kind: RunKind
-    trigger: RunTrigger
+    cause: RunCause
+    trigger: str | None = Field(None, alias="trigger.name")
+    branch: str = Field(description="Empty for the watched branch.")
+    pull_request: int | None = Field(None, alias="pull_request.number")
     state: RunState
     ref: str
     head: CommitOut | None

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
+from tailwatch.accounts.callers import ANYONE
 from tailwatch.projects.access import project_for
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.metrics import METRICS
@@ -52,7 +53,7 @@ class PointOut(Schema):
         return point.verdict or None
 
 
-@router.get("/projects/{name}/metrics", response=list[MetricOut])
+@router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
 def list_metrics(request: HttpRequest, name: str) -> list[MetricOut]:
     """Every scenario and metric that has a trend."""
     rows = (
@@ -68,7 +69,7 @@ def list_metrics(request: HttpRequest, name: str) -> list[MetricOut]:
     ]
 
 
-@router.get("/projects/{name}/trend", response=list[PointOut])
+@router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
 def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> Sequence[Point]:
     """In git order. Values are comparable only within one machine class and workload."""
     points = Point.objects.filter(

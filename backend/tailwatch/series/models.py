@@ -39,3 +39,17 @@ class Point(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["series", "commit"], name="one_point"),)
+
+
+class Rename(models.Model):
+    """Commits before `depth` knew the scenario `new` as `old`."""
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="renames")
+    old = models.CharField(max_length=100)
+    new = models.CharField(max_length=100)
+    depth = models.IntegerField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["project", "old", "new"], name="one_rename"),
+        )

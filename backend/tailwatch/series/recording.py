@@ -8,23 +8,28 @@ from django.db import models
 from tailwatch.results.comparison import MetricValue
 from tailwatch.runs.models import Comparison
 from tailwatch.series.models import Point, Series
+from tailwatch.series.renaming import note_renames, present_name
+from tailwatch.spec.scenario import Scenario
 
 
 def record_points(
     comparison: Comparison,
     base_values: Iterable[MetricValue],
-    workloads: Mapping[str, str],
+    scenarios: Mapping[str, Scenario],
     machine_class: str,
 ) -> None:
     """Head's points replace any it had. Base gets points only where it has none."""
-    result = comparison.outcome
+    result, head = comparison.outcome, comparison.head
+    note_renames(head, scenarios)
+    names = {name: present_name(head.project_id, name, head.depth) for name in scenarios}
+    workloads = {name: scenario.workload_hash() for name, scenario in scenarios.items()}
     pairings = {scenario.name: scenario.pairing for scenario in result.scenarios}
     changes = {(each.scenario, each.metric): each for each in result.unwatched + result.metrics}
 
     def line_of(value: MetricValue) -> dict[str, Any]:
         return {
-            "project_id": comparison.head.project_id,
-            "scenario": value.scenario,
+            "project_id": head.project_id,
+            "scenario": names[value.scenario],
             "metric": value.metric,
             "machine_class": machine_class,
             "workload": workloads[value.scenario],

@@ -4,20 +4,27 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
-from ninja.security import SessionAuth
 
 from tailwatch.accounts import api as accounts
-from tailwatch.accounts.tokens import TokenAuth
+from tailwatch.accounts import token_api, user_api
+from tailwatch.accounts.callers import SIGNED_IN
+from tailwatch.alerts import api as alerts
 from tailwatch.errors import TailwatchError
 from tailwatch.findings import api as findings
 from tailwatch.fleets import api as fleets
+from tailwatch.forges import api as forges
 from tailwatch.projects import api as projects
+from tailwatch.projects import member_api
 from tailwatch.runs import api as runs
 from tailwatch.series import api as series
+from tailwatch.triggers import api as triggers
 
 # The interactive docs are off, since they load scripts from another host.
-api = NinjaAPI(title="Tailwatch", version="1", auth=[TokenAuth(), SessionAuth()], docs_url=None)
-for app in (accounts, projects, fleets, runs, series, findings):
+api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
+for app in (
+    *(accounts, token_api, user_api, projects, member_api, triggers, forges),
+    *(fleets, runs, series, findings, alerts),
+):
     api.add_router("", app.router)
 
 

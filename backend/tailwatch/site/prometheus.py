@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tailwatch.findings.models import Finding, FindingState
+from tailwatch.findings.models import Finding
 from tailwatch.fleets.models import Fleet
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run, RunState
@@ -52,7 +52,7 @@ class Platform(Collector):
         for state in RunState:
             runs.add_metric([state], by_state.get(state, 0))
         findings = GaugeMetricFamily("tailwatch_open_findings", "Open findings", labels=["project"])
-        still_open = Finding.objects.filter(state=FindingState.OPEN)
+        still_open = Finding.objects.filter(Finding.UNRESOLVED)
         by_project = dict(still_open.values_list("project").annotate(Count("id")))
         for project_id, name in Project.objects.values_list("id", "name"):
             findings.add_metric([name], by_project.get(project_id, 0))

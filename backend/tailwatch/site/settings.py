@@ -32,11 +32,17 @@ SESSION_COOKIE_NAME = "tailwatch_session"
 CSRF_COOKIE_NAME = "tailwatch_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
-_APPS = ["accounts", "projects", "fleets", "runs", "series", "findings", "alerts"]
+_APPS = [
+    *("accounts", "projects", "triggers", "forges", "fleets"),
+    *("runs", "series", "findings", "alerts"),
+]
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     *(f"tailwatch.{app}" for app in _APPS),
 ]
 MIGRATION_MODULES = {app: f"tailwatch_migrations.{app}" for app in _APPS}
@@ -47,6 +53,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "tailwatch.site.urls"
@@ -55,6 +62,38 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
 NINJA_PAGINATION_MAX_LIMIT = 500
+
+# It holds the counts of wrong passwords, which every web process must see.
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+}
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+LOGIN_REDIRECT_URL = "/"
+ALLAUTH_TRUSTED_PROXY_COUNT = int(_env("TAILWATCH_TRUSTED_PROXIES") or 0)
+ACCOUNT_ADAPTER = "tailwatch.accounts.sso.AccountAdapter"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = _base.scheme
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"login_failed": "20/5m/ip,5/5m/key"}
+SOCIALACCOUNT_ADAPTER = "tailwatch.accounts.sso.ProviderAdapter"
+# The content security policy lets no form lead to the provider.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+OIDC_DOMAINS = _env("TAILWATCH_OIDC_DOMAINS", "").lower().replace(",", " ").split()
+OIDC_APP = {
+    "provider_id": "sso",
+    "name": _env("TAILWATCH_OIDC_NAME") or "single sign-on",
+    "client_id": _env("TAILWATCH_OIDC_CLIENT_ID", ""),
+    "secret": _env("TAILWATCH_OIDC_CLIENT_SECRET", ""),
+    "settings": {
+        "server_url": _env("TAILWATCH_OIDC_URL", "").rstrip("/"),
+        "oauth_pkce_enabled": True,
+    },
+}
+SOCIALACCOUNT_PROVIDERS = {
+    "openid_connect": {"APPS": [OIDC_APP] if _env("TAILWATCH_OIDC_URL") else []}
+}
 
 FRONTEND = resources.frontend_dir()
 WHITENOISE_ROOT = FRONTEND if FRONTEND.is_dir() else None

@@ -14,7 +14,7 @@ from tailwatch.spec.quantities import (
     Number,
     Size,
 )
-from tailwatch.spec.scenario import Scenario
+from tailwatch.spec.scenario import Scenario, ScenarioName
 from tailwatch.spec.section import HeaderValue, HttpToken, Section, matching
 
 SPEC_VERSION = 1
@@ -30,9 +30,6 @@ Command = Annotated[str, BeforeValidator(_join_lines), matching(r"\s*\S[^\x00]*"
 Environment = dict[
     Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")],
     Annotated[str, matching(r"[^\x00]*", "text")],
-]
-ScenarioName = Annotated[
-    str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,100}", "a name of 1 to 100 printable characters")
 ]
 
 
@@ -94,3 +91,14 @@ class Spec(Section):
         if isinstance(value, dict):
             return {name: {} if item is None else item for name, item in value.items()}
         return value
+
+    @field_validator("scenarios")
+    @classmethod
+    def _one_heir_each(cls, scenarios: dict[str, Scenario]) -> dict[str, Scenario]:
+        taken = set(scenarios)
+        for name, scenario in scenarios.items():
+            if scenario.formerly in taken:
+                raise ValueError(f"{name} cannot be formerly {scenario.formerly}: another has it")
+            if scenario.formerly:
+                taken.add(scenario.formerly)
+        return scenarios

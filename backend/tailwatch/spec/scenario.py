@@ -20,6 +20,9 @@ DEFAULT_BUDGET_ROUNDS = 12
 WORKLOAD_HASH_VERSION = 1
 
 UrlPath = Annotated[str, matching(r"/[!-~]*", "a path that starts with / and has no spaces")]
+ScenarioName = Annotated[
+    str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,100}", "a name of 1 to 100 printable characters")
+]
 
 
 def _flat_out_as_none(value: object) -> object:
@@ -68,6 +71,7 @@ class Scenario(Section):
     pairing: Literal["auto", "sliced", "sequential"] = "auto"
     budget: Annotated[Duration, Field(gt=0, le=2 * HOUR)] | None = None
     watch: Watch = Watch()
+    formerly: ScenarioName | None = None
 
     @model_validator(mode="after")
     def _fill_dependent_defaults(self) -> Self:
@@ -98,6 +102,7 @@ class Scenario(Section):
 
     def workload_hash(self) -> str:
         """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
-        workload = self.model_dump(exclude_defaults=True, exclude={"watch", "budget", "pairing"})
+        not_work = {"watch", "budget", "pairing", "formerly"}
+        workload = self.model_dump(exclude_defaults=True, exclude=not_work)
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
         return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

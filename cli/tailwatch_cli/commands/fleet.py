@@ -32,6 +32,9 @@ Generators = Annotated[int | None, typer.Option(help="Generator hosts in a lease
 MaxLeases = Annotated[int | None, typer.Option(help="How many leases at once. At first, 1.")]
 Idle = Annotated[str | None, typer.Option(help="How long a lease stays warm. At first, 5m.")]
 Lifetime = Annotated[str | None, typer.Option(help="When a lease expires. At first, 6h.")]
+Forks = Annotated[
+    bool | None, typer.Option("--forks/--no-forks", help="May run forks. At first, aws and gcp.")
+]
 Limit = Annotated[str | None, typer.Option(help="No run starts beyond this. A number, or none.")]
 Price = Annotated[str | None, typer.Option(help="Of a whole lease. A number, or none.")]
 Contacts = Annotated[list[str] | None, typer.Option(help="Told if a lease cannot be destroyed.")]
@@ -51,6 +54,7 @@ def add(
     max_leases: MaxLeases = None,
     idle: Idle = None,
     lifetime: Lifetime = None,
+    forks: Forks = None,
     monthly_vm_hours: Limit = None,
     monthly_cost: Limit = None,
     hourly_cost: Price = None,
@@ -85,6 +89,7 @@ def change(
     max_leases: MaxLeases = None,
     idle: Idle = None,
     lifetime: Lifetime = None,
+    forks: Forks = None,
     monthly_vm_hours: Limit = None,
     monthly_cost: Limit = None,
     hourly_cost: Price = None,

@@ -1,54 +1,56 @@
 """`tailwatch project`: the repositories that a server watches."""
 
 import json
+import secrets
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tailwatch_cli.options import Json, SpecFile
+from tailwatch_cli import inputs, listing
+from tailwatch_cli.options import Budget, Commits, Json, Project, Scenarios, SpecFile
 
-app = typer.Typer(help="Add and list a server's projects.", no_args_is_help=True)
+app = typer.Typer(help="Add and manage a server's projects.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(help="The project's name.")]
-Fleet = Annotated[str, typer.Option(help="The fleet that its runs get their hosts from.")]
+_FLEET_HELP = "The fleet that its runs get their hosts from."
+Branch = Annotated[str | None, typer.Option(help="In place of the default branch.")]
+TokenFile = Annotated[
+    Path | None, typer.Option(help="Holds a token for an HTTPS address. - is standard input.")
+]
+DeployKey = Annotated[Path | None, typer.Option(help="A private key for an SSH address.")]
+KnownHosts = Annotated[Path | None, typer.Option(help="In place of trusting the first key seen.")]
+Public = Annotated[bool | None, typer.Option("--public/--private", help="Whether anyone may read.")]
 
 
-class Commits(StrEnum):
-    EVERY = "every"
-    NEWEST = "newest"
+class Forge(StrEnum):
+    GITHUB = "github"
+    GITLAB = "gitlab"
 
 
 @app.command()
 def add(
-    name: Name,
+    name: Project,
     repository: Annotated[str, typer.Argument(help="A git URL, or a path on the server.")],
     slack: Annotated[list[str] | None, typer.Option(help="A Slack webhook to alert.")] = None,
     email: Annotated[list[str] | None, typer.Option(help="An address to alert.")] = None,
-    branch: Annotated[str | None, typer.Option(help="In place of the default branch.")] = None,
+    branch: Branch = None,
+    token_file: TokenFile = None,
+    deploy_key: DeployKey = None,
+    known_hosts: KnownHosts = None,
     spec: SpecFile = None,
-    fleet: Fleet = "local",
+    fleet: Annotated[str, typer.Option(help=_FLEET_HELP)] = "local",
     history: Annotated[int, typer.Option(help="How many recent commits to measure now.")] = 1,
     commits: Annotated[Commits, typer.Option(help="Which of a push to measure.")] = Commits.EVERY,
+    public: Public = None,
     as_json: Json = False,
 ) -> None:
     """Watch a repository's branch, and alert when it gets slower."""
-    from tailwatch.spec.reader import read_spec_text
     from tailwatch_cli import client
 
-    body = {
-        "name": name,
-        "repository": str(Path(repository).resolve()) if Path(repository).is_dir() else repository,
-        "branch": branch,
-        "spec": read_spec_text(spec) if spec else "",
-        "fleet": fleet,
-        "history": history,
-        "commits": commits,
-        "slack": slack or [],
-        "emails": email or [],
-    }
-    project = client.call("POST", "/projects", body)
+    body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
+    body |= inputs.given(name=name, fleet=fleet, history=history, commits=commits, public=public)
+    project = client.call("POST", "/projects", body | inputs.given(slack=slack, emails=email))
     watching = f"Watching {project['branch']} of {project['repository']}\n{project['url']}"
     print(json.dumps(project, indent=2) if as_json else watching)
 
@@ -58,30 +60,134 @@ def list_projects(as_json: Json = False) -> None:
     """Show the projects that you can see."""
     from tailwatch_cli import client
 
-    projects = client.call("GET", "/projects?limit=500")["items"]
-    lines = [
-        f"{each['name']}\t{each['open_findings']} open\t{each['url']}\t{each['poll_error']}"
-        for each in projects
-    ]
+    columns: listing.Columns = {
+        "Project": "name",
+        "Open findings": "open_findings",
+        "Marked false": lambda row: "{false} of {total}".format(**row["findings"]),
+        "Page": "url",
+        "Trouble": lambda row: row["poll_error"] or (row["stalled_since"] and "no results"),
+    }
     hint = "No projects yet. Add one with `tailwatch project add NAME REPO`."
-    print(json.dumps(projects, indent=2) if as_json else "\n".join(lines) or hint)
+    listing.show(client.every("/projects"), columns, as_json=as_json, empty=hint)
 
 
 @app.command("set")
-def change(name: Name, fleet: Fleet) -> None:
-    """Move a project to another fleet. Runs that already have a lease keep it."""
+def change(
+    name: Project,
+    repository: Annotated[str | None, typer.Option(help="Drops the old credentials.")] = None,
+    branch: Branch = None,
+    token_file: TokenFile = None,
+    deploy_key: DeployKey = None,
+    known_hosts: KnownHosts = None,
+    spec: SpecFile = None,
+    fleet: Annotated[str | None, typer.Option(help=_FLEET_HELP)] = None,
+    public: Public = None,
+    stall_hours: Annotated[
+        float | None, typer.Option(help="Alert after so long without a result. 0 is never.")
+    ] = None,
+    baseline_check_hours: Annotated[
+        float | None, typer.Option(help="How often to check for creep. 0 is never.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Change a project. What you leave out stays as it is."""
     from tailwatch_cli import client
 
-    project = client.call("PATCH", client.project_path(name), {"fleet": fleet})
-    print(f"{name} now runs on the fleet {project['fleet']}.")
+    body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
+    body |= inputs.given(fleet=fleet, public=public, stall_hours=stall_hours)
+    body |= inputs.given(baseline_check_hours=baseline_check_hours)
+    project = client.call("PATCH", client.project_path(name), body)
+    readers = "Anyone" if project["public"] else "Only its members"
+    summary = f"{name} watches {project['branch']} on the fleet {project['fleet']}."
+    print(json.dumps(project, indent=2) if as_json else f"{summary} {readers} can read it.")
 
 
 @app.command()
 def pin(
-    name: Name, commit: Annotated[str, typer.Argument(help="A measured commit's hash.")]
+    name: Project, commit: Annotated[str, typer.Argument(help="A measured commit's hash.")]
 ) -> None:
     """Move the baseline that creep is measured from."""
     from tailwatch_cli import client
 
     baseline = client.call("PATCH", client.project_path(name), {"baseline": commit})["baseline"]
     print(f"The baseline of {name} is {baseline['sha']}.")
+
+
+@app.command()
+def connect(
+    name: Project,
+    forge: Forge,
+    token_file: Annotated[Path, typer.Option(help="Holds the API token. - is standard input.")],
+    api_url: Annotated[str | None, typer.Option(help="If not that of the address's host.")] = None,
+    repository: Annotated[str | None, typer.Option(help="Such as team/shop.")] = None,
+    new_secret: Annotated[bool, typer.Option("--new-secret", help="Replace the hook's.")] = False,
+) -> None:
+    """Take webhooks from GitHub or GitLab, and check pull requests."""
+    from tailwatch_cli import client
+
+    path = f"{client.project_path(name)}/forge"
+    secret = secrets.token_urlsafe(32) if new_secret or not client.call("GET", path) else None
+    body = inputs.given(kind=forge, token=inputs.read_secret(token_file), hook_secret=secret)
+    connected = client.call(
+        "PUT", path, body | inputs.given(api_url=api_url, repository=repository)
+    )
+    print(f"Connected to {connected['web_url']}")
+    if secret:
+        requests = "pull requests" if forge == Forge.GITHUB else "tags and merge requests"
+        print(f"Add a webhook there, for pushes and {requests}:")
+        print(f"  URL:     {connected['hook_url']}\n  Secret:  {secret} (shown only now)")
+
+
+@app.command()
+def disconnect(name: Project) -> None:
+    """Forget the forge's token and stop checking pull requests. Polling goes on."""
+    from tailwatch_cli import client
+
+    client.call("DELETE", f"{client.project_path(name)}/forge")
+    print(f"Disconnected {name}.")
+
+
+@app.command()
+def backfill(
+    name: Project,
+    commits: Annotated[int, typer.Option(help="How far back from the tip.")] = 100,
+    step: Annotated[int, typer.Option(help="Measure one commit in so many.")] = 1,
+    alert: Annotated[bool, typer.Option("--alert", help="Send messages about findings.")] = False,
+    scenario: Scenarios = None,
+    budget: Budget = None,
+    fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Cancel what is still queued.")] = False,
+) -> None:
+    """Measure past commits, oldest first, behind all other work."""
+    from tailwatch_cli import client
+
+    path = f"{client.project_path(name)}/backfill"
+    if stop:
+        client.call("DELETE", path)
+        print("Cancelled the backfill's queued runs.")
+        return
+    body = inputs.given(commits=commits, step=step, alert=alert, scenarios=scenario, fleet=fleet)
+    client.call("POST", path, body | {"budget_seconds": inputs.seconds("--budget", budget)})
+    print(f"Queueing up to {-(-commits // step)} runs over the last {commits} commits.")
+
+
+def _source(
+    repository: str | None,
+    branch: str | None,
+    token_file: Path | None,
+    deploy_key: Path | None,
+    known_hosts: Path | None,
+    spec: Path | None,
+) -> dict[str, object]:
+    from tailwatch.spec.reader import read_spec_text
+
+    if repository and Path(repository).is_dir():
+        repository = str(Path(repository).resolve())
+    return inputs.given(
+        repository=repository,
+        branch=branch,
+        token=inputs.read_secret(token_file),
+        deploy_key=inputs.read_secret(deploy_key),
+        known_hosts=inputs.read_secret(known_hosts),
+        spec=read_spec_text(spec) if spec else None,
+    )

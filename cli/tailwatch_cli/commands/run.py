@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from tailwatch_cli import inputs
 from tailwatch_cli.exits import status_for
-from tailwatch_cli.options import Explain, Json, Strict
+from tailwatch_cli.options import Budget, Explain, Json, Project, Scenarios, Strict
 from tailwatch_cli.progress import Progress
 
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
@@ -14,11 +15,17 @@ Wait = Annotated[bool, typer.Option("--wait", help="Show the result. Exits as `c
 
 
 def run(
-    name: Annotated[str, typer.Argument(help="The project's name.")],
+    name: Project,
     ref: Annotated[str | None, typer.Argument(help="By default, the watched branch.")] = None,
     base: Annotated[
         str | None, typer.Option(help="In place of the nearest measured ancestor.")
     ] = None,
+    merge_base: Annotated[
+        bool, typer.Option("--merge-base", help="Compare with where REF left --base or the branch.")
+    ] = False,
+    scenario: Scenarios = None,
+    budget: Budget = None,
+    fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
     wait: Wait = False,
     explain: Explain = False,
     as_json: Json = False,
@@ -27,7 +34,9 @@ def run(
     """Queue a comparison of a commit with its nearest measured ancestor, or its parent."""
     from tailwatch_cli import client
 
-    queued = client.call("POST", f"{client.project_path(name)}/runs", {"ref": ref, "base": base})
+    body = inputs.given(ref=ref, base=base, merge_base=merge_base, scenarios=scenario, fleet=fleet)
+    body["budget_seconds"] = inputs.seconds("--budget", budget)
+    queued = client.call("POST", f"{client.project_path(name)}/runs", body)
     _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
 
 

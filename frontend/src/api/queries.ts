@@ -44,6 +44,45 @@ export function useProject(name: string) {
   });
 }
 
+export function useMayChange(name: string): boolean {
+  const role = useProject(name).data?.role;
+  return role === "maintainer" || role === "administrator";
+}
+
+export function useMembers(name: string) {
+  const params = { path: { name }, query: { limit: MAX_PAGE } };
+  return useQuery({
+    queryKey: ["members", name],
+    queryFn: () => bodyOf(api.GET("/api/v1/projects/{name}/members", { params })),
+  });
+}
+
+export function usePullRequests(name: string, live: boolean) {
+  const params = { path: { name }, query: { limit: 50 } };
+  return useQuery({
+    ...following(["pulls", name], live),
+    queryFn: () => bodyOf(api.GET("/api/v1/projects/{name}/pull-requests", { params })),
+  });
+}
+
+export function useChannels(name: string) {
+  const params = { path: { name } };
+  return useQuery({
+    queryKey: ["channels", name],
+    queryFn: () => bodyOf(api.GET("/api/v1/projects/{name}/channels", { params })),
+  });
+}
+
+export function useDeliveries(name: string) {
+  const params = { path: { name }, query: { limit: 5 } };
+  return useQuery({
+    queryKey: ["deliveries", name],
+    queryFn: () => bodyOf(api.GET("/api/v1/projects/{name}/deliveries", { params })),
+    refetchInterval: ({ state }) =>
+      pace(state.data?.items.some((each) => each.state === "pending")),
+  });
+}
+
 export function useFindings(name: string, live: boolean) {
   const params = { path: { name }, query: { limit: MAX_PAGE } };
   return useQuery({
@@ -92,7 +131,7 @@ export function useFinding(id: number) {
     queryKey: ["finding", id],
     queryFn: () => bodyOf(api.GET("/api/v1/findings/{finding_id}", { params })),
     refetchInterval: ({ state }) =>
-      pace(state.data?.deliveries.some((each) => each.state === "pending")),
+      pace(state.data?.deliveries?.some((each) => each.state === "pending")),
   });
 }
 

@@ -33,6 +33,25 @@ export function useSession() {
   });
 }
 
+/** Asked only of a visitor. With nothing public, there is no page to try before signing in. */
+export function useAnythingPublic(isVisitor: boolean) {
+  return useQuery({
+    queryKey: ["anything public"],
+    enabled: isVisitor,
+    queryFn: async () => {
+      const params = { query: { limit: 1 } };
+      return (await bodyOf(api.GET("/api/v1/projects", { params }))).count > 0;
+    },
+  });
+}
+
+export function useProviders() {
+  return useQuery({
+    queryKey: ["providers"],
+    queryFn: () => bodyOf(api.GET("/api/v1/session/providers")),
+  });
+}
+
 export function useSignIn() {
   return useMutation({
     mutationFn: (body: { username: string; password: string }) =>

@@ -8,7 +8,8 @@ import {
   useNavigationType,
 } from "react-router";
 
-import { useSession, useSignOut } from "../api/session";
+import { useLoginAddress } from "../address";
+import { useAnythingPublic, useSession, useSignOut } from "../api/session";
 import logo from "../logo.svg";
 import { Loaded, Notice } from "./states";
 
@@ -21,11 +22,14 @@ export function Brand() {
   );
 }
 
-/** The frame of every page that needs a user. */
+/** The frame of every page but the sign-in. */
 export function Shell() {
   const session = useSession();
   const signOut = useSignOut();
-  const { pathname, search } = useLocation();
+  const isVisitor = session.data === null;
+  const anythingPublic = useAnythingPublic(isVisitor);
+  const login = useLoginAddress();
+  const { pathname } = useLocation();
   const navigation = useNavigationType();
   const main = useRef<HTMLElement>(null);
   const shown = useRef(pathname);
@@ -38,10 +42,7 @@ export function Shell() {
     shown.current = pathname;
   }, [pathname, navigation]);
 
-  if (session.data === null) {
-    const next = new URLSearchParams({ next: pathname + search }).toString();
-    return <Navigate to={pathname === "/" ? "/login" : `/login?${next}`} replace />;
-  }
+  if (isVisitor && anythingPublic.data === false) return <Navigate to={login} replace />;
   return (
     <>
       <header className="top">
@@ -49,6 +50,7 @@ export function Shell() {
           <Link to="/">
             <Brand />
           </Link>
+          {isVisitor && <Link to={login}>Sign in</Link>}
           {session.data && (
             <span className="row">
               <span className="muted">{session.data.username}</span>
@@ -60,7 +62,7 @@ export function Shell() {
       <main ref={main} tabIndex={-1} className="page-width stack">
         {signOut.error && <Notice tone="bad">Could not sign out. {signOut.error.message}</Notice>}
         <Contained key={pathname}>
-          <Loaded query={session} page>
+          <Loaded<unknown> query={isVisitor ? anythingPublic : session} page>
             {() => <Outlet />}
           </Loaded>
         </Contained>

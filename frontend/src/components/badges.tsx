@@ -46,7 +46,14 @@ export function RunBadge({ run: { state, verdict } }: { run: RunBrief }) {
 }
 
 export function FindingBadge({ state }: { state: FindingBrief["state"] }) {
-  return <Badge tone={state === "open" ? "bad" : "good"}>{state}</Badge>;
+  const tones = {
+    open: "bad",
+    acknowledged: "waiting",
+    accepted: "calm",
+    fixed: "good",
+    false: "calm",
+  } as const;
+  return <Badge tone={tones[state]}>{state}</Badge>;
 }
 
 export function DeliveryBadge({ state }: { state: Delivery["state"] }) {

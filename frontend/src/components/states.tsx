@@ -2,8 +2,9 @@
 
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { Link } from "react-router";
+import { Link, Navigate } from "react-router";
 
+import { useLoginAddress } from "../address";
 import { hasStatus } from "../api/client";
 
 export function Notice({ tone, children }: { tone: "bad" | "warn"; children: ReactNode }) {
@@ -38,6 +39,8 @@ interface Props<T> {
 
 export function Loaded<T>({ query, page = false, children }: Props<T>) {
   const { data, error } = query;
+  const login = useLoginAddress();
+  if (page && hasStatus(error, 401) && !query.isFetching) return <Navigate to={login} replace />;
   if (data !== undefined) {
     return (
       <>

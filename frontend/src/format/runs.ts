@@ -8,9 +8,13 @@ export const RUN_KINDS: Record<RunBrief["kind"], string> = {
   recheck: "Recheck",
 };
 
-export const TRIGGERS: Record<RunBrief["trigger"], string> = {
+export const CAUSES: Record<RunBrief["cause"], string> = {
   push: "a push",
+  tag: "a tag",
+  pull_request: "a pull request",
+  schedule: "a schedule",
   manual: "a request",
+  backfill: "a backfill",
   baseline: "the baseline check",
   follow_up: "an earlier run",
 };

@@ -3,10 +3,11 @@ import { Link } from "react-router";
 
 import { useChoice, useId } from "../address";
 import { useFinding, useTrend, useTrials } from "../api/queries";
-import type { Delivery, Finding, MetricChange } from "../api/types";
+import type { Finding, MetricChange } from "../api/types";
 import { around } from "../charts/trend";
-import { DeliveryBadge, FindingBadge } from "../components/badges";
+import { FindingBadge } from "../components/badges";
 import { Command, Select } from "../components/controls";
+import { DeliveryList } from "../components/Deliveries";
 import { DistributionChart } from "../components/DistributionChart";
 import { FindingAnswers } from "../components/FindingAnswers";
 import { Card, PageHeader } from "../components/layout";
@@ -14,14 +15,13 @@ import { WatchedMetrics } from "../components/metrics";
 import { Empty, Loaded } from "../components/states";
 import { Age, CommitLine } from "../components/text";
 import { TrendChart } from "../components/TrendChart";
+import { TriageCard } from "../components/Triage";
 import { commandFor } from "../format/command";
 import { headline, keyOf, metricNamed } from "../format/metrics";
 import { counted, shortSha } from "../format/units";
 
 const TREND_POINTS = 1000;
 const NEIGHBOURS = 30;
-
-const CHANNELS: Record<Delivery["channel"], string> = { slack: "Slack", email: "Email" };
 
 export function FindingPage() {
   return (
@@ -47,7 +47,19 @@ function Evidence({ finding }: { finding: Finding }) {
         heading={headline(metric)}
         badge={<FindingBadge state={finding.state} />}
       >
-        Found <Age time={finding.created_at} />.{" "}
+        Found <Age time={finding.created_at} />
+        {finding.branch && ` on ${finding.branch}`}.{" "}
+        {!finding.on_branch && "Its commit has since left the branch. "}
+        {finding.assignee && `Assigned to ${finding.assignee}. `}
+        {finding.link && (
+          <>
+            Tracked at{" "}
+            <a href={finding.link} rel="noreferrer">
+              {finding.link}
+            </a>
+            .{" "}
+          </>
+        )}
         {finding.fixed_by && (
           <>
             Fixed as of <CommitLine commit={finding.fixed_by} />.{" "}
@@ -79,11 +91,22 @@ function Evidence({ finding }: { finding: Finding }) {
         <Trend finding={finding} metric={metric} />
         <Latencies finding={finding} scenario={metric.scenario} />
       </div>
-      <div className="columns">
-        <Card title="Reproduce it" note="In a checkout of the repository, with no server.">
-          <Command text={command} />
-        </Card>
-        <Deliveries deliveries={finding.deliveries} />
+      <div className="columns ragged">
+        {finding.history && <TriageCard finding={finding} history={finding.history} />}
+        <div className="stack">
+          <Card title="Reproduce it" note="In a checkout of the repository, with no server.">
+            <Command text={command} />
+          </Card>
+          {finding.deliveries && (
+            <Card title="Deliveries">
+              {finding.deliveries.length ? (
+                <DeliveryList project={finding.project} deliveries={finding.deliveries} />
+              ) : (
+                <Empty>Nobody was told: no channel takes it, or a backfill found it.</Empty>
+              )}
+            </Card>
+          )}
+        </div>
       </div>
     </>
   );
@@ -143,35 +166,6 @@ function Latencies({ finding, scenario }: { finding: Finding; scenario: string }
           )
         }
       </Loaded>
-    </Card>
-  );
-}
-
-function Deliveries({ deliveries }: { deliveries: Delivery[] }) {
-  return (
-    <Card title="Deliveries">
-      {deliveries.length === 0 ? (
-        <Empty>Nobody was told, since the project has no Slack webhook or email address.</Empty>
-      ) : (
-        <ul className="list">
-          {deliveries.map((each, index) => (
-            <li key={index} className="entry">
-              <DeliveryBadge state={each.state} />
-              <div className="lines">
-                <p>
-                  {CHANNELS[each.channel]}
-                  <span className="muted">
-                    , when the finding {each.event === "opened" ? "opened" : "was fixed"}
-                    {each.attempts > 1 && `, ${counted(each.attempts, "attempt")}`}
-                  </span>
-                </p>
-                {each.error && <p className="small">{each.error}</p>}
-              </div>
-              {each.sent_at && <Age time={each.sent_at} />}
-            </li>
-          ))}
-        </ul>
-      )}
     </Card>
   );
 }

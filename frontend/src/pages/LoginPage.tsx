@@ -2,9 +2,15 @@ import { useState } from "react";
 import { Navigate, useSearchParams } from "react-router";
 
 import { pageToReturnTo } from "../address";
-import { useSession, useSignIn } from "../api/session";
+import { useProviders, useSession, useSignIn } from "../api/session";
 import { Brand } from "../components/Shell";
 import { Notice } from "../components/states";
+
+const SSO_PROBLEMS = new Map([
+  ["failed", "The provider did not sign you in. Try again, or ask an administrator."],
+  ["unverified", "The provider has no verified email address for you."],
+  ["unknown", "You have no access here. Ask an administrator to add your email address."],
+]);
 
 export function LoginPage() {
   const [query] = useSearchParams();
@@ -12,7 +18,10 @@ export function LoginPage() {
   const [password, setPassword] = useState("");
   const session = useSession();
   const signIn = useSignIn();
-  if (session.data) return <Navigate to={pageToReturnTo(query.get("next"))} replace />;
+  const providers = useProviders().data ?? [];
+  const next = pageToReturnTo(query.get("next"));
+  const problem = signIn.error?.message ?? SSO_PROBLEMS.get(query.get("sso") ?? "");
+  if (session.data) return <Navigate to={next} replace />;
   return (
     <main className="login">
       <title>Sign in · Tailwatch</title>
@@ -32,7 +41,7 @@ export function LoginPage() {
             <code>tailwatch up</code> for a new link.
           </Notice>
         )}
-        {signIn.error && <Notice tone="bad">{signIn.error.message}</Notice>}
+        {problem && <Notice tone="bad">{problem}</Notice>}
         <label>
           Username
           <input
@@ -57,6 +66,11 @@ export function LoginPage() {
           />
         </label>
         <button className="primary">{signIn.isPending ? "Signing in…" : "Sign in"}</button>
+        {providers.map(({ name, url }) => (
+          <a key={url} className="button" href={`${url}?next=${encodeURIComponent(next)}`}>
+            Sign in with {name}
+          </a>
+        ))}
       </form>
       <p className="muted small">
         The first <code>tailwatch up</code> prints admin’s password.

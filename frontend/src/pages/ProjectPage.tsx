@@ -13,7 +13,9 @@ import type { FindingBrief, Project, TrendMetric } from "../api/types";
 import { TREND_VIEWS, type TrendView } from "../charts/trend";
 import { FindingBadge, RunBadge } from "../components/badges";
 import { Command, Pager, Select } from "../components/controls";
+import { AlertCards } from "../components/Deliveries";
 import { Card, PageHeader } from "../components/layout";
+import { PullRequestsCard } from "../components/PullRequests";
 import { Empty, Loaded, Notice } from "../components/states";
 import { Age, CommitLine } from "../components/text";
 import { TrendChart } from "../components/TrendChart";
@@ -21,7 +23,7 @@ import { RUN_KINDS } from "../format/runs";
 import { Health } from "./ProjectsPage";
 
 const LENGTHS = [100, 500, 5000] as const;
-const FIXED_SHOWN = 5;
+const RESOLVED_SHOWN = 5;
 const NO_FINDINGS: FindingBrief[] = [];
 
 const VIEWS: Record<TrendView, string> = {
@@ -55,9 +57,10 @@ function Overview({ project }: { project: Project }) {
           <pre>{project.poll_error}</pre>
         </Notice>
       )}
-      <Card title="Findings">
+      <Card title="Findings" controls={<FalseShare {...project.findings} />}>
         <Loaded query={findings}>{({ items }) => <Findings findings={items} />}</Loaded>
       </Card>
+      <PullRequestsCard project={name} live={live} />
       <Loaded query={metrics}>
         {(all) => {
           const first = all.find(({ watched }) => watched) ?? all[0];
@@ -75,25 +78,41 @@ function Overview({ project }: { project: Project }) {
         }}
       </Loaded>
       <Runs name={name} live={live} />
+      {project.role && <AlertCards project={name} />}
     </>
   );
+}
+
+function FalseShare({ total, false: count, false_share }: Project["findings"]) {
+  if (false_share === null) return null;
+  return (
+    <span className="muted small">
+      {count} of {total} marked false ({Math.round(100 * false_share)}%)
+    </span>
+  );
+}
+
+function isUnresolved({ state, on_branch }: FindingBrief): boolean {
+  return on_branch && (state === "open" || state === "acknowledged");
 }
 
 function Findings({ findings }: { findings: FindingBrief[] }) {
   if (!findings.length) {
     return <Empty>None. A regression appears here once it has repeated on a second lease.</Empty>;
   }
-  const open = findings.filter(({ state }) => state === "open");
-  const fixed = findings.filter(({ state }) => state !== "open").slice(0, FIXED_SHOWN);
+  const resolved = findings.filter((each) => !isUnresolved(each)).slice(0, RESOLVED_SHOWN);
   return (
     <ul className="list">
-      {[...open, ...fixed].map((finding) => (
+      {[...findings.filter(isUnresolved), ...resolved].map((finding) => (
         <li key={finding.id} className="entry">
           <FindingBadge state={finding.state} />
           <div className="lines">
             <Link to={`/findings/${finding.id}`}>{finding.summary}</Link>
             <p className="muted small">
               “{finding.commit.subject}” by {finding.commit.author_name}
+              {finding.branch && ` · on ${finding.branch}`}
+              {!finding.on_branch && " · no longer on the branch"}
+              {finding.assignee && ` · assigned to ${finding.assignee}`}
             </p>
           </div>
           <Age time={finding.created_at} />
@@ -122,8 +141,9 @@ function TrendCard({ name, live, metrics, first, findings }: TrendProps) {
   const [view = "both", chooseView] = useChoice("view", TREND_VIEWS, String);
   const [limit = LENGTHS[0], chooseLimit] = useChoice("commits", LENGTHS, String);
   const trend = useTrend(name, { scenario, metric, limit }, live);
-  const marked = findings.filter(({ culprit }) =>
-    culprit.metrics.some((each) => each.scenario === scenario),
+  const marked = findings.filter(
+    ({ culprit, state }) =>
+      state !== "false" && culprit.metrics.some((each) => each.scenario === scenario),
   );
   return (
     <Card
@@ -186,6 +206,7 @@ function Runs({ name, live }: { name: string; live: boolean }) {
                         {[
                           `Run ${run.id}`,
                           RUN_KINDS[run.kind],
+                          run.pull_request ? `Pull request #${run.pull_request}` : run.branch,
                           isActive(run) ? run.progress : run.summary,
                         ]
                           .filter(Boolean)

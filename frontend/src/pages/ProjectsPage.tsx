@@ -70,6 +70,7 @@ export function Health({ project }: { project: Project }) {
         <Badge tone="live">{`${counted(project.active_runs, "run")} under way`}</Badge>
       )}
       {project.poll_error && <Badge tone="failed">cannot read the repository</Badge>}
+      {project.stalled_since && <Badge tone="failed">no results</Badge>}
     </span>
   );
 }

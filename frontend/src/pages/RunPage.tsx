@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from "react";
 import { Link } from "react-router";
 
 import { useId } from "../address";
-import { isActive, useRun, useRunLog } from "../api/queries";
+import { isActive, useMayChange, useProject, useRun, useRunLog } from "../api/queries";
 import type { Run } from "../api/types";
 import { Badge, RunBadge, VerdictBadge } from "../components/badges";
 import { Card, Facts, PageHeader } from "../components/layout";
@@ -10,7 +10,7 @@ import { LeaseFacts, Problems } from "../components/results";
 import { RunActions } from "../components/RunActions";
 import { Empty, Loaded } from "../components/states";
 import { Age, CommitLine, Sha } from "../components/text";
-import { costText, PURPOSES, RUN_KINDS, TRIGGERS } from "../format/runs";
+import { costText, PURPOSES, RUN_KINDS, CAUSES } from "../format/runs";
 import { counted, formatSeconds } from "../format/units";
 
 const STEPS: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
@@ -25,7 +25,8 @@ export function RunPage() {
 
 function Details({ run }: { run: Run }) {
   const live = isActive(run);
-  const log = useRunLog(run.id, live);
+  const isMember = Boolean(useProject(run.project).data?.role);
+  const mayChange = useMayChange(run.project);
   const took = run.ended_at && (Date.parse(run.ended_at) - Date.parse(run.created_at)) / 1000;
   return (
     <>
@@ -34,7 +35,7 @@ function Details({ run }: { run: Run }) {
         project={run.project}
         heading={`Run ${run.id}: ${RUN_KINDS[run.kind].toLowerCase()}`}
         badge={<RunBadge run={run} />}
-        actions={<RunActions key={`${run.id}/${live}`} run={run} />}
+        actions={mayChange && <RunActions key={`${run.id}/${live}`} run={run} />}
       >
         {!run.result?.error && run.summary}
       </PageHeader>
@@ -46,14 +47,17 @@ function Details({ run }: { run: Run }) {
             facts={{
               Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
               Base: run.base && <CommitLine commit={run.base} />,
+              Branch: run.branch,
+              "Pull request": run.pull_request && `#${run.pull_request}`,
               Queued: (
                 <>
                   <Age time={run.created_at} />, by{" "}
                   {run.parent_id ? (
                     <Link to={`/runs/${run.parent_id}`}>run {run.parent_id}</Link>
                   ) : (
-                    TRIGGERS[run.trigger]
+                    CAUSES[run.cause]
                   )}
+                  {run.trigger && ` (trigger ${run.trigger})`}
                 </>
               ),
               Ended: typeof took === "number" && `${formatSeconds(took)} later`,
@@ -68,12 +72,18 @@ function Details({ run }: { run: Run }) {
         </Card>
       </div>
       {run.comparisons.length > 0 && <Comparisons run={run} />}
-      <Card title="Log">
-        <Loaded query={log}>
-          {({ text }) => (text ? <Log text={text} /> : <Empty>Nothing has been logged.</Empty>)}
-        </Loaded>
-      </Card>
+      {isMember && <LogCard id={run.id} live={live} />}
     </>
+  );
+}
+
+function LogCard({ id, live }: { id: number; live: boolean }) {
+  return (
+    <Card title="Log">
+      <Loaded query={useRunLog(id, live)}>
+        {({ text }) => (text ? <Log text={text} /> : <Empty>Nothing has been logged.</Empty>)}
+      </Loaded>
+    </Card>
   );
 }
 

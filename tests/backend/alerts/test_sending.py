@@ -1,47 +1,73 @@
+import base64
+import time
 from datetime import timedelta
-from urllib.parse import urlsplit
 
-import httpx
 import pytest
 from django.utils import timezone
+from django.utils.http import http_date
+from standardwebhooks import Webhook, WebhookVerificationError
 
-from support import services
-from support.rows import commit_at, make_due, make_finding, make_project
-from support.slack import slack
+from support.rows import commit_at, make_finding, make_project
+from support.team import member, step
+from tailwatch.alerts import sending, slack
 from tailwatch.alerts.models import Delivery
 from tailwatch.alerts.sending import send_delivery
-from tailwatch.steps import claimed
+from tailwatch.findings.models import Finding
+from tailwatch.findings.recording import close_finding
+
+pytestmark = pytest.mark.django_db
+
+SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 
 
-@pytest.fixture
-def webhook(db, settings):
-    settings.ALLOWED_NETWORKS = ["127.0.0.0/8"]
-    with slack() as server:
-        yield server
-
-
-def alert(kind, address, subject="A change"):
+def alert(kind, address, subject="A change", **fields):
     project = make_project()
-    project.channels.create(kind=kind, address=address)
+    project.channels.create(kind=kind, address=address, **fields)
     commit_at(project, 1, subject)
     make_finding(project)
     return attempt()
 
 
-def attempt():
-    make_due(Delivery.objects.get())
-    with claimed(Delivery, Delivery.objects.get().id) as claim:
-        send_delivery(claim)
-    return Delivery.objects.get()
+def attempt(event="opened"):
+    step(delivery := Delivery.objects.get(event=event), send_delivery)
+    return delivery
 
 
-def test_a_rate_limit_is_waited_out_and_the_message_sent_once(webhook):
-    webhook.script.append((429, "rate_limited", {"Retry-After": "1800"}))
+def minutes_until(delivery):
+    return (delivery.due_at - timezone.now()) / timedelta(minutes=1)
+
+
+def test_the_first_line_says_what_how_much_and_where_and_the_rest_follows(webhook):
+    alert("slack", webhook.url, subject="Ping <!channel> & *bold*")
+    header, body, links = (block["text"] for block in webhook.messages[0]["blocks"])
+    assert header["text"].startswith("shop: p50 latency in steady rose 30")
+    assert header["text"].endswith("% at commit 0000000001")
+    figures, commit = body["text"].splitlines()[:2]
+    assert "% to +30" in figures and "µs → 200 µs" in figures
+    assert commit == "0000000001 “Ping &lt;!channel&gt; &amp; *bold*” by Test Author"
+    assert body["type"] == "plain_text"
+    assert Finding.objects.get().url in links["text"]
+
+
+@pytest.mark.parametrize("wait", [lambda: "7200", lambda: http_date(time.time() + 7200)])
+def test_a_rate_limit_is_waited_out_and_the_message_sent_once(webhook, wait):
+    webhook.script.append((429, "rate_limited", {"Retry-After": wait()}))
     delivery = alert("slack", webhook.url)
-    assert delivery.state == "pending"
-    assert delivery.due_at > timezone.now() + timedelta(minutes=20)
+    assert (delivery.state, 110 < minutes_until(delivery) <= 120) == ("pending", True)
     assert attempt().state == attempt().state == "sent"
     assert len(webhook.messages) == 1
+
+
+def test_delays_grow_until_it_gives_up_and_a_maintainer_can_send_it_again(webhook):
+    webhook.script += [(503, "", {})] * sending.MAX_ATTEMPTS
+    delays = [minutes_until(alert("slack", webhook.url))]
+    while (delivery := attempt()).state == "pending":
+        delays.append(minutes_until(delivery))
+    assert delays[0] < 0.1 and 1 < delays[5] < delays[7] < delays[9]
+    assert 22 < sum(delays) / 60 < 26
+    assert (delivery.state, delivery.error) == ("failed", "Slack answered 503")
+    member(delivery.finding.project, "maintainer")("POST", f"/deliveries/{delivery.id}/retry")
+    assert attempt().state == "sent"
 
 
 def test_a_permanent_error_is_shown_and_not_retried(webhook):
@@ -51,6 +77,23 @@ def test_a_permanent_error_is_shown_and_not_retried(webhook):
     assert delivery.error == "Slack answered 410: channel_is_archived"
 
 
+def test_a_crash_while_sending_loses_nothing(webhook, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(slack, "send", lambda *_: 1 / 0)
+        alert("slack", webhook.url)
+    assert Delivery.objects.get().due_at
+    assert (attempt().state, len(webhook.messages)) == ("sent", 1)
+
+
+def test_word_of_a_fix_waits_for_that_of_its_finding(webhook):
+    webhook.script.append((500, "", {}))
+    finding = alert("slack", webhook.url).finding
+    close_finding(finding, commit_at(finding.project, 2))
+    assert attempt("fixed").state == "pending"
+    assert attempt().state == attempt("fixed").state == "sent"
+    assert ["is fixed" in each["text"] for each in webhook.messages] == [False, True]
+
+
 def test_a_title_that_grows_when_escaped_still_fits(webhook):
     assert alert("slack", webhook.url, subject="<&>" * 1000).state == "sent"
 
@@ -58,16 +101,23 @@ def test_a_title_that_grows_when_escaped_still_fits(webhook):
 def test_loopback_is_refused_unless_allowed(webhook, settings):
     settings.ALLOWED_NETWORKS = []
     delivery = alert("slack", webhook.url)
-    assert (delivery.state, webhook.messages) == ("failed", [])
+    assert (delivery.state, webhook.requests) == ("failed", [])
     assert "webhook-secret" not in delivery.error
 
 
-def test_mail_waits_for_a_server_to_be_set(db, settings):
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    delivery = alert("email", "team@example.com")
-    assert (delivery.state, delivery.error) == ("pending", "no mail server is set; set EMAIL_URL")
-    with services.mailpit() as (smtp_url, http_url):
-        settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", urlsplit(smtp_url).port
-        assert attempt().state == "sent"
-        (mail,) = httpx.get(f"{http_url}/api/v1/messages", trust_env=False).json()["messages"]
-    assert mail["Subject"].startswith("shop: p50 latency in steady rose 30")
+def test_a_redirect_is_not_followed(webhook):
+    webhook.script.append((307, "", {"Location": webhook.url}))
+    assert (alert("slack", webhook.url).state, len(webhook.requests)) == ("failed", 1)
+
+
+def test_a_webhook_passes_the_standards_own_library_and_keeps_its_id(webhook):
+    webhook.script.append((500, "No such page: /webhook-secret", {}))
+    assert alert("webhook", webhook.url, secret=SECRET).error == "The receiver answered 500"
+    assert attempt().state == "sent"
+    (_, first_headers), (body, headers) = webhook.requests
+    event = Webhook(SECRET).verify(body, headers)
+    assert (event["type"], event["data"]["project"]) == ("finding.opened", "shop")
+    assert event["data"]["finding"]["culprit"]["metrics"][0]["change"] == pytest.approx(3, 0.01)
+    assert first_headers["webhook-id"] == headers["webhook-id"]
+    with pytest.raises(WebhookVerificationError):
+        Webhook(SECRET).verify(body + b" ", headers)

@@ -1,114 +1,136 @@
-import io
-import json
-from urllib.parse import urlsplit
+"""Every route of the API, as each kind of caller."""
+
+import re
 
 import pytest
-from django.core.management import call_command
+from django.db import transaction
 from django.test import Client
 
-from support.rows import make_finding, make_project
-from tailwatch.accounts.models import ApiToken, User
-from tailwatch.accounts.tokens import issue_token
+from support.api_examples import BODIES, populate
+from support.team import Api, member
+from tailwatch.accounts.models import User
 from tailwatch.site.api import api
 
 pytestmark = pytest.mark.django_db
 
-
-def client_of(project=None, role=None):
-    user = User.objects.create_user(role or "stranger")
-    if role:
-        project.memberships.create(user=user, role=role)
-    return Client(headers={"Authorization": f"Bearer {issue_token(user, 'test')[1]}"})
-
-
-def command(*arguments):
-    call_command(*arguments, stdout=(output := io.StringIO()))
-    return output.getvalue().strip()
+RANKS = ["anyone", "user", "public", "viewer", "maintainer", "administrator", "superuser"]
+# The least that each route needs. `public` is a viewer, or anyone if the project is public.
+NEEDS = {
+    "anyone": "GET /session, GET /session/providers, POST /session, GET /projects",
+    "user": """DELETE /session, PUT /session/password, GET /tokens, POST /tokens,
+        DELETE /tokens/{token_id}""",
+    "public": """GET /projects/{name}, GET /projects/{name}/runs, GET /projects/{name}/metrics,
+        GET /projects/{name}/trend, GET /projects/{name}/findings, GET /findings/{finding_id},
+        GET /projects/{name}/pull-requests, GET /runs/{run_id}, GET /comparisons/{comparison_id},
+        GET /comparisons/{comparison_id}/trials""",
+    "viewer": """GET /projects/{name}/members, GET /projects/{name}/triggers,
+        GET /projects/{name}/forge, GET /projects/{name}/channels, GET /runs/{run_id}/log,
+        GET /projects/{name}/deliveries, GET /deliveries/{delivery_id}""",
+    "maintainer": """POST /projects/{name}/runs, POST /runs/{run_id}/cancel,
+        POST /runs/{run_id}/retry, POST /projects/{name}/backfill, PATCH /findings/{finding_id},
+        DELETE /projects/{name}/backfill, POST /projects/{name}/pull-requests/{number}/approve,
+        POST /channels/{channel_id}/test, POST /deliveries/{delivery_id}/retry""",
+    "administrator": """PATCH /projects/{name}, PUT /projects/{name}/members/{username},
+        DELETE /projects/{name}/members/{username}, PUT /projects/{name}/triggers/{trigger},
+        DELETE /projects/{name}/triggers/{trigger}, PUT /projects/{name}/forge,
+        DELETE /projects/{name}/forge, POST /projects/{name}/channels,
+        DELETE /channels/{channel_id}""",
+    "superuser": """POST /projects, GET /users, POST /users, PATCH /users/{username},
+        POST /users/{username}/login-links, GET /fleets, POST /fleets, GET /fleets/{name},
+        PATCH /fleets/{name}, POST /fleets/{name}/checks, GET /fleet-checks/{check_id},
+        GET /fleet-checks/{check_id}/log, POST /leases/{lease_id}/release""",
+}
+ROUTES = {route: needs for needs, text in NEEDS.items() for route in re.split(r",\s+", text)}
+# These get past the guard, to be refused for what they ask.
+OWN_REFUSALS = {"POST /session": 401, "POST /runs/{run_id}/cancel": 409}
 
 
 @pytest.fixture
-def finding():
-    return make_finding(make_project())
+def world(tmp_path, settings):
+    with populate(tmp_path, settings) as world:
+        yield world
 
 
-@pytest.fixture
-def project_pages(finding):
-    """Every GET route that shows something of a project."""
-    ids = {
-        "name": "shop",
-        "finding_id": finding.id,
-        "comparison_id": finding.comparison_id,
-        "run_id": finding.comparison.run_id,
-    }
-    pages = [
-        path.format(**ids) + "?scenario=steady&metric=p50"
-        for path, methods in api.get_openapi_schema()["paths"].items()
-        if "get" in methods and "{" in path and "/fleet" not in path
-    ]
-    assert len(pages) >= 10
-    return pages
+def status_of(client, route, world, **ids):
+    method, path = route.split()
+    body = BODIES.get(route, lambda _: {})(world)
+    address = f"/api/v1{path.format(**world.ids | ids)}?scenario=steady&metric=p50"
+    with transaction.atomic():
+        content = {} if method == "GET" else {"data": body, "content_type": "application/json"}
+        status = getattr(client, method.lower())(address, **content).status_code
+        transaction.set_rollback(True)
+    return "allowed" if status < 300 or status == OWN_REFUSALS.get(route) else status
 
 
-def test_a_project_is_seen_by_its_members_alone(finding, project_pages):
-    viewer, stranger = client_of(finding.project, "viewer"), client_of()
-    for page in project_pages:
-        statuses = [client.get(page).status_code for client in (viewer, stranger, Client())]
-        assert statuses == [200, 404, 401], page
-    assert stranger.get("/api/v1/projects").json()["items"] == []
+def test_no_route_is_missing_from_the_table():
+    paths = api.get_openapi_schema()["paths"]
+    routes = {f"{m.upper()} {p.removeprefix('/api/v1')}" for p in paths for m in paths[p]}
+    assert routes == set(ROUTES)
+
+
+@pytest.mark.parametrize("public", [False, True], ids=["private", "public"])
+@pytest.mark.parametrize("who", ["visitor", "stranger", *RANKS[3:]])
+def test_each_route_admits_exactly_those_that_it_should(world, who, public):
+    world.project.store(public=public)
+    if who in ("viewer", "maintainer", "administrator"):
+        caller = member(world.project, who)
+    else:
+        caller = Api(User.objects.create_user(who, is_superuser=who == "superuser"))
+    client = Client() if who == "visitor" else caller.client
+    rank = RANKS.index({"visitor": "anyone", "stranger": "user"}.get(who, who))
+
+    def expected(needs):
+        if rank >= RANKS.index(needs) or (needs == "public" and public):
+            return "allowed"
+        hidden = who == "stranger" and not public and needs != "superuser"
+        return 401 if who == "visitor" else 404 if hidden else 403
+
+    token_id = caller.user.tokens.get().id
+    seen = {route: status_of(client, route, world, token_id=token_id) for route in ROUTES}
+    assert seen == {route: expected(needs) for route, needs in ROUTES.items()}
+    listed = client.get("/api/v1/projects").json()["count"]
+    assert listed == (2 if who == "superuser" else int(public or rank > 1))
 
 
 @pytest.mark.parametrize(
-    ("role", "statuses"),
+    ("scope", "project", "most"),
     [
-        ("viewer", [403, 403, 403]),
-        ("maintainer", [201, 403, 403]),
-        ("administrator", [201, 200, 403]),
+        ("read", None, "viewer"),
+        ("write", None, "maintainer"),
+        ("admin", "project", "administrator"),
+        ("admin", "other_project", "anyone"),
     ],
 )
-def test_what_each_role_may_change(role, statuses):
-    client, as_json = client_of(make_project(), role), "application/json"
-    replies = [
-        client.post("/api/v1/projects/shop/runs", {}, as_json),
-        client.patch("/api/v1/projects/shop", {"commits": "newest"}, as_json),
-        client.post("/api/v1/projects", {"name": "other", "repository": "/x"}, as_json),
-    ]
-    assert [reply.status_code for reply in replies] == statuses
+def test_a_token_never_reaches_beyond_its_scope(world, scope, project, most):
+    only = getattr(world, project) if project else None
+    client = Api(User.objects.create_superuser("root"), scope=scope, project=only).client
+    allowed = {route for route in ROUTES if status_of(client, route, world) == "allowed"}
+    within = RANKS[: RANKS.index(most) + 1]
+    expected = {route for route, needs in ROUTES.items() if needs in within and needs != "user"}
+    assert allowed == expected | {"DELETE /session"}
 
 
-def test_a_token_is_stored_hashed_and_can_be_revoked():
-    issued = client_of().post("/api/v1/tokens", {"name": "CI"}, "application/json").json()
-    assert issued["secret"][3:] not in str(list(ApiToken.objects.values()))
-    client = Client(headers={"Authorization": f"Bearer {issued['secret']}"})
-    assert client.delete(f"/api/v1/tokens/{issued['id']}").status_code == 204
-    assert client.get("/api/v1/session").status_code == 401
+def test_a_projects_administrator_chooses_no_fleet_and_no_repository(world):
+    world.project.triggers.filter(name="push").update(fleet=world.fleet)
+    administrator = member(world.project, "administrator")
+    for method, path, body in [
+        ("PATCH", "", {"fleet": "local"}),
+        ("PATCH", "", {"repository": str(world.repo.path)}),
+        ("PUT", "/triggers/new", {"event": "push", "fleet": "local"}),
+        ("PUT", "/triggers/push", {"event": "push"}),
+        ("POST", "/runs", {"fleet": "local"}),
+        ("POST", "/backfill", {"commits": 1, "fleet": "local"}),
+    ]:
+        administrator(method, f"/projects/shop{path}", 403, **body)
+    administrator("PUT", "/projects/shop/triggers/push", event="tag", fleet=world.fleet.name)
 
 
-def test_the_first_start_gives_a_password_and_each_start_a_link_that_works_once():
-    first, second = (json.loads(command("bootstrap")) for _ in range(2))
-    assert first["password"] and second["password"] is None
-    link, browser = urlsplit(second["login_url"]).path, Client()
-    assert browser.get("/api/v1/session").json() is None
-    assert browser.get(link).url == "/"
-    assert browser.get("/api/v1/session").json()["username"] == "admin"
-    assert Client().get(link).url == "/login?link=expired"
-
-
-def test_a_granted_user_sees_the_project():
-    make_project()
-    browser = Client()
-    browser.get(urlsplit(command("grant", "newcomer", "shop", "viewer")).path)
-    assert browser.get("/api/v1/projects/shop").status_code == 200
-
-
-def test_another_site_cannot_act_through_a_session():
-    password, browser = (
-        json.loads(command("bootstrap"))["password"],
-        Client(enforce_csrf_checks=True),
-    )
-    credentials = {"username": "admin", "password": password}
-    assert browser.post("/api/v1/session", credentials, "application/json").status_code == 403
-    browser.force_login(User.objects.get())
-    assert browser.post("/api/v1/tokens", {"name": "x"}, "application/json").status_code == 403
+def test_the_public_sees_neither_deliveries_nor_notes(world, client):
+    world.project.store(public=True)
+    finding = client.get("/api/v1/findings/{finding_id}".format(**world.ids)).json()
+    assert (finding["deliveries"], finding["history"]) == (None, None)
+    wrong = {"Authorization": "Bearer tw_wrong"}
+    assert client.get("/api/v1/projects/shop", headers=wrong).status_code == 401
 
 
 def test_the_schema_and_health_are_open_but_metrics_need_their_token(client, settings):
@@ -117,7 +139,5 @@ def test_the_schema_and_health_are_open_but_metrics_need_their_token(client, set
     assert client.get("/metrics", headers={"Authorization": "Bearer "}).status_code == 401
     settings.METRICS_TOKEN = "right"
     assert client.get("/metrics", headers={"Authorization": "Bearer wrong"}).status_code == 401
-    assert (
-        b"tailwatch_runs"
-        in client.get("/metrics", headers={"Authorization": "Bearer right"}).content
-    )
+    right = {"Authorization": "Bearer right"}
+    assert b"tailwatch_runs" in client.get("/metrics", headers=right).content

@@ -115,7 +115,7 @@ def test_a_projects_administrator_manages_no_fleet():
 )
 def test_a_maintainer_cancels_a_live_run_and_retries_an_ended_one(role, statuses):
     call, project = member(role)
-    run = project.runs.create(trigger="manual", ref="main")
+    run = project.runs.create(cause="manual", ref="main")
     actions = ("retry", "cancel", "cancel", "retry")
     assert [call("post", f"/runs/{run.id}/{each}").status_code for each in actions] == statuses
 

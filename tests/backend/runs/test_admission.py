@@ -9,7 +9,7 @@ from tailwatch.fleets.models import Fleet, Lease, LeaseState
 from tailwatch.fleets.usage import usage_this_month
 from tailwatch.projects.models import Project
 from tailwatch.runs.admission import admit_runs
-from tailwatch.runs.models import Run, RunKind, RunState, RunTrigger
+from tailwatch.runs.models import Run, RunCause, RunKind, RunState
 from tailwatch.runs.queue import cancel, enqueue, retry
 
 pytestmark = pytest.mark.django_db
@@ -24,9 +24,9 @@ def change(row, **fields):
     type(row).objects.filter(pk=row.pk).update(**fields)
 
 
-def queue(fleet, project="shop", trigger=RunTrigger.PUSH, **fields):
+def queue(fleet, project="shop", cause=RunCause.PUSH, **fields):
     own = Project.objects.get_or_create(name=project, defaults={"fleet": fleet})[0]
-    return admitted(enqueue(own, trigger, "main", **fields))
+    return admitted(enqueue(own, cause, "main", **fields))
 
 
 def admitted(run):
@@ -83,7 +83,7 @@ def test_one_waiting_run_has_only_one_lease_given_back(fleet):
 @pytest.mark.parametrize("kind", [RunKind.CONFIRMATION, RunKind.BISECTION])
 def test_a_repeat_never_gets_the_lease_of_what_it_repeats(fleet, kind):
     parent = finish(queue(fleet))
-    repeat = queue(fleet, trigger=RunTrigger.FOLLOW_UP, kind=kind, parent=parent)
+    repeat = queue(fleet, cause=RunCause.FOLLOW_UP, kind=kind, parent=parent)
     assert repeat.lease is None
     assert is_released(parent.lease)
 
@@ -164,5 +164,5 @@ def test_a_cancelled_run_takes_no_lease_and_frees_its_place(fleet):
 def test_a_retried_confirmation_is_still_one(fleet):
     parent = finish(queue(fleet))
     given = {"kind": RunKind.CONFIRMATION, "parent": parent, "plan": {"scenarios": {}}}
-    again = retry(queue(fleet, trigger=RunTrigger.FOLLOW_UP, **given))
+    again = retry(queue(fleet, cause=RunCause.FOLLOW_UP, **given))
     assert {name: getattr(again, name) for name in given} == given

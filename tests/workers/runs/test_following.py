@@ -23,11 +23,11 @@ class Branch:
         self.compare(list(self.p50s)[-2], head, "push", p50_on_repeat)
         return head
 
-    def compare(self, base, head, trigger, p50_on_repeat=None):
+    def compare(self, base, head, cause, p50_on_repeat=None):
         mirror = fetch(self.project)
         history, plan = History(self.project, mirror), self.plan.model_dump(mode="json")
         pair = {"base": history.commit(base), "head": history.commit(head)}
-        enqueue(self.project, trigger, head, plan=plan, **pair)
+        enqueue(self.project, cause, head, plan=plan, **pair)
         while run := self.project.runs.filter(state="queued").order_by("id").first():
             while request := next_request(run, mirror):
                 self._fulfil(run, request, history)

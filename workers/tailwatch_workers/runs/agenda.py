@@ -4,11 +4,9 @@ from typing import cast
 
 from tailwatch.git import Repository
 from tailwatch.results.comparison import BisectionResult
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
-
-INVESTIGATIONS = (RunKind.CONFIRMATION, RunKind.BISECTION)
 
 
 def next_request(run: Run, repository: Repository) -> Request | None:
@@ -17,7 +15,7 @@ def next_request(run: Run, repository: Repository) -> Request | None:
     done = {each.purpose: each for each in run.comparisons.all()}
     if not done:
         return Request("main", run.base.sha if run.base else None, head, plan)
-    if run.kind in INVESTIGATIONS:
+    if run.investigates:
         step = investigation_of(run, repository)
         if isinstance(step, Request):
             return step

@@ -11,16 +11,16 @@ from tailwatch.projects.models import Commit, Project
 
 
 def fetch(project: Project) -> Repository:
-    return Repository.mirror(_mirror_path(project), project.repository)
+    return Repository.mirror(_mirror_path(project), project.remote)
 
 
-def repository_with(project: Project, commit: Commit) -> Repository:
+def repository_with(project: Project, commit: Commit, fork_ref: str = "") -> Repository:
     """This worker's mirror, fetched only if it lacks the commit."""
-    mirror = Repository(_mirror_path(project), project.repository)
-    try:
-        mirror.resolve(commit.sha)
-    except GitError:
-        return fetch(project)
+    mirror = Repository(_mirror_path(project), project.remote)
+    if not mirror.has(commit.sha):
+        fetch(project)
+        if fork_ref:
+            mirror.fetch_from_fork(fork_ref, commit.sha)
     return mirror
 
 
@@ -29,20 +29,24 @@ def _mirror_path(project: Project) -> Path:
 
 
 class History:
-    """The watched branch as the mirror has it now."""
+    """The branches as the mirror has them now."""
 
     def __init__(self, project: Project, repository: Repository) -> None:
         self._project = project
-        self._repository = repository
+        self.repository = repository
 
     @cached_property
     def branch(self) -> Sequence[str]:
+        """The watched branch, newest first."""
+        return self.line_of(self._project.branch)
+
+    def line_of(self, branch: str) -> Sequence[str]:
         """Newest first. Empty if the branch is gone."""
         try:
-            tip = self._repository.resolve(f"refs/heads/{self._project.branch}")
+            tip = self.repository.resolve(f"refs/heads/{branch}")
         except GitError:
             return []
-        return self._repository.ancestry(tip)
+        return self.repository.ancestry(tip)
 
     @cached_property
     def _depths(self) -> dict[str, int]:
@@ -52,18 +56,10 @@ class History:
         commits = Commit.objects.filter(project=self._project)
         if known := commits.filter(sha=sha).first():
             return known
-        info, on_branch = self._repository.describe(sha), sha in self._depths
-        depth = self._depths[sha] if on_branch else len(self._repository.ancestry(sha)) - 1
+        info, on_branch = self.repository.describe(sha), sha in self._depths
+        depth = self._depths[sha] if on_branch else len(self.repository.ancestry(sha)) - 1
         facts = vars(info) | {"depth": depth, "on_branch": on_branch}
         return commits.get_or_create(project=self._project, sha=sha, defaults=facts)[0]
-
-    def commits_not_under(self, old_tip: Commit) -> list[str]:
-        """What the branch gained since its tip was `old_tip`, newest first."""
-        try:
-            before = set(self._repository.ancestry(old_tip.sha))
-        except GitError:  # Pushed away before this mirror ever saw it.
-            return list(self.branch[:1])
-        return [sha for sha in self.branch if sha not in before]
 
     def mark_branch(self) -> None:
         """A force push takes commits off the branch, and a fast-forward puts known ones on it."""
@@ -71,11 +67,3 @@ class History:
         for pk, sha, marked in commits.values_list("id", "sha", "on_branch"):
             if marked != (sha in self._depths):
                 commits.filter(id=pk).update(on_branch=not marked)
-
-    def base_for(self, head: Commit) -> Commit | None:
-        """The nearest measured ancestor, or else the parent."""
-        ancestors = self._repository.ancestry(head.sha)[1:]
-        earlier = Commit.objects.filter(project=self._project, depth__lt=head.depth, measured=True)
-        line = set(ancestors)
-        nearest = next((c for c in earlier.order_by("-depth").iterator() if c.sha in line), None)
-        return nearest or (self.commit(ancestors[0]) if ancestors else None)

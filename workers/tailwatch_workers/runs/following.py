@@ -9,24 +9,30 @@ from tailwatch.findings.recording import close_finding, record_finding
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import BisectionResult, ComparisonResult, Culprit, MetricChange
-from tailwatch.runs.models import ComparisonPurpose, Run, RunKind, RunTrigger
-from tailwatch.runs.queue import enqueue
+from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind
+from tailwatch.runs.queue import enqueue, enqueue_follow_up
+from tailwatch.series.renaming import present_name
 from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.runs.agenda import INVESTIGATIONS, investigation_of
+from tailwatch_workers.runs.agenda import investigation_of
+from tailwatch_workers.runs.commits import History
 
 ALREADY_BROKEN = "The limit was already broken before this commit, so no one commit is to blame."
 
 
 def follow_up(run: Run, repository: Repository) -> None:
-    """Only the watched branch gives findings: a trial of some other commit alerts nobody."""
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
-    if not (base and head and base.on_branch and head.on_branch and base.depth < head.depth):
+    if base is None or head is None:
         return
-    if run.kind in INVESTIGATIONS:
+    if run.pull_request_id:
+        if run.cause == RunCause.PULL_REQUEST and result.regressions:
+            _repeat(run, RunKind.CONFIRMATION, result.regressions)
+    elif not _is_along_its_branch(run, base, head, repository):
+        return
+    elif run.investigates:
         outcome = investigation_of(run, repository)
         assert isinstance(outcome, BisectionResult)
-        _record_culprits(run, outcome.culprits + _unblamed_limits(result, outcome, head))
+        _record_culprits(run, outcome.culprits + _unblamed_limits(run, result, outcome, head))
     elif run.finding:
         if _is_fixed(run.finding, result, head):
             close_finding(run.finding, head)
@@ -35,57 +41,66 @@ def follow_up(run: Run, repository: Repository) -> None:
         _recheck_improvements(run, result, head, repository.reverted_between(base.sha, head.sha))
 
 
-def open_findings_before(commit: Commit) -> QuerySet[Finding]:
-    return Finding.objects.filter(
-        project=commit.project_id,
-        state=FindingState.OPEN,
-        commit__on_branch=True,
-        commit__depth__lt=commit.depth,
-    ).order_by("commit__depth")
+def _is_along_its_branch(run: Run, base: Commit, head: Commit, repository: Repository) -> bool:
+    """Only then are there findings: a trial of some other commit alerts nobody."""
+    if run.branch:
+        line = History(run.project, repository).line_of(run.branch)
+        return base.sha in line and head.sha in line and base.depth < head.depth
+    return base.on_branch and head.on_branch and base.depth < head.depth
+
+
+def findings_before(commit: Commit, branch: str = "") -> QuerySet[Finding]:
+    findings = Finding.objects.filter(project=commit.project_id, branch=branch, on_branch=True)
+    return findings.filter(commit__depth__lt=commit.depth).order_by("commit__depth")
 
 
 def recheck(finding: Finding, head: Commit, parent: Run | None) -> None:
     """Compare `head` with the last commit before the finding, on the finding's own workload."""
     plan = Plan.model_validate(finding.comparison.plan).narrowed_to(finding.culprit.metrics)
-    enqueue(
-        finding.project,
-        RunTrigger.FOLLOW_UP,
-        head.sha,
-        kind=RunKind.RECHECK,
-        base=finding.last_good,
-        head=head,
-        plan=plan.model_dump(mode="json"),
-        finding=finding,
-        parent=parent,
-    )
+    fields = {
+        "kind": RunKind.RECHECK,
+        "base": finding.last_good,
+        "head": head,
+        "plan": plan.model_dump(mode="json"),
+        "finding": finding,
+        "fleet": finding.comparison.run.fleet,
+    }
+    if parent:
+        enqueue_follow_up(parent, head.sha, **fields)
+    else:
+        enqueue(finding.project, RunCause.FOLLOW_UP, head.sha, **fields)
 
 
 def _repeat_regressions(run: Run, result: ComparisonResult, base: Commit, head: Commit) -> None:
-    reported = _reported_limits(head)
+    reported = _reported_limits(run, head)
     news = [m for m in result.regressions if m.beyond_threshold or m.key not in reported]
     if news:
-        enqueue(
-            run.project,
-            RunTrigger.FOLLOW_UP,
-            head.sha,
-            kind=RunKind.CONFIRMATION if head.depth - base.depth == 1 else RunKind.BISECTION,
-            base=base,
-            head=head,
-            plan=Plan.model_validate(run.plan).narrowed_to(news).model_dump(mode="json"),
-            parent=run,
-        )
+        neighbours = head.depth - base.depth == 1
+        _repeat(run, RunKind.CONFIRMATION if neighbours else RunKind.BISECTION, news)
 
 
-def _reported_limits(head: Commit) -> set[str]:
+def _repeat(run: Run, kind: RunKind, metrics: list[MetricChange]) -> None:
+    assert run.head is not None
+    plan = Plan.model_validate(run.plan).narrowed_to(metrics).model_dump(mode="json")
+    enqueue_follow_up(run, run.head.sha, kind=kind, base=run.base, head=run.head, plan=plan)
+
+
+def _present_key(finding: Finding, metric: MetricChange) -> str:
+    name = present_name(finding.project_id, metric.scenario, finding.commit.depth)
+    return f"{name}/{metric.metric}"
+
+
+def _reported_limits(run: Run, head: Commit) -> set[str]:
     """A broken limit stays broken at each later commit, which is no news."""
-    findings = open_findings_before(head)
-    return {m.key for finding in findings for m in finding.culprit.metrics if m.broke_limit}
+    findings = findings_before(head, run.branch).exclude(state=FindingState.FIXED)
+    broken = [(each, m) for each in findings for m in each.culprit.metrics if m.broke_limit]
+    return {key for each, m in broken for key in (m.key, _present_key(each, m))}
 
 
 def _unblamed_limits(
-    ends: ComparisonResult, outcome: BisectionResult, head: Commit
+    run: Run, ends: ComparisonResult, outcome: BisectionResult, head: Commit
 ) -> list[Culprit]:
-    known = _reported_limits(head) | {m.key for each in outcome.culprits for m in each.metrics}
+    known = _reported_limits(run, head) | {m.key for c in outcome.culprits for m in c.metrics}
     broken = [m for m in ends.regressions if m.broke_limit and m.key not in known]
     range_only = {"commit": outcome.bad, "last_good": outcome.good, "reason": ALREADY_BROKEN}
     return [Culprit(**range_only, candidates=[], metrics=broken)] if broken else []
@@ -104,9 +119,10 @@ def _recheck_improvements(
     """The likeliest goes first, since each recheck allows for those closed before it."""
     now = {metric.key: metric for metric in result.metrics}
     suspects = []
-    for finding in open_findings_before(head):
+    for finding in findings_before(head, run.branch).filter(Finding.UNRESOLVED):
         was = finding.culprit.metrics[0]
-        metric, named = now.get(was.key), bool(reverted & set(finding.culprit.candidates))
+        metric = now.get(_present_key(finding, was)) or now.get(was.key)
+        named = bool(reverted & set(finding.culprit.candidates))
         if named or (metric and metric.recovered_from(was)):
             mismatch = abs(_log_change(was) + _log_change(metric)) if metric else 0
             suspects.append((not named, mismatch, finding.id, finding))
@@ -131,7 +147,8 @@ def _is_undone(was: MetricChange, now: MetricChange, others: float) -> bool:
 def _moved_by_others(finding: Finding, key: str, head: Commit) -> float:
     """What other findings that came or went since its last good commit add to a recheck."""
     since, total = finding.last_good.depth, 0.0
-    for other in finding.project.findings.filter(commit__on_branch=True).exclude(id=finding.id):
+    others = finding.project.findings.filter(branch=finding.branch, on_branch=True)
+    for other in others.exclude(id=finding.id).exclude(state=FindingState.FALSE):
         came = since < other.commit.depth <= head.depth
         went = other.fixed_by is not None and since < other.fixed_by.depth <= head.depth
         total += (came - went) * sum(_log_change(m) for m in other.culprit.metrics if m.key == key)

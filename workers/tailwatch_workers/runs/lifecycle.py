@@ -1,7 +1,6 @@
 """A run's step: whatever its state calls for next."""
 
 from django.db import transaction
-from django.utils import timezone
 
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState
@@ -11,13 +10,13 @@ from tailwatch.runs.models import Run, RunState
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim, ClaimLostError
 from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.leases.contract import Outputs
 from tailwatch_workers.leases.holding import LOOK_AGAIN_AFTER, LeaseLostError, require_lease
-from tailwatch_workers.runs.agenda import INVESTIGATIONS
-from tailwatch_workers.runs.commits import repository_with
+from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.runs.following import follow_up
 from tailwatch_workers.runs.journal import Journal
 from tailwatch_workers.runs.measuring import MeasuringStep
-from tailwatch_workers.runs.preparing import prepare
+from tailwatch_workers.runs.preparing import prepare, repository_of
 
 MAX_UNFINISHED_STEPS = 4
 MAX_LEASES = 3
@@ -41,7 +40,7 @@ def advance_run(claim: Claim[Run]) -> None:
         # A host that still answers may do better at the next try.
         if isinstance(error, HostError) and run.unfinished_steps < MAX_UNFINISHED_STEPS:
             raise
-        _fail(claim, str(error))
+        _fail(claim, str(error), error.commit if isinstance(error, CommitError) else None)
     except ClaimLostError:
         raise
     except Exception as error:
@@ -53,6 +52,8 @@ def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     run = claim.row
     if lease.error:
         raise TailwatchError(f"No lease: {lease.error}")
+    if run.from_fork:
+        _require_fit_for_forks(lease)
     if run.state == RunState.PREPARING:
         prepare(claim)
         if not lease.is_fresh:  # It aged while the run waited for a worker.
@@ -73,11 +74,16 @@ def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
         run.wake(LOOK_AGAIN_AFTER)
 
 
+def _require_fit_for_forks(lease: Lease) -> None:
+    hosts = Outputs.read(lease.outputs).hosts if lease.state == LeaseState.READY else []
+    if not lease.fleet.runs_forks or any(host.transport == "local" for host in hosts):
+        raise TailwatchError(f"The fleet {lease.fleet.name} cannot run a fork's code.")
+
+
 def _measure(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     run = claim.row
     claim.store(state=RunState.MEASURING)
-    assert run.head is not None
-    repository = repository_with(run.project, run.head)
+    repository = repository_of(run)
     finished = MeasuringStep(claim, lease, repository, journal).work()
     with claim.writing():
         if finished:
@@ -90,10 +96,9 @@ def _measure(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
 def _start_again(claim: Claim[Run], journal: Journal, cause: str) -> None:
     """Figures from two machines are never put together, so what is undecided is dropped."""
     run = claim.row
-    if run.result and run.kind not in INVESTIGATIONS:
+    if run.result and not run.investigates:
         journal.report(f"{cause} Only its noise check was left to do.")
-        assert run.head is not None
-        repository = repository_with(run.project, run.head)
+        repository = repository_of(run)
         with claim.writing():
             run.comparisons.filter(result__isnull=True).delete()
             follow_up(run, repository)
@@ -116,18 +121,18 @@ def _requeue(claim: Claim[Run]) -> None:
         transaction.on_commit(admit_runs)
 
 
-def _fail(claim: Claim[Run], error: str) -> None:
+def _fail(claim: Claim[Run], error: str, failed_commit: str | None = None) -> None:
     run = claim.row
     base, head = (commit.sha if commit else None for commit in (run.base, run.head))
     with claim.writing():
-        run.store(result=ComparisonResult.failure(base, head, error).model_dump(mode="json"))
+        failure = ComparisonResult.failure(base, head, error, failed_commit)
+        run.store(result=failure.model_dump(mode="json"))
         # Hosts on which something unexplained went wrong are not handed to the next run.
         _end(run, keep_warm=run.state == RunState.PREPARING)
 
 
 def _end(run: Run, *, keep_warm: bool) -> None:
     failed = ComparisonResult.model_validate(run.result).verdict is Verdict.FAILED
-    state = RunState.FAILED if failed else RunState.FINISHED
-    run.store(state=state, progress="", ended_at=timezone.now())
+    run.end(RunState.FAILED if failed else RunState.FINISHED)
     run.let_go(keep_warm=keep_warm)
     transaction.on_commit(admit_runs)

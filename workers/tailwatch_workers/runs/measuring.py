@@ -8,7 +8,7 @@ from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.rounds import Round
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunTrigger
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause
 from tailwatch.series.recording import record_points
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim
@@ -31,6 +31,8 @@ from tailwatch_workers.runs.journal import Journal
 
 # Short steps keep other runs from waiting on a busy worker, and let workers restart soon.
 STEP_SECONDS = 30
+
+_ALONG_THE_BRANCH = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.MANUAL, RunCause.BACKFILL)
 
 
 class MeasuringStep:
@@ -106,13 +108,13 @@ class MeasuringStep:
             return
         self._lease.store(steal=result.steal)
         run.store(result=comparison.result)
-        along_the_branch = run.trigger in (RunTrigger.PUSH, RunTrigger.MANUAL) and not run.base_ref
+        along_the_branch = run.cause in _ALONG_THE_BRANCH and not run.base_ref
         if along_the_branch and result.verdict is not Verdict.FAILED:
             ran = [commit.id for commit in (comparison.base, comparison.head) if commit]
             Commit.objects.filter(id__in=ran).update(measured=True)
             record_points(
                 comparison,
                 [value for each in standings(plan, rounds) for value in each.values("base")],
-                {name: scenario.workload_hash() for name, scenario in plan.scenarios.items()},
+                plan.scenarios,
                 self._lease.machine_class,
             )

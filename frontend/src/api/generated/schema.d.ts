@@ -26,6 +26,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/session/providers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Providers
+         * @description The ways to sign in besides a password.
+         */
+        get: operations["tailwatch_accounts_api_list_providers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/session/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Change Password
+         * @description Signs your other browsers out.
+         */
+        put: operations["tailwatch_accounts_api_change_password"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/tokens": {
         parameters: {
             query?: never;
@@ -34,13 +74,13 @@ export interface paths {
             cookie?: never;
         };
         /** List Tokens */
-        get: operations["tailwatch_accounts_api_list_tokens"];
+        get: operations["tailwatch_accounts_token_api_list_tokens"];
         put?: never;
         /**
          * Create Token
-         * @description The secret is in this reply alone.
+         * @description The secret is in this reply alone. A token made with another expires no later than it.
          */
-        post: operations["tailwatch_accounts_api_create_token"];
+        post: operations["tailwatch_accounts_token_api_create_token"];
         delete?: never;
         options?: never;
         head?: never;
@@ -57,8 +97,66 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Revoke Token */
-        delete: operations["tailwatch_accounts_api_revoke_token"];
+        /**
+         * Revoke Token
+         * @description Any token can revoke itself.
+         */
+        delete: operations["tailwatch_accounts_token_api_revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Users */
+        get: operations["tailwatch_accounts_user_api_list_users"];
+        put?: never;
+        /** Create User */
+        post: operations["tailwatch_accounts_user_api_create_user"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{username}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change User */
+        patch: operations["tailwatch_accounts_user_api_change_user"];
+        trace?: never;
+    };
+    "/api/v1/users/{username}/login-links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Create Login Link
+         * @description It signs them in once, within a day.
+         */
+        post: operations["tailwatch_accounts_user_api_create_login_link"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -99,8 +197,149 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        /** Change Project */
+        /**
+         * Change Project
+         * @description A new repository address drops the old credentials, which were meant for the old host.
+         */
         patch: operations["tailwatch_projects_api_change_project"];
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/members": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Members */
+        get: operations["tailwatch_projects_member_api_list_members"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/members/{username}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set Member */
+        put: operations["tailwatch_projects_member_api_set_member"];
+        post?: never;
+        /** Remove Member */
+        delete: operations["tailwatch_projects_member_api_remove_member"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Triggers */
+        get: operations["tailwatch_triggers_api_list_triggers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/triggers/{trigger}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Trigger
+         * @description Adds it, or replaces the whole of it.
+         */
+        put: operations["tailwatch_triggers_api_set_trigger"];
+        post?: never;
+        /**
+         * Remove Trigger
+         * @description Its queued runs are cancelled.
+         */
+        delete: operations["tailwatch_triggers_api_remove_trigger"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/forge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Forge */
+        get: operations["tailwatch_forges_api_get_forge"];
+        /**
+         * Connect Forge
+         * @description Proves the token first. The first connection adds the trigger `pull-requests`.
+         */
+        put: operations["tailwatch_forges_api_connect_forge"];
+        post?: never;
+        /** Disconnect Forge */
+        delete: operations["tailwatch_forges_api_disconnect_forge"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/pull-requests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Pull Requests
+         * @description The open ones, newest first.
+         */
+        get: operations["tailwatch_forges_api_list_pull_requests"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/pull-requests/{number}/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Approve Pull Request
+         * @description Lets one commit from a fork run. The next push needs approval again.
+         */
+        post: operations["tailwatch_forges_api_approve_pull_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/fleets": {
@@ -237,6 +476,30 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{name}/backfill": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start Backfill
+         * @description Measures past commits of the watched branch, oldest first, behind all other work.
+         */
+        post: operations["tailwatch_runs_api_start_backfill"];
+        /**
+         * Stop Backfill
+         * @description Cancels the runs of backfills that are still queued.
+         */
+        delete: operations["tailwatch_runs_api_stop_backfill"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{run_id}": {
         parameters: {
             query?: never;
@@ -261,7 +524,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Run Log */
+        /**
+         * Get Run Log
+         * @description Not public, since it describes the fleet's machines.
+         */
         get: operations["tailwatch_runs_api_get_run_log"];
         put?: never;
         post?: never;
@@ -419,6 +685,119 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
+        /**
+         * Triage Finding
+         * @description Accepting moves the pinned baseline up to the finding's commit.
+         */
+        patch: operations["tailwatch_findings_api_triage_finding"];
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/channels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Channels */
+        get: operations["tailwatch_alerts_api_list_channels"];
+        put?: never;
+        /** Create Channel */
+        post: operations["tailwatch_alerts_api_create_channel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/channels/{channel_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove Channel */
+        delete: operations["tailwatch_alerts_api_remove_channel"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/channels/{channel_id}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Test Channel
+         * @description Sends a message by the usual way, with one attempt. An `author` channel's goes to you.
+         */
+        post: operations["tailwatch_alerts_api_test_channel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Deliveries
+         * @description Newest first.
+         */
+        get: operations["tailwatch_alerts_api_list_deliveries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/deliveries/{delivery_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Delivery */
+        get: operations["tailwatch_alerts_api_get_delivery"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/deliveries/{delivery_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Retry Delivery */
+        post: operations["tailwatch_alerts_api_retry_delivery"];
+        delete?: never;
+        options?: never;
+        head?: never;
         patch?: never;
         trace?: never;
     };
@@ -426,8 +805,8 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /** UserOut */
-        UserOut: {
+        /** SessionOut */
+        SessionOut: {
             /** Username */
             username: string;
             /** Is Superuser */
@@ -440,17 +819,48 @@ export interface components {
             /** Password */
             password: string;
         };
+        /** Provider */
+        Provider: {
+            /** Name */
+            name: string;
+            /** Url */
+            url: string;
+        };
+        /** PasswordChange */
+        PasswordChange: {
+            /**
+             * Old
+             * @description Not needed by a user who has none yet.
+             * @default
+             */
+            old: string;
+            /** New */
+            new: string;
+        };
+        /**
+         * Scope
+         * @description From least to most. Each allows what the role of the same rank does.
+         * @enum {string}
+         */
+        Scope: "read" | "write" | "admin";
         /** TokenOut */
         TokenOut: {
             /** Id */
             id: number;
             /** Name */
             name: string;
+            scope: components["schemas"]["Scope"];
+            /** Project */
+            project?: string | null;
             /**
              * Created At
              * Format: date-time
              */
             created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Last Used At */
+            last_used_at: string | null;
         };
         /** IssuedToken */
         IssuedToken: {
@@ -458,11 +868,18 @@ export interface components {
             id: number;
             /** Name */
             name: string;
+            scope: components["schemas"]["Scope"];
+            /** Project */
+            project?: string | null;
             /**
              * Created At
              * Format: date-time
              */
             created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Last Used At */
+            last_used_at: string | null;
             /** Secret */
             secret: string;
         };
@@ -470,6 +887,21 @@ export interface components {
         NewToken: {
             /** Name */
             name: string;
+            /**
+             * @description It never gives more than your own role does.
+             * @default read
+             */
+            scope: components["schemas"]["Scope"];
+            /**
+             * Project
+             * @description All of your projects, if left out.
+             */
+            project?: string | null;
+            /**
+             * Days
+             * @description Until it expires.
+             */
+            days?: number | null;
         };
         /** Input */
         Input: {
@@ -484,6 +916,58 @@ export interface components {
              */
             offset: number;
         };
+        /** PagedUserOut */
+        PagedUserOut: {
+            /** Items */
+            items: components["schemas"]["UserOut"][];
+            /** Count */
+            count: number;
+        };
+        /** UserOut */
+        UserOut: {
+            /** Username */
+            username: string;
+            /** Email */
+            email: string;
+            /** Is Superuser */
+            is_superuser: boolean;
+            /** Is Active */
+            is_active: boolean;
+            /** Last Login */
+            last_login: string | null;
+        };
+        /** NewUser */
+        NewUser: {
+            /** Username */
+            username: string;
+            /**
+             * Email
+             * @description Single sign-on finds the user by this.
+             */
+            email?: string | null;
+            /**
+             * Is Superuser
+             * @default false
+             */
+            is_superuser: boolean;
+        };
+        /** UserChanges */
+        UserChanges: {
+            /** Email */
+            email?: string | null;
+            /** Is Superuser */
+            is_superuser?: boolean | null;
+            /**
+             * Is Active
+             * @description False ends their sessions and tokens.
+             */
+            is_active?: boolean | null;
+        };
+        /** LoginLinkOut */
+        LoginLinkOut: {
+            /** Url */
+            url: string;
+        };
         /** CommitOut */
         CommitOut: {
             /** Sha */
@@ -497,6 +981,15 @@ export interface components {
              * Format: date-time
              */
             committed_at: string;
+        };
+        /** FindingTally */
+        FindingTally: {
+            /** Total */
+            total: number;
+            /** False */
+            false: number;
+            /** False Share */
+            false_share: number | null;
         };
         /** PagedProjectOut */
         PagedProjectOut: {
@@ -517,28 +1010,64 @@ export interface components {
             branch: string;
             /** Fleet */
             fleet: string;
-            /**
-             * Commits
-             * @enum {string}
-             */
-            commits: "every" | "newest";
+            /** Public */
+            public: boolean;
+            /** @description What you may do here. Null for the public. */
+            role: components["schemas"]["Role"] | null;
             tip: components["schemas"]["CommitOut"] | null;
             baseline: components["schemas"]["CommitOut"] | null;
             /** Baseline Check Hours */
             baseline_check_hours: number;
+            /** Stall Hours */
+            stall_hours: number;
+            /** Stalled Since */
+            stalled_since: string | null;
             /** Poll Error */
             poll_error: string;
-            /** Open Findings */
+            /**
+             * Open Findings
+             * @description Open or acknowledged, and still on their branch.
+             */
             open_findings: number;
+            findings: components["schemas"]["FindingTally"];
             /** Active Runs */
             active_runs: number;
         };
+        /**
+         * Role
+         * @description From least to most.
+         * @enum {string}
+         */
+        Role: "viewer" | "maintainer" | "administrator";
+        /**
+         * CommitPolicy
+         * @enum {string}
+         */
+        CommitPolicy: "every" | "newest";
         /** NewProject */
         NewProject: {
             /** Name */
             name: string;
             /** Repository */
             repository: string;
+            /**
+             * Token
+             * @description For an HTTPS address. Never shown again.
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @description For an SSH address. Never shown again.
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Known Hosts
+             * @description If left out, the first key seen is kept.
+             * @default
+             */
+            known_hosts: string;
             /**
              * Branch
              * @description The repository's default, if left out.
@@ -551,12 +1080,10 @@ export interface components {
              */
             spec: string;
             /**
-             * Commits
-             * @description Which commits of a push are measured.
+             * @description Of its first trigger, `push`.
              * @default every
-             * @enum {string}
              */
-            commits: "every" | "newest";
+            commits: components["schemas"]["CommitPolicy"];
             /**
              * History
              * @description Recent commits to measure now.
@@ -569,6 +1096,17 @@ export interface components {
              * @default 24
              */
             baseline_check_hours: number;
+            /**
+             * Stall Hours
+             * @description 0 turns the check off.
+             * @default 6
+             */
+            stall_hours: number;
+            /**
+             * Public
+             * @default false
+             */
+            public: boolean;
             /**
              * Fleet
              * @default local
@@ -587,15 +1125,26 @@ export interface components {
         };
         /** ProjectChanges */
         ProjectChanges: {
-            /** Spec */
-            spec?: string | null;
-            /** Commits */
-            commits?: ("every" | "newest") | null;
+            /**
+             * Repository
+             * @description For the installation's administrators.
+             */
+            repository?: string | null;
             /**
              * Fleet
              * @description For the installation's administrators.
              */
             fleet?: string | null;
+            /** Token */
+            token?: string | null;
+            /** Deploy Key */
+            deploy_key?: string | null;
+            /** Known Hosts */
+            known_hosts?: string | null;
+            /** Branch */
+            branch?: string | null;
+            /** Spec */
+            spec?: string | null;
             /**
              * Baseline
              * @description A measured commit, or a prefix of one.
@@ -603,6 +1152,198 @@ export interface components {
             baseline?: string | null;
             /** Baseline Check Hours */
             baseline_check_hours?: number | null;
+            /** Stall Hours */
+            stall_hours?: number | null;
+            /** Public */
+            public?: boolean | null;
+        };
+        /** MemberOut */
+        MemberOut: {
+            /** Username */
+            username: string;
+            role: components["schemas"]["Role"];
+        };
+        /** PagedMemberOut */
+        PagedMemberOut: {
+            /** Items */
+            items: components["schemas"]["MemberOut"][];
+            /** Count */
+            count: number;
+        };
+        /** Grant */
+        Grant: {
+            role: components["schemas"]["Role"];
+        };
+        /**
+         * Event
+         * @enum {string}
+         */
+        Event: "push" | "tag" | "pull_request" | "schedule";
+        /** TriggerOut */
+        TriggerOut: {
+            /** Name */
+            name: string;
+            event: components["schemas"]["Event"];
+            /** Refs */
+            refs: string[];
+            /** Paths */
+            paths: string[];
+            commits: components["schemas"]["CommitPolicy"];
+            /** Cron */
+            cron: string;
+            /** Time Zone */
+            time_zone: string;
+            /** Next At */
+            next_at: string | null;
+            /** Scenarios */
+            scenarios: string[];
+            /** Budget Seconds */
+            budget_seconds: number | null;
+            /** Fleet */
+            fleet?: string | null;
+        };
+        /** TriggerIn */
+        TriggerIn: {
+            /**
+             * Scenarios
+             * @description Their names. All of the spec's, if empty.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            event: components["schemas"]["Event"];
+            /**
+             * Refs
+             * @description Patterns for the branch, the tag, or a pull request's target. `!` excludes. If empty: the watched branch, any tag, any target.
+             * @default []
+             */
+            refs: string[];
+            /**
+             * Paths
+             * @description Only if a matching file changed. `!` excludes.
+             * @default []
+             */
+            paths: string[];
+            /** @default every */
+            commits: components["schemas"]["CommitPolicy"];
+            /**
+             * Cron
+             * @default
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone: string;
+        };
+        /**
+         * ForgeKind
+         * @enum {string}
+         */
+        ForgeKind: "github" | "gitlab";
+        /** ForgeOut */
+        ForgeOut: {
+            kind: components["schemas"]["ForgeKind"];
+            /** Api Url */
+            api_url: string;
+            /** Repository */
+            repository: string;
+            /** Web Url */
+            web_url: string;
+            /** Hook Url */
+            hook_url: string;
+            /** Last Hook At */
+            last_hook_at: string | null;
+            /** Error */
+            error: string;
+        };
+        /** Connection */
+        Connection: {
+            kind: components["schemas"]["ForgeKind"];
+            /**
+             * Token
+             * @description Never shown again.
+             */
+            token: string;
+            /**
+             * Hook Secret
+             * @description Never shown again. If left out, the present one stays.
+             */
+            hook_secret?: string | null;
+            /**
+             * Api Url
+             * @description If left out, from the repository's address.
+             */
+            api_url?: string | null;
+            /**
+             * Repository
+             * @description Likewise.
+             */
+            repository?: string | null;
+        };
+        /** PagedPullRequestOut */
+        PagedPullRequestOut: {
+            /** Items */
+            items: components["schemas"]["PullRequestOut"][];
+            /** Count */
+            count: number;
+        };
+        /** PullRequestOut */
+        PullRequestOut: {
+            /** Number */
+            number: number;
+            /** Title */
+            title: string;
+            /** Author */
+            author: string;
+            /** Url */
+            url: string;
+            /** Head Sha */
+            head_sha: string;
+            /** Target Branch */
+            target_branch: string;
+            /** From Fork */
+            from_fork: boolean;
+            /** Needs Approval */
+            needs_approval: boolean;
+            /** Approved By */
+            approved_by: string | null;
+            standing: components["schemas"]["StandingOut"];
+            /**
+             * Error
+             * @description Why it could not be read, or its status not written.
+             */
+            error: string;
+        };
+        /** StandingOut */
+        StandingOut: {
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "passed" | "regressed" | "failed";
+            /** Summary */
+            summary: string;
+            /** Run Id */
+            run_id?: number | null;
+        };
+        /** Approval */
+        Approval: {
+            /**
+             * Commit
+             * @description The whole hash of the commit that you have read.
+             */
+            commit: string;
         };
         /** FleetOut */
         FleetOut: {
@@ -623,6 +1364,8 @@ export interface components {
             idle_seconds: number;
             /** Lifetime Seconds */
             lifetime_seconds: number;
+            /** Runs Forks */
+            runs_forks: boolean;
             /** Monthly Vm Hours */
             monthly_vm_hours: number | null;
             /** Monthly Cost */
@@ -743,6 +1486,11 @@ export interface components {
              * @default 21600
              */
             lifetime_seconds: number;
+            /**
+             * Runs Forks
+             * @description If left out, true for aws and gcp alone.
+             */
+            runs_forks?: boolean | null;
             /** Monthly Vm Hours */
             monthly_vm_hours?: number | null;
             /** Monthly Cost */
@@ -788,6 +1536,8 @@ export interface components {
             idle_seconds?: number | null;
             /** Lifetime Seconds */
             lifetime_seconds?: number | null;
+            /** Runs Forks */
+            runs_forks?: boolean | null;
             /** Monthly Vm Hours */
             monthly_vm_hours?: number | null;
             /** Monthly Cost */
@@ -959,7 +1709,16 @@ export interface components {
             /** Project */
             project: string;
             kind: components["schemas"]["RunKind"];
-            trigger: components["schemas"]["RunTrigger"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
             state: components["schemas"]["RunState"];
             /** Ref */
             ref: string;
@@ -975,6 +1734,11 @@ export interface components {
             ended_at: string | null;
         };
         /**
+         * RunCause
+         * @enum {string}
+         */
+        RunCause: "push" | "tag" | "pull_request" | "schedule" | "manual" | "backfill" | "baseline" | "follow_up";
+        /**
          * RunKind
          * @enum {string}
          */
@@ -984,11 +1748,6 @@ export interface components {
          * @enum {string}
          */
         RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed" | "cancelled";
-        /**
-         * RunTrigger
-         * @enum {string}
-         */
-        RunTrigger: "push" | "manual" | "baseline" | "follow_up";
         /** ComparisonBrief */
         ComparisonBrief: {
             /** Id */
@@ -1113,7 +1872,16 @@ export interface components {
             /** Project */
             project: string;
             kind: components["schemas"]["RunKind"];
-            trigger: components["schemas"]["RunTrigger"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
             state: components["schemas"]["RunState"];
             /** Ref */
             ref: string;
@@ -1176,6 +1944,22 @@ export interface components {
         /** NewRun */
         NewRun: {
             /**
+             * Scenarios
+             * @description Their names. All of the spec's, if empty.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
              * Ref
              * @description The watched branch, if left out.
              */
@@ -1185,6 +1969,57 @@ export interface components {
              * @description The nearest measured ancestor, if left out.
              */
             base?: string | null;
+            /**
+             * Merge Base
+             * @description Compare with where `ref` left `base`.
+             * @default false
+             */
+            merge_base: boolean;
+        };
+        /** BackfillOut */
+        BackfillOut: {
+            /** Id */
+            id: number;
+            /** Commits */
+            commits: number;
+            /** Step */
+            step: number;
+        };
+        /** NewBackfill */
+        NewBackfill: {
+            /**
+             * Scenarios
+             * @description Their names. All of the spec's, if empty.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
+             * Commits
+             * @description How far back from the branch's tip.
+             */
+            commits: number;
+            /**
+             * Step
+             * @description Measure one commit in so many.
+             * @default 1
+             */
+            step: number;
+            /**
+             * Alert
+             * @description Whether its findings send messages.
+             * @default false
+             */
+            alert: boolean;
         };
         /** ComparisonOut */
         ComparisonOut: {
@@ -1325,6 +2160,11 @@ export interface components {
             /** Workload */
             workload: string;
         };
+        /**
+         * FindingState
+         * @enum {string}
+         */
+        FindingState: "open" | "acknowledged" | "accepted" | "fixed" | "false";
         /** Culprit */
         Culprit: {
             /**
@@ -1365,7 +2205,21 @@ export interface components {
             url: string;
             /** Project */
             project: string;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /**
+             * On Branch
+             * @description False once its commit has been pushed away.
+             */
+            on_branch: boolean;
             state: components["schemas"]["FindingState"];
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link: string;
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
@@ -1380,11 +2234,6 @@ export interface components {
              */
             created_at: string;
         };
-        /**
-         * FindingState
-         * @enum {string}
-         */
-        FindingState: "open" | "fixed";
         /** PagedFindingBrief */
         PagedFindingBrief: {
             /** Items */
@@ -1396,21 +2245,34 @@ export interface components {
          * ChannelKind
          * @enum {string}
          */
-        ChannelKind: "slack" | "email";
+        ChannelKind: "slack" | "email" | "webhook" | "author";
         /**
          * DeliveryEvent
          * @enum {string}
          */
-        DeliveryEvent: "opened" | "fixed";
+        DeliveryEvent: "opened" | "fixed" | "stalled" | "resumed" | "test";
         /** DeliveryOut */
         DeliveryOut: {
+            /** Id */
+            id: number;
             channel: components["schemas"]["ChannelKind"];
+            /** Label */
+            label: string;
             event: components["schemas"]["DeliveryEvent"];
+            /** Finding Id */
+            finding_id: number | null;
             state: components["schemas"]["DeliveryState"];
             /** Attempts */
             attempts: number;
             /** Error */
             error: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Next Attempt At */
+            next_attempt_at: string | null;
             /** Sent At */
             sent_at: string | null;
         };
@@ -1419,6 +2281,11 @@ export interface components {
          * @enum {string}
          */
         DeliveryState: "pending" | "sent" | "failed";
+        /**
+         * EntryKind
+         * @enum {string}
+         */
+        EntryKind: "state" | "assignee" | "link" | "note";
         /** FindingOut */
         FindingOut: {
             /** Id */
@@ -1427,7 +2294,21 @@ export interface components {
             url: string;
             /** Project */
             project: string;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /**
+             * On Branch
+             * @description False once its commit has been pushed away.
+             */
+            on_branch: boolean;
             state: components["schemas"]["FindingState"];
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link: string;
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
@@ -1443,8 +2324,97 @@ export interface components {
             created_at: string;
             /** Run Id */
             run_id: number;
-            /** Deliveries */
-            deliveries: components["schemas"]["DeliveryOut"][];
+            /**
+             * Deliveries
+             * @description Null for the public.
+             */
+            deliveries: components["schemas"]["DeliveryOut"][] | null;
+            /**
+             * History
+             * @description Null for the public.
+             */
+            history: components["schemas"]["HistoryOut"][] | null;
+        };
+        /** HistoryOut */
+        HistoryOut: {
+            /**
+             * User
+             * @description Null for Tailwatch itself.
+             */
+            user?: string | null;
+            kind: components["schemas"]["EntryKind"];
+            /** Value */
+            value: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /**
+         * Triage
+         * @description What is left out stays. An empty assignee or link removes it.
+         */
+        Triage: {
+            state?: components["schemas"]["FindingState"] | null;
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link?: string | null;
+            /**
+             * Note
+             * @default
+             */
+            note: string;
+        };
+        /** ChannelOut */
+        ChannelOut: {
+            /** Id */
+            id: number;
+            kind: components["schemas"]["ChannelKind"];
+            /**
+             * Label
+             * @description The address, or of a URL its host alone.
+             */
+            label: string;
+            /** Scenarios */
+            scenarios: string[];
+            /** Min Change */
+            min_change: number;
+        };
+        /** NewChannel */
+        NewChannel: {
+            kind: components["schemas"]["ChannelKind"];
+            /**
+             * Address
+             * @description A URL, an email address, or for `author` the domain that may be written to.
+             */
+            address: string;
+            /**
+             * Secret
+             * @description Signs a webhook: `whsec_` and a key in base64.
+             * @default
+             */
+            secret: string;
+            /**
+             * Scenarios
+             * @description Only findings in these. All, if empty.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Min Change
+             * @description Only from this size: 0.1 is 10%.
+             * @default 0
+             */
+            min_change: number;
+        };
+        /** PagedDeliveryOut */
+        PagedDeliveryOut: {
+            /** Items */
+            items: components["schemas"]["DeliveryOut"][];
+            /** Count */
+            count: number;
         };
     };
     responses: never;
@@ -1470,7 +2440,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"] | null;
+                    "application/json": components["schemas"]["SessionOut"] | null;
                 };
             };
         };
@@ -1494,7 +2464,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"];
+                    "application/json": components["schemas"]["SessionOut"];
                 };
             };
         };
@@ -1517,7 +2487,49 @@ export interface operations {
             };
         };
     };
-    tailwatch_accounts_api_list_tokens: {
+    tailwatch_accounts_api_list_providers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Provider"][];
+                };
+            };
+        };
+    };
+    tailwatch_accounts_api_change_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PasswordChange"];
+            };
+        };
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_accounts_token_api_list_tokens: {
         parameters: {
             query?: never;
             header?: never;
@@ -1537,7 +2549,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_accounts_api_create_token: {
+    tailwatch_accounts_token_api_create_token: {
         parameters: {
             query?: never;
             header?: never;
@@ -1561,7 +2573,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_accounts_api_revoke_token: {
+    tailwatch_accounts_token_api_revoke_token: {
         parameters: {
             query?: never;
             header?: never;
@@ -1578,6 +2590,101 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+        };
+    };
+    tailwatch_accounts_user_api_list_users: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedUserOut"];
+                };
+            };
+        };
+    };
+    tailwatch_accounts_user_api_create_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUser"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserOut"];
+                };
+            };
+        };
+    };
+    tailwatch_accounts_user_api_change_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UserChanges"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserOut"];
+                };
+            };
+        };
+    };
+    tailwatch_accounts_user_api_create_login_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LoginLinkOut"];
+                };
             };
         };
     };
@@ -1672,6 +2779,269 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_member_api_list_members: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedMemberOut"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_member_api_set_member: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Grant"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemberOut"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_member_api_remove_member: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_triggers_api_list_triggers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerOut"][];
+                };
+            };
+        };
+    };
+    tailwatch_triggers_api_set_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                trigger: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TriggerIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerOut"];
+                };
+            };
+        };
+    };
+    tailwatch_triggers_api_remove_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                trigger: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_forges_api_get_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForgeOut"] | null;
+                };
+            };
+        };
+    };
+    tailwatch_forges_api_connect_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Connection"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForgeOut"];
+                };
+            };
+        };
+    };
+    tailwatch_forges_api_disconnect_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_forges_api_list_pull_requests: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedPullRequestOut"];
+                };
+            };
+        };
+    };
+    tailwatch_forges_api_approve_pull_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Approval"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PullRequestOut"];
                 };
             };
         };
@@ -1914,6 +3284,52 @@ export interface operations {
             };
         };
     };
+    tailwatch_runs_api_start_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBackfill"];
+            };
+        };
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillOut"];
+                };
+            };
+        };
+    };
+    tailwatch_runs_api_stop_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
     tailwatch_runs_api_get_run: {
         parameters: {
             query?: never;
@@ -2098,6 +3514,7 @@ export interface operations {
     tailwatch_findings_api_list_findings: {
         parameters: {
             query?: {
+                state?: components["schemas"]["FindingState"] | null;
                 limit?: number;
                 offset?: number;
             };
@@ -2138,6 +3555,191 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["FindingOut"];
+                };
+            };
+        };
+    };
+    tailwatch_findings_api_triage_finding: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                finding_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Triage"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FindingOut"];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_list_channels: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChannelOut"][];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_create_channel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewChannel"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChannelOut"];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_remove_channel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channel_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_alerts_api_test_channel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channel_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeliveryOut"];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_list_deliveries: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedDeliveryOut"];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_get_delivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                delivery_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeliveryOut"];
+                };
+            };
+        };
+    };
+    tailwatch_alerts_api_retry_delivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                delivery_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeliveryOut"];
                 };
             };
         };

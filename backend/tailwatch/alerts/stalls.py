@@ -1,0 +1,53 @@
+"""Tells a project's channels when it has stopped producing results, and when it starts again.
+
+A repository that nobody pushes to is not stalled. One that cannot be read is, and so is one whose
+runs all fail or wait.
+"""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Max
+from django.utils import timezone
+
+from tailwatch.alerts.models import DeliveryEvent
+from tailwatch.alerts.routing import announce_to_all
+from tailwatch.projects.models import Project
+from tailwatch.results.comparison import ComparisonResult
+from tailwatch.runs.models import Run, RunCause, RunState
+
+# A pull request or a request may fail for reasons of its own.
+_OWED = (RunCause.PUSH, RunCause.SCHEDULE)
+
+
+def check_for_stall(project: Project) -> None:
+    since, cause = _trouble(project) or (None, "")
+    if project.stalled_since:
+        if since is None or since > project.stalled_since:
+            project.store(stalled_since=None)
+            announce_to_all(project, DeliveryEvent.RESUMED)
+    elif since and project.stall_hours:
+        now = timezone.now()
+        if now - since >= timedelta(hours=project.stall_hours):
+            project.store(stalled_since=now)
+            detail = f"A result has been due since {since:%Y-%m-%d %H:%M} UTC.\n{cause}"
+            announce_to_all(project, DeliveryEvent.STALLED, detail)
+
+
+def _trouble(project: Project) -> tuple[datetime, str] | None:
+    troubles = []
+    if project.poll_failing_since:
+        cause = f"The repository cannot be read: {project.poll_error}"
+        troubles.append((project.poll_failing_since, cause))
+    runs = project.runs.filter(cause__in=_OWED, branch="").exclude(state=RunState.CANCELLED)
+    last = runs.filter(state=RunState.FINISHED).aggregate(id=Max("id"), at=Max("ended_at"))
+    owed = runs.filter(id__gt=last["id"] or 0).order_by("id")
+    if first := owed.first():
+        since = max(first.created_at, last["at"] or first.created_at)
+        troubles.append((since, _describe(owed.filter(state=RunState.FAILED).last() or first)))
+    return min(troubles, default=None)
+
+
+def _describe(run: Run) -> str:
+    if run.state == RunState.FAILED:
+        return f"Run {run.id} failed: {ComparisonResult.model_validate(run.result).sentence()}"
+    return f"Run {run.id} is still {run.state}. {run.progress}"

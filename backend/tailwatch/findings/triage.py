@@ -1,0 +1,46 @@
+"""What people decide about a finding. Each change goes into its history."""
+
+from tailwatch.accounts.models import User
+from tailwatch.alerts.routing import announce_fix
+from tailwatch.errors import TailwatchError
+from tailwatch.findings.models import EntryKind, Finding, FindingState
+
+
+def set_state(finding: Finding, user: User, state: FindingState) -> None:
+    if state == finding.state:
+        return
+    project, watched = finding.project, finding.on_branch and not finding.branch
+    # Later rechecks must know from which commit on it no longer counts.
+    tip = project.tip if watched else None
+    finding.state, finding.fixed_by = state, tip if state == FindingState.FIXED else None
+    finding.save(update_fields=["state", "fixed_by"])
+    finding.history.create(user=user, kind=EntryKind.STATE, value=state)
+    if state == FindingState.FIXED:
+        announce_fix(finding)
+    baseline = project.baseline
+    passed = baseline is not None and baseline.on_branch and baseline.depth >= finding.commit.depth
+    if state == FindingState.ACCEPTED and watched and not passed:
+        project.store(baseline=finding.commit)
+        note = f"The baseline moved to {finding.commit.short}."
+        finding.history.create(kind=EntryKind.NOTE, value=note)
+
+
+def assign(finding: Finding, user: User, username: str) -> None:
+    """An empty name takes the assignee away."""
+    assignee = User.objects.filter(username=username, is_active=True).first()
+    member = assignee and (
+        assignee.is_superuser or finding.project.memberships.filter(user=assignee).exists()
+    )
+    if username and not member:
+        raise TailwatchError(f"{username!r} has no role in {finding.project.name}.")
+    if assignee != finding.assignee:
+        finding.assignee = assignee
+        finding.save(update_fields=["assignee"])
+        finding.history.create(user=user, kind=EntryKind.ASSIGNEE, value=username)
+
+
+def set_link(finding: Finding, user: User, link: str) -> None:
+    if link != finding.link:
+        finding.link = link
+        finding.save(update_fields=["link"])
+        finding.history.create(user=user, kind=EntryKind.LINK, value=link)

@@ -1,0 +1,1 @@
+"""GitHub and GitLab: their webhooks, their pull requests, and what is written back."""

@@ -1,0 +1,164 @@
+from datetime import datetime
+from typing import Annotated
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja import Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import Field
+
+from tailwatch.accounts.callers import ANYONE, caller
+from tailwatch.errors import TailwatchError
+from tailwatch.forges.client import Sha, State
+from tailwatch.forges.kinds import CLIENTS, client_for
+from tailwatch.forges.models import Forge, ForgeKind, Hold, PullRequest
+from tailwatch.forges.standing import Standing, standing_of
+from tailwatch.outbound import SendError
+from tailwatch.projects.access import project_for
+from tailwatch.projects.models import Project, Role
+from tailwatch.remotes import host_of, path_of, without_credentials
+from tailwatch.site.schemas import Body, Secret, Url
+from tailwatch.spec.section import matching
+from tailwatch.triggers.models import Event
+
+router = Router(tags=["forges"])
+
+RepositoryPath = Annotated[str, matching(r"[\w.-]{1,255}(/[\w.-]{1,255}){1,20}", "like team/shop")]
+
+
+class Connection(Body):
+    kind: ForgeKind
+    token: Annotated[Secret, Field(min_length=1)] = Field(description="Never shown again.")
+    hook_secret: Annotated[Secret, Field(min_length=16)] | None = Field(
+        None, description="Never shown again. If left out, the present one stays."
+    )
+    api_url: Url | None = Field(None, description="If left out, from the repository's address.")
+    repository: RepositoryPath | None = Field(None, description="Likewise.")
+
+
+class Approval(Body):
+    commit: Sha = Field(description="The whole hash of the commit that you have read.")
+
+
+class ForgeOut(Schema):
+    kind: ForgeKind
+    api_url: str
+    repository: str
+    web_url: str
+    hook_url: str
+    last_hook_at: datetime | None
+    error: str
+
+
+class StandingOut(Schema):
+    state: State
+    summary: str
+    run_id: int | None = Field(None, alias="run.id")
+
+
+class PullRequestOut(Schema):
+    number: int
+    title: str
+    author: str
+    url: str
+    head_sha: str
+    target_branch: str
+    from_fork: bool
+    needs_approval: bool
+    approved_by: str | None
+    standing: StandingOut
+    error: str = Field(description="Why it could not be read, or its status not written.")
+
+    @staticmethod
+    def resolve_needs_approval(pull: PullRequest) -> bool:
+        return pull.hold == Hold.APPROVAL and pull.approved_sha != pull.head_sha
+
+    @staticmethod
+    def resolve_approved_by(pull: PullRequest) -> str | None:
+        current = pull.approved_sha == pull.head_sha
+        return pull.approved_by.username if pull.approved_by and current else None
+
+    @staticmethod
+    def resolve_standing(pull: PullRequest) -> Standing:
+        return standing_of(pull)
+
+
+@router.get("/projects/{name}/forge", response=ForgeOut | None)
+def get_forge(request: HttpRequest, name: str) -> Forge | None:
+    return Forge.objects.filter(project=project_for(request, name, Role.VIEWER)).first()
+
+
+@router.put("/projects/{name}/forge", response=ForgeOut)
+def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
+    """Proves the token first. The first connection adds the trigger `pull-requests`."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    known = Forge.objects.filter(project=project).first()
+    hook_secret = body.hook_secret or (known and known.hook_secret)
+    if not hook_secret:
+        raise TailwatchError("hook_secret: needed for a first connection")
+    fields = _whereabouts(project, body) | {"kind": body.kind, "token": body.token}
+    try:
+        fields["web_url"] = client_for(Forge(**fields)).web_url().rstrip("/")
+    except SendError as error:
+        raise TailwatchError(f"Cannot read {fields['repository']}: {error}") from None
+    changes = fields | {"hook_secret": hook_secret, "error": "", "paused_until": None}
+    with transaction.atomic():
+        project.lock()
+        forge, is_new = Forge.objects.update_or_create(
+            project=project,
+            defaults=changes,
+            create_defaults=changes | {"listed_until": timezone.now()},
+        )
+        if is_new and not project.triggers.filter(event=Event.PULL_REQUEST).exists():
+            defaults = {"event": Event.PULL_REQUEST}
+            project.triggers.get_or_create(name="pull-requests", defaults=defaults)
+        forge.wake()
+        for pull in project.pull_requests.filter(is_open=True).exclude(error=""):
+            pull.wake()
+    return forge
+
+
+@router.delete("/projects/{name}/forge", response={204: None})
+def disconnect_forge(request: HttpRequest, name: str) -> Status[None]:
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    if not Forge.objects.filter(project=project).delete()[0]:
+        raise HttpError(404, f"{name} is not connected to GitHub or GitLab.")
+    project.pull_requests.update(is_open=False)
+    return Status(204, None)
+
+
+@router.get("/projects/{name}/pull-requests", response=list[PullRequestOut], auth=ANYONE)
+@paginate
+def list_pull_requests(request: HttpRequest, name: str) -> QuerySet[PullRequest]:
+    """The open ones, newest first."""
+    pulls = project_for(request, name).pull_requests.filter(is_open=True)
+    return pulls.exclude(hold=Hold.BRANCH).order_by("-number")
+
+
+@router.post("/projects/{name}/pull-requests/{int:number}/approve", response=PullRequestOut)
+@transaction.atomic
+def approve_pull_request(
+    request: HttpRequest, name: str, number: int, body: Approval
+) -> PullRequest:
+    """Lets one commit from a fork run. The next push needs approval again."""
+    pulls = project_for(request, name, Role.MAINTAINER).pull_requests
+    pull = pulls.filter(number=number, is_open=True).select_for_update(no_key=True).first()
+    if pull is None:
+        raise HttpError(404, f"{name} has no open pull request {number}.")
+    if pull.head_sha != body.commit:
+        raise HttpError(409, f"Its head is now {pull.head_sha}. Read that before you approve it.")
+    pull.store(approved_sha=body.commit, approved_by=caller(request).user)
+    pull.wake()
+    return pull
+
+
+def _whereabouts(project: Project, body: Connection) -> dict[str, str]:
+    host = host_of(project.repository)
+    api_url = body.api_url or (host and CLIENTS[body.kind].api_url_for(host))
+    repository = body.repository or (host and path_of(project.repository))
+    if not api_url or not repository:
+        raise TailwatchError("The project's address is a folder, so give api_url and repository.")
+    return {"api_url": without_credentials(api_url).rstrip("/"), "repository": repository}

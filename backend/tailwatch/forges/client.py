@@ -1,0 +1,166 @@
+"""What Tailwatch needs of a forge, and the part of asking that all forges share."""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+
+from tailwatch import outbound
+from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.git import printable
+from tailwatch.outbound import Reply, SendError
+from tailwatch.site.schemas import Text, Url
+
+STATUS_NAME = "tailwatch"
+PAGE_SIZE = 50
+MAX_PAGES = 100
+MAX_REPLY_BYTES = 16 * 2**20
+# What GitHub asks for when it names no time.
+DEFAULT_PAUSE = timedelta(minutes=1)
+
+State = Literal["pending", "passed", "regressed", "failed"]
+Line = Annotated[str, AfterValidator(printable)]
+Sha = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
+Id = Annotated[int, Field(ge=1, lt=2**63)]
+Shape = TypeVar("Shape")
+
+
+class RateLimitedError(SendError):
+    pass
+
+
+class NotFoundError(SendError):
+    pass
+
+
+class Facts(BaseModel):
+    """The fields of a PullRequest that are the forge's to say."""
+
+    title: Line
+    author: Line
+    url: Url
+    is_open: bool
+    from_fork: bool
+    head_sha: Sha
+    source_branch: Text
+    target_branch: Text
+
+
+class Change(BaseModel):
+    number: Id
+    updated_at: AwareDatetime
+
+
+class Comment(BaseModel):
+    id: Id
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    description: str
+    url: str
+
+
+class Client(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, forge: Forge) -> None:
+        self.forge = forge
+
+    @property
+    @abstractmethod
+    def root(self) -> str:
+        """The repository's address in the API."""
+
+    @abstractmethod
+    def web_url(self) -> str: ...
+
+    @abstractmethod
+    def facts(self, number: int) -> Facts: ...
+
+    @abstractmethod
+    def changes(self) -> Iterator[Change]:
+        """All pull requests, the last changed first."""
+
+    @abstractmethod
+    def head_ref(self, number: int) -> str: ...
+
+    @abstractmethod
+    def set_status(self, pull: PullRequest, status: Status) -> None: ...
+
+    @abstractmethod
+    def comments_path(self, number: int) -> str: ...
+
+    @abstractmethod
+    def edit_comment(self, number: int, comment_id: int, body: str) -> None: ...
+
+    def add_comment(self, number: int, body: str) -> int:
+        return self.read(Comment, self.call("POST", self.comments_path(number), {"body": body})).id
+
+    def find_comment(self, number: int, marker: str) -> int | None:
+        """The oldest that holds the marker, since a later one may only quote it."""
+        comments = (self.read(Comment, each) for each in self.pages(self.comments_path(number)))
+        return min((each.id for each in comments if marker in (each.body or "")), default=None)
+
+    def changed_since(self, since: datetime) -> list[Change]:
+        found = []
+        for change in self.changes():
+            if change.updated_at < since:
+                break
+            found.append(change)
+        return found
+
+    def pages(self, path: str, query: str = "") -> Iterator[Any]:
+        """Pages are counted here: a `Link` header could send the token to any host."""
+        for page in range(1, MAX_PAGES + 1):
+            address = f"{path}?{query and query + '&'}per_page={PAGE_SIZE}&page={page}"
+            items = self.read(list[Any], self.call("GET", address))
+            yield from items
+            if len(items) < PAGE_SIZE:
+                return
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        headers = {"Authorization": f"Bearer {self.forge.token}", "Accept": "application/json"}
+        content = None if body is None else json.dumps(body).encode()
+        reply = outbound.request(method, self.root + path, content, headers, MAX_REPLY_BYTES)
+        if not reply.ok:
+            raise self._error(reply)
+        try:
+            return json.loads(reply.text)
+        except (ValueError, RecursionError):
+            raise SendError(f"{self.name} did not answer in JSON. Is that its API?") from None
+
+    def read(self, shape: type[Shape], value: object) -> Shape:
+        try:
+            return TypeAdapter(shape).validate_python(value)
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"])) or "its shape"
+            raise SendError(f"{self.name}'s answer is not understood, at {where}") from None
+
+    def _error(self, reply: Reply) -> SendError:
+        error = reply.error(self.name, reply.text.replace(self.forge.token, "[token]"))
+        if reply.status == 404:
+            return NotFoundError(str(error), permanent=True)
+        if reply.status == 429 or (reply.status == 403 and "rate limit" in reply.text.lower()):
+            return RateLimitedError(str(error), retry_after=_pause(reply))
+        if reply.status == 409:  # Another update of the same status is under way.
+            return SendError(str(error))
+        return error
+
+
+def _pause(reply: Reply) -> timedelta:
+    reset = reply.headers.get("X-RateLimit-Reset", "")
+    used_up = reply.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal()
+    until_reset = outbound.bounded_wait(int(reset[:12]) - time.time() + 1) if used_up else None
+    return reply.retry_after or until_reset or DEFAULT_PAUSE
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,69 @@
+"""A pull request's comment, in Markdown. Names stand in code spans, where nothing is markup."""
+
+import re
+
+from tailwatch.forges.models import PullRequest
+from tailwatch.forges.standing import Standing
+from tailwatch.results.comparison import MetricChange
+from tailwatch.results.metrics import METRICS
+from tailwatch.stats.verdict import Verdict
+
+# With names of 100 characters, this keeps far below GitHub's 65,536.
+MAX_ROWS = 50
+
+_ORDER = [
+    *(Verdict.REGRESSED, Verdict.FAILED, Verdict.IMPROVED),
+    *(Verdict.INCONCLUSIVE, Verdict.UNCHANGED),
+]
+
+
+def marker_of(pull: PullRequest) -> str:
+    return f"<!-- tailwatch {pull.marker.hex} -->"
+
+
+def comment_for(pull: PullRequest, standing: Standing) -> str:
+    run, lines = standing.run, [marker_of(pull), f"### Tailwatch: {_title(standing)}", ""]
+    against = f" against its merge base {run.base.short}" if run and run.base else ""
+    link = f" [See the run]({run.url})." if run else ""
+    lines += [f"Commit {pull.head_sha[:10]}{against}.{link}", ""]
+    if standing.state in ("pending", "failed") or not standing.metrics:
+        return "\n".join([*lines, code(standing.summary)])
+    metrics = sorted(standing.metrics, key=lambda metric: _ORDER.index(metric.verdict))
+    lines += ["| Scenario | Metric | Verdict | Change (95% interval) | Before → after |"]
+    lines += ["|---|---|---|---|---|", *map(_row, metrics[:MAX_ROWS])]
+    if len(metrics) > MAX_ROWS:
+        lines += ["", f"And {len(metrics) - MAX_ROWS} more metrics."]
+    if standing.state == "regressed":
+        lines += ["", "Each regression repeated on a second lease."]
+    return "\n".join(lines)
+
+
+def code(text: str) -> str:
+    line = " ".join(text.split())[:500]
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}"
+
+
+def _title(standing: Standing) -> str:
+    verdicts = {metric.verdict for metric in standing.metrics}
+    if standing.state != "passed":
+        titles = {"pending": "not yet measured", "regressed": "regressed", "failed": "not measured"}
+        return titles[standing.state]
+    if Verdict.IMPROVED in verdicts:
+        return "improved"
+    if Verdict.INCONCLUSIVE in verdicts:
+        return "inconclusive"
+    return "no change" if verdicts else "not measured"
+
+
+def _row(metric: MetricChange) -> str:
+    verdict = "broke its limit" if metric.broke_limit else str(metric.verdict)
+    cells = [
+        # A table splits at a bar even within a code span.
+        code(metric.scenario.replace("|", "¦")),
+        METRICS[metric.metric].label,
+        f"**{verdict}**" if metric.verdict is Verdict.REGRESSED else verdict,
+        metric.estimate_text(),
+        metric.values_text(),
+    ]
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,66 @@
+"""`/hooks/PROJECT`: a forge's webhooks.
+
+A hook only says where to look. A worker then asks git or the forge how things stand, so hooks that
+come twice, late, out of order or not at all lead to the same history.
+"""
+
+import json
+import re
+from urllib.parse import unquote_to_bytes
+
+from django.db import transaction
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from pydantic import TypeAdapter
+
+from tailwatch.forges.client import Id
+from tailwatch.forges.kinds import CLIENTS
+from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.site.schemas import NAME_PATTERN
+
+# The most that GitHub sends.
+MAX_HOOK_BYTES = 25 * 2**20
+
+_NUMBER = TypeAdapter[int](Id)
+
+
+@csrf_exempt
+@require_POST
+def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
+    length = request.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length[:20]) > MAX_HOOK_BYTES:
+        return _answer(413, "The body is over 25 MiB.")
+    known = re.fullmatch(NAME_PATTERN, name)
+    forge = Forge.objects.filter(project__name=name).first() if known else None
+    body = request.read(MAX_HOOK_BYTES)
+    if forge is None or not CLIENTS[forge.kind].is_genuine(
+        forge.hook_secret, request.headers, body
+    ):
+        return _answer(401, "No project of this name is connected with this secret.")
+
+    forge.store(last_hook_at=timezone.now())
+    client = CLIENTS[forge.kind]
+    subject = client.subject_of(request.headers)
+    if subject == "refs":
+        forge.project.wake()
+    elif subject == "pull":
+        try:
+            number = _NUMBER.validate_python(client.number_in(_payload(body)))
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return _answer(400, "The body names no pull request.")
+        with transaction.atomic():
+            PullRequest.look_at(forge.project_id, number)
+    return _answer(202, "Queued.") if subject else _answer(200, "Nothing to do for this event.")
+
+
+def _payload(body: bytes) -> object:
+    """GitHub can send its JSON as the one field of a form."""
+    if body.startswith(b"payload="):
+        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
+    return json.loads(body)
+
+
+def _answer(status: int, detail: str) -> JsonResponse:
+    return JsonResponse({"detail": detail}, status=status)

@@ -1,0 +1,87 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+from tailwatch.encryption import EncryptedTextField
+from tailwatch.steps import Stepped
+
+
+class ForgeKind(models.TextChoices):
+    GITHUB = "github", "GitHub"
+    GITLAB = "gitlab", "GitLab"
+
+
+class Forge(Stepped):
+    """Where a project's repository lives. Its step looks for pull requests that no hook told of."""
+
+    task = "poll_forge"
+
+    project = models.OneToOneField("projects.Project", models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16, choices=ForgeKind)
+    api_url = models.TextField()
+    repository = models.TextField()
+    """Such as team/shop."""
+    web_url = models.TextField()
+    token = EncryptedTextField()
+    hook_secret = EncryptedTextField()
+    last_hook_at = models.DateTimeField(null=True)
+    listed_until = models.DateTimeField()
+    """Pull requests that last changed before this have been seen, or predate the connection."""
+    paused_until = models.DateTimeField(null=True)
+    """The end of a rate limit."""
+    error = models.TextField(blank=True)
+
+    @property
+    def hook_url(self) -> str:
+        return f"{settings.BASE_URL}/hooks/{self.project.name}"
+
+    def page(self, path: str) -> str:
+        return f"{self.web_url}/{'-/' if self.kind == ForgeKind.GITLAB else ''}{path}"
+
+
+class Hold(models.TextChoices):
+    """Why a pull request's head is not being measured."""
+
+    BRANCH = "branch", "No trigger takes pull requests into this branch."
+    PATHS = "paths", "Not measured: no watched file changed."
+    APPROVAL = "approval", "Waiting for a maintainer to approve this commit."
+    FLEET = "fleet", "Not measured: it is from a fork, and the fleet does not run forks."
+    SUBMODULES = "submodules", "Not measured: a fork may not change .gitmodules."
+
+
+class PullRequest(Stepped):
+    """Its step reads it from the forge, queues its runs, and writes back how it stands."""
+
+    task = "advance_pull_request"
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="pull_requests")
+    number = models.BigIntegerField()
+    title = models.TextField(blank=True)
+    author = models.TextField(blank=True)
+    url = models.TextField(blank=True)
+    is_open = models.BooleanField(default=True)
+    from_fork = models.BooleanField(default=False)
+    head_sha = models.CharField(max_length=64, blank=True)
+    source_branch = models.TextField(blank=True)
+    target_branch = models.TextField(blank=True)
+    approved_sha = models.CharField(max_length=64, blank=True)
+    approved_by = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
+    hold = models.CharField(max_length=16, choices=Hold, blank=True)
+    first_run_id = models.BigIntegerField(null=True)
+    """Of those queued for the present head and target. None until they are queued."""
+    marker = models.UUIDField(default=uuid.uuid4)
+    """Hidden in the comment, so that it is found again after a crash."""
+    comment_begun = models.BooleanField(default=False)
+    comment_id = models.BigIntegerField(null=True)
+    posted_comment = models.TextField(blank=True)
+    posted_status = models.TextField(blank=True)
+    failures = models.IntegerField(default=0)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["project", "number"], name="one_pull"),)
+
+    @classmethod
+    def look_at(cls, project_id: int, number: int) -> None:
+        cls.objects.get_or_create(project_id=project_id, number=number)[0].wake()

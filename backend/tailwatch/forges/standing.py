@@ -1,0 +1,75 @@
+"""How a pull request's head stands, from its runs."""
+
+from dataclasses import dataclass, field
+
+from tailwatch.forges.client import State
+from tailwatch.forges.models import Hold, PullRequest
+from tailwatch.results.comparison import ComparisonResult, MetricChange
+from tailwatch.runs.models import Run, RunCause, RunState
+from tailwatch.stats.verdict import Verdict, overall
+
+_HOLDS: dict[str, State] = {
+    Hold.BRANCH: "passed",
+    Hold.PATHS: "passed",
+    Hold.APPROVAL: "pending",
+    Hold.FLEET: "failed",
+    Hold.SUBMODULES: "failed",
+}
+_WORST_FIRST: list[State] = ["pending", "regressed", "failed", "passed"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    summary: str
+    run: Run | None = None
+    """The one that the summary comes from."""
+    metrics: list[MetricChange] = field(default_factory=list)
+
+    @property
+    def has_news(self) -> bool:
+        moved = any(each.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) for each in self.metrics)
+        return moved and self.state != "pending"
+
+
+def standing_of(pull: PullRequest) -> Standing:
+    if pull.hold:
+        return Standing(_HOLDS[pull.hold], Hold(pull.hold).label)
+    if pull.first_run_id is None:
+        return Standing("pending", "Not queued yet.")
+    runs = pull.runs.filter(id__gte=pull.first_run_id, head__sha=pull.head_sha)
+    # A retry takes the place of what it repeats.
+    latest = {
+        run.trigger_id: run for run in runs.filter(cause=RunCause.PULL_REQUEST).order_by("id")
+    }
+    each = [_of_run(run) for run in latest.values()]
+    worst = min(each, key=lambda one: (_WORST_FIRST.index(one.state), not one.has_news))
+    return Standing(worst.state, worst.summary, worst.run, [m for one in each for m in one.metrics])
+
+
+def _of_run(run: Run) -> Standing:
+    if unsettled := _unsettled(run, "Measuring against the merge base."):
+        return unsettled
+    result = ComparisonResult.model_validate(run.result)
+    metrics = {metric.key: metric for metric in result.metrics}
+    if repeat := run.follow_ups.order_by("id").last():
+        if unsettled := _unsettled(repeat, "It looks slower. Repeating that on a new lease."):
+            return unsettled
+        metrics |= {m.key: m for m in ComparisonResult.model_validate(repeat.result).metrics}
+    verdict = overall(metric.verdict for metric in metrics.values())
+    merged = result.model_copy(update={"metrics": list(metrics.values()), "verdict": verdict})
+    states: dict[Verdict | None, State] = {Verdict.REGRESSED: "regressed", Verdict.FAILED: "failed"}
+    return Standing(states.get(verdict, "passed"), merged.sentence(), repeat or run, merged.metrics)
+
+
+def _unsettled(run: Run, meanwhile: str) -> Standing | None:
+    if run.state not in Run.ENDED:
+        return Standing("pending", meanwhile, run)
+    if run.state == RunState.CANCELLED:
+        return Standing("failed", "The run was cancelled.", run)
+    result = ComparisonResult.model_validate(run.result)
+    if not result.error:
+        return None
+    # Other errors describe the fleet, which is not for all who can see the pull request.
+    cause = result.sentence() if result.failed_commit else "Could not measure. The run says why."
+    return Standing("failed", cause, run)

@@ -1,0 +1,81 @@
+"""A repository's address, and the credentials that open it."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+SCP_LIKE = re.compile(r"(?:[^/@]+@)?(\[[^\]/]+\]|[^/:]+):(?!//)")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def with_token(url: str, token: str) -> str:
+    """GitHub and GitLab take any name beside an access token. A deploy token is NAME:TOKEN."""
+    login = quote(token if ":" in token else f"x-access-token:{token}", safe=":")
+    return without_credentials(url).replace("://", f"://{login}@", 1) if token else url
+
+
+def host_of(url: str) -> str | None:
+    """None for a folder on this machine."""
+    if scp_like := SCP_LIKE.match(url):
+        return scp_like[1].strip("[]").lower()
+    return urlsplit(url).hostname if "://" in url and not url.startswith("file:") else None
+
+
+def path_of(url: str) -> str:
+    """Such as `team/shop`."""
+    scp_like = SCP_LIKE.match(url)
+    path = url[scp_like.end() :] if scp_like else urlsplit(url).path
+    return path.strip("/").removesuffix(".git")
+
+
+@dataclass(frozen=True)
+class SshFiles:
+    env: dict[str, str]
+    known_hosts: Path
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str = field(repr=False)
+    """It may hold a token."""
+    deploy_key: str = field(default="", repr=False)
+    known_hosts: str = ""
+    check_host: Callable[[str], object] | None = None
+    """Raises a TailwatchError for a host that a commit's submodules may not name."""
+
+    @contextmanager
+    def ssh(self) -> Iterator[SshFiles]:
+        """With no known hosts yet, the first key is trusted and written to that file."""
+        with tempfile.TemporaryDirectory() as folder:
+            key, known_hosts = Path(folder, "key"), Path(folder, "known_hosts")
+            key.touch(0o600)
+            key.write_text(self.deploy_key)
+            known_hosts.write_text(self.known_hosts)
+            options = {
+                "BatchMode": "yes",
+                "IdentitiesOnly": "yes",
+                "IdentityAgent": "none",
+                "UserKnownHostsFile": f'"{known_hosts}"',
+                "GlobalKnownHostsFile": "none",
+                "UpdateHostKeys": "no",
+                "StrictHostKeyChecking": "yes" if self.known_hosts else "accept-new",
+            }
+            argv = [
+                "ssh",
+                "-F",
+                "none",
+                "-i",
+                str(key),
+                *(f"-o{k}={v}" for k, v in options.items()),
+            ]
+            env = {"GIT_SSH_COMMAND": shlex.join(argv)} if self.deploy_key else {}
+            yield SshFiles(env, known_hosts)

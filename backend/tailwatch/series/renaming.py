@@ -1,0 +1,41 @@
+"""Carries a scenario's series over to its new name."""
+
+from collections.abc import Mapping
+
+from django.forms import model_to_dict
+
+from tailwatch.projects.models import Commit
+from tailwatch.series.models import Point, Rename, Series
+from tailwatch.spec.scenario import Scenario
+
+
+def note_renames(head: Commit, scenarios: Mapping[str, Scenario]) -> None:
+    """Only the watched branch renames: a pull request may never be merged."""
+    for name, scenario in scenarios.items():
+        if scenario.formerly and head.on_branch:
+            rename, is_news = Rename.objects.get_or_create(
+                project=head.project,
+                old=scenario.formerly,
+                new=name,
+                defaults={"depth": head.depth},
+            )
+            if is_news:
+                _move_points(rename)
+
+
+def present_name(project_id: int, name: str, depth: int) -> str:
+    """What a scenario is called now, given its name at a commit."""
+    for rename in Rename.objects.filter(project=project_id, depth__gt=depth).order_by("depth"):
+        name = rename.new if name == rename.old else name
+    return name
+
+
+def _move_points(rename: Rename) -> None:
+    for old in Series.objects.filter(project=rename.project, scenario=rename.old):
+        key = model_to_dict(old, exclude=["id", "project", "scenario"])
+        new = Series.objects.get_or_create(project=rename.project, scenario=rename.new, **key)[0]
+        earlier = old.points.filter(commit__depth__lt=rename.depth)
+        earlier.filter(commit__in=new.points.values("commit")).delete()
+        earlier.update(series=new)
+        if not Point.objects.filter(series=old).exists():
+            old.delete()

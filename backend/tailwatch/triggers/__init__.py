@@ -1,0 +1,1 @@
+"""What makes a project measure: pushes, tags, pull requests and schedules."""

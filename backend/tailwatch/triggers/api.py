@@ -1,0 +1,56 @@
+from django.db import transaction
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja import Path, Router, Status
+from ninja.errors import HttpError
+
+from tailwatch.errors import TailwatchError
+from tailwatch.projects.access import project_for
+from tailwatch.projects.models import Role
+from tailwatch.runs.queue import cancel_queued
+from tailwatch.site.schemas import Name
+from tailwatch.triggers.models import Event, Trigger
+from tailwatch.triggers.schemas import ChoicesIn, TriggerIn, TriggerOut
+
+router = Router(tags=["triggers"])
+
+MAX_TRIGGERS = 50
+
+
+@router.get("/projects/{name}/triggers", response=list[TriggerOut])
+def list_triggers(request: HttpRequest, name: str) -> list[Trigger]:
+    return list(project_for(request, name, Role.VIEWER).triggers.select_related("fleet"))
+
+
+@router.put("/projects/{name}/triggers/{trigger}", response=TriggerOut)
+@transaction.atomic
+def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: TriggerIn) -> Trigger:
+    """Adds it, or replaces the whole of it."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    if bool(body.cron) != (body.event == Event.SCHEDULE):
+        raise TailwatchError("A schedule needs `cron`, and no other event takes it.")
+    project.lock()
+    row = project.triggers.filter(name=trigger).first() or Trigger(project=project, name=trigger)
+    if row.pk is None and project.triggers.count() >= MAX_TRIGGERS:
+        raise HttpError(409, f"A project has at most {MAX_TRIGGERS} triggers.")
+    own = body.model_dump(exclude=set(ChoicesIn.model_fields))
+    for field, value in (own | body.as_fields(request, row.fleet)).items():
+        setattr(row, field, value)
+    row.next_at = row.next_after(timezone.now())
+    row.save()
+    project.wake()
+    return row
+
+
+@router.delete("/projects/{name}/triggers/{trigger}", response={204: None})
+@transaction.atomic
+def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> Status[None]:
+    """Its queued runs are cancelled."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    project.lock()
+    row = project.triggers.filter(name=trigger).first()
+    if row is None:
+        raise HttpError(404, f"{name} has no trigger {trigger!r}.")
+    cancel_queued(row.runs.all())
+    row.delete()
+    return Status(204, None)

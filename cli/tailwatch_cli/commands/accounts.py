@@ -1,0 +1,144 @@
+"""`tailwatch user`, `member` and `token`: who may do what."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tailwatch_cli import inputs, listing
+from tailwatch_cli.options import Json, Project
+
+users = typer.Typer(help="Manage a server's users.", no_args_is_help=True)
+members = typer.Typer(help="Give users roles in a project.", no_args_is_help=True)
+tokens = typer.Typer(help="Make and revoke your API tokens.", no_args_is_help=True)
+
+Email = Annotated[str | None, typer.Option(help="Single sign-on finds the user by this.")]
+Administrator = Annotated[
+    bool | None, typer.Option("--administrator/--no-administrator", help="Of the installation.")
+]
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    MAINTAINER = "maintainer"
+    ADMINISTRATOR = "administrator"
+
+
+class Scope(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    ADMIN = "admin"
+
+
+_USER_COLUMNS = {
+    **{"User": "username", "Email": "email", "Administrator": "is_superuser"},
+    **{"Active": "is_active", "Last sign-in": "last_login"},
+}
+
+
+@users.command("add")
+def add_user(username: str, email: Email = None, administrator: Administrator = None) -> None:
+    """Add a user, and print a link that signs them in."""
+    from tailwatch_cli import client
+
+    body = inputs.given(username=username, email=email, is_superuser=administrator)
+    client.call("POST", "/users", body)
+    link(username)
+
+
+@users.command()
+def link(username: str) -> None:
+    """Print a link that signs a user in."""
+    from tailwatch_cli import client
+
+    url = client.call("POST", f"/users/{client.segment(username)}/login-links")["url"]
+    print(f"This signs {username} in, once and within a day:\n{url}")
+
+
+@users.command("set")
+def change_user(
+    username: str,
+    email: Email = None,
+    administrator: Administrator = None,
+    active: Annotated[
+        bool | None, typer.Option("--active/--inactive", help="Inactive ends all their access.")
+    ] = None,
+) -> None:
+    """Change a user."""
+    from tailwatch_cli import client
+
+    body = inputs.given(email=email, is_superuser=administrator, is_active=active)
+    user = client.call("PATCH", f"/users/{client.segment(username)}", body)
+    listing.show([user], _USER_COLUMNS, as_json=False, empty="")
+
+
+@users.command("list")
+def list_users(as_json: Json = False) -> None:
+    """Show every user."""
+    from tailwatch_cli import client
+
+    listing.show(client.every("/users"), _USER_COLUMNS, as_json=as_json, empty="No users.")
+
+
+@members.command("set")
+def set_member(project: Project, username: str, role: Role) -> None:
+    """Give a user a role."""
+    from tailwatch_cli import client
+
+    path = f"{client.project_path(project)}/members/{client.segment(username)}"
+    client.call("PUT", path, {"role": role})
+    print(f"{username} has the role {role} in {project}.")
+
+
+@members.command("remove")
+def remove_member(project: Project, username: str) -> None:
+    """Take a user's role away."""
+    from tailwatch_cli import client
+
+    client.call("DELETE", f"{client.project_path(project)}/members/{client.segment(username)}")
+    print(f"{username} has no role in {project}.")
+
+
+@members.command("list")
+def list_members(project: Project, as_json: Json = False) -> None:
+    """Show who has which role."""
+    from tailwatch_cli import client
+
+    rows = client.every(f"{client.project_path(project)}/members")
+    listing.show(rows, {"User": "username", "Role": "role"}, as_json=as_json, empty="No members.")
+
+
+@tokens.command("add")
+def add_token(
+    name: Annotated[str, typer.Argument(help="What it is for.")],
+    scope: Annotated[Scope, typer.Option(help="write can queue runs and triage.")] = Scope.READ,
+    project: Annotated[str | None, typer.Option(help="For this project alone.")] = None,
+    days: Annotated[int | None, typer.Option(help="Until it expires.")] = None,
+) -> None:
+    """Print a new token. It is shown only now."""
+    from tailwatch_cli import client
+
+    body = inputs.given(name=name, scope=scope, project=project, days=days)
+    print(client.call("POST", "/tokens", body)["secret"])
+
+
+@tokens.command("list")
+def list_tokens(as_json: Json = False) -> None:
+    """Show your tokens."""
+    from tailwatch_cli import client
+
+    columns: listing.Columns = {
+        **{"Token": "id", "Name": "name", "Scope": "scope"},
+        "Project": lambda row: row["project"] or "all",
+        **{"Expires": "expires_at", "Last used": "last_used_at"},
+    }
+    listing.show(client.call("GET", "/tokens"), columns, as_json=as_json, empty="No tokens.")
+
+
+@tokens.command()
+def revoke(token: Annotated[int, typer.Argument(min=1, help="From `token list`.")]) -> None:
+    """Revoke a token."""
+    from tailwatch_cli import client
+
+    client.call("DELETE", f"/tokens/{token}")
+    print(f"Revoked token {token}.")

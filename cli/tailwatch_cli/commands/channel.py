@@ -1,0 +1,110 @@
+"""`tailwatch channel`: who hears about a project."""
+
+import base64
+import secrets
+import time
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tailwatch.errors import TailwatchError
+from tailwatch_cli import inputs, listing
+from tailwatch_cli.options import Json, Project, Scenarios
+
+app = typer.Typer(help="Choose who is alerted, and see what was sent.", no_args_is_help=True)
+
+TEST_PATIENCE_SECONDS = 90
+
+ChannelId = Annotated[int, typer.Argument(metavar="CHANNEL", min=1, help="From `channel list`.")]
+
+
+class Kind(StrEnum):
+    SLACK = "slack"
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    AUTHOR = "author"
+
+
+@app.command()
+def add(
+    project: Project,
+    kind: Kind,
+    address: Annotated[str, typer.Argument(help="A URL, an address, or for author a domain.")],
+    scenario: Scenarios = None,
+    min_change: Annotated[str | None, typer.Option(help="Only from this size, as in 10%.")] = None,
+) -> None:
+    """Add a channel."""
+    from tailwatch_cli import client
+
+    key = base64.b64encode(secrets.token_bytes(32)).decode()
+    secret = f"whsec_{key}" if kind == Kind.WEBHOOK else None
+    body = inputs.given(kind=kind, address=address, secret=secret, scenarios=scenario)
+    body |= inputs.given(min_change=inputs.fraction("--min-change", min_change))
+    number = client.call("POST", f"{client.project_path(project)}/channels", body)["id"]
+    print(f"Added channel {number}. Try it with `tailwatch channel test {number}`.")
+    if secret:
+        print(f"Its messages are signed with {secret} (shown only now)")
+
+
+@app.command("list")
+def list_channels(project: Project, as_json: Json = False) -> None:
+    """Show a project's channels."""
+    from tailwatch_cli import client
+
+    columns: listing.Columns = {
+        "Channel": "id",
+        "Kind": "kind",
+        "To": "label",
+        "Scenarios": lambda row: row["scenarios"] or "all",
+        "From size": lambda row: f"{100 * row['min_change']:g}%" if row["min_change"] else "any",
+    }
+    rows = client.call("GET", f"{client.project_path(project)}/channels")
+    listing.show(rows, columns, as_json=as_json, empty="None, so nobody is alerted.")
+
+
+@app.command()
+def remove(channel: ChannelId) -> None:
+    """Remove a channel, and forget its address and secret."""
+    from tailwatch_cli import client
+
+    client.call("DELETE", f"/channels/{channel}")
+    print(f"Removed channel {channel}.")
+
+
+@app.command("test")
+def send_test(channel: ChannelId) -> None:
+    """Send a test message, and say how that went."""
+    from tailwatch_cli import client
+
+    delivery = client.call("POST", f"/channels/{channel}/test")
+    deadline = time.monotonic() + TEST_PATIENCE_SECONDS
+    while delivery["state"] == "pending" and time.monotonic() < deadline:
+        time.sleep(0.3)
+        delivery = client.call("GET", f"/deliveries/{delivery['id']}")
+    if delivery["state"] != "sent":
+        cause = delivery["error"] or "no worker has taken it up"
+        raise TailwatchError(f"Not sent: {listing.cell(cause)}")
+    print(f"Sent to {delivery['label']}.")
+
+
+@app.command()
+def deliveries(project: Project, as_json: Json = False) -> None:
+    """Show the latest messages and their state."""
+    from tailwatch_cli import client
+
+    columns: listing.Columns = {
+        **{"Delivery": "id", "Made": "created_at", "To": "label", "Event": "event"},
+        **{"Finding": "finding_id", "State": "state", "Attempts": "attempts", "Error": "error"},
+    }
+    rows = client.call("GET", f"{client.project_path(project)}/deliveries?limit=50")["items"]
+    listing.show(rows, columns, as_json=as_json, empty="Nothing has been sent.")
+
+
+@app.command()
+def resend(delivery: Annotated[int, typer.Argument(min=1, help="One that has failed.")]) -> None:
+    """Try a failed delivery again."""
+    from tailwatch_cli import client
+
+    client.call("POST", f"/deliveries/{delivery}/retry")
+    print(f"Delivery {delivery} is queued again.")

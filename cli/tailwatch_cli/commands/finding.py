@@ -1,0 +1,75 @@
+"""`tailwatch finding`: triage."""
+
+import json
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from tailwatch_cli import inputs, listing
+from tailwatch_cli.options import Json, Project
+
+app = typer.Typer(help="List and triage findings.", no_args_is_help=True)
+
+FindingId = Annotated[int, typer.Argument(metavar="FINDING", min=1, help="Its number.")]
+
+
+class State(StrEnum):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    ACCEPTED = "accepted"
+    FIXED = "fixed"
+    FALSE = "false"
+
+
+@app.command("list")
+def list_findings(
+    project: Project,
+    state: Annotated[State | None, typer.Option(help="Only those in this state.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show a project's findings, newest first."""
+    from tailwatch_cli import client
+
+    columns = {"Finding": "id", "State": "state", "Assignee": "assignee", "What": "summary"}
+    rows = client.every(f"{client.project_path(project)}/findings", **inputs.given(state=state))
+    listing.show(rows, columns, as_json=as_json, empty="No findings.")
+
+
+@app.command()
+def show(finding: FindingId, as_json: Json = False) -> None:
+    """Show a finding and its history."""
+    from tailwatch_cli import client
+
+    _show(client.call("GET", f"/findings/{finding}"), as_json=as_json)
+
+
+@app.command("set")
+def triage(
+    finding: FindingId,
+    state: Annotated[State | None, typer.Option(help="accepted moves the baseline.")] = None,
+    assignee: Annotated[str | None, typer.Option(help="A member, or '' for nobody.")] = None,
+    link: Annotated[str | None, typer.Option(help="To its issue, say.")] = None,
+    note: Annotated[str | None, typer.Option(help="Added to its history.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Triage a finding."""
+    from tailwatch_cli import client
+
+    body = inputs.given(state=state, assignee=assignee, link=link, note=note)
+    _show(client.call("PATCH", f"/findings/{finding}", body), as_json=as_json)
+
+
+def _show(finding: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(finding, indent=2))
+        return
+    print(f"Finding {finding['id']}, {finding['state']}: {listing.cell(finding['summary'])}")
+    print(f"{finding['url']}\n")
+    columns: listing.Columns = {
+        "When": "created_at",
+        "Who": lambda entry: entry["user"] or "Tailwatch",
+        "What": "kind",
+        "": "value",
+    }
+    listing.show(finding["history"] or [], columns, as_json=False, empty="")

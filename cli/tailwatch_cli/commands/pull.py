@@ -1,0 +1,39 @@
+"""`tailwatch pull`: a project's pull requests."""
+
+from typing import Annotated
+
+import typer
+
+from tailwatch_cli import listing
+from tailwatch_cli.options import Json, Project
+
+app = typer.Typer(help="List pull requests, and approve those from forks.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_pull_requests(project: Project, as_json: Json = False) -> None:
+    """Show the open pull requests, and how each stands."""
+    from tailwatch_cli import client
+
+    columns: listing.Columns = {
+        "Number": "number",
+        "Head": lambda row: row["head_sha"] if row["needs_approval"] else row["head_sha"][:10],
+        "Title": "title",
+        "Standing": lambda row: row["error"] or row["standing"]["summary"],
+    }
+    rows = client.every(f"{client.project_path(project)}/pull-requests")
+    listing.show(rows, columns, as_json=as_json, empty="No open pull requests.")
+
+
+@app.command()
+def approve(
+    project: Project,
+    number: Annotated[int, typer.Argument(min=1)],
+    commit: Annotated[str, typer.Argument(help="The whole hash of the commit that you have read.")],
+) -> None:
+    """Let one commit from a fork run."""
+    from tailwatch_cli import client
+
+    path = f"{client.project_path(project)}/pull-requests/{number}/approve"
+    client.call("POST", path, {"commit": commit})
+    print(f"Approved {commit[:10]}. A later push needs approval again.")

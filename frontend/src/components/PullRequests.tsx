@@ -1,0 +1,70 @@
+import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { Link } from "react-router";
+
+import { api, bodyOf } from "../api/client";
+import { useMayChange, usePullRequests } from "../api/queries";
+import type { PullRequest } from "../api/types";
+import { shortSha } from "../format/units";
+import { Badge } from "./badges";
+import { Card } from "./layout";
+import { Sha } from "./text";
+
+const TONES = { pending: "waiting", passed: "good", regressed: "bad", failed: "failed" } as const;
+
+export function PullRequestsCard({ project, live }: { project: string; live: boolean }) {
+  const pulls = usePullRequests(project, live).data?.items;
+  if (!pulls?.length) return null;
+  return (
+    <Card title="Pull requests">
+      <ul className="list">
+        {pulls.map((pull) => (
+          <Row key={`${pull.number}/${pull.head_sha}`} project={project} pull={pull} />
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function Row({ project, pull }: { project: string; pull: PullRequest }) {
+  const { number, standing, head_sha } = pull;
+  const [client, mayChange] = [useQueryClient(), useMayChange(project)];
+  const approve = useMutation({
+    mutationFn: () =>
+      bodyOf(
+        api.POST("/api/v1/projects/{name}/pull-requests/{number}/approve", {
+          params: { path: { name: project, number } },
+          body: { commit: head_sha },
+        }),
+      ),
+    onSuccess: () => client.invalidateQueries({ queryKey: ["pulls", project] }),
+  });
+  return (
+    <li className="entry">
+      <Badge tone={TONES[standing.state]}>{standing.state}</Badge>
+      <div className="lines">
+        <a href={pull.url || undefined} rel="noreferrer">
+          #{number} {pull.title}
+        </a>
+        <p className="muted small">
+          {pull.author && `By ${pull.author}${pull.from_fork ? ", from a fork" : ""} · `}
+          {pull.approved_by && `Approved by ${pull.approved_by} · `}
+          {standing.run_id ? (
+            <Link to={`/runs/${standing.run_id}`}>{standing.summary}</Link>
+          ) : (
+            standing.summary
+          )}
+        </p>
+        {(approve.error ?? pull.error) && (
+          <p className="small" role="alert">
+            {approve.error?.message ?? pull.error}
+          </p>
+        )}
+      </div>
+      {pull.needs_approval && mayChange ? (
+        <button onClick={() => approve.mutate()}>Approve {shortSha(head_sha)}</button>
+      ) : (
+        head_sha && <Sha sha={head_sha} />
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,69 @@
+"""One row of every kind, and a valid body for each route that needs one."""
+
+import base64
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from django.utils import timezone
+
+from support.forges import GitHub, serving
+from support.repos import Repo
+from support.rows import make_finding, make_project
+from tailwatch.accounts.models import User
+from tailwatch.accounts.tokens import issue_token
+from tailwatch.fleets.models import Fleet, Lease
+from tailwatch.forges.models import Forge
+
+SIGNING_SECRET = "whsec_" + base64.b64encode(b"signing-s3cret" * 3).decode()
+BODIES = {
+    "POST /session": lambda _: {"username": "nobody", "password": "wrong"},
+    "PUT /session/password": lambda _: {"new": "a long and rare phrase"},
+    "POST /tokens": lambda _: {"name": "CI"},
+    "POST /users": lambda _: {"username": "newcomer"},
+    "POST /projects": lambda world: {"name": "new", "repository": str(world.repo.path)},
+    "POST /fleets": lambda _: {"name": "new", "module": "local"},
+    "PUT /projects/{name}/members/{username}": lambda _: {"role": "viewer"},
+    "PUT /projects/{name}/triggers/{trigger}": lambda _: {"event": "push"},
+    "PUT /projects/{name}/forge": lambda world: world.forge.connection,
+    "POST /projects/{name}/channels": lambda _: {"kind": "email", "address": "a@example.com"},
+    "POST /projects/{name}/backfill": lambda _: {"commits": 5},
+    "POST /projects/{name}/pull-requests/{number}/approve": lambda _: {"commit": "a" * 40},
+}
+
+
+@contextmanager
+def populate(folder, settings):
+    """The project and the fleet are both called `shop`. `ids` fills any route's path."""
+    settings.ALLOWED_NETWORKS, settings.ARTIFACTS = ["127.0.0.0/8"], folder / "artifacts"
+    repo = Repo(folder / "repo")
+    repo.commit("Start")
+    project = make_project(repository=str(repo.path))
+    hook = {"address": "https://hooks.example/path-s3cret", "secret": SIGNING_SECRET}
+    channel = project.channels.create(kind="webhook", **hook)
+    finding = make_finding(project)
+    finding.deliveries.update(state="failed")
+    project.pull_requests.create(number=7, head_sha="a" * 40, from_fork=True, hold="approval")
+    colleague = User.objects.create_user("colleague")
+    project.memberships.create(user=colleague, role="viewer")
+    private = {"variables": {"key": "variable-s3cret"}, "slack": [hook["address"]]}
+    fleet = Fleet.objects.create(name="shop", module="local", max_leases=5, **private)
+    with serving(GitHub(repo)) as forge:
+        Forge.objects.create(
+            **forge.connection,
+            project=project,
+            web_url=forge.about["html_url"],
+            listed_until=timezone.now(),
+        )
+        ids = {
+            **{"name": "shop", "username": "colleague", "trigger": "push", "number": 7},
+            "token_id": issue_token(colleague, "theirs")[0].id,
+            "finding_id": finding.id,
+            "comparison_id": finding.comparison_id,
+            "run_id": finding.comparison.run_id,
+            "channel_id": channel.id,
+            "delivery_id": finding.deliveries.get().id,
+            "check_id": fleet.checks.create(state="failed").id,
+            "lease_id": str(Lease.reserve(fleet, project.id).id),
+        }
+        others = {"other_project": make_project("other"), "fleet": fleet, "forge": forge}
+        yield SimpleNamespace(project=project, repo=repo, ids=ids, **others)

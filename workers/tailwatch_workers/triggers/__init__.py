@@ -1,0 +1,1 @@
+"""The steps that turn pushes, tags, schedules and pull requests into runs."""

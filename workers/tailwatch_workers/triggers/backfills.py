@@ -1,0 +1,30 @@
+"""Turns a request to measure past commits into runs."""
+
+from tailwatch.projects.models import Project
+from tailwatch.runs.models import Backfill, RunCause, RunState
+from tailwatch.runs.queue import enqueue
+from tailwatch.steps import Claim
+from tailwatch_workers.runs.commits import History
+
+
+def queue_backfills(claim: Claim[Project], history: History) -> None:
+    project, line = claim.row, history.branch
+    for backfill in project.backfills.order_by("id") if line else ():
+        step, end = backfill.step, min(backfill.commits, len(line))
+        pairs = [
+            (history.commit(line[min(index + step, len(line) - 1)]), history.commit(line[index]))
+            for index in reversed(range(0, end, step))
+        ]
+        with claim.writing():
+            if not Backfill.objects.filter(id=backfill.id).delete()[0]:
+                continue
+            done = project.runs.filter(
+                cause__in=(RunCause.PUSH, RunCause.BACKFILL),
+                scenarios=backfill.scenarios,
+                fleet=backfill.fleet,
+            ).exclude(state__in=(RunState.FAILED, RunState.CANCELLED))
+            covered = set(done.values_list("head", flat=True))
+            for since, head in pairs:
+                if head.id not in covered and since != head:
+                    fields = backfill.choices() | {"since": since, "silent": backfill.silent}
+                    enqueue(project, RunCause.BACKFILL, head.sha, head=head, **fields)

@@ -1,0 +1,140 @@
+"""Compares the branches and tags with those of the last poll, and queues runs for what is new."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tailwatch.findings.recording import follow_rewrite
+from tailwatch.git import Repository
+from tailwatch.projects.models import Commit, Project, Ref
+from tailwatch.runs.models import RunCause, RunState
+from tailwatch.runs.queue import cancel_queued, enqueue
+from tailwatch.steps import Claim
+from tailwatch.triggers.models import CommitPolicy, Event, Trigger
+from tailwatch_workers.runs.commits import History
+
+# Older commits of a larger push are covered by the first comparison, and by bisection.
+MAX_COMMITS_PER_PUSH = 100
+
+BRANCHES, TAGS = "refs/heads/", "refs/tags/"
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    trigger: Trigger
+    since: Commit | None
+    head: Commit
+
+
+def follow_refs(claim: Claim[Project], history: History, refs: Mapping[str, str]) -> None:
+    """The first poll takes note of everything, and measures only the project's `history`."""
+    project = claim.row
+    before, is_first = dict(project.refs.values_list("name", "sha")), project.tip is None
+    if history.branch and (project.tip is None or project.tip.sha != history.branch[0]):
+        _follow_watched_branch(claim, history)
+    moved = [name for name in sorted({*before, *refs}) if before.get(name) != refs.get(name)]
+    for name in () if is_first else moved:
+        if name.startswith(TAGS):
+            if name in refs:
+                _follow_tag(claim, history, name.removeprefix(TAGS), refs)
+        elif name != BRANCHES + project.branch:
+            _follow_other_branch(claim, history, name.removeprefix(BRANCHES), before.get(name))
+    if moved:
+        with claim.writing():
+            project.refs.filter(name__in=moved).delete()
+            rows = (Ref(project=project, name=n, sha=refs[n]) for n in moved if n in refs)
+            Ref.objects.bulk_create(rows, batch_size=1000)
+
+
+def touches(repository: Repository, trigger: Trigger, base: str | None, head: str) -> bool:
+    return not trigger.paths or base is None or repository.changed(base, head, trigger.paths)
+
+
+def _follow_watched_branch(claim: Claim[Project], history: History) -> None:
+    project, line = claim.row, history.branch
+    triggers = _triggers(project, Event.PUSH, project.branch)
+    if project.tip is None:
+        count = min(project.history, len(line))
+        wanted = [w for each in triggers for w in _wanted(history, each, line, count, count)]
+    else:
+        # A tip that was pushed away before this mirror saw it leaves nothing to count from.
+        seen = history.repository.has(project.tip.sha)
+        count = _count_new(line, history.repository.ancestry(project.tip.sha)) if seen else 1
+        wanted = [w for each in triggers for w in _wanted(history, each, line, count, _most(each))]
+    tip = history.commit(line[0])
+    with claim.writing():
+        history.mark_branch()
+        _settle(project, "", line, wanted, supersede=project.tip is not None)
+        project.store(tip=tip)
+
+
+def _follow_other_branch(
+    claim: Claim[Project], history: History, branch: str, old_tip: str | None
+) -> None:
+    project, repository = claim.row, history.repository
+    triggers = _triggers(project, Event.PUSH, branch)
+    if not triggers and not project.runs.filter(branch=branch).exists():
+        return
+    line = history.line_of(branch)
+    old_line = repository.ancestry(old_tip) if old_tip and repository.has(old_tip) else []
+    count = _count_new(line, [*history.branch, *old_line])
+    wanted = [w for each in triggers for w in _wanted(history, each, line, count, _most(each))]
+    with claim.writing():
+        _settle(project, branch, line, wanted, supersede=True)
+
+
+def _follow_tag(claim: Claim[Project], history: History, tag: str, refs: Mapping[str, str]) -> None:
+    """A tag is compared with the nearest earlier one that its trigger takes."""
+    project, sha = claim.row, refs[TAGS + tag]
+    for trigger in _triggers(project, Event.TAG, tag):
+        earlier = filter(trigger.takes, history.repository.tags_before(sha))
+        base_sha = next((refs[TAGS + name] for name in earlier if TAGS + name in refs), None)
+        if touches(history.repository, trigger, base_sha, sha):
+            head, base = history.commit(sha), history.commit(base_sha) if base_sha else None
+            with claim.writing():
+                if not trigger.runs.filter(head=head).exists():
+                    fields = trigger.choices() | {"trigger": trigger, "head": head, "base": base}
+                    enqueue(project, RunCause.TAG, tag, **fields)
+
+
+def _triggers(project: Project, event: Event, name: str) -> list[Trigger]:
+    return [trigger for trigger in project.triggers.filter(event=event) if trigger.takes(name)]
+
+
+def _most(trigger: Trigger) -> int:
+    return MAX_COMMITS_PER_PUSH if trigger.commits == CommitPolicy.EVERY else 1
+
+
+def _count_new(line: Sequence[str], known: Sequence[str]) -> int:
+    old = set(known)
+    return next((index for index, sha in enumerate(line) if sha in old), len(line))
+
+
+def _wanted(
+    history: History, trigger: Trigger, line: Sequence[str], count: int, most: int
+) -> list[_Wanted]:
+    """Of the `count` newest commits of `line`, those to measure, oldest first."""
+    wanted, previous = [], line[count] if count < len(line) else None
+    for sha in reversed(line[: min(count, most)]):
+        if touches(history.repository, trigger, previous, sha):
+            since = history.commit(previous) if previous else None
+            wanted.append(_Wanted(trigger, since, history.commit(sha)))
+        previous = sha
+    return wanted
+
+
+def _settle(
+    project: Project, branch: str, line: Sequence[str], wanted: list[_Wanted], *, supersede: bool
+) -> None:
+    present = set(line)
+    follow_rewrite(project, branch, present)
+    own = project.runs.filter(branch=branch, cause__in=(RunCause.PUSH, RunCause.SCHEDULE))
+    queued = own.filter(state=RunState.QUEUED).values_list("id", "head__sha")
+    cancel_queued(own.filter(id__in=[pk for pk, sha in queued if sha not in present]))
+    for each in wanted:
+        earlier = each.trigger.runs.filter(branch=branch).exclude(state=RunState.CANCELLED)
+        if earlier.filter(head=each.head).exists():
+            continue
+        if supersede and each.trigger.commits == CommitPolicy.NEWEST:
+            cancel_queued(earlier)
+        fields = each.trigger.choices() | vars(each)
+        enqueue(project, RunCause.PUSH, each.head.sha, branch=branch, **fields)

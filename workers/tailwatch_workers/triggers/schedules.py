@@ -1,0 +1,62 @@
+"""Runs that the clock calls for: cron schedules, and the check for creep."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from django.utils import timezone
+
+from tailwatch.findings.models import Finding
+from tailwatch.projects.models import Commit, Project
+from tailwatch.runs.models import RunCause, RunState
+from tailwatch.runs.queue import cancel_queued, enqueue
+from tailwatch.steps import Claim
+from tailwatch.triggers.models import Event, Trigger
+from tailwatch_workers.runs.commits import History
+from tailwatch_workers.runs.following import findings_before, recheck
+from tailwatch_workers.triggers.pushes import BRANCHES, touches
+
+
+def queue_schedules(claim: Claim[Project], history: History, refs: Mapping[str, str]) -> None:
+    """Times that were missed, as while the server was down, make one run between them."""
+    now = timezone.now()
+    for trigger in claim.row.triggers.filter(next_at__lte=now):
+        with claim.writing():
+            for ref, sha in refs.items():
+                name = ref.removeprefix(BRANCHES)
+                if ref.startswith(BRANCHES) and trigger.takes(name):
+                    _queue(history, trigger, "" if name == claim.row.branch else name, sha)
+            same = Trigger.objects.filter(id=trigger.id, next_at=trigger.next_at)
+            same.update(next_at=trigger.next_after(now))
+
+
+def _queue(history: History, trigger: Trigger, branch: str, sha: str) -> None:
+    own = trigger.runs.filter(branch=branch)
+    last = own.exclude(state__in=(RunState.FAILED, RunState.CANCELLED)).order_by("id").last()
+    last_sha = (
+        last.head.sha if last and last.head and history.repository.has(last.head.sha) else None
+    )
+    if last_sha != sha and touches(history.repository, trigger, last_sha, sha):
+        cancel_queued(own)
+        fields = trigger.choices() | {"trigger": trigger, "head": history.commit(sha)}
+        enqueue(trigger.project, RunCause.SCHEDULE, sha, branch=branch, **fields)
+
+
+def check_for_creep(project: Project) -> None:
+    """Steps that are each too small to see add up against the pinned baseline."""
+    now, every = timezone.now(), timedelta(hours=project.baseline_check_hours)
+    if not every or now < (project.baseline_checked_at or project.created_at) + every:
+        return
+    measured = Commit.objects.filter(project=project, measured=True, on_branch=True)
+    newest, baseline = measured.order_by("depth").last(), project.baseline
+    if baseline is None or not baseline.on_branch:
+        baseline = measured.order_by("depth").first()
+    if newest is None or baseline is None or newest.depth <= baseline.depth:
+        return
+    project.store(baseline=baseline, baseline_checked_at=now)
+    if not project.runs.filter(cause=RunCause.BASELINE, base=baseline, head=newest).exists():
+        pushes = project.triggers.filter(event=Event.PUSH)
+        choices = next((each.choices() for each in pushes if each.takes(project.branch)), {})
+        enqueue(project, RunCause.BASELINE, newest.sha, base=baseline, head=newest, **choices)
+        # A fix can creep in too.
+        for finding in findings_before(newest).filter(Finding.UNRESOLVED):
+            recheck(finding, newest, parent=None)
