@@ -61,7 +61,7 @@ AUTH_USER_MODEL = "accounts.User"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
-NINJA_PAGINATION_MAX_LIMIT = 500
+NINJA_PAGINATION_CLASS = "tailwatch.site.paging.Paging"
 
 # It holds the counts of wrong passwords, which every web process must see.
 CACHES = {
