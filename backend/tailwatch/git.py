@@ -177,7 +177,7 @@ class Repository:
 
     def path_between(self, good: str, bad: str) -> list[str]:
         """The first-parent line from `good` to `bad`, both included, oldest first."""
-        if good == bad or self._text("rev-list", "-1", good, f"^{bad}"):
+        if good == bad or not self.is_ancestor(good, bad):
             raise GitError(f"{good[:10]} is not an ancestor of {bad[:10]}")
         line = self._text("rev-list", "--first-parent", "--reverse", bad, f"^{good}").split()
         return [good, *line]
@@ -187,6 +187,9 @@ class Repository:
             return self._text("merge-base", one, other)
         except GitError:
             raise GitError(f"{one[:10]} and {other[:10]} have no ancestor in common") from None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return not self._text("rev-list", "-1", older, f"^{newer}")
 
     def refs(self) -> dict[str, str]:
         """The commit of each branch and tag, by its full name."""

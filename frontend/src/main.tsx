@@ -6,6 +6,7 @@ import { BrowserRouter, Route, Routes } from "react-router";
 import { queryClient } from "./api/session";
 import { NotFound } from "./components/states";
 import { Shell } from "./components/Shell";
+import { AccountPage } from "./pages/AccountPage";
 import { ComparisonPage } from "./pages/ComparisonPage";
 import { FindingPage } from "./pages/FindingPage";
 import { LoginPage } from "./pages/LoginPage";
@@ -27,6 +28,7 @@ createRoot(root).render(
           <Route path="login" element={<LoginPage />} />
           <Route element={<Shell />}>
             <Route index element={<ProjectsPage />} />
+            <Route path="account" element={<AccountPage />} />
             <Route path="projects/:name" element={<ProjectPage />} />
             <Route path="findings/:id" element={<FindingPage />} />
             <Route path="comparisons/:id" element={<ComparisonPage />} />

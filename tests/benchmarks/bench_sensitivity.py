@@ -3,17 +3,19 @@
 import sys
 from statistics import median
 
-from support.live import WORK, compare, hog, percent, planted_repo, table, work_for
+from support.live import compare, hog, percent, planted_repo, table
 
-RISE = 0.02
+# About two thirds of p50, so that 3% more of it is a rise of 2%.
+WORK = 50_000
+MORE = 0.03
 SECONDS = 20
 
 
 def main(each=20):
-    work = work_for(RISE)
     rows = [("Machine", "Found", "Change", "Rounds", "Seconds")]
     with planted_repo(watch={"p50": "1%"}) as repo:
-        repo.plant("A little more work", WORK=work)
+        repo.plant("Work", WORK=WORK)
+        repo.plant("A little more work", WORK=round(WORK * (1 + MORE)))
         for beside_hog in (False, True):
             with hog(beside_hog):
                 results = [compare(repo, "HEAD~", "HEAD") for _ in range(int(each))]
@@ -31,7 +33,7 @@ def main(each=20):
                     f"{median(scenario['seconds'] for scenario in scenarios):.1f}",
                 )
             )
-    print(f"Planted: {percent(work / WORK - 1)} work. Bar: 19 of 20. Medians shown.")
+    print(f"Planted: {percent(MORE)} work. Bar: 19 of 20. Medians shown.")
     table(*rows)
 
 

@@ -111,7 +111,8 @@ def test_a_colleague_is_added_and_given_a_finding(regressed_project, cli):
     shown = cli("finding", "set", finding["id"], "--assignee", "nina", "--note", "Yours")
     assert re.search(r"admin +assignee +nina\n.*admin +note +Yours", shown)
     with httpx.Client(base_url=up.url, trust_env=False) as browser:
-        browser.get(link)
+        csrf = {"X-CSRFToken": browser.get(link).cookies["tailwatch_csrf"]}
+        browser.post("/api/v1/session/link", json={"secret": link.split("#")[1]}, headers=csrf)
         assert browser.get(f"/api/v1/findings/{finding['id']}").json()["assignee"] == "nina"
         cli("member", "remove", "shop", "nina")
         assert browser.get(f"/api/v1/findings/{finding['id']}").status_code == 404

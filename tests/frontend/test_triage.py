@@ -70,3 +70,14 @@ def test_a_channel_is_tried_and_a_fork_approved(visit, enter, regressed_project,
         expect(visit.card("Pull requests")).to_contain_text("Approved by admin")
         assert [run["head"]["sha"] for run in patiently(project.runs)] == [sha]
         assert up.cli("project", "disconnect", "forked").returncode == 0
+
+
+def test_a_new_user_follows_a_link_and_sets_a_password(visit, regressed_project):
+    link, page = regressed_project.up.cli("user", "add", "omar").stdout.split()[-1], visit.page
+    page.goto(link)
+    page.reload()
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_label("New password").fill("a long and rare phrase")
+    assert visit.serious_violations() == []
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Change your password")

@@ -17,7 +17,8 @@ from tailwatch.forges.models import Forge
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"signing-s3cret" * 3).decode()
 BODIES = {
     "POST /session": lambda _: {"username": "nobody", "password": "wrong"},
-    "PUT /session/password": lambda _: {"new": "a long and rare phrase"},
+    "PUT /session/password": lambda _: {"old": "old", "new": "a long and rare phrase"},
+    "POST /session/link": lambda _: {"secret": "wrong"},
     "POST /tokens": lambda _: {"name": "CI"},
     "POST /users": lambda _: {"username": "newcomer"},
     "POST /projects": lambda world: {"name": "new", "repository": str(world.repo.path)},

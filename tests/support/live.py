@@ -35,12 +35,14 @@ def compare(repo, base, head, *options):
 
 
 def work_for(rise):
-    """The planted work that raises p50 by `rise`, scaled from a step too large to mistake."""
+    """The planted work that raises p50 by `rise`: scaled from a large step, then corrected."""
     step = 0.3
-    with planted_repo(pairing="sliced", watch={"p50": "1%"}) as repo:
-        repo.plant("More work", WORK=round(WORK * (1 + step)))
-        changes = sorted(compare(repo, "HEAD~", "HEAD")["metrics"][0]["change"] for _ in range(3))
-    return round(WORK * (1 + step * rise / changes[1]))
+    for expected, budget in ((0.1, "6s"), (rise, "40s")):
+        # A threshold at the expected size keeps the comparison going, for a sharp estimate.
+        with planted_repo(pairing="sliced", watch={"p50": f"{expected:%}"}, budget=budget) as repo:
+            repo.plant("More work", WORK=round(WORK * (1 + step)))
+            step *= rise / compare(repo, "HEAD~", "HEAD")["metrics"][0]["change"]
+    return round(WORK * (1 + step))
 
 
 def _burn():

@@ -16,6 +16,7 @@ from pydantic import Field
 from tailwatch.accounts.callers import ANYONE, account_owner, caller
 from tailwatch.accounts.models import User
 from tailwatch.accounts.sso import LOGIN_PATH
+from tailwatch.accounts.tokens import redeem_login_link
 from tailwatch.errors import TailwatchError
 from tailwatch.site.schemas import Body, Text
 
@@ -29,6 +30,10 @@ class Credentials(Body):
     password: Password
 
 
+class LinkSecret(Body):
+    secret: Annotated[Text, Field(max_length=100)]
+
+
 class PasswordChange(Body):
     old: Password = Field("", description="Not needed by a user who has none yet.")
     new: Password
@@ -37,6 +42,7 @@ class PasswordChange(Body):
 class SessionOut(Schema):
     username: str
     is_superuser: bool
+    has_password: bool = Field(alias="has_usable_password")
 
 
 class Provider(Schema):
@@ -59,11 +65,20 @@ def list_providers(request: HttpRequest) -> list[Provider]:
 
 @router.post("/session", response=SessionOut, auth=None)
 def sign_in(request: HttpRequest, credentials: Credentials) -> User:
-    if check_csrf(request):
-        raise HttpError(403, "The page has expired. Reload it and sign in again.")
+    _require_own_page(request)
     user = _authenticate(request, credentials.username, credentials.password)
     if user is None:
         raise HttpError(401, "Wrong username or password.")
+    auth.login(request, user)
+    return user
+
+
+@router.post("/session/link", response=SessionOut, auth=None)
+def sign_in_by_link(request: HttpRequest, body: LinkSecret) -> User:
+    _require_own_page(request)
+    user = redeem_login_link(body.secret)
+    if user is None:
+        raise HttpError(401, "That link has been used or has expired. Ask for a new one.")
     auth.login(request, user)
     return user
 
@@ -78,6 +93,8 @@ def sign_out(request: HttpRequest) -> Status[None]:
 def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
     """Signs your other browsers out."""
     user = account_owner(request)
+    if not user.has_usable_password() and caller(request).token:
+        raise HttpError(403, "A token cannot set a first password, which would outlive it.")
     if user.has_usable_password() and not _authenticate(request, user.username, body.old):
         raise HttpError(403, "The old password is wrong.")
     try:
@@ -88,6 +105,11 @@ def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
     user.save(update_fields=["password"])
     auth.update_session_auth_hash(request, user)
     return Status(204, None)
+
+
+def _require_own_page(request: HttpRequest) -> None:
+    if check_csrf(request):
+        raise HttpError(403, "The page has expired. Reload it and sign in again.")
 
 
 def _authenticate(request: HttpRequest, username: str, password: str) -> User | None:

@@ -35,11 +35,12 @@ def redeem_token(secret: str) -> ApiToken | None:
     return token
 
 
-def issue_login_link(user: User) -> str:
+def issue_login_link(user: User, *, direct: bool = False) -> str:
+    """Unless direct, it waits for a click, since chat and mail programs fetch what they carry."""
     secret = secrets.token_urlsafe(32)
     expiry = timezone.now() + LINK_LIFETIME
     LoginLink.objects.create(user=user, digest=_digest(secret), expires_at=expiry)
-    return f"{settings.BASE_URL}/login/link/{secret}"
+    return f"{settings.BASE_URL}/login{'/link/' if direct else '#'}{secret}"
 
 
 def redeem_login_link(secret: str) -> User | None:

@@ -60,6 +60,8 @@ def compose(delivery: Delivery) -> Message:
         details.append(f"It was: {finding.summary}")
     else:
         headline, details = f"{where}: {finding.summary}", _evidence(finding)
+        if delivery.relapse:
+            details.insert(0, "It is back, since its fix has left the branch.")
     first = finding.deliveries.filter(channel=delivery.channel, id__lt=delivery.id).first()
     return Message(
         key=delivery.key,

@@ -83,6 +83,7 @@ class Delivery(Outgoing):
     finding = models.ForeignKey(
         "findings.Finding", models.CASCADE, null=True, related_name="deliveries"
     )
+    relapse = models.IntegerField(default=0)
     detail = models.TextField(blank=True)
     """What a message that is about no finding has to say."""
     recipient = EncryptedTextField(default="")
@@ -91,7 +92,9 @@ class Delivery(Outgoing):
     class Meta:
         ordering = ("id",)
         constraints = (
-            models.UniqueConstraint(fields=["finding", "channel", "event"], name="one_delivery"),
+            models.UniqueConstraint(
+                fields=["finding", "channel", "event", "relapse"], name="one_delivery"
+            ),
         )
 
 

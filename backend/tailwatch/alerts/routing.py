@@ -34,7 +34,11 @@ def announce_to_all(project: Project, event: DeliveryEvent, detail: str = "") ->
 
 def _deliver_once(channel: Channel, finding: Finding, event: DeliveryEvent, recipient: str) -> None:
     delivery, is_new = Delivery.objects.get_or_create(
-        channel=channel, finding=finding, event=event, defaults={"recipient": recipient}
+        channel=channel,
+        finding=finding,
+        event=event,
+        relapse=finding.relapses,
+        defaults={"recipient": recipient},
     )
     if is_new:
         delivery.wake()

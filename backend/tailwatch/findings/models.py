@@ -35,6 +35,8 @@ class Finding(models.Model):
     fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
     silent = models.BooleanField(default=False)
     """A backfill found it, and nobody is told."""
+    relapses = models.IntegerField(default=0)
+    """How often its fix has been pushed away."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     @property

@@ -8,7 +8,7 @@ from tailwatch.alerts.routing import announce_finding, announce_fix
 from tailwatch.findings.models import EntryKind, Finding, FindingState
 from tailwatch.projects.models import Commit, Project
 from tailwatch.results.comparison import Culprit
-from tailwatch.runs.models import Comparison
+from tailwatch.runs.models import Comparison, RunCause
 
 
 def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
@@ -37,8 +37,11 @@ def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
             setattr(known, name, value)
         known.evidence = culprit.model_dump(mode="json")
         known.save(update_fields=[*evidence, "evidence"])
-        # It may now concern a channel that it did not before.
-        announce_finding(known)
+    if known.silent and run.parent and run.parent.cause in (RunCause.PUSH, RunCause.SCHEDULE):
+        known.silent = False  # A backfill got there first, but it is news.
+        known.save(update_fields=["silent"])
+    # It may now concern a channel that it did not before.
+    announce_finding(known)
     return known
 
 
@@ -66,7 +69,27 @@ def follow_rewrite(project: Project, branch: str, line: Container[str]) -> None:
             note = "Its commit is back on the branch." if present else "Its commit left the branch."
             finding.history.create(kind=EntryKind.NOTE, value=note)
         if present and finding.fixed_by and finding.fixed_by.sha not in line:
-            row.update(state=FindingState.OPEN, fixed_by=None)
-            note = f"The fix, {finding.fixed_by.short}, left the branch."
-            finding.history.create(kind=EntryKind.NOTE, value=note)
-            finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)
+            _reopen(finding, finding.fixed_by)
+
+
+def _reopen(finding: Finding, lost_fix: Commit) -> None:
+    last = finding.history.filter(kind=EntryKind.STATE).last()
+    if last and last.user_id:  # Their word did not rest on that commit.
+        return
+    finding.state, finding.fixed_by = FindingState.OPEN, None
+    finding.relapses += 1
+    finding.save(update_fields=["state", "fixed_by", "relapses"])
+    finding.history.create(
+        kind=EntryKind.NOTE, value=f"The fix, {lost_fix.short}, left the branch."
+    )
+    finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)
+    announce_finding(finding)
+
+
+def follow_merge(finding: Finding, comparison: Comparison) -> None:
+    """A merge has put its commit off the first-parent line, and now stands for it there."""
+    assert comparison.base is not None
+    note = f"Its commit, {finding.commit.short}, is now within the merge {comparison.head.short}."
+    finding.history.create(kind=EntryKind.NOTE, value=note)
+    finding.commit, finding.last_good, finding.on_branch = comparison.head, comparison.base, True
+    finding.save(update_fields=["commit", "last_good", "on_branch"])

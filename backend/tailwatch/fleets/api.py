@@ -16,6 +16,7 @@ from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Fleet, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.schemas import CheckOut, FleetChanges, FleetOut, LiveLease, NewFleet, Release
 from tailwatch.fleets.usage import over_budget
+from tailwatch.forges.models import PullRequest
 from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.schemas import Log
 from tailwatch.site.schemas import NAME_PATTERN
@@ -96,6 +97,8 @@ def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
         fleet.save()
     for lease in fleet.live_leases().exclude(idle_since=None):
         lease.wake()
+    if "runs_forks" in changed:
+        PullRequest.look_at_held(from_fork=True)
     admit_runs()
     return fleet
 

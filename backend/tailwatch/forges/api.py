@@ -35,7 +35,9 @@ class Connection(Body):
     hook_secret: Annotated[Secret, Field(min_length=16)] | None = Field(
         None, description="Never shown again. If left out, the present one stays."
     )
-    api_url: Url | None = Field(None, description="If left out, from the repository's address.")
+    api_url: Url | None = Field(
+        None, description="If left out, as before or as the address implies."
+    )
     repository: RepositoryPath | None = Field(None, description="Likewise.")
 
 
@@ -99,7 +101,7 @@ def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
     hook_secret = body.hook_secret or (known and known.hook_secret)
     if not hook_secret:
         raise TailwatchError("hook_secret: needed for a first connection")
-    fields = _whereabouts(project, body) | {"kind": body.kind, "token": body.token}
+    fields = _whereabouts(project, body, known) | {"kind": body.kind, "token": body.token}
     try:
         fields["web_url"] = client_for(Forge(**fields)).web_url().rstrip("/")
     except SendError as error:
@@ -155,10 +157,13 @@ def approve_pull_request(
     return pull
 
 
-def _whereabouts(project: Project, body: Connection) -> dict[str, str]:
-    host = host_of(project.repository)
-    api_url = body.api_url or (host and CLIENTS[body.kind].api_url_for(host))
-    repository = body.repository or (host and path_of(project.repository))
+def _whereabouts(project: Project, body: Connection, known: Forge | None) -> dict[str, str]:
+    api_url, repository = body.api_url, body.repository
+    if known and known.kind == body.kind:
+        api_url, repository = api_url or known.api_url, repository or known.repository
+    if host := host_of(project.repository):
+        api_url = api_url or CLIENTS[body.kind].api_url_for(host)
+        repository = repository or path_of(project.repository)
     if not api_url or not repository:
         raise TailwatchError("The project's address is a folder, so give api_url and repository.")
     return {"api_url": without_credentials(api_url).rstrip("/"), "repository": repository}

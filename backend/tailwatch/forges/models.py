@@ -85,3 +85,9 @@ class PullRequest(Stepped):
     @classmethod
     def look_at(cls, project_id: int, number: int) -> None:
         cls.objects.get_or_create(project_id=project_id, number=number)[0].wake()
+
+    @classmethod
+    def look_at_held(cls, **conditions: object) -> None:
+        """After a change of settings that may have lifted their holds."""
+        for pull in cls.objects.filter(is_open=True, **conditions).exclude(hold=""):
+            pull.wake()

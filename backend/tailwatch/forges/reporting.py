@@ -6,6 +6,7 @@ from tailwatch.forges.client import Client, NotFoundError, Status
 from tailwatch.forges.comment import comment_for, marker_of
 from tailwatch.forges.models import Hold, PullRequest
 from tailwatch.forges.standing import Standing
+from tailwatch.outbound import SendError
 from tailwatch.steps import Claim
 
 
@@ -16,7 +17,12 @@ def report(claim: Claim[PullRequest], client: Client, standing: Standing) -> Non
     url = standing.run.url if standing.run else pull.project.url
     fingerprint = f"{pull.head_sha} {standing.state} {url} {standing.summary}"
     if fingerprint != pull.posted_status:
-        client.set_status(pull, Status(standing.state, standing.summary, url))
+        try:
+            client.set_status(pull, Status(standing.state, standing.summary, url))
+        except SendError as error:
+            if error.permanent:  # A token may be allowed to comment all the same.
+                _comment(claim, client, standing)
+            raise
         claim.store(posted_status=fingerprint)
     _comment(claim, client, standing)
 

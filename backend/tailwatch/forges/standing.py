@@ -70,6 +70,7 @@ def _unsettled(run: Run, meanwhile: str) -> Standing | None:
     result = ComparisonResult.model_validate(run.result)
     if not result.error:
         return None
-    # Other errors describe the fleet, which is not for all who can see the pull request.
-    cause = result.sentence() if result.failed_commit else "Could not measure. The run says why."
-    return Standing("failed", cause, run)
+    if result.failed_commit and result.failed_commit == result.base:
+        # Otherwise the pull request that mends the branch could never be merged.
+        return Standing("passed", "Not compared: the merge base does not build or start.", run)
+    return Standing("failed", result.for_outsiders().sentence(), run)

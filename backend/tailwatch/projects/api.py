@@ -9,6 +9,7 @@ from tailwatch.accounts.callers import ANYONE, require_administrator
 from tailwatch.alerts.models import Channel
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Fleet
+from tailwatch.forges.models import PullRequest
 from tailwatch.git import GitError, probe
 from tailwatch.projects.access import project_for, visible_projects
 from tailwatch.projects.models import Commit, Project, Role
@@ -64,6 +65,8 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     if body.repository:
         require_administrator(request, "change a project's repository")
         changes = {"token": "", "deploy_key": "", "known_hosts": ""} | changes
+    if body.spec:
+        require_administrator(request, "store a spec, since it runs commands")
     if body.fleet:
         require_administrator(request, "choose a fleet")
         changes["fleet"] = Fleet.named(body.fleet)
@@ -77,6 +80,7 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
         changes |= {"branch": project.branch, "known_hosts": project.known_hosts}
     with transaction.atomic():
         project.store(**changes)
+        PullRequest.look_at_held(project=project)
         project.wake()
     return project
 

@@ -64,7 +64,7 @@ class ProjectChanges(Body):
     deploy_key: DeployKey | None = None
     known_hosts: KnownHosts | None = None
     branch: Text | None = None
-    spec: Text | None = None
+    spec: Text | None = Field(None, description="For the installation's administrators.")
     baseline: str | None = Field(
         None, pattern="^[0-9a-f]{7,64}$", description="A measured commit, or a prefix of one."
     )
@@ -111,6 +111,11 @@ class ProjectOut(Schema):
     @staticmethod
     def resolve_role(project: Project, context: dict[str, Any]) -> Role | None:
         return role_in(context["request"], project)
+
+    @staticmethod
+    def resolve_poll_error(project: Project, context: dict[str, Any]) -> str:
+        hidden = project.poll_error and not role_in(context["request"], project)
+        return "The repository cannot be read." if hidden else project.poll_error
 
     @staticmethod
     def resolve_open_findings(project: Project) -> int:

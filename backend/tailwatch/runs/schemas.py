@@ -2,10 +2,12 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 from uuid import UUID
 
+from django.http import HttpRequest
 from ninja import Schema
 from pydantic import BaseModel, Field
 
 from tailwatch import artifacts
+from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.histogram import Histogram
@@ -55,6 +57,14 @@ class LeaseOut(Schema):
     )
 
 
+def _result_for(request: HttpRequest, row: Run | Comparison) -> ComparisonResult | None:
+    if not row.result:
+        return None
+    result = ComparisonResult.model_validate(row.result)
+    hidden = result.error and isinstance(row, Run) and not role_in(request, row.project)
+    return result.for_outsiders() if hidden else result
+
+
 class Outcome(Schema):
     id: int
     url: str
@@ -67,8 +77,9 @@ class Outcome(Schema):
         return row.result["verdict"] if row.result else None
 
     @staticmethod
-    def resolve_summary(row: Run | Comparison) -> str:
-        return ComparisonResult.model_validate(row.result).sentence() if row.result else ""
+    def resolve_summary(row: Run | Comparison, context: dict[str, Any]) -> str:
+        result = _result_for(context["request"], row)
+        return result.sentence() if result else ""
 
 
 class ComparisonBrief(Outcome):
@@ -90,6 +101,10 @@ class RunBrief(Outcome):
     created_at: datetime
     ended_at: datetime | None
 
+    @staticmethod
+    def resolve_progress(run: Run, context: dict[str, Any]) -> str:
+        return run.progress if run.progress and role_in(context["request"], run.project) else ""
+
 
 class RunOut(RunBrief):
     parent_id: int | None
@@ -99,6 +114,10 @@ class RunOut(RunBrief):
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")
+
+    @staticmethod
+    def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
+        return _result_for(context["request"], run)
 
     @staticmethod
     def resolve_vm_hours(run: Run) -> float:

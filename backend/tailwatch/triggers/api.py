@@ -5,6 +5,7 @@ from ninja import Path, Router, Status
 from ninja.errors import HttpError
 
 from tailwatch.errors import TailwatchError
+from tailwatch.forges.models import PullRequest
 from tailwatch.projects.access import project_for
 from tailwatch.projects.models import Role
 from tailwatch.runs.queue import cancel_queued
@@ -39,6 +40,7 @@ def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: Trig
     row.next_at = row.next_after(timezone.now())
     row.save()
     project.wake()
+    PullRequest.look_at_held(project=project)
     return row
 
 
@@ -53,4 +55,5 @@ def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> Stat
         raise HttpError(404, f"{name} has no trigger {trigger!r}.")
     cancel_queued(row.runs.all())
     row.delete()
+    PullRequest.look_at_held(project=project)
     return Status(204, None)

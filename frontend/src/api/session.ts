@@ -54,8 +54,10 @@ export function useProviders() {
 
 export function useSignIn() {
   return useMutation({
-    mutationFn: (body: { username: string; password: string }) =>
-      bodyOf(api.POST("/api/v1/session", { body })),
+    mutationFn: (body: { username: string; password: string } | { secret: string }) =>
+      "secret" in body
+        ? bodyOf(api.POST("/api/v1/session/link", { body }))
+        : bodyOf(api.POST("/api/v1/session", { body })),
     onSuccess(user) {
       // What the last user saw is not for this one.
       queryClient.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION[0] });

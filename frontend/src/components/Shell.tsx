@@ -53,7 +53,7 @@ export function Shell() {
           {isVisitor && <Link to={login}>Sign in</Link>}
           {session.data && (
             <span className="row">
-              <span className="muted">{session.data.username}</span>
+              <Link to="/account">{session.data.username}</Link>
               <button onClick={() => signOut.mutate()}>Sign out</button>
             </span>
           )}

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { Navigate, useSearchParams } from "react-router";
+import { Navigate, useLocation, useSearchParams } from "react-router";
 
 import { pageToReturnTo } from "../address";
 import { useProviders, useSession, useSignIn } from "../api/session";
@@ -21,6 +21,27 @@ export function LoginPage() {
   const providers = useProviders().data ?? [];
   const next = pageToReturnTo(query.get("next"));
   const problem = signIn.error?.message ?? SSO_PROBLEMS.get(query.get("sso") ?? "");
+  const secret = useLocation().hash.slice(1);
+  if (secret && signIn.isSuccess) return <Navigate to="/account" replace />;
+  if (secret) {
+    return (
+      <main className="login">
+        <title>Sign in · Tailwatch</title>
+        <Brand />
+        <form
+          className="card"
+          onSubmit={(event) => {
+            event.preventDefault();
+            if (!signIn.isPending) signIn.mutate({ secret });
+          }}
+        >
+          <h1>Welcome</h1>
+          {problem ? <Notice tone="bad">{problem}</Notice> : <p>This link signs you in, once.</p>}
+          <button className="primary">Sign in</button>
+        </form>
+      </main>
+    );
+  }
   if (session.data) return <Navigate to={next} replace />;
   return (
     <main className="login">

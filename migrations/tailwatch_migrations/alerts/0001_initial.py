@@ -83,6 +83,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("relapse", models.IntegerField(default=0)),
                 ("detail", models.TextField(blank=True)),
                 ("recipient", tailwatch.encryption.EncryptedTextField(default="")),
             ],

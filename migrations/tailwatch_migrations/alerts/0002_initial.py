@@ -53,7 +53,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="delivery",
             constraint=models.UniqueConstraint(
-                fields=("finding", "channel", "event"), name="one_delivery"
+                fields=("finding", "channel", "event", "relapse"), name="one_delivery"
             ),
         ),
     ]

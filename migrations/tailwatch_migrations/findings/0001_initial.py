@@ -67,6 +67,7 @@ class Migration(migrations.Migration):
                 ("link", models.TextField(blank=True)),
                 ("evidence", models.JSONField()),
                 ("silent", models.BooleanField(default=False)),
+                ("relapses", models.IntegerField(default=0)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "assignee",

@@ -80,7 +80,10 @@ def test_a_new_user_signs_in_by_link_sets_a_password_and_can_be_shut_out(admin):
     admin("POST", "/users", 409, username="other", email="NINA@example.com")
     admin("PUT", "/projects/shop/members/nina", role="viewer")
     browser = Client()
-    browser.get(urlsplit(admin("POST", "/users/nina/login-links")["url"]).path)
+    link = {"secret": urlsplit(admin("POST", "/users/nina/login-links")["url"]).fragment}
+    uses = [each.post("/api/v1/session/link", link, JSON) for each in (browser, Client())]
+    assert [each.status_code for each in uses] == [200, 401]
+    Api(User.objects.get(username="nina"))("PUT", "/session/password", 403, new="a rare phrase")
 
     def change(**body):
         return browser.put("/api/v1/session/password", body, JSON).status_code

@@ -9,6 +9,7 @@ from django.test import Client
 from support.api_examples import BODIES, populate
 from support.team import Api, member
 from tailwatch.accounts.models import User
+from tailwatch.results.comparison import ComparisonResult
 from tailwatch.site.api import api
 
 pytestmark = pytest.mark.django_db
@@ -16,7 +17,8 @@ pytestmark = pytest.mark.django_db
 RANKS = ["anyone", "user", "public", "viewer", "maintainer", "administrator", "superuser"]
 # The least that each route needs. `public` is a viewer, or anyone if the project is public.
 NEEDS = {
-    "anyone": "GET /session, GET /session/providers, POST /session, GET /projects",
+    "anyone": """GET /session, GET /session/providers, POST /session, POST /session/link,
+        GET /projects""",
     "user": """DELETE /session, PUT /session/password, GET /tokens, POST /tokens,
         DELETE /tokens/{token_id}""",
     "public": """GET /projects/{name}, GET /projects/{name}/runs, GET /projects/{name}/metrics,
@@ -42,11 +44,12 @@ NEEDS = {
 }
 ROUTES = {route: needs for needs, text in NEEDS.items() for route in re.split(r",\s+", text)}
 # These get past the guard, to be refused for what they ask.
-OWN_REFUSALS = {"POST /session": 401, "POST /runs/{run_id}/cancel": 409}
+OWN_REFUSALS = {"POST /session": 401, "POST /session/link": 401, "POST /runs/{run_id}/cancel": 409}
 
 
 @pytest.fixture
 def world(tmp_path, settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     with populate(tmp_path, settings) as world:
         yield world
 
@@ -85,6 +88,8 @@ def test_each_route_admits_exactly_those_that_it_should(world, who, public):
         hidden = who == "stranger" and not public and needs != "superuser"
         return 401 if who == "visitor" else 404 if hidden else 403
 
+    caller.user.set_password("old")
+    caller.user.save()
     token_id = caller.user.tokens.get().id
     seen = {route: status_of(client, route, world, token_id=token_id) for route in ROUTES}
     assert seen == {route: expected(needs) for route, needs in ROUTES.items()}
@@ -110,11 +115,12 @@ def test_a_token_never_reaches_beyond_its_scope(world, scope, project, most):
     assert allowed == expected | {"DELETE /session"}
 
 
-def test_a_projects_administrator_chooses_no_fleet_and_no_repository(world):
+def test_a_projects_administrator_chooses_no_fleet_spec_or_repository(world):
     world.project.triggers.filter(name="push").update(fleet=world.fleet)
     administrator = member(world.project, "administrator")
     for method, path, body in [
         ("PATCH", "", {"fleet": "local"}),
+        ("PATCH", "", {"spec": "target: {start: anything}"}),
         ("PATCH", "", {"repository": str(world.repo.path)}),
         ("PUT", "/triggers/new", {"event": "push", "fleet": "local"}),
         ("PUT", "/triggers/push", {"event": "push"}),
@@ -125,8 +131,14 @@ def test_a_projects_administrator_chooses_no_fleet_and_no_repository(world):
     administrator("PUT", "/projects/shop/triggers/push", event="tag", fleet=world.fleet.name)
 
 
-def test_the_public_sees_neither_deliveries_nor_notes(world, client):
-    world.project.store(public=True)
+def test_the_public_sees_no_deliveries_notes_or_fleet_errors(world, client):
+    world.project.store(public=True, poll_error="10.1.2.3 refused")
+    failure = ComparisonResult.failure(None, None, "No lease: 10.1.2.3").model_dump(mode="json")
+    world.project.runs.update(result=failure, progress="Reaching 10.1.2.3")
+    viewer = member(world.project, "viewer").client
+    for path in ("projects/shop", "projects/shop/runs", f"runs/{world.ids['run_id']}"):
+        pages = [each.get(f"/api/v1/{path}").content for each in (client, viewer)]
+        assert [b"10.1.2.3" in page for page in pages] == [False, True]
     finding = client.get("/api/v1/findings/{finding_id}".format(**world.ids)).json()
     assert (finding["deliveries"], finding["history"]) == (None, None)
     wrong = {"Authorization": "Bearer tw_wrong"}

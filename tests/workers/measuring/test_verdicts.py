@@ -3,6 +3,7 @@ import pytest
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.results.rounds import Problem
 from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
+from tailwatch_workers.measuring.pairing import choose_pairing
 
 LATE = Problem(code="late", message="The generator was late.", invalidates=True)
 
@@ -100,8 +101,8 @@ def test_each_guard_starts_again_in_whole_trials(side, figures, reason):
 def test_slices_grow_to_suit_a_slower_target_and_the_first_round_is_left_out(pairing):
     plan = plan_of(pairing=pairing)
     rounds = list(more_rounds(ScriptedBench(head={"service_ns": 400e3}), plan, []))
-    assert [each.slice_ns for each in rounds] == [1_000_000] + 7 * [8_000_000]
-    assert describe_progress(plan, rounds[:1]) == "steady: slices of 8 ms from now on"
+    assert [each.slice_ns for each in rounds] == [1_000_000] + 7 * [4_000_000]
+    assert describe_progress(plan, rounds[:1]) == "steady: slices of 4 ms from now on"
     assert summarize(plan, "a", "b", rounds).scenarios[0].rounds == 7
 
 
@@ -109,3 +110,14 @@ def test_a_flat_out_load_is_not_sliced_unless_asked():
     flat_out = {"load": {"rps": "max"}}
     assert compared(plan_of(**flat_out)).scenarios[0].pairing == "sequential"
     assert compared(plan_of(**flat_out, pairing="sliced")).scenarios[0].pairing == "sliced"
+
+
+@pytest.mark.parametrize(("resting_cpu", "rests"), [(0, [0, 1, 2, 3, 8]), (0.01, list(range(10)))])
+def test_sides_are_watched_at_rest_for_as_long_as_they_stir(resting_cpu, rests):
+    scenario, rounds, rested = plan_of().scenarios["steady"], [], []
+    bench = ScriptedBench(head={"resting_cpu": resting_cpu})
+    for number in range(10):
+        choice = choose_pairing(scenario, rounds)
+        rested += [number] * choice.rests
+        rounds.append(bench.round("steady", scenario, choice))
+    assert rested == rests

@@ -90,6 +90,21 @@ def test_a_commit_that_does_not_build_fails_and_a_retry_takes_its_place(team, fo
     assert forge.statuses[-1]["target_url"] == again["url"]
 
 
+@github_only
+def test_the_one_that_mends_a_broken_branch_can_be_merged(team, forge, propose):
+    team.commit("Break main", "broken")
+    assert forge.states(propose(50))[-1] == "success"
+    assert "merge base does not build" in forge.statuses[-1]["description"]
+
+
+@github_only
+def test_a_refused_status_does_not_hold_back_the_comment(team, forge, propose):
+    propose(40, measure=False)
+    forge.script.append(("POST", Refusal(403, "Forbidden"), False))
+    team.work()
+    assert (len(bodies(forge)), "403" in PullRequest.objects.get().error) == (1, True)
+
+
 def test_repeated_and_late_hooks_change_nothing(team, forge, propose, send_hook):
     propose(40)
     written = len(forge.write_times)
@@ -196,7 +211,7 @@ def test_a_refused_token_is_shown_and_a_new_one_takes_up_the_work(team, forge, p
     sha = propose()
     pull = PullRequest.objects.get()
     assert ("Bad credentials: [token]" in pull.error, pull.due_at) == (True, None)
-    team.api("PUT", "/projects/shop/forge", **forge.connection)
+    team.api("PUT", "/projects/shop/forge", kind=forge.kind, token=TOKEN)
     team.work()
     assert forge.states(sha)[-1] == "success"
 
@@ -253,6 +268,10 @@ def test_a_fork_never_runs_on_machines_that_are_kept(team, forge, propose, modul
     approve(team.api, sha)
     team.work()
     assert (forge.states(sha), team.project.runs.count()) == ([forge.failed], 0)
+    team.api("POST", "/fleets", name="cloud", module="gcp")
+    team.api("PATCH", "/projects/shop", fleet="cloud")
+    team.work()
+    assert forge.states(sha)[-1] == "success"
 
 
 @github_only

@@ -2,9 +2,11 @@
 
 import pytest
 
-from support.team import spec_of
+from support.team import spec_of, step
+from tailwatch.alerts.models import Delivery
 from tailwatch.fleets.models import Fleet
 from tailwatch.projects.models import Project
+from tailwatch_workers.runs.lifecycle import advance_run
 
 
 def subjects(points):
@@ -113,13 +115,55 @@ def test_a_force_push_takes_away_points_findings_and_queued_runs_until_it_is_und
     assert team.api("GET", "/projects/shop")["open_findings"] == 1
 
 
+def test_a_merge_by_git_pull_keeps_the_finding_and_blames_nobody_new(team):
+    team.project.channels.create(kind="email", address="team@example.com")
+    slow = team.commit("slow", 60)
+    team.settle()
+    team.repo.git("reset", "--hard", team.start)
+    team.commit("local work")
+    team.repo.git("merge", slow, "--message", "pulled")
+    team.settle()
+    (finding,) = team.findings()
+    assert (finding["commit"]["subject"], finding["on_branch"]) == ("pulled", True)
+    assert Delivery.objects.count() == 1
+
+
+def test_a_rebased_branch_does_not_answer_for_mains_commits(team):
+    team.trigger("topics", "push", refs=["topic"])
+    for subject, p50 in [("first", 50), ("rebased", 60)]:
+        team.commit("on main", p50)
+        team.repo.git("switch", "--force-create", "topic")
+        team.commit(subject)
+        team.repo.git("switch", "main")
+        team.settle()
+    assert [each["branch"] for each in team.findings()] == [""]
+
+
+def test_runs_on_parallel_leases_each_take_the_commit_before(team):
+    Fleet.objects.update(max_leases=4)
+    team.commit("faster", 40), team.commit("slower", 50)
+    team.commit("broken", "broken"), team.commit("last", 50)
+    team.poll()
+    for run in team.project.runs.order_by("-id"):
+        step(run, advance_run)
+    team.work()
+    assert team.pairs(cause="push", state="finished") == [
+        *(("Start", "faster"), ("faster", "slower"), ("slower", "last"))
+    ]
+    assert [each["commit"]["subject"] for each in team.findings()] == ["slower"]
+
+
 def test_a_finding_reopens_when_its_fix_is_pushed_away(team):
+    team.project.channels.create(kind="email", address="team@example.com")
     team.commit("slow", 60), team.commit("fix", 50)
     team.settle()
     assert team.findings()[0]["state"] == "fixed"
     team.repo.git("reset", "--hard", "HEAD~")
     team.settle()
     assert [(each["state"], each["fixed_by"]) for each in team.findings()] == [("open", None)]
+    team.commit("second fix", 50)
+    team.settle()
+    assert [each.event for each in Delivery.objects.all()] == ["opened", "fixed"] * 2
 
 
 def test_another_branch_has_findings_of_its_own_until_it_is_deleted(team):
@@ -191,6 +235,9 @@ def test_a_request_can_be_compared_with_its_merge_base(team):
     assert team.pairs() == [("Start", "slow")]
     assert team.api("GET", f"/runs/{run['id']}")["verdict"] == "regressed"
     assert team.findings() == []
+    team.api("POST", "/projects/shop/runs", ref="main", merge_base=True)
+    team.work()
+    assert team.pairs()[-1] == ("Start", "faster")
 
 
 @pytest.mark.parametrize("ref", ["--output=/tmp/x", "-h", "main; true"])

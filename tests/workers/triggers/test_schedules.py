@@ -97,3 +97,15 @@ def test_a_backfill_waits_for_pushes_and_can_be_stopped(team, past):
     team.api("DELETE", "/projects/shop/backfill")
     assert [head for _, head in team.pairs()] == ["pushed"]
     assert "step of 5" in team.api("POST", "/projects/shop/backfill", 422, commits=5000)["detail"]
+
+
+def test_a_backfill_covers_its_last_step_and_does_not_silence_a_push(team, past):
+    team.commit("slower", 70), team.commit("tip")
+    Fleet.objects.update(max_leases=0)
+    team.api("POST", "/projects/shop/backfill", commits=3, step=3)
+    team.poll()
+    team.project.runs.filter(head__subject="slower").update(priority=-9)
+    Fleet.objects.update(max_leases=1)
+    team.work()
+    assert team.pairs(cause="backfill") == [("8", "tip")]
+    assert (len(team.findings()), Delivery.objects.count()) == (1, 1)

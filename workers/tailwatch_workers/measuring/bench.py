@@ -72,7 +72,7 @@ class Bench:
         trials: dict[Side, Trial] = {}
         windows: list[Window] = []
         for sides in [order] if slice_ns else [[side] for side in order]:
-            trials |= self._trials(sides, scenario, slice_ns, seed, windows)
+            trials |= self._trials(sides, scenario, choice, seed, windows)
         stolen, ticks = self._hosts.target.cpu_ticks()
         return Round(
             scenario=name,
@@ -91,7 +91,7 @@ class Bench:
         self,
         sides: list[Side],
         scenario: Scenario,
-        slice_ns: int | None,
+        choice: Choice,
         seed: int,
         windows: list[Window],
     ) -> dict[Side, Trial]:
@@ -113,7 +113,7 @@ class Bench:
             # Shuffled again, so that starting first and being the generator's first are unrelated.
             driven = self._random.sample(sides, len(sides))
             targets = [running[side] for side in driven]
-            schedule = Schedule(scenario, [target.origin for target in targets], slice_ns, seed)
-            window = self._driver.drive(targets, schedule)
+            schedule = Schedule(scenario, [each.origin for each in targets], choice.slice_ns, seed)
+            window = self._driver.drive(targets, schedule, rest=choice.rests)
         windows.append(window)
         return dict(zip(driven, window.trials, strict=True))

@@ -51,7 +51,7 @@ class Driver:
     def _generators_beside(self, host: Host) -> list[Host]:
         return [each for each in self._hosts.generators if each.shares_cpus_with(host)]
 
-    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule) -> Window:
+    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, *, rest: bool) -> Window:
         host, names = self._hosts.target, [target.name for target in targets]
         generators = self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
@@ -69,7 +69,7 @@ class Driver:
                 generator.start(schedule, instant)
             reports = [generator.finish(schedule) for generator in generators]
         first, last = at_start(), at_end()
-        resting = self._rest(names, schedule, offsets[host]) if len(targets) > 1 else None
+        resting = self._rest(names, schedule, offsets[host]) if rest else None
 
         trials = []
         for index, target in enumerate(targets):

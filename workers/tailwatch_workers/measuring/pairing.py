@@ -5,7 +5,7 @@ in the other's slice. Each guard looks for one way in which that could hide a ch
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from tailwatch.results.rounds import Pairing, Round, Side, Trial
@@ -21,11 +21,16 @@ FLAT_OUT_SLICE_NS = 5 * MILLISECOND
 MIN_SLICES_PER_TRIAL = 10
 MIN_SLICE_TO_LATENCY = 5
 MIN_SLICE_TO_CLOCK_UNCERTAINTY = 10
-# Room above those two minimums, so that an ordinary round does not trip their guards.
-SLICE_HEADROOM = 2
+# Room above those two minimums, so that an ordinary round does not trip their guards: the least
+# that a slice keeps, and what it gets if it has to grow. Any more would let in noise.
+LEAST_HEADROOM, GROWN_HEADROOM = 1.3, 2
 MAX_UTILISATION = 0.6
 # An idle server uses nothing, and a managed runtime's timers a few tenths of a percent.
 MAX_RESTING_CPU = 0.02
+# A rest costs a twentieth of a round, so sides that keep still are watched only now and then.
+STILL_CPU = MAX_RESTING_CPU / 10
+FIRST_RESTS = 4
+REST_EVERY = 8
 # Fewer rounds than this could be tripped by one accident. A verdict needs more than this anyway.
 ROUNDS_BEFORE_GUARDS = 3
 # The change in CPU per request that the median request need not account for, as a share of base's.
@@ -39,6 +44,8 @@ class Choice:
     pairing: Pairing
     reason: str = ""
     slice_ns: int | None = None
+    rests: bool = False
+    """Whether the next round also watches the sides with no load."""
 
     def counts(self, measured: Round) -> bool:
         return (measured.pairing, measured.slice_ns) == (self.pairing, self.slice_ns)
@@ -51,14 +58,14 @@ def slice_length(scenario: Scenario, first: Round | None = None) -> int:
     length = int(min(max(wanted, shortest), longest))
     if first is None:
         return length
-    needed = SLICE_HEADROOM * max(
+    needed = max(
         MIN_SLICE_TO_LATENCY * max(trial.service_ns for trial in first.trials.values()),
         MIN_SLICE_TO_CLOCK_UNCERTAINTY * first.clock_uncertainty_ns,
     )
-    if needed <= length:
+    if LEAST_HEADROOM * needed <= length:
         return length
     room = min(longest, scenario.duration // MIN_SLICES_PER_TRIAL)
-    return max(length, int(min(SLICE_HEADROOM * needed, room)))
+    return max(length, int(min(GROWN_HEADROOM * needed, room)))
 
 
 def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
@@ -85,7 +92,13 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
         for guard in guards:
             if reason := guard(sliced):
                 return Choice("sequential", reason)
-    return slicing
+    stirred = any(cpu > STILL_CPU for side in _SIDES for cpu in _rests(sliced, side))
+    due = len(sliced) < FIRST_RESTS or len(sliced) % REST_EVERY == 0
+    return replace(slicing, rests=stirred or due)
+
+
+def _rests(rounds: Sequence[Round], side: Side) -> list[float]:
+    return [cpu for each in rounds if (cpu := each.trials[side].resting_cpu) is not None]
 
 
 def _worse_side(rounds: Sequence[Round], figure: Callable[[Trial], float]) -> tuple[float, Side]:
@@ -116,9 +129,7 @@ def _near_saturation(rounds: Sequence[Round]) -> str | None:
 
 def _busy_at_rest(rounds: Sequence[Round]) -> str | None:
     # The mean, since background work may come in bursts that most rests miss.
-    resting, side = max(
-        (fmean(each.trials[side].resting_cpu or 0 for each in rounds), side) for side in _SIDES
-    )
+    resting, side = max((fmean(_rests(rounds, side) or [0]), side) for side in _SIDES)
     if resting > MAX_RESTING_CPU:
         return f"{side} uses {resting:.0%} of a core at rest, which would slow the other side"
     return None

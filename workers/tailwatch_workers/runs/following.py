@@ -5,12 +5,12 @@ import math
 from django.db.models import QuerySet
 
 from tailwatch.findings.models import Finding, FindingState
-from tailwatch.findings.recording import close_finding, record_finding
+from tailwatch.findings.recording import close_finding, follow_merge, record_finding
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import BisectionResult, ComparisonResult, Culprit, MetricChange
-from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind
-from tailwatch.runs.queue import enqueue, enqueue_follow_up
+from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind, RunState
+from tailwatch.runs.queue import enqueue, enqueue_follow_up, retry
 from tailwatch.series.renaming import present_name
 from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
@@ -18,13 +18,18 @@ from tailwatch_workers.runs.agenda import investigation_of
 from tailwatch_workers.runs.commits import History
 
 ALREADY_BROKEN = "The limit was already broken before this commit, so no one commit is to blame."
+MAX_BROKEN_BASES = 3
+
+_CHOOSE_THEIR_BASE = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.BACKFILL)
 
 
 def follow_up(run: Run, repository: Repository) -> None:
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
     if base is None or head is None:
         return
-    if run.pull_request_id:
+    if result.failed_commit == base.sha and run.cause in _CHOOSE_THEIR_BASE:
+        _try_another_base(run, base)
+    elif run.pull_request_id:
         if run.cause == RunCause.PULL_REQUEST and result.regressions:
             _repeat(run, RunKind.CONFIRMATION, result.regressions)
     elif not _is_along_its_branch(run, base, head, repository):
@@ -32,13 +37,20 @@ def follow_up(run: Run, repository: Repository) -> None:
     elif run.investigates:
         outcome = investigation_of(run, repository)
         assert isinstance(outcome, BisectionResult)
-        _record_culprits(run, outcome.culprits + _unblamed_limits(run, result, outcome, head))
+        limits = _unblamed_limits(run, result, outcome, head)
+        _record_culprits(run, outcome.culprits + limits, repository)
     elif run.finding:
         if _is_fixed(run.finding, result, head):
             close_finding(run.finding, head)
     else:
         _repeat_regressions(run, result, base, head)
         _recheck_improvements(run, result, head, repository.reverted_between(base.sha, head.sha))
+
+
+def _try_another_base(run: Run, base: Commit) -> None:
+    tries = run.project.runs.filter(head=run.head, cause=run.cause, state=RunState.FAILED)
+    if not base.measured and tries.count() < MAX_BROKEN_BASES:
+        retry(run).store(base=None)
 
 
 def _is_along_its_branch(run: Run, base: Commit, head: Commit, repository: Repository) -> bool:
@@ -106,11 +118,30 @@ def _unblamed_limits(
     return [Culprit(**range_only, candidates=[], metrics=broken)] if broken else []
 
 
-def _record_culprits(run: Run, culprits: list[Culprit]) -> None:
+def _record_culprits(run: Run, culprits: list[Culprit], repository: Repository) -> None:
     direct = run.comparisons.filter(purpose__in=(ComparisonPurpose.MAIN, ComparisonPurpose.PROBE))
     for culprit in culprits:
         pair = direct.filter(base__sha=culprit.last_good, head__sha=culprit.commit)
-        record_finding(culprit, pair.latest("id"))
+        comparison = pair.latest("id")
+        if known := _merged_away(run, culprit, repository):
+            follow_merge(known, comparison)
+        record_finding(culprit, comparison)
+
+
+def _merged_away(run: Run, culprit: Culprit, repository: Repository) -> Finding | None:
+    """A `git pull` that merges makes the branch's old tip a second parent. That is no news."""
+    keys = {metric.key for metric in culprit.metrics}
+    off = run.project.findings.filter(branch=run.branch, on_branch=False)
+    for finding in off.exclude(state=FindingState.FIXED).order_by("id"):
+        sha = finding.commit.sha
+        if (
+            keys & {metric.key for metric in finding.culprit.metrics}
+            and repository.has(sha)
+            and repository.is_ancestor(sha, culprit.commit)
+            and not repository.is_ancestor(sha, culprit.last_good)
+        ):
+            return finding
+    return None
 
 
 def _recheck_improvements(

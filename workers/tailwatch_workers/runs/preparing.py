@@ -31,7 +31,11 @@ def prepare(claim: Claim[Run]) -> None:
     head = run.head or _requested(history, run.ref)
     base = _requested(history, run.base_ref) if run.base_ref else run.base
     if base and run.merge_base:
-        base = history.commit(history.repository.merge_base(base.sha, head.sha))
+        fork_point = history.repository.merge_base(base.sha, head.sha)
+        # A commit that is on that branch already has its parent to answer to.
+        if fork_point == head.sha:
+            fork_point = history.repository.ancestry(head.sha)[:2][-1]
+        base = history.commit(fork_point)
     base = base or _base_for(run, head, history)
     claim.store(head=head, base=base)
     if run.plan is None:
@@ -72,11 +76,17 @@ def _base_for(run: Run, head: Commit, history: History) -> Commit | None:
         earlier = (each for each in commits.order_by(order).iterator() if each.sha in line)
         return next((each for each in earlier if each.measured or each.sha not in broken), None)
 
+    found = None
     if run.trigger:
         own = run.trigger.runs.filter(branch=run.branch)
-        finished = own.filter(state=RunState.FINISHED).values("head")
-        found = first(Q(id__in=finished), "-depth") or first(Q(id__in=own.values("since")), "depth")
-        if found:
-            return found
-    nearest = first(Q(measured=True) | Q(id=run.since_id), "-depth")
-    return nearest or (history.commit(ancestors[0]) if ancestors else None)
+        # One still under way counts, or runs on parallel leases would all share one base.
+        covering = own.exclude(state__in=(RunState.FAILED, RunState.CANCELLED)).values("head")
+        starts = own.values_list("since", "head__sha").exclude(since=None)
+        found = first(Q(id__in=covering), "-depth") or first(
+            Q(id__in=[since for since, sha in starts if sha in line or sha == head.sha]), "depth"
+        )
+    elif run.since:
+        found = first(Q(id=run.since.id) | Q(measured=True, depth__lt=run.since.depth), "-depth")
+    found = found or first(Q(measured=True), "-depth")
+    nearest = next((sha for sha in ancestors if sha not in broken), None)
+    return found or (history.commit(nearest) if nearest else None)

@@ -23,8 +23,8 @@ def queue_backfills(claim: Claim[Project], history: History) -> None:
                 scenarios=backfill.scenarios,
                 fleet=backfill.fleet,
             ).exclude(state__in=(RunState.FAILED, RunState.CANCELLED))
-            covered = set(done.values_list("head", flat=True))
+            covered = set(done.values_list("head", "since"))
             for since, head in pairs:
-                if head.id not in covered and since != head:
+                if (head.id, since.id) not in covered and since != head:
                     fields = backfill.choices() | {"since": since, "silent": backfill.silent}
                     enqueue(project, RunCause.BACKFILL, head.sha, head=head, **fields)

@@ -46,6 +46,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/session/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Sign In By Link */
+        post: operations["tailwatch_accounts_api_sign_in_by_link"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/session/password": {
         parameters: {
             query?: never;
@@ -811,6 +828,8 @@ export interface components {
             username: string;
             /** Is Superuser */
             is_superuser: boolean;
+            /** Has Password */
+            has_password: boolean;
         };
         /** Credentials */
         Credentials: {
@@ -825,6 +844,11 @@ export interface components {
             name: string;
             /** Url */
             url: string;
+        };
+        /** LinkSecret */
+        LinkSecret: {
+            /** Secret */
+            secret: string;
         };
         /** PasswordChange */
         PasswordChange: {
@@ -1143,7 +1167,10 @@ export interface components {
             known_hosts?: string | null;
             /** Branch */
             branch?: string | null;
-            /** Spec */
+            /**
+             * Spec
+             * @description For the installation's administrators.
+             */
             spec?: string | null;
             /**
              * Baseline
@@ -1282,7 +1309,7 @@ export interface components {
             hook_secret?: string | null;
             /**
              * Api Url
-             * @description If left out, from the repository's address.
+             * @description If left out, as before or as the address implies.
              */
             api_url?: string | null;
             /**
@@ -2503,6 +2530,30 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Provider"][];
+                };
+            };
+        };
+    };
+    tailwatch_accounts_api_sign_in_by_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LinkSecret"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionOut"];
                 };
             };
         };

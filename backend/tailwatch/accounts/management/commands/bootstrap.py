@@ -25,7 +25,7 @@ class Command(BaseCommand):
         way_in = {
             "username": USERNAME,
             "password": password,
-            "login_url": issue_login_link(user),
+            "login_url": issue_login_link(user, direct=True),
             "token": issue_token(user, TOKEN_NAME)[1],
         }
         self.stdout.write(json.dumps(way_in))
