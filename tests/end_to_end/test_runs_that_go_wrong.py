@@ -4,7 +4,7 @@ import json
 
 import psutil
 
-from support.projects import WatchedProject, api, patiently
+from support.projects import WatchedProject, api
 from support.repos import MUCH_SLOWER, server_repo, spec_text
 
 
@@ -27,7 +27,8 @@ def test_a_broken_commit_fails_its_run_with_the_log_and_frees_the_lease(shared_u
         assert message in api(shared_up, f"/runs/{run['id']}/log")["text"]
     assert "DATABASE_URL" not in run["result"]["error"]
     assert "_KEY" not in run["result"]["error"]
-    patiently(lambda: api(shared_up, f"/runs/{run['id']}")["lease"]["state"] == "destroyed")
+    leases = {each["id"]: each for each in api(shared_up, "/fleets/local")["leases"]}
+    assert leases[run["lease"]["id"]]["idle_since"]
     assert ["sleep", "654"] not in [
         each.info["cmdline"] for each in psutil.process_iter(["cmdline"])
     ]

@@ -23,7 +23,7 @@ def test_a_finding_is_triaged_and_the_false_share_shown(visit, enter, regressed_
         expect(history).to_contain_text("admin noted: Only <b>noise</b>")
         expect(history).to_contain_text("admin marked it false.")
         expect(page.get_by_role("link", name="https://tracker.example/1")).to_be_visible()
-        page.get_by_role("link", name="shop", exact=True).click()
+        page.get_by_label("Breadcrumb").get_by_role("link", name="shop").click()
         expect(visit.card("Findings")).to_contain_text("1 of 1 marked false (100%)")
     finally:
         api(regressed_project.up, address, "PATCH", state="open")

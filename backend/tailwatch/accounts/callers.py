@@ -34,8 +34,11 @@ class Caller:
 
 
 class TokenAuth(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
-        return redeem_token(token)
+    def authenticate(self, request: HttpRequest, token: str) -> ApiToken:
+        if found := redeem_token(token):
+            return found
+        # Left to the session's check, a write would be refused for lack of a CSRF cookie.
+        raise HttpError(401, "The token is wrong, revoked or expired.")
 
 
 def _visitor(request: HttpRequest) -> bool:
