@@ -11,10 +11,10 @@ import { Age } from "./text";
 
 const STATES: Record<Finding["state"], string> = {
   open: "Open",
-  acknowledged: "Acknowledged: someone is on it",
-  accepted: "Accepted: move the baseline here",
+  acknowledged: "Acknowledged",
+  accepted: "Accepted",
   fixed: "Fixed",
-  false: "False: not a real change",
+  false: "False",
 };
 
 export function TriageCard({ finding, history }: { finding: Finding; history: HistoryEntry[] }) {
@@ -106,6 +106,7 @@ function TriageForm({ finding }: { finding: Finding }) {
       </label>
       <div className="wide row">
         <button disabled={Object.keys(edits).length === 0}>Save</button>
+        {edits.state === "accepted" && <span className="small">This moves the baseline here.</span>}
         {save.error && <Notice tone="bad">{save.error.message}</Notice>}
       </div>
     </form>
