@@ -129,7 +129,11 @@ def test_a_broken_commit_fails_with_its_log_and_leaves_nothing(repo, files, mess
 def test_an_interrupted_build_is_stopped(repo, stop):
     repo.commit("Slow build", {"tailwatch.yml": spec_text(flags="$(sleep 600)")})
     with subprocess.Popen(
-        [*TAILWATCH, "measure"], cwd=repo.path, env=repo.environment()
+        [*TAILWATCH, "measure"],
+        cwd=repo.path,
+        env=repo.environment(),
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         wait_until(lambda: ["sleep", "600"] in leftovers(repo))
         command.send_signal(stop)

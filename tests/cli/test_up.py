@@ -36,7 +36,7 @@ def up(tmp_path_factory):
 
 
 def test_the_token_in_server_json_opens_the_api(up):
-    url = f"{up.url}/api/v1/projects"
+    url = f"{up.url}/api/v1/users"
     assert get(url).status_code == 401
     assert get(url, headers={"Authorization": f"Bearer {up.token}"}).status_code == 200
 
