@@ -4,6 +4,12 @@ mock_provider "aws" {
   }
 }
 
+# OpenTofu's mocks would give both groups one id.
+override_resource {
+  target = aws_security_group.entrance
+  values = { id = "sg-entrance" }
+}
+
 variables {
   lease_id         = "0f0e0d0c-0b0a-4908-8706-050403020100"
   expires_at       = "2030-01-02T03:04:05+00:00"
