@@ -120,3 +120,11 @@ def test_numpy_is_not_loaded_until_the_command_runs():
     modules = "tailwatch_cli.commands.detect, tailwatch.stats.verdict, tailwatch.stats.bisection"
     code = f"import sys, {modules}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_large_file_gives_the_same_on_several_cores(count):
+    values = history(np.random.default_rng(0), plain, 12_000, {150: 9, 11_850: -9})
+    file = lines(*({"id": n, "values": each} for n, each in enumerate(values.reshape(count, -1))))
+    found = [record["changes"] for record in records(run("-", stdin=file))]
+    assert found == ([[150, 11_850]] if count == 1 else [[150], *38 * [[]], [150]])

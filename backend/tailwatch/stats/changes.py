@@ -2,8 +2,9 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,11 @@ from tailwatch.stats.steps import Step, median, persistence, weigh_step
 
 MIN_CHANGE = 0.005
 """By default smaller changes are left out, however sure they are."""
+BLOCK = 40 * WINDOW
+"""A longer series is searched in blocks of this many points, which can go to several cores."""
+
+Spread = Callable[[Callable[[Floats], list[int]], list[Floats]], Iterable[list[int]]]
+"""Like `map`."""
 
 # A machine's bad spell often lasts a few runs, so a level shorter than this needs more.
 _SETTLED = 8
@@ -52,7 +58,9 @@ class Detection:
     drifts: tuple[Drift, ...]
 
 
-def detect(values: Sequence[float | None] | Floats, *, min_change: float = MIN_CHANGE) -> Detection:
+def detect(
+    values: Sequence[float | None] | Floats, *, min_change: float = MIN_CHANGE, spread: Spread = map
+) -> Detection:
     """The steps and drifts of one series. None, NaN and infinity are gaps."""
     series = np.asarray(values, dtype=np.float64)
     places = np.flatnonzero(np.isfinite(series))
@@ -61,7 +69,9 @@ def detect(values: Sequence[float | None] | Floats, *, min_change: float = MIN_C
         return Detection((), ())
     scale = Scale.of(measured)
     points = _untied(scale.forward(measured))
-    steps = _prune(points, candidate_cuts(points), scale, min_change)
+    is_long = len(points) > BLOCK
+    cuts = _cuts_by_block(points, scale, min_change, spread) if is_long else candidate_cuts(points)
+    steps = _prune(points, cuts, scale, min_change)
     edges = [0, *(step.index for step in steps), len(points)]
 
     changes = []
@@ -111,6 +121,28 @@ def _untied(points: Floats) -> Floats:
     if np.count_nonzero(np.diff(points)) < len(points) / 5:
         quantum /= 100
     return points + np.random.default_rng(0).uniform(-quantum / 2, quantum / 2, len(points))
+
+
+def _cuts_by_block(points: Floats, scale: Scale, min_change: float, spread: Spread) -> list[int]:
+    """Each block sees beyond its ends, and a cut that either neighbour finds there is kept."""
+    starts = range(0, len(points), BLOCK)
+    blocks = [points[max(0, start - WINDOW) : start + BLOCK + WINDOW] for start in starts]
+    found = spread(partial(_strong_cuts, scale=scale, min_change=min_change), blocks)
+    everywhere = (
+        max(0, start - WINDOW) + cut
+        for start, cuts in zip(starts, found, strict=True)
+        for cut in cuts
+        if start - _SETTLED <= max(0, start - WINDOW) + cut < start + BLOCK + _SETTLED
+    )
+    apart = [0]
+    for cut in sorted(everywhere):
+        if cut - apart[-1] >= MIN_SEGMENT:
+            apart.append(cut)
+    return apart[1:]
+
+
+def _strong_cuts(points: Floats, scale: Scale, min_change: float) -> list[int]:
+    return [step.index for step in _prune(points, candidate_cuts(points), scale, min_change)]
 
 
 def _prune(points: Floats, cuts: list[int], scale: Scale, min_change: float) -> list[Step]:

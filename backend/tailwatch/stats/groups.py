@@ -8,11 +8,12 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from tailwatch.stats.changes import MIN_CHANGE, Change, Detection, Scale, detect
+from tailwatch.stats.changes import MIN_CHANGE, Change, Detection, Scale, Spread, detect
 from tailwatch.stats.intervals import Floats
 from tailwatch.stats.steps import median
 
@@ -31,12 +32,16 @@ _DRAG_REACH = 20
 
 
 def detect_group(
-    group: Sequence[Sequence[float | None] | Floats], *, min_change: float = MIN_CHANGE
+    group: Sequence[Sequence[float | None] | Floats],
+    *,
+    min_change: float = MIN_CHANGE,
+    spread: Spread = map,
 ) -> list[Detection]:
     """Like `detect` for each series, where index i of all of them is the same run."""
     if len({len(values) for values in group}) > 1:
         raise ValueError("series of one group must be equally long; write null for a gap")
-    found = [detect(values, min_change=min_change) for values in group]
+    search = partial(detect, min_change=min_change, spread=spread)
+    found = [search(values) for values in group]
     if len(group) < MIN_GROUP:
         return found
     table = np.array(group, dtype=np.float64)
@@ -56,7 +61,7 @@ def detect_group(
         centred = logs - np.nanmedian(logs, axis=1, keepdims=True)
         common = gains * _median_of_others(centred / gains)
     rows = [members[place] for place in follows]
-    uncovered = [detect(values, min_change=min_change).changes for values in np.exp(logs - common)]
+    uncovered = [search(values).changes for values in np.exp(logs - common)]
     largest = np.array(
         [
             _largest_nearby([*found[row].changes, *changes], table.shape[1])

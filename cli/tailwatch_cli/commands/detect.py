@@ -7,6 +7,7 @@ import re
 import sys
 from collections import defaultdict
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 64 * 2**20
 MAX_POINTS = 2_000_000
+MAX_PROCESSES = 8
 
 _SHAPE = 'one object a line, such as {"id": "parse", "values": [1.5, 1.4]}'
 
@@ -60,7 +62,12 @@ def detect(
         print(f"Error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
 
-    found = _search(groups, min_change / 100)
+    searched = zip(groups, _search(groups, min_change / 100), strict=True)
+    found = {
+        each.line: detection
+        for group, detections in searched
+        for each, detection in zip(group, detections, strict=True)
+    }
     for each in series:
         detection = found[each.line]
         record: dict[str, object] = {
@@ -75,16 +82,24 @@ def detect(
         print(f"Gradual drift in {drifting} of the series: see --details.", file=sys.stderr)
 
 
-def _search(groups: list[list[_Series]], min_change: float) -> dict[int, "Detection"]:
+def _search(groups: list[list[_Series]], min_change: float) -> list[list["Detection"]]:
     # The matrices are small, so more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from multiprocessing import get_context
+
+    from tailwatch.stats.changes import BLOCK
     from tailwatch.stats.groups import detect_group
 
-    found: dict[int, Detection] = {}
-    for group in groups:
-        detections = detect_group([each.values for each in group], min_change=min_change)
-        found.update(zip((each.line for each in group), detections, strict=True))
-    return found
+    search = partial(detect_group, min_change=min_change)
+    tables = [[each.values for each in group] for group in groups]
+    processes = min(len(os.sched_getaffinity(0)), MAX_PROCESSES)
+    if processes == 1 or sum(len(table) * len(table[0]) for table in tables) <= BLOCK:
+        return [search(table) for table in tables]
+    # Forked, so that no process has to import NumPy again.
+    with get_context("fork").Pool(processes) as pool:
+        if len(tables) < 2 * processes:
+            return [search(table, spread=partial(pool.map, chunksize=1)) for table in tables]
+        return pool.map(search, tables)
 
 
 def _read(file: str) -> str:

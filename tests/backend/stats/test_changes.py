@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.series import NOISES, Score, history, plain, two_levels
-from tailwatch.stats.changes import detect
+from tailwatch.stats.changes import BLOCK, detect
 
 
 @pytest.fixture
@@ -113,3 +113,9 @@ def test_any_values_give_ordered_indexes_and_plain_json(runs):
     places = [change.index for change in found.changes]
     assert places == sorted(set(places))
     assert all(np.isfinite(values[place]) for place in places)
+
+
+@pytest.mark.parametrize("offset", [-2, 0, 1])
+def test_a_step_where_two_blocks_meet_is_found_once(rng, offset):
+    steps = {500: 8, BLOCK + offset: -8, BLOCK + 40: 8}
+    assert indexes(history(rng, plain, BLOCK + 700, steps)) == list(steps)

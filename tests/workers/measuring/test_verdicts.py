@@ -101,9 +101,24 @@ def test_each_guard_starts_again_in_whole_trials(side, figures, reason):
 def test_slices_grow_to_suit_a_slower_target_and_the_first_round_is_left_out(pairing):
     plan = plan_of(pairing=pairing)
     rounds = list(more_rounds(ScriptedBench(head={"service_ns": 400e3}), plan, []))
-    assert [each.slice_ns for each in rounds] == [1_000_000] + 7 * [4_000_000]
+    assert [each.slice_ns for each in rounds] == [500_000] + 7 * [4_000_000]
     assert describe_progress(plan, rounds[:1]) == "steady: slices of 4 ms from now on"
     assert summarize(plan, "a", "b", rounds).scenarios[0].rounds == 7
+
+
+@pytest.mark.parametrize(
+    ("load", "service_ns", "slice_ns"),
+    [
+        ({"rps": "2000"}, 150e3, 500_000),
+        ({"rps": "3000"}, 50e3, 666_667),
+        ({"rps": "100"}, 3e6, 10_000_000),
+        ({"rps": "2000", "arrival": "poisson"}, 50e3, 1_000_000),
+        ([{"rps": "1000"}, {"rps": "1000"}], 50e3, 1_000_000),
+    ],
+)
+def test_only_evenly_spaced_requests_take_turns_one_by_one(load, service_ns, slice_ns):
+    bench = ScriptedBench(head={"service_ns": service_ns})
+    assert {each.slice_ns for each in more_rounds(bench, plan_of(load=load), [])} == {slice_ns}
 
 
 def test_a_flat_out_load_is_not_sliced_unless_asked():

@@ -4,8 +4,10 @@ In a sliced round each side rests half the time. Its queue drains, and its backg
 in the other's slice. Each guard looks for one way in which that could hide a change.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean, median
 
 from tailwatch.results.rounds import Pairing, Round, Side, Trial
@@ -16,6 +18,9 @@ from tailwatch.spec.scenario import Scenario
 # A neighbour takes the core for a few ms at a time, and only a shorter slice shares that out.
 SLICE_NS = (MILLISECOND, 50 * MILLISECOND)
 REQUESTS_PER_SLICE = 2
+# Evenly spaced requests keep their spacing across a switch, so they can take turns one by one.
+EVEN_SLICE_NS = MILLISECOND // 2
+MIN_GAP_TO_LATENCY = 2
 # Each switch idles a saturated target for one latency.
 FLAT_OUT_SLICE_NS = 5 * MILLISECOND
 MIN_SLICES_PER_TRIAL = 10
@@ -53,19 +58,39 @@ class Choice:
 
 def slice_length(scenario: Scenario, first: Round | None = None) -> int:
     """As short as the rate allows, unless the first sliced round showed that to be too short."""
-    shortest, longest = SLICE_NS
-    wanted = REQUESTS_PER_SLICE * SECOND / scenario.rate if scenario.rate else FLAT_OUT_SLICE_NS
-    length = int(min(max(wanted, shortest), longest))
+    length = _shortest_slice(scenario)
     if first is None:
         return length
-    needed = max(
-        MIN_SLICE_TO_LATENCY * max(trial.service_ns for trial in first.trials.values()),
-        MIN_SLICE_TO_CLOCK_UNCERTAINTY * first.clock_uncertainty_ns,
-    )
-    if LEAST_HEADROOM * needed <= length:
+    latency = max(trial.service_ns for trial in first.trials.values())
+    for_clocks = MIN_SLICE_TO_CLOCK_UNCERTAINTY * first.clock_uncertainty_ns
+    replies_fit = LEAST_HEADROOM * latency <= _longest_reply(scenario, length)
+    if replies_fit and LEAST_HEADROOM * for_clocks <= length:
         return length
-    room = min(longest, scenario.duration // MIN_SLICES_PER_TRIAL)
+    needed = max(MIN_SLICE_TO_LATENCY * latency, for_clocks)
+    room = min(SLICE_NS[1], scenario.duration // MIN_SLICES_PER_TRIAL)
     return max(length, int(min(GROWN_HEADROOM * needed, room)))
+
+
+def _even_gap(scenario: Scenario) -> float | None:
+    """The time between requests, where that is constant and fits in a slice."""
+    load, *others = scenario.load
+    if others or load.rps is None or load.arrival != "even" or SECOND / load.rps > SLICE_NS[1]:
+        return None
+    return SECOND / load.rps
+
+
+def _shortest_slice(scenario: Scenario) -> int:
+    if gap := _even_gap(scenario):
+        return round(gap * math.ceil(EVEN_SLICE_NS / gap))
+    shortest, longest = SLICE_NS
+    wanted = REQUESTS_PER_SLICE * SECOND / scenario.rate if scenario.rate else FLAT_OUT_SLICE_NS
+    return int(min(max(wanted, shortest), longest))
+
+
+def _longest_reply(scenario: Scenario, slice_ns: int) -> float:
+    """A longer one would often still be under way when the other side gets a request."""
+    gap = _even_gap(scenario) if slice_ns == _shortest_slice(scenario) else None
+    return max(slice_ns / MIN_SLICE_TO_LATENCY, (gap or 0) / MIN_GAP_TO_LATENCY)
 
 
 def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
@@ -82,9 +107,9 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
         return Choice("sequential", "the trial is too short to slice at this rate")
     sliced = [each for each in rounds if slicing.counts(each)]
     if len(sliced) >= ROUNDS_BEFORE_GUARDS:
-        guards = (
+        guards: tuple[Callable[[Sequence[Round]], str | None], ...] = (
             _unsure_clocks,
-            _slow_replies,
+            partial(_slow_replies, scenario),
             _near_saturation,
             _busy_at_rest,
             _work_off_the_path,
@@ -113,9 +138,9 @@ def _unsure_clocks(rounds: Sequence[Round]) -> str | None:
     return None
 
 
-def _slow_replies(rounds: Sequence[Round]) -> str | None:
+def _slow_replies(scenario: Scenario, rounds: Sequence[Round]) -> str | None:
     latency, side = _worse_side(rounds, lambda trial: trial.service_ns)
-    if latency * MIN_SLICE_TO_LATENCY > (rounds[0].slice_ns or 0):
+    if latency > _longest_reply(scenario, rounds[0].slice_ns or 0):
         return f"{side}'s replies take {format_duration(latency)}, too long for a slice"
     return None
 
