@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,3 +129,12 @@ def test_a_large_file_gives_the_same_on_several_cores(count):
     file = lines(*({"id": n, "values": each} for n, each in enumerate(values.reshape(count, -1))))
     found = [record["changes"] for record in records(run("-", stdin=file))]
     assert found == ([[150, 11_850]] if count == 1 else [[150], *38 * [[]], [150]])
+
+
+def test_the_installed_command_ends_after_using_several_cores():
+    values = history(np.random.default_rng(0), plain, 12_000, {150: 9})
+    file = lines(*({"id": n, "values": each} for n, each in enumerate(values.reshape(40, -1))))
+    command = [Path(sys.executable).with_name("tailwatch"), "detect", "-"]
+    done = subprocess.run(command, input=file, text=True, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads(done.stdout.splitlines()[0]) == {"id": 0, "changes": [150]}

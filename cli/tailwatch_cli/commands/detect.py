@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import signal
 import sys
 from collections import defaultdict
 from dataclasses import asdict, dataclass
@@ -85,6 +86,7 @@ def detect(
 def _search(groups: list[list[_Series]], min_change: float) -> list[list["Detection"]]:
     # The matrices are small, so more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
     from tailwatch.stats.changes import BLOCK
@@ -96,10 +98,16 @@ def _search(groups: list[list[_Series]], min_change: float) -> list[list["Detect
     if processes == 1 or sum(len(table) * len(table[0]) for table in tables) <= BLOCK:
         return [search(table) for table in tables]
     # Forked, so that no process has to import NumPy again.
-    with get_context("fork").Pool(processes) as pool:
+    with ProcessPoolExecutor(processes, get_context("fork"), _end_on_signals) as pool:
         if len(tables) < 2 * processes:
-            return [search(table, spread=partial(pool.map, chunksize=1)) for table in tables]
-        return pool.map(search, tables)
+            return [search(table, spread=pool.map) for table in tables]
+        return list(pool.map(search, tables, chunksize=math.ceil(len(tables) / (4 * processes))))
+
+
+def _end_on_signals() -> None:
+    """The handlers that a child inherits raise an exception, which a pool would swallow."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _read(file: str) -> str:
