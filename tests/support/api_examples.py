@@ -22,6 +22,8 @@ BODIES = {
     "POST /tokens": lambda _: {"name": "CI"},
     "POST /users": lambda _: {"username": "newcomer"},
     "POST /projects": lambda world: {"name": "new", "repository": str(world.repo.path)},
+    "POST /repositories/check": lambda world: {"repository": str(world.repo.path)},
+    "POST /specs/check": lambda _: {"spec": "target: {}"},
     "POST /fleets": lambda _: {"name": "new", "module": "local"},
     "PUT /projects/{name}/members/{username}": lambda _: {"role": "viewer"},
     "PUT /projects/{name}/triggers/{trigger}": lambda _: {"event": "push"},

@@ -1,19 +1,25 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from ninja import Router, Schema
+from ninja import Query, Router, Schema
 from ninja.pagination import paginate
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from tailwatch.accounts.callers import ANYONE, caller
 from tailwatch.alerts.api import DeliveryOut
 from tailwatch.alerts.models import Delivery
 from tailwatch.findings import triage
 from tailwatch.findings.models import EntryKind, Finding, FindingState, HistoryEntry
-from tailwatch.projects.access import project_for, require_role, role_in, visible_row
+from tailwatch.projects.access import (
+    project_for,
+    require_role,
+    role_in,
+    visible_projects,
+    visible_row,
+)
 from tailwatch.projects.models import Role
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import Culprit
@@ -35,6 +41,30 @@ class Triage(Body):
     note: Annotated[Text, Field(max_length=MAX_NOTE_CHARS)] = ""
 
 
+class InboxQuery(BaseModel):
+    state: FindingState | Literal["unresolved"] | None = Field(
+        None, description="`unresolved` is open or acknowledged, and still on its branch."
+    )
+    project: Text | None = None
+    assignee: Text | None = None
+    search: Annotated[Text, Field(max_length=200)] = Field(
+        "", description="In the culprit's subject, its author's name, or the start of its hash."
+    )
+
+    def condition(self) -> Q:
+        exact = {"project__name": self.project, "assignee__username": self.assignee}
+        wanted = Q(**{field: value for field, value in exact.items() if value})
+        if self.state:
+            wanted &= Finding.UNRESOLVED if self.state == "unresolved" else Q(state=self.state)
+        for word in self.search.split():
+            wanted &= (
+                Q(commit__subject__icontains=word)
+                | Q(commit__author_name__icontains=word)
+                | Q(commit__sha__istartswith=word)
+            )
+        return wanted
+
+
 class HistoryOut(Schema):
     user: str | None = Field(None, alias="user.username", description="Null for Tailwatch itself.")
     kind: EntryKind
@@ -53,6 +83,7 @@ class FindingBrief(Schema):
     link: str
     summary: str
     commit: CommitOut
+    depth: int = Field(alias="commit.depth", description="The commit's place in git order.")
     last_good: CommitOut
     fixed_by: CommitOut | None
     comparison_id: int
@@ -83,7 +114,19 @@ def list_findings(
 ) -> QuerySet[Finding]:
     """Newest first."""
     findings = project_for(request, name).findings.filter(**{"state": state} if state else {})
-    return findings.select_related("commit", "last_good", "fixed_by", "assignee").order_by("-id")
+    return _listed(findings)
+
+
+@router.get("/findings", response=list[FindingBrief], auth=ANYONE)
+@paginate
+def list_all_findings(request: HttpRequest, query: Query[InboxQuery]) -> QuerySet[Finding]:
+    """Of every project that you may see, newest first."""
+    return _listed(Finding.objects.filter(query.condition(), project__in=visible_projects(request)))
+
+
+def _listed(findings: QuerySet[Finding]) -> QuerySet[Finding]:
+    related = ("project", "commit", "last_good", "fixed_by", "assignee")
+    return findings.select_related(*related).order_by("-id")
 
 
 @router.get("/findings/{int:finding_id}", response=FindingOut, auth=ANYONE)

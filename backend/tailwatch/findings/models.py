@@ -15,7 +15,8 @@ class FindingState(models.TextChoices):
 class Finding(models.Model):
     """A regression that repeated on a second lease. One for each culprit."""
 
-    UNRESOLVED = models.Q(state__in=(FindingState.OPEN, FindingState.ACKNOWLEDGED), on_branch=True)
+    UNRESOLVED_STATES = (FindingState.OPEN, FindingState.ACKNOWLEDGED)
+    UNRESOLVED = models.Q(state__in=UNRESOLVED_STATES, on_branch=True)
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
     branch = models.TextField(blank=True)

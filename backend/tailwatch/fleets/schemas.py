@@ -111,6 +111,8 @@ class LiveLease(Schema):
     project: str | None = Field(None, alias="project.name")
     state: LeaseState
     slot: int
+    machines: int
+    machine_class: str
     idle_since: datetime | None
     released: bool
     expires_at: datetime

@@ -1,11 +1,13 @@
 """What a fleet has used this calendar month (UTC), and whether it may use more."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from tailwatch.fleets.models import Fleet
+from tailwatch.fleets.models import Fleet, Lease
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,32 @@ class Usage:
 
 def usage_this_month(fleet: Fleet) -> Usage:
     """From each apply until its destroy ends, idle time included."""
-    start = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-    leases = fleet.leases.filter(Q(destroyed_at=None) | Q(destroyed_at__gt=start)).only(
+    start = month_start()
+    return _usage([(lease, lease.hours_since(start)) for lease in _leases_since(fleet, start)])
+
+
+def usage_so_far(fleet: Fleet) -> dict[datetime, Usage]:
+    """This month's running total, at each midnight and now."""
+    start, now = month_start(), timezone.now()
+    totals = [(lease, lease.hours_since(start)) for lease in _leases_since(fleet, start)]
+    midnights = (start + timedelta(days=day) for day in range(now.day))
+    return {
+        time: _usage([(lease, max(0, hours - lease.hours_since(time))) for lease, hours in totals])
+        for time in midnights
+    } | {now: _usage(totals)}
+
+
+def month_start() -> datetime:
+    return timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+
+
+def _leases_since(fleet: Fleet, start: datetime) -> QuerySet[Lease]:
+    return fleet.leases.filter(Q(destroyed_at=None) | Q(destroyed_at__gt=start)).only(
         "fleet", "requested_at", "destroyed_at", "machines", "hourly_cost"
     )
-    hours = [(lease, lease.hours_since(start)) for lease in leases]
+
+
+def _usage(hours: Sequence[tuple[Lease, float]]) -> Usage:
     costs = [h * lease.hourly_cost for lease, h in hours if lease.hourly_cost is not None]
     return Usage(sum(h * lease.machines for lease, h in hours), sum(costs) if costs else None)
 

@@ -38,7 +38,7 @@ def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
         fleet=Fleet.named(body.fleet),
     )
     project.stored_spec()
-    _reach(project)
+    reach(project)
     try:
         with transaction.atomic():
             project.save()
@@ -76,7 +76,7 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
         setattr(project, field, value)
     project.stored_spec()
     if changes.keys() & _WAYS_IN:
-        _reach(project)
+        reach(project)
         changes |= {"branch": project.branch, "known_hosts": project.known_hosts}
     with transaction.atomic():
         project.store(**changes)
@@ -85,7 +85,7 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     return project
 
 
-def _reach(project: Project) -> None:
+def reach(project: Project) -> None:
     """Proves the credentials, and settles the branch and the host's key."""
     address = project.repository
     if project.token and not address.startswith(("https://", "http://")):

@@ -8,6 +8,15 @@ Side = Literal["base", "head"]
 Pairing = Literal["sliced", "sequential"]
 
 
+class Reading(BaseModel):
+    """What the target used in a stretch of the window, which begins where the last one ended."""
+
+    until_ns: int
+    """On the side's own clock, which stands still during the other side's slices."""
+    cpu_ns: int
+    rss_bytes: int
+
+
 class Trial(BaseModel):
     """One fresh start of the target, a warm-up and a measured window."""
 
@@ -23,6 +32,11 @@ class Trial(BaseModel):
     """Cores that the target used while it had no requests. Sliced rounds only."""
     loads: list[dict[str, Any]] = []
     """The generator's own figures for each `load` on each `host`, and their `metrics`."""
+    readings: list[Reading] = []
+
+    @property
+    def duration_ns(self) -> int:
+        return max((load["duration_ns"] for load in self.loads), default=0)
 
 
 class Problem(BaseModel):

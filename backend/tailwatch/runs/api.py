@@ -1,38 +1,55 @@
+from typing import Literal
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from ninja import Router, Status
+from ninja import Query, Router, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
+from pydantic import BaseModel, Field
 
 from tailwatch.accounts.callers import ANYONE
 from tailwatch.errors import TailwatchError
 from tailwatch.projects.access import project_for, require_role, visible_row
 from tailwatch.projects.models import Role
-from tailwatch.runs.models import Backfill, Comparison, Run, RunCause
+from tailwatch.runs.models import Backfill, Run, RunCause, RunState
 from tailwatch.runs.queue import cancel, cancel_queued, enqueue, retry
 from tailwatch.runs.schemas import (
+    LOG_CURSOR,
     BackfillOut,
-    ComparisonOut,
     Log,
     NewBackfill,
     NewRun,
     RunBrief,
     RunOut,
-    ScenarioTrials,
-    trials_by_scenario,
 )
+from tailwatch.stats.verdict import Verdict
 
 router = Router(tags=["runs"])
 
 MAX_BACKFILL_RUNS = 1000
 
+_KINDS_OF_RUN = {
+    "unfinished": ~Q(state__in=Run.ENDED),
+    "started": ~Q(state__in=(*Run.ENDED, RunState.QUEUED)),
+    "regressed": Q(result__verdict=Verdict.REGRESSED),
+    "failed": Q(state=RunState.FAILED),
+}
+
+
+class LogQuery(BaseModel):
+    after: str = Field("", pattern=LOG_CURSOR, description="The `cursor` of an earlier reply.")
+
 
 @router.get("/projects/{name}/runs", response=list[RunBrief], auth=ANYONE)
 @paginate
-def list_runs(request: HttpRequest, name: str) -> QuerySet[Run]:
-    """Newest first."""
-    runs = project_for(request, name).runs
+def list_runs(
+    request: HttpRequest,
+    name: str,
+    only: Literal["unfinished", "started", "regressed", "failed"] | None = None,
+) -> QuerySet[Run]:
+    """Newest first. Those `started` are unfinished, and no longer queued."""
+    runs = project_for(request, name).runs.filter(_KINDS_OF_RUN[only] if only else Q())
     return runs.select_related("base", "head", "trigger", "pull_request").order_by("-id")
 
 
@@ -74,9 +91,9 @@ def get_run(request: HttpRequest, run_id: int) -> Run:
 
 
 @router.get("/runs/{int:run_id}/log", response=Log)
-def get_run_log(request: HttpRequest, run_id: int) -> Log:
+def get_run_log(request: HttpRequest, run_id: int, query: Query[LogQuery]) -> Log:
     """Not public, since it describes the fleet's machines."""
-    return Log.under(_run_for(request, run_id, Role.VIEWER).log_prefix)
+    return Log.under(_run_for(request, run_id, Role.VIEWER).log_prefix, query.after)
 
 
 def _run_for(request: HttpRequest, run_id: int, needs: Role = Role.MAINTAINER) -> Run:
@@ -100,14 +117,3 @@ def retry_run(request: HttpRequest, run_id: int) -> Status[Run]:
     if run.state not in Run.ENDED:
         raise HttpError(409, f"Run {run_id} has not ended. Cancel it first.")
     return Status(201, retry(run))
-
-
-@router.get("/comparisons/{int:comparison_id}", response=ComparisonOut, auth=ANYONE)
-def get_comparison(request: HttpRequest, comparison_id: int) -> Comparison:
-    return visible_row(request, Comparison, comparison_id, via="run__project")
-
-
-@router.get("/comparisons/{int:comparison_id}/trials", response=list[ScenarioTrials], auth=ANYONE)
-def get_trials(request: HttpRequest, comparison_id: int) -> list[ScenarioTrials]:
-    """Each scenario's latency distributions and rounds, so far."""
-    return trials_by_scenario(get_comparison(request, comparison_id).stored_rounds())

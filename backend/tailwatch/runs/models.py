@@ -213,6 +213,7 @@ class Trial(models.Model):
     service_ns = models.FloatField()
     resting_cpu = models.FloatField(null=True)
     loads = models.JSONField()
+    readings = models.JSONField(default=list)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["round", "side"], name="one_trial"),)

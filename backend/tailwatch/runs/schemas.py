@@ -1,23 +1,27 @@
 from datetime import datetime
+from itertools import chain, repeat
 from typing import Annotated, Any, Self
 from uuid import UUID
 
+from django.db.models import Q
 from django.http import HttpRequest
 from ninja import Schema
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from tailwatch import artifacts
+from tailwatch.findings.models import Finding
 from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
-from tailwatch.results.histogram import Histogram
-from tailwatch.results.rounds import Pairing, Round, Side
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
 from tailwatch.site.schemas import Text
 from tailwatch.stats.verdict import Verdict
 from tailwatch.triggers.schemas import ChoicesIn
 
 Ref = Annotated[Text, Field(min_length=1, max_length=300)]
+# Terraform and a run's step write at the same time, each to a part of its own.
+GROWING_LOG_PARTS = 8
+LOG_CURSOR = rf"^([0-9]{{1,10}}(\.[0-9]{{1,10}}){{0,{GROWING_LOG_PARTS}}})?$"
 
 
 class NewRun(ChoicesIn):
@@ -40,10 +44,17 @@ class BackfillOut(Schema):
 
 class Log(Schema):
     text: str
+    cursor: str = Field(description="Send it as `after` to get only what has been written since.")
 
     @classmethod
-    def under(cls, prefix: str) -> Self:
-        return cls(text=b"".join(map(artifacts.get, artifacts.keys_under(prefix))).decode())
+    def under(cls, prefix: str, after: str = "") -> Self:
+        """A cursor counts the parts that are over, and then the bytes read of each later one."""
+        over, *read = map(int, (after or "0").split("."))
+        parts = [artifacts.get(key) for key in artifacts.keys_under(prefix)[over:]]
+        news = (part[start:] for part, start in zip(parts, chain(read, repeat(0)), strict=False))
+        growing = [len(part) for part in parts[-GROWING_LOG_PARTS:]]
+        cursor = ".".join(map(str, [over + len(parts) - len(growing), *growing]))
+        return cls(text=b"".join(news).decode(errors="replace"), cursor=cursor)
 
 
 class LeaseOut(Schema):
@@ -85,6 +96,8 @@ class Outcome(Schema):
 class ComparisonBrief(Outcome):
     purpose: ComparisonPurpose
     head: CommitOut
+    base_depth: int | None = Field(None, alias="base.depth")
+    head_depth: int = Field(alias="head.depth", description="Its place in git order.")
 
 
 class RunBrief(Outcome):
@@ -111,6 +124,8 @@ class RunOut(RunBrief):
     lease: LeaseOut | None
     result: ComparisonResult | None
     comparisons: list[ComparisonBrief]
+    follow_ups: list[RunBrief] = Field(description="The runs that repeat or recheck its result.")
+    finding_ids: list[int] = Field(description="What it, or a follow-up, found.")
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")
@@ -118,6 +133,11 @@ class RunOut(RunBrief):
     @staticmethod
     def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
         return _result_for(context["request"], run)
+
+    @staticmethod
+    def resolve_finding_ids(run: Run) -> list[int]:
+        found = Q(comparison__run=run) | Q(comparison__run__parent=run)
+        return list(Finding.objects.filter(found).order_by("id").values_list("id", flat=True))
 
     @staticmethod
     def resolve_vm_hours(run: Run) -> float:
@@ -133,92 +153,3 @@ class ComparisonOut(ComparisonBrief):
     run_id: int
     lease: LeaseOut | None = Field(alias="run.lease")
     result: ComparisonResult | None
-
-
-class Distribution(BaseModel):
-    """The histograms of one side's trials, merged."""
-
-    requests: int
-    quantiles: list[float]
-    latencies_ns: list[float]
-
-
-class RoundOut(BaseModel):
-    valid: bool
-    metrics: dict[Side, dict[str, float]]
-
-
-class HostFigures(BaseModel):
-    """What one generator host saw of one side, over all loads and rounds."""
-
-    host: str
-    side: Side
-    sent: int
-    succeeded: int
-    unsent: int
-    p50_ns: float | None
-    p99_ns: float | None
-
-
-class ScenarioTrials(BaseModel):
-    scenario: str
-    pairing: Pairing
-    distributions: dict[Side, Distribution]
-    rounds: list[RoundOut]
-    hosts: list[HostFigures]
-
-
-def trials_by_scenario(rounds: list[Round]) -> list[ScenarioTrials]:
-    """Rounds that were abandoned for another pairing or slice are left out, as in the verdict."""
-    final = {each.scenario: (each.pairing, each.slice_ns) for each in rounds}
-    scenarios = []
-    for name, (pairing, slice_ns) in final.items():
-        own = [each for each in rounds if (each.scenario, each.slice_ns) == (name, slice_ns)]
-        scenarios.append(
-            ScenarioTrials(
-                scenario=name,
-                pairing=pairing,
-                distributions={side: _distribution(own, side) for side in own[0].trials},
-                rounds=[
-                    RoundOut(valid=r.valid, metrics={s: t.metrics for s, t in r.trials.items()})
-                    for r in own
-                ],
-                hosts=_host_figures(own),
-            )
-        )
-    return scenarios
-
-
-def _distribution(rounds: list[Round], side: Side) -> Distribution:
-    merged = Histogram.merge(text for each in rounds for text in each.trials[side].latency)
-    curve = merged.curve()
-    return Distribution(
-        requests=merged.count,
-        quantiles=[quantile for quantile, _ in curve],
-        latencies_ns=[latency for _, latency in curve],
-    )
-
-
-def _host_figures(rounds: list[Round]) -> list[HostFigures]:
-    shares: dict[tuple[str, Side], list[dict[str, Any]]] = {}
-    latency: dict[tuple[str, Side], list[str]] = {}
-    for side, trial in (item for each in rounds for item in each.trials.items()):
-        for load in trial.loads:
-            key = (load.get("host", "local"), side)
-            shares.setdefault(key, []).append(load["counts"])
-            # Of a load's histograms, the one that the trial took its latency from.
-            own = set(load.get("histograms", {}).values()) & set(trial.latency)
-            latency.setdefault(key, []).extend(own)
-    figures = []
-    for key, counts in sorted(shares.items()):
-        merged = Histogram.merge(latency[key])
-        figures.append(
-            HostFigures(
-                host=key[0],
-                side=key[1],
-                **{name: sum(c[name] for c in counts) for name in ("sent", "succeeded", "unsent")},
-                p50_ns=merged.value_at(0.5) if merged.count else None,
-                p99_ns=merged.value_at(0.99) if merged.count else None,
-            )
-        )
-    return figures

@@ -1,17 +1,31 @@
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
-from django.db.models import Case, Count, Q, When
-from django.http import HttpRequest
+from django.db.models import Case, When
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.gzip import gzip_page
 from ninja import Query, Router, Schema
+from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
 from tailwatch.accounts.callers import ANYONE
 from tailwatch.projects.access import project_for
+from tailwatch.projects.models import Project
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.metrics import METRICS
 from tailwatch.results.rounds import Pairing
-from tailwatch.results.units import Unit
+from tailwatch.results.spreadsheet import as_csv
+from tailwatch.series.charting import (
+    ChartPoint,
+    MetricOut,
+    TrendChart,
+    TrendSummary,
+    chart,
+    summaries,
+)
+from tailwatch.series.lines import Line, Stretch
 from tailwatch.series.models import Point
+from tailwatch.site.downloads import download, json_reply
 from tailwatch.site.schemas import Text
 from tailwatch.stats.verdict import Verdict
 
@@ -19,20 +33,34 @@ router = Router(tags=["series"])
 
 MAX_POINTS = 5000
 
-
-class MetricOut(BaseModel):
-    scenario: str
-    metric: str
-    label: str
-    unit: Unit
-    higher_is_better: bool
-    watched: bool
+Depth = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
 class TrendQuery(BaseModel):
     scenario: Text
     metric: Text
     limit: int = Field(500, ge=1, le=MAX_POINTS, description="This many of the newest points.")
+
+
+class LineQuery(BaseModel):
+    scenario: Text
+    metric: Text
+    first_depth: Depth | None = None
+    last_depth: Depth | None = None
+    last: int | None = Field(None, ge=1, le=10**6, description="Only this many of the newest.")
+    around: Depth | None = Field(None, description="With `last`: those nearest to this depth.")
+
+    def line_in(self, project: Project) -> Line:
+        stretch = Stretch(self.first_depth, self.last_depth, self.around, self.last)
+        return Line.read(project, self.scenario, self.metric, stretch)
+
+
+class ChartQuery(LineQuery):
+    points: int = Field(600, ge=10, le=MAX_POINTS, description="Thin it to about this many.")
+
+
+class TrendExportQuery(LineQuery):
+    format: Literal["json", "csv"] = "json"
 
 
 class PointOut(Schema):
@@ -54,19 +82,38 @@ class PointOut(Schema):
 
 
 @router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
-def list_metrics(request: HttpRequest, name: str) -> list[MetricOut]:
+def list_metrics(request: HttpRequest, name: str) -> Sequence[MetricOut]:
     """Every scenario and metric that has a trend."""
-    rows = (
-        project_for(request, name)
-        .series.values_list("scenario", "metric")
-        .annotate(judged=Count("points", filter=Q(points__verdict__in=list(Verdict))))
-    )
-    return [
-        MetricOut(scenario=scenario, metric=metric, watched=judged > 0, **vars(METRICS[metric]))
-        for scenario, metric, judged in sorted(
-            rows, key=lambda row: (row[0], list(METRICS).index(row[1]))
-        )
-    ]
+    return list(summaries(project_for(request, name)))
+
+
+@router.get("/projects/{name}/trends", response=list[TrendSummary], auth=ANYONE)
+@decorate_view(gzip_page)
+def list_trends(request: HttpRequest, name: str) -> HttpResponse:
+    """The newest stretch of every scenario and metric."""
+    return json_reply(list(summaries(project_for(request, name))))
+
+
+@router.get("/projects/{name}/trend/chart", response=TrendChart, auth=ANYONE)
+@decorate_view(gzip_page)
+def get_trend_chart(request: HttpRequest, name: str, query: Query[ChartQuery]) -> HttpResponse:
+    """Thinning keeps each stretch's extremes, and the points on both sides of every finding."""
+    project = project_for(request, name)
+    return json_reply(chart(project, query.line_in(project), query.points))
+
+
+@router.get("/projects/{name}/trend/export", response=TrendChart, auth=ANYONE)
+@decorate_view(gzip_page)
+def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]) -> HttpResponse:
+    """A file with every point."""
+    project = project_for(request, name)
+    whole, about = chart(project, query.line_in(project), None), (query.scenario, query.metric)
+    if query.format == "json":
+        return download(whole.model_dump_json(), (name, *about), "json")
+    unit = METRICS[query.metric].unit if query.metric in METRICS else ""
+    rows = ([*about, unit, *vars(point).values()] for point in whole.points)
+    columns = ["scenario", "metric", "unit", *ChartPoint.model_fields]
+    return download(as_csv(columns, rows), (name, *about), "csv")
 
 
 @router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)

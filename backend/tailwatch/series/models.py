@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 
 _KEY = [
@@ -29,6 +31,8 @@ class Point(models.Model):
 
     series = models.ForeignKey(Series, models.CASCADE, related_name="points")
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    depth = models.IntegerField()
+    """The commit's, repeated so that one index gives a series in git order."""
     comparison = models.ForeignKey("runs.Comparison", models.CASCADE, related_name="+")
     value = models.FloatField()
     low = models.FloatField(null=True)
@@ -39,6 +43,11 @@ class Point(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["series", "commit"], name="one_point"),)
+        indexes = (models.Index(fields=["series", "depth"], name="points_in_order"),)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.depth = self.commit.depth
+        super().save(*args, **kwargs)
 
 
 class Rename(models.Model):

@@ -1,6 +1,6 @@
 """Carries a scenario's series over to its new name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from django.forms import model_to_dict
 
@@ -25,9 +25,19 @@ def note_renames(head: Commit, scenarios: Mapping[str, Scenario]) -> None:
 
 def present_name(project_id: int, name: str, depth: int) -> str:
     """What a scenario is called now, given its name at a commit."""
-    for rename in Rename.objects.filter(project=project_id, depth__gt=depth).order_by("depth"):
-        name = rename.new if name == rename.old else name
-    return name
+    return present_names(project_id)(name, depth)
+
+
+def present_names(project_id: int) -> Callable[[str, int], str]:
+    """`present_name`, for many names at the cost of one query."""
+    renames = list(Rename.objects.filter(project=project_id).order_by("depth"))
+
+    def present(name: str, depth: int) -> str:
+        for rename in renames:
+            name = rename.new if rename.depth > depth and name == rename.old else name
+        return name
+
+    return present
 
 
 def _move_points(rename: Rename) -> None:

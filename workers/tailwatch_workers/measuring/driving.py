@@ -13,7 +13,7 @@ from tailwatch_workers.hosts.host import Host, Hosts, Sample
 from tailwatch_workers.measuring.generator import Figures, Generator, Report, Schedule
 from tailwatch_workers.measuring.placement import Placement, place
 from tailwatch_workers.measuring.targets import RunningTarget
-from tailwatch_workers.measuring.trials import Observed, make_trial
+from tailwatch_workers.measuring.trials import Observed, make_trial, reading_times
 
 # Time for the generators to start and connect before their common instant.
 FIRST_LEAD_NS = 30 * MILLISECOND
@@ -64,6 +64,9 @@ class Driver:
         with ExitStack() as stack:
             at_start = host.sample_at(names, start + offsets[host] + schedule.warmup_ns)
             at_end = host.sample_at(names, start + offsets[host] + schedule.total_ns)
+            window = start + offsets[host] + schedule.warmup_ns
+            times = reading_times(schedule.scenario.duration)
+            midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             for generator, instant in zip(generators, due, strict=True):
                 stack.enter_context(generator.host.stopping(generator.name))
                 generator.start(schedule, instant)
@@ -81,6 +84,7 @@ class Driver:
                 _cores_used(target, *resting) if resting else None,
                 target.startup_ns,
                 target.capacity,
+                [(at, target.usage_in(sample())) for at, sample in midway.items()],
             )
             trials.append(make_trial(list(zip(generators, figures, strict=True)), observed))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))

@@ -1,17 +1,24 @@
 """From the generators' and the host's raw figures to one number per metric."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 from tailwatch.results.histogram import Histogram
 from tailwatch.results.metrics import METRICS
-from tailwatch.results.rounds import Trial
+from tailwatch.results.rounds import Reading, Trial
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Load
 from tailwatch_workers.hosts.host import Usage
 from tailwatch_workers.measuring.generator import Figures, Generator
 
 _CONNECTION_FAILURES = "benchmark.pool_connection_failure"
+# Reading a target's usage takes about a millisecond on its host, which short trials are spared.
+LEAST_READING_NS = 2 * SECOND
+MAX_READINGS = 60
+MAX_STORED_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,14 @@ class Observed:
     resting_cpu: float | None
     startup_ns: int
     cpus: float
+    midway: Sequence[tuple[int, Usage]] = ()
+    """At each of the `reading_times`."""
+
+
+def reading_times(duration_ns: int) -> range:
+    """When to read the target's usage within a window, on the side's own clock."""
+    step = max(LEAST_READING_NS, math.ceil(duration_ns / MAX_READINGS / SECOND) * SECOND)
+    return range(step, duration_ns - step // 2 + 1, step)
 
 
 def make_trial(loads: Sequence[tuple[Generator, Figures]], observed: Observed) -> Trial:
@@ -61,7 +76,16 @@ def make_trial(loads: Sequence[tuple[Generator, Figures]], observed: Observed) -
         service_ns=service_ns,
         resting_cpu=observed.resting_cpu,
         loads=[_for_storage(generator, figures) for generator, figures in loads],
+        readings=_readings(observed, duration_ns),
     )
+
+
+def _readings(observed: Observed, duration_ns: int) -> list[Reading]:
+    usages = [(0, observed.at_start), *observed.midway, (duration_ns, observed.at_end)]
+    return [
+        Reading(until_ns=until, cpu_ns=max(0, now.cpu_ns - before.cpu_ns), rss_bytes=now.rss_bytes)
+        for (_, before), (until, now) in pairwise(usages)
+    ]
 
 
 def _latency(load: Load, figures: Figures) -> str | None:
@@ -90,4 +114,17 @@ def _for_storage(generator: Generator, figures: Figures) -> dict[str, object]:
     stored |= {"host": generator.host.name, "load": generator.load_index, "metrics": metrics}
     if len(stored.get("workers", ())) == 1:
         del stored["workers"]  # A lone worker's figures only repeat the totals.
+    if len(stored.get("seconds", ())) > MAX_STORED_SECONDS:
+        stored["seconds"] = _fewer(stored["seconds"])
     return stored
+
+
+def _fewer(seconds: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each entry stands for the time up to the next, with the latency of its worst second."""
+    step = math.ceil(len(seconds) / MAX_STORED_SECONDS)
+    return [
+        {"second": group[0]["second"]}
+        | {name: sum(each[name] for each in group) for name in ("completed", "errors")}
+        | {name: max(each[name] or 0 for each in group) or None for name in ("p50_ns", "p99_ns")}
+        for group in (seconds[start : start + step] for start in range(0, len(seconds), step))
+    ]

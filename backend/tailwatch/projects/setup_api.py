@@ -1,0 +1,77 @@
+"""Checks that come before a project is added or changed. They store nothing."""
+
+import re
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from tailwatch.accounts.callers import require_administrator
+from tailwatch.projects.api import reach
+from tailwatch.projects.models import Project
+from tailwatch.projects.schemas import Address, DeployKey
+from tailwatch.site.schemas import Body, Secret, Text
+from tailwatch.spec.document import SpecError
+from tailwatch.spec.reader import parse_spec
+
+router = Router(tags=["projects"])
+
+
+class RepositoryToCheck(Body):
+    repository: Address
+    token: Secret = ""
+    deploy_key: DeployKey = ""
+    branch: Text = Field("", description="The repository's default, if empty.")
+
+
+class RepositoryCheck(BaseModel):
+    branch: str
+
+
+class SpecToCheck(Body):
+    spec: Text
+
+
+class SpecProblem(BaseModel):
+    line: int | None
+    message: str
+
+
+class ScenarioOutline(BaseModel):
+    name: str
+    rate: float | None = Field(description="Requests a second. Null for flat out.")
+    duration_ns: int
+    watched: list[str]
+
+
+class SpecCheck(BaseModel):
+    problems: list[SpecProblem] = []
+    scenarios: list[ScenarioOutline] = []
+
+
+@router.post("/repositories/check", response=RepositoryCheck)
+def check_repository(request: HttpRequest, body: RepositoryToCheck) -> RepositoryCheck:
+    """Reads it as adding a project would, and names the branch that would be watched."""
+    require_administrator(request, "add a project")
+    project = Project(**body.model_dump())
+    reach(project)
+    return RepositoryCheck(branch=project.branch)
+
+
+@router.post("/specs/check", response=SpecCheck)
+def check_spec(request: HttpRequest, body: SpecToCheck) -> SpecCheck:
+    """What is wrong with a spec, or else what it would measure."""
+    require_administrator(request, "store a spec")
+    try:
+        spec = parse_spec(body.spec.encode(), "spec")
+    except SpecError as error:
+        found = re.findall(r"(?ms)^spec(?::(\d+))?: (.*?)(?=\nspec:|\Z)", str(error))
+        problems = (SpecProblem(line=int(at) if at else None, message=text) for at, text in found)
+        return SpecCheck(problems=list(problems))
+    outlines = (
+        ScenarioOutline(
+            name=name, rate=each.rate, duration_ns=each.duration, watched=list(each.watch.rules())
+        )
+        for name, each in spec.scenarios.items()
+    )
+    return SpecCheck(scenarios=list(outlines))

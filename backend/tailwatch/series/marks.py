@@ -1,0 +1,101 @@
+"""What happened along a line, other than its values: findings, tags and changes of setup."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tailwatch.findings.models import Finding, FindingState
+from tailwatch.projects.models import Commit, Project
+from tailwatch.series.lines import Line
+from tailwatch.series.renaming import present_names
+
+TAGS = "refs/tags/"
+# Closer than this share of the line, two marks of a kind could not be told apart on a screen.
+MARK_SPACING = 1 / 200
+MAX_LABELS = 3
+
+_PAIRINGS = {"sliced": "sliced rounds", "sequential": "whole trials"}
+
+
+class Mark(BaseModel):
+    kind: Literal["culprit", "fix", "tag", "setup"]
+    depth: int
+    label: str
+    finding_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A finding on the watched branch, under its scenarios' present names."""
+
+    metrics: set[tuple[str, str]]
+    is_unresolved: bool
+    marks: list[Mark]
+
+
+def regressions(project: Project) -> list[Regression]:
+    findings = project.findings.filter(branch="", on_branch=True).exclude(state=FindingState.FALSE)
+    present, found = present_names(project.id), []
+    for finding_id, state, metrics, depth, subject, fix_depth, fix in findings.values_list(
+        *("id", "state", "evidence__metrics", "commit__depth", "commit__subject"),
+        *("fixed_by__depth", "fixed_by__subject"),
+    ):
+        marks = [Mark(kind="culprit", depth=depth, label=subject, finding_id=finding_id)]
+        if fix_depth is not None:
+            marks.append(Mark(kind="fix", depth=fix_depth, label=fix, finding_id=finding_id))
+        keys = {(present(each["scenario"], depth), each["metric"]) for each in metrics}
+        found.append(Regression(keys, state in Finding.UNRESOLVED_STATES, marks))
+    return found
+
+
+def marks_on(project: Project, line: Line) -> list[Mark]:
+    """A finding shows on every metric of its scenario, since they may explain one another."""
+    if not line.rows:
+        return []
+    first, last = line.rows[0].depth, line.rows[-1].depth
+    findings = [
+        mark
+        for each in regressions(project)
+        if any(scenario == line.scenario for scenario, _ in each.metrics)
+        for mark in each.marks
+        if first <= mark.depth <= last
+    ]
+    others = [*_tags(project, first, last), *_setup_changes(line)]
+    spaced = _spaced(others, max(1, (last - first) * MARK_SPACING))
+    return sorted([*findings, *spaced], key=lambda mark: mark.depth)
+
+
+def _tags(project: Project, first: int, last: int) -> Iterator[Mark]:
+    tags = project.refs.filter(name__startswith=TAGS)
+    commits = Commit.objects.filter(project=project, on_branch=True, depth__range=(first, last))
+    depths = dict(commits.filter(sha__in=tags.values("sha")).values_list("sha", "depth"))
+    for name, sha in tags.order_by("name").values_list("name", "sha"):
+        if sha in depths:
+            yield Mark(kind="tag", depth=depths[sha], label=name.removeprefix(TAGS))
+
+
+def _setup_changes(line: Line) -> Iterator[Mark]:
+    for earlier, row in pairwise(line.rows):
+        if earlier.series_id == row.series_id:
+            continue
+        before, now = line.series[earlier.series_id], line.series[row.series_id]
+        for differs, label in (
+            (before.machine_class != now.machine_class, "new machine"),
+            (before.workload != now.workload, "new workload"),
+            (before.pairing != now.pairing, _PAIRINGS[now.pairing]),
+        ):
+            if differs:
+                yield Mark(kind="setup", depth=row.depth, label=label)
+
+
+def _spaced(marks: list[Mark], spacing: float) -> Iterator[Mark]:
+    crowds: dict[tuple[str, float], list[Mark]] = {}
+    for mark in sorted(marks, key=lambda mark: mark.depth):
+        crowds.setdefault((mark.kind, mark.depth // spacing), []).append(mark)
+    for crowd in crowds.values():
+        labels = list(dict.fromkeys(mark.label for mark in crowd))
+        more = f" and {len(labels) - MAX_LABELS} more" if len(labels) > MAX_LABELS else ""
+        yield crowd[0].model_copy(update={"label": ", ".join(labels[:MAX_LABELS]) + more})

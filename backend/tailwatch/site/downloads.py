@@ -1,0 +1,25 @@
+"""Replies that are made whole, rather than from a schema."""
+
+from collections.abc import Iterable
+
+from django.http import HttpResponse
+from django.utils.text import slugify
+from pydantic_core import to_json
+
+MAX_NAME_CHARS = 150
+
+_TYPES = {"json": "application/json", "csv": "text/csv", "hlog": "text/plain"}
+
+
+def json_reply(content: object) -> HttpResponse:
+    """For models that are valid already. Ninja would check each again, at several times the cost."""
+    return HttpResponse(to_json(content, inf_nan_mode="null"), content_type=_TYPES["json"])
+
+
+def download(content: str, name_parts: Iterable[object], extension: str) -> HttpResponse:
+    name = slugify("-".join(map(str, name_parts)))[:MAX_NAME_CHARS]
+    return HttpResponse(
+        content,
+        content_type=f"{_TYPES[extension]}; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{name}.{extension}"'},
+    )
