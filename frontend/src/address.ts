@@ -2,7 +2,7 @@
 
 import { useLocation, useParams, useSearchParams } from "react-router";
 
-import type { Page } from "./api/queries";
+import type { Page } from "./api/polling";
 
 /** The sign-in page, set to come back here. */
 export function useLoginAddress(): string {
@@ -17,16 +17,40 @@ export function useId(): number {
   return Number.isSafeInteger(id) && id > 0 ? id : 0;
 }
 
+type Changes = Record<string, string | number | null | undefined>;
+
+/** `query` with these keys set, or removed where the value is null or undefined. */
+export function withChanges(query: URLSearchParams | string, changes: Changes): string {
+  const next = new URLSearchParams(query);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value == null) next.delete(name);
+    else next.set(name, String(value));
+  }
+  return next.toString();
+}
+
+/** A change replaces the entry in the history, unless Back should undo it. */
+export function useView() {
+  const [query, setQuery] = useSearchParams();
+  // The router renders late, so a second change in quick succession would see an old `query`.
+  const change = (changes: Changes, { undoable = false } = {}) =>
+    setQuery(withChanges(window.location.search, changes), { replace: !undoable });
+  return [query, change] as const;
+}
+
+export function wholeNumber(text: string | null): number | undefined {
+  return text !== null && /^\d{1,9}$/.test(text) ? Number(text) : undefined;
+}
+
+export function trendsAddress(project: string, view: Changes): string {
+  return `/projects/${project}/trends?${withChanges("", view)}`;
+}
+
 /** One of `options`, by its key in the query string. The first serves when none matches. */
 export function useChoice<T>(name: string, options: readonly T[], keyOf: (option: T) => string) {
-  const [query, setQuery] = useSearchParams();
+  const [query, change] = useView();
   const chosen = options.find((option) => keyOf(option) === query.get(name)) ?? options[0];
-  const choose = (key: string) => {
-    const next = new URLSearchParams(query);
-    next.set(name, key);
-    setQuery(next, { replace: true });
-  };
-  return [chosen, choose] as const;
+  return [chosen, (key: string) => change({ [name]: key })] as const;
 }
 
 export function usePage(limit: number): Page {

@@ -4,18 +4,31 @@ import { createRoot } from "react-dom/client";
 import { BrowserRouter, Route, Routes } from "react-router";
 
 import { queryClient } from "./api/session";
-import { NotFound } from "./components/states";
+import { Guard } from "./components/Guard";
 import { Shell } from "./components/Shell";
+import { DeadEnd } from "./components/states";
 import { AccountPage } from "./pages/AccountPage";
 import { ComparisonPage } from "./pages/ComparisonPage";
 import { FindingPage } from "./pages/FindingPage";
+import { FleetPage } from "./pages/FleetPage";
+import { FleetsPage } from "./pages/FleetsPage";
+import { InboxPage } from "./pages/InboxPage";
 import { LoginPage } from "./pages/LoginPage";
-import { ProjectPage } from "./pages/ProjectPage";
+import { OverviewPage } from "./pages/project/OverviewPage";
+import { ProjectFrame } from "./pages/project/ProjectFrame";
+import { RunsPage } from "./pages/project/RunsPage";
+import { TrendsPage } from "./pages/project/TrendsPage";
 import { ProjectsPage } from "./pages/ProjectsPage";
 import { RunPage } from "./pages/RunPage";
+import { SettingsPage } from "./pages/settings/SettingsPage";
+import { NewProjectPage } from "./pages/setup/NewProjectPage";
+import { UsersPage } from "./pages/UsersPage";
 import "./styles/base.css";
 import "./styles/layout.css";
+import "./styles/lists.css";
+import "./styles/forms.css";
 import "./styles/parts.css";
+import "./styles/charts.css";
 
 const root = document.getElementById("root");
 if (!root) throw new Error("index.html has no #root.");
@@ -28,12 +41,26 @@ createRoot(root).render(
           <Route path="login" element={<LoginPage />} />
           <Route element={<Shell />}>
             <Route index element={<ProjectsPage />} />
-            <Route path="account" element={<AccountPage />} />
-            <Route path="projects/:name" element={<ProjectPage />} />
+            <Route path="projects/:name" element={<ProjectFrame />}>
+              <Route index element={<OverviewPage />} />
+              <Route path="trends" element={<TrendsPage />} />
+              <Route path="runs" element={<RunsPage />} />
+              <Route path="settings/:section?" element={<SettingsPage />} />
+            </Route>
+            <Route path="findings" element={<InboxPage />} />
             <Route path="findings/:id" element={<FindingPage />} />
             <Route path="comparisons/:id" element={<ComparisonPage />} />
             <Route path="runs/:id" element={<RunPage />} />
-            <Route path="*" element={<NotFound message="There is no page at this address." />} />
+            <Route element={<Guard />}>
+              <Route path="account" element={<AccountPage />} />
+            </Route>
+            <Route element={<Guard administrators />}>
+              <Route path="new-project" element={<NewProjectPage />} />
+              <Route path="fleets" element={<FleetsPage />} />
+              <Route path="fleets/:name" element={<FleetPage />} />
+              <Route path="users" element={<UsersPage />} />
+            </Route>
+            <Route path="*" element={<DeadEnd message="There is no page at this address." />} />
           </Route>
         </Routes>
       </BrowserRouter>

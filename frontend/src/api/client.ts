@@ -39,6 +39,11 @@ export async function bodyOf<T>(call: Promise<Reply<T>>): Promise<T> {
   throw new ApiError(response.status, typeof detail === "string" ? detail : fallback);
 }
 
+/** A request's body, less keys that have defaults: the generated types would require those. */
+export function withDefaults<T>(body: Partial<T>): T {
+  return body as T;
+}
+
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
 }

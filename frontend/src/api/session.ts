@@ -33,6 +33,10 @@ export function useSession() {
   });
 }
 
+export function useIsAdministrator(): boolean {
+  return useSession().data?.is_superuser ?? false;
+}
+
 /** Asked only of a visitor. With nothing public, there is no page to try before signing in. */
 export function useAnythingPublic(isVisitor: boolean) {
   return useQuery({

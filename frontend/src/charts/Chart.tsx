@@ -1,25 +1,22 @@
 import { useQuery } from "@tanstack/react-query";
-import type { PlotlyHTMLElement } from "plotly.js";
-import { useEffect, useRef, useSyncExternalStore } from "react";
+import type { PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent } from "plotly.js";
+import { useEffect, useEffectEvent, useRef } from "react";
 
+import { useTheme } from "../theme";
 import { DARK, type Figure, LIGHT, type Palette } from "./figure";
 
-const darkScheme = window.matchMedia("(prefers-color-scheme: dark)");
-
-function watchScheme(notify: () => void) {
-  darkScheme.addEventListener("change", notify);
-  return () => darkScheme.removeEventListener("change", notify);
-}
+const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false } as const;
 
 export function usePalette(): Palette {
-  return useSyncExternalStore(watchScheme, () => (darkScheme.matches ? DARK : LIGHT));
+  return useTheme() === "dark" ? DARK : LIGHT;
 }
 
-function usePlotly() {
+/** A page that will draw a chart calls this early, so that Plotly loads beside its data. */
+export function usePlotly() {
   return useQuery({
     queryKey: ["plotly"],
     queryFn: async () => (await import("plotly.js-basic-dist-min")).default,
-    staleTime: Infinity,
+    staleTime: "static",
     gcTime: Infinity,
     structuralSharing: false,
   });
@@ -28,27 +25,37 @@ function usePlotly() {
 interface Props {
   figure: Figure;
   label: string;
+  size?: "low" | "tall";
   /** Gets the `customdata` of the point that was clicked. */
-  onPick?: (id: number) => void;
+  onPick?: (id: number, withShift: boolean) => void;
+  onZoom?: (from: number, to: number) => void;
 }
 
-export function Chart({ figure, label, onPick }: Props) {
+export function Chart({ figure, label, size, onPick, onZoom }: Props) {
   const { data: plotly, isError } = usePlotly();
   const ref = useRef<HTMLDivElement>(null);
+
+  const click = useEffectEvent(({ points, event }: PlotMouseEvent) => {
+    const id = points[0]?.customdata;
+    if (typeof id === "number") onPick?.(id, event.shiftKey);
+  });
+  const relayout = useEffectEvent((changes: PlotRelayoutEvent) => {
+    const [from, to] = [changes["xaxis.range[0]"], changes["xaxis.range[1]"]];
+    if (typeof from === "number" && typeof to === "number") onZoom?.(from, to);
+  });
 
   useEffect(() => {
     const element = ref.current;
     if (!plotly || !element) return;
     // Plotly writes into what it is given.
     const { data, layout } = structuredClone(figure);
-    void plotly.react(element, data, layout, { displayModeBar: false, showTips: false });
+    void plotly.react(element, data, layout, CONFIG);
     const plot = element as unknown as PlotlyHTMLElement;
     plot.removeAllListeners("plotly_click");
-    plot.on("plotly_click", ({ points }) => {
-      const id = points[0]?.customdata;
-      if (typeof id === "number") onPick?.(id);
-    });
-  }, [plotly, figure, onPick]);
+    plot.removeAllListeners("plotly_relayout");
+    plot.on("plotly_click", (event) => click(event));
+    plot.on("plotly_relayout", (event) => relayout(event));
+  }, [plotly, figure]);
 
   useEffect(() => {
     const element = ref.current;
@@ -65,10 +72,13 @@ export function Chart({ figure, label, onPick }: Props) {
     };
   }, [plotly]);
 
+  const classes = `chart ${size ?? ""}`;
   if (isError) return <p role="alert">The chart could not be loaded. Reload the page.</p>;
-  if (!plotly) return <div className="chart skeleton" role="status" aria-label="Loading a chart" />;
+  if (!plotly) {
+    return <div className={`${classes} skeleton`} role="status" aria-label="Loading a chart" />;
+  }
   return (
-    <div className={onPick ? "chart pickable" : "chart"} role="img" aria-label={label}>
+    <div className={onPick ? `${classes} pickable` : classes} role="img" aria-label={label}>
       <div ref={ref} />
     </div>
   );

@@ -2,14 +2,13 @@
 
 import type { LayoutAxis } from "plotly.js";
 
-import type { Unit } from "../api/types";
-import { formatValue } from "../format/units";
+import { formatValue, type Scale } from "../format/units";
 
 const ROUND = [1, 2, 5];
 const MAX_TICKS = 8;
 const MAX_LINEAR_SPAN = 20;
 
-function ticks(tickvals: number[], unit: Unit): Partial<LayoutAxis> {
+function ticks(tickvals: number[], unit: Scale): Partial<LayoutAxis> {
   return { tickvals, ticktext: tickvals.map((value) => formatValue(value, unit, 5)) };
 }
 
@@ -26,7 +25,7 @@ function extent(values: number[]): [number, number] {
   return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
 }
 
-export function linearAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
+export function linearAxis(values: number[], unit: Scale): Partial<LayoutAxis> {
   if (!values.length) return {};
   const [least, most] = extent(values);
   // The floor keeps a flat series from having its noise blown up into cliffs.
@@ -36,7 +35,13 @@ export function linearAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
   return { range: [low, high], ...ticks(marks, unit) };
 }
 
-export function logAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
+/** For amounts, whose size matters more than their wiggles. */
+export function axisFromZero(values: number[], unit: Scale): Partial<LayoutAxis> {
+  const high = 1.12 * extent([0, ...values])[1] || 1;
+  return { range: [-high / 50, high], ...ticks(roundTicks(0, high), unit) };
+}
+
+export function logAxis(values: number[], unit: Scale): Partial<LayoutAxis> {
   const positive = values.filter((value) => value > 0);
   if (!positive.length) return { type: "log" };
   const [least, most] = extent(positive);
@@ -54,7 +59,7 @@ export function logAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
 }
 
 /** Logarithmic only where one wild value would flatten all the others. */
-export function fittingAxis(values: number[], unit: Unit): Partial<LayoutAxis> {
+export function fittingAxis(values: number[], unit: Scale): Partial<LayoutAxis> {
   const [least, most] = values.length ? extent(values) : [0, 0];
   return (least > 0 && most / least > MAX_LINEAR_SPAN ? logAxis : linearAxis)(values, unit);
 }

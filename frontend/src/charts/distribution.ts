@@ -1,7 +1,7 @@
 import type { Distribution, ScenarioTrials } from "../api/types";
 import { formatValue } from "../format/units";
 import { logAxis } from "./axes";
-import { type Figure, layoutWith, type Palette, type SideNames, SIDES, type Trace } from "./figure";
+import { type Figure, layoutWith, lineOf, type Palette, plain, type SideNames, SIDES, type Trace } from "./figure";
 
 const LANDMARKS = [0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999, 0.999999, 0.9999999];
 
@@ -13,10 +13,9 @@ export function percentileName(quantile: number): string {
   return `p${Number((quantile * 100).toFixed(Math.max(0, decimals - 1)))}`;
 }
 
-/** The round percentiles that at least one side has enough requests for. */
-export function landmarks({ distributions }: ScenarioTrials): number[] {
-  const sides = Object.values(distributions);
-  return LANDMARKS.filter((quantile) => sides.some((each) => latencyAt(each, quantile) !== null));
+/** The round percentiles that at least one curve has enough requests for. */
+export function landmarks(curves: Distribution[]): number[] {
+  return LANDMARKS.filter((quantile) => curves.some((each) => latencyAt(each, quantile) !== null));
 }
 
 /** Null beyond the last request. */
@@ -29,41 +28,48 @@ export function latencyAt({ quantiles, latencies_ns }: Distribution, at: number)
   return v0 + ((v1 - v0) * (at - q0)) / (q1 - q0);
 }
 
+export interface Curve {
+  name: string;
+  distribution: Distribution;
+  style: Trace;
+}
+
+export function percentileFigure(curves: Curve[], palette: Palette): Figure {
+  const data = curves.map(({ name, distribution: { quantiles, latencies_ns }, style }): Trace => ({
+    type: "scatter",
+    mode: "lines",
+    name: plain(name),
+    x: quantiles.map(rarity),
+    y: latencies_ns,
+    hoverinfo: "text",
+    hovertext: quantiles.map(
+      (quantile, index) =>
+        `${plain(name)}<br>${percentileName(quantile)}: ${formatValue(latencies_ns[index], "ns")}`,
+    ),
+    ...style,
+  }));
+  const distributions = curves.map(({ distribution }) => distribution);
+  const marks = landmarks(distributions);
+  const xaxis = {
+    type: "log" as const,
+    title: { text: "Percentile" },
+    tickvals: marks.map(rarity),
+    ticktext: marks.map(percentileName),
+  };
+  const latencies = distributions.flatMap((each) => each.latencies_ns);
+  return { data, layout: layoutWith(palette, xaxis, logAxis(latencies, "ns")) };
+}
+
 export function distributionFigure(
-  trials: ScenarioTrials,
+  { distributions }: ScenarioTrials,
   names: SideNames,
   palette: Palette,
 ): Figure {
-  const data = SIDES.flatMap((side): Trace[] => {
-    const curve = trials.distributions[side];
-    if (!curve) return [];
-    return [
-      {
-        type: "scatter",
-        mode: "lines",
-        name: names[side],
-        x: curve.quantiles.map(rarity),
-        y: curve.latencies_ns,
-        line: { color: palette[side], width: 2.5, dash: side === "base" ? "dot" : "solid" },
-        hoverinfo: "text",
-        hovertext: curve.quantiles.map((quantile, index) => {
-          const latency = formatValue(curve.latencies_ns[index], "ns");
-          return `${names[side]}<br>${percentileName(quantile)}: <b>${latency}</b>`;
-        }),
-      },
-    ];
+  const curves = SIDES.flatMap((side) => {
+    const distribution = distributions[side];
+    const style = { line: lineOf(side, palette) };
+    return distribution ? [{ name: names[side], distribution, style }] : [];
   });
-  const marks = landmarks(trials);
-  const latencies = Object.values(trials.distributions).flatMap((each) => each.latencies_ns);
-  const layout = layoutWith(
-    palette,
-    {
-      type: "log",
-      title: { text: "Percentile" },
-      tickvals: marks.map(rarity),
-      ticktext: marks.map(percentileName),
-    },
-    logAxis(latencies, "ns"),
-  );
+  const { data, layout } = percentileFigure(curves, palette);
   return { data, layout: { ...layout, hovermode: "x" } };
 }

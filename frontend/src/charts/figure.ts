@@ -2,6 +2,8 @@
 
 import type { Layout, LayoutAxis, PlotData } from "plotly.js";
 
+import { shortSha } from "../format/units";
+
 export type Trace = Partial<PlotData>;
 
 export interface Figure {
@@ -16,6 +18,7 @@ export const LIGHT = {
   surface: "#ffffff",
   base: "#2456c9",
   head: "#c8560a",
+  band: "rgba(88, 97, 116, 0.14)",
   bad: "#bd2232",
   good: "#14733f",
 };
@@ -29,6 +32,7 @@ export const DARK: Palette = {
   surface: "#171b24",
   base: "#7fa9ff",
   head: "#ffa657",
+  band: "rgba(155, 165, 184, 0.18)",
   bad: "#ff8590",
   good: "#5fd08f",
 };
@@ -37,7 +41,21 @@ export const SIDES = ["base", "head"] as const;
 export type Side = (typeof SIDES)[number];
 export type SideNames = Record<Side, string>;
 
-/** Plotly reads tags in any text, and a commit's subject is somebody else's. */
+export function sideNames(base: string | undefined, head: string): SideNames {
+  return { base: `Base, ${shortSha(base ?? "")}`, head: `Head, ${shortSha(head)}` };
+}
+
+/** The sides differ in more than colour. */
+export function lineOf(side: Side, palette: Palette, width = 2.5): Trace["line"] {
+  return { color: palette[side], width, dash: side === "base" ? "dot" : "solid" };
+}
+
+export const SYMBOLS = { base: "circle", head: "diamond" } as const;
+
+/**
+ * Plotly reads tags in any text, and a commit's subject is somebody else's. Our own text has no
+ * tag but <br>, since the others become style attributes, which the security policy refuses.
+ */
 export function plain(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
@@ -52,7 +70,7 @@ export function layoutWith(
   return {
     xaxis: { ...axis, ...xaxis, title: { ...xaxis.title, standoff: 8, font: { size: 12 } } },
     yaxis: { ...axis, ticks: "outside", ticklen: 6, tickcolor: "transparent", ...yaxis },
-    font: { family: "system-ui, 'Liberation Sans', sans-serif", size: 12, color: palette.muted },
+    font: { family: "Inter, system-ui, sans-serif", size: 12, color: palette.muted },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     margin: { l: 8, r: 12, t: 8, b: 8 },
@@ -65,6 +83,11 @@ export function layoutWith(
       font: { color: palette.text },
     },
     showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", font: { color: palette.text } },
+    legend: {
+      ...{ orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
+      font: { color: palette.text },
+      // Hiding a trace would be state that the address does not hold.
+      ...{ itemclick: false, itemdoubleclick: false },
+    },
   };
 }

@@ -2,7 +2,7 @@ import type { Round, Unit } from "../api/types";
 import { metricNamed } from "../format/metrics";
 import { formatChange, formatValue } from "../format/units";
 import { linearAxis } from "./axes";
-import { type Figure, layoutWith, type Palette, type SideNames, SIDES, type Trace } from "./figure";
+import { type Figure, layoutWith, type Palette, plain, type SideNames, SIDES, SYMBOLS, type Trace } from "./figure";
 
 export interface Pair {
   number: number;
@@ -44,9 +44,9 @@ export function roundsFigure(
   };
   const hovertext = pairs.map((pair) =>
     [
-      `<b>Round ${pair.number}</b>${pair.valid ? "" : " (disturbed)"}`,
+      `Round ${pair.number}${pair.valid ? "" : " (disturbed)"}`,
       ...SIDES.filter((side) => pair[side] !== null).map(
-        (side) => `${names[side]}: ${formatValue(pair[side], unit)}`,
+        (side) => `${plain(names[side])}: ${formatValue(pair[side], unit)}`,
       ),
       ...(pair.change === null ? [] : [`Change: ${formatChange(pair.change, unit)}`]),
     ].join("<br>"),
@@ -55,14 +55,14 @@ export function roundsFigure(
     (side): Trace => ({
       type: "scatter",
       mode: "markers",
-      name: names[side],
+      name: plain(names[side]),
       x: pairs.map(({ number }) => number),
       y: pairs.map((pair) => pair[side]),
       marker: {
         color: palette[side],
         size: pairs.length > 60 ? 5 : 9,
         symbol: pairs.map(
-          ({ valid }) => `${side === "base" ? "circle" : "diamond"}${valid ? "" : "-open"}`,
+          ({ valid }) => `${SYMBOLS[side]}${valid ? "" : "-open"}`,
         ),
       },
       hoverinfo: "text",

@@ -1,183 +1,146 @@
-import type { Annotations, Shape } from "plotly.js";
+import type { LayoutAxis } from "plotly.js";
 
-import type { FindingBrief, Point, Unit } from "../api/types";
-import { PAIRINGS } from "../format/metrics";
-import { formatTime } from "../format/time";
+import type { ChartPoint, Mark, Trend, Unit } from "../api/types";
+import { metricNamed, PAIRINGS } from "../format/metrics";
+import { formatDate, formatTime } from "../format/time";
 import { formatChange, formatInterval, formatValue, shortSha } from "../format/units";
 import { fittingAxis } from "./axes";
-import { type Level, withoutDrift } from "./drift";
 import { type Figure, layoutWith, type Palette, plain, type Trace } from "./figure";
+import { cut, eventTraces, findingTraces, marksByPoint, markText, pickTraces } from "./trendMarks";
 
-export const TREND_VIEWS = ["both", "measured", "chained"] as const;
-export type TrendView = (typeof TREND_VIEWS)[number];
+export const TREND_VIEWS = { both: "Both", measured: "As measured", chained: "Drift removed" };
+export type TrendView = keyof typeof TREND_VIEWS;
 
-export interface Trend {
-  points: Point[];
-  unit: Unit;
-  findings: Pick<FindingBrief, "id" | "commit" | "fixed_by">[];
+export interface TrendOptions {
   view: TrendView;
+  /** The depths of the commits picked for a comparison. */
+  picked: number[];
+  /** How many labels fit along the commits. */
+  labels: number;
+  zoomable: boolean;
 }
 
-const MAX_LABELS = 10;
-const MAX_SUBJECT = 60;
+const MAX_SUBJECT = 48;
+// Beyond this, markers and error bars run together, and a line in a band reads better.
 const CROWDED = 80;
 
-interface Placed extends Point {
-  /** The commit's place in git order. A commit that was measured in two setups has one place. */
-  x: number;
-  level: Level;
-  setup: string[];
-}
-
-/** What differs from the point before, other than the commit. */
-export function setupChanges(before: Point | undefined, point: Point): string[] {
-  if (!before) return [];
-  return [
-    before.machine_class !== point.machine_class && "new machine",
-    before.workload !== point.workload && "new workload",
-    before.pairing !== point.pairing && PAIRINGS[point.pairing],
-  ].filter((each) => each !== false);
-}
-
-function place(points: Point[], unit: Unit): Placed[] {
-  const levels = withoutDrift(points, unit);
-  let x = -1;
-  return points.map((point, index) => {
-    const before = points[index - 1];
-    if (before?.commit.sha !== point.commit.sha) x += 1;
-    const level = levels[index] ?? { value: point.value, startsChain: true };
-    return { ...point, x, level, setup: setupChanges(before, point) };
-  });
-}
-
-function describe(point: Placed, unit: Unit): string {
-  const { sha, subject, author_name, committed_at } = point.commit;
-  const cut = subject.length > MAX_SUBJECT ? `${subject.slice(0, MAX_SUBJECT)}…` : subject;
+function describe(point: ChartPoint, marks: Mark[], unit: Unit): string {
   const interval = formatInterval(point.low, point.high, (bound) => formatValue(bound, unit));
   const verdict = point.verdict ? `, ${point.verdict}` : "";
   return [
-    `<b>${plain(cut)}</b>`,
-    `${shortSha(sha)}, ${plain(author_name)}, ${formatTime(committed_at)}`,
-    `As measured: <b>${formatValue(point.value, unit)}</b> (${interval})`,
+    cut(point.subject, MAX_SUBJECT),
+    `${shortSha(point.sha)}, ${cut(point.author_name, 24)}, ${formatTime(point.committed_at)}`,
+    `As measured: ${formatValue(point.value, unit)} (${interval})`,
     point.change !== null && `Against its base: ${formatChange(point.change, unit)}${verdict}`,
-    !point.level.startsChain && `Drift removed: ${formatValue(point.level.value, unit)}`,
-    `${plain(point.machine_class)}, ${PAIRINGS[point.pairing]}`,
+    `Drift removed: ${formatValue(point.level, unit)}`,
+    `${cut(point.machine_class, MAX_SUBJECT)}, ${PAIRINGS[point.pairing]}`,
+    ...marks.map((mark) => `▸ ${markText(mark, point)}`),
   ]
-    .filter(Boolean)
+    .filter((line) => line !== false)
+    .map(plain)
     .join("<br>");
 }
 
-/** A null in `points` breaks the line. `customdata` is the comparison that a click opens. */
-function trace(points: (Placed | null)[], y: (point: Placed) => number, unit: Unit): Trace {
+/** A null in `indexes` breaks the line. `customdata` is the index of the point. */
+function trace(
+  points: ChartPoint[],
+  indexes: (number | null)[],
+  height: "value" | "level",
+  hovers: string[],
+): Trace {
+  const drawn = indexes.map((index) => (index === null ? undefined : points[index]));
   return {
     type: "scatter",
-    x: points.map((point) => point && point.x),
-    y: points.map((point) => point && y(point)),
-    customdata: points.map((point) => point && point.comparison_id),
+    x: drawn.map((point) => point?.depth ?? null),
+    y: drawn.map((point) => point?.[height] ?? null),
+    customdata: indexes,
     hoverinfo: "text",
-    hovertext: points.map((point) => (point ? describe(point, unit) : "")),
+    hovertext: indexes.map((index) => (index === null ? "" : (hovers[index] ?? ""))),
   };
 }
 
-function measuredTrace(points: Placed[], unit: Unit, palette: Palette, alone: boolean): Trace {
-  const color = alone ? palette.base : palette.muted;
-  const crowded = points.length > CROWDED;
-  return {
-    ...trace(points, ({ value }) => value, unit),
-    name: "As measured",
-    mode: "markers",
-    marker: { color, size: crowded ? 3 : 7 },
-    error_y: {
-      type: "data",
-      symmetric: false,
-      array: points.map(({ high, value }) => (high ?? value) - value),
-      arrayminus: points.map(({ low, value }) => value - (low ?? value)),
-      color,
-      thickness: crowded ? 0.5 : 1,
-      width: crowded ? 0 : 3,
-    },
+function measuredTraces(points: ChartPoint[], hovers: string[], color: string, band: string) {
+  const values = { ...trace(points, [...points.keys()], "value", hovers), name: "As measured" };
+  if (points.length > CROWDED) {
+    const back = points.toReversed();
+    const interval: Trace = {
+      ...{ type: "scatter", mode: "none", name: "95% interval", hoverinfo: "skip" },
+      ...{ fill: "toself", fillcolor: band },
+      x: [...points, ...back].map(({ depth }) => depth),
+      y: [...points.map((p) => p.high ?? p.value), ...back.map((p) => p.low ?? p.value)],
+    };
+    return [interval, { ...values, mode: "lines", line: { color, width: 0.8 } }] satisfies Trace[];
+  }
+  const error_y = {
+    type: "data" as const,
+    symmetric: false,
+    array: points.map(({ high, value }) => (high ?? value) - value),
+    arrayminus: points.map(({ low, value }) => value - (low ?? value)),
+    ...{ color, thickness: 1, width: 3 },
   };
+  return [{ ...values, mode: "markers", marker: { color, size: 7 }, error_y }] satisfies Trace[];
 }
 
-function chainedTrace(points: Placed[], unit: Unit, palette: Palette): Trace {
-  const broken = points.flatMap((point, index) =>
-    index > 0 && point.level.startsChain ? [null, point] : [point],
+function chainedTrace(points: ChartPoint[], hovers: string[], color: string): Trace {
+  const broken = points.flatMap(({ chain }, index) =>
+    index > 0 && chain !== points[index - 1]?.chain ? [null, index] : [index],
   );
+  // A chain of one point has no line to be seen by.
+  const mostlyJoined = broken.length < 1.1 * points.length;
   return {
-    ...trace(broken, ({ level }) => level.value, unit),
+    ...trace(points, broken, "level", hovers),
     name: "Drift removed",
-    mode: "lines+markers",
-    line: { color: palette.base, width: 2.5 },
-    marker: { color: palette.base, size: points.length > CROWDED ? 2 : 6, symbol: "square" },
+    mode: points.length > CROWDED && mostlyJoined ? "lines" : "lines+markers",
+    line: { color, width: 2.25 },
+    marker: { color, size: points.length > CROWDED ? 3 : 6, symbol: "square" },
   };
 }
 
-function findingTraces(points: Placed[], trend: Trend, palette: Palette): Trace[] {
-  const { findings, unit, view } = trend;
-  const height = (point: Placed) => (view === "measured" ? point.value : point.level.value);
-  const kinds = [
-    ["Culprit", "circle-open", palette.bad, findings.map(({ commit }) => commit.sha)],
-    ["Fix", "diamond-open", palette.good, findings.map(({ fixed_by }) => fixed_by?.sha)],
-  ] as const;
-  return kinds.flatMap(([name, symbol, color, shas]): Trace[] => {
-    const marked = points.filter(
-      ({ commit, x }, index) => shas.includes(commit.sha) && points[index - 1]?.x !== x,
-    );
-    if (!marked.length) return [];
-    const marker = { symbol, color, size: 20, line: { width: 2.5 } };
-    return [{ ...trace(marked, height, unit), name, mode: "markers", marker }];
-  });
+function commitAxis(points: ChartPoint[], { labels, zoomable }: TrendOptions): Partial<LayoutAxis> {
+  const [first, last] = [points[0], points.at(-1)];
+  if (!first || !last) return {};
+  const span = last.depth - first.depth;
+  const time = Date.parse(last.committed_at) - Date.parse(first.committed_at);
+  const named: ChartPoint[] = [];
+  for (const point of points) {
+    const gap = point.depth - (named.at(-1)?.depth ?? -Infinity);
+    if (gap > 0 && gap >= span / (labels - 0.5)) named.push(point);
+  }
+  const margin = Math.max(0.5, span * 0.015);
+  return {
+    range: [first.depth - margin, last.depth + margin],
+    tickvals: named.map(({ depth }) => depth),
+    ticktext: named.map((p) => `${plain(p.sha.slice(0, 7))}<br>${formatDate(p.committed_at, time)}`),
+    ...{ tickangle: 0, showgrid: false, fixedrange: !zoomable },
+    ...{ ticks: "outside", ticklen: 4, tickcolor: "transparent" },
+  };
 }
 
-function setupMarks(points: Placed[], palette: Palette) {
-  const changed = points.filter(({ setup }) => setup.length);
-  const shapes = changed.map(({ x }): Partial<Shape> => ({
-    type: "line",
-    layer: "below",
-    ...{ x0: x - 0.5, x1: x - 0.5, yref: "paper", y0: 0, y1: 1 },
-    line: { color: palette.muted, width: 1, dash: "dash" },
-  }));
-  const annotations = changed.slice(-MAX_LABELS).map(({ x, setup }): Partial<Annotations> => ({
-    text: setup.join(", "),
-    textangle: "-90",
-    showarrow: false,
-    ...{ x: x - 0.5, xanchor: "right", yref: "paper", y: 1, yanchor: "top" },
-  }));
-  return { shapes, annotations };
-}
-
-export function trendFigure(trend: Trend, palette: Palette): Figure {
-  const { unit, view } = trend;
-  const points = place(trend.points, unit);
-  const [measured, chained] = [view !== "chained", view !== "measured"];
+export function trendFigure(trend: Trend, options: TrendOptions, palette: Palette): Figure {
+  const { points } = trend;
+  const { unit } = metricNamed(trend.metric);
+  const [measured, chained] = [options.view !== "chained", options.view !== "measured"];
+  const marks = marksByPoint(trend);
+  const hovers = points.map((point) => describe(point, marks.get(point) ?? [], unit));
+  const span = (points.at(-1)?.depth ?? 0) - (points[0]?.depth ?? 0);
+  const faint = chained ? palette.muted : palette.base;
   const data = [
-    ...(measured ? [measuredTrace(points, unit, palette, !chained)] : []),
-    ...(chained ? [chainedTrace(points, unit, palette)] : []),
-    ...findingTraces(points, trend, palette),
+    ...(measured ? measuredTraces(points, hovers, faint, palette.band) : []),
+    ...(chained ? [chainedTrace(points, hovers, palette.base)] : []),
+    ...findingTraces(trend, (point) => (chained ? point.level : point.value), palette),
+    ...eventTraces(trend, span / options.labels, palette),
+    ...pickTraces(options.picked, palette),
   ];
   const values = points.flatMap(({ value, low, high, level }) => [
     ...(measured ? [value, low ?? value, high ?? value] : []),
-    ...(chained ? [level.value] : []),
+    ...(chained ? [level] : []),
   ]);
-  const last = points.at(-1)?.x ?? 0;
-  const every = Math.ceil((last + 1) / MAX_LABELS);
-  const labels = new Map(
-    points.filter(({ x }) => (last - x) % every === 0).map(({ x, commit }) => [x, commit.sha]),
-  );
-  const margin = Math.max(0.5, last * 0.02);
-  const xaxis = {
-    title: { text: "Commits, oldest first" },
-    range: [-margin, last + margin],
-    tickvals: [...labels.keys()],
-    ticktext: [...labels.values()].map((sha) => sha.slice(0, 7)),
-    showgrid: false,
+  return {
+    data,
+    layout: {
+      ...layoutWith(palette, commitAxis(points, options), fittingAxis(values, unit)),
+      yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+      dragmode: options.zoomable && "zoom",
+    },
   };
-  const layout = layoutWith(palette, xaxis, fittingAxis(values, unit));
-  return { data, layout: { ...layout, ...setupMarks(points, palette) } };
-}
-
-/** The points within `reach` of a commit, or null if it has none. */
-export function around(points: Point[], sha: string, reach: number): Point[] | null {
-  const index = points.findIndex(({ commit }) => commit.sha === sha);
-  return index < 0 ? null : points.slice(Math.max(0, index - reach), index + reach + 1);
 }

@@ -4,7 +4,7 @@ import type { ScenarioTrials } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import { distributionFigure, landmarks, latencyAt, percentileName } from "../charts/distribution";
 import { type SideNames, SIDES } from "../charts/figure";
-import { formatValue } from "../format/units";
+import { formatCount, formatValue } from "../format/units";
 import { Disclosure } from "./controls";
 import { Table } from "./layout";
 import { Empty } from "./states";
@@ -15,12 +15,12 @@ export function DistributionChart({ trials, names }: { trials: ScenarioTrials; n
     () => distributionFigure(trials, names, palette),
     [trials, names, palette],
   );
-  const marks = landmarks(trials);
+  const marks = landmarks(Object.values(trials.distributions));
   if (!marks.length) return <Empty>Too few requests were answered to draw a distribution.</Empty>;
   return (
     <>
       <Chart figure={figure} label={`Latency by percentile in ${trials.scenario}`} />
-      <Disclosure summary="Percentiles as a table">
+      <Disclosure name="percentiles" summary="Percentiles as a table">
         {() => (
           <Table label="Percentiles" columns={["Side", "Requests", ...marks.map(percentileName)]}>
             {SIDES.map((side) => {
@@ -29,7 +29,7 @@ export function DistributionChart({ trials, names }: { trials: ScenarioTrials; n
                 curve && (
                   <tr key={side}>
                     <th scope="row">{names[side]}</th>
-                    <td>{curve.requests.toLocaleString("en-US")}</td>
+                    <td>{formatCount(curve.requests)}</td>
                     {marks.map((at) => (
                       <td key={at}>{formatValue(latencyAt(curve, at), "ns")}</td>
                     ))}

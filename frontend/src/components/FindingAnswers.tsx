@@ -1,6 +1,6 @@
 import { Link } from "react-router";
 
-import { useComparison } from "../api/queries";
+import { useComparison } from "../api/comparisons";
 import type { Finding, MetricChange } from "../api/types";
 import {
   intervalText,
@@ -44,7 +44,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
         <IntervalBar metric={metric} />
         <Facts
           facts={{
-            Interval: `95%, from ${metric.rounds} ${
+            Interval: metric.change != null && `95%, from ${metric.rounds} ${
               metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
             }`,
             Repeated: "Yes, on a second lease",
@@ -96,7 +96,7 @@ function WhichCommit({ finding: { commit, last_good, culprit } }: { finding: Fin
         }}
       />
       {range && (
-        <Disclosure summary={`The ${counted(candidates.length, "candidate")}, oldest first`}>
+        <Disclosure name="candidates" summary={`The ${counted(candidates.length, "candidate")}, oldest first`}>
           {() => (
             <p className="row">
               {candidates.map((sha) => (

@@ -1,11 +1,11 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Link } from "react-router";
 
 import { api, bodyOf } from "../api/client";
-import { useMayChange, usePullRequests } from "../api/queries";
+import { useMayChange, usePullRequests } from "../api/projects";
 import type { PullRequest } from "../api/types";
 import { shortSha } from "../format/units";
 import { Badge } from "./badges";
+import { Action } from "./forms";
 import { Card } from "./layout";
 import { Sha } from "./text";
 
@@ -27,17 +27,14 @@ export function PullRequestsCard({ project, live }: { project: string; live: boo
 
 function Row({ project, pull }: { project: string; pull: PullRequest }) {
   const { number, standing, head_sha } = pull;
-  const [client, mayChange] = [useQueryClient(), useMayChange(project)];
-  const approve = useMutation({
-    mutationFn: () =>
-      bodyOf(
-        api.POST("/api/v1/projects/{name}/pull-requests/{number}/approve", {
-          params: { path: { name: project, number } },
-          body: { commit: head_sha },
-        }),
-      ),
-    onSuccess: () => client.invalidateQueries({ queryKey: ["pulls", project] }),
-  });
+  const mayChange = useMayChange(project);
+  const approve = () =>
+    bodyOf(
+      api.POST("/api/v1/projects/{name}/pull-requests/{number}/approve", {
+        params: { path: { name: project, number } },
+        body: { commit: head_sha },
+      }),
+    );
   return (
     <li className="entry">
       <Badge tone={TONES[standing.state]}>{standing.state}</Badge>
@@ -54,14 +51,14 @@ function Row({ project, pull }: { project: string; pull: PullRequest }) {
             standing.summary
           )}
         </p>
-        {(approve.error ?? pull.error) && (
+        {pull.error && (
           <p className="small" role="alert">
-            {approve.error?.message ?? pull.error}
+            {pull.error}
           </p>
         )}
       </div>
       {pull.needs_approval && mayChange ? (
-        <button onClick={() => approve.mutate()}>Approve {shortSha(head_sha)}</button>
+        <Action send={approve}>{`Approve ${shortSha(head_sha)}`}</Action>
       ) : (
         head_sha && <Sha sha={head_sha} />
       )}

@@ -1,7 +1,7 @@
 import { useMemo } from "react";
 
 import { useChoice } from "../address";
-import type { ScenarioTrials } from "../api/types";
+import type { ScenarioRounds } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import type { SideNames } from "../charts/figure";
 import { pairsOf, roundsFigure } from "../charts/rounds";
@@ -11,7 +11,7 @@ import { Disclosure, Select } from "./controls";
 import { Card, Table } from "./layout";
 
 interface Props {
-  trials: ScenarioTrials;
+  trials: ScenarioRounds;
   names: SideNames;
   /** Offered first. */
   watched: string[];
@@ -44,7 +44,7 @@ export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
       }
     >
       <Chart figure={figure} label={`${label} in each round`} />
-      <Disclosure summary="Rounds as a table">
+      <Disclosure name="rounds" summary="Rounds as a table">
         {() => (
           <Table label="Rounds" columns={["Round", "Base", "Head", "Change"]}>
             {pairs.map((pair) => (

@@ -1,30 +1,24 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
 
 import { api, bodyOf } from "../api/client";
-import { isActive } from "../api/queries";
+import { isActive } from "../api/runs";
 import type { Run } from "../api/types";
+import { Action } from "./forms";
 
 export function RunActions({ run }: { run: Run }) {
-  const [client, navigate] = [useQueryClient(), useNavigate()];
-  const live = isActive(run);
+  const navigate = useNavigate();
   const options = { params: { path: { run_id: run.id } } };
-  const action = useMutation({
-    mutationFn: () =>
-      live
-        ? bodyOf(api.POST("/api/v1/runs/{run_id}/cancel", options))
-        : bodyOf(api.POST("/api/v1/runs/{run_id}/retry", options)),
-    onSuccess: async (changed) => {
-      client.setQueryData(["run", changed.id], changed);
-      if (changed.id !== run.id) await navigate(`/runs/${changed.id}`);
-    },
-  });
-  return (
-    <>
-      <button disabled={action.isPending} onClick={() => action.mutate()}>
-        {live ? "Cancel" : "Retry"}
-      </button>
-      {action.error && <span role="alert">{action.error.message}</span>}
-    </>
+  return isActive(run) ? (
+    <Action key="cancel" send={() => bodyOf(api.POST("/api/v1/runs/{run_id}/cancel", options))}>
+      Cancel
+    </Action>
+  ) : (
+    <Action
+      key="retry"
+      send={() => bodyOf(api.POST("/api/v1/runs/{run_id}/retry", options))}
+      onDone={({ id }) => navigate(`/runs/${id}`)}
+    >
+      Retry
+    </Action>
   );
 }

@@ -2,6 +2,7 @@ import { Component, type ReactNode, useEffect, useRef } from "react";
 import {
   Link,
   Navigate,
+  NavLink,
   NavigationType,
   Outlet,
   useLocation,
@@ -11,6 +12,7 @@ import {
 import { useLoginAddress } from "../address";
 import { useAnythingPublic, useSession, useSignOut } from "../api/session";
 import logo from "../logo.svg";
+import { chooseTheme, useTheme } from "../theme";
 import { Loaded, Notice } from "./states";
 
 export function Brand() {
@@ -46,17 +48,33 @@ export function Shell() {
   return (
     <>
       <header className="top">
+        <button className="skip" onClick={() => main.current?.focus()}>
+          Skip to the content
+        </button>
         <div className="page-width">
           <Link to="/">
             <Brand />
           </Link>
-          {isVisitor && <Link to={login}>Sign in</Link>}
-          {session.data && (
-            <span className="row">
-              <Link to="/account">{session.data.username}</Link>
-              <button onClick={() => signOut.mutate()}>Sign out</button>
-            </span>
-          )}
+          <nav aria-label="Main">
+            <NavLink to="/" end>
+              Projects
+            </NavLink>
+            <NavLink to="/findings" end>
+              Findings
+            </NavLink>
+            {session.data?.is_superuser && (<><NavLink to="/fleets">Fleets</NavLink>
+<NavLink to="/users">Users</NavLink></>)}
+          </nav>
+          <span className="row own">
+            <ThemeButton />
+            {isVisitor && <Link to={login}>Sign in</Link>}
+            {session.data && (
+              <>
+                <Link to="/account">{session.data.username}</Link>
+                <button onClick={() => signOut.mutate()}>Sign out</button>
+              </>
+            )}
+          </span>
         </div>
       </header>
       <main ref={main} tabIndex={-1} className="page-width stack">
@@ -68,6 +86,23 @@ export function Shell() {
         </Contained>
       </main>
     </>
+  );
+}
+
+const THEME_ICONS = {
+  dark: "M13.5 9.5A6 6 0 0 1 6.5 2.5a6 6 0 1 0 7 7Z",
+  light: "M8 5a3 3 0 1 0 .01 0M8 1v1m0 12v1M1 8h1m12 0h1M3 3l.8.8m8.4 8.4.8.8M3 13l.8-.8m8.4-8.4L13 3",
+};
+
+function ThemeButton() {
+  const other = useTheme() === "dark" ? "light" : "dark";
+  const label = `Use the ${other} theme`;
+  return (
+    <button className="icon" aria-label={label} title={label} onClick={() => chooseTheme(other)}>
+      <svg viewBox="0 0 16 16" aria-hidden>
+        <path d={THEME_ICONS[other]} />
+      </svg>
+    </button>
   );
 }
 

@@ -1,70 +1,107 @@
-import { useCallback, useMemo } from "react";
+import { useMemo } from "react";
 import { Link, useNavigate } from "react-router";
 
+import { withChanges } from "../address";
+import type { ChartPoint, Trend } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
-import { withoutDrift } from "../charts/drift";
-import { setupChanges, type Trend, trendFigure } from "../charts/trend";
-import { metricNamed } from "../format/metrics";
-import { formatChange, formatInterval, formatValue } from "../format/units";
+import { trendFigure, type TrendView } from "../charts/trend";
+import { marksByPoint, markText } from "../charts/trendMarks";
+import { metricNamed, titleOf } from "../format/metrics";
+import { formatChange, formatInterval, formatValue, shortSha } from "../format/units";
+import { useMedia } from "../hooks";
 import { Disclosure } from "./controls";
 import { Table } from "./layout";
 import { Empty } from "./states";
 import { CommitLine } from "./text";
 
-type Props = Omit<Trend, "unit"> & { scenario: string; metric: string };
+const NONE: number[] = [];
 
-export function TrendChart({ points, findings, view, scenario, metric }: Props) {
-  const { label, unit } = metricNamed(metric);
+export interface Picking {
+  /** A plain click picks too. */
+  active: boolean;
+  depths: number[];
+  toggle: (point: ChartPoint) => void;
+}
+
+interface Props {
+  trend: Trend;
+  view: TrendView;
+  /** It has the page's whole width. */
+  main?: boolean;
+  picking?: Picking;
+  onZoom?: (from: number, to: number) => void;
+}
+
+function comparisonAddress({ scenario, metric }: Trend, point: ChartPoint): string {
+  return `/comparisons/${point.comparison_id}?${withChanges("", { scenario, metric })}`;
+}
+
+export function TrendChart({ trend, view, main, picking, onZoom }: Props) {
   const palette = usePalette();
   const navigate = useNavigate();
+  const [narrow, hasMouse] = [useMedia("(max-width: 45rem)"), useMedia("(pointer: fine)")];
+  const labels = narrow ? 4 : main ? 10 : 6;
+  // A finger on the chart must still scroll the page.
+  const zoomable = hasMouse && onZoom !== undefined;
+  const picked = picking?.depths ?? NONE;
   const figure = useMemo(
-    () => trendFigure({ points, unit, findings, view }, palette),
-    [points, unit, findings, view, palette],
+    () => trendFigure(trend, { view, picked, labels, zoomable }, palette),
+    [trend, view, picked, labels, zoomable, palette],
   );
-  const open = useCallback(
-    (id: number) => {
-      const query = new URLSearchParams({ scenario, metric });
-      void navigate(`/comparisons/${id}?${query.toString()}`);
-    },
-    [navigate, scenario, metric],
-  );
-  if (!points.length) return <Empty>No commit on the branch has this metric yet.</Empty>;
+  const pick = (index: number, withShift: boolean) => {
+    const point = trend.points[index];
+    if (!point) return;
+    if (picking && (picking.active || withShift)) picking.toggle(point);
+    else void navigate(comparisonAddress(trend, point));
+  };
+  if (!trend.points.length) return <Empty>No commit in this stretch has the metric.</Empty>;
   return (
     <>
-      <Chart figure={figure} label={`${label} in ${scenario}, along the commits`} onPick={open} />
-      <Disclosure summary="Commits as a table">
-        {() => <TrendTable points={points} unit={unit} findings={findings} />}
+      <Chart
+        {...{ figure, onZoom }}
+        label={`${titleOf(trend)}, along the commits`}
+        size={main ? "tall" : undefined}
+        onPick={pick}
+      />
+      <Disclosure name="table" summary="Commits as a table">
+        {() => <TrendTable trend={trend} picking={picking} />}
       </Disclosure>
     </>
   );
 }
 
-function TrendTable({ points, unit, findings }: Omit<Trend, "view">) {
-  const levels = withoutDrift(points, unit);
+function TrendTable({ trend, picking }: Pick<Props, "trend" | "picking">) {
+  const { unit } = metricNamed(trend.metric);
+  const marks = marksByPoint(trend);
   const columns = ["Commit", "As measured", "95% interval", "Change", "Drift removed", "Notes"];
   return (
-    <Table label="Commits" columns={columns}>
-      {points.map((point, index) => (
+    <Table label="Commits, newest first" columns={picking ? [...columns, "Compare"] : columns}>
+      {trend.points.toReversed().map((point, index) => (
         <tr key={index}>
           <th scope="row" className="wraps">
-            <Link to={`/comparisons/${point.comparison_id}`}>
-              <CommitLine commit={point.commit} />
+            <Link to={comparisonAddress(trend, point)}>
+              <CommitLine commit={point} />
             </Link>
           </th>
           <td>{formatValue(point.value, unit)}</td>
           <td>{formatInterval(point.low, point.high, (bound) => formatValue(bound, unit))}</td>
           <td>{point.change !== null && formatChange(point.change, unit)}</td>
-          <td>{formatValue(levels[index]?.value, unit)}</td>
+          <td>{formatValue(point.level, unit)}</td>
           <td>
-            {[
-              point.verdict,
-              findings.some(({ commit }) => commit.sha === point.commit.sha) && "culprit",
-              findings.some(({ fixed_by }) => fixed_by?.sha === point.commit.sha) && "fix",
-              ...setupChanges(points[index - 1], point),
-            ]
+            {[point.verdict, ...(marks.get(point) ?? []).map((mark) => markText(mark, point))]
               .filter(Boolean)
               .join(", ")}
           </td>
+          {picking && (
+            <td>
+              <input
+                type="checkbox"
+                aria-label={`Compare ${shortSha(point.sha)}`}
+                checked={picking.depths.includes(point.depth)}
+                onChange={() => picking.toggle(point)}
+              />
+            </td>
+          )}
         </tr>
       ))}
     </Table>

@@ -1,15 +1,16 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 
-import { api, bodyOf } from "../api/client";
-import { useMayChange, useMembers } from "../api/queries";
+import { triage } from "../api/findings";
+import { useMayChange, useMembers } from "../api/projects";
 import { useSession } from "../api/session";
-import type { Finding, HistoryEntry, Triage } from "../api/types";
+import type { Finding, FindingBrief, FindingState, HistoryEntry, Triage } from "../api/types";
+import { Action, ChoiceField, Field, Form, TextField } from "./forms";
 import { Card } from "./layout";
-import { Notice } from "./states";
 import { Age } from "./text";
 
-const STATES: Record<Finding["state"], string> = {
+const ACCEPTING = "This moves the baseline here.";
+
+export const FINDING_STATES: Record<FindingState, string> = {
   open: "Open",
   acknowledged: "Acknowledged",
   accepted: "Accepted",
@@ -45,70 +46,57 @@ function described({ kind, value }: HistoryEntry): ReactNode {
 }
 
 function TriageForm({ finding }: { finding: Finding }) {
-  const client = useQueryClient();
   // Only what was edited is sent, so that a colleague's change meanwhile is kept.
   const [edits, setEdits] = useState<Partial<Triage>>({});
   const me = useSession().data?.username;
   const members = useMembers(finding.project).data?.items.map((each) => each.username) ?? [];
-  const people = [...new Set([me, finding.assignee, ...members])].filter((each) => each != null);
-  const save = useMutation({
-    mutationFn: () =>
-      bodyOf(
-        api.PATCH("/api/v1/findings/{finding_id}", {
-          params: { path: { finding_id: finding.id } },
-          body: { note: "", ...edits },
-        }),
-      ),
-    onSuccess(saved) {
-      client.setQueryData(["finding", finding.id], saved);
-      setEdits({});
-    },
-  });
+  const people = [me, finding.assignee, ...members].filter((each) => each != null);
   const field = (name: keyof Triage, saved: string | null | undefined) => ({
     value: edits[name] ?? saved ?? "",
     onChange: ({ target }: { target: { value: string } }) =>
       setEdits({ ...edits, [name]: target.value }),
   });
   return (
-    <form
-      className="fields"
-      onSubmit={(event) => {
-        event.preventDefault();
-        if (!save.isPending) save.mutate();
-      }}
+    <Form
+      submit="Save"
+      send={() => triage(finding.id, edits)}
+      onDone={() => setEdits({})}
+      aside={edits.state === "accepted" && <span className="small">{ACCEPTING}</span>}
     >
-      <label>
-        State
-        <select {...field("state", finding.state)}>
-          {Object.entries(STATES).map(([state, text]) => (
-            <option key={state} value={state}>
-              {text}
-            </option>
-          ))}
-        </select>
-      </label>
-      <label>
-        Assignee
-        <select {...field("assignee", finding.assignee)}>
-          <option value="">Nobody</option>
-          {people.map((name) => (
-            <option key={name}>{name}</option>
-          ))}
-        </select>
-      </label>
-      <label>
-        Link
-        <input type="url" placeholder="https://" {...field("link", finding.link)} />
-      </label>
-      <label className="wide">
-        Note
-        <textarea rows={2} maxLength={10_000} {...field("note", "")} />
-      </label>
-      <div className="wide row">
-        <button disabled={Object.keys(edits).length === 0}>Save</button>
-        {edits.state === "accepted" && <span className="small">This moves the baseline here.</span>}
-        {save.error && <Notice tone="bad">{save.error.message}</Notice>}
-      </div>
-    </form>
+      <ChoiceField label="State" options={FINDING_STATES} {...field("state", finding.state)} />
+      <ChoiceField
+        label="Assignee"
+        options={[["", "Nobody"], ...[...new Set(people)].map((name) => [name, name] as const)]}
+        {...field("assignee", finding.assignee)}
+      />
+      <Field label="Link" type="url" placeholder="https://" {...field("link", finding.link)} />
+      <TextField label="Note" rows={2} maxLength={10_000} {...field("note", "")} />
+    </Form>
+  );
+}
+
+/** The decisions that take one press. */
+export function QuickTriage(props: {
+  finding: FindingBrief;
+  onDone?: (before: FindingBrief, state: FindingState) => void;
+}) {
+  const { finding, onDone } = props;
+  const button = (state: FindingState, text: string, warning?: string) => (
+    <Action
+      send={() => triage(finding.id, { state })}
+      onDone={() => onDone?.(finding, state)}
+      about={`finding ${finding.id}`}
+      warning={warning}
+    >
+      {text}
+    </Action>
+  );
+  const unresolved = finding.state === "open" || finding.state === "acknowledged";
+  return (
+    <div className="row buttons">
+      {finding.state === "open" && button("acknowledged", "Acknowledge")}
+      {unresolved && button("accepted", "Accept", ACCEPTING)}
+      {unresolved ? button("false", "Mark false") : button("open", "Reopen")}
+    </div>
   );
 }

@@ -1,5 +1,5 @@
 import { type ReactNode, useId } from "react";
-import { Link } from "react-router";
+import { Link, NavLink } from "react-router";
 
 interface HeaderProps {
   /** The page's short name, for the tab and the trail. */
@@ -7,16 +7,18 @@ interface HeaderProps {
   project?: string;
   runId?: number;
   heading?: string;
+  /** For the browser's tab alone, on a page with no trail. */
+  within?: string;
   badge?: ReactNode;
   actions?: ReactNode;
   children?: ReactNode;
 }
 
 export function PageHeader(props: HeaderProps) {
-  const { name, project, runId, heading = name, badge, actions, children } = props;
+  const { name, project, runId, heading = name, within = project, badge, actions, children } = props;
   return (
     <header className="page-header">
-      <title>{[name, project, "Tailwatch"].filter(Boolean).join(" · ")}</title>
+      <title>{[name, within, "Tailwatch"].filter(Boolean).join(" · ")}</title>
       {project && (
         <nav aria-label="Breadcrumb">
           <Link to="/">Projects</Link>
@@ -35,6 +37,44 @@ export function PageHeader(props: HeaderProps) {
   );
 }
 
+export function Tabs({ label, tabs }: { label: string; tabs: [to: string, text: string][] }) {
+  return (
+    <nav className="tabs" aria-label={label}>
+      {tabs.map(([to, text], index) => (
+        <NavLink key={to} to={to} end={index === 0}>
+          {text}
+        </NavLink>
+      ))}
+    </nav>
+  );
+}
+
+export function Stepper({ label, steps, reached }: { label: string; steps: string[]; reached: number }) {
+  return (
+    <ol className="steps" aria-label={label}>
+      {steps.map((step, index) => (
+        <li
+          key={step}
+          className={index < reached ? "done" : undefined}
+          aria-current={index === reached ? "step" : undefined}
+        >
+          {step}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function Stat({ label, value, children }: { label: string; value: string; children?: ReactNode }) {
+  return (
+    <div className="stat">
+      <span className="muted small">{label}</span>
+      <strong>{value}</strong>
+      <span className="muted small">{children}</span>
+    </div>
+  );
+}
+
 interface CardProps {
   title: string;
   note?: ReactNode;
@@ -48,7 +88,7 @@ export function Card({ title, note, controls, children }: CardProps) {
     <section className="card" aria-labelledby={id}>
       <div className="row spread">
         <h2 id={id}>{title}</h2>
-        {controls && <div className="row">{controls}</div>}
+        {controls && <div className="row controls">{controls}</div>}
       </div>
       {note && <p className="note muted small">{note}</p>}
       {children}

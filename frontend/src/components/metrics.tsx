@@ -1,9 +1,9 @@
-import type { MetricChange, MetricValue } from "../api/types";
+import type { ComparisonResult, MetricChange, MetricValue } from "../api/types";
 import { intervalText, keyOf, metricNamed, ruleText, valuesText } from "../format/metrics";
 import { formatChange, formatInterval, formatValue } from "../format/units";
 import { VerdictBadge } from "./badges";
 import { IntervalBar } from "./IntervalBar";
-import { Table } from "./layout";
+import { Card, Table } from "./layout";
 
 function MetricName({ of }: { of: { metric: string; scenario: string } }) {
   return (
@@ -16,6 +16,17 @@ function MetricName({ of }: { of: { metric: string; scenario: string } }) {
 interface WatchedProps {
   metrics: MetricChange[];
   wholeTrials?: MetricChange[];
+}
+
+export function WatchedCard({ result: { base, metrics } }: { result: ComparisonResult }) {
+  if (!metrics.length) return null;
+  const note =
+    "A metric regresses when its whole 95% interval lies beyond the shaded threshold, or when it breaks a limit.";
+  return (
+    <Card title="Watched metrics" note={base && note}>
+      <WatchedMetrics metrics={metrics} />
+    </Card>
+  );
 }
 
 export function WatchedMetrics({ metrics, wholeTrials = [] }: WatchedProps) {

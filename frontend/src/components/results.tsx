@@ -1,6 +1,12 @@
-import type { ComparisonResult, Lease } from "../api/types";
+import { useMemo } from "react";
+
+import { useProject } from "../api/projects";
+import type { ComparisonBrief, ComparisonResult, Lease } from "../api/types";
+import { sideNames } from "../charts/figure";
+import { hasRepository } from "../format/projects";
 import { counted, formatShare } from "../format/units";
-import { Facts } from "./layout";
+import { Command } from "./controls";
+import { Card, Facts } from "./layout";
 import { Notice } from "./states";
 import { Sha } from "./text";
 
@@ -49,4 +55,19 @@ export function LeaseFacts({ lease }: { lease: Lease }) {
       }}
     />
   );
+}
+
+export function ReproduceCard({ project, command }: { project: string; command: string }) {
+  if (!hasRepository(useProject(project).data)) return null;
+  return (
+    <Card title="Reproduce it" note="In a checkout of the repository, with no server.">
+      <Command text={command} />
+    </Card>
+  );
+}
+
+/** The same object at each render, so that charts are not drawn again. */
+export function useSideNames({ base, head }: ComparisonBrief) {
+  const [before, after] = [base?.sha, head.sha];
+  return useMemo(() => sideNames(before, after), [before, after]);
 }

@@ -7,7 +7,7 @@ import { Link, Navigate } from "react-router";
 import { useLoginAddress } from "../address";
 import { hasStatus } from "../api/client";
 
-export function Notice({ tone, children }: { tone: "bad" | "warn"; children: ReactNode }) {
+export function Notice({ tone, children }: { tone: "bad" | "warn" | "good"; children: ReactNode }) {
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       {children}
@@ -19,14 +19,23 @@ export function Empty({ children }: { children: ReactNode }) {
   return <p className="empty">{children}</p>;
 }
 
-export function NotFound({ message }: { message: string }) {
+/** A page with nothing to show but why, and what to do next. */
+export function Blank({ title, children }: { title: string; children: ReactNode }) {
   return (
     <div className="card welcome">
-      <title>Not found · Tailwatch</title>
-      <h1>Not found</h1>
+      <title>{`${title} · Tailwatch`}</title>
+      <h1>{title}</h1>
+      {children}
+    </div>
+  );
+}
+
+export function DeadEnd({ title = "Not found", message }: { title?: string; message: string }) {
+  return (
+    <Blank title={title}>
       <p className="muted">{message}</p>
       <Link to="/">See all projects</Link>
-    </div>
+    </Blank>
   );
 }
 
@@ -54,7 +63,7 @@ export function Loaded<T>({ query, page = false, children }: Props<T>) {
       <div className={page ? "skeleton tall" : "skeleton"} role="status" aria-label="Loading" />
     );
   }
-  if (page && hasStatus(error, 404)) return <NotFound message={error.message} />;
+  if (page && hasStatus(error, 404)) return <DeadEnd message={error.message} />;
   return (
     <Notice tone="bad">
       <div className="row spread">

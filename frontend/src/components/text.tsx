@@ -1,8 +1,7 @@
-import { useEffect, useState } from "react";
-
 import type { Commit } from "../api/types";
 import { formatAge, formatTime } from "../format/time";
 import { shortSha } from "../format/units";
+import { useNow } from "../hooks";
 
 export function Sha({ sha }: { sha: string }) {
   return (
@@ -12,7 +11,7 @@ export function Sha({ sha }: { sha: string }) {
   );
 }
 
-export function CommitLine({ commit }: { commit: Commit }) {
+export function CommitLine({ commit }: { commit: Pick<Commit, "sha" | "subject"> }) {
   return (
     <span className="commit">
       <Sha sha={commit.sha} /> {commit.subject}
@@ -21,11 +20,7 @@ export function CommitLine({ commit }: { commit: Commit }) {
 }
 
 export function Age({ time }: { time: string }) {
-  const [now, setNow] = useState(Date.now);
-  useEffect(() => {
-    const timer = setInterval(() => setNow(Date.now()), 30_000);
-    return () => clearInterval(timer);
-  }, []);
+  const now = useNow(30_000);
   return (
     <time dateTime={time} title={formatTime(time)}>
       {formatAge(time, now)}

@@ -25,8 +25,12 @@ export function keyOf(each: { scenario: string; metric: string }): string {
   return `${each.scenario}/${each.metric}`;
 }
 
+export function titleOf(each: { scenario: string; metric: string }): string {
+  return `${metricNamed(each.metric).label} in ${each.scenario}`;
+}
+
 export function headline(each: MetricChange): string {
-  const subject = `${metricNamed(each.metric).label} in ${each.scenario}`;
+  const subject = titleOf(each);
   if (each.broke_limit)
     return `${subject} broke its limit with ${formatValue(each.head, each.unit)}`;
   if (each.change == null) return `${subject} went ${valuesText(each)}`;

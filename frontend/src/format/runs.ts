@@ -1,4 +1,5 @@
 import type { Comparison, Run, RunBrief } from "../api/types";
+import { formatAmount } from "./units";
 
 export const RUN_KINDS: Record<RunBrief["kind"], string> = {
   comparison: "Comparison",
@@ -29,14 +30,6 @@ export const PURPOSES: Record<Comparison["purpose"], string> = {
 /** A cost has no sign of a currency, since it is in whichever the fleet's price is. */
 export function costText({ cost, vm_hours }: Pick<Run, "cost" | "vm_hours">): string {
   if (!vm_hours) return "";
-  const hours = `${amount(vm_hours)} VM hours`;
-  return cost === null ? hours : `${amount(cost)}, for ${hours}`;
-}
-
-function amount(value: number): string {
-  const digits =
-    value < 0.1
-      ? { maximumSignificantDigits: 2 }
-      : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-  return value.toLocaleString("en-US", digits);
+  const hours = `${formatAmount(vm_hours)} VM hours`;
+  return cost === null ? hours : `${formatAmount(cost)}, for ${hours}`;
 }

@@ -1,13 +1,20 @@
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 const ABSOLUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const MONTH = new Intl.DateTimeFormat(undefined, { month: "short", year: "numeric" });
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
+export const DAY = 24 * HOUR;
 
 /** In the viewer's time zone. */
 export function formatTime(time: string): string {
   return ABSOLUTE.format(new Date(time));
+}
+
+/** For an axis that covers `span` milliseconds. */
+export function formatDate(time: string | number, span = 0): string {
+  return (span > 300 * DAY ? MONTH : DATE).format(new Date(time));
 }
 
 /** Relative within the last week, and a date otherwise. */

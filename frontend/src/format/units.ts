@@ -4,18 +4,21 @@ import type { Unit } from "../api/types";
 
 type Steps = readonly [Step, ...Step[]];
 type Step = readonly [size: number, suffix: string];
+export type Scale = Unit | "cores" | "amount";
 type Maybe = number | null | undefined;
 
 // prettier-ignore
-const STEPS: Record<Unit, Steps> = {
+const STEPS: Record<Scale, Steps> = {
   ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [60e9, " min"], [3600e9, " h"]],
   bytes: [[1, " B"], [1e3, " kB"], [1e6, " MB"], [1e9, " GB"], [1e12, " TB"]],
   "1/s": [[1, " req/s"], [1e3, "k req/s"], [1e6, "M req/s"]],
   count: [[1, ""], [1e3, "k"], [1e6, "M"]],
   fraction: [[0.01, "%"]],
+  cores: [[1, " cores"]],
+  amount: [[1, ""]],
 };
 
-export function formatValue(value: Maybe, unit: Unit, digits = 3): string {
+export function formatValue(value: Maybe, unit: Scale, digits = 3): string {
   if (value == null) return "none";
   const round = (each: number) => Number(each.toPrecision(digits));
   const steps = STEPS[unit];
@@ -56,8 +59,21 @@ export function formatSeconds(seconds: number): string {
   return formatValue(seconds * 1e9, "ns", 2);
 }
 
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+/** Money or VM hours. A small amount is not rounded to nothing. */
+export function formatAmount(value: number): string {
+  const digits =
+    value < 0.1
+      ? { maximumSignificantDigits: 2 }
+      : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return value.toLocaleString("en-US", digits);
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function shortSha(sha: string): string {

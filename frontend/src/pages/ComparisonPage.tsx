@@ -1,23 +1,27 @@
-import { useMemo } from "react";
-
-import { useChoice, useId } from "../address";
-import { isActive, useComparison, useRun, useTrials } from "../api/queries";
+import { useChoice, useId, withChanges } from "../address";
+import { useComparison, useDetails, useTrials } from "../api/comparisons";
+import { isActive, useRun } from "../api/runs";
 import type { Comparison, ComparisonResult, ScenarioTrials } from "../api/types";
+import { usePlotly } from "../charts/Chart";
+import { SIDES } from "../charts/figure";
 import { Badge, VerdictBadge } from "../components/badges";
-import { Command, Select } from "../components/controls";
+import { Downloads, Select } from "../components/controls";
+import { CountersCard, ValidityCard } from "../components/Details";
 import { DistributionChart } from "../components/DistributionChart";
-import { HostsCard } from "../components/HostsCard";
 import { Card, Facts, PageHeader } from "../components/layout";
-import { MeasuredValues, UnwatchedMetrics, WatchedMetrics } from "../components/metrics";
-import { LeaseFacts, Problems } from "../components/results";
+import { MeasuredValues, UnwatchedMetrics, WatchedCard } from "../components/metrics";
+import { LeaseFacts, Problems, ReproduceCard, useSideNames } from "../components/results";
 import { RoundsCard } from "../components/RoundsCard";
-import { Loaded, Notice } from "../components/states";
+import { SharesCard } from "../components/SharesCard";
+import { Empty, Loaded, Notice } from "../components/states";
 import { CommitLine } from "../components/text";
+import { TimelineCard } from "../components/TimelineCard";
 import { commandFor } from "../format/command";
 import { PAIRINGS } from "../format/metrics";
-import { counted, formatSeconds, shortSha } from "../format/units";
+import { counted, formatSeconds } from "../format/units";
 
 export function ComparisonPage() {
+  usePlotly();
   return (
     <Loaded query={useComparison(useId())} page>
       {(comparison) => <Report comparison={comparison} />}
@@ -26,109 +30,136 @@ export function ComparisonPage() {
 }
 
 function Report({ comparison }: { comparison: Comparison }) {
-  const { id, base, head, result, lease } = comparison;
+  const { id, base, head, result, lease, verdict } = comparison;
   const run = useRun(comparison.run_id).data;
   const abandoned = !result && run !== undefined && !isActive(run) && run.state !== "finished";
   const live = !result && !abandoned;
-  const trials = useTrials(id, live);
-  const progress = run && isActive(run) && run.progress;
+  const query = useTrials(id, live);
+  const all = query.data ?? [];
+  const deciding = result?.metrics.filter((each) => each.verdict === verdict) ?? [];
+  const decides = ({ scenario }: ScenarioTrials) => deciding.some((m) => m.scenario === scenario);
+  const offered = all.toSorted((a, b) => Number(decides(b)) - Number(decides(a)));
+  const [trials, choose] = useChoice("scenario", offered, ({ scenario }) => scenario);
+  const watched = [...deciding, ...(result?.metrics ?? [])]
+    .filter(({ scenario }) => scenario === trials?.scenario)
+    .map(({ metric }) => metric);
   return (
     <>
       <PageHeader
-        name={`Comparison ${id}`}
+        name={`${base ? "Comparison" : "Measurement"} ${id}`}
         project={comparison.project}
         runId={comparison.run_id}
-        heading={
-          result ? comparison.summary : live ? "Measuring…" : "The run failed before a verdict."
-        }
+        heading={result ? comparison.summary : live ? "Measuring…" : "The run ended before a verdict."}
         badge={
           live ? (
             <Badge tone="live">measuring</Badge>
           ) : (
-            <VerdictBadge verdict={abandoned ? "failed" : comparison.verdict} />
+            <VerdictBadge verdict={abandoned ? "failed" : verdict} />
           )
         }
       >
-        {live && progress}
+        {live && run?.progress}
       </PageHeader>
-      <Facts
-        facts={{ Head: <CommitLine commit={head} />, Base: base && <CommitLine commit={base} /> }}
-      />
+      <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: <CommitLine commit={head} /> }} />
       {comparison.purpose === "noise_check" && (
         <Notice tone="warn">
           Both sides are the same build. This shows how small a change the lease can resolve.
         </Notice>
       )}
       <Problems result={abandoned ? run.result : result} />
-      {result && result.metrics.length > 0 && (
-        <Card
-          title="Watched metrics"
-          note={
-            base &&
-            "A metric regresses when its whole 95% interval lies beyond the shaded threshold, or when it breaks a limit."
-          }
-        >
-          <WatchedMetrics metrics={result.metrics} />
-        </Card>
+      {result && <WatchedCard result={result} />}
+      {trials && all.length > 1 && (
+        <div className="row controls">
+          <h2>Scenario</h2>
+          <Select
+            label="Scenario"
+            value={trials.scenario}
+            options={all.map(({ scenario }) => [scenario, scenario])}
+            onChange={choose}
+          />
+        </div>
       )}
-      <Loaded query={trials}>{(all) => <Charts comparison={comparison} all={all} />}</Loaded>
+      <Loaded query={query}>
+        {() =>
+          trials ? (
+            <Scenario {...{ comparison, trials, watched, live }} />
+          ) : (
+            <Empty>{live ? "Charts appear with the first round." : "No round was measured."}</Empty>
+          )
+        }
+      </Loaded>
       <div className="columns ragged">
-        {result && <OtherMetrics result={result} />}
+        {result && <OtherMetrics result={result} scenario={trials?.scenario} />}
         <div className="stack">
-          {result && result.scenarios.length > 0 && <Scenarios result={result} />}
+          <ReproduceCard project={comparison.project} command={commandFor(comparison)} />
+          {trials && <Exports id={id} trials={trials} />}
           {lease && (
             <Card title="Lease">
               <LeaseFacts lease={lease} />
             </Card>
           )}
-          <Card title="Reproduce it" note="In a checkout of the repository, with no server.">
-            <Command text={commandFor(comparison)} />
-          </Card>
         </div>
       </div>
     </>
   );
 }
 
-function Charts({ comparison, all }: { comparison: Comparison; all: ScenarioTrials[] }) {
-  const { base, head, result, verdict } = comparison;
-  const metrics = result?.metrics ?? [];
-  const deciding = metrics.filter((each) => each.verdict === verdict);
-  const decides = ({ scenario }: ScenarioTrials) => deciding.some((m) => m.scenario === scenario);
-  const offered = all.toSorted((a, b) => Number(decides(b)) - Number(decides(a)));
-  const [trials, choose] = useChoice("scenario", offered, ({ scenario }) => scenario);
-  const names = useMemo(
-    () => ({ base: `Base, ${shortSha(base?.sha ?? "")}`, head: `Head, ${shortSha(head.sha)}` }),
-    [base, head],
-  );
-  if (!trials) return null;
-  const watched = [...deciding, ...metrics].filter(({ scenario }) => scenario === trials.scenario);
+interface ScenarioProps {
+  comparison: Comparison;
+  trials: ScenarioTrials;
+  watched: string[];
+  live: boolean;
+}
+
+function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
+  const names = useSideNames(comparison);
+  const query = useDetails(comparison.id, trials.scenario, live);
   return (
     <>
       <div className="columns">
         <Card
           title={`Latency in ${trials.scenario}`}
           note={`Every request of ${counted(trials.rounds.length, "round")}, on log axes.`}
-          controls={
-            <Select
-              label="Scenario"
-              value={trials.scenario}
-              options={all.map(({ scenario }) => [scenario, scenario])}
-              onChange={choose}
-            />
-          }
         >
           <DistributionChart trials={trials} names={names} />
         </Card>
-        <RoundsCard trials={trials} names={names} watched={watched.map(({ metric }) => metric)} />
+        <RoundsCard {...{ trials, names, watched }} />
       </div>
-      <HostsCard trials={trials} />
+      <Loaded query={query}>
+        {([details]) =>
+          details && (
+            <>
+              <TimelineCard sides={details.sides} names={names} />
+              <SharesCard sides={details.sides} />
+              <div className="columns ragged">
+                <CountersCard sides={details.sides} />
+                <ValidityCard details={details} method={methodOf(comparison, trials)} />
+              </div>
+            </>
+          )
+        }
+      </Loaded>
     </>
   );
 }
 
-function OtherMetrics({ result: { base, unwatched, values } }: { result: ComparisonResult }) {
-  if (base && unwatched.length) {
+function methodOf({ base, result }: Comparison, { scenario, rounds, pairing }: ScenarioTrials) {
+  const summary = result?.scenarios.find(({ name }) => name === scenario);
+  const reason = summary?.pairing_reason
+    ? `since ${summary.pairing_reason}`
+    : pairing === "sliced"
+      ? "where the load swings between the sides every few milliseconds"
+      : "one side after the other";
+  return {
+    Length: counted(rounds.length, "round") + (summary ? ` in ${formatSeconds(summary.seconds)}` : ""),
+    Pairing: base ? `In ${PAIRINGS[pairing]}, ${reason}` : "",
+  };
+}
+
+function OtherMetrics({ result, scenario }: { result: ComparisonResult; scenario?: string }) {
+  const own = (each: { scenario: string }) => each.scenario === (scenario ?? each.scenario);
+  const [unwatched, values] = [result.unwatched.filter(own), result.values.filter(own)];
+  if (result.base && unwatched.length) {
     return (
       <Card
         title="Unwatched metrics"
@@ -146,19 +177,21 @@ function OtherMetrics({ result: { base, unwatched, values } }: { result: Compari
   );
 }
 
-function Scenarios({ result }: { result: ComparisonResult }) {
-  const facts = result.scenarios.map(({ name, pairing, pairing_reason, rounds, seconds }) => {
-    const length = `${counted(rounds, "round")} in ${formatSeconds(seconds)}`;
-    const reason = pairing_reason
-      ? `since ${pairing_reason}`
-      : pairing === "sliced"
-        ? "where the load swings between the sides every few milliseconds"
-        : "one side after the other";
-    return [name, result.base ? `${length}. Paired as ${PAIRINGS[pairing]}, ${reason}.` : length];
-  });
+function Exports({ id, trials: { scenario, distributions } }: { id: number; trials: ScenarioTrials }) {
+  const file = (query: Record<string, string>) => `/api/v1/comparisons/${id}/export?${withChanges("", query)}`;
   return (
-    <Card title={result.base ? "Pairing" : "Scenarios"}>
-      <Facts facts={Object.fromEntries(facts) as Record<string, string>} />
+    <Card title="Export">
+      <Downloads label="Every trial" files={{ CSV: file({ format: "csv" }), JSON: file({ format: "json" }) }} />
+      {SIDES.filter((side) => side in distributions).map((side) => (
+        <Downloads
+          key={side}
+          label={`Latency of ${side}`}
+          files={{
+            Fortio: file({ format: "fortio", scenario, side }),
+            HdrHistogram: file({ format: "hlog", scenario, side }),
+          }}
+        />
+      ))}
     </Card>
   );
 }

@@ -1,29 +1,35 @@
 import { useMemo } from "react";
 import { Link } from "react-router";
 
-import { useChoice, useId } from "../address";
-import { useFinding, useTrend, useTrials } from "../api/queries";
-import type { Finding, MetricChange } from "../api/types";
-import { around } from "../charts/trend";
+import { trendsAddress, useChoice, useId } from "../address";
+import { useTrials } from "../api/comparisons";
+import { useFinding } from "../api/findings";
+import { mayChange, useProject } from "../api/projects";
+import { useRun } from "../api/runs";
+import { useTrendChart } from "../api/trends";
+import type { Finding, MetricChange, Project } from "../api/types";
+import { usePlotly } from "../charts/Chart";
 import { FindingBadge } from "../components/badges";
-import { Command, Select } from "../components/controls";
+import { ComparisonPath, stepsOf } from "../components/ComparisonPath";
+import { Select } from "../components/controls";
 import { DeliveryList } from "../components/Deliveries";
 import { DistributionChart } from "../components/DistributionChart";
 import { FindingAnswers } from "../components/FindingAnswers";
 import { Card, PageHeader } from "../components/layout";
 import { WatchedMetrics } from "../components/metrics";
+import { ReproduceCard } from "../components/results";
 import { Empty, Loaded } from "../components/states";
 import { Age, CommitLine } from "../components/text";
 import { TrendChart } from "../components/TrendChart";
-import { TriageCard } from "../components/Triage";
+import { QuickTriage, TriageCard } from "../components/Triage";
 import { commandFor } from "../format/command";
-import { headline, keyOf, metricNamed } from "../format/metrics";
+import { headline, keyOf, metricNamed, titleOf } from "../format/metrics";
 import { counted, shortSha } from "../format/units";
 
-const TREND_POINTS = 1000;
-const NEIGHBOURS = 30;
+const NEIGHBOURS = 60;
 
 export function FindingPage() {
+  usePlotly();
   return (
     <Loaded query={useFinding(useId())} page>
       {(finding) => <Evidence finding={finding} />}
@@ -34,6 +40,7 @@ export function FindingPage() {
 function Evidence({ finding }: { finding: Finding }) {
   const { metrics, whole_trials } = finding.culprit;
   const [metric, choose] = useChoice("metric", metrics, keyOf);
+  const project = useProject(finding.project);
   if (!metric) return <Empty>{finding.summary}</Empty>;
   const command = commandFor(
     { base: finding.last_good, head: finding.commit, purpose: "main" },
@@ -46,27 +53,9 @@ function Evidence({ finding }: { finding: Finding }) {
         project={finding.project}
         heading={headline(metric)}
         badge={<FindingBadge state={finding.state} />}
+        actions={project.data && mayChange(project.data) && <QuickTriage finding={finding} />}
       >
-        Found <Age time={finding.created_at} />
-        {finding.branch && ` on ${finding.branch}`}.{" "}
-        {!finding.on_branch && "Its commit has since left the branch. "}
-        {finding.assignee && `Assigned to ${finding.assignee}. `}
-        {finding.link && (
-          <>
-            Tracked at{" "}
-            <a href={finding.link} rel="noreferrer">
-              {finding.link}
-            </a>
-            .{" "}
-          </>
-        )}
-        {finding.fixed_by && (
-          <>
-            Fixed as of <CommitLine commit={finding.fixed_by} />.{" "}
-          </>
-        )}
-        See <Link to={`/comparisons/${finding.comparison_id}`}>the full comparison</Link> or{" "}
-        <Link to={`/runs/${finding.run_id}`}>the run that found it</Link>.
+        <Story finding={finding} />
       </PageHeader>
       <FindingAnswers finding={finding} metric={metric} />
       {metrics.length > 1 && (
@@ -76,10 +65,7 @@ function Evidence({ finding }: { finding: Finding }) {
             <Select
               label="Metric to show"
               value={keyOf(metric)}
-              options={metrics.map((m) => [
-                keyOf(m),
-                `${metricNamed(m.metric).label} in ${m.scenario}`,
-              ])}
+              options={metrics.map((each) => [keyOf(each), titleOf(each)])}
               onChange={choose}
             />
           }
@@ -88,21 +74,23 @@ function Evidence({ finding }: { finding: Finding }) {
         </Card>
       )}
       <div className="columns">
-        <Trend finding={finding} metric={metric} />
+        <Loaded query={project}>{(data) => <Trend project={data} {...{ finding, metric }} />}</Loaded>
         <Latencies finding={finding} scenario={metric.scenario} />
       </div>
+      <Path finding={finding} />
       <div className="columns ragged">
         {finding.history && <TriageCard finding={finding} history={finding.history} />}
         <div className="stack">
-          <Card title="Reproduce it" note="In a checkout of the repository, with no server.">
-            <Command text={command} />
-          </Card>
+          <ReproduceCard project={finding.project} command={command} />
           {finding.deliveries && (
             <Card title="Deliveries">
               {finding.deliveries.length ? (
                 <DeliveryList project={finding.project} deliveries={finding.deliveries} />
               ) : (
-                <Empty>Nobody was told: no channel takes it, or a backfill found it.</Empty>
+                <Empty>
+                  Nobody was told: a backfill found it, or no{" "}
+                  <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link> takes it.
+                </Empty>
               )}
             </Card>
           )}
@@ -112,46 +100,63 @@ function Evidence({ finding }: { finding: Finding }) {
   );
 }
 
-function Trend({
-  finding,
-  metric: { scenario, metric },
-}: {
-  finding: Finding;
-  metric: MetricChange;
-}) {
-  const trend = useTrend(finding.project, { scenario, metric, limit: TREND_POINTS }, false);
-  const findings = useMemo(() => [finding], [finding]);
-  const all = trend.data?.points;
-  const near = useMemo(() => all && around(all, finding.commit.sha, NEIGHBOURS), [all, finding]);
-  const query = new URLSearchParams({ scenario, metric }).toString();
+function Story({ finding }: { finding: Finding }) {
+  return (
+    <>
+      Found <Age time={finding.created_at} />
+      {finding.branch && ` on ${finding.branch}`}.{" "}
+      {!finding.on_branch && "Its commit has since left the branch. "}
+      {finding.assignee && `Assigned to ${finding.assignee}. `}
+      {finding.link && (
+        <>
+          Tracked at{" "}
+          <a href={finding.link} rel="noreferrer">
+            {finding.link}
+          </a>
+          .{" "}
+        </>
+      )}
+      {finding.fixed_by && (
+        <>
+          Fixed as of <CommitLine commit={finding.fixed_by} />.{" "}
+        </>
+      )}
+      See <Link to={`/comparisons/${finding.comparison_id}`}>the full comparison</Link> or{" "}
+      <Link to={`/runs/${finding.run_id}`}>the run that found it</Link>.
+    </>
+  );
+}
+
+function Trend(props: { project: Project; finding: Finding; metric: MetricChange }) {
+  const { project, finding } = props;
+  const { scenario, metric } = props.metric;
+  const view = { scenario, metric, around: finding.depth };
+  const trend = useTrendChart(project, { ...view, last: NEIGHBOURS });
+  const elsewhere = finding.branch || !finding.on_branch;
   return (
     <Card
       title="Trend"
       note={
-        all && !near
-          ? "The commit has no point among the newest ones, so it is not marked."
-          : `${metricNamed(metric).label} along the branch. Click a point to open its comparison.`
+        elsewhere
+          ? "Along the watched branch, which the commit is not on."
+          : `${metricNamed(metric).label} around the commit. Click a point to open it.`
       }
       controls={
-        <Link className="small" to={`/projects/${finding.project}?${query}`}>
-          All trends
+        <Link className="small" to={trendsAddress(project.name, view)}>
+          Explore
         </Link>
       }
     >
-      <Loaded query={trend}>
-        {(data) => (
-          <TrendChart {...data} points={near ?? data.points} findings={findings} view="both" />
-        )}
-      </Loaded>
+      <Loaded query={trend}>{(data) => <TrendChart trend={data} view="both" />}</Loaded>
     </Card>
   );
 }
 
 function Latencies({ finding, scenario }: { finding: Finding; scenario: string }) {
   const query = useTrials(finding.comparison_id, false);
+  const trials = query.data?.find((each) => each.scenario === scenario);
   const [good, bad] = [shortSha(finding.last_good.sha), shortSha(finding.commit.sha)];
   const names = useMemo(() => ({ base: `Before, ${good}`, head: `After, ${bad}` }), [good, bad]);
-  const trials = query.data?.find((each) => each.scenario === scenario);
   return (
     <Card
       title="Latency distribution"
@@ -165,6 +170,26 @@ function Latencies({ finding, scenario }: { finding: Finding; scenario: string }
             <Empty>This scenario was measured in an earlier comparison.</Empty>
           )
         }
+      </Loaded>
+    </Card>
+  );
+}
+
+/** From the run that first saw it, through the repeat and the bisection. */
+function Path({ finding }: { finding: Finding }) {
+  const query = useRun(finding.run_id);
+  const parent = useRun(query.data?.parent_id).data;
+  return (
+    <Card title="How it was found">
+      <Loaded query={query}>
+        {(run) => (
+          <ComparisonPath
+            evidence={finding.comparison_id}
+            steps={[...(parent ? stepsOf(parent) : []), ...stepsOf(run)].filter(
+              ({ comparison }) => comparison.purpose !== "noise_check",
+            )}
+          />
+        )}
       </Loaded>
     </Card>
   );

@@ -1,31 +1,36 @@
 import { Link } from "react-router";
 
-import { usePage } from "../address";
-import { useProjects } from "../api/queries";
-import { useSession } from "../api/session";
+import { trendsAddress, usePage } from "../address";
+import { useProjects } from "../api/projects";
+import { useRuns } from "../api/runs";
+import { useIsAdministrator } from "../api/session";
+import { useTrends } from "../api/trends";
 import type { Project } from "../api/types";
-import { Badge } from "../components/badges";
-import { Command, Pager } from "../components/controls";
+import { Pager } from "../components/controls";
+import { Health } from "../components/Health";
 import { PageHeader } from "../components/layout";
-import { Loaded } from "../components/states";
+import { RunList } from "../components/RunList";
+import { Blank, Empty, Loaded } from "../components/states";
 import { Age, CommitLine } from "../components/text";
-import { counted } from "../format/units";
+import { byConcern, TrendTiles } from "../components/TrendTiles";
+import { sourceText } from "../format/projects";
+
+const TILES = 4;
 
 export function ProjectsPage() {
-  const page = usePage(50);
+  const page = usePage(12);
+  const mayAdd = useIsAdministrator();
   return (
     <Loaded query={useProjects(page)} page>
       {({ items, count }) =>
         count === 0 ? (
-          <NoProjects />
+          <NoProjects mayAdd={mayAdd} />
         ) : (
           <>
-            <PageHeader name="Projects" />
-            <ul className="list card">
-              {items.map((project) => (
-                <ProjectRow key={project.name} project={project} />
-              ))}
-            </ul>
+            <PageHeader name="Projects" actions={mayAdd && <NewProject />} />
+            {items.map((project) => (
+              <ProjectCard key={project.name} project={project} />
+            ))}
             <Pager page={page} count={count} />
           </>
         )
@@ -34,60 +39,64 @@ export function ProjectsPage() {
   );
 }
 
-function ProjectRow({ project }: { project: Project }) {
+function NewProject() {
   return (
-    <li className="row spread">
-      <div className="lines">
+    <Link className="button primary" to="/new-project">
+      New project
+    </Link>
+  );
+}
+
+function ProjectCard({ project }: { project: Project }) {
+  const { name, tip } = project;
+  return (
+    <section className="card project" aria-label={name}>
+      <div className="row spread">
         <h2>
-          <Link to={`/projects/${project.name}`}>{project.name}</Link>
+          <Link to={`/projects/${name}`}>{name}</Link>
         </h2>
-        <p className="muted small">
-          {project.branch} of {project.repository}
-        </p>
-        {project.tip && (
-          <p className="small">
-            <CommitLine commit={project.tip} />
-            <span className="muted">
-              , <Age time={project.tip.committed_at} />
-            </span>
-          </p>
-        )}
+        <Health project={project} />
       </div>
-      <Health project={project} />
-    </li>
+      <p className="note row spread muted small">
+        <span>{sourceText(project)}</span>
+        {tip && (
+          <span>
+            <CommitLine commit={tip} />, <Age time={tip.committed_at} />
+          </span>
+        )}
+      </p>
+      <Loaded query={useTrends(project)}>
+        {(trends) =>
+          trends.length ? (
+            <TrendTiles
+              trends={byConcern(trends).slice(0, TILES)}
+              addressOf={({ scenario, metric }) => trendsAddress(name, { scenario, metric })}
+            />
+          ) : (
+            <Empty>Trends start when its first run finishes.</Empty>
+          )
+        }
+      </Loaded>
+      {project.active_runs > 0 && <Running name={name} />}
+    </section>
   );
 }
 
-export function Health({ project }: { project: Project }) {
-  return (
-    <span className="row">
-      {project.open_findings > 0 ? (
-        <Badge tone="bad">{counted(project.open_findings, "open finding")}</Badge>
-      ) : (
-        <Badge tone="good">no open findings</Badge>
-      )}
-      {project.active_runs > 0 && (
-        <Badge tone="live">{`${counted(project.active_runs, "run")} under way`}</Badge>
-      )}
-      {project.poll_error && <Badge tone="failed">cannot read the repository</Badge>}
-      {project.stalled_since && <Badge tone="failed">no results</Badge>}
-    </span>
-  );
+function Running({ name }: { name: string }) {
+  const runs = useRuns(name, { only: "started", limit: 3 }, true).data?.items;
+  return runs?.length ? <RunList runs={runs} /> : null;
 }
 
-function NoProjects() {
-  const mayAdd = useSession().data?.is_superuser;
+function NoProjects({ mayAdd }: { mayAdd: boolean }) {
   return (
-    <div className="card welcome">
-      <title>Projects · Tailwatch</title>
-      <h1>No projects yet</h1>
+    <Blank title="No projects yet">
       {mayAdd ? (
         <>
           <p className="muted">
-            Commit a <code>tailwatch.yml</code> that says how to build, start and load your server,
-            then add its repository. Each new commit is measured against the one before it.
+            Add a repository, and say how to build, start and load its server. Each new commit is
+            then measured against the one before it.
           </p>
-          <Command text="tailwatch project add NAME REPOSITORY" />
+          <NewProject />
           <p className="muted small">
             To look around first, start with <code>tailwatch up --demo</code>.
           </p>
@@ -97,6 +106,6 @@ function NoProjects() {
           Ask an administrator to add a project, or to give you a role in one.
         </p>
       )}
-    </div>
+    </Blank>
   );
 }

@@ -1,19 +1,24 @@
-import { useLayoutEffect, useRef } from "react";
 import { Link } from "react-router";
 
 import { useId } from "../address";
-import { isActive, useMayChange, useProject, useRun, useRunLog } from "../api/queries";
+import { mayChange, useProject } from "../api/projects";
+import { isActive, useRun } from "../api/runs";
 import type { Run } from "../api/types";
-import { Badge, RunBadge, VerdictBadge } from "../components/badges";
-import { Card, Facts, PageHeader } from "../components/layout";
+import { RunBadge } from "../components/badges";
+import { ComparisonPath, stepsOf } from "../components/ComparisonPath";
+import { Card, Facts, PageHeader, Stepper } from "../components/layout";
+import { LiveFigures } from "../components/LiveFigures";
+import { LogCard } from "../components/LogCard";
+import { WatchedCard } from "../components/metrics";
 import { LeaseFacts, Problems } from "../components/results";
 import { RunActions } from "../components/RunActions";
-import { Empty, Loaded } from "../components/states";
-import { Age, CommitLine, Sha } from "../components/text";
-import { costText, PURPOSES, RUN_KINDS, CAUSES } from "../format/runs";
+import { RunList } from "../components/RunList";
+import { Empty, Loaded, Notice } from "../components/states";
+import { Age, CommitLine } from "../components/text";
+import { CAUSES, costText, RUN_KINDS } from "../format/runs";
 import { counted, formatSeconds } from "../format/units";
 
-const STEPS: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
+const STATES: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
 
 export function RunPage() {
   return (
@@ -25,9 +30,8 @@ export function RunPage() {
 
 function Details({ run }: { run: Run }) {
   const live = isActive(run);
-  const isMember = Boolean(useProject(run.project).data?.role);
-  const mayChange = useMayChange(run.project);
-  const took = run.ended_at && (Date.parse(run.ended_at) - Date.parse(run.created_at)) / 1000;
+  const project = useProject(run.project).data;
+  const measuring = live && run.comparisons.findLast(({ summary }) => !summary);
   return (
     <>
       <PageHeader
@@ -35,129 +39,71 @@ function Details({ run }: { run: Run }) {
         project={run.project}
         heading={`Run ${run.id}: ${RUN_KINDS[run.kind].toLowerCase()}`}
         badge={<RunBadge run={run} />}
-        actions={mayChange && <RunActions key={`${run.id}/${live}`} run={run} />}
+        actions={project && mayChange(project) && <RunActions run={run} />}
       >
         {!run.result?.error && run.summary}
       </PageHeader>
       <Problems result={run.result} />
-      {live && <Progress run={run} />}
-      <div className="columns">
-        <Card title="What it measures">
-          <Facts
-            facts={{
-              Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
-              Base: run.base && <CommitLine commit={run.base} />,
-              Branch: run.branch,
-              "Pull request": run.pull_request && `#${run.pull_request}`,
-              Queued: (
-                <>
-                  <Age time={run.created_at} />, by{" "}
-                  {run.parent_id ? (
-                    <Link to={`/runs/${run.parent_id}`}>run {run.parent_id}</Link>
-                  ) : (
-                    CAUSES[run.cause]
-                  )}
-                  {run.trigger && ` (trigger ${run.trigger})`}
-                </>
-              ),
-              Ended: typeof took === "number" && `${formatSeconds(took)} later`,
-              Cost: costText(run),
-              "Started again":
-                run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
-            }}
-          />
+      {run.finding_ids.map((id) => (
+        <Notice key={id} tone="warn">
+          It led to <Link to={`/findings/${id}`}>finding {id}</Link>, which names the commit.
+        </Notice>
+      ))}
+      {live && (
+        <Card title="Progress">
+          <Stepper label="Steps" steps={STATES} reached={STATES.indexOf(run.state)} />
+          <p role="status">{run.progress || (run.state === "queued" && "Waiting for its turn.")}</p>
         </Card>
+      )}
+      {measuring && <LiveFigures key={measuring.id} comparison={measuring} />}
+      {run.result && <WatchedCard result={run.result} />}
+      {run.comparisons.length > 0 && (
+        <Card title={run.kind === "bisection" ? "The bisection's path" : "Comparisons"}>
+          <ComparisonPath steps={stepsOf(run)} />
+        </Card>
+      )}
+      {run.follow_ups.length > 0 && (
+        <Card title="Follow-ups">
+          <RunList runs={run.follow_ups} />
+        </Card>
+      )}
+      <div className="columns">
+        <About run={run} />
         <Card title="Lease">
           {run.lease ? <LeaseFacts lease={run.lease} /> : <Empty>It has no hosts.</Empty>}
         </Card>
       </div>
-      {run.comparisons.length > 0 && <Comparisons run={run} />}
-      {isMember && <LogCard id={run.id} live={live} />}
+      {project?.role && <LogCard id={run.id} live={live} />}
     </>
   );
 }
 
-function LogCard({ id, live }: { id: number; live: boolean }) {
+function About({ run }: { run: Run }) {
+  const took = run.ended_at && (Date.parse(run.ended_at) - Date.parse(run.created_at)) / 1000;
   return (
-    <Card title="Log">
-      <Loaded query={useRunLog(id, live)}>
-        {({ text }) => (text ? <Log text={text} /> : <Empty>Nothing has been logged.</Empty>)}
-      </Loaded>
-    </Card>
-  );
-}
-
-function Progress({ run }: { run: Run }) {
-  const reached = STEPS.indexOf(run.state);
-  return (
-    <Card title="Progress">
-      <ol className="steps">
-        {STEPS.map((step, index) => (
-          <li
-            key={step}
-            className={index < reached ? "done" : undefined}
-            aria-current={index === reached ? "step" : undefined}
-          >
-            {step}
-          </li>
-        ))}
-      </ol>
-      <p role="status">{run.progress || "Waiting for its turn."}</p>
-    </Card>
-  );
-}
-
-function Comparisons({ run }: { run: Run }) {
-  return (
-    <Card title={run.kind === "bisection" ? "The bisection's path" : "Comparisons"}>
-      <ol className="list">
-        {run.comparisons.map(({ id, purpose, base, head, verdict, summary }) => (
-          <li key={id} className="entry">
-            {summary ? (
-              <VerdictBadge verdict={verdict} />
-            ) : isActive(run) ? (
-              <Badge tone="live">measuring</Badge>
-            ) : (
-              <Badge tone="failed">unfinished</Badge>
-            )}
-            <div className="lines">
-              <Link to={`/comparisons/${id}`}>{base ? PURPOSES[purpose] : "Measurement"}</Link>
-              <p className="muted small">{summary}</p>
-            </div>
-            <span>
-              {base && (
-                <>
-                  <Sha sha={base.sha} /> →{" "}
-                </>
+    <Card title="What it measures">
+      <Facts
+        facts={{
+          Base: run.base && <CommitLine commit={run.base} />,
+          Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
+          Branch: run.branch,
+          "Pull request": run.pull_request && `#${run.pull_request}`,
+          Queued: (
+            <>
+              <Age time={run.created_at} />, by{" "}
+              {run.parent_id ? (
+                <Link to={`/runs/${run.parent_id}`}>run {run.parent_id}</Link>
+              ) : (
+                CAUSES[run.cause]
               )}
-              <Sha sha={head.sha} />
-            </span>
-          </li>
-        ))}
-      </ol>
+              {run.trigger && ` (trigger ${run.trigger})`}
+            </>
+          ),
+          Ended: typeof took === "number" && `${formatSeconds(took)} later`,
+          Cost: costText(run),
+          "Started again": run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
+        }}
+      />
     </Card>
-  );
-}
-
-/** Follows the end, unless the reader has scrolled away from it. */
-function Log({ text }: { text: string }) {
-  const ref = useRef<HTMLPreElement>(null);
-  const atEnd = useRef(true);
-  useLayoutEffect(() => {
-    if (atEnd.current) ref.current?.scrollTo(0, ref.current.scrollHeight);
-  }, [text]);
-  return (
-    <pre
-      ref={ref}
-      className="log"
-      tabIndex={0}
-      role="group"
-      aria-label="The run's log"
-      onScroll={({ currentTarget: { scrollTop, scrollHeight, clientHeight } }) => {
-        atEnd.current = scrollHeight - scrollTop - clientHeight < 8;
-      }}
-    >
-      {text}
-    </pre>
   );
 }

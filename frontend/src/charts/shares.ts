@@ -1,0 +1,53 @@
+/** Latency by host, worker or load. */
+
+import type { Share } from "../api/types";
+import { percentileFigure } from "./distribution";
+import type { Figure, Palette } from "./figure";
+
+const DASHES = ["dot", "dash", "dashdot", "longdash", "longdashdot"] as const;
+// With fewer, a p99 rests on less than ten requests.
+const LEAST_REQUESTS = 1000;
+const HOT_RATIO = 1.5;
+
+export interface HotSpot {
+  name: string;
+  percentile: "p50" | "p99";
+  /** Its latency over the median of the others'. */
+  ratio: number;
+}
+
+function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** A hint of where to look, and no verdict. */
+export function hotSpot(shares: Share[]): HotSpot | null {
+  for (const percentile of ["p50", "p99"] as const) {
+    const [slowest, ...others] = shares
+      .filter(({ distribution }) => percentile === "p50" || distribution.requests >= LEAST_REQUESTS)
+      .map((share) => ({ name: share.name, latency: share[`${percentile}_ns`] ?? 0 }))
+      .filter(({ latency }) => latency > 0)
+      .sort((a, b) => b.latency - a.latency);
+    if (!slowest || !others.length) continue;
+    const ratio = slowest.latency / median(others.map(({ latency }) => latency));
+    if (ratio >= HOT_RATIO) return { name: slowest.name, percentile, ratio };
+  }
+  return null;
+}
+
+/** A hot spot is the one thick, solid line. Beyond a few shares, only it is in the legend. */
+export function sharesFigure(shares: Share[], palette: Palette): Figure {
+  const hot = hotSpot(shares)?.name;
+  const few = shares.length <= DASHES.length;
+  const colors = [palette.base, palette.head, palette.good, palette.text, palette.muted];
+  const curves = shares.map(({ name, distribution }, index) => {
+    const plainLine = few
+      ? { color: colors[index], width: 2, dash: DASHES[index] }
+      : { color: palette.muted, width: 1 };
+    const line = name === hot ? { color: palette.bad, width: 3 } : plainLine;
+    return { name, distribution, style: { line, showlegend: few || name === hot } };
+  });
+  return percentileFigure(curves, palette);
+}

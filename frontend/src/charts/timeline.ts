@@ -1,0 +1,82 @@
+/** A quantity over the time under load. */
+
+import type { Course, ScenarioDetails } from "../api/types";
+import { formatValue, type Scale } from "../format/units";
+import { axisFromZero, fittingAxis } from "./axes";
+import {
+  type Figure,
+  layoutWith,
+  lineOf,
+  type Palette,
+  plain,
+  type SideNames,
+  SIDES,
+  SYMBOLS,
+  type Trace,
+} from "./figure";
+
+export const QUANTITIES = {
+  replies: { title: "Throughput", unit: "1/s" },
+  p50: { title: "p50 latency", unit: "ns" },
+  p99: { title: "p99 latency", unit: "ns" },
+  cpu: { title: "CPU", unit: "cores" },
+  rss: { title: "Resident memory", unit: "bytes" },
+  errors: { title: "Errors", unit: "1/s" },
+} satisfies Record<string, { title: string; unit: Scale }>;
+
+export type Quantity = keyof typeof QUANTITIES;
+type Sides = ScenarioDetails["sides"];
+
+const CROWDED = 40;
+
+/** Errors get a chart only if there were any. */
+export function quantitiesIn(sides: Sides): Quantity[] {
+  return (Object.keys(QUANTITIES) as Quantity[]).filter((quantity) =>
+    Object.values(sides).some(({ timeline }) =>
+      timeline[quantity]?.values.some((value) => value > 0 || quantity !== "errors"),
+    ),
+  );
+}
+
+/** The indexes to draw. Each round starts the target afresh, so a null parts rounds of some length. */
+function parted({ rounds }: Course): (number | null)[] {
+  const joined = new Set(rounds).size > rounds.length / 2;
+  return rounds.flatMap((round, index) =>
+    !joined && index > 0 && round !== rounds[index - 1] ? [null, index] : [index],
+  );
+}
+
+export function timelineFigure(
+  sides: Sides,
+  quantity: Quantity,
+  names: SideNames,
+  palette: Palette,
+): Figure {
+  const { unit } = QUANTITIES[quantity];
+  const data = SIDES.flatMap((side): Trace[] => {
+    const course = sides[side]?.timeline[quantity];
+    if (!course) return [];
+    const { seconds, values, rounds } = course;
+    const drawn = parted(course);
+    const describe = (at: number) =>
+      `${plain(names[side])}<br>Round ${rounds[at] ?? ""}: ${formatValue(values[at], unit)}`;
+    return [
+      {
+        type: "scatter",
+        mode: values.length > CROWDED ? "lines" : "lines+markers",
+        name: plain(names[side]),
+        x: drawn.map((at) => (at === null ? null : (seconds[at] ?? null))),
+        y: drawn.map((at) => (at === null ? null : (values[at] ?? null))),
+        line: lineOf(side, palette, 1.75),
+        marker: { symbol: SYMBOLS[side], size: 6 },
+        hoverinfo: "text",
+        hovertext: drawn.map((at) => (at === null ? "" : describe(at))),
+      },
+    ];
+  });
+  const values = Object.values(sides).flatMap(({ timeline }) => timeline[quantity]?.values ?? []);
+  const yaxis = (unit === "ns" ? fittingAxis : axisFromZero)(values, unit);
+  const xaxis = { ticksuffix: " s", rangemode: "tozero", showgrid: false, nticks: 6 } as const;
+  const layout = layoutWith(palette, xaxis, yaxis);
+  return { data, layout: { ...layout, showlegend: false, hovermode: "x" } };
+}

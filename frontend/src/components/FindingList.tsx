@@ -1,0 +1,66 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+
+import type { FindingBrief } from "../api/types";
+import { headline, intervalText, valuesText } from "../format/metrics";
+import { counted } from "../format/units";
+import { FindingBadge } from "./badges";
+import { Age, CommitLine } from "./text";
+
+interface Props {
+  findings: FindingBrief[];
+  nameProjects?: boolean;
+  actions?: (finding: FindingBrief) => ReactNode;
+}
+
+export function findingTitle({ culprit: { metrics }, summary }: FindingBrief): string {
+  const more = metrics.length > 1 ? `, and ${metrics.length - 1} more` : "";
+  return metrics[0] ? headline(metrics[0]) + more : summary;
+}
+
+export function FindingList({ findings, nameProjects, actions }: Props) {
+  return (
+    <ul className="list">
+      {findings.map((finding) => {
+        const { metrics, candidates } = finding.culprit;
+        const [metric] = metrics;
+        return (
+          <li key={finding.id} className="entry finding">
+            <FindingBadge state={finding.state} />
+            <div className="lines">
+              <p>
+                <Link to={`/findings/${finding.id}`}>
+                  <strong>{findingTitle(finding)}</strong>
+                </Link>{" "}
+                {metric && (
+                  <span className="muted small">
+                    {valuesText(metric)}
+                    {metric.change != null && ` (${intervalText(metric)})`}
+                  </span>
+                )}
+              </p>
+              <p className="small">
+                {candidates.length > 1 && `One of ${counted(candidates.length, "commit")} up to `}
+                <CommitLine commit={finding.commit} />
+              </p>
+              <p className="muted small">
+                {[
+                  nameProjects && finding.project,
+                  `By ${finding.commit.author_name}`,
+                  finding.branch && `On ${finding.branch}`,
+                  !finding.on_branch && "No longer on the branch",
+                  finding.assignee && `Assigned to ${finding.assignee}`,
+                ]
+                  .filter(Boolean)
+                  .join(" · ")}
+                {" · Found "}
+                <Age time={finding.created_at} />
+              </p>
+            </div>
+            {actions?.(finding)}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

@@ -1,0 +1,35 @@
+import { useLiveRounds } from "../api/comparisons";
+import type { ComparisonBrief } from "../api/types";
+import { metricNamed } from "../format/metrics";
+import { formatCount, formatValue } from "../format/units";
+import { Stat } from "./layout";
+import { useSideNames } from "./results";
+import { RoundsCard } from "./RoundsCard";
+
+const SHOWN = ["p50", "p99", "throughput", "error_rate"];
+
+/** The scenario that is being measured, round by round. */
+export function LiveFigures({ comparison }: { comparison: ComparisonBrief }) {
+  const names = useSideNames(comparison);
+  const trials = useLiveRounds(comparison.id).data?.at(-1);
+  const latest = trials?.rounds.at(-1)?.metrics;
+  if (!trials || !latest) return null;
+  return (
+    <>
+      <section className="stats" aria-label="The latest round">
+        <Stat label="Rounds so far" value={formatCount(trials.rounds.length)}>
+          in {trials.scenario}
+        </Stat>
+        {SHOWN.filter((name) => latest.head?.[name] !== undefined).map((name) => {
+          const { label, unit } = metricNamed(name);
+          return (
+            <Stat key={name} label={`Latest ${label}`} value={formatValue(latest.head?.[name], unit)}>
+              {latest.base && `Base: ${formatValue(latest.base[name], unit)}`}
+            </Stat>
+          );
+        })}
+      </section>
+      <RoundsCard trials={trials} names={names} watched={[]} />
+    </>
+  );
+}

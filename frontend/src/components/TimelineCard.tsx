@@ -1,0 +1,71 @@
+import { useMemo } from "react";
+
+import type { ScenarioDetails } from "../api/types";
+import { Chart, usePalette } from "../charts/Chart";
+import { type SideNames, SIDES } from "../charts/figure";
+import { QUANTITIES, quantitiesIn, type Quantity, timelineFigure } from "../charts/timeline";
+import { formatValue } from "../format/units";
+import { Disclosure } from "./controls";
+import { Card, Table } from "./layout";
+
+interface Props {
+  sides: ScenarioDetails["sides"];
+  names: SideNames;
+}
+
+export function TimelineCard({ sides, names }: Props) {
+  const quantities = quantitiesIn(sides);
+  if (!quantities.length) return null;
+  const present = SIDES.filter((side) => side in sides);
+  return (
+    <Card
+      title="Over time"
+      note="Each side’s time under load, with its rounds laid end to end."
+      controls={present.map((side) => (
+        <span key={side} className={`key ${side}`}>
+          {names[side]}
+        </span>
+      ))}
+    >
+      <div className="multiples">
+        {quantities.map((quantity) => (
+          <OverTime key={quantity} {...{ sides, names, quantity }} />
+        ))}
+      </div>
+      <Disclosure name="timeline" summary="Ranges as a table">
+        {() => (
+          <Table label="Ranges over time" columns={["Figure", ...present.map((side) => names[side])]}>
+            {quantities.map((quantity) => {
+              const { title, unit } = QUANTITIES[quantity];
+              return (
+                <tr key={quantity}>
+                  <th scope="row">{title}</th>
+                  {present.map((side) => {
+                    const values = sides[side]?.timeline[quantity]?.values ?? [];
+                    const ends = values.length ? [Math.min(...values), Math.max(...values)] : [null];
+                    return <td key={side}>{ends.map((end) => formatValue(end, unit)).join(" to ")}</td>;
+                  })}
+                </tr>
+              );
+            })}
+          </Table>
+        )}
+      </Disclosure>
+    </Card>
+  );
+}
+
+function OverTime({ sides, names, quantity }: Props & { quantity: Quantity }) {
+  const palette = usePalette();
+  const figure = useMemo(
+    () => timelineFigure(sides, quantity, names, palette),
+    [sides, quantity, names, palette],
+  );
+  const { title } = QUANTITIES[quantity];
+  return (
+    <div>
+      <h3>{title}</h3>
+      <Chart figure={figure} label={`${title} over time`} size="low" />
+    </div>
+  );
+}

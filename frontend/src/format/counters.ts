@@ -1,0 +1,50 @@
+/** The generator's counts and counters, in words. Its own names are Nighthawk's. */
+
+import type { ScenarioDetails } from "../api/types";
+import type { Side } from "../charts/figure";
+import { formatCount, formatValue } from "./units";
+
+const LABELS = new Map([
+  ["planned", "Requests planned"],
+  ["sent", "Sent"],
+  ["succeeded", "Succeeded"],
+  ["unsent", "Not sent"],
+  ["failed", "Failed"],
+  ["timed_out", "Timed out"],
+  ["unfinished", "Unanswered at the end"],
+  ...[1, 2, 3, 4, 5].map((digit) => [`benchmark.http_${digit}xx`, `${digit}xx replies`] as const),
+  ["upstream_cx_total", "Connections opened"],
+  ["upstream_cx_destroy_remote", "Connections closed by the target"],
+  ["benchmark.pool_connection_failure", "Connections that failed"],
+  ["benchmark.stream_resets", "Streams reset"],
+  ["ssl.handshake", "TLS handshakes"],
+  ["upstream_rq_pending_total", "Waited for a connection"],
+  ["upstream_cx_overflow", "Found every connection busy"],
+  ["upstream_cx_tx_bytes_total", "Bytes sent"],
+  ["upstream_cx_rx_bytes_total", "Bytes received"],
+]);
+// Each of these only repeats another.
+const REPEATS = [
+  ...["completed", "upstream_rq_total", "upstream_rq_timeout"],
+  ...["upstream_cx_http1_total", "upstream_cx_http2_total"],
+];
+
+export interface CounterRow {
+  name: string;
+  label: string;
+  values: string[];
+}
+
+/** Those that are zero on every side are left out. */
+export function counterRows(details: ScenarioDetails["sides"], sides: Side[]): CounterRow[] {
+  const all = sides.map((side) => ({ ...details[side]?.counts, ...details[side]?.counters }));
+  return [...new Set([...LABELS.keys(), ...all.flatMap(Object.keys)])]
+    .filter((name) => !REPEATS.includes(name) && all.some((each) => each[name]))
+    .map((name) => ({
+      name,
+      label: LABELS.get(name) ?? name,
+      values: all
+        .map((each) => each[name] ?? 0)
+        .map((count) => (name.includes("bytes") ? formatValue(count, "bytes") : formatCount(count))),
+    }));
+}

@@ -1,0 +1,91 @@
+import { useState } from "react";
+
+import { useUsers } from "../api/accounts";
+import { api, bodyOf } from "../api/client";
+import { useSession } from "../api/session";
+import type { User } from "../api/types";
+import { Secret } from "../components/controls";
+import { Action, type Entries, Field, Form, Tick } from "../components/forms";
+import { Card, PageHeader } from "../components/layout";
+import { Loaded } from "../components/states";
+import { formatTime } from "../format/time";
+
+interface SignInLink {
+  username: string;
+  url: string;
+}
+
+async function linkFor(username: string): Promise<SignInLink> {
+  const params = { path: { username } };
+  return { username, ...(await bodyOf(api.POST("/api/v1/users/{username}/login-links", { params }))) };
+}
+
+async function add(entries: Entries): Promise<SignInLink> {
+  const body = {
+    username: entries.text("username"),
+    email: entries.text("email") || null,
+    is_superuser: entries.isTicked("administrator"),
+  };
+  return linkFor((await bodyOf(api.POST("/api/v1/users", { body }))).username);
+}
+
+export function UsersPage() {
+  const [link, setLink] = useState<SignInLink>();
+  return (
+    <Loaded query={useUsers()} page>
+      {(users) => (
+        <>
+          <PageHeader name="Users">A user’s role in a project is in that project’s settings.</PageHeader>
+          {link && <Secret about={`Send ${link.username} this link. It signs them in once, within a day.`} text={link.url} />}
+          <div className="with-aside">
+            <ul className="list card" aria-label="Users">
+              {users.map((user) => (
+                <Row key={user.username} user={user} onLink={setLink} />
+              ))}
+            </ul>
+            <Card title="New user">
+              <Form adds submit="Add the user" send={add} onDone={setLink}>
+                <Field label="Username" name="username" autoComplete="off" required wide />
+                <Field label="Email" name="email" type="email" hint="Single sign-on finds the user by it." wide />
+                <Tick label="Administrator" name="administrator" hint="Adds projects and fleets, which run commands." />
+              </Form>
+            </Card>
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Row({ user, onLink }: { user: User; onLink: (link: SignInLink) => void }) {
+  const { username, email, is_active, is_superuser, last_login } = user;
+  const isMe = useSession().data?.username === username;
+  const toggle = () =>
+    bodyOf(api.PATCH("/api/v1/users/{username}", { params: { path: { username } }, body: { is_active: !is_active } }));
+  return (
+    <li className="setting">
+      <div className="lines">
+        <p>
+          <strong>{username}</strong> {is_superuser && <span className="chip">administrator</span>}{" "}
+          {!is_active && <span className="chip">disabled</span>}
+        </p>
+        <p className="muted small">
+          {email && `${email} · `}
+          {last_login ? `Last signed in ${formatTime(last_login)}` : "Never signed in"}
+        </p>
+      </div>
+      {!isMe && (
+        <div className="row buttons">
+          {is_active && (
+            <Action send={() => linkFor(username)} onDone={onLink} about={username}>
+              Make a sign-in link
+            </Action>
+          )}
+          <Action send={toggle} about={username} warning={is_active ? "This ends their sessions and tokens." : undefined}>
+            {is_active ? "Disable" : "Enable"}
+          </Action>
+        </div>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,68 @@
+import { Outlet, useOutletContext, useParams } from "react-router";
+
+import { useProject } from "../../api/projects";
+import type { Project } from "../../api/types";
+import { Health } from "../../components/Health";
+import { Tabs } from "../../components/layout";
+import { Loaded, Notice } from "../../components/states";
+import { sourceText } from "../../format/projects";
+import { formatTime } from "../../format/time";
+
+/** For a page within the frame. */
+export const useShownProject = useOutletContext<Project>;
+
+export function Title({ page }: { page?: string }) {
+  const { name } = useShownProject();
+  return <title>{[page, name, "Tailwatch"].filter(Boolean).join(" · ")}</title>;
+}
+
+export function ProjectFrame() {
+  return (
+    <Loaded query={useProject(useParams().name ?? "")} page>
+      {(project) => (
+        <>
+          <Header project={project} />
+          <Trouble project={project} />
+          <Outlet context={project} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Header({ project }: { project: Project }) {
+  const top = `/projects/${project.name}`;
+  const tabs: [string, string][] = [
+    [top, "Overview"],
+    [`${top}/trends`, "Trends"],
+    [`${top}/runs`, "Runs"],
+  ];
+  if (project.role) tabs.push([`${top}/settings`, "Settings"]);
+  return (
+    <header className="page-header">
+      <div className="row">
+        <h1>{project.name}</h1>
+        <Health project={project} />
+      </div>
+      <p className="muted small">{sourceText(project)}</p>
+      <Tabs label="Project" tabs={tabs} />
+    </header>
+  );
+}
+
+function Trouble({ project: { poll_error, stalled_since } }: { project: Project }) {
+  if (poll_error) {
+    return (
+      <Notice tone="bad">
+        <strong>New commits are not being measured.</strong>
+        <pre>{poll_error}</pre>
+      </Notice>
+    );
+  }
+  if (!stalled_since) return null;
+  return (
+    <Notice tone="warn">
+      Results have stopped, as of {formatTime(stalled_since)}. The latest runs say why.
+    </Notice>
+  );
+}

@@ -1,0 +1,182 @@
+import { useRef } from "react";
+import { Link } from "react-router";
+
+import { trendsAddress, useChoice, useView, wholeNumber, withChanges } from "../../address";
+import { useTrendChart, useTrends } from "../../api/trends";
+import type { Project, TrendSummary } from "../../api/types";
+import { usePlotly } from "../../charts/Chart";
+import { TREND_VIEWS, type TrendView } from "../../charts/trend";
+import { Downloads, Segments, Select } from "../../components/controls";
+import { Card } from "../../components/layout";
+import { Empty, Loaded, Notice } from "../../components/states";
+import { TrendChart } from "../../components/TrendChart";
+import { byConcern, TrendTiles } from "../../components/TrendTiles";
+import { titleOf } from "../../format/metrics";
+import { counted, formatCount } from "../../format/units";
+import { CompareButton, PickBar, usePicking } from "./picking";
+import { Title, useShownProject } from "./ProjectFrame";
+
+const LENGTHS = [25, 100, 500, 5000];
+const DEFAULT_LENGTH = 100;
+const VIEWS = Object.keys(TREND_VIEWS) as TrendView[];
+
+const NOTES: Record<TrendView, string> = {
+  both: "“As measured” moves with the machine’s speed. “Drift removed” chains each commit’s change from its paired base.",
+  measured: "Each commit’s median trial, with its 95% interval. It moves with the machine’s speed.",
+  chained: "Each commit’s change from its paired base, chained. Small errors add up along the line.",
+};
+
+type Subject = Pick<TrendSummary, "scenario" | "metric">;
+
+export function TrendsPage() {
+  const project = useShownProject();
+  const [query] = useView();
+  const trends = useTrends(project);
+  const top = useRef<HTMLDivElement>(null);
+  usePlotly();
+
+  const [scenario, metric] = [query.get("scenario"), query.get("metric")];
+  const all = trends.data ?? [];
+  const current = byConcern(all).find(
+    (each) => each.scenario === (scenario ?? each.scenario) && each.metric === (metric ?? each.metric),
+  );
+  // An address that names the trend need not wait for the list of them.
+  const subject = trends.data ? (current ?? byConcern(all)[0]) : scenario && metric && { scenario, metric };
+  return (
+    <div className="stack" ref={top}>
+      <Title page="Trends" />
+      {all.length > 0 && !current && (
+        <Notice tone="warn">The trend that this link names does not exist, so here is another.</Notice>
+      )}
+      {subject && <MainTrend project={project} subject={subject} all={all} />}
+      <Loaded query={trends}>
+        {() =>
+          all.length ? (
+            [...new Set(all.map((each) => each.scenario))].map((name) => (
+              <Card key={name} title={`Scenario ${name}`}>
+                <TrendTiles
+                  alike
+                  trends={byConcern(all.filter((each) => each.scenario === name))}
+                  current={current}
+                  asMeasured={query.get("view") === "measured"}
+                  addressOf={(each) =>
+                    trendsAddress(project.name, {
+                      ...Object.fromEntries(query),
+                      ...{ scenario: each.scenario, metric: each.metric },
+                    })
+                  }
+                  onPick={() => top.current?.firstElementChild?.scrollIntoView({ block: "nearest" })}
+                />
+              </Card>
+            ))
+          ) : (
+            <Card title="No trends yet">
+              <Empty>
+                They start when the first run finishes. <Link to="../runs">See the runs</Link>.
+              </Empty>
+            </Card>
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}
+
+/** Which commits the address asks for: a zoomed stretch, those around one, or the newest. */
+function useStretch() {
+  const [query] = useView();
+  const [first_depth, last_depth, around] = ["from", "to", "around"].map((name) =>
+    wholeNumber(query.get(name)),
+  );
+  if (first_depth !== undefined || last_depth !== undefined) return { first_depth, last_depth };
+  if (query.get("commits") === "all") return {};
+  const last = wholeNumber(query.get("commits")) || DEFAULT_LENGTH;
+  return { last: Math.min(last, 1e6), around };
+}
+
+interface Props {
+  project: Project;
+  subject: Subject;
+  all: TrendSummary[];
+}
+
+function MainTrend({ project, subject: { scenario, metric }, all }: Props) {
+  const [query, change] = useView();
+  const [view = "both", chooseView] = useChoice("view", VIEWS, String);
+  const stretch = useStretch();
+  const trend = useTrendChart(project, { scenario, metric, ...stretch });
+  const picking = usePicking(project);
+  const zoomed = ["from", "to", "around"].some((name) => query.has(name));
+  const whole = { from: null, to: null, around: null };
+  const lengths = [...new Set([...LENGTHS, stretch.last ?? DEFAULT_LENGTH])].sort((a, b) => a - b);
+  const siblings = all.filter((each) => each.scenario === scenario);
+  const chooseScenario = (name: string) => {
+    const kept = all.some((each) => each.scenario === name && each.metric === metric);
+    change({ scenario: name, metric: kept ? metric : null });
+  };
+  const exported = (format: string) =>
+    `/api/v1/projects/${project.name}/trend/export?${withChanges("", { scenario, metric, ...stretch, format })}`;
+  return (
+    <Card
+      title={titleOf({ scenario, metric })}
+      note={NOTES[view]}
+      controls={
+        <>
+          <Select
+            label="Scenario"
+            value={scenario}
+            options={[...new Set(all.map((each) => each.scenario))].map((name) => [name, name])}
+            onChange={chooseScenario}
+          />
+          <Select
+            label="Metric"
+            value={metric}
+            options={siblings.map((each) => [each.metric, each.label])}
+            onChange={(name) => change({ scenario, metric: name })}
+          />
+          {zoomed ? (
+            <button onClick={() => change(whole, { undoable: true })}>Reset the zoom</button>
+          ) : (
+            <Select
+              label="Commits"
+              value={String(stretch.last ?? "all")}
+              options={[
+                ...lengths.map((n) => [String(n), `Last ${formatCount(n)}`] as const),
+                ["all", "All commits"],
+              ]}
+              onChange={(commits) => change({ commits })}
+            />
+          )}
+          <Segments label="View" value={view} options={Object.entries(TREND_VIEWS)} onChange={chooseView} />
+          <CompareButton picking={picking} />
+        </>
+      }
+    >
+      <PickBar project={project} picking={picking} points={trend.data?.points ?? []} />
+      <Loaded query={trend}>
+        {(data) => (
+          <>
+            <TrendChart
+              main
+              {...{ trend: data, view, picking }}
+              onZoom={(from, to) => {
+                const [first, last] = [Math.max(0, Math.ceil(from)), Math.max(0, Math.floor(to))];
+                const range = { from: Math.min(first, last), to: Math.max(first, last) };
+                change({ ...whole, ...range }, { undoable: true });
+              }}
+            />
+            <div className="row spread muted small">
+              <span>
+                {counted(data.total, "point")}
+                {data.points.length < data.total &&
+                  `, thinned to ${formatCount(data.points.length)} with spikes and findings kept`}
+                . Click one to open it<span className="with-mouse">, or drag to zoom</span>.
+              </span>
+              <Downloads label="Export" files={{ CSV: exported("csv"), JSON: exported("json") }} />
+            </div>
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
