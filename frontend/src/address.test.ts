@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 
-import { pageToReturnTo } from "./address";
+import { pageToReturnTo, wholeNumber, withChanges } from "./address";
 
 test("signing in returns to the page that was asked for", () => {
   expect(pageToReturnTo("/projects/shop?metric=p99")).toBe("/projects/shop?metric=p99");
@@ -12,3 +12,12 @@ test.each([null, "", "//a.invalid", "/\\a.invalid", "/\t/a.invalid", "https://a.
     expect(pageToReturnTo(next)).toBe("/");
   },
 );
+
+test("a change of view sets some keys, removes others and keeps the rest", () => {
+  expect(withChanges("a=1&b=2&c=3", { a: "x y&z", b: null, d: 0 })).toBe("a=x+y%26z&c=3&d=0");
+});
+
+test("a mangled number in an address counts as none", () => {
+  const none = undefined;
+  expect(["12", "-1", "1e3", "", null].map(wholeNumber)).toEqual([12, none, none, none, none]);
+});

@@ -81,6 +81,7 @@ def test_the_users_git_configuration_and_an_interrupted_attempt_do_no_harm(tmp_p
     repository.create(tmp_path / "demo")
     authors = git(tmp_path / "demo", "log", "--format=%an").splitlines()
     assert authors == ["Tailwatch demo"] * len(repository.PATCHES)
+    assert git(tmp_path / "demo", "tag").split() == ["v1.0", "v1.1"]
 
 
 def test_a_second_start_keeps_the_users_changes(demo):

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from support.browser import DESKTOP, Visit, chromium
 from support.projects import api
+from support.services import write_history
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +39,10 @@ def enter(visit, regressed_project):
         return visit.page
 
     return enter
+
+
+@pytest.fixture(scope="session")
+def long_project(shared_up):
+    """1,200 commits and 50 series, written as rows."""
+    write_history(shared_up, "long", "long", 1200)
+    return "/projects/long"

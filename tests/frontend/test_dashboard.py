@@ -1,13 +1,14 @@
 """The dashboard in Chromium, on the real backend, with a regression that was really measured."""
 
-import gzip
+import csv
+import json
 import re
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import DARK_PHONE, DESKTOP, FRONTEND
+from support.browser import DARK_PHONE, DESKTOP
 from support.projects import WatchedProject, api
 from support.repos import MUCH_SLOWER, server_repo
 
@@ -42,7 +43,8 @@ def test_the_link_in_an_alert_leads_to_the_regression(visit, enter, regressed_pr
     assert len(before) == 2
     assert max(before) < PLANTED_NS <= after
     assert trend["Culprit"]["x"] == [2]
-    assert slow[:10] in trend["Culprit"]["hovertext"][0]
+    assert slow[:10] in trend["As measured"]["hovertext"][2]
+    expect(visit.card("How it was found")).to_contain_text("Repeat on a new lease")
 
     curves = visit.traces("Latency distribution")
     good, bad = curves[f"Before, {finding['last_good']['sha'][:10]}"], curves[f"After, {slow[:10]}"]
@@ -55,11 +57,12 @@ def test_the_link_in_an_alert_leads_to_the_regression(visit, enter, regressed_pr
 def test_a_point_of_the_trend_opens_its_comparison(visit, enter, regressed_project, finding):
     slow, good = regressed_project.slow_commit[:10], finding["last_good"]["sha"][:10]
     page = enter(f"/projects/{regressed_project.name}")
+    visit.card("Trends").get_by_role("link", name="p50 latency in steady").click()
 
-    culprit = visit.card("Trend in steady").locator(".scatterlayer .point").last
-    culprit.hover(force=True)
+    culprit = visit.card("p50 latency in steady").locator(".scatterlayer .trace").nth(1)
+    culprit.locator(".point").last.hover(force=True)
     expect(page.locator(".hovertext")).to_contain_text("Check stock <!channel> & wait")
-    culprit.click(force=True)
+    culprit.locator(".point").last.click(force=True)
 
     expect(page).to_have_url(re.compile(r"/comparisons/\d+"))
     expect(visit.card("Watched metrics")).to_contain_text("regressed")
@@ -70,19 +73,48 @@ def test_a_point_of_the_trend_opens_its_comparison(visit, enter, regressed_proje
     assert min(heads) >= PLANTED_NS
 
 
+def test_a_comparison_shows_its_course_and_counters_and_exports_them(visit, enter, finding):
+    page = enter(f"/comparisons/{finding['comparison_id']}")
+    head = f"Head, {finding['commit']['sha'][:10]}"
+
+    def downloaded(group, name):
+        with page.expect_download() as download:
+            page.get_by_role("group", name=group).get_by_role("link", name=name).click()
+        return download.value.path().read_text("utf-8-sig")
+
+    rows = list(csv.DictReader(downloaded("Every trial", "CSV").splitlines()))
+    trials = [row for row in rows if row["side"] == "head"]
+    fortio = json.loads(downloaded("Latency of head", "Fortio"))
+    sent = sum(float(row["requests (count)"]) for row in trials)
+    assert sum(fortio["RetCodes"].values()) == sent
+    assert fortio["DurationHistogram"]["Min"] >= PLANTED_NS / 1e9
+    counters = visit.card("Counters").get_by_role("row", name=re.compile("^Sent"))
+    expect(counters.get_by_role("cell").last).to_have_text(f"{sent:,.0f}")
+    assert downloaded("Latency of base", "HdrHistogram").count(",HIST") == len(trials)
+
+    def course(title):
+        return visit.traces("Over time", f"{title} over time")[head]["y"]
+
+    assert min(course("p50 latency")) >= PLANTED_NS
+    assert [len(course(each)) for each in ("Throughput", "CPU")] == [len(trials)] * 2
+    assert min(course("Resident memory")) > 100_000
+
+
 def test_the_chosen_view_is_in_the_address(visit, enter, regressed_project):
     page = enter(f"/projects/{regressed_project.name}?view=measured")
     page.get_by_label("Metric", exact=True).select_option("rss")
-    expect(page).to_have_url(re.compile("metric=rss"))
+    page.get_by_text("Commits as a table").click()
+    expect(page).to_have_url(re.compile(r"/trends\?.*metric=rss.*table=open"))
 
     page.reload()
 
     points = api(
         regressed_project.up, f"/projects/{regressed_project.name}/trend?scenario=steady&metric=rss"
     )
-    traces = visit.traces("Trend in steady")
+    traces = visit.traces("resident memory in steady")
     assert traces["As measured"]["y"] == [point["value"] for point in points]
     assert "Drift removed" not in traces
+    expect(page.get_by_role("row")).to_have_count(len(points) + 1)
 
 
 @pytest.mark.parametrize("visit", [DESKTOP, DARK_PHONE], ids=["desktop", "phone"], indirect=True)
@@ -91,28 +123,61 @@ def test_every_page_is_accessible_and_fits(visit, enter, regressed_project, find
     expect(visit.page.get_by_role("status")).to_contain_text("has been used or has expired")
     assert visit.serious_violations() == []
 
-    page = enter("/")
+    page, project = enter("/"), f"/projects/{regressed_project.name}"
     for address in (
-        "/",
-        f"/projects/{regressed_project.name}",
-        f"/findings/{finding['id']}",
-        f"/comparisons/{finding['comparison_id']}",
+        *("/", "/findings", "/fleets", "/fleets/local", "/users", "/account", "/new-project"),
+        *(project, f"{project}/runs", f"{project}/trends?table=open&compare="),
+        *(f"{project}/settings{each}" for each in ("", "/triggers", "/channels", "/members")),
+        f"/findings/{finding['id']}?table=open",
+        f"/comparisons/{finding['comparison_id']}?percentiles=open&rounds=open&timeline=open",
         f"/runs/{finding['run_id']}",
     ):
         page.goto(address)
         visit.settle()
-        for summary in page.locator("summary").all():
-            summary.press("Enter")
         assert visit.serious_violations() == [], address
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+        assert visit.fits(), address
 
 
-def test_the_first_page_needs_little_javascript(visit, enter):
-    enter("/")
+def test_the_first_page_needs_little_javascript_and_no_plotly(visit, enter):
+    page = enter("/")
 
-    scripts = {urlsplit(each).path for each in visit.requests if each.endswith(".js")}
-    sizes = [len(gzip.compress((FRONTEND / f"dist{path}").read_bytes())) for path in scripts]
-    assert 0 < sum(sizes) < 200_000
+    expect(page.locator(".sparkline").first).to_be_visible()
+    assert 0 < visit.script_bytes() < 200_000
+    assert not [each for each in visit.requests if "plotly" in each]
+
+
+def test_the_policy_allows_no_inline_code_and_no_other_host(visit):
+    policy = visit.page.goto("/login").headers["content-security-policy"]
+    sources = {source for rule in policy.split("; ") for source in rule.split()[1:]}
+    assert policy.startswith("default-src 'none'")
+    assert sources == {"'none'", "'self'"}
+
+
+def test_a_chosen_theme_reaches_the_charts_and_lasts(visit, enter, finding):
+    page = enter(f"/findings/{finding['id']}")
+
+    def colours():
+        background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return background, visit.traces("Trend")["Drift removed"]["line"]["color"]
+
+    light = colours()
+    page.get_by_role("button", name="Use the dark theme").press("Enter")
+    page.reload()
+
+    assert [a != b for a, b in zip(light, colours(), strict=True)] == [True, True]
+
+
+def test_a_server_that_does_not_answer_is_said_so_and_tried_again(visit, enter):
+    page = enter("/account")
+    page.route("**/api/v1/findings?*", lambda route: route.abort())
+    page.get_by_role("link", name="Findings").click()
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer.")
+
+    page.unroute("**/api/v1/findings?*")
+    page.get_by_role("button", name="Try again").click()
+
+    expect(visit.card("Findings")).to_contain_text("newest first")
+    visit.errors = [each for each in visit.errors if "ERR_FAILED" not in each]
 
 
 def test_a_wrong_password_is_explained_and_an_ended_session_asks_again(
@@ -153,9 +218,12 @@ def test_a_run_is_followed_live_until_its_build_fails(visit, enter, regressed_pr
     repo.commit("Break the build", {"tailwatch.yml": spec, "server.c": "#error no <b>luck</b>\n"})
     visit.card("Runs").get_by_role("link", name="Break the build").click()
     expect(visit.card("Progress").locator("[aria-current]")).to_have_text("measuring")
+    expect(visit.card("Log")).to_contain_text("Building")
+    assert "luck" not in visit.card("Log").inner_text()
     gate.touch()
 
     expect(page.get_by_role("alert")).to_contain_text("no <b>luck</b>")
+    expect(visit.card("Log")).to_contain_text("no <b>luck</b>")
     expect(visit.card("Progress")).to_have_count(0)
     assert [run["verdict"] for run in project.settle()] == ["failed"]
 

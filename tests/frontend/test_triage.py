@@ -36,12 +36,15 @@ def test_a_visitor_reads_a_public_project_and_changes_nothing(visit, regressed_p
         for address in (
             f"/findings/{finding['id']}",
             f"/runs/{finding['run_id']}",
-            "/projects/shop",
+            f"/comparisons/{finding['comparison_id']}",
+            *("/", "/findings", "/projects/shop"),
+            *(f"/projects/shop/{tab}" for tab in ("trends", "runs", "settings")),
         ):
             page.goto(address)
             visit.settle()
             expect(page).to_have_url(address)
-            expect(page.get_by_role("button", name=re.compile("Save|Retry|Send"))).to_have_count(0)
+            changes = re.compile("Save|Retry|Send|Start|Acknowledge")
+            expect(page.get_by_role("button", name=changes)).to_have_count(0)
         assert visit.errors == []
         page.goto("/projects/private")
         expect(page).to_have_url("/login?next=%2Fprojects%2Fprivate")
@@ -60,10 +63,11 @@ def test_a_channel_is_tried_and_a_fork_approved(visit, enter, regressed_project,
         api(up, "/projects/forked/forge", "PUT", **forge.connection)
         forge.push(7, sha, fork=True, title="<i>Faster</i>")
         patiently(lambda: forge.statuses)
-        page = enter(forge.statuses[0]["target_url"])
+        page = enter("/projects/forked/settings/channels")
 
         page.get_by_role("button", name="Send a test").click()
-        expect(visit.card("Latest deliveries").get_by_text("sent")).to_be_visible()
+        expect(visit.card("Latest deliveries").get_by_text("sent", exact=True)).to_be_visible()
+        page.goto(forge.statuses[0]["target_url"])
         expect(visit.card("Pull requests")).to_contain_text("#7 <i>Faster</i>")
         assert visit.serious_violations() == []
         page.get_by_role("button", name=f"Approve {sha[:10]}").click()
@@ -80,4 +84,6 @@ def test_a_new_user_follows_a_link_and_sets_a_password(visit, regressed_project)
     page.get_by_label("New password").fill("a long and rare phrase")
     assert visit.serious_violations() == []
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Change your password")
+    expect(visit.card("Change your password")).to_contain_text("Saved.")
+    page.goto("/fleets")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Not allowed")

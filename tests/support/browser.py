@@ -51,9 +51,9 @@ class Visit:
     def card(self, title):
         return self.page.get_by_role("region", name=title, exact=True)
 
-    def traces(self, title):
+    def traces(self, title, chart=None):
         """What Plotly has drawn in a card, by the name in its legend."""
-        plot = self.card(title).locator(".js-plotly-plot")
+        plot = self.card(title).get_by_role("img", name=chart).locator(".js-plotly-plot")
         expect(plot.locator(".scatterlayer .trace").first).to_be_attached()
         return {trace.get("name"): trace for trace in plot.evaluate("plot => plot.data")}
 
@@ -61,8 +61,17 @@ class Visit:
         expect(self.page.get_by_role("heading", level=1)).to_be_visible()
         expect(self.page.locator(".skeleton")).to_have_count(0)
 
+    def script_bytes(self):
+        """Of the scripts that this page has fetched, compressed as they were sent."""
+        files = self.page.evaluate("performance.getEntriesByType('resource').map(e => e.toJSON())")
+        return sum(each["encodedBodySize"] for each in files if each["name"].endswith(".js"))
+
+    def fits(self):
+        return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
     def serious_violations(self):
-        self.page.evaluate((FRONTEND / "node_modules/axe-core/axe.min.js").read_text())
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate((FRONTEND / "node_modules/axe-core/axe.min.js").read_text())
         return [
             (found["id"], [node["html"] for node in found["nodes"]])
             for found in self.page.evaluate("axe.run()")["violations"]

@@ -171,3 +171,11 @@ def still_running(processes):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 running.append(process)
     return running
+
+
+def write_history(up, *arguments):
+    """Runs support/histories.py on the database of a running `up`."""
+    web = next(each for each in descendants(up.pid) if "gunicorn" in each.cmdline())
+    env = web.environ() | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    command = [sys.executable, "-m", "support.histories", *map(str, arguments)]
+    subprocess.run(command, env=env, check=True, timeout=600)

@@ -1,4 +1,4 @@
-"""Checks that come before a project is added or changed. They store nothing."""
+"""What is read and checked before a project is added or changed. Nothing here stores."""
 
 import re
 
@@ -7,6 +7,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from tailwatch.accounts.callers import require_administrator
+from tailwatch.projects.access import project_for
 from tailwatch.projects.api import reach
 from tailwatch.projects.models import Project
 from tailwatch.projects.schemas import Address, DeployKey
@@ -30,6 +31,10 @@ class RepositoryCheck(BaseModel):
 
 class SpecToCheck(Body):
     spec: Text
+
+
+class StoredSpec(BaseModel):
+    spec: str = Field(description="Empty if there is none.")
 
 
 class SpecProblem(BaseModel):
@@ -56,6 +61,13 @@ def check_repository(request: HttpRequest, body: RepositoryToCheck) -> Repositor
     project = Project(**body.model_dump())
     reach(project)
     return RepositoryCheck(branch=project.branch)
+
+
+@router.get("/projects/{name}/spec", response=StoredSpec)
+def get_stored_spec(request: HttpRequest, name: str) -> StoredSpec:
+    """For those who may store one, since its headers may hold credentials."""
+    require_administrator(request, "read a stored spec")
+    return StoredSpec(spec=project_for(request, name).spec)
 
 
 @router.post("/specs/check", response=SpecCheck)

@@ -16,6 +16,7 @@ from tailwatch_cli.embedded.errors import ServiceError
 
 PATCHES = sorted(Path(__file__).with_name("history").glob("*.patch"))
 _SECONDS_BETWEEN_COMMITS = 5 * 3600
+_TAGS = {"03-health": "v1.0", "09-log": "v1.1"}
 
 
 def create(path: Path) -> None:
@@ -35,6 +36,8 @@ def create(path: Path) -> None:
         message = text.partition("diff --git")[0]
         _git(staging, "apply", "--index", "-", stdin=text)
         _git(staging, "commit", "--quiet", "--file=-", stdin=message, date=date)
+        if tag := _TAGS.get(patch.stem):
+            _git(staging, "tag", tag)
     staging.rename(path)
 
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 
-import { fittingAxis, linearAxis, logAxis } from "./axes";
+import { axisFromZero, fittingAxis, linearAxis, logAxis } from "./axes";
 
 test("ticks are round, and in the units that people say", () => {
   expect(linearAxis([800e3, 1.4e6], "ns").ticktext).toEqual(["800 µs", "1 ms", "1.2 ms", "1.4 ms"]);
@@ -22,4 +22,9 @@ test("a wild value makes the axis logarithmic, unless that would hide a zero", (
     [0, 100],
   ].map((values) => fittingAxis(values, "ns").type);
   expect(types).toEqual([undefined, "log", undefined]);
+});
+
+test("an amount's axis starts at zero, even when there is nothing to show", () => {
+  expect(axisFromZero([0.9, 1], "cores").ticktext).toContain("0 cores");
+  expect(axisFromZero([], "amount").tickvals).toHaveLength(6);
 });

@@ -63,3 +63,16 @@ export function fittingAxis(values: number[], unit: Scale): Partial<LayoutAxis> 
   const [least, most] = values.length ? extent(values) : [0, 0];
   return (least > 0 && most / least > MAX_LINEAR_SPAN ? logAxis : linearAxis)(values, unit);
 }
+
+const TIME_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
+const MAX_TIME_TICKS = 6;
+
+/** Seconds from a start, at the steps of a clock. */
+export function elapsedAxis(seconds: number[]): Partial<LayoutAxis> {
+  const end = extent([0, ...seconds])[1];
+  const least = end / (MAX_TIME_TICKS - 1);
+  const step = TIME_STEPS.find((each) => each >= least) ?? 3600 * Math.ceil(least / 3600);
+  const tickvals = Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
+  const ticktext = tickvals.map((at) => (at ? formatValue(at * 1e9, "ns") : "0"));
+  return { rangemode: "tozero", showgrid: false, tickangle: 0, tickvals, ticktext };
+}

@@ -1,6 +1,6 @@
 /** Small inputs for the charts' tests. */
 
-import type { Commit, Point } from "../api/types";
+import type { ChartPoint, Commit } from "../api/types";
 import type { Figure, Trace } from "./figure";
 
 export const NAMES = { base: "Base", head: "Head" };
@@ -9,12 +9,11 @@ export function commit(sha: string, subject = "A change"): Commit {
   return { sha, subject, author_name: "Test", committed_at: "2026-01-02T03:04:05Z" };
 }
 
-export function point(sha: string, value: number, rest: Partial<Point> = {}): Point {
+export function point(depth: number, value: number, rest: Partial<ChartPoint> = {}): ChartPoint {
   return {
-    commit: commit(sha),
-    comparison_id: 1,
-    value,
-    ...{ low: null, high: null, base: null, change: null, verdict: null },
+    ...commit(`c${depth}`),
+    ...{ depth, value, level: value, chain: 0, comparison_id: 1 },
+    ...{ low: null, high: null, change: null, verdict: null },
     ...{ pairing: "sliced", machine_class: "small", workload: "w1" },
     ...rest,
   };

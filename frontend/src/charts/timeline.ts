@@ -2,7 +2,7 @@
 
 import type { Course, ScenarioDetails } from "../api/types";
 import { formatValue, type Scale } from "../format/units";
-import { axisFromZero, fittingAxis } from "./axes";
+import { axisFromZero, elapsedAxis, fittingAxis } from "./axes";
 import {
   type Figure,
   layoutWith,
@@ -74,9 +74,10 @@ export function timelineFigure(
       },
     ];
   });
-  const values = Object.values(sides).flatMap(({ timeline }) => timeline[quantity]?.values ?? []);
+  const courses = Object.values(sides).flatMap(({ timeline }) => timeline[quantity] ?? []);
+  const values = courses.flatMap((course) => course.values);
   const yaxis = (unit === "ns" ? fittingAxis : axisFromZero)(values, unit);
-  const xaxis = { ticksuffix: " s", rangemode: "tozero", showgrid: false, nticks: 6 } as const;
+  const xaxis = elapsedAxis(courses.flatMap(({ seconds }) => seconds));
   const layout = layoutWith(palette, xaxis, yaxis);
   return { data, layout: { ...layout, showlegend: false, hovermode: "x" } };
 }

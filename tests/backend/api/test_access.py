@@ -42,6 +42,7 @@ NEEDS = {
         DELETE /channels/{channel_id}""",
     "superuser": """POST /projects, GET /users, POST /users, PATCH /users/{username},
         POST /repositories/check, POST /specs/check, GET /fleets/{name}/activity,
+        GET /projects/{name}/spec,
         POST /users/{username}/login-links, GET /fleets, POST /fleets, GET /fleets/{name},
         PATCH /fleets/{name}, POST /fleets/{name}/checks, GET /fleet-checks/{check_id},
         GET /fleet-checks/{check_id}/log, POST /leases/{lease_id}/release""",

@@ -1,15 +1,8 @@
 import numpy as np
 import pytest
-from hdrh.histogram import HdrHistogram
 
+from support.trials import encoded
 from tailwatch.results.histogram import Histogram
-
-
-def encoded(values):
-    histogram = HdrHistogram(1, 10**12, 3)
-    for value in values:
-        histogram.record_value(int(value))
-    return histogram.encode().decode()
 
 
 def test_merging_gives_the_percentiles_of_all_the_requests():

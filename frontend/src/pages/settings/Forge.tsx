@@ -29,7 +29,7 @@ export function ForgeCard({ project }: SettingsProps) {
           ) : (
             <>
               <Empty>Connect one to have pull requests checked:</Empty>
-              <Command text={`tailwatch project connect ${project.name} github`} />
+              <Command text={`tailwatch project connect ${project.name} github --token-file FILE`} />
             </>
           )
         }
