@@ -1,4 +1,4 @@
-"""The trends page and its API over 10,000 commits and 50 series, and the first page's JavaScript."""
+"""The trends page and its API over 10,000 commits and 50 series, and the first page's size."""
 
 import statistics
 import sys
@@ -41,7 +41,11 @@ def api_times(up):
                 began = time.perf_counter()
                 client.get(f"{up.url}/api/v1/projects/long{route}").raise_for_status()
                 times.append(1e3 * (time.perf_counter() - began))
-            yield name, f"{statistics.median(times):.0f}", f"{statistics.quantiles(times, n=20)[-1]:.0f}"
+            yield (
+                name,
+                f"{statistics.median(times):.0f}",
+                f"{statistics.quantiles(times, n=20)[-1]:.0f}",
+            )
 
 
 def page_times(browser, up, session):
@@ -76,7 +80,9 @@ def main(commits=10_000):
             print()
             heading = ("Trends page drawn, ms. Bar: under 1,500", "Median", "Slowest")
             table(heading, *page_times(browser, up, session))
-        print(f"\nThe first page's JavaScript, as sent: {script_bytes / 1e3:.0f} kB. Bar: under 200.")
+        print(
+            f"\nThe first page's JavaScript, as sent: {script_bytes / 1e3:.0f} kB. Bar: under 200."
+        )
 
 
 if __name__ == "__main__":

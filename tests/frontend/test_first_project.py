@@ -75,7 +75,9 @@ def test_from_a_new_project_to_a_triaged_finding(visit, enter, shared_up, tmp_pa
     for sha in (slow, good):
         page.get_by_label(f"Compare {sha[:10]}").press("Space")
     page.get_by_role("button", name="Start the comparison").press("Enter")
-    expect(visit.card("What it measures")).to_contain_text(re.compile(f"Base{good[:10]}.*Head{slow[:10]}"))
+    expect(visit.card("What it measures")).to_contain_text(
+        re.compile(f"Base{good[:10]}.*Head{slow[:10]}")
+    )
     patiently(lambda: not api(shared_up, "/projects/guided")["active_runs"])
     expect(visit.card("Watched metrics")).to_contain_text("regressed")
 
@@ -101,7 +103,9 @@ def test_a_run_shows_its_figures_while_it_is_measured(visit, enter, shared_up, t
 
     page.get_by_role("button", name="Start the run").click()
 
-    expect(visit.card("The latest round")).to_contain_text(re.compile(r"Latest p50 latency[\d.]+ .?s"))
+    expect(visit.card("The latest round")).to_contain_text(
+        re.compile(r"Latest p50 latency[\d.]+ .?s")
+    )
     (drawn,) = (trace["y"] for name, trace in visit.traces("Every round").items() if name)
     assert 1 <= len(drawn) <= 2
     page.get_by_role("button", name="Cancel").click()

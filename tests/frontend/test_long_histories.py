@@ -57,7 +57,9 @@ def test_two_points_of_the_chart_are_picked(visit, enter, long_project):
 def test_a_slow_worker_is_pointed_out(visit, enter, shared_up, long_project):
     (finding,) = api(shared_up, f"{long_project}/findings")["items"]
     page = enter(f"/comparisons/{finding['comparison_id']}")
-    expect(visit.card("Latency by host").get_by_role("row", name="hot spot")).to_contain_text("generator-2")
+    expect(visit.card("Latency by host").get_by_role("row", name="hot spot")).to_contain_text(
+        "generator-2"
+    )
 
     page.get_by_role("button", name="By worker").click()
 

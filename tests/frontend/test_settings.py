@@ -93,7 +93,9 @@ def test_a_user_is_added_given_a_role_and_makes_a_token(visit, enter, shared_up,
         page.goto(f"{project}/settings{section}")
         visit.settle()
         expect(page.get_by_role("main")).to_contain_text("Only the project")
-        expect(page.get_by_role("main").get_by_role("button", name=re.compile("Save|Add|Give|Remove"))).to_have_count(0)
+        expect(
+            page.get_by_role("main").get_by_role("button", name=re.compile("Save|Add|Give|Remove"))
+        ).to_have_count(0)
 
 
 def test_a_fleet_shows_its_queue_and_its_budget(visit, enter, shared_up, project):

@@ -1,6 +1,6 @@
 """Projects written straight into the rows, since measuring so much would take days.
 
-As a program, it writes one into the database of its environment: `long NAME COMMITS` or `soak NAME`.
+As a program, it writes one into its environment's database: `long NAME COMMITS` or `soak NAME`.
 """
 
 import hashlib

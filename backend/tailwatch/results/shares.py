@@ -90,7 +90,8 @@ def _names(keys: Sequence[tuple[str | int, ...]], split: Split) -> Iterable[str]
         return (f"load {key[0]}" if split == "load" else str(key[0]) for key in keys)
     hosts, loads = (len({key[place] for key in keys}) > 1 for place in (0, 1))
     return (
-        f"{f'{host}, ' * hosts}{f'load {load}, ' * loads}worker {index}" for host, load, index in keys
+        f"{f'{host}, ' * hosts}{f'load {load}, ' * loads}worker {index}"
+        for host, load, index in keys
     )
 
 

@@ -66,7 +66,9 @@ def _from_totals(trial: Trial, length: float) -> Iterator[Reading]:
     metrics = trial.metrics
     if {"cpu_per_request", "requests", "rss"} <= metrics.keys():
         cpu_ns = round(metrics["cpu_per_request"] * metrics["requests"])
-        yield Reading(until_ns=round(length * SECOND), cpu_ns=cpu_ns, rss_bytes=round(metrics["rss"]))
+        yield Reading(
+            until_ns=round(length * SECOND), cpu_ns=cpu_ns, rss_bytes=round(metrics["rss"])
+        )
 
 
 def _thinned(course: Course) -> Course:

@@ -12,7 +12,7 @@ _TYPES = {"json": "application/json", "csv": "text/csv", "hlog": "text/plain"}
 
 
 def json_reply(content: object) -> HttpResponse:
-    """For models that are valid already. Ninja would check each again, at several times the cost."""
+    """For models that are valid already, which Ninja would check again at a great cost."""
     return HttpResponse(to_json(content, inf_nan_mode="null"), content_type=_TYPES["json"])
 
 

@@ -10,7 +10,11 @@ export function isActive(run: RunBrief): boolean {
   return !["finished", "failed", "cancelled"].includes(run.state);
 }
 
-export function useRuns(name: string, query: QueryOf<"/api/v1/projects/{name}/runs">, live: boolean) {
+export function useRuns(
+  name: string,
+  query: QueryOf<"/api/v1/projects/{name}/runs">,
+  live: boolean,
+) {
   const params = { path: { name }, query };
   return useQuery({
     ...following(["runs", name, query], live),

@@ -1,7 +1,16 @@
 import type { Distribution, ScenarioTrials } from "../api/types";
 import { formatValue } from "../format/units";
 import { logAxis } from "./axes";
-import { type Figure, layoutWith, lineOf, type Palette, plain, type SideNames, SIDES, type Trace } from "./figure";
+import {
+  type Figure,
+  layoutWith,
+  lineOf,
+  type Palette,
+  plain,
+  type SideNames,
+  SIDES,
+  type Trace,
+} from "./figure";
 
 const LANDMARKS = [0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999, 0.999999, 0.9999999];
 

@@ -2,7 +2,16 @@ import type { Round, Unit } from "../api/types";
 import { metricNamed } from "../format/metrics";
 import { formatChange, formatValue } from "../format/units";
 import { linearAxis } from "./axes";
-import { type Figure, layoutWith, type Palette, plain, type SideNames, SIDES, SYMBOLS, type Trace } from "./figure";
+import {
+  type Figure,
+  layoutWith,
+  type Palette,
+  plain,
+  type SideNames,
+  SIDES,
+  SYMBOLS,
+  type Trace,
+} from "./figure";
 
 export interface Pair {
   number: number;
@@ -61,9 +70,7 @@ export function roundsFigure(
       marker: {
         color: palette[side],
         size: pairs.length > 60 ? 5 : 9,
-        symbol: pairs.map(
-          ({ valid }) => `${SYMBOLS[side]}${valid ? "" : "-open"}`,
-        ),
+        symbol: pairs.map(({ valid }) => `${SYMBOLS[side]}${valid ? "" : "-open"}`),
       },
       hoverinfo: "text",
       hovertext,

@@ -12,8 +12,16 @@ function share(name: string, p50_ns: number, p99_ns: number, requests = 5000): S
 const USUAL = [share("a", 100, 200), share("b", 100, 220)];
 
 test("a share that is much slower than the others is a hot spot", () => {
-  expect(hotSpot([...USUAL, share("c", 300, 400)])).toEqual({ name: "c", percentile: "p50", ratio: 3 });
-  expect(hotSpot([...USUAL, share("c", 100, 840)])).toEqual({ name: "c", percentile: "p99", ratio: 4 });
+  expect(hotSpot([...USUAL, share("c", 300, 400)])).toEqual({
+    name: "c",
+    percentile: "p50",
+    ratio: 3,
+  });
+  expect(hotSpot([...USUAL, share("c", 100, 840)])).toEqual({
+    name: "c",
+    percentile: "p99",
+    ratio: 4,
+  });
 });
 
 test("a small difference, a lone share and a tail of few requests are none", () => {
@@ -32,7 +40,9 @@ test("draws each share, and sets the hot spot apart without colour", () => {
 });
 
 test("among many, names only the hot spot", () => {
-  const many = Array.from({ length: 8 }, (_, index) => share(`w${index}`, index === 3 ? 900 : 100, 1000));
+  const many = Array.from({ length: 8 }, (_, index) =>
+    share(`w${index}`, index === 3 ? 900 : 100, 1000),
+  );
   const named = sharesFigure(many, LIGHT).data.filter(({ showlegend }) => showlegend);
   expect(named.map(({ name }) => name)).toEqual(["w3"]);
 });

@@ -3,7 +3,11 @@ import { expect, test } from "vitest";
 import { sparkline } from "./sparkline";
 
 test("a large change fills the box, with more at the top", () => {
-  expect(sparkline([100, 150, 200])).toEqual([[0, 100], [50, 50], [100, 0]]);
+  expect(sparkline([100, 150, 200])).toEqual([
+    [0, 100],
+    [50, 50],
+    [100, 0],
+  ]);
 });
 
 test("noise stays nearly flat", () => {

@@ -5,7 +5,12 @@ import { NAMES, traceNamed } from "./examples";
 import { LIGHT } from "./figure";
 import { quantitiesIn, timelineFigure } from "./timeline";
 
-const side = (timeline: Record<string, Course>) => ({ timeline, shares: {}, counts: {}, counters: {} });
+const side = (timeline: Record<string, Course>) => ({
+  timeline,
+  shares: {},
+  counts: {},
+  counters: {},
+});
 const course = (values: number[], rounds: number[]) => ({
   seconds: values.map((_, index) => index + 0.5),
   values,
@@ -28,7 +33,9 @@ test("draws both sides from zero, and parts the rounds", () => {
 
 test("joins rounds that are a point each", () => {
   const sides = { head: side({ p50: course([1e3, 2e3, 3e3], [1, 2, 3]) }) };
-  expect(timelineFigure(sides, "p50", NAMES, LIGHT).data.map(({ y }) => y)).toEqual([[1e3, 2e3, 3e3]]);
+  expect(timelineFigure(sides, "p50", NAMES, LIGHT).data.map(({ y }) => y)).toEqual([
+    [1e3, 2e3, 3e3],
+  ]);
 });
 
 test("gives time in minutes and hours where it is long", () => {

@@ -44,7 +44,9 @@ test("marks a culprit and its fix on the line that is shown", () => {
 test("shows a culprit that has no point of its own at the next one, and says so", () => {
   const figure = draw(POINTS, [{ kind: "culprit", depth: 12, label: "Slow", finding_id: 7 }]);
   expect(traceNamed(figure, "Culprit")?.x).toEqual([14]);
-  expect(traceNamed(figure, "As measured")?.hovertext?.[2]).toContain("after “Slow”, the culprit of finding 7");
+  expect(traceNamed(figure, "As measured")?.hovertext?.[2]).toContain(
+    "after “Slow”, the culprit of finding 7",
+  );
 });
 
 test("marks tags, changes of setup between their commits, and picks", () => {

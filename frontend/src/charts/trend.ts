@@ -110,7 +110,9 @@ function commitAxis(points: ChartPoint[], { labels, zoomable }: TrendOptions): P
   return {
     range: [first.depth - margin, last.depth + margin],
     tickvals: named.map(({ depth }) => depth),
-    ticktext: named.map((p) => `${plain(p.sha.slice(0, 7))}<br>${formatDate(p.committed_at, time)}`),
+    ticktext: named.map(
+      (p) => `${plain(p.sha.slice(0, 7))}<br>${formatDate(p.committed_at, time)}`,
+    ),
     ...{ tickangle: 0, showgrid: false, fixedrange: !zoomable },
     ...{ ticks: "outside", ticklen: 4, tickcolor: "transparent" },
   };

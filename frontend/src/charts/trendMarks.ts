@@ -102,5 +102,7 @@ export function eventTraces({ marks, points }: Trend, room: number, palette: Pal
 
 export function pickTraces(depths: number[], palette: Palette): Trace[] {
   if (!depths.length) return [];
-  return [{ ...rules(depths, { color: palette.head, width: 2 }), name: "Picked", showlegend: true }];
+  return [
+    { ...rules(depths, { color: palette.head, width: 2 }), name: "Picked", showlegend: true },
+  ];
 }

@@ -42,7 +42,10 @@ export function ComparisonPath({ steps, evidence }: { steps: Step[]; evidence?: 
               <Badge tone="failed">unfinished</Badge>
             )}
             <div className="lines">
-              <p><Link to={`/comparisons/${id}`}>{nameOf(step)}</Link>{" "}{id === evidence && <span className="chip">the evidence</span>}</p>
+              <p>
+                <Link to={`/comparisons/${id}`}>{nameOf(step)}</Link>{" "}
+                {id === evidence && <span className="chip">the evidence</span>}
+              </p>
               <p className="muted small">{summary}</p>
             </div>
             <div className="reach">

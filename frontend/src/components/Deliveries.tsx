@@ -30,30 +30,30 @@ function sendAgain(delivery_id: number) {
 export function DeliveryList({ project, deliveries }: { project: string; deliveries: Delivery[] }) {
   const mayChange = useMayChange(project);
   return (
-      <ul className="list">
-        {deliveries.map((each) => (
-          <li key={each.id} className="entry brief">
-            <DeliveryBadge state={each.state} />
-            <div className="lines">
-              <p>
-                {CHANNEL_KINDS[each.channel]}, {each.label}
-                <span className="muted">
-                  : {EVENTS[each.event]}
-                  {each.attempts > 1 && `, ${counted(each.attempts, "attempt")}`}
-                </span>
-              </p>
-              {each.error && <p className="small">{each.error}</p>}
-              {each.error && each.next_attempt_at && (
-                <p className="small muted">Next attempt: {formatTime(each.next_attempt_at)}</p>
-              )}
-            </div>
-            {each.state === "failed" && mayChange ? (
-              <Action send={() => sendAgain(each.id)}>Send again</Action>
-            ) : (
-              <Age time={each.sent_at ?? each.created_at} />
+    <ul className="list">
+      {deliveries.map((each) => (
+        <li key={each.id} className="entry brief">
+          <DeliveryBadge state={each.state} />
+          <div className="lines">
+            <p>
+              {CHANNEL_KINDS[each.channel]}, {each.label}
+              <span className="muted">
+                : {EVENTS[each.event]}
+                {each.attempts > 1 && `, ${counted(each.attempts, "attempt")}`}
+              </span>
+            </p>
+            {each.error && <p className="small">{each.error}</p>}
+            {each.error && each.next_attempt_at && (
+              <p className="small muted">Next attempt: {formatTime(each.next_attempt_at)}</p>
             )}
-          </li>
-        ))}
-      </ul>
+          </div>
+          {each.state === "failed" && mayChange ? (
+            <Action send={() => sendAgain(each.id)}>Send again</Action>
+          ) : (
+            <Age time={each.sent_at ?? each.created_at} />
+          )}
+        </li>
+      ))}
+    </ul>
   );
 }

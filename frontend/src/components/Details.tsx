@@ -15,7 +15,10 @@ export function CountersCard({ sides }: Pick<ScenarioDetails, "sides">) {
   if (!rows.length) return null;
   return (
     <Card title="Counters" note="Over all rounds. Those that stayed at zero are left out.">
-      <Table label="Counters" columns={["Counter", ...present.map((side) => (side === "base" ? "Base" : "Head"))]}>
+      <Table
+        label="Counters"
+        columns={["Counter", ...present.map((side) => (side === "base" ? "Base" : "Head"))]}
+      >
         {rows.map(({ name, label, values }) => (
           <tr key={name}>
             <th scope="row" className="wraps" title={name}>
@@ -39,7 +42,10 @@ function roundsText(rounds: number[]): string {
 export function ValidityCard(props: { details: ScenarioDetails; method: Record<string, string> }) {
   const { problems, repeats, steal } = props.details;
   return (
-    <Card title="Validity" controls={!problems.length && <Badge tone="good">no round was disturbed</Badge>}>
+    <Card
+      title="Validity"
+      controls={!problems.length && <Badge tone="good">no round was disturbed</Badge>}
+    >
       <Facts
         facts={{
           ...props.method,
@@ -50,7 +56,9 @@ export function ValidityCard(props: { details: ScenarioDetails; method: Record<s
       <ul className="list ruled">
         {problems.map(({ message, invalidates, rounds }, index) => (
           <li key={index} className="entry short">
-            <Badge tone={invalidates ? "bad" : "warn"}>{invalidates ? "disturbed" : "warning"}</Badge>
+            <Badge tone={invalidates ? "bad" : "warn"}>
+              {invalidates ? "disturbed" : "warning"}
+            </Badge>
             <div className="lines small">
               <p>{message}</p>
               <p className="muted">{roundsText(rounds)}</p>

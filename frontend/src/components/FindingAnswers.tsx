@@ -44,9 +44,11 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
         <IntervalBar metric={metric} />
         <Facts
           facts={{
-            Interval: metric.change != null && `95%, from ${metric.rounds} ${
-              metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
-            }`,
+            Interval:
+              metric.change != null &&
+              `95%, from ${metric.rounds} ${
+                metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
+              }`,
             Repeated: "Yes, on a second lease",
             Note: metric.note,
             Caution: warnings > 0 && (
@@ -96,7 +98,10 @@ function WhichCommit({ finding: { commit, last_good, culprit } }: { finding: Fin
         }}
       />
       {range && (
-        <Disclosure name="candidates" summary={`The ${counted(candidates.length, "candidate")}, oldest first`}>
+        <Disclosure
+          name="candidates"
+          summary={`The ${counted(candidates.length, "candidate")}, oldest first`}
+        >
           {() => (
             <p className="row">
               {candidates.map((sha) => (

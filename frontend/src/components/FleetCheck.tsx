@@ -9,16 +9,23 @@ import { Card, Facts } from "./layout";
 import { Empty, Notice } from "./states";
 
 export function FleetCheckCard({ name, check }: { name: string; check: FleetCheck | null }) {
-  const start = () => bodyOf(api.POST("/api/v1/fleets/{name}/checks", { params: { path: { name } } }));
+  const start = () =>
+    bodyOf(api.POST("/api/v1/fleets/{name}/checks", { params: { path: { name } } }));
   return (
     <Card
       title="Noise"
       controls={
-        check && isChecking(check) ? <Badge tone="live">{check.state}</Badge> : <Action send={start}>Check the fleet</Action>
+        check && isChecking(check) ? (
+          <Badge tone="live">{check.state}</Badge>
+        ) : (
+          <Action send={start}>Check the fleet</Action>
+        )
       }
     >
       {!check && (
-        <Empty>A check takes a lease, lists what adds noise, and measures identical builds on it.</Empty>
+        <Empty>
+          A check takes a lease, lists what adds noise, and measures identical builds on it.
+        </Empty>
       )}
       {check?.progress && <p role="status">{check.progress}</p>}
       {check?.error && (
@@ -31,7 +38,11 @@ export function FleetCheckCard({ name, check }: { name: string; check: FleetChec
   );
 }
 
-function Report({ report: { hosts, identical_builds } }: { report: NonNullable<FleetCheck["report"]> }) {
+function Report({
+  report: { hosts, identical_builds },
+}: {
+  report: NonNullable<FleetCheck["report"]>;
+}) {
   const resolutions = identical_builds.map(({ p50, resolution }): [string, string] => [
     `In ${PAIRINGS[p50.pairing]}`,
     resolution === null ? "No interval" : `Resolves a change of ${formatShare(resolution)} in p50`,

@@ -23,7 +23,11 @@ export function LiveFigures({ comparison }: { comparison: ComparisonBrief }) {
         {SHOWN.filter((name) => latest.head?.[name] !== undefined).map((name) => {
           const { label, unit } = metricNamed(name);
           return (
-            <Stat key={name} label={`Latest ${label}`} value={formatValue(latest.head?.[name], unit)}>
+            <Stat
+              key={name}
+              label={`Latest ${label}`}
+              value={formatValue(latest.head?.[name], unit)}
+            >
               {latest.base && `Base: ${formatValue(latest.base[name], unit)}`}
             </Stat>
           );

@@ -24,7 +24,9 @@ export function LogCard({ id, live }: { id: number; live: boolean }) {
       }
     >
       <Loaded query={query}>
-        {() => (text ? <Log text={text.slice(-MAX_SHOWN)} /> : <Empty>Nothing has been logged.</Empty>)}
+        {() =>
+          text ? <Log text={text.slice(-MAX_SHOWN)} /> : <Empty>Nothing has been logged.</Empty>
+        }
       </Loaded>
     </Card>
   );

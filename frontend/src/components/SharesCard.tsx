@@ -38,14 +38,27 @@ export function SharesCard({ sides }: Pick<ScenarioDetails, "sides">) {
       }
       controls={
         <>
-          <Segments label="Split" value={split} options={splits.map((each) => [each, `By ${each}`])} onChange={chooseSplit} />
-          <Segments label="Side" value={side} options={present.toReversed()} onChange={chooseSide} />
+          <Segments
+            label="Split"
+            value={split}
+            options={splits.map((each) => [each, `By ${each}`])}
+            onChange={chooseSplit}
+          />
+          <Segments
+            label="Side"
+            value={side}
+            options={present.toReversed()}
+            onChange={chooseSide}
+          />
         </>
       }
     >
       <div className="columns ragged">
         <Chart figure={figure} label={`Latency by percentile, for each ${split}`} />
-        <Table label={`Each ${split}`} columns={["From", "Sent", "Failed", "Not sent", "p50", "p99"]}>
+        <Table
+          label={`Each ${split}`}
+          columns={["From", "Sent", "Failed", "Not sent", "p50", "p99"]}
+        >
           {shares.map(({ name, sent, succeeded, unsent, p50_ns, p99_ns }) => (
             <tr key={name}>
               <th scope="row">

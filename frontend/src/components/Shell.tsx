@@ -62,8 +62,12 @@ export function Shell() {
             <NavLink to="/findings" end>
               Findings
             </NavLink>
-            {session.data?.is_superuser && (<><NavLink to="/fleets">Fleets</NavLink>
-<NavLink to="/users">Users</NavLink></>)}
+            {session.data?.is_superuser && (
+              <>
+                <NavLink to="/fleets">Fleets</NavLink>
+                <NavLink to="/users">Users</NavLink>
+              </>
+            )}
           </nav>
           <span className="row own">
             <ThemeButton />
@@ -91,7 +95,8 @@ export function Shell() {
 
 const THEME_ICONS = {
   dark: "M13.5 9.5A6 6 0 0 1 6.5 2.5a6 6 0 1 0 7 7Z",
-  light: "M8 5a3 3 0 1 0 .01 0M8 1v1m0 12v1M1 8h1m12 0h1M3 3l.8.8m8.4 8.4.8.8M3 13l.8-.8m8.4-8.4L13 3",
+  light:
+    "M8 5a3 3 0 1 0 .01 0M8 1v1m0 12v1M1 8h1m12 0h1M3 3l.8.8m8.4 8.4.8.8M3 13l.8-.8m8.4-8.4L13 3",
 };
 
 function ThemeButton() {

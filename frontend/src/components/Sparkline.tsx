@@ -22,5 +22,7 @@ export function Sparkline({ values, alarming }: { values: number[]; alarming: bo
 /** How far the level moved along the sparkline. */
 export function Moved({ trend: { change, unit, open_findings } }: { trend: TrendSummary }) {
   if (change === null) return <span />;
-  return <span className={open_findings ? "moved bad" : "moved"}>{formatChange(change, unit)}</span>;
+  return (
+    <span className={open_findings ? "moved bad" : "moved"}>{formatChange(change, unit)}</span>
+  );
 }

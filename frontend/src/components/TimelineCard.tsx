@@ -34,7 +34,10 @@ export function TimelineCard({ sides, names }: Props) {
       </div>
       <Disclosure name="timeline" summary="Ranges as a table">
         {() => (
-          <Table label="Ranges over time" columns={["Figure", ...present.map((side) => names[side])]}>
+          <Table
+            label="Ranges over time"
+            columns={["Figure", ...present.map((side) => names[side])]}
+          >
             {quantities.map((quantity) => {
               const { title, unit } = QUANTITIES[quantity];
               return (
@@ -42,8 +45,12 @@ export function TimelineCard({ sides, names }: Props) {
                   <th scope="row">{title}</th>
                   {present.map((side) => {
                     const values = sides[side]?.timeline[quantity]?.values ?? [];
-                    const ends = values.length ? [Math.min(...values), Math.max(...values)] : [null];
-                    return <td key={side}>{ends.map((end) => formatValue(end, unit)).join(" to ")}</td>;
+                    const ends = values.length
+                      ? [Math.min(...values), Math.max(...values)]
+                      : [null];
+                    return (
+                      <td key={side}>{ends.map((end) => formatValue(end, unit)).join(" to ")}</td>
+                    );
                   })}
                 </tr>
               );

@@ -25,7 +25,12 @@ function Spent({ label, used, limit }: { label: string; used: number; limit: num
       ) : (
         <>
           of {formatAmount(limit)}
-          <progress className={used >= limit ? "bad" : "live"} aria-label={label} max={limit || 1} value={limit ? used : 1} />
+          <progress
+            className={used >= limit ? "bad" : "live"}
+            aria-label={label}
+            max={limit || 1}
+            value={limit ? used : 1}
+          />
         </>
       )}
     </Stat>

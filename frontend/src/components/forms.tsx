@@ -90,7 +90,12 @@ interface Labelled {
 
 type Described = Pick<ComponentProps<"input">, "id" | "aria-describedby">;
 
-function Frame({ label, hint, wide, control }: Labelled & { control: (ids: Described) => ReactNode }) {
+function Frame({
+  label,
+  hint,
+  wide,
+  control,
+}: Labelled & { control: (ids: Described) => ReactNode }) {
   const id = useId();
   return (
     <div className={wide ? "field wide" : "field"}>
@@ -117,7 +122,8 @@ export function TextField({ label, hint, ...rest }: Labelled & ComponentProps<"t
   return <Frame {...{ label, hint, control }} wide />;
 }
 
-type ChoiceProps = Labelled & ComponentProps<"select"> & { options: Record<string, string> | Choices };
+type ChoiceProps = Labelled &
+  ComponentProps<"select"> & { options: Record<string, string> | Choices };
 
 export function ChoiceField({ label, hint, wide, options, ...rest }: ChoiceProps) {
   const control = (ids: Described) => (

@@ -15,7 +15,16 @@ interface HeaderProps {
 }
 
 export function PageHeader(props: HeaderProps) {
-  const { name, project, runId, heading = name, within = project, badge, actions, children } = props;
+  const {
+    name,
+    project,
+    runId,
+    heading = name,
+    within = project,
+    badge,
+    actions,
+    children,
+  } = props;
   return (
     <header className="page-header">
       <title>{[name, within, "Tailwatch"].filter(Boolean).join(" · ")}</title>
@@ -49,7 +58,15 @@ export function Tabs({ label, tabs }: { label: string; tabs: [to: string, text: 
   );
 }
 
-export function Stepper({ label, steps, reached }: { label: string; steps: string[]; reached: number }) {
+export function Stepper({
+  label,
+  steps,
+  reached,
+}: {
+  label: string;
+  steps: string[];
+  reached: number;
+}) {
   return (
     <ol className="steps" aria-label={label}>
       {steps.map((step, index) => (
@@ -65,7 +82,15 @@ export function Stepper({ label, steps, reached }: { label: string; steps: strin
   );
 }
 
-export function Stat({ label, value, children }: { label: string; value: string; children?: ReactNode }) {
+export function Stat({
+  label,
+  value,
+  children,
+}: {
+  label: string;
+  value: string;
+  children?: ReactNode;
+}) {
   return (
     <div className="stat">
       <span className="muted small">{label}</span>

@@ -9,11 +9,29 @@ interface Props {
 /** The one kind of credential that the address can take. */
 export function CredentialFields({ address, token, deploy_key }: Props) {
   if (/^\s*https?:\/\//.test(address)) {
-    return <Field label="Access token" name="token" type="password" autoComplete="new-password" hint="For a private repository." defaultValue={token} />;
+    return (
+      <Field
+        label="Access token"
+        name="token"
+        type="password"
+        autoComplete="new-password"
+        hint="For a private repository."
+        defaultValue={token}
+      />
+    );
   }
   if (/^\s*(ssh:\/\/|[^/\s]+:(?!\/\/))/.test(address)) {
     const hint = "The private half of an SSH key, with no passphrase.";
-    return <TextField label="Deploy key" name="deploy_key" rows={3} spellCheck={false} hint={hint} defaultValue={deploy_key} />;
+    return (
+      <TextField
+        label="Deploy key"
+        name="deploy_key"
+        rows={3}
+        spellCheck={false}
+        hint={hint}
+        defaultValue={deploy_key}
+      />
+    );
   }
   return null;
 }

@@ -12,10 +12,7 @@ function quoted(word: string): string {
 }
 
 /** The command that measures the same thing in a checkout. */
-export function commandFor(
-  { base, head, purpose }: Sides,
-  scenarios: string[] = [],
-): string {
+export function commandFor({ base, head, purpose }: Sides, scenarios: string[] = []): string {
   const commits = base ? ["compare", quoted(shortSha(base.sha))] : ["measure"];
   return [
     "tailwatch",

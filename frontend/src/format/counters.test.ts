@@ -11,7 +11,9 @@ test("counters are named in words, and those at zero or that repeat another are 
     base: side({ upstream_cx_rx_bytes_total: 2e6 }),
     head: side({ "benchmark.http_5xx": 7, unheard_of: 1 }),
   };
-  expect(counterRows(sides, ["base", "head"]).map(({ label, values }) => [label, ...values])).toEqual([
+  expect(
+    counterRows(sides, ["base", "head"]).map(({ label, values }) => [label, ...values]),
+  ).toEqual([
     ["Sent", "12,000", "12,000"],
     ["5xx replies", "0", "7"],
     ["Bytes received", "2 MB", "0 B"],

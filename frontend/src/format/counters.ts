@@ -45,6 +45,8 @@ export function counterRows(details: ScenarioDetails["sides"], sides: Side[]): C
       label: LABELS.get(name) ?? name,
       values: all
         .map((each) => each[name] ?? 0)
-        .map((count) => (name.includes("bytes") ? formatValue(count, "bytes") : formatCount(count))),
+        .map((count) =>
+          name.includes("bytes") ? formatValue(count, "bytes") : formatCount(count),
+        ),
     }));
 }

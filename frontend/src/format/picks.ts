@@ -7,7 +7,9 @@ export interface Pick {
 
 export function picksIn(text: string | null): Pick[] {
   const found = (text ?? "").split(",").map((each) => /^(\d{1,9})-([0-9a-f]{7,64})$/.exec(each));
-  return found.flatMap((match) => (match?.[2] ? { depth: Number(match[1]), sha: match[2] } : [])).slice(-2);
+  return found
+    .flatMap((match) => (match?.[2] ? { depth: Number(match[1]), sha: match[2] } : []))
+    .slice(-2);
 }
 
 export function picksText(picks: Pick[]): string {

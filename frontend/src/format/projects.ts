@@ -6,5 +6,7 @@ export function hasRepository(project: Project | undefined): boolean {
 }
 
 export function sourceText(project: Project): string {
-  return hasRepository(project) ? `${project.branch} of ${project.repository}` : "A running service";
+  return hasRepository(project)
+    ? `${project.branch} of ${project.repository}`
+    : "A running service";
 }

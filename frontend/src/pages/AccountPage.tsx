@@ -38,10 +38,33 @@ function Password({ exists }: { exists: boolean }) {
     return bodyOf(api.PUT("/api/v1/session/password", { body }));
   };
   return (
-    <Card title={exists ? "Change your password" : "Set a password"} note="This signs your other browsers out.">
-      <Form adds submit="Save" send={send} onDone={() => setSaved(true)} aside={saved && <span role="status">Saved.</span>}>
-        {exists && <Field label="Old password" name="old" type="password" autoComplete="current-password" required />}
-        <Field label="New password" name="new" type="password" autoComplete="new-password" required />
+    <Card
+      title={exists ? "Change your password" : "Set a password"}
+      note="This signs your other browsers out."
+    >
+      <Form
+        adds
+        submit="Save"
+        send={send}
+        onDone={() => setSaved(true)}
+        aside={saved && <span role="status">Saved.</span>}
+      >
+        {exists && (
+          <Field
+            label="Old password"
+            name="old"
+            type="password"
+            autoComplete="current-password"
+            required
+          />
+        )}
+        <Field
+          label="New password"
+          name="new"
+          type="password"
+          autoComplete="new-password"
+          required
+        />
       </Form>
     </Card>
   );
@@ -60,7 +83,10 @@ function Tokens() {
     return bodyOf(api.POST("/api/v1/tokens", { body }));
   };
   return (
-    <Card title="API tokens" note="For scripts and CI. A token never allows more than your own role does.">
+    <Card
+      title="API tokens"
+      note="For scripts and CI. A token never allows more than your own role does."
+    >
       <Loaded query={useTokens()}>
         {(tokens) =>
           tokens.length ? (
@@ -84,14 +110,26 @@ function Tokens() {
           name="project"
           options={[["", "All of yours"], ...projects.map(({ name }) => [name, name] as const)]}
         />
-        <Field label="Days until it expires" name="days" type="number" min={1} max={3650} placeholder="Never" />
+        <Field
+          label="Days until it expires"
+          name="days"
+          type="number"
+          min={1}
+          max={3650}
+          placeholder="Never"
+        />
       </Form>
     </Card>
   );
 }
 
-function TokenRow({ token: { id, name, scope, project, expires_at, last_used_at } }: { token: Token }) {
-  const revoke = () => bodyOf(api.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } }));
+function TokenRow({
+  token: { id, name, scope, project, expires_at, last_used_at },
+}: {
+  token: Token;
+}) {
+  const revoke = () =>
+    bodyOf(api.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } }));
   return (
     <li className="setting">
       <div className="lines">

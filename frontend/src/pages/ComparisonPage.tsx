@@ -49,7 +49,9 @@ function Report({ comparison }: { comparison: Comparison }) {
         name={`${base ? "Comparison" : "Measurement"} ${id}`}
         project={comparison.project}
         runId={comparison.run_id}
-        heading={result ? comparison.summary : live ? "Measuring…" : "The run ended before a verdict."}
+        heading={
+          result ? comparison.summary : live ? "Measuring…" : "The run ended before a verdict."
+        }
         badge={
           live ? (
             <Badge tone="live">measuring</Badge>
@@ -60,7 +62,9 @@ function Report({ comparison }: { comparison: Comparison }) {
       >
         {live && run?.progress}
       </PageHeader>
-      <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: <CommitLine commit={head} /> }} />
+      <Facts
+        facts={{ Base: base && <CommitLine commit={base} />, Head: <CommitLine commit={head} /> }}
+      />
       {comparison.purpose === "noise_check" && (
         <Notice tone="warn">
           Both sides are the same build. This shows how small a change the lease can resolve.
@@ -151,7 +155,8 @@ function methodOf({ base, result }: Comparison, { scenario, rounds, pairing }: S
       ? "where the load swings between the sides every few milliseconds"
       : "one side after the other";
   return {
-    Length: counted(rounds.length, "round") + (summary ? ` in ${formatSeconds(summary.seconds)}` : ""),
+    Length:
+      counted(rounds.length, "round") + (summary ? ` in ${formatSeconds(summary.seconds)}` : ""),
     Pairing: base ? `In ${PAIRINGS[pairing]}, ${reason}` : "",
   };
 }
@@ -177,11 +182,21 @@ function OtherMetrics({ result, scenario }: { result: ComparisonResult; scenario
   );
 }
 
-function Exports({ id, trials: { scenario, distributions } }: { id: number; trials: ScenarioTrials }) {
-  const file = (query: Record<string, string>) => `/api/v1/comparisons/${id}/export?${withChanges("", query)}`;
+function Exports({
+  id,
+  trials: { scenario, distributions },
+}: {
+  id: number;
+  trials: ScenarioTrials;
+}) {
+  const file = (query: Record<string, string>) =>
+    `/api/v1/comparisons/${id}/export?${withChanges("", query)}`;
   return (
     <Card title="Export">
-      <Downloads label="Every trial" files={{ CSV: file({ format: "csv" }), JSON: file({ format: "json" }) }} />
+      <Downloads
+        label="Every trial"
+        files={{ CSV: file({ format: "csv" }), JSON: file({ format: "json" }) }}
+      />
       {SIDES.filter((side) => side in distributions).map((side) => (
         <Downloads
           key={side}

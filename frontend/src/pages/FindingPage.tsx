@@ -74,7 +74,9 @@ function Evidence({ finding }: { finding: Finding }) {
         </Card>
       )}
       <div className="columns">
-        <Loaded query={project}>{(data) => <Trend project={data} {...{ finding, metric }} />}</Loaded>
+        <Loaded query={project}>
+          {(data) => <Trend project={data} {...{ finding, metric }} />}
+        </Loaded>
         <Latencies finding={finding} scenario={metric.scenario} />
       </div>
       <Path finding={finding} />
@@ -89,7 +91,8 @@ function Evidence({ finding }: { finding: Finding }) {
               ) : (
                 <Empty>
                   Nobody was told: a backfill found it, or no{" "}
-                  <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link> takes it.
+                  <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link> takes
+                  it.
                 </Empty>
               )}
             </Card>

@@ -26,7 +26,11 @@ export function FleetPage() {
     <Loaded query={useFleets()} page>
       {(fleets) => {
         const fleet = fleets.find((each) => each.name === name);
-        return fleet ? <Details fleet={fleet} /> : <DeadEnd message={`There is no fleet ${name}.`} />;
+        return fleet ? (
+          <Details fleet={fleet} />
+        ) : (
+          <DeadEnd message={`There is no fleet ${name}.`} />
+        );
       }}
     </Loaded>
   );
@@ -57,7 +61,10 @@ function Details({ fleet }: { fleet: Fleet }) {
               </Card>
               <Card
                 title="Queue"
-                note={activity.queued > activity.queue.length && `The next ${activity.queue.length} of ${activity.queued}.`}
+                note={
+                  activity.queued > activity.queue.length &&
+                  `The next ${activity.queue.length} of ${activity.queued}.`
+                }
               >
                 {!activity.queued && <Empty>No run is waiting.</Empty>}
                 <RunList nameProjects runs={activity.queue} />
@@ -106,19 +113,31 @@ function LeaseRow({ lease, running }: { lease: LiveLease; running: FleetActivity
           )}
         </p>
         <p className="muted small">
-          {[counted(lease.machines, "machine"), lease.machine_class, `Expires ${formatTime(lease.expires_at)}`]
+          {[
+            counted(lease.machines, "machine"),
+            lease.machine_class,
+            `Expires ${formatTime(lease.expires_at)}`,
+          ]
             .filter(Boolean)
             .join(" · ")}
         </p>
         {lease.destroy_error && <pre className="small">{lease.destroy_error}</pre>}
       </div>
       {lease.stuck ? (
-        <Action send={() => release(true)} about={about} warning="Only once you have removed its resources.">
+        <Action
+          send={() => release(true)}
+          about={about}
+          warning="Only once you have removed its resources."
+        >
           Forget
         </Action>
       ) : (
         !lease.released && (
-          <Action send={() => release(false)} about={about} warning={run && "Its run starts again on another."}>
+          <Action
+            send={() => release(false)}
+            about={about}
+            warning={run && "Its run starts again on another."}
+          >
             Destroy
           </Action>
         )
@@ -138,12 +157,20 @@ function Spending({ fleet, activity }: { fleet: Fleet; activity: FleetActivity }
     [activity, measure, budget, palette],
   );
   const heading = projected(activity, measure);
-  const against = heading && budget !== null ? `, ${heading > budget ? "over" : "within"} the budget` : "";
+  const against =
+    heading && budget !== null ? `, ${heading > budget ? "over" : "within"} the budget` : "";
   return (
     <Card
       title={`${MEASURES[measure]} this month`}
       note={`Idle time counts, and months are in UTC.${heading ? ` At this pace it ends at ${formatAmount(heading)}${against}.` : ""}`}
-      controls={<Segments label="Measure" value={measure} options={offered.map((each) => [each, MEASURES[each]])} onChange={choose} />}
+      controls={
+        <Segments
+          label="Measure"
+          value={measure}
+          options={offered.map((each) => [each, MEASURES[each]])}
+          onChange={choose}
+        />
+      }
     >
       <Chart figure={figure} label={`${MEASURES[measure]} so far this month`} />
     </Card>
@@ -173,7 +200,15 @@ function Limits({ fleet }: { fleet: Fleet }) {
           return (
             <Field
               key={name}
-              {...{ name, label, hint, type: "number", min: 0, step: whole ? 1 : "any", required: whole }}
+              {...{
+                name,
+                label,
+                hint,
+                type: "number",
+                min: 0,
+                step: whole ? 1 : "any",
+                required: whole,
+              }}
               defaultValue={fleet[name] ?? ""}
             />
           );

@@ -17,7 +17,10 @@ export function FleetsPage() {
           {fleets.map((fleet) => (
             <FleetCard key={fleet.name} fleet={fleet} />
           ))}
-          <Card title="Add a fleet" note="Of aws, gcp, static or lab, or from a folder with your own Terraform module.">
+          <Card
+            title="Add a fleet"
+            note="Of aws, gcp, static or lab, or from a folder with your own Terraform module."
+          >
             <Command text="tailwatch fleet add NAME MODULE --var KEY=VALUE" />
           </Card>
         </>

@@ -46,9 +46,16 @@ export function InboxPage() {
   const people = [...new Set([me, assignee])].filter((name) => name != null);
   return (
     <>
-      <PageHeader name="Findings">Regressions that repeated, each with the commit that did it.</PageHeader>
+      <PageHeader name="Findings">
+        Regressions that repeated, each with the commit that did it.
+      </PageHeader>
       <div className="row controls">
-        <Segments label="State" value={state} options={Object.entries(STATES)} onChange={filter("state")} />
+        <Segments
+          label="State"
+          value={state}
+          options={Object.entries(STATES)}
+          onChange={filter("state")}
+        />
         <Select
           label="Project"
           value={project ?? ""}
@@ -58,10 +65,18 @@ export function InboxPage() {
         <Select
           label="Assignee"
           value={assignee ?? ""}
-          options={[["", "Any assignee"], ...people.map((name) => [name, `Assigned to ${name}`] as const)]}
+          options={[
+            ["", "Any assignee"],
+            ...people.map((name) => [name, `Assigned to ${name}`] as const),
+          ]}
           onChange={filter("assignee")}
         />
-        <SearchBox label="Commit, subject or author" value={search} maxLength={MAX_SEARCH} onChange={filter("search")} />
+        <SearchBox
+          label="Commit, subject or author"
+          value={search}
+          maxLength={MAX_SEARCH}
+          onChange={filter("search")}
+        />
       </div>
       {decision && <Decided {...decision} onUndone={() => setDecision(undefined)} />}
       <Loaded query={findings} page>
@@ -85,7 +100,10 @@ export function InboxPage() {
               findings={items}
               actions={(finding) =>
                 isMine(finding) && (
-                  <QuickTriage finding={finding} onDone={(before, state) => setDecision({ before, state })} />
+                  <QuickTriage
+                    finding={finding}
+                    onDone={(before, state) => setDecision({ before, state })}
+                  />
                 )
               }
             />

@@ -101,7 +101,8 @@ function About({ run }: { run: Run }) {
           ),
           Ended: typeof took === "number" && `${formatSeconds(took)} later`,
           Cost: costText(run),
-          "Started again": run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
+          "Started again":
+            run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
         }}
       />
     </Card>

@@ -17,7 +17,10 @@ interface SignInLink {
 
 async function linkFor(username: string): Promise<SignInLink> {
   const params = { path: { username } };
-  return { username, ...(await bodyOf(api.POST("/api/v1/users/{username}/login-links", { params }))) };
+  return {
+    username,
+    ...(await bodyOf(api.POST("/api/v1/users/{username}/login-links", { params }))),
+  };
 }
 
 async function add(entries: Entries): Promise<SignInLink> {
@@ -35,8 +38,15 @@ export function UsersPage() {
     <Loaded query={useUsers()} page>
       {(users) => (
         <>
-          <PageHeader name="Users">A user’s role in a project is in that project’s settings.</PageHeader>
-          {link && <Secret about={`Send ${link.username} this link. It signs them in once, within a day.`} text={link.url} />}
+          <PageHeader name="Users">
+            A user’s role in a project is in that project’s settings.
+          </PageHeader>
+          {link && (
+            <Secret
+              about={`Send ${link.username} this link. It signs them in once, within a day.`}
+              text={link.url}
+            />
+          )}
           <div className="with-aside">
             <ul className="list card" aria-label="Users">
               {users.map((user) => (
@@ -46,8 +56,18 @@ export function UsersPage() {
             <Card title="New user">
               <Form adds submit="Add the user" send={add} onDone={setLink}>
                 <Field label="Username" name="username" autoComplete="off" required wide />
-                <Field label="Email" name="email" type="email" hint="Single sign-on finds the user by it." wide />
-                <Tick label="Administrator" name="administrator" hint="Adds projects and fleets, which run commands." />
+                <Field
+                  label="Email"
+                  name="email"
+                  type="email"
+                  hint="Single sign-on finds the user by it."
+                  wide
+                />
+                <Tick
+                  label="Administrator"
+                  name="administrator"
+                  hint="Adds projects and fleets, which run commands."
+                />
               </Form>
             </Card>
           </div>
@@ -61,7 +81,12 @@ function Row({ user, onLink }: { user: User; onLink: (link: SignInLink) => void 
   const { username, email, is_active, is_superuser, last_login } = user;
   const isMe = useSession().data?.username === username;
   const toggle = () =>
-    bodyOf(api.PATCH("/api/v1/users/{username}", { params: { path: { username } }, body: { is_active: !is_active } }));
+    bodyOf(
+      api.PATCH("/api/v1/users/{username}", {
+        params: { path: { username } },
+        body: { is_active: !is_active },
+      }),
+    );
   return (
     <li className="setting">
       <div className="lines">
@@ -81,7 +106,11 @@ function Row({ user, onLink }: { user: User; onLink: (link: SignInLink) => void 
               Make a sign-in link
             </Action>
           )}
-          <Action send={toggle} about={username} warning={is_active ? "This ends their sessions and tokens." : undefined}>
+          <Action
+            send={toggle}
+            about={username}
+            warning={is_active ? "This ends their sessions and tokens." : undefined}
+          >
             {is_active ? "Disable" : "Enable"}
           </Action>
         </div>

@@ -42,4 +42,6 @@ def test_the_queue_is_in_the_order_of_admission_and_of_this_fleet_alone(activity
     shown = activity()
 
     assert ([run["id"] for run in shown["queue"]], shown["queued"]) == ([urgent.id, push.id], 2)
-    assert [(run["id"], run["lease_id"]) for run in shown["running"]] == [(running.id, str(lease.id))]
+    assert [(run["id"], run["lease_id"]) for run in shown["running"]] == [
+        (running.id, str(lease.id))
+    ]

@@ -13,14 +13,34 @@ def read_back(*cells):
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "+1", "-x", "@SUM(A1)", " =1", "\t=1", "\r=1", "\uff1d1", "1.10", "12e4567", "3-4", "TRUE"]
+    "text",
+    [
+        "=1+1",
+        "+1",
+        "-x",
+        "@SUM(A1)",
+        " =1",
+        "\t=1",
+        "\r=1",
+        "\uff1d1",
+        "1.10",
+        "12e4567",
+        "3-4",
+        "TRUE",
+    ],
 )
 def test_text_that_a_spreadsheet_would_compute_or_convert_is_marked_as_text(text):
     assert read_back(text) == [f"'{text}"]
 
 
 def test_numbers_and_ordinary_text_are_left_alone():
-    assert read_back(-0.25, 3, None, 'a, "b"\nc', "2 fixes") == ["-0.25", "3", "", 'a, "b"\nc', "2 fixes"]
+    assert read_back(-0.25, 3, None, 'a, "b"\nc', "2 fixes") == [
+        "-0.25",
+        "3",
+        "",
+        'a, "b"\nc',
+        "2 fixes",
+    ]
 
 
 def test_another_separator_cannot_split_text_into_a_formula():

@@ -11,7 +11,9 @@ def test_the_ends_the_extremes_and_what_is_asked_for_are_kept(values, most):
     kept = thin([values], most, [asked])
     assert kept == sorted(set(kept))
     assert len(kept) <= most + 1
-    assert {0, asked, len(values) - 1, values.index(max(values)), values.index(min(values))} <= {*kept}
+    assert {0, asked, len(values) - 1, values.index(max(values)), values.index(min(values))} <= {
+        *kept
+    }
 
 
 def test_lone_spikes_survive_in_every_column():

@@ -29,7 +29,7 @@ def get(client, comparison):
 
 @pytest.fixture
 def measured(comparison):
-    """A sliced round that was given up, and then two of whole trials. One worker is slow at head."""
+    """A sliced round, given up for two of whole trials. One worker is slow at head."""
     readings = [
         Reading(until_ns=10**9, cpu_ns=250 * 10**6, rss_bytes=5000),
         Reading(until_ns=2 * 10**9, cpu_ns=500 * 10**6, rss_bytes=6000),
@@ -73,7 +73,10 @@ def test_hosts_and_loads_are_told_apart(get, comparison):
 
 def test_the_timeline_lays_rounds_end_to_end(get, measured):
     sides = get("details?scenario=steady").json()[0]["sides"]
-    head, times = sides["head"]["timeline"], {"seconds": [0.5, 1.5, 2.5, 3.5], "rounds": [1, 1, 2, 2]}
+    head, times = (
+        sides["head"]["timeline"],
+        {"seconds": [0.5, 1.5, 2.5, 3.5], "rounds": [1, 1, 2, 2]},
+    )
     assert head["replies"] == times | {"values": [200] * 4}
     assert head["p99"] == times | {"values": [100e3, 400e3] * 2}
     assert head["cpu"] == times | {"values": [0.25, 0.5] * 2}
@@ -99,7 +102,10 @@ def test_fortios_format_is_in_seconds_with_cumulative_buckets(get, measured):
     histogram = report["DurationHistogram"]
     assert (report["RequestedQPS"], report["ActualQPS"]) == ("2000", 200)
     assert (report["ActualDuration"], report["RetCodes"]) == (4 * 10**9, {"200": 800})
-    assert [(each["Count"], each["Percent"]) for each in histogram["Data"]] == [(600, 75), (200, 100)]
+    assert [(each["Count"], each["Percent"]) for each in histogram["Data"]] == [
+        (600, 75),
+        (200, 100),
+    ]
     figures = [histogram[name] for name in ("Min", "Avg", "Max", "Sum", "StdDev")]
     assert figures == pytest.approx([100e-6, 175e-6, 400e-6, 0.14, 129.9e-6], rel=2e-3)
     assert histogram["Percentiles"][0] == pytest.approx({"Percentile": 50, "Value": 1e-4}, rel=1e-3)

@@ -359,6 +359,66 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/repositories/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check Repository
+         * @description Reads it as adding a project would, and names the branch that would be watched.
+         */
+        post: operations["tailwatch_projects_setup_api_check_repository"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/spec": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Stored Spec
+         * @description For those who may store one, since its headers may hold credentials.
+         */
+        get: operations["tailwatch_projects_setup_api_get_stored_spec"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/specs/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check Spec
+         * @description What is wrong with a spec, or else what it would measure.
+         */
+        post: operations["tailwatch_projects_setup_api_check_spec"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/fleets": {
         parameters: {
             query?: never;
@@ -472,6 +532,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/fleets/{name}/activity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Fleet Activity */
+        get: operations["tailwatch_fleets_activity_api_get_fleet_activity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{name}/runs": {
         parameters: {
             query?: never;
@@ -481,7 +558,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description Newest first.
+         * @description Newest first. Those `started` are unfinished, and no longer queued.
          */
         get: operations["tailwatch_runs_api_list_runs"];
         put?: never;
@@ -599,7 +676,27 @@ export interface paths {
             cookie?: never;
         };
         /** Get Comparison */
-        get: operations["tailwatch_runs_api_get_comparison"];
+        get: operations["tailwatch_runs_comparison_api_get_comparison"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/rounds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Rounds
+         * @description Each round's metrics, so far. It reads no histogram, so it is cheap to ask often.
+         */
+        get: operations["tailwatch_runs_comparison_api_get_rounds"];
         put?: never;
         post?: never;
         delete?: never;
@@ -619,7 +716,47 @@ export interface paths {
          * Get Trials
          * @description Each scenario's latency distributions and rounds, so far.
          */
-        get: operations["tailwatch_runs_api_get_trials"];
+        get: operations["tailwatch_runs_comparison_api_get_trials"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/details": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Details
+         * @description Figures over time and by worker, counters and problems: of one scenario, or of each.
+         */
+        get: operations["tailwatch_runs_comparison_api_get_details"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Comparison
+         * @description A file: all that is stored, a row for each trial, or one side's latency in one scenario.
+         */
+        get: operations["tailwatch_runs_comparison_api_export_comparison"];
         put?: never;
         post?: never;
         delete?: never;
@@ -640,6 +777,66 @@ export interface paths {
          * @description Every scenario and metric that has a trend.
          */
         get: operations["tailwatch_series_api_list_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/trends": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Trends
+         * @description The newest stretch of every scenario and metric.
+         */
+        get: operations["tailwatch_series_api_list_trends"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/trend/chart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Trend Chart
+         * @description Thinning keeps each stretch's extremes, and the points on both sides of every finding.
+         */
+        get: operations["tailwatch_series_api_get_trend_chart"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/trend/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Trend
+         * @description A file with every point.
+         */
+        get: operations["tailwatch_series_api_export_trend"];
         put?: never;
         post?: never;
         delete?: never;
@@ -680,6 +877,26 @@ export interface paths {
          * @description Newest first.
          */
         get: operations["tailwatch_findings_api_list_findings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List All Findings
+         * @description Of every project that you may see, newest first.
+         */
+        get: operations["tailwatch_findings_api_list_all_findings"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1372,6 +1589,79 @@ export interface components {
              */
             commit: string;
         };
+        /** RepositoryCheck */
+        RepositoryCheck: {
+            /** Branch */
+            branch: string;
+        };
+        /** RepositoryToCheck */
+        RepositoryToCheck: {
+            /** Repository */
+            repository: string;
+            /**
+             * Token
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Branch
+             * @description The repository's default, if empty.
+             * @default
+             */
+            branch: string;
+        };
+        /** StoredSpec */
+        StoredSpec: {
+            /**
+             * Spec
+             * @description Empty if there is none.
+             */
+            spec: string;
+        };
+        /** ScenarioOutline */
+        ScenarioOutline: {
+            /** Name */
+            name: string;
+            /**
+             * Rate
+             * @description Requests a second. Null for flat out.
+             */
+            rate: number | null;
+            /** Duration Ns */
+            duration_ns: number;
+            /** Watched */
+            watched: string[];
+        };
+        /** SpecCheck */
+        SpecCheck: {
+            /**
+             * Problems
+             * @default []
+             */
+            problems: components["schemas"]["SpecProblem"][];
+            /**
+             * Scenarios
+             * @default []
+             */
+            scenarios: components["schemas"]["ScenarioOutline"][];
+        };
+        /** SpecProblem */
+        SpecProblem: {
+            /** Line */
+            line: number | null;
+            /** Message */
+            message: string;
+        };
+        /** SpecToCheck */
+        SpecToCheck: {
+            /** Spec */
+            spec: string;
+        };
         /** FleetOut */
         FleetOut: {
             /** Name */
@@ -1422,6 +1712,10 @@ export interface components {
             state: components["schemas"]["LeaseState"];
             /** Slot */
             slot: number;
+            /** Machines */
+            machines: number;
+            /** Machine Class */
+            machine_class: string;
             /** Idle Since */
             idle_since: string | null;
             /** Released */
@@ -1706,6 +2000,11 @@ export interface components {
         Log: {
             /** Text */
             text: string;
+            /**
+             * Cursor
+             * @description Send it as `after` to get only what has been written since.
+             */
+            cursor: string;
         };
         /** Release */
         Release: {
@@ -1716,12 +2015,67 @@ export interface components {
              */
             forget: boolean;
         };
-        /** PagedRunBrief */
-        PagedRunBrief: {
-            /** Items */
-            items: components["schemas"]["RunBrief"][];
-            /** Count */
-            count: number;
+        /** FleetActivity */
+        FleetActivity: {
+            /** Running */
+            running: components["schemas"]["HoldingRun"][];
+            /**
+             * Queue
+             * @description The next 20, in order.
+             */
+            queue: components["schemas"]["RunBrief"][];
+            /** Queued */
+            queued: number;
+            /**
+             * Spending
+             * @description This month's total at each midnight, and now.
+             */
+            spending: components["schemas"]["Spending"][];
+            /**
+             * Month Ends At
+             * Format: date-time
+             */
+            month_ends_at: string;
+            last_check: components["schemas"]["CheckOut"] | null;
+        };
+        /** HoldingRun */
+        HoldingRun: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            base: components["schemas"]["CommitOut"] | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /** Summary */
+            summary: string;
+            /** Project */
+            project: string;
+            kind: components["schemas"]["RunKind"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
+            state: components["schemas"]["RunState"];
+            /** Ref */
+            ref: string;
+            head: components["schemas"]["CommitOut"] | null;
+            /** Progress */
+            progress: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+            /** Lease Id */
+            lease_id: string | null;
         };
         /** RunBrief */
         RunBrief: {
@@ -1775,6 +2129,25 @@ export interface components {
          * @enum {string}
          */
         RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed" | "cancelled";
+        /** Spending */
+        Spending: {
+            /**
+             * Time
+             * Format: date-time
+             */
+            time: string;
+            /** Vm Hours */
+            vm_hours: number;
+            /** Cost */
+            cost: number | null;
+        };
+        /** PagedRunBrief */
+        PagedRunBrief: {
+            /** Items */
+            items: components["schemas"]["RunBrief"][];
+            /** Count */
+            count: number;
+        };
         /** ComparisonBrief */
         ComparisonBrief: {
             /** Id */
@@ -1787,6 +2160,13 @@ export interface components {
             summary: string;
             purpose: components["schemas"]["ComparisonPurpose"];
             head: components["schemas"]["CommitOut"];
+            /** Base Depth */
+            base_depth?: number | null;
+            /**
+             * Head Depth
+             * @description Its place in git order.
+             */
+            head_depth: number;
         };
         /**
          * ComparisonPurpose
@@ -1929,6 +2309,16 @@ export interface components {
             /** Comparisons */
             comparisons: components["schemas"]["ComparisonBrief"][];
             /**
+             * Follow Ups
+             * @description The runs that repeat or recheck its result.
+             */
+            follow_ups: components["schemas"]["RunBrief"][];
+            /**
+             * Finding Ids
+             * @description What it, or a follow-up, found.
+             */
+            finding_ids: number[];
+            /**
              * Lost Leases
              * @description How often it had to start again on a new lease.
              */
@@ -2048,6 +2438,15 @@ export interface components {
              */
             alert: boolean;
         };
+        /** LogQuery */
+        LogQuery: {
+            /**
+             * After
+             * @description The `cursor` of an earlier reply.
+             * @default
+             */
+            after: string;
+        };
         /** ComparisonOut */
         ComparisonOut: {
             /** Id */
@@ -2060,12 +2459,42 @@ export interface components {
             summary: string;
             purpose: components["schemas"]["ComparisonPurpose"];
             head: components["schemas"]["CommitOut"];
+            /** Base Depth */
+            base_depth?: number | null;
+            /**
+             * Head Depth
+             * @description Its place in git order.
+             */
+            head_depth: number;
             /** Project */
             project: string;
             /** Run Id */
             run_id: number;
             lease: components["schemas"]["LeaseOut"] | null;
             result: components["schemas"]["ComparisonResult"] | null;
+        };
+        /** RoundOut */
+        RoundOut: {
+            /** Valid */
+            valid: boolean;
+            /** Metrics */
+            metrics: {
+                [key: string]: {
+                    [key: string]: number;
+                };
+            };
+        };
+        /** ScenarioRounds */
+        ScenarioRounds: {
+            /** Scenario */
+            scenario: string;
+            /**
+             * Pairing
+             * @enum {string}
+             */
+            pairing: "sliced" | "sequential";
+            /** Rounds */
+            rounds: components["schemas"]["RoundOut"][];
         };
         /**
          * Distribution
@@ -2102,17 +2531,6 @@ export interface components {
             /** P99 Ns */
             p99_ns: number | null;
         };
-        /** RoundOut */
-        RoundOut: {
-            /** Valid */
-            valid: boolean;
-            /** Metrics */
-            metrics: {
-                [key: string]: {
-                    [key: string]: number;
-                };
-            };
-        };
         /** ScenarioTrials */
         ScenarioTrials: {
             /** Scenario */
@@ -2122,14 +2540,122 @@ export interface components {
              * @enum {string}
              */
             pairing: "sliced" | "sequential";
+            /** Rounds */
+            rounds: components["schemas"]["RoundOut"][];
             /** Distributions */
             distributions: {
                 [key: string]: components["schemas"]["Distribution"];
             };
-            /** Rounds */
-            rounds: components["schemas"]["RoundOut"][];
             /** Hosts */
             hosts: components["schemas"]["HostFigures"][];
+        };
+        /** Course */
+        Course: {
+            /**
+             * Seconds
+             * @description The middle of the time that each value is for.
+             * @default []
+             */
+            seconds: number[];
+            /**
+             * Values
+             * @default []
+             */
+            values: number[];
+            /**
+             * Rounds
+             * @default []
+             */
+            rounds: number[];
+        };
+        /** RoundProblem */
+        RoundProblem: {
+            /** Message */
+            message: string;
+            /** Invalidates */
+            invalidates: boolean;
+            /** Rounds */
+            rounds: number[];
+        };
+        /** ScenarioDetails */
+        ScenarioDetails: {
+            /** Scenario */
+            scenario: string;
+            /** Sides */
+            sides: {
+                [key: string]: components["schemas"]["SideDetails"];
+            };
+            /** Problems */
+            problems: components["schemas"]["RoundProblem"][];
+            /**
+             * Repeats
+             * @description Tries that the generator spoiled, which were made again.
+             */
+            repeats: number;
+            /**
+             * Steal
+             * @description In the worst round.
+             */
+            steal: number;
+        };
+        /** Share */
+        Share: {
+            /** Name */
+            name: string;
+            /** Sent */
+            sent: number;
+            /** Succeeded */
+            succeeded: number;
+            /** Unsent */
+            unsent: number;
+            /** P50 Ns */
+            p50_ns: number | null;
+            /** P99 Ns */
+            p99_ns: number | null;
+            distribution: components["schemas"]["Distribution"];
+        };
+        /** SideDetails */
+        SideDetails: {
+            /** Timeline */
+            timeline: {
+                [key: string]: components["schemas"]["Course"];
+            };
+            /**
+             * Shares
+             * @description Only where there is more than one.
+             */
+            shares: {
+                [key: string]: components["schemas"]["Share"][];
+            };
+            /** Counts */
+            counts: {
+                [key: string]: number;
+            };
+            /** Counters */
+            counters: {
+                [key: string]: number;
+            };
+        };
+        /** ExportQuery */
+        ExportQuery: {
+            /**
+             * Format
+             * @default json
+             * @enum {string}
+             */
+            format: "json" | "csv" | "fortio" | "hlog";
+            /**
+             * Scenario
+             * @description For fortio and hlog. The first, if left out.
+             */
+            scenario?: string | null;
+            /**
+             * Side
+             * @description For fortio and hlog.
+             * @default head
+             * @enum {string}
+             */
+            side: "base" | "head";
         };
         /** MetricOut */
         MetricOut: {
@@ -2144,6 +2670,173 @@ export interface components {
             higher_is_better: boolean;
             /** Watched */
             watched: boolean;
+        };
+        /** TrendSummary */
+        TrendSummary: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            /** Label */
+            label: string;
+            unit: components["schemas"]["Unit"];
+            /** Higher Is Better */
+            higher_is_better: boolean;
+            /** Watched */
+            watched: boolean;
+            /**
+             * Values
+             * @description The newest 50, oldest first.
+             */
+            values: number[];
+            /**
+             * Levels
+             * @description The same with the machine's drift removed.
+             */
+            levels: number[];
+            /**
+             * Change
+             * @description Of the level, along the newest chain of pairs.
+             */
+            change: number | null;
+            /** Open Findings */
+            open_findings: number;
+        };
+        /** ChartQuery */
+        ChartQuery: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            /** First Depth */
+            first_depth?: number | null;
+            /** Last Depth */
+            last_depth?: number | null;
+            /**
+             * Last
+             * @description Only this many of the newest.
+             */
+            last?: number | null;
+            /**
+             * Around
+             * @description With `last`: those nearest to this depth.
+             */
+            around?: number | null;
+            /**
+             * Points
+             * @description Thin it to about this many.
+             * @default 600
+             */
+            points: number;
+        };
+        /** ChartPoint */
+        ChartPoint: {
+            /**
+             * Depth
+             * @description The commit's place in git order.
+             */
+            depth: number;
+            /** Sha */
+            sha: string;
+            /** Subject */
+            subject: string;
+            /** Author Name */
+            author_name: string;
+            /**
+             * Committed At
+             * Format: date-time
+             */
+            committed_at: string;
+            /** Comparison Id */
+            comparison_id: number;
+            /** Value */
+            value: number;
+            /** Low */
+            low: number | null;
+            /** High */
+            high: number | null;
+            /**
+             * Change
+             * @description Against the base that it was paired with.
+             */
+            change: number | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Level
+             * @description The value with the machine's drift removed.
+             */
+            level: number;
+            /**
+             * Chain
+             * @description Levels compare only within one chain of pairs.
+             */
+            chain: number;
+            /**
+             * Pairing
+             * @enum {string}
+             */
+            pairing: "sliced" | "sequential";
+            /** Machine Class */
+            machine_class: string;
+            /** Workload */
+            workload: string;
+        };
+        /** Mark */
+        Mark: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "culprit" | "fix" | "tag" | "setup";
+            /** Depth */
+            depth: number;
+            /** Label */
+            label: string;
+            /** Finding Id */
+            finding_id?: number | null;
+        };
+        /** TrendChart */
+        TrendChart: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            /**
+             * Total
+             * @description How many points there were before thinning.
+             */
+            total: number;
+            /** Points */
+            points: components["schemas"]["ChartPoint"][];
+            /** Marks */
+            marks: components["schemas"]["Mark"][];
+        };
+        /** TrendExportQuery */
+        TrendExportQuery: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            /** First Depth */
+            first_depth?: number | null;
+            /** Last Depth */
+            last_depth?: number | null;
+            /**
+             * Last
+             * @description Only this many of the newest.
+             */
+            last?: number | null;
+            /**
+             * Around
+             * @description With `last`: those nearest to this depth.
+             */
+            around?: number | null;
+            /**
+             * Format
+             * @default json
+             * @enum {string}
+             */
+            format: "json" | "csv";
         };
         /** TrendQuery */
         TrendQuery: {
@@ -2250,6 +2943,11 @@ export interface components {
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
+            /**
+             * Depth
+             * @description The commit's place in git order.
+             */
+            depth: number;
             last_good: components["schemas"]["CommitOut"];
             fixed_by: components["schemas"]["CommitOut"] | null;
             /** Comparison Id */
@@ -2267,6 +2965,24 @@ export interface components {
             items: components["schemas"]["FindingBrief"][];
             /** Count */
             count: number;
+        };
+        /** InboxQuery */
+        InboxQuery: {
+            /**
+             * State
+             * @description `unresolved` is open or acknowledged, and still on its branch.
+             */
+            state?: components["schemas"]["FindingState"] | "unresolved" | null;
+            /** Project */
+            project?: string | null;
+            /** Assignee */
+            assignee?: string | null;
+            /**
+             * Search
+             * @description In the culprit's subject, its author's name, or the start of its hash.
+             * @default
+             */
+            search: string;
         };
         /**
          * ChannelKind
@@ -2339,6 +3055,11 @@ export interface components {
             /** Summary */
             summary: string;
             commit: components["schemas"]["CommitOut"];
+            /**
+             * Depth
+             * @description The commit's place in git order.
+             */
+            depth: number;
             last_good: components["schemas"]["CommitOut"];
             fixed_by: components["schemas"]["CommitOut"] | null;
             /** Comparison Id */
@@ -3097,6 +3818,76 @@ export interface operations {
             };
         };
     };
+    tailwatch_projects_setup_api_check_repository: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RepositoryToCheck"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RepositoryCheck"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_setup_api_get_stored_spec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredSpec"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_setup_api_check_spec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SpecToCheck"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecCheck"];
+                };
+            };
+        };
+    };
     tailwatch_fleets_api_list_fleets: {
         parameters: {
             query?: {
@@ -3284,9 +4075,32 @@ export interface operations {
             };
         };
     };
+    tailwatch_fleets_activity_api_get_fleet_activity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetActivity"];
+                };
+            };
+        };
+    };
     tailwatch_runs_api_list_runs: {
         parameters: {
             query?: {
+                only?: ("unfinished" | "started" | "regressed" | "failed") | null;
                 limit?: number;
                 offset?: number;
             };
@@ -3405,7 +4219,10 @@ export interface operations {
     };
     tailwatch_runs_api_get_run_log: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The `cursor` of an earlier reply. */
+                after?: string;
+            };
             header?: never;
             path: {
                 run_id: number;
@@ -3469,7 +4286,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_api_get_comparison: {
+    tailwatch_runs_comparison_api_get_comparison: {
         parameters: {
             query?: never;
             header?: never;
@@ -3491,7 +4308,29 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_api_get_trials: {
+    tailwatch_runs_comparison_api_get_rounds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                comparison_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScenarioRounds"][];
+                };
+            };
+        };
+    };
+    tailwatch_runs_comparison_api_get_trials: {
         parameters: {
             query?: never;
             header?: never;
@@ -3513,6 +4352,56 @@ export interface operations {
             };
         };
     };
+    tailwatch_runs_comparison_api_get_details: {
+        parameters: {
+            query?: {
+                scenario?: string | null;
+            };
+            header?: never;
+            path: {
+                comparison_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScenarioDetails"][];
+                };
+            };
+        };
+    };
+    tailwatch_runs_comparison_api_export_comparison: {
+        parameters: {
+            query?: {
+                format?: "json" | "csv" | "fortio" | "hlog";
+                /** @description For fortio and hlog. The first, if left out. */
+                scenario?: string | null;
+                /** @description For fortio and hlog. */
+                side?: "base" | "head";
+            };
+            header?: never;
+            path: {
+                comparison_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
     tailwatch_series_api_list_metrics: {
         parameters: {
             query?: never;
@@ -3531,6 +4420,93 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["MetricOut"][];
+                };
+            };
+        };
+    };
+    tailwatch_series_api_list_trends: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendSummary"][];
+                };
+            };
+        };
+    };
+    tailwatch_series_api_get_trend_chart: {
+        parameters: {
+            query: {
+                scenario: string;
+                metric: string;
+                first_depth?: number | null;
+                last_depth?: number | null;
+                /** @description Only this many of the newest. */
+                last?: number | null;
+                /** @description With `last`: those nearest to this depth. */
+                around?: number | null;
+                /** @description Thin it to about this many. */
+                points?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendChart"];
+                };
+            };
+        };
+    };
+    tailwatch_series_api_export_trend: {
+        parameters: {
+            query: {
+                scenario: string;
+                metric: string;
+                first_depth?: number | null;
+                last_depth?: number | null;
+                /** @description Only this many of the newest. */
+                last?: number | null;
+                /** @description With `last`: those nearest to this depth. */
+                around?: number | null;
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendChart"];
                 };
             };
         };
@@ -3573,6 +4549,35 @@ export interface operations {
             path: {
                 name: string;
             };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedFindingBrief"];
+                };
+            };
+        };
+    };
+    tailwatch_findings_api_list_all_findings: {
+        parameters: {
+            query?: {
+                /** @description `unresolved` is open or acknowledged, and still on its branch. */
+                state?: components["schemas"]["FindingState"] | "unresolved" | null;
+                project?: string | null;
+                assignee?: string | null;
+                /** @description In the culprit's subject, its author's name, or the start of its hash. */
+                search?: string;
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
             cookie?: never;
         };
         requestBody?: never;

@@ -89,7 +89,9 @@ function Trends({ project }: { project: Project }) {
           any ? (
             <TrendTiles
               trends={byConcern(trends).slice(0, TILES)}
-              addressOf={({ scenario, metric }) => trendsAddress(project.name, { scenario, metric })}
+              addressOf={({ scenario, metric }) =>
+                trendsAddress(project.name, { scenario, metric })
+              }
             />
           ) : (
             <Empty>They start when the first run finishes.</Empty>

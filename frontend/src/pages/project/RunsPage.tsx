@@ -81,7 +81,13 @@ function NewRun({ project }: { project: Project }) {
       >
         {hasRepository(project) && (
           <>
-            <Field label="Head" name="ref" placeholder={project.branch} hint="A branch, tag or commit." wide />
+            <Field
+              label="Head"
+              name="ref"
+              placeholder={project.branch}
+              hint="A branch, tag or commit."
+              wide
+            />
             <Field label="Base" name="base" hint="If empty, its nearest measured ancestor." wide />
           </>
         )}

@@ -23,7 +23,8 @@ const VIEWS = Object.keys(TREND_VIEWS) as TrendView[];
 const NOTES: Record<TrendView, string> = {
   both: "“As measured” moves with the machine’s speed. “Drift removed” chains each commit’s change from its paired base.",
   measured: "Each commit’s median trial, with its 95% interval. It moves with the machine’s speed.",
-  chained: "Each commit’s change from its paired base, chained. Small errors add up along the line.",
+  chained:
+    "Each commit’s change from its paired base, chained. Small errors add up along the line.",
 };
 
 type Subject = Pick<TrendSummary, "scenario" | "metric">;
@@ -38,15 +39,20 @@ export function TrendsPage() {
   const [scenario, metric] = [query.get("scenario"), query.get("metric")];
   const all = trends.data ?? [];
   const current = byConcern(all).find(
-    (each) => each.scenario === (scenario ?? each.scenario) && each.metric === (metric ?? each.metric),
+    (each) =>
+      each.scenario === (scenario ?? each.scenario) && each.metric === (metric ?? each.metric),
   );
   // An address that names the trend need not wait for the list of them.
-  const subject = trends.data ? (current ?? byConcern(all)[0]) : scenario && metric && { scenario, metric };
+  const subject = trends.data
+    ? (current ?? byConcern(all)[0])
+    : scenario && metric && { scenario, metric };
   return (
     <div className="stack" ref={top}>
       <Title page="Trends" />
       {all.length > 0 && !current && (
-        <Notice tone="warn">The trend that this link names does not exist, so here is another.</Notice>
+        <Notice tone="warn">
+          The trend that this link names does not exist, so here is another.
+        </Notice>
       )}
       {subject && <MainTrend project={project} subject={subject} all={all} />}
       <Loaded query={trends}>
@@ -65,7 +71,9 @@ export function TrendsPage() {
                       ...{ scenario: each.scenario, metric: each.metric },
                     })
                   }
-                  onPick={() => top.current?.firstElementChild?.scrollIntoView({ block: "nearest" })}
+                  onPick={() =>
+                    top.current?.firstElementChild?.scrollIntoView({ block: "nearest" })
+                  }
                 />
               </Card>
             ))
@@ -147,7 +155,12 @@ function MainTrend({ project, subject: { scenario, metric }, all }: Props) {
               onChange={(commits) => change({ commits })}
             />
           )}
-          <Segments label="View" value={view} options={Object.entries(TREND_VIEWS)} onChange={chooseView} />
+          <Segments
+            label="View"
+            value={view}
+            options={Object.entries(TREND_VIEWS)}
+            onChange={chooseView}
+          />
           <CompareButton picking={picking} />
         </>
       }

@@ -25,7 +25,12 @@ export function ChannelsCard({ project, mayEdit }: SettingsProps) {
           channels.length ? (
             <ul className="list">
               {channels.map((channel) => (
-                <Row key={channel.id} channel={channel} mayTest={mayChange(project)} mayEdit={mayEdit} />
+                <Row
+                  key={channel.id}
+                  channel={channel}
+                  mayTest={mayChange(project)}
+                  mayEdit={mayEdit}
+                />
               ))}
             </ul>
           ) : (
@@ -38,7 +43,15 @@ export function ChannelsCard({ project, mayEdit }: SettingsProps) {
   );
 }
 
-function Row({ channel, mayTest, mayEdit }: { channel: Channel; mayTest: boolean; mayEdit: boolean }) {
+function Row({
+  channel,
+  mayTest,
+  mayEdit,
+}: {
+  channel: Channel;
+  mayTest: boolean;
+  mayEdit: boolean;
+}) {
   const { id, kind, label, scenarios, min_change } = channel;
   const options = { params: { path: { channel_id: id } } };
   return (
@@ -54,12 +67,19 @@ function Row({ channel, mayTest, mayEdit }: { channel: Channel; mayTest: boolean
       </div>
       <div className="row buttons">
         {mayTest && (
-          <Action send={() => bodyOf(api.POST("/api/v1/channels/{channel_id}/test", options))} about={label}>
+          <Action
+            send={() => bodyOf(api.POST("/api/v1/channels/{channel_id}/test", options))}
+            about={label}
+          >
             Send a test
           </Action>
         )}
         {mayEdit && (
-          <Action send={() => bodyOf(api.DELETE("/api/v1/channels/{channel_id}", options))} about={label} warning="It hears no more.">
+          <Action
+            send={() => bodyOf(api.DELETE("/api/v1/channels/{channel_id}", options))}
+            about={label}
+            warning="It hears no more."
+          >
             Remove
           </Action>
         )}
@@ -73,21 +93,45 @@ function NewChannel({ name }: { name: string }) {
   const send = (entries: Entries) => {
     const body = {
       ...{ kind, address: entries.text("address"), secret: entries.text("secret") },
-      ...{ scenarios: entries.list("scenarios"), min_change: (entries.number("percent") ?? 0) / 100 },
+      ...{
+        scenarios: entries.list("scenarios"),
+        min_change: (entries.number("percent") ?? 0) / 100,
+      },
     };
-    return bodyOf(api.POST("/api/v1/projects/{name}/channels", { params: { path: { name } }, body }));
+    return bodyOf(
+      api.POST("/api/v1/projects/{name}/channels", { params: { path: { name } }, body }),
+    );
   };
   return (
     <>
       <h3 className="ruled">New channel</h3>
       <Form adds submit="Add the channel" send={send} onDone={() => setKind("slack")}>
-        <ChoiceField label="Kind" options={CHANNEL_KINDS} value={kind} onChange={({ target }) => setKind(target.value as Channel["kind"])} />
+        <ChoiceField
+          label="Kind"
+          options={CHANNEL_KINDS}
+          value={kind}
+          onChange={({ target }) => setKind(target.value as Channel["kind"])}
+        />
         <Field name="address" {...ADDRESSES[kind]} required />
         {kind === "webhook" && (
-          <Field label="Signing secret" name="secret" type="password" autoComplete="new-password" hint="whsec_ and a key in base64." required />
+          <Field
+            label="Signing secret"
+            name="secret"
+            type="password"
+            autoComplete="new-password"
+            hint="whsec_ and a key in base64."
+            required
+          />
         )}
         <Field label="Scenarios" name="scenarios" hint="If empty, all." />
-        <Field label="From a change of, in %" name="percent" type="number" min={0} step="any" hint="If empty, any finding." />
+        <Field
+          label="From a change of, in %"
+          name="percent"
+          type="number"
+          min={0}
+          step="any"
+          hint="If empty, any finding."
+        />
       </Form>
     </>
   );
@@ -98,7 +142,11 @@ export function DeliveriesCard({ project }: SettingsProps) {
     <Card title="Latest deliveries">
       <Loaded query={useDeliveries(project.name)}>
         {({ items }) =>
-          items.length ? <DeliveryList project={project.name} deliveries={items} /> : <Empty>Nothing has been sent. A test shows whether a channel works.</Empty>
+          items.length ? (
+            <DeliveryList project={project.name} deliveries={items} />
+          ) : (
+            <Empty>Nothing has been sent. A test shows whether a channel works.</Empty>
+          )
         }
       </Loaded>
     </Card>

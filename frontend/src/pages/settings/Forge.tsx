@@ -29,7 +29,9 @@ export function ForgeCard({ project }: SettingsProps) {
           ) : (
             <>
               <Empty>Connect one to have pull requests checked:</Empty>
-              <Command text={`tailwatch project connect ${project.name} github --token-file FILE`} />
+              <Command
+                text={`tailwatch project connect ${project.name} github --token-file FILE`}
+              />
             </>
           )
         }

@@ -20,7 +20,13 @@ export function GeneralCard({ project, mayEdit }: SettingsProps) {
   if (!mayEdit) {
     return (
       <Card title="General">
-        <Facts facts={{ Fleet: project.fleet, Baseline: baseline, "Open to": project.public ? "Anyone" : "Members" }} />
+        <Facts
+          facts={{
+            Fleet: project.fleet,
+            Baseline: baseline,
+            "Open to": project.public ? "Anyone" : "Members",
+          }}
+        />
       </Card>
     );
   }
@@ -36,14 +42,37 @@ export function GeneralCard({ project, mayEdit }: SettingsProps) {
     <Card title="General">
       <Form submit="Save" send={send}>
         {choosesFleet && <FleetField present={project.fleet} />}
-        <Field label="Stall alert, in hours" name="stall_hours" hint="Without results. 0 is off." defaultValue={project.stall_hours} {...HOURS} />
+        <Field
+          label="Stall alert, in hours"
+          name="stall_hours"
+          hint="Without results. 0 is off."
+          defaultValue={project.stall_hours}
+          {...HOURS}
+        />
         {hasRepository(project) && (
           <>
-            <Field label="Creep check, in hours" name="baseline_check_hours" hint="Tip against baseline. 0 is off." defaultValue={project.baseline_check_hours} {...HOURS} />
-            <Field label="Move the baseline to" name="baseline" pattern="[0-9a-f]{7,64}" placeholder={baseline ?? ""} hint="A measured commit’s hash." />
+            <Field
+              label="Creep check, in hours"
+              name="baseline_check_hours"
+              hint="Tip against baseline. 0 is off."
+              defaultValue={project.baseline_check_hours}
+              {...HOURS}
+            />
+            <Field
+              label="Move the baseline to"
+              name="baseline"
+              pattern="[0-9a-f]{7,64}"
+              placeholder={baseline ?? ""}
+              hint="A measured commit’s hash."
+            />
           </>
         )}
-        <Tick label="Public" name="public" hint="Anyone can read its results, but not its logs or settings." defaultChecked={project.public} />
+        <Tick
+          label="Public"
+          name="public"
+          hint="Anyone can read its results, but not its logs or settings."
+          defaultChecked={project.public}
+        />
       </Form>
     </Card>
   );
@@ -51,7 +80,14 @@ export function GeneralCard({ project, mayEdit }: SettingsProps) {
 
 function FleetField({ present }: { present: string }) {
   const names = new Set([present, ...(useFleets().data ?? []).map(({ name }) => name)]);
-  return <ChoiceField label="Fleet" name="fleet" options={[...names].map((name) => [name, name])} defaultValue={present} />;
+  return (
+    <ChoiceField
+      label="Fleet"
+      name="fleet"
+      options={[...names].map((name) => [name, name] as const)}
+      defaultValue={present}
+    />
+  );
 }
 
 export function RepositoryCard({ project, mayEdit }: SettingsProps) {
@@ -68,9 +104,23 @@ export function RepositoryCard({ project, mayEdit }: SettingsProps) {
       deploy_key: entries.text("deploy_key") || null,
     });
   return (
-    <Card title="Repository" note={moved ? "A new address drops the old credentials." : "Credentials left empty stay as they are."}>
+    <Card
+      title="Repository"
+      note={
+        moved
+          ? "A new address drops the old credentials."
+          : "Credentials left empty stay as they are."
+      }
+    >
       <Form submit="Save" send={send}>
-        <Field label="Address" value={address} onChange={({ target }) => setAddress(target.value)} readOnly={!mayMove} required wide />
+        <Field
+          label="Address"
+          value={address}
+          onChange={({ target }) => setAddress(target.value)}
+          readOnly={!mayMove}
+          required
+          wide
+        />
         <Field label="Branch" name="branch" defaultValue={project.branch} required />
         <CredentialFields address={address} />
       </Form>
@@ -85,11 +135,19 @@ export function SpecCard({ project }: SettingsProps) {
 function StoredSpec({ name }: { name: string }) {
   const [edited, setEdited] = useState<string>();
   return (
-    <Card title="Stored spec" note="It serves for commits that have no tailwatch.yml. Empty it to remove it.">
+    <Card
+      title="Stored spec"
+      note="It serves for commits that have no tailwatch.yml. Empty it to remove it."
+    >
       <Loaded query={useStoredSpec(name)}>
         {({ spec }) =>
           spec || edited !== undefined ? (
-            <Form submit="Save" send={() => changeProject(name, { spec: (edited ?? spec).trim() && (edited ?? spec) })}>
+            <Form
+              submit="Save"
+              send={() =>
+                changeProject(name, { spec: (edited ?? spec).trim() && (edited ?? spec) })
+              }
+            >
               <SpecEditor text={edited ?? spec} onChange={setEdited} />
             </Form>
           ) : (

@@ -24,7 +24,12 @@ export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
   const list = useId();
   const of = (username: string) => ({ path: { name, username } });
   const grant = (entries: Entries) =>
-    bodyOf(api.PUT(PATH, { params: of(entries.text("username")), body: { role: entries.text("role") as Role } }));
+    bodyOf(
+      api.PUT(PATH, {
+        params: of(entries.text("username")),
+        body: { role: entries.text("role") as Role },
+      }),
+    );
   return (
     <Card title="Members" note="The installation’s administrators need no role.">
       <Loaded query={useMembers(name)}>
@@ -37,7 +42,11 @@ export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
                     <strong>{username}</strong> <span className="chip">{role}</span>
                   </p>
                   {mayEdit && (
-                    <Action send={() => bodyOf(api.DELETE(PATH, { params: of(username) }))} about={username} warning="They lose their access.">
+                    <Action
+                      send={() => bodyOf(api.DELETE(PATH, { params: of(username) }))}
+                      about={username}
+                      warning="They lose their access."
+                    >
                       Remove
                     </Action>
                   )}
@@ -52,7 +61,18 @@ export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
       {mayEdit && (
         <>
           <h3 className="ruled">Give or change a role</h3>
-          <Form adds submit="Give the role" send={grant} aside={managesUsers && <Link className="small" to="/users">Add a user</Link>}>
+          <Form
+            adds
+            submit="Give the role"
+            send={grant}
+            aside={
+              managesUsers && (
+                <Link className="small" to="/users">
+                  Add a user
+                </Link>
+              )
+            }
+          >
             <Field label="Username" name="username" list={list} autoComplete="off" required />
             <ChoiceField label="Role" name="role" options={ROLES} />
           </Form>

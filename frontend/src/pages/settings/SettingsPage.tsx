@@ -34,11 +34,18 @@ export function SettingsPage() {
   return (
     <div className="with-menu">
       <Title page={shown?.title ?? "Settings"} />
-      <Tabs label="Settings" tabs={SECTIONS.map(({ path, title }) => [path ? `${top}/${path}` : top, title])} />
+      <Tabs
+        label="Settings"
+        tabs={SECTIONS.map(({ path, title }) => [path ? `${top}/${path}` : top, title])}
+      />
       <div className="stack">
         {!shown && <Empty>There are no such settings. Choose from the list.</Empty>}
-        {!mayEdit && <Notice tone="warn">Only the project’s administrators can change its settings.</Notice>}
-        {shown?.cards.map((Settings, index) => <Settings key={index} {...{ project, mayEdit }} />)}
+        {!mayEdit && (
+          <Notice tone="warn">Only the project’s administrators can change its settings.</Notice>
+        )}
+        {shown?.cards.map((Settings, index) => (
+          <Settings key={index} {...{ project, mayEdit }} />
+        ))}
       </div>
     </div>
   );

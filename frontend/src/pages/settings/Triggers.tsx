@@ -16,7 +16,8 @@ const POLICIES = { every: "Every commit", newest: "Only the newest" };
 
 export function TriggersCard({ project, mayEdit }: SettingsProps) {
   const [query, change] = useView();
-  const remove = (trigger: string) => bodyOf(api.DELETE(PATH, { params: { path: { name: project.name, trigger } } }));
+  const remove = (trigger: string) =>
+    bodyOf(api.DELETE(PATH, { params: { path: { name: project.name, trigger } } }));
   return (
     <Card title="Triggers" note="Rules that queue runs.">
       <Loaded query={useTriggers(project.name)}>
@@ -34,10 +35,18 @@ export function TriggersCard({ project, mayEdit }: SettingsProps) {
                     </div>
                     {mayEdit && (
                       <div className="row buttons">
-                        <button aria-label={`Edit: ${trigger.name}`} aria-pressed={trigger === edited} onClick={() => change({ edit: trigger === edited ? null : trigger.name })}>
+                        <button
+                          aria-label={`Edit: ${trigger.name}`}
+                          aria-pressed={trigger === edited}
+                          onClick={() => change({ edit: trigger === edited ? null : trigger.name })}
+                        >
                           Edit
                         </button>
-                        <Action send={() => remove(trigger.name)} about={trigger.name} warning="Its queued runs are cancelled.">
+                        <Action
+                          send={() => remove(trigger.name)}
+                          about={trigger.name}
+                          warning="Its queued runs are cancelled."
+                        >
                           Remove
                         </Action>
                       </div>
@@ -46,7 +55,12 @@ export function TriggersCard({ project, mayEdit }: SettingsProps) {
                 ))}
               </ul>
               {mayEdit && (
-                <TriggerForm key={edited?.name} {...{ project, edited }} taken={triggers.map(({ name }) => name)} onDone={() => change({ edit: null })} />
+                <TriggerForm
+                  key={edited?.name}
+                  {...{ project, edited }}
+                  taken={triggers.map(({ name }) => name)}
+                  onDone={() => change({ edit: null })}
+                />
               )}
             </>
           );
@@ -69,13 +83,18 @@ function TriggerForm({ project, edited, taken, onDone }: FormProps) {
   const send = (entries: Entries) => {
     const trigger = entries.text("name");
     // The server would replace it without a word.
-    if (!edited && taken.includes(trigger)) throw new Error(`There is already a trigger ${trigger}.`);
+    if (!edited && taken.includes(trigger))
+      throw new Error(`There is already a trigger ${trigger}.`);
     const body = {
       event,
       cron: entries.text("cron"),
       time_zone: entries.text("time_zone") || "UTC",
       commits: (entries.text("commits") || edited?.commits || "every") as Trigger["commits"],
-      ...{ refs: entries.list("refs"), paths: entries.list("paths"), scenarios: entries.list("scenarios") },
+      ...{
+        refs: entries.list("refs"),
+        paths: entries.list("paths"),
+        scenarios: entries.list("scenarios"),
+      },
       ...{ budget_seconds: entries.number("budget_seconds"), fleet: edited?.fleet },
     };
     return bodyOf(api.PUT(PATH, { params: { path: { name: project.name, trigger } }, body }));
@@ -92,23 +111,78 @@ function TriggerForm({ project, edited, taken, onDone }: FormProps) {
           onDone();
         }}
       >
-        <Field label="Name" name="name" defaultValue={edited?.name} readOnly={Boolean(edited)} pattern="[A-Za-z0-9][\w.\-]{0,63}" placeholder="nightly" required />
-        <ChoiceField label="On" options={inGit ? EVENTS : { schedule: EVENTS.schedule }} value={event} onChange={({ target }) => setEvent(target.value as Trigger["event"])} />
+        <Field
+          label="Name"
+          name="name"
+          defaultValue={edited?.name}
+          readOnly={Boolean(edited)}
+          pattern="[A-Za-z0-9][\w.\-]{0,63}"
+          placeholder="nightly"
+          required
+        />
+        <ChoiceField
+          label="On"
+          options={inGit ? EVENTS : { schedule: EVENTS.schedule }}
+          value={event}
+          onChange={({ target }) => setEvent(target.value as Trigger["event"])}
+        />
         {event === "schedule" && (
           <>
-            <Field label="Schedule" name="cron" defaultValue={edited?.cron} placeholder="30 2 * * 1-5" hint="Cron’s five fields." required />
-            <Field label="Time zone" name="time_zone" defaultValue={edited?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone} />
+            <Field
+              label="Schedule"
+              name="cron"
+              defaultValue={edited?.cron}
+              placeholder="30 2 * * 1-5"
+              hint="Cron’s five fields."
+              required
+            />
+            <Field
+              label="Time zone"
+              name="time_zone"
+              defaultValue={edited?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone}
+            />
           </>
         )}
-        {event === "push" && <ChoiceField label="Measure" name="commits" options={POLICIES} defaultValue={edited?.commits} />}
+        {event === "push" && (
+          <ChoiceField
+            label="Measure"
+            name="commits"
+            options={POLICIES}
+            defaultValue={edited?.commits}
+          />
+        )}
         {inGit && (
           <>
-            <Field label={event === "tag" ? "Tags" : "Branches"} name="refs" defaultValue={edited?.refs.join(", ")} hint="Patterns. ! excludes." />
-            <Field label="Paths" name="paths" defaultValue={edited?.paths.join(", ")} placeholder="src/**" hint="Only if one changed." />
+            <Field
+              label={event === "tag" ? "Tags" : "Branches"}
+              name="refs"
+              defaultValue={edited?.refs.join(", ")}
+              hint="Patterns. ! excludes."
+            />
+            <Field
+              label="Paths"
+              name="paths"
+              defaultValue={edited?.paths.join(", ")}
+              placeholder="src/**"
+              hint="Only if one changed."
+            />
           </>
         )}
-        <Field label="Scenarios" name="scenarios" defaultValue={edited?.scenarios.join(", ")} hint="If empty, all." />
-        <Field label="Seconds a scenario" name="budget_seconds" type="number" min={1} step="any" defaultValue={edited?.budget_seconds ?? ""} hint="If empty, the spec’s." />
+        <Field
+          label="Scenarios"
+          name="scenarios"
+          defaultValue={edited?.scenarios.join(", ")}
+          hint="If empty, all."
+        />
+        <Field
+          label="Seconds a scenario"
+          name="budget_seconds"
+          type="number"
+          min={1}
+          step="any"
+          defaultValue={edited?.budget_seconds ?? ""}
+          hint="If empty, the spec’s."
+        />
       </Form>
     </>
   );

@@ -38,7 +38,8 @@ export function NewProjectPage() {
             )
           }
           next={() => {
-            if (index === STEPS.length - 1) return navigate(`/projects/${draft.name}`, { replace: true });
+            if (index === STEPS.length - 1)
+              return navigate(`/projects/${draft.name}`, { replace: true });
             setPassed(Math.max(passed, index + 1));
             go(index + 1);
           }}

@@ -29,7 +29,10 @@ interface Props {
   back: ReactNode;
 }
 
-function bound({ draft, edit }: Props, name: "name" | "repository" | "branch" | "slack" | "emails") {
+function bound(
+  { draft, edit }: Props,
+  name: "name" | "repository" | "branch" | "slack" | "emails",
+) {
   return {
     value: draft[name],
     onChange: ({ target }: { target: { value: string } }) => edit({ [name]: target.value }),
@@ -53,10 +56,27 @@ function Repository(props: Props) {
   };
   return (
     <Form submit="Next" send={check} onDone={next}>
-      <Field label="Address" hint="HTTPS, SSH, or a folder on the server." placeholder="https://github.com/team/shop.git" {...bound(props, "repository")} required wide />
-      <Field label="Name" hint="Letters, digits, dots, - and _." pattern="[A-Za-z0-9][\w.\-]{0,63}" {...bound(props, "name")} required />
+      <Field
+        label="Address"
+        hint="HTTPS, SSH, or a folder on the server."
+        placeholder="https://github.com/team/shop.git"
+        {...bound(props, "repository")}
+        required
+        wide
+      />
+      <Field
+        label="Name"
+        hint="Letters, digits, dots, - and _."
+        pattern="[A-Za-z0-9][\w.\-]{0,63}"
+        {...bound(props, "name")}
+        required
+      />
       <Field label="Branch" hint="If empty, the default one." {...bound(props, "branch")} />
-      <CredentialFields address={draft.repository} token={draft.token} deploy_key={draft.deploy_key} />
+      <CredentialFields
+        address={draft.repository}
+        token={draft.token}
+        deploy_key={draft.deploy_key}
+      />
     </Form>
   );
 }
@@ -72,7 +92,10 @@ function Spec({ draft, edit, next, back }: Props) {
         <Segments
           label="Where the spec is"
           value={String(draft.storesSpec)}
-          options={[["true", "Write it here"], ["false", "It is in the repository"]]}
+          options={[
+            ["true", "Write it here"],
+            ["false", "It is in the repository"],
+          ]}
           onChange={(value) => edit({ storesSpec: value === "true" })}
         />
       </div>
@@ -94,15 +117,28 @@ function Fleet({ draft, edit, next, back }: Props) {
           fleets.map((fleet) => (
             <Tick
               key={fleet.name}
-              {...{ type: "radio", name: "fleet", label: fleet.name, checked: fleet.name === draft.fleet }}
-              hint={fleet.module === "local" ? "This server. Builds run with its own rights." : fleetText(fleet)}
+              {...{
+                type: "radio",
+                name: "fleet",
+                label: fleet.name,
+                checked: fleet.name === draft.fleet,
+              }}
+              hint={
+                fleet.module === "local"
+                  ? "This server. Builds run with its own rights."
+                  : fleetText(fleet)
+              }
               onChange={() => edit({ fleet: fleet.name })}
             />
           ))
         }
       </Loaded>
       <p className="wide muted small">
-        It can be changed later. <Link to="/fleets" target="_blank">Fleets</Link> says how to add one.
+        It can be changed later.{" "}
+        <Link to="/fleets" target="_blank">
+          Fleets
+        </Link>{" "}
+        says how to add one.
       </p>
     </Form>
   );
@@ -111,8 +147,21 @@ function Fleet({ draft, edit, next, back }: Props) {
 function Channels(props: Props) {
   return (
     <Form submit="Next" send={nothingToCheck} onDone={props.next} aside={props.back}>
-      <Field label="Email addresses" type="email" multiple hint="With commas between. Optional." {...bound(props, "emails")} wide />
-      <Field label="Slack webhook URL" type="url" hint="An incoming webhook. Optional." {...bound(props, "slack")} wide />
+      <Field
+        label="Email addresses"
+        type="email"
+        multiple
+        hint="With commas between. Optional."
+        {...bound(props, "emails")}
+        wide
+      />
+      <Field
+        label="Slack webhook URL"
+        type="url"
+        hint="An incoming webhook. Optional."
+        {...bound(props, "slack")}
+        wide
+      />
     </Form>
   );
 }
@@ -141,7 +190,17 @@ function FirstRun({ draft, next, back }: Props) {
           }}
         />
       </div>
-      <Field label="Recent commits to measure now" name="history" type="number" min={0} max={1000} defaultValue={1} hint="Each against the one before it. New commits follow as they are pushed." required wide />
+      <Field
+        label="Recent commits to measure now"
+        name="history"
+        type="number"
+        min={0}
+        max={1000}
+        defaultValue={1}
+        hint="Each against the one before it. New commits follow as they are pushed."
+        required
+        wide
+      />
     </Form>
   );
 }
