@@ -14,7 +14,7 @@ from django.utils import timezone
 if __name__ == "__main__":
     django.setup()
 
-from django.db import connection
+from django.db import connection, transaction
 
 from support.rounds import compared, plan_of
 from support.rows import make_finding, make_project
@@ -72,6 +72,7 @@ def add_series(comparisons, values, changes, scenario="steady", metric="p50", **
             copy.write_row((*about, value, value * 0.98, value * 1.02, change, verdict))
 
 
+@transaction.atomic
 def long_history(name, count):
     """50 series on a machine whose speed wanders.
 
@@ -116,6 +117,7 @@ def _add_a_hot_worker(comparison, random):
         comparison.add_round(number, round_of(base=trial(1), head=trial(4)))
 
 
+@transaction.atomic
 def soak(name):
     """A running service: no repository, no base, and no figures from the target's host."""
     project, random = make_project(name, repository=""), np.random.default_rng(8)

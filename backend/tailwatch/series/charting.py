@@ -3,17 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
+from django.db.models import F
 from pydantic import BaseModel, Field
 
-from tailwatch.projects.models import Commit, Project
+from tailwatch.projects.models import Project
 from tailwatch.results.metrics import METRICS
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.thinning import thin
 from tailwatch.results.units import Unit
 from tailwatch.series.lines import Line
 from tailwatch.series.marks import Mark, marks_on, regressions
+from tailwatch.series.models import Point
 from tailwatch.stats.verdict import Verdict
 
 SUMMARY_POINTS = 50
@@ -70,8 +71,8 @@ def summaries(project: Project) -> Iterator[TrendSummary]:
             scenario=line.scenario,
             metric=line.metric,
             **vars(METRICS[line.metric]),
-            watched=any(row.verdict for row in line.rows),
-            values=[row.value for row in line.rows],
+            watched=any(line.points.verdicts),
+            values=list(line.points.values),
             levels=levels,
             change=_change(line, levels[chains.index(chains[-1]) :]),
             open_findings=sum((line.scenario, line.metric) in each.metrics for each in unresolved),
@@ -88,29 +89,21 @@ def _change(line: Line, levels: Sequence[float]) -> float | None:
 
 def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     """Drift is removed before thinning, since every pair is a link in the chain."""
-    rows, marks = line.rows, marks_on(project, line)
+    columns, marks = line.points, marks_on(project, line)
     levels, chains = line.without_drift()
-    depths = [row.depth for row in rows]
-    found = [bisect_left(depths, mark.depth) for mark in marks if mark.finding_id]
+    found = [bisect_left(columns.depths, mark.depth) for mark in marks if mark.finding_id]
     steps = [*found, *(index - 1 for index in found if index)]
-    kept = thin([[row.value for row in rows], levels], most or len(rows), steps)
-    commits = _commits(project, [rows[index].commit_id for index in kept])
-    setups = {
-        key: {name: getattr(series, name) for name in ("pairing", "machine_class", "workload")}
-        for key, series in line.series.items()
-    }
-    points = [
-        rows[index]._asdict()
-        | commits[rows[index].commit_id]
-        | setups[rows[index].series_id]
-        | {"verdict": rows[index].verdict or None, "level": levels[index], "chain": chains[index]}
-        for index in kept
-    ]
-    about = {"scenario": line.scenario, "metric": line.metric, "total": len(rows)}
+    kept = thin([columns.values, levels], most or len(levels), steps)
+    places = {columns.ids[index]: index for index in kept}
+    facts = Point.objects.filter(id__in=places).values(
+        *("id", "depth", "comparison_id", "value", "low", "high", "change"),
+        **{name: F(f"commit__{name}") for name in ("sha", "subject", "author_name", "committed_at")},
+        **{name: F(f"series__{name}") for name in ("pairing", "machine_class", "workload")},
+    )
+    points = []
+    for point in sorted(facts, key=lambda each: places[each["id"]]):
+        index = places[point["id"]]
+        derived = {"level": levels[index], "chain": chains[index]}
+        points.append({**point, **derived, "verdict": columns.verdicts[index] or None})
+    about = {"scenario": line.scenario, "metric": line.metric, "total": len(levels)}
     return TrendChart.model_validate(about | {"points": points, "marks": marks})
-
-
-def _commits(project: Project, ids: list[int]) -> dict[int, dict[str, Any]]:
-    commits = Commit.objects.filter(project=project, id__in=ids)
-    facts = commits.values("id", "sha", "subject", "author_name", "committed_at")
-    return {each["id"]: dict(each) for each in facts}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import BigIntegerField, Func, OuterRef, QuerySet
@@ -13,23 +13,25 @@ from tailwatch.results.units import Unit
 from tailwatch.series.models import Point, Series
 
 
-class Row(NamedTuple):
-    """A point. Building a model for each would take most of a long line's time."""
+class Columns(NamedTuple):
+    """Points in git order. An object for each would take most of a long line's time."""
 
-    depth: int
-    id: int
-    series_id: int
-    commit_id: int
-    base_id: int | None
-    comparison_id: int
-    value: float
-    low: float | None
-    high: float | None
-    change: float | None
-    verdict: str
+    depths: Sequence[int] = ()
+    ids: Sequence[int] = ()
+    series_ids: Sequence[int] = ()
+    commit_ids: Sequence[int] = ()
+    base_ids: Sequence[int | None] = ()
+    values: Sequence[float] = ()
+    changes: Sequence[float | None] = ()
+    verdicts: Sequence[str] = ()
 
 
-_COLUMNS = ["comparison__base_id" if name == "base_id" else name for name in Row._fields]
+_FIELDS = (
+    *("depth", "id", "series_id", "commit_id"),
+    *("comparison__base_id", "value", "change", "verdict"),
+)
+_SERIES_ID = _FIELDS.index("series_id")
+_Row = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,7 @@ class Line:
     scenario: str
     metric: str
     series: Mapping[int, Series]
-    rows: Sequence[Row]
-    """In git order."""
+    points: Columns
 
     @classmethod
     def read(cls, project: Project, scenario: str, metric: str, stretch: Stretch) -> Self:
@@ -66,7 +67,7 @@ class Line:
             half = -(-stretch.last // 2)
             rows = _rows(points.filter(depth__lt=stretch.around).order_by("-depth", "-id")[:half])
             rows += _rows(points.filter(depth__gte=stretch.around).order_by("depth", "id")[:half])
-        return cls(scenario, metric, series, rows)
+        return cls(scenario, metric, series, _columns(rows))
 
     @classmethod
     def newest_of_each(cls, project: Project, last: int) -> list[Self]:
@@ -78,12 +79,12 @@ class Line:
         )
         rows = _rows(Point.objects.filter(id__in=ids))
         series = project.series.in_bulk()
-        lines: dict[tuple[str, str], list[Row]] = {}
+        lines: dict[tuple[str, str], list[_Row]] = {}
         for row in rows:
-            own = series[row.series_id]
+            own = series[row[_SERIES_ID]]
             lines.setdefault((own.scenario, own.metric), []).append(row)
         keys = sorted(lines, key=lambda key: (key[0], list(METRICS).index(key[1])))
-        return [cls(*key, series, lines[key][-last:]) for key in keys]
+        return [cls(*key, series, _columns(lines[key][-last:])) for key in keys]
 
     @property
     def is_fraction(self) -> bool:
@@ -97,23 +98,31 @@ class Line:
         on any machine, but only for its own workload. A point that no pair links to an earlier
         one starts a new chain, at its measured value.
         """
-        workloads = {key: series.workload for key, series in self.series.items()}
-        known: dict[tuple[str, int | None], tuple[float, int]] = {}
-        levels, chains, started, is_fraction = [], [], 0, self.is_fraction
-        for row in self.rows:
-            workload, change = workloads[row.series_id], row.change
+        # For each workload, where its commits' first points are.
+        places: dict[str, dict[int | None, int]] = {}
+        known = {key: places.setdefault(each.workload, {}) for key, each in self.series.items()}
+        levels: list[float] = []
+        chains: list[int] = []
+        started, is_fraction, points = 0, self.is_fraction, self.points
+        links = zip(points.series_ids, points.commit_ids, points.base_ids, strict=True)
+        for index, (series_id, commit_id, base_id) in enumerate(links):
+            base, change = known[series_id].get(base_id), points.changes[index]
             # A commit has a second point where it was measured again, on another machine.
-            if (own := known.get((workload, row.commit_id))) is None:
-                base = known.get((workload, row.base_id))
-                if base is None or change is None:
-                    own, started = (row.value, started), started + 1
-                else:
-                    own = base[0] + change if is_fraction else base[0] * (1 + change), base[1]
-                known[workload, row.commit_id] = own
-            levels.append(own[0])
-            chains.append(own[1])
+            if (first := known[series_id].setdefault(commit_id, index)) != index:
+                level, chain = levels[first], chains[first]
+            elif base is None or change is None:
+                level, chain, started = points.values[index], started, started + 1
+            else:
+                level = levels[base] + change if is_fraction else levels[base] * (1 + change)
+                chain = chains[base]
+            levels.append(level)
+            chains.append(chain)
         return levels, chains
 
 
-def _rows(points: QuerySet[Point]) -> list[Row]:
-    return sorted(map(Row._make, points.values_list(*_COLUMNS)))
+def _rows(points: QuerySet[Point]) -> list[_Row]:
+    return sorted(points.values_list(*_FIELDS))
+
+
+def _columns(rows: Sequence[_Row]) -> Columns:
+    return Columns(*zip(*rows, strict=True))

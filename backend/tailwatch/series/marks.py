@@ -53,9 +53,9 @@ def regressions(project: Project) -> list[Regression]:
 
 def marks_on(project: Project, line: Line) -> list[Mark]:
     """A finding shows on every metric of its scenario, since they may explain one another."""
-    if not line.rows:
+    if not line.points.depths:
         return []
-    first, last = line.rows[0].depth, line.rows[-1].depth
+    first, last = line.points.depths[0], line.points.depths[-1]
     findings = [
         mark
         for each in regressions(project)
@@ -78,17 +78,17 @@ def _tags(project: Project, first: int, last: int) -> Iterator[Mark]:
 
 
 def _setup_changes(line: Line) -> Iterator[Mark]:
-    for earlier, row in pairwise(line.rows):
-        if earlier.series_id == row.series_id:
+    for index, (earlier, later) in enumerate(pairwise(line.points.series_ids), 1):
+        if earlier == later:
             continue
-        before, now = line.series[earlier.series_id], line.series[row.series_id]
+        before, now = line.series[earlier], line.series[later]
         for differs, label in (
             (before.machine_class != now.machine_class, "new machine"),
             (before.workload != now.workload, "new workload"),
             (before.pairing != now.pairing, _PAIRINGS[now.pairing]),
         ):
             if differs:
-                yield Mark(kind="setup", depth=row.depth, label=label)
+                yield Mark(kind="setup", depth=line.points.depths[index], label=label)
 
 
 def _spaced(marks: list[Mark], spacing: float) -> Iterator[Mark]:

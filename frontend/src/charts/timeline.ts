@@ -11,7 +11,6 @@ import {
   plain,
   type SideNames,
   SIDES,
-  SYMBOLS,
   type Trace,
 } from "./figure";
 
@@ -68,7 +67,8 @@ export function timelineFigure(
         x: drawn.map((at) => (at === null ? null : (seconds[at] ?? null))),
         y: drawn.map((at) => (at === null ? null : (values[at] ?? null))),
         line: lineOf(side, palette, 1.75),
-        marker: { symbol: SYMBOLS[side], size: 6 },
+        // Where the sides agree, base shows as a ring around head.
+marker: side === "base" ? { symbol: "circle-open", size: 9 } : { symbol: "diamond", size: 6 },
         hoverinfo: "text",
         hovertext: drawn.map((at) => (at === null ? "" : describe(at))),
       },

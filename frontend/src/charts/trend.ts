@@ -118,6 +118,14 @@ function commitAxis(points: ChartPoint[], { labels, zoomable }: TrendOptions): P
   };
 }
 
+/** Tags are written along the top, and changes of setup along the bottom. */
+function withRoomForMarks(axis: Partial<LayoutAxis>): Partial<LayoutAxis> {
+  if (!axis.range) return axis;
+  const [low, high] = axis.range as [number, number];
+  const room = (high - low) * (axis.type === "log" ? 0.07 : 0.02);
+  return { ...axis, range: [low - room, high + room] };
+}
+
 export function trendFigure(trend: Trend, options: TrendOptions, palette: Palette): Figure {
   const { points } = trend;
   const { unit } = metricNamed(trend.metric);
@@ -140,7 +148,7 @@ export function trendFigure(trend: Trend, options: TrendOptions, palette: Palett
   return {
     data,
     layout: {
-      ...layoutWith(palette, commitAxis(points, options), fittingAxis(values, unit)),
+      ...layoutWith(palette, commitAxis(points, options), withRoomForMarks(fittingAxis(values, unit))),
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       dragmode: options.zoomable && "zoom",
     },

@@ -4,6 +4,7 @@ import type { ChartPoint, Mark, Trend } from "../api/types";
 import { type Palette, plain, type Trace } from "./figure";
 
 const MAX_LABEL = 28;
+const LETTERS = 14;
 const MAX_RULES = 30;
 
 export function cut(text: string, length: number): string {
@@ -60,15 +61,18 @@ function rules(places: number[], line: Trace["line"]): Trace {
   };
 }
 
-/** Labels closer than `room` commits would overlap, so those show only on hover. */
+/** `room` commits are as wide as LETTERS. Labels that would overlap show only on hover. */
 function flags(marks: Mark[], at: number[], y: number, room: number, end: number): Trace {
   let free = Infinity;
-  const labelled = marks.toReversed().filter(({ depth }) => {
-    const fits = depth <= free;
-    if (fits) free = depth - (depth > end - room ? 2 : 1) * room;
+  const width = ({ label }: Mark) => (room * (Math.min(label.length, MAX_LABEL) + 3)) / LETTERS;
+  const leftward = (mark: Mark) => mark.depth + width(mark) > end;
+  const labelled = marks.toReversed().filter((mark) => {
+    const start = mark.depth - (leftward(mark) ? width(mark) : 0);
+    const fits = start + width(mark) <= free;
+    free = Math.min(free, fits ? start : mark.depth);
     return fits;
   });
-  const sides = at.map((x) => (x > end - room ? "middle left" : "middle right"));
+  const sides = marks.map((mark) => (leftward(mark) ? "middle left" : "middle right"));
   return {
     ...{ type: "scatter", mode: "text+markers", yaxis: "y2", x: at, y: at.map(() => y) },
     text: marks.map((mark) => (labelled.includes(mark) ? plain(cut(mark.label, MAX_LABEL)) : "")),
@@ -95,7 +99,7 @@ export function eventTraces({ marks, points }: Trend, room: number, palette: Pal
     const ruled = kind === "setup" && own.length <= MAX_RULES;
     return [
       ...(ruled ? [rules(at, { color: palette.muted, width: 1, dash })] : []),
-      { ...flags(own, at, y, room, end), name, marker },
+      { ...flags(own, at, y, room, end), name, marker, showlegend: own.length > 3 },
     ];
   });
 }

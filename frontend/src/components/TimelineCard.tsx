@@ -20,7 +20,7 @@ export function TimelineCard({ sides, names }: Props) {
   return (
     <Card
       title="Over time"
-      note="Each side’s time under load, with its rounds laid end to end."
+      note="Each side’s time under load, with its rounds laid end to end. Here latency counts from the send, not from when a request was due."
       controls={present.map((side) => (
         <span key={side} className={`key ${side}`}>
           {names[side]}

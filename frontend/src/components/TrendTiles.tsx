@@ -2,7 +2,7 @@ import { Link } from "react-router";
 
 import type { TrendSummary } from "../api/types";
 import { keyOf, titleOf } from "../format/metrics";
-import { counted, formatValue } from "../format/units";
+import { formatValue } from "../format/units";
 import { Badge } from "./badges";
 import { Moved, Sparkline } from "./Sparkline";
 
@@ -16,11 +16,14 @@ interface Props {
   onPick?: () => void;
 }
 
+// Between them they say the most, so they go before a metric's near relations.
+const TELLING = ["p50", "p99", "throughput", "cpu_per_request", "rss", "error_rate"];
+
 /** Those with findings come first, and then the watched. */
 export function byConcern(trends: TrendSummary[]): TrendSummary[] {
-  return trends.toSorted(
-    (a, b) => b.open_findings - a.open_findings || Number(b.watched) - Number(a.watched),
-  );
+  const rank = ({ open_findings, watched, metric }: TrendSummary) =>
+    open_findings ? 0 : watched ? 1 : TELLING.includes(metric) ? 2 : 3;
+  return trends.toSorted((a, b) => rank(a) - rank(b));
 }
 
 export function TrendTiles({ trends, addressOf, alike, asMeasured, current, onPick }: Props) {
@@ -29,18 +32,15 @@ export function TrendTiles({ trends, addressOf, alike, asMeasured, current, onPi
       {trends.map((trend) => (
         <li key={keyOf(trend)}>
           <Link to={addressOf(trend)} aria-current={trend === current} onClick={onPick}>
-            <span className="row spread small">
-              <span className="muted">{alike ? trend.label : titleOf(trend)}</span>
-              {trend.open_findings > 0 ? (
-                <Badge tone="bad">{counted(trend.open_findings, "finding")}</Badge>
-              ) : (
-                alike && trend.watched && <span className="chip">watched</span>
-              )}
-            </span>
-            <span className="row spread">
-              <strong>{formatValue(trend.values.at(-1), trend.unit)}</strong>
-              <Moved trend={trend} />
-            </span>
+<span className="row spread small">
+<span className="muted">{alike ? trend.label : titleOf(trend)}</span>
+{alike && trend.watched && <span className="chip">watched</span>}
+</span>
+<span className="row value">
+<strong>{formatValue(trend.values.at(-1), trend.unit)}</strong>
+{trend.open_findings > 0 && <Badge tone="bad">finding</Badge>}
+<Moved trend={trend} />
+</span>
             <Sparkline
               values={asMeasured ? trend.values : trend.levels}
               alarming={trend.open_findings > 0}

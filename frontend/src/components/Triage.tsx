@@ -69,7 +69,7 @@ function TriageForm({ finding }: { finding: Finding }) {
         options={[["", "Nobody"], ...[...new Set(people)].map((name) => [name, name] as const)]}
         {...field("assignee", finding.assignee)}
       />
-      <Field label="Link" type="url" placeholder="https://" {...field("link", finding.link)} />
+      <Field label="Link" type="url" placeholder="https://" wide {...field("link", finding.link)} />
       <TextField label="Note" rows={2} maxLength={10_000} {...field("note", "")} />
     </Form>
   );
