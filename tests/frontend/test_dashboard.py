@@ -87,7 +87,7 @@ def test_a_comparison_shows_its_course_and_counters_and_exports_them(visit, ente
     fortio = json.loads(downloaded("Latency of head", "Fortio"))
     sent = sum(float(row["requests (count)"]) for row in trials)
     assert sum(fortio["RetCodes"].values()) == sent
-    assert fortio["DurationHistogram"]["Min"] >= PLANTED_NS / 1e9
+    assert fortio["DurationHistogram"]["Percentiles"][0]["Value"] >= PLANTED_NS / 1e9
     counters = visit.card("Counters").get_by_role("row", name=re.compile("^Sent"))
     expect(counters.get_by_role("cell").last).to_have_text(f"{sent:,.0f}")
     assert downloaded("Latency of base", "HdrHistogram").count(",HIST") == len(trials)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from django.db.models import F
+from django.db.models.expressions import RawSQL
 from pydantic import BaseModel, Field
 
 from tailwatch.projects.models import Project
@@ -95,9 +96,13 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     steps = [*found, *(index - 1 for index in found if index)]
     kept = thin([columns.values, levels], most or len(levels), steps)
     places = {columns.ids[index]: index for index in kept}
-    facts = Point.objects.filter(id__in=places).values(
+    # One array, since a parameter for each id takes longer to prepare than the query to run.
+    wanted = RawSQL("SELECT unnest(%s::bigint[])", [list(places)])
+    facts = Point.objects.filter(id__in=wanted).values(
         *("id", "depth", "comparison_id", "value", "low", "high", "change"),
-        **{name: F(f"commit__{name}") for name in ("sha", "subject", "author_name", "committed_at")},
+        **{
+            name: F(f"commit__{name}") for name in ("sha", "subject", "author_name", "committed_at")
+        },
         **{name: F(f"series__{name}") for name in ("pairing", "machine_class", "workload")},
     )
     points = []

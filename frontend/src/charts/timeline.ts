@@ -68,7 +68,8 @@ export function timelineFigure(
         y: drawn.map((at) => (at === null ? null : (values[at] ?? null))),
         line: lineOf(side, palette, 1.75),
         // Where the sides agree, base shows as a ring around head.
-marker: side === "base" ? { symbol: "circle-open", size: 9 } : { symbol: "diamond", size: 6 },
+        marker:
+          side === "base" ? { symbol: "circle-open", size: 9 } : { symbol: "diamond", size: 6 },
         hoverinfo: "text",
         hovertext: drawn.map((at) => (at === null ? "" : describe(at))),
       },

@@ -148,7 +148,11 @@ export function trendFigure(trend: Trend, options: TrendOptions, palette: Palett
   return {
     data,
     layout: {
-      ...layoutWith(palette, commitAxis(points, options), withRoomForMarks(fittingAxis(values, unit))),
+      ...layoutWith(
+        palette,
+        commitAxis(points, options),
+        withRoomForMarks(fittingAxis(values, unit)),
+      ),
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       dragmode: options.zoomable && "zoom",
     },

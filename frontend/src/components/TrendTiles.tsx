@@ -32,15 +32,15 @@ export function TrendTiles({ trends, addressOf, alike, asMeasured, current, onPi
       {trends.map((trend) => (
         <li key={keyOf(trend)}>
           <Link to={addressOf(trend)} aria-current={trend === current} onClick={onPick}>
-<span className="row spread small">
-<span className="muted">{alike ? trend.label : titleOf(trend)}</span>
-{alike && trend.watched && <span className="chip">watched</span>}
-</span>
-<span className="row value">
-<strong>{formatValue(trend.values.at(-1), trend.unit)}</strong>
-{trend.open_findings > 0 && <Badge tone="bad">finding</Badge>}
-<Moved trend={trend} />
-</span>
+            <span className="row spread small">
+              <span className="muted">{alike ? trend.label : titleOf(trend)}</span>
+              {alike && trend.watched && <span className="chip">watched</span>}
+            </span>
+            <span className="row value">
+              <strong>{formatValue(trend.values.at(-1), trend.unit)}</strong>
+              {trend.open_findings > 0 && <Badge tone="bad">finding</Badge>}
+              <Moved trend={trend} />
+            </span>
             <Sparkline
               values={asMeasured ? trend.values : trend.levels}
               alarming={trend.open_findings > 0}

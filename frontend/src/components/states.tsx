@@ -7,7 +7,13 @@ import { Link, Navigate } from "react-router";
 import { useLoginAddress } from "../address";
 import { hasStatus } from "../api/client";
 
-export function Notice({ tone, children }: { tone: "bad" | "warn" | "good"; children: ReactNode }) {
+export function Notice({
+  tone,
+  children,
+}: {
+  tone: "bad" | "warn" | "good" | "live";
+  children: ReactNode;
+}) {
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       {children}

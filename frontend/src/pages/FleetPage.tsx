@@ -180,7 +180,7 @@ function Spending({ fleet, activity }: { fleet: Fleet; activity: FleetActivity }
 function Limits({ fleet }: { fleet: Fleet }) {
   const fields = [
     ["max_leases", "Leases at once", "0 pauses the fleet."],
-    ["idle_seconds", "Seconds idle", "Before a lease is destroyed."],
+    ["idle_seconds", "Seconds idle", "Then it is destroyed."],
     ["monthly_vm_hours", "VM hours a month", "If empty, no limit."],
     ["monthly_cost", "Cost a month", "If empty, no limit."],
     ["hourly_cost", "Cost of a lease an hour", "If empty, the module’s."],

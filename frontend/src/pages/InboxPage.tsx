@@ -93,7 +93,7 @@ export function InboxPage() {
                 )}
               </Empty>
             ) : (
-              <p className="muted small">{counted(count, "finding")}, newest first</p>
+              <p className="count muted small">{counted(count, "finding")}, newest first</p>
             )}
             <FindingList
               nameProjects

@@ -45,7 +45,7 @@ function Details({ run }: { run: Run }) {
       </PageHeader>
       <Problems result={run.result} />
       {run.finding_ids.map((id) => (
-        <Notice key={id} tone="warn">
+        <Notice key={id} tone="live">
           It led to <Link to={`/findings/${id}`}>finding {id}</Link>, which names the commit.
         </Notice>
       ))}

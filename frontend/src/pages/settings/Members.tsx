@@ -13,9 +13,9 @@ import type { SettingsProps } from "./SettingsPage";
 
 const PATH = "/api/v1/projects/{name}/members/{username}";
 const ROLES: Record<Role, string> = {
-  viewer: "Viewer: reads",
-  maintainer: "Maintainer: starts runs and triages",
-  administrator: "Administrator: changes settings",
+  viewer: "Viewer",
+  maintainer: "Maintainer",
+  administrator: "Administrator",
 };
 
 export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
@@ -31,7 +31,10 @@ export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
       }),
     );
   return (
-    <Card title="Members" note="The installation’s administrators need no role.">
+    <Card
+      title="Members"
+      note="A viewer reads, a maintainer also starts runs and triages, and an administrator also changes settings."
+    >
       <Loaded query={useMembers(name)}>
         {({ items }) =>
           items.length ? (

@@ -41,7 +41,7 @@ export function SettingsPage() {
       <div className="stack">
         {!shown && <Empty>There are no such settings. Choose from the list.</Empty>}
         {!mayEdit && (
-          <Notice tone="warn">Only the project’s administrators can change its settings.</Notice>
+          <Notice tone="live">Only the project’s administrators can change its settings.</Notice>
         )}
         {shown?.cards.map((Settings, index) => (
           <Settings key={index} {...{ project, mayEdit }} />
