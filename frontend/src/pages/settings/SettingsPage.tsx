@@ -19,7 +19,7 @@ export interface SettingsProps {
 /** By the last part of the address. A card that does not apply renders nothing. */
 const SECTIONS: { path: string; title: string; cards: ComponentType<SettingsProps>[] }[] = [
   { path: "", title: "General", cards: [GeneralCard, RepositoryCard, SpecCard] },
-  { path: "triggers", title: "Triggers and schedules", cards: [TriggersCard, ForgeCard] },
+  { path: "triggers", title: "Triggers", cards: [TriggersCard, ForgeCard] },
   { path: "channels", title: "Channels", cards: [ChannelsCard, DeliveriesCard] },
   { path: "members", title: "Members", cards: [MembersCard] },
 ];
