@@ -4,6 +4,7 @@ import { createRoot } from "react-dom/client";
 import { BrowserRouter, Route, Routes } from "react-router";
 
 import { queryClient } from "./api/session";
+import { PLOTLY } from "./charts/Chart";
 import { Guard } from "./components/Guard";
 import { Shell } from "./components/Shell";
 import { DeadEnd } from "./components/states";
@@ -29,6 +30,11 @@ import "./styles/lists.css";
 import "./styles/forms.css";
 import "./styles/parts.css";
 import "./styles/charts.css";
+
+// A link that leads straight to a chart need not wait for the session and the project.
+if (/^\/(projects\/[^/]+\/trends|(findings|comparisons)\/\d+)$/.test(location.pathname)) {
+  void queryClient.prefetchQuery(PLOTLY);
+}
 
 const root = document.getElementById("root");
 if (!root) throw new Error("index.html has no #root.");

@@ -1,4 +1,4 @@
-import { useQuery } from "@tanstack/react-query";
+import { queryOptions, useQuery } from "@tanstack/react-query";
 import type { PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent } from "plotly.js";
 import { useEffect, useEffectEvent, useRef } from "react";
 
@@ -11,15 +11,17 @@ export function usePalette(): Palette {
   return useTheme() === "dark" ? DARK : LIGHT;
 }
 
+export const PLOTLY = queryOptions({
+  queryKey: ["plotly"],
+  queryFn: async () => (await import("plotly.js-basic-dist-min")).default,
+  staleTime: "static",
+  gcTime: Infinity,
+  structuralSharing: false,
+});
+
 /** A page that will draw a chart calls this early, so that Plotly loads beside its data. */
 export function usePlotly() {
-  return useQuery({
-    queryKey: ["plotly"],
-    queryFn: async () => (await import("plotly.js-basic-dist-min")).default,
-    staleTime: "static",
-    gcTime: Infinity,
-    structuralSharing: false,
-  });
+  return useQuery(PLOTLY);
 }
 
 interface Props {

@@ -145,14 +145,14 @@ export function trendFigure(trend: Trend, options: TrendOptions, palette: Palett
     ...(measured ? [value, low ?? value, high ?? value] : []),
     ...(chained ? [level] : []),
   ]);
+  const yaxis = withRoomForMarks(fittingAxis(values, unit));
+  const widest = Math.max(0, ...(yaxis.ticktext ?? []).map((text) => text.length));
   return {
     data,
     layout: {
-      ...layoutWith(
-        palette,
-        commitAxis(points, options),
-        withRoomForMarks(fittingAxis(values, unit)),
-      ),
+      ...layoutWith(palette, commitAxis(points, options), yaxis),
+      // Where the margins are too small, Plotly widens them and draws everything again.
+      margin: { l: 20 + 7.5 * widest, r: 24, t: 44, b: 52 },
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       dragmode: options.zoomable && "zoom",
     },
