@@ -2,6 +2,7 @@
 
 from support.generator import MS, load_sides
 from support.scripted import Http1Server, after, never
+from support.web import web
 
 
 def test_each_side_gets_the_whole_rate_for_the_whole_duration():
@@ -45,3 +46,13 @@ def test_flat_out_finds_the_faster_side():
     assert (first.sent, second.sent) == (len(slow.requests), len(fast.requests))
     assert 0 < 2 * first.completed < second.completed
     assert first.completed <= 2 * 600 / 40
+
+
+def test_each_side_gets_its_own_header_file_however_it_was_saved(tmp_path):
+    (tmp_path / "a").write_bytes(b"\xef\xbb\xbfToken: first\r\n\r\n")
+    (tmp_path / "b").write_bytes(b"Token: second")
+    files = f"--request-header-file {tmp_path}/a --versus-header-file {tmp_path}/b"
+    with web(lambda *_: (200, b"")) as first, web(lambda *_: (200, b"")) as second:
+        load_sides(first.url, f"--rps 100 --duration 100ms {files} --versus {second.url}")
+    tokens = [{headers["Token"] for _, headers in each.requests} for each in (first, second)]
+    assert tokens == [{"first"}, {"second"}]

@@ -1,6 +1,7 @@
 //! Answers requests, each on a thread of its own that sleeps in the kernel while it waits.
 
 mod clock;
+mod container;
 mod host;
 mod pool;
 mod ports;
@@ -10,6 +11,7 @@ mod ready;
 mod reservation;
 mod usage;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -22,6 +24,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Context, Result};
 use crate::state::{STATE_DIR_NAME, State};
 use crate::{files, sys};
+use container::Container;
 use pool::Pool;
 use processes::Processes;
 use protocol::{Id, Request};
@@ -168,7 +171,15 @@ impl Agent {
             Request::Ready(ready) => {
                 ready::await_ready(&state.get(&ready.name)?, &ready, after(ready.timeout_ms))
             }
-            Request::Sample { names, at_unix_ns } => self.sample(names, at_unix_ns.unwrap_or(0)),
+            Request::Sample {
+                names,
+                at_unix_ns,
+                containers,
+            } => self.sample(
+                names,
+                at_unix_ns.unwrap_or(0),
+                containers.unwrap_or_default(),
+            ),
             Request::Reserve { timeout_ms } => {
                 let reserved = self
                     .reservation
@@ -202,7 +213,12 @@ impl Agent {
         files::remove(path)
     }
 
-    fn sample(&self, names: Vec<String>, at_unix_ns: u64) -> Result<Value> {
+    fn sample(
+        &self,
+        names: Vec<String>,
+        at_unix_ns: u64,
+        containers: BTreeMap<String, sys::Pid>,
+    ) -> Result<Value> {
         let records = names.iter().map(|name| self.state.get(name));
         let records = records.collect::<Result<Vec<_>>>()?;
         let due = UNIX_EPOCH + Duration::from_nanos(at_unix_ns);
@@ -210,10 +226,14 @@ impl Agent {
             thread::sleep(remaining);
         }
         let unix_ns = sys::unix_ns(SystemTime::now());
-        let usages = records
-            .iter()
-            .map(|record| json!(self.processes.usage(&record.supervisor)));
-        let processes: Map<_, _> = names.into_iter().zip(usages).collect();
+        let usages = names.into_iter().zip(records).map(|(name, record)| {
+            let usage = match containers.get(&name) {
+                Some(&pid) => Container::of(pid).and_then(|container| container.usage()),
+                None => self.processes.usage(&record.supervisor),
+            };
+            (name, json!(usage))
+        });
+        let processes: Map<_, _> = usages.collect();
         Ok(json!({"unix_ns": unix_ns, "processes": processes}))
     }
 }

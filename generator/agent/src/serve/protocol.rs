@@ -66,6 +66,8 @@ pub enum Request {
     Sample {
         names: Vec<String>,
         at_unix_ns: Option<u64>,
+        /// For those of `names` that run a container: a process in it.
+        containers: Option<BTreeMap<String, crate::sys::Pid>>,
     },
     Reserve {
         timeout_ms: u64,

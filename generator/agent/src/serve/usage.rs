@@ -8,11 +8,11 @@ use crate::tree::{self, Finder};
 
 #[derive(Default, Serialize)]
 pub struct Usage {
-    cpu_ns: u64,
-    rss_bytes: u64,
-    vsz_bytes: u64,
-    processes: u64,
-    threads: u64,
+    pub cpu_ns: u64,
+    pub rss_bytes: u64,
+    pub vsz_bytes: u64,
+    pub processes: u64,
+    pub threads: u64,
 }
 
 pub struct Meter {
@@ -53,7 +53,7 @@ impl Meter {
 }
 
 /// From `statm`, since newer kernels only estimate the resident size in `stat`.
-fn pages(pid: Pid) -> Option<(u64, u64)> {
+pub fn pages(pid: Pid) -> Option<(u64, u64)> {
     let mut buffer = [0; 256];
     let line = str::from_utf8(tree::read_small(pid, "statm", &mut buffer)?).ok()?;
     let mut numbers = line.split(' ').map(|field| field.parse().ok());

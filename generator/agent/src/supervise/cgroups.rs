@@ -33,10 +33,7 @@ impl Cgroups {
         if options.millicpus.is_none() && options.memory_bytes.is_none() {
             return Ok(made);
         }
-        let layout = Layout {
-            mounts: fs::read_to_string("/proc/self/mountinfo")?,
-            memberships: fs::read_to_string("/proc/self/cgroup")?,
-        };
+        let layout = Layout::of("self")?;
         let (pid, now) = (std::process::id(), crate::sys::monotonic_ns());
         let name = format!("tailwatch-{pid}-{now}");
         for group in layout.plan(&name, options.millicpus, options.memory_bytes)? {
@@ -98,13 +95,26 @@ fn or_sudo(tried: io::Result<()>, script: &str, path: &Path, value: &str) -> io:
     Err(io::Error::other(format!("{path}: {error}{hint}")))
 }
 
-/// The text of /proc/self/mountinfo and /proc/self/cgroup.
-struct Layout {
+/// Our mounts, and the text of a process's /proc/PID/cgroup.
+pub struct Layout {
     mounts: String,
     memberships: String,
 }
 
 impl Layout {
+    pub fn of(process: &str) -> io::Result<Self> {
+        Ok(Self {
+            mounts: fs::read_to_string("/proc/self/mountinfo")?,
+            memberships: fs::read_to_string(format!("/proc/{process}/cgroup"))?,
+        })
+    }
+
+    /// The process's cgroup for a controller, in whichever version has that.
+    pub fn folder_for(&self, controller: &str) -> Option<PathBuf> {
+        let found = self.own_cgroup(Some(controller));
+        found.or_else(|| self.own_cgroup(None)).map(|(_, own)| own)
+    }
+
     fn plan(
         &self,
         name: &str,

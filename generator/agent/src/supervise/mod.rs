@@ -1,6 +1,6 @@
 //! Runs one command as a subreaper, so that every descendant stays ours to find and stop.
 
-mod cgroups;
+pub mod cgroups;
 mod launch;
 mod options;
 mod output;

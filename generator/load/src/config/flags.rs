@@ -164,6 +164,17 @@ pub struct Flags {
     /// 'Name: value'. Repeat it for each header
     #[arg(long, value_name = "HEADER", help_heading = "Request")]
     pub request_header: Vec<String>,
+    /// More headers, one a line. Unlike arguments, a file can be kept from other users
+    #[arg(long, value_name = "FILE", help_heading = "Request")]
+    pub request_header_file: Option<PathBuf>,
+    /// For the second target, in place of --request-header-file
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "versus",
+        help_heading = "Request"
+    )]
+    pub versus_header_file: Option<PathBuf>,
     /// Send a body of this many bytes
     #[arg(long, value_name = "BYTES", help_heading = "Request")]
     pub request_body_size: Option<u64>,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use http::{HeaderName, HeaderValue, Method};
 
@@ -9,6 +10,7 @@ use super::flags::Flags;
 use crate::protocol::{Message, Request};
 
 const LARGEST_BODY: u64 = 1 << 30;
+const LARGEST_HEADER_FILE: u64 = 1 << 20;
 /// RFC 9113 forbids these in HTTP/2.
 const HOP_BY_HOP: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
 
@@ -23,7 +25,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn new(flags: &Flags, http2: bool) -> Result<Self, String> {
+    pub fn new(flags: &Flags, http2: bool, header_file: Option<&Path>) -> Result<Self, String> {
         let method = flags.request_method.to_ascii_uppercase();
         if method.parse::<Method>().is_err() || method == "CONNECT" {
             return Err(format!("bad --request-method {:?}", flags.request_method));
@@ -44,12 +46,35 @@ impl Template {
             let added = template.add_header(header);
             added.map_err(|cause| format!("bad --request-header {header:?}: {cause}"))?;
         }
+        if let Some(path) = header_file {
+            let added = template.add_header_file(path);
+            added.map_err(|cause| format!("bad header file {path:?}: {cause}"))?;
+        }
         if !template.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*template.method) {
             template
                 .headers
                 .push(("Content-Length".into(), template.body.len().to_string()));
         }
         Ok(template)
+    }
+
+    /// Its errors never repeat a line, which may hold a credential.
+    fn add_header_file(&mut self, path: &Path) -> Result<(), String> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(LARGEST_HEADER_FILE + 1).read_to_end(&mut bytes))
+            .map_err(|cause| cause.to_string())?;
+        if bytes.len() as u64 > LARGEST_HEADER_FILE {
+            return Err("it is over the limit of 1 MiB".into());
+        }
+        let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8")?;
+        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+            if !line.trim().is_empty() {
+                let added = self.add_header(line);
+                added.map_err(|cause| format!("line {}: {cause}", index + 1))?;
+            }
+        }
+        Ok(())
     }
 
     fn add_header(&mut self, header: &str) -> Result<(), &'static str> {

@@ -187,9 +187,13 @@ fn targets(flags: &Flags, http2: bool) -> Result<Vec<Target>, String> {
         }
         _ => return Err("give a URL, such as http://127.0.0.1:8080/, or see --help".into()),
     };
-    let template = Template::new(flags, http2)?;
-    let sides = std::iter::once(first).chain(flags.versus.clone().map(|url| vec![url]));
-    let targets = sides.map(|urls| Target::resolve(&urls, flags, &template));
+    let headers = flags.request_header_file.as_deref();
+    let second_headers = flags.versus_header_file.as_deref().or(headers);
+    let second = flags.versus.clone().map(|url| (vec![url], second_headers));
+    let sides = std::iter::once((first, headers)).chain(second);
+    let targets = sides.map(|(urls, headers)| {
+        Target::resolve(&urls, flags, &Template::new(flags, http2, headers)?)
+    });
     let targets = targets.collect::<Result<Vec<_>, _>>()?;
     let tls_flags = [
         ("--sni", flags.sni.is_some()),
