@@ -51,7 +51,19 @@ variable "generators" {
   }
 }
 
+variable "with_target" {
+  type        = bool
+  description = "False for a lease of generators only, which measures a service that is already running."
+  default     = true
+}
+
 # The fleet's own.
+
+variable "builder_type" {
+  type        = string
+  description = "The type of one more VM, for builds that declare their outputs. By default the target builds."
+  default     = null
+}
 
 variable "allowed_cidrs" {
   type        = list(string)
@@ -98,7 +110,7 @@ variable "disk_gb" {
 
 variable "packages" {
   type        = list(string)
-  description = "What apt installs on the target and the generators at start-up."
+  description = "What apt installs on every VM but the bastion at start-up."
   default     = ["build-essential", "curl", "git", "linux-perf"]
 
   validation {
@@ -126,14 +138,18 @@ locals {
   work_dir   = "/var/lib/tailwatch/lease"
   expires_at = timeadd(var.expires_at, "0s")
 
-  host_names = concat(["target"], [for index in range(var.generators) : "generator-${index}"])
+  host_names = concat(
+    var.with_target ? ["target"] : [],
+    [for index in range(var.generators) : "generator-${index}"],
+    var.with_target && var.builder_type != null ? ["builder"] : [],
+  )
   vm_roles = {
     for name in concat(local.host_names, var.bastion ? ["bastion"] : []) : name => split("-", name)[0]
   }
 
   # Keys go as base64, so that the shell never reads them as code.
   startup_scripts = {
-    for role in ["target", "generator", "bastion"] : role => <<-SCRIPT
+    for role in ["target", "generator", "builder", "bastion"] : role => <<-SCRIPT
       #!/bin/bash
       EXPIRES_AT='${local.expires_at}'
       LOGIN='${local.user}'

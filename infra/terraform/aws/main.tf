@@ -22,6 +22,7 @@ locals {
   instance_types = {
     target    = var.target_type
     generator = var.generator_type
+    builder   = var.builder_type
     bastion   = var.bastion_type
   }
 
@@ -59,7 +60,7 @@ resource "aws_instance" "vm" {
 
   ami              = var.image == null ? data.aws_ami.debian[0].id : var.image
   instance_type    = local.instance_types[each.value]
-  placement_group  = each.value == "bastion" ? null : one(aws_placement_group.close[*].name)
+  placement_group  = contains(["bastion", "builder"], each.value) ? null : one(aws_placement_group.close[*].name)
   user_data_base64 = base64encode(local.startup_scripts[each.value])
   tags             = merge(local.tags, { Name = "${local.name}-${each.key}" })
   volume_tags      = local.tags

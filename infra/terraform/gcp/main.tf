@@ -21,6 +21,7 @@ locals {
   instance_types = {
     target    = var.target_type
     generator = var.generator_type
+    builder   = var.builder_type
     bastion   = var.bastion_type
   }
 
@@ -60,7 +61,7 @@ resource "google_compute_instance" "vm" {
   name              = "${local.name}-${each.key}"
   zone              = var.zone
   machine_type      = local.instance_types[each.value]
-  resource_policies = each.value == "bastion" ? [] : google_compute_resource_policy.close[*].self_link
+  resource_policies = contains(["bastion", "builder"], each.value) ? [] : google_compute_resource_policy.close[*].self_link
   labels            = local.labels
   tags              = each.value == "bastion" || !var.bastion ? ["entrance"] : []
 

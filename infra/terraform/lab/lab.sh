@@ -75,6 +75,14 @@ await() {
     done
 }
 
+# relay NAME PORT: accept in the host's namespace, and connect from the machine's.
+relay() {
+    outside="nsenter --net=/proc/self/fd/8 socat - TCP4\\:127.0.0.1\\:$2\\,nodelay"
+    env -i PATH="$PATH" ip netns exec "$prefix-$1" setsid \
+        socat "TCP4-LISTEN:$2,bind=127.0.0.1,reuseaddr,nodelay,backlog=512,fork" "EXEC:$outside,nofork" \
+        8<"/proc/$$/ns/net" </dev/null >>"$lab/relay.log" 2>&1 &
+}
+
 bastion_listens() {
     grep -qs 'listening on' "$lab/bastion.log"
 }
@@ -103,6 +111,7 @@ up() {
         # The cleared environment keeps Terraform's credentials out of the daemons.
         env -i "$(command -v ip)" netns exec "$prefix-$name" "$(command -v sshd)" \
             -f "$lab/$name/sshd_config" -E "$lab/$name.log"
+        for port in $LOOPBACK_PORTS; do relay "$name" "$port"; done
     done
 
     # The module's folder may be gone by the time that the lease expires.

@@ -5,8 +5,12 @@ terraform {
 }
 
 locals {
-  dir   = "${var.lab_root}/${var.lease_id}"
-  names = concat(["target"], [for index in range(var.generators) : "generator-${index + 1}"])
+  dir = "${var.lab_root}/${var.lease_id}"
+  names = concat(
+    var.with_target ? ["target"] : [],
+    [for index in range(var.generators) : "generator-${index + 1}"],
+    var.with_target && var.builder ? ["builder"] : [],
+  )
   # From the range set aside for benchmarks (RFC 2544). It exists only inside the namespaces.
   subnet          = "198.18.0"
   bastion_address = join(".", concat([127], [for at in [0, 2, 4] : 1 + parseint(substr(var.lease_id, at, 2), 16) % 254]))
@@ -47,6 +51,7 @@ resource "terraform_data" "hosts" {
       EXPIRES_AT      = var.expires_at
       BASTION_ADDRESS = local.bastion_address
       BASTION_PORT    = var.bastion_port
+      LOOPBACK_PORTS  = join(" ", var.loopback_ports)
     }
   }
 }

@@ -14,7 +14,7 @@ output "bastion" {
 output "hosts" {
   value = [
     for index, name in local.names : {
-      role            = index == 0 ? "target" : "generator"
+      role            = split("-", name)[0]
       transport       = "ssh"
       address         = "${local.subnet}.${index + 2}"
       port            = 22

@@ -42,7 +42,25 @@ variable "host_public_key" {
   description = "Its public half."
 }
 
+variable "with_target" {
+  type        = bool
+  description = "False for a lease of generators only, which measures a service that is already running."
+  default     = true
+}
+
 # This module's own.
+
+variable "builder" {
+  type        = bool
+  description = "Whether there is one more host, for builds that declare their outputs."
+  default     = false
+}
+
+variable "loopback_ports" {
+  type        = list(number)
+  description = "Ports of this machine's 127.0.0.1 that the lab's hosts reach at their own 127.0.0.1."
+  default     = []
+}
 
 variable "lab_root" {
   type        = string

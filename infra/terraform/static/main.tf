@@ -9,7 +9,9 @@ locals {
   entry      = try(var.machines[var.slot], null)
   spare      = try(local.entry.generators, [])
   generators = slice(local.spare, 0, min(var.generators, length(local.spare)))
-  hosts      = local.entry == null ? [] : concat([local.entry.target], local.generators)
+  target     = try([local.entry.target], [])
+  builder    = try(local.entry.builder[*], [])
+  hosts      = concat(local.target, local.generators, local.builder)
   work_dir   = "${var.work_dir}/${var.lease_id}"
 
   bastion_user = try(coalesce(var.bastion.user, var.user), "")

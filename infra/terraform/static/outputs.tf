@@ -8,8 +8,12 @@ output "bastion" {
 
 output "hosts" {
   value = [
-    for index, host in concat(local.hosts, length(local.generators) == 0 ? local.hosts : []) : {
-      role            = index == 0 ? "target" : "generator"
+    for host in concat(
+      [for each in local.target : merge(each, { role = "target" })],
+      [for each in coalescelist(local.generators, local.target) : merge(each, { role = "generator" })],
+      [for each in local.builder : merge(each, { role = "builder" })],
+      ) : {
+      role            = host.role
       transport       = "ssh"
       address         = host.address
       port            = host.port

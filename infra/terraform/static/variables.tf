@@ -53,11 +53,19 @@ variable "machines" {
       private_address = optional(string)
       instance_type   = optional(string)
     })), [])
+    builder = optional(object({
+      address         = string
+      host_key        = string
+      port            = optional(number, 22)
+      user            = optional(string)
+      private_address = optional(string)
+      instance_type   = optional(string)
+    }))
   }))
 
   validation {
     condition = alltrue([
-      for host in flatten([for entry in var.machines : [entry.target, entry.generators]]) :
+      for host in flatten([for entry in var.machines : [entry.target, entry.generators, entry.builder[*]]]) :
       can(regex("^[A-Za-z0-9:][A-Za-z0-9_.:-]*$", host.address)) && can(regex("^(ssh|ecdsa)-\\S+ \\S+[^\\n]*\\n?$", host.host_key))
     ])
     error_message = "Each machine needs a name or an IP address, and a host_key such as \"ssh-ed25519 AAAA...\"."
@@ -65,8 +73,8 @@ variable "machines" {
 
   validation {
     condition = (
-      length(flatten([for entry in var.machines : [entry.target, entry.generators]])) ==
-      length(distinct([for host in flatten([for entry in var.machines : [entry.target, entry.generators]]) : [host.address, host.port]]))
+      length(flatten([for entry in var.machines : [entry.target, entry.generators, entry.builder[*]]])) ==
+      length(distinct([for host in flatten([for entry in var.machines : [entry.target, entry.generators, entry.builder[*]]]) : [host.address, host.port]]))
     )
     error_message = "A machine may be listed only once."
   }

@@ -81,3 +81,30 @@ run "spot_behind_a_bastion" {
     error_message = "The cost counts every VM."
   }
 }
+
+run "a_builder" {
+  variables {
+    builder_type = "large"
+    zone         = "eu-west-1a"
+    image        = "ami-0123456789abcdef0"
+  }
+
+  assert {
+    condition     = aws_instance.vm["builder"].instance_type == "large" && contains(output.hosts[*].role, "builder")
+    error_message = "The builder is one more host, of its own type."
+  }
+}
+
+run "generators_only" {
+  variables {
+    builder_type = "large"
+    with_target  = false
+    zone         = "eu-west-1a"
+    image        = "ami-0123456789abcdef0"
+  }
+
+  assert {
+    condition     = toset(output.hosts[*].role) == toset(["generator"])
+    error_message = "A running service needs neither target nor builder."
+  }
+}

@@ -68,3 +68,26 @@ run "spot_behind_a_bastion" {
     error_message = "A fleet's labels are added, and cannot hide the lease's."
   }
 }
+
+run "a_builder" {
+  variables {
+    builder_type = "large"
+  }
+
+  assert {
+    condition     = google_compute_instance.vm["builder"].machine_type == "large" && contains(output.hosts[*].role, "builder")
+    error_message = "The builder is one more host, of its own type."
+  }
+}
+
+run "generators_only" {
+  variables {
+    builder_type = "large"
+    with_target  = false
+  }
+
+  assert {
+    condition     = toset(output.hosts[*].role) == toset(["generator"])
+    error_message = "A running service needs neither target nor builder."
+  }
+}
