@@ -222,8 +222,16 @@ class Repository:
         messages = self._text("rev-list", "--no-commit-header", "--format=%b", head, f"^{base}")
         return set(re.findall(r"This reverts commit ([0-9a-f]{40,64})", messages))
 
+    def folder_at(self, sha: str, folder: str) -> str:
+        """The hash of a folder's tree, which can be read and archived as a commit can."""
+        try:
+            found = self._text("rev-parse", "--verify", f"{sha}:{folder}")
+            return self._text("rev-parse", "--verify", f"{found}^{{tree}}")
+        except GitError:
+            raise GitError(f"commit {sha[:10]} has no folder {folder!r}") from None
+
     def read_file(self, sha: str, name: str, limit: int) -> bytes | None:
-        """A file at the top of a commit, or None if the commit lacks it."""
+        """A file of a commit, or None if the commit lacks it."""
         entry = self._text("ls-tree", "--long", "--full-tree", sha, "--", name).split()
         if not entry or entry[1] != "blob":
             return None

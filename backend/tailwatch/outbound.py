@@ -4,9 +4,11 @@ import ipaddress
 import socket
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from urllib.parse import urljoin
 
 import httpx
 from django.conf import settings
@@ -16,6 +18,7 @@ from tailwatch.errors import TailwatchError
 
 TIMEOUT_SECONDS = 10
 MAX_REPLY_BYTES = 64 * 1024
+MAX_REDIRECTS = 5
 MAX_WAIT_SECONDS = 24 * 3600
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
@@ -114,36 +117,62 @@ def request(
     max_bytes: int = MAX_REPLY_BYTES,
 ) -> Reply:
     """Redirects are not followed. Errors name the host alone, since a path may be a secret."""
-    url = parse_url(address)
-    sent = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", "User-Agent": "Tailwatch"}
-    sent |= {"Content-Type": "application/json"} if json_body else {}
-    failure: httpx.HTTPError | None = None
-    for ip in permitted_addresses(url.raw_host.decode()):
-        # It goes to the address that was checked, as a second look-up could give another.
-        pinned = httpx.Request(
-            method,
-            url.copy_with(host=ip),
-            content=json_body,
-            headers=sent | dict(headers or {}),
-            extensions={"sni_hostname": url.raw_host.decode()},
-        )
-        try:
-            return _exchange(pinned, max_bytes)
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            failure = error
-        except httpx.HTTPError as error:
-            raise SendError(f"no answer from {url.host}: {error}") from None
-    raise SendError(f"cannot connect to {url.host}: {failure}")
-
-
-def _exchange(pinned: httpx.Request, max_bytes: int) -> Reply:
-    deadline = time.monotonic() + 2 * TIMEOUT_SECONDS
-    verify = ssl.create_default_context()
-    with httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=False) as client:
-        response, content = client.send(pinned, stream=True), bytearray()
+    deadline, content = time.monotonic() + 3 * TIMEOUT_SECONDS, bytearray()
+    sent = ({"Content-Type": "application/json"} if json_body else {}) | dict(headers or {})
+    with _exchange(method, parse_url(address), json_body, sent, guarded=True) as response:
         for chunk in response.iter_raw():
             content += chunk
             if len(content) >= max_bytes or time.monotonic() > deadline:
                 break
     text = content[:max_bytes].decode(errors="replace").replace("\0", "")
     return Reply(response.status_code, response.headers, text)
+
+
+@contextmanager
+def download(
+    address: str, headers: Mapping[str, str], *, guarded: bool
+) -> Iterator[httpx.Response]:
+    """A GET whose body is still to be read. Credentials do not follow a redirect to another host.
+
+    Only a command that a user runs for themselves may leave private addresses unguarded.
+    """
+    url, sent = parse_url(address), dict(headers)
+    for _ in range(MAX_REDIRECTS + 1):
+        with _exchange("GET", url, None, sent, guarded=guarded) as response:
+            if not response.has_redirect_location:
+                yield response
+                return
+        before, url = url, parse_url(urljoin(str(url), response.headers["Location"]))
+        if (url.scheme, url.netloc) != (before.scheme, before.netloc):
+            sent = {name: value for name, value in sent.items() if name.lower() == "accept"}
+    raise SendError(f"{url.host} redirects more than {MAX_REDIRECTS} times")
+
+
+@contextmanager
+def _exchange(
+    method: str, url: httpx.URL, body: bytes | None, headers: Mapping[str, str], *, guarded: bool
+) -> Iterator[httpx.Response]:
+    host, verify = url.raw_host.decode(), ssl.create_default_context()
+    own = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", "User-Agent": "Tailwatch"}
+    failure: httpx.HTTPError | None = None
+    with httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=not guarded) as client:
+        for ip in permitted_addresses(host) if guarded else [host]:
+            # It goes to the address that was checked, as a second look-up could give another.
+            pinned = client.build_request(
+                method,
+                url.copy_with(host=ip),
+                content=body,
+                headers=own | dict(headers),
+                extensions={"sni_hostname": host},
+            )
+            try:
+                with closing(client.send(pinned, stream=True)) as response:
+                    yield response
+                return
+            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                failure = error
+            except httpx.LocalProtocolError:  # Its text would repeat the header.
+                raise SendError("a header holds what HTTP does not allow", permanent=True) from None
+            except httpx.HTTPError as error:
+                raise SendError(f"no answer from {url.host}: {error}") from None
+    raise SendError(f"cannot connect to {url.host}: {failure}")

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -13,6 +13,7 @@ from tailwatch import resources
 from tailwatch.errors import TailwatchError
 
 TIMEOUT_SECONDS = 60
+UPLOAD_TIMEOUT_SECONDS = 600
 POLL_SECONDS = 1
 PAGE_SIZE = 500
 # A run survives a restart of its server, so waiting for it should too.
@@ -38,7 +39,7 @@ def _find_server() -> tuple[str, str]:
     return server["url"], server["token"]
 
 
-def call(method: str, path: str, body: object = None) -> Any:
+def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None = None) -> Any:
     """The server is looked up each time, as a restarted `up` has a new token."""
     url, token = _find_server()
     try:
@@ -46,8 +47,9 @@ def call(method: str, path: str, body: object = None) -> Any:
             method,
             f"{url}/api/v1{path}",
             json=body,
+            content=file,
             headers={"Authorization": f"Bearer {token}"},
-            timeout=TIMEOUT_SECONDS,
+            timeout=UPLOAD_TIMEOUT_SECONDS if file else TIMEOUT_SECONDS,
             # A proxy from the environment cannot reach this machine's loopback.
             trust_env="TAILWATCH_URL" in os.environ,
         )

@@ -22,6 +22,7 @@ _RENAMED = {
     "email": "emails",
     "idle": "idle_seconds",
     "lifetime": "lifetime_seconds",
+    "max_extension": "max_extension_seconds",
 }
 
 
@@ -30,7 +31,9 @@ def from_options(options: Mapping[str, Any]) -> dict[str, Any]:
         **dict.fromkeys(
             ("tool", "generators", "max_leases", "forks", "slack", "email"), lambda v: v
         ),
-        **dict.fromkeys(("idle", "lifetime"), lambda text: parse_duration(text) // SECOND),
+        **dict.fromkeys(
+            ("idle", "lifetime", "max_extension"), lambda text: parse_duration(text) // SECOND
+        ),
         **dict.fromkeys(("monthly_vm_hours", "monthly_cost", "hourly_cost"), _amount),
     }
     fields = {"variables": _from_file(options["var_file"]) | _from_pairs(options["var"] or [])}

@@ -12,12 +12,15 @@ from tailwatch.errors import TailwatchError
 from tailwatch.resources import MissingResourceError
 from tailwatch_cli.commands import (
     accounts,
+    artifact,
     channel,
     checkout,
     finding,
     fleet,
     project,
     pull,
+    secret,
+    service,
     trigger,
 )
 from tailwatch_cli.commands.detect import detect
@@ -39,6 +42,9 @@ for command in (
     app.command()(command)
 for name, group in {
     "project": project.app,
+    "service": service.app,
+    "secret": secret.app,
+    "artifact": artifact.app,
     "trigger": trigger.app,
     "pull": pull.app,
     "finding": finding.app,

@@ -58,6 +58,8 @@ def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:
             for each in result.values
         ),
     )
+    if result.service_version:
+        _print(f"Version: {result.service_version}")
     _conclude(result)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from tailwatch.spec.quantities import HOUR, parse_duration
 from tailwatch.spec.reader import SPEC_NAMES, read_spec_file
 from tailwatch.stats.verdict import Verdict
 from tailwatch_cli.progress import Progress
+from tailwatch_cli.providing import SECRET_PREFIX, local_provisions
 from tailwatch_workers.hosts.host import Hosts
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.measuring.bench import Bench
@@ -25,7 +26,7 @@ from tailwatch_workers.measuring.comparing import describe_progress, more_rounds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.sources import Sources, committed_spec
+from tailwatch_workers.measuring.sources import Sources, SpecFiles, committed_spec
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Choices:
     scenarios: list[str] | None = None
     budget: str | None = None
     pairing: str | None = None
+    spec_from: Path | None = None
 
     def plan_for(self, spec: Spec) -> Plan:
-        names = self.scenarios or list(spec.scenarios)
+        names = self.scenarios or list(spec.routine_scenarios)
         if unknown := [name for name in names if name not in spec.scenarios]:
             known = ", ".join(spec.scenarios)
             raise TailwatchError(f"There is no scenario {unknown[0]!r}. The spec has: {known}")
@@ -67,38 +69,65 @@ class Workshop:
 
     def fulfil(self, request: Request) -> ComparisonResult:
         base, head, plan = request.base, request.head, request.plan
-        self.progress.say(request.describe())
+        if base and (plan.soaks or self.sources.head_spec.target.url):
+            what = "A soak" if plan.soaks else "A running service"
+            raise TailwatchError(f"{what} has no baseline. Use `tailwatch measure`.")
+        self.progress.say(request.describe() if self.sources.repository else f"Measuring {head}")
         rounds: list[Round] = []
         try:
             self.bench.install(self.sources.sides(base, head))
-            for measured in more_rounds(self.bench, plan, rounds):
-                rounds.append(measured)
-                self.progress.update(describe_progress(plan, rounds))
+            with closing(more_rounds(self.bench, plan, rounds)) as measuring:
+                for measured in measuring:
+                    rounds.append(measured.lean())
+                    self.progress.update(describe_progress(plan, rounds))
         except CommitError as error:
             return ComparisonResult.failure(base, head, str(error), error.commit)
         return summarize(plan, base, head, rounds)
 
 
 @contextmanager
-def open_workshop(repository: Repository, head: str, choices: Choices) -> Iterator[Workshop]:
-    with Progress() as progress:
-        sources = Sources.for_head(
-            repository, head, _given_spec(repository, head, choices, progress)
-        )
+def open_workshop(repository: Repository | None, head: str, choices: Choices) -> Iterator[Workshop]:
+    with Progress() as progress, tempfile.TemporaryDirectory(prefix="tailwatch-") as downloads:
+        sources = _sources(repository, head, choices, progress)
         plan = choices.plan_for(sources.head_spec)
-        name = hashlib.sha256(os.fsencode(repository.path)).hexdigest()[:16]
+        provisions = local_provisions(Path(downloads), progress.update)
+        provisions.secrets.require(sources.head_spec.secrets_needed(plan.scenarios.values()), head)
+        name = hashlib.sha256(os.fsencode(repository.path if repository else "")).hexdigest()[:16]
         cache = resources.home() / "builds" / f"checkout-{name}"
-        # Under a git hook these are set, and would point a build's git at the user's index.
-        env = {key: value for key, value in os.environ.items() if key not in _HOOK_VARIABLES}
+        env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
         directory = Path(tempfile.mkdtemp(prefix="tailwatch-"))
         try:
             with local_host(directory, cache, env) as host:
-                yield Workshop(Bench(Hosts(host, [host]), progress.update), sources, plan, progress)
+                bench = Bench(Hosts(host, [host]), progress.update, provisions)
+                yield Workshop(bench, sources, plan, progress)
         finally:
             clean_local(directory)
 
 
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Under a git hook git's are set, and would point a build's git at the user's index.
+_WITHHELD = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", SECRET_PREFIX)
+
+
+def _sources(
+    repository: Repository | None, head: str, choices: Choices, progress: Progress
+) -> Sources:
+    if choices.spec_from:
+        return Sources.from_elsewhere(repository, _files_in(choices.spec_from, progress))
+    if repository is None:
+        assert choices.spec is not None
+        spec = read_spec_file(choices.spec)
+        return Sources(None, spec, spec)
+    return Sources.for_head(repository, head, _given_spec(repository, head, choices, progress))
+
+
+def _files_in(folder: Path, progress: Progress) -> SpecFiles:
+    root = checkout_root(folder) if folder.is_dir() else None
+    if root is None:
+        raise TailwatchError(f"--spec-from: {folder} is not a folder of a git checkout.")
+    repository, inner = Repository.containing(folder), folder.resolve().relative_to(root.resolve())
+    commit = repository.resolve("HEAD")
+    progress.say(f"Taking the spec from commit {commit[:10]} of {root}")
+    return SpecFiles.at(repository, commit, "/".join(inner.parts))
 
 
 def _given_spec(
@@ -141,8 +170,9 @@ def compare(base_ref: str, head_ref: str, choices: Choices) -> ComparisonResult:
 def measure(ref: str, trials: int, choices: Choices) -> ComparisonResult:
     head = None
     try:
-        repository = Repository.containing(Path.cwd())
-        head = repository.resolve(ref)
+        url = choices.spec and read_spec_file(choices.spec).target.url
+        repository = None if url else Repository.containing(Path.cwd())
+        head = repository.resolve(ref) if repository else str(url)
         with open_workshop(repository, head, choices) as workshop:
             plan = Plan.measurement(workshop.plan.scenarios, trials).changed(budget=2 * HOUR)
             return workshop.fulfil(Request("main", None, head, plan))

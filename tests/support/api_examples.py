@@ -13,6 +13,7 @@ from tailwatch.accounts.models import User
 from tailwatch.accounts.tokens import issue_token
 from tailwatch.fleets.models import Fleet, Lease
 from tailwatch.forges.models import Forge
+from tailwatch.projects.models import SpecSource
 
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"signing-s3cret" * 3).decode()
 BODIES = {
@@ -24,6 +25,14 @@ BODIES = {
     "POST /projects": lambda world: {"name": "new", "repository": str(world.repo.path)},
     "POST /repositories/check": lambda world: {"repository": str(world.repo.path)},
     "POST /specs/check": lambda _: {"spec": "target: {}"},
+    "POST /services": lambda _: {
+        "name": "new",
+        "spec": "target: {url: 'http://127.0.0.1:1'}\nscenarios: {steady: {load: {rps: 5}}}",
+        "allowed_urls": [{"url": "http://127.0.0.1:1", "max_rps": 5}],
+    },
+    "PUT /projects/{name}/spec-source": lambda world: {"repository": str(world.repo.path)},
+    "PUT /projects/{name}/secrets/{secret}": lambda _: {"value": "s3cret", "scopes": ["load"]},
+    "PUT /projects/{name}/artifacts/{commit}": lambda _: {"any": "bytes"},
     "POST /fleets": lambda _: {"name": "new", "module": "local"},
     "PUT /projects/{name}/members/{username}": lambda _: {"role": "viewer"},
     "PUT /projects/{name}/triggers/{trigger}": lambda _: {"event": "push"},
@@ -46,6 +55,11 @@ def populate(folder, settings):
     finding = make_finding(project)
     finding.deliveries.update(state="failed")
     project.pull_requests.create(number=7, head_sha="a" * 40, from_fork=True, hold="approval")
+    project.secrets.create(name="TOKEN", value="project-s3cret", scopes=["load"])
+    project.artifacts.create(commit="a" * 40, digest=f"sha256:{'b' * 64}", name="server", size=1)
+    SpecSource.objects.create(
+        project=project, repository="https://bot:spec-s3cret@git.example/specs", branch="main"
+    )
     colleague = User.objects.create_user("colleague")
     project.memberships.create(user=colleague, role="viewer")
     private = {"variables": {"key": "variable-s3cret"}, "slack": [hook["address"]]}
@@ -59,6 +73,7 @@ def populate(folder, settings):
         )
         ids = {
             **{"name": "shop", "username": "colleague", "trigger": "push", "number": 7},
+            **{"secret": "TOKEN", "commit": "a" * 40},
             "token_id": issue_token(colleague, "theirs")[0].id,
             "finding_id": finding.id,
             "comparison_id": finding.comparison_id,

@@ -94,11 +94,13 @@ class Installation:
                             each.kill()
                 process.wait()
 
-    def cli(self, *arguments):
+    def cli(self, *arguments, **options):
         env = self._env | {"TAILWATCH_URL": self.url, "TAILWATCH_TOKEN": self.token}
         command = [*services.TAILWATCH, *map(str, arguments)]
         env["NO_PROXY"] = env["no_proxy"] = "127.0.0.1"
-        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            command, env=env, capture_output=True, text=True, timeout=300, **options
+        )
 
     def sql(self, query, *parameters):
         with psycopg.connect(self.database_url) as database:
@@ -118,12 +120,23 @@ class Installation:
         shutil.rmtree(module)
         return control
 
+    def add_lab_fleet(self, name, *options):
+        lab.require_lab()
+        added = self.cli(
+            "fleet", "add", name, "lab", "--var", f"lab_root={self.home}/lab", *options
+        )
+        assert added.returncode == 0, added.stderr
+
     def add_project(self, name, fleet, before_build="", before_start=""):
         """Two harmless commits. The shell commands go before the spec's own."""
         spec = spec_text(target={"start": f"{before_start}exec ./server $PORT"}, **BRIEF)
         spec = yaml.safe_load(spec)
         spec["build"] = before_build + spec["build"]
         repo = server_repo(self.home / f"{name}-repo", yaml.safe_dump(spec))
+        return self.watch(name, repo, fleet)
+
+    def watch(self, name, repo, fleet):
+        """Adds a harmless commit first."""
         repo.commit("Add a README", {"README": name})
         api(self, "/projects", "POST", name=name, repository=str(repo.path), history=0, fleet=fleet)
         return repo
@@ -139,6 +152,13 @@ class Installation:
 
     def log(self, run_id):
         return api(self, f"/runs/{run_id}/log")["text"]
+
+    def everything_stored(self):
+        """Every row, log and stored file, as text."""
+        tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        files = [self.home / "server.log", *(self.home / "artifacts").rglob("*")]
+        texts = [path.read_text(errors="replace") for path in files if path.is_file()]
+        return f"{[self.sql(f'TABLE {name}') for (name,) in tables]}{texts}"
 
     def rounds(self, run_id):
         """The id, number and seed of each round of the run's main comparison."""

@@ -1,10 +1,13 @@
 """Rounds with chosen figures, for tests of what is concluded from them."""
 
 import random
+from contextlib import contextmanager
+from itertools import count
 
 from tailwatch.results.rounds import Round, Trial
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.plan import Plan
 
 HEALTHY = {"p50": 50e3, "p99": 90e3, "cpu_per_request": 30e3, "error_rate": 0, "throughput": 2e3}
@@ -36,6 +39,10 @@ class ScriptedBench:
             problems=self._problems,
             trials=trials,
         )
+
+    @contextmanager
+    def soaking(self, name, scenario, done):
+        yield (self.round(name, scenario, Choice("sequential")) for _ in count())
 
     def _trial(self, figures):
         metrics = {

@@ -60,6 +60,11 @@ def terraform_path():
         return programs.terraform(supervisor)
 
 
+def postgres_programs():
+    with _scratch() as (supervisor, _):
+        return programs.install(supervisor, programs.POSTGRESQL)
+
+
 def environment_for(home, env=None):
     """This process's environment, less what would point a command at another installation."""
     kept = {

@@ -1,6 +1,6 @@
 """A project with real git, rows and steps, on hosts whose figures each commit states.
 
-A commit's file `p50` holds its latency in microseconds, or `broken`.
+A commit's file `p50` holds its latency in microseconds, or `broken`. So does an artifact.
 """
 
 from contextlib import contextmanager
@@ -73,9 +73,12 @@ class Team:
         self.api = Api(User.objects.create_superuser("admin"))
         self.host = _SSH
         self.flukes = {}
-        """Latencies by commit, each of which is seen once in place of the true one."""
+        """Latencies by commit, each of which is seen once in place of the true one.
+
+        That under `service` is what a running service has now.
+        """
         monkeypatch.setattr(measuring, "hosts_of", _no_hosts)
-        monkeypatch.setattr(measuring, "Bench", lambda *_: _StatedBench(self.flukes))
+        monkeypatch.setattr(measuring, "Bench", lambda *given: _StatedBench(self.flukes, given[2]))
         self.poll()
 
     def commit(self, subject, p50=None, files=None):
@@ -96,13 +99,13 @@ class Team:
         self.poll()
         self.work()
 
-    def work(self, *, measure=True):
+    def work(self, *, measure=True, until=lambda: False):
         """Do the steps of pull requests and runs until none is due."""
         steps = {PullRequest: advance_pull_request} | ({Run: advance_run} if measure else {})
         for _ in range(500):
             self._tend_leases()
             due = [row for model in steps for row in self._due(model)]
-            if not due:
+            if not due or until():
                 return
             step(due[0], steps[type(due[0])])
         raise AssertionError("The work never ends.")
@@ -141,13 +144,21 @@ def _no_hosts(claim, lease, report):
 
 
 class _StatedBench(ScriptedBench):
-    def __init__(self, flukes):
+    def __init__(self, flukes, provisions):
         super().__init__()
+        self._provisions = provisions
         self._flukes = flukes
 
-    def install(self, sources):
+    def install(self, sources, label):
         self._sides = {}
         for side, source in sources.items():
+            if source.repository is None:
+                self._sides[side] = {"p50": 1e3 * self._flukes["service"]}
+                continue
+            if source.spec.artifact:
+                with self._provisions.prebuilt(source.spec.artifact, source.commit).open() as file:
+                    self._sides[side] = {"p50": 1e3 * float(file.read())}
+                continue
             stated = source.repository.read_file(source.commit, "p50", 100)
             if stated == b"broken":
                 raise CommitError(source.commit, "the build exited with status 1")

@@ -14,6 +14,7 @@ from tailwatch.results.metrics import METRICS
 
 MAX_METRICS = 8
 
+_UNPAIRED = "It is judged by its limits and earlier results, with no baseline measured beside it."
 _PROJECT_HEADLINES = {
     DeliveryEvent.STALLED: "has stopped producing results",
     DeliveryEvent.RESUMED: "is producing results again",
@@ -55,7 +56,8 @@ def compose(delivery: Delivery) -> Message:
     finding = delivery.finding
     where = f"{project.name} ({finding.branch})" if finding.branch else project.name
     if event == DeliveryEvent.FIXED:
-        headline = f"{where}: the regression in {finding.commit.short} is fixed"
+        occasion = finding.culprit.occasion or f"in {finding.commit.short}"
+        headline = f"{where}: the regression {occasion} is fixed"
         details = [f"Fixed as of {_describe(finding.fixed_by)}"] if finding.fixed_by else []
         details.append(f"It was: {finding.summary}")
     else:
@@ -97,6 +99,8 @@ def _evidence(finding: Finding) -> list[str]:
     for metric in culprit.metrics[:MAX_METRICS]:
         label = f"{metric.scenario}, {METRICS[metric.metric].label}"
         line = f"{label}: {metric.estimate_text()}, {metric.values_text()}"
+        if metric.base is None:
+            line = metric.headline()
         if whole := whole_trials.get(metric.key):
             line += f"; in whole trials {whole.estimate_text()}"
         lines.append(line)
@@ -106,7 +110,8 @@ def _evidence(finding: Finding) -> list[str]:
         lines.append(_describe(finding.commit))
     else:
         lines += [culprit.reason, f"First seen at {_describe(finding.commit)}"]
-    lines.append("It repeated on a second lease. Intervals are at 95%.")
+    certainty = _UNPAIRED if culprit.unpaired else "Intervals are at 95%."
+    lines.append(f"It repeated on a second lease. {certainty}")
     return [*filter(None, lines), *(f"Caution: {w}" for w in finding.comparison.outcome.warnings)]
 
 
@@ -132,6 +137,8 @@ def _facts(finding: Finding) -> dict[str, object]:
 
 
 def _describe(commit: Commit) -> str:
+    if commit.project.is_service:
+        return f"{commit.committed_at:%Y-%m-%d %H:%M} UTC, “{commit.subject}”"
     return f"{commit.short} “{commit.subject}” by {commit.author_name}"
 
 

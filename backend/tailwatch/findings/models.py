@@ -30,7 +30,7 @@ class Finding(models.Model):
     """The culprit, or the end of the range that holds it."""
     last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     comparison = models.ForeignKey("runs.Comparison", models.PROTECT, related_name="+")
-    """Of those two commits."""
+    """Of those two commits. If they were never paired, the measurement that repeated it."""
     evidence = models.JSONField()
     """A Culprit."""
     fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")

@@ -11,9 +11,14 @@ from tailwatch.results.comparison import Culprit
 from tailwatch.runs.models import Comparison, RunCause
 
 
-def record_finding(culprit: Culprit, comparison: Comparison) -> Finding:
-    """A culprit that is known already, exactly or as a range, keeps its finding."""
-    good, bad, run = comparison.base, comparison.head, comparison.run
+def record_finding(
+    culprit: Culprit, comparison: Comparison, span: tuple[Commit, Commit] | None = None
+) -> Finding:
+    """A culprit that is known already, exactly or as a range, keeps its finding.
+
+    `span` is the last good commit and the first bad one, where they are not the comparison's.
+    """
+    (good, bad), run = span or (comparison.base, comparison.head), comparison.run
     assert good is not None
     project = Project.objects.select_for_update(no_key=True).get(id=bad.project_id)
     culprit = culprit.model_copy(update={"subject": bad.subject})

@@ -46,6 +46,8 @@ class Fleet(Recipe):
     max_leases = models.IntegerField(default=1)
     idle_seconds = models.IntegerField(default=300)
     lifetime_seconds = models.IntegerField(default=6 * 3600)
+    max_extension_seconds = models.IntegerField(default=24 * 3600)
+    """The most that long builds and soaks add to a lifetime."""
     runs_forks = models.BooleanField(default=False)
     """Its machines are thrown away and reach nothing of value, so strangers' code may run."""
     monthly_vm_hours = models.FloatField(null=True)
@@ -67,6 +69,9 @@ class Fleet(Recipe):
     @property
     def lifetime(self) -> timedelta:
         return timedelta(seconds=self.lifetime_seconds)
+
+    def extension_for(self, wait: timedelta) -> timedelta:
+        return min(wait, timedelta(seconds=self.max_extension_seconds))
 
     def live_leases(self) -> "models.QuerySet[Lease]":
         return self.leases.exclude(state=LeaseState.DESTROYED).order_by("slot")
@@ -91,6 +96,7 @@ class Lease(Stepped, Recipe):
     """None for a check of the fleet."""
     slot = models.IntegerField(default=0)
     """The lowest number that no other live lease of the fleet had."""
+    with_target = models.BooleanField(default=True)
     private_key = EncryptedTextField(default="")
     public_key = models.TextField(default="")
     host_private_key = EncryptedTextField(default="")
@@ -113,6 +119,8 @@ class Lease(Stepped, Recipe):
     steal = models.FloatField(null=True)
     resolution = models.FloatField(null=True)
     """The smallest change that the identical-builds check could have told from none."""
+    teardown_seconds = models.IntegerField(default=0)
+    """How long a deployment that was made from it may need to be torn down."""
     destroy_attempts = models.IntegerField(default=0)
     destroy_error = models.TextField(blank=True)
     stuck = models.BooleanField(default=False)
@@ -121,6 +129,8 @@ class Lease(Stepped, Recipe):
     requested_at = models.DateTimeField(null=True)
     """From here to `destroyed_at` it is paid for."""
     expires_at = models.DateTimeField()
+    extendable_to = models.DateTimeField(null=True)
+    """The expiry that its machines were given. They cannot be told of a later one."""
     destroyed_at = models.DateTimeField(null=True, db_index=True)
 
     @classmethod
@@ -164,12 +174,34 @@ class Lease(Stepped, Recipe):
         end = self.destroyed_at or timezone.now()
         return max(0.0, (end - max(start, self.requested_at)) / HOUR)
 
-    def request(self) -> None:
+    @property
+    def last_moment(self) -> datetime:
+        return self.extendable_to or self.expires_at
+
+    def can_outlast(self, wait: timedelta) -> bool:
+        """Whether half of a lifetime would be left after builds or soaks of this length."""
+        needed = self.fleet.extension_for(wait) + self.fleet.lifetime / 2
+        return self.state == LeaseState.RESERVED or self.last_moment - timezone.now() >= needed
+
+    def request(self, wait: timedelta = timedelta(), *, with_target: bool = True) -> None:
         now = timezone.now()
         self.store(
-            state=LeaseState.APPLYING, requested_at=now, expires_at=now + self.fleet.lifetime
+            state=LeaseState.APPLYING,
+            with_target=with_target,
+            requested_at=now,
+            expires_at=now + self.fleet.lifetime,
+            extendable_to=now + self.fleet.lifetime + self.fleet.extension_for(wait),
         )
         self.wake()
+
+    def extend(self, wait: timedelta) -> bool:
+        """Keep half of a lifetime for after this wait, as far as its machines allow."""
+        now = timezone.now()
+        wanted = min(now + wait + self.fleet.lifetime / 2, self.last_moment)
+        live = self._row().filter(released=False, expires_at__gt=now, expires_at__lt=wanted)
+        if extended := bool(live.update(expires_at=wanted)):
+            self.expires_at = wanted
+        return extended
 
     def keep_warm(self) -> None:
         if self.state == LeaseState.RESERVED or not self.is_fresh:

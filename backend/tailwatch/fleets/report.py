@@ -17,7 +17,7 @@ class NoiseSource(BaseModel):
 
 class HostReport(BaseModel):
     name: str
-    roles: list[Literal["target", "generator"]]
+    roles: list[Literal["target", "generator", "builder"]]
     machine_class: str
     kernel: str
     noise: list[NoiseSource]

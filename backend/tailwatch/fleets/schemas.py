@@ -18,7 +18,7 @@ DAY = 24 * 3600
 
 _CONTRACT_VARIABLES = {
     *("lease_id", "expires_at", "public_key", "generators"),
-    *("host_private_key", "host_public_key", "slot"),
+    *("host_private_key", "host_public_key", "slot", "with_target"),
 }
 _OUR_FILES = {"tailwatch_backend.tf.json", "tailwatch.auto.tfvars.json", ".terraform"}
 
@@ -62,6 +62,9 @@ Generators = Annotated[int, Field(ge=1, le=64)]
 MaxLeases = Annotated[int, Field(ge=0, le=1000, description="0 pauses the fleet.")]
 IdleSeconds = Annotated[int, Field(ge=0, le=DAY)]
 LifetimeSeconds = Annotated[int, Field(ge=600, le=7 * DAY)]
+ExtensionSeconds = Annotated[
+    int, Field(ge=0, le=7 * DAY, description="The most that long builds and soaks add to a lease.")
+]
 
 
 class NewFleet(Body):
@@ -76,6 +79,7 @@ class NewFleet(Body):
     max_leases: MaxLeases = 1
     idle_seconds: IdleSeconds = 300
     lifetime_seconds: LifetimeSeconds = 6 * 3600
+    max_extension_seconds: ExtensionSeconds = DAY
     runs_forks: bool | None = Field(None, description="If left out, true for aws and gcp alone.")
     monthly_vm_hours: Amount | None = None
     monthly_cost: Amount | None = None
@@ -94,6 +98,7 @@ class FleetChanges(Body):
     max_leases: MaxLeases | None = None
     idle_seconds: IdleSeconds | None = None
     lifetime_seconds: LifetimeSeconds | None = None
+    max_extension_seconds: ExtensionSeconds | None = None
     runs_forks: bool | None = None
     monthly_vm_hours: Amount | None = None
     monthly_cost: Amount | None = None
@@ -130,6 +135,7 @@ class FleetOut(Schema):
     max_leases: int
     idle_seconds: int
     lifetime_seconds: int
+    max_extension_seconds: int
     runs_forks: bool
     monthly_vm_hours: float | None
     monthly_cost: float | None

@@ -97,6 +97,7 @@ def get_forge(request: HttpRequest, name: str) -> Forge | None:
 def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
     """Proves the token first. The first connection adds the trigger `pull-requests`."""
     project = project_for(request, name, Role.ADMINISTRATOR)
+    project.require_repository("a forge")
     known = Forge.objects.filter(project=project).first()
     hook_secret = body.hook_secret or (known and known.hook_secret)
     if not hook_secret:

@@ -1,6 +1,7 @@
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from ninja import Router, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
@@ -10,12 +11,18 @@ from tailwatch.alerts.models import Channel
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Fleet
 from tailwatch.forges.models import PullRequest
-from tailwatch.git import GitError, probe
 from tailwatch.projects.access import project_for, visible_projects
-from tailwatch.projects.models import Commit, Project, Role
-from tailwatch.projects.schemas import NewProject, ProjectChanges, ProjectOut
-from tailwatch.remotes import SCP_LIKE
-from tailwatch.triggers.models import Event
+from tailwatch.projects.models import Commit, Project, Role, SpecSource
+from tailwatch.projects.reaching import reach
+from tailwatch.projects.schemas import (
+    NewProject,
+    NewService,
+    ProjectChanges,
+    ProjectOut,
+    SpecSourceIn,
+    SpecSourceOut,
+)
+from tailwatch.triggers.models import Event, Trigger
 
 router = Router(tags=["projects"])
 
@@ -32,17 +39,45 @@ def list_projects(request: HttpRequest) -> QuerySet[Project]:
 def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
     """For the installation's administrators, since a repository's spec runs commands."""
     require_administrator(request, "add a project")
-    project = Project(
-        **body.model_dump(exclude={"branch", "fleet", "commits", "slack", "emails"}),
-        branch=body.branch or "",
-        fleet=Fleet.named(body.fleet),
-    )
+    project = _unsaved(body, exclude={"branch", "commits"}, branch=body.branch or "")
     project.stored_spec()
     reach(project)
+    return _add(project, body, Trigger(name="push", event=Event.PUSH, commits=body.commits))
+
+
+@router.post("/services", response={201: ProjectOut})
+def create_service(request: HttpRequest, body: NewService) -> Status[Project]:
+    """A project with no repository, which measures an address on a schedule."""
+    require_administrator(request, "add a service")
+    project = _unsaved(body, exclude={"cron", "time_zone"}, repository="", branch="")
+    if spec := project.stored_spec():
+        for scenario in spec.scenarios.values():
+            project.require_allowed(spec.target.url or "", scenario.rate)
+    elif not body.spec_source:
+        raise TailwatchError("A service needs a spec, or a repository that holds one.")
+    trigger = Trigger(
+        name="schedule", event=Event.SCHEDULE, cron=body.cron, time_zone=body.time_zone
+    )
+    trigger.next_at = trigger.next_after(timezone.now())
+    return _add(project, body, trigger if body.cron else None)
+
+
+def _unsaved(body: NewProject | NewService, exclude: set[str], **fields: str) -> Project:
+    own = body.model_dump(exclude={"fleet", "slack", "emails", "spec_source", *exclude})
+    return Project(**own, **fields, fleet=Fleet.named(body.fleet))
+
+
+def _add(
+    project: Project, body: NewProject | NewService, trigger: Trigger | None
+) -> Status[Project]:
+    source = _reached_source(body.spec_source) if body.spec_source else None
     try:
         with transaction.atomic():
             project.save()
-            project.triggers.create(name="push", event=Event.PUSH, commits=body.commits)
+            for row in (trigger, source):
+                if row:
+                    row.project = project
+                    row.save()
             for kind, addresses in (("slack", body.slack), ("email", body.emails)):
                 for address in dict.fromkeys(addresses):
                     Channel.objects.create(project=project, kind=kind, address=address)
@@ -62,6 +97,10 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     """A new repository address drops the old credentials, which were meant for the old host."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     changes = body.model_dump(exclude_none=True)
+    if changes.keys() & {*_WAYS_IN, "baseline"}:
+        project.require_repository("these settings")
+    if body.allowed_urls is not None:
+        require_administrator(request, "choose where load may go")
     if body.repository:
         require_administrator(request, "change a project's repository")
         changes = {"token": "", "deploy_key": "", "known_hosts": ""} | changes
@@ -85,25 +124,35 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     return project
 
 
-def reach(project: Project) -> None:
-    """Proves the credentials, and settles the branch and the host's key."""
-    address = project.repository
-    if project.token and not address.startswith(("https://", "http://")):
-        raise TailwatchError("A token needs an address that starts with https://.")
-    if project.deploy_key and not (address.startswith("ssh://") or SCP_LIKE.match(address)):
-        raise TailwatchError("A deploy key needs an SSH address, such as git@host:team/shop.git.")
-    try:
-        found = probe(project.remote)
-    except GitError as error:
-        raise TailwatchError(f"Cannot read the repository: {error}") from error
-    branches = found.branches
-    if not branches:
-        raise TailwatchError("The repository has no commits yet. Push one first.")
-    branch = project.branch or found.default or (branches[0] if len(branches) == 1 else "")
-    if branch not in branches:
-        problem = f"has no branch {branch!r}" if branch else "has no default branch"
-        raise TailwatchError(f"The repository {problem}. It has: {', '.join(branches[:20])}")
-    project.branch, project.known_hosts = branch, found.known_hosts
+@router.get("/projects/{name}/spec-source", response=SpecSourceOut | None)
+def get_spec_source(request: HttpRequest, name: str) -> SpecSource | None:
+    return SpecSource.objects.filter(project=project_for(request, name, Role.VIEWER)).first()
+
+
+@router.put("/projects/{name}/spec-source", response=SpecSourceOut)
+def set_spec_source(request: HttpRequest, name: str, body: SpecSourceIn) -> SpecSource:
+    """For the installation's administrators. Its spec then serves for every commit."""
+    require_administrator(request, "choose a spec's repository, since a spec runs commands")
+    project, source = project_for(request, name), _reached_source(body)
+    with transaction.atomic():
+        project.lock()
+        SpecSource.objects.filter(project=project).delete()
+        source.project = project
+        source.save()
+    return source
+
+
+@router.delete("/projects/{name}/spec-source", response={204: None})
+def remove_spec_source(request: HttpRequest, name: str) -> Status[None]:
+    require_administrator(request, "let the commits' own specs run")
+    SpecSource.objects.filter(project=project_for(request, name)).delete()
+    return Status(204, None)
+
+
+def _reached_source(body: SpecSourceIn) -> SpecSource:
+    source = SpecSource(**body.model_dump() | {"branch": body.branch or ""})
+    reach(source)
+    return source
 
 
 def _measured_commit(project: Project, prefix: str) -> Commit:

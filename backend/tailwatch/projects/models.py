@@ -2,29 +2,49 @@ from django.conf import settings
 from django.db import models
 
 from tailwatch.encryption import EncryptedTextField
+from tailwatch.errors import TailwatchError
 from tailwatch.outbound import permitted_addresses
 from tailwatch.remotes import Remote, with_token
 from tailwatch.spec.model import Spec
 from tailwatch.spec.reader import parse_spec
+from tailwatch.spec.urls import AllowedUrl, require_allowed
 from tailwatch.steps import Stepped
 
 
-class Project(Stepped):
-    """A git repository, its fleet, and who hears about it. Its step is a poll."""
+class Reachable(models.Model):
+    """A git repository, and the way into it."""
 
-    task = "poll_project"
-
-    name = models.CharField(max_length=64, unique=True)
     repository = EncryptedTextField()
     """Encrypted, as an address may hold a token."""
     token = EncryptedTextField(default="")
     deploy_key = EncryptedTextField(default="")
     known_hosts = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def remote(self) -> Remote:
+        url = with_token(self.repository, self.token)
+        return Remote(url, self.deploy_key, self.known_hosts, permitted_addresses)
+
+
+class Project(Stepped, Reachable):
+    """A git repository or a running service, its fleet, and who hears about it.
+
+    Its step is a poll.
+    """
+
+    task = "poll_project"
+
+    name = models.CharField(max_length=64, unique=True)
     branch = models.TextField()
     """The watched branch, which trends and the baseline follow."""
     public = models.BooleanField(default=False)
     spec = models.TextField(blank=True)
     """Serves for commits that have none."""
+    allowed_urls = models.JSONField(default=list)
+    """Each an AllowedUrl: where load may go, besides the hosts of a lease."""
     fleet = models.ForeignKey("fleets.Fleet", models.PROTECT)
     history = models.IntegerField(default=1)
     """How many commits, up to the tip, the first poll queues."""
@@ -45,12 +65,50 @@ class Project(Stepped):
         return f"{settings.BASE_URL}/projects/{self.name}"
 
     @property
-    def remote(self) -> Remote:
-        url = with_token(self.repository, self.token)
-        return Remote(url, self.deploy_key, self.known_hosts, permitted_addresses)
+    def is_service(self) -> bool:
+        return not self.repository
+
+    def require_repository(self, purpose: str) -> None:
+        if self.is_service:
+            raise TailwatchError(
+                f"{self.name} is a running service, with no commits for {purpose}."
+            )
 
     def stored_spec(self) -> Spec | None:
-        return parse_spec(self.spec.encode(), "the project's spec") if self.spec else None
+        spec = parse_spec(self.spec.encode(), "the project's spec") if self.spec else None
+        if spec:
+            self.require_fitting(spec)
+        return spec
+
+    def require_fitting(self, spec: Spec) -> None:
+        if self.is_service and not spec.target.url:
+            raise TailwatchError("The spec of a running service needs target.url.")
+        if spec.target.url and not self.is_service:
+            advice = "Add it with `tailwatch service add`."
+            raise TailwatchError(f"target.url is a running service, not a commit. {advice}")
+
+    def require_allowed(self, url: str, rate: float | None) -> None:
+        require_allowed(map(AllowedUrl.model_validate, self.allowed_urls), url, rate)
+
+
+class SpecSource(Reachable):
+    """A second repository, whose spec serves for all of a project's commits."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    branch = models.TextField()
+    folder = models.TextField(blank=True)
+
+
+class Secret(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="secrets")
+    name = models.CharField(max_length=100)
+    value = EncryptedTextField()
+    scopes = models.JSONField()
+    """Which of the build, the target and the load may be given it."""
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["project", "name"], name="one_secret"),)
 
 
 class Role(models.TextChoices):
@@ -80,6 +138,8 @@ class Ref(models.Model):
 
 
 class Commit(models.Model):
+    """For a running service, one observation of it. Its `subject` is then the version."""
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     sha = models.CharField(max_length=64)
     depth = models.IntegerField()

@@ -1,6 +1,6 @@
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_ssh_private_key
@@ -10,13 +10,17 @@ from pydantic import AfterValidator, Field
 
 from tailwatch.findings.models import Finding, FindingState
 from tailwatch.projects.access import role_in
-from tailwatch.projects.models import Project, Role
+from tailwatch.projects.models import Project, Role, SpecSource
 from tailwatch.remotes import without_credentials
 from tailwatch.runs.models import Run
 from tailwatch.site.schemas import Body, Emails, Name, Secret, Text, Webhooks
+from tailwatch.spec.scripts import InnerPath
+from tailwatch.spec.urls import AllowedUrl
 from tailwatch.triggers.models import CommitPolicy
+from tailwatch.triggers.schemas import Cron, TimeZone
 
 MAX_HISTORY = 1000
+MAX_ALLOWED_URLS = 50
 
 
 def _private_key(text: str) -> str:
@@ -37,24 +41,43 @@ DeployKey = Annotated[Text, Field(max_length=20_000), AfterValidator(_private_ke
 KnownHosts = Annotated[
     Text, Field(max_length=100_000, description="If left out, the first key seen is kept.")
 ]
+AllowedUrls = Annotated[list[AllowedUrl], Field(max_length=MAX_ALLOWED_URLS)]
 
 
-class NewProject(Body):
-    name: Name
+class RepositoryIn(Body):
     repository: Address
     token: Secret = Field("", description="For an HTTPS address. Never shown again.")
     deploy_key: DeployKey = Field("", description="For an SSH address. Never shown again.")
     known_hosts: KnownHosts = ""
     branch: Text | None = Field(None, description="The repository's default, if left out.")
-    spec: Text = Field("", description="YAML that serves for commits with no spec.")
-    commits: CommitPolicy = Field(CommitPolicy.EVERY, description="Of its first trigger, `push`.")
-    history: int = Field(1, ge=0, le=MAX_HISTORY, description="Recent commits to measure now.")
-    baseline_check_hours: Hours = 24
+
+
+class SpecSourceIn(RepositoryIn):
+    folder: Literal[""] | InnerPath = Field("", description="Where its tailwatch.yml is.")
+
+
+class _NewlyWatched(Body):
+    name: Name
+    spec_source: SpecSourceIn | None = Field(None, description="A second repository with the spec.")
     stall_hours: Hours = 6
     public: bool = False
     fleet: Name = "local"
     slack: Webhooks = Field([])
     emails: Emails = Field([])
+
+
+class NewProject(_NewlyWatched, RepositoryIn):
+    spec: Text = Field("", description="YAML that serves for commits with no spec.")
+    commits: CommitPolicy = Field(CommitPolicy.EVERY, description="Of its first trigger, `push`.")
+    history: int = Field(1, ge=0, le=MAX_HISTORY, description="Recent commits to measure now.")
+    baseline_check_hours: Hours = 24
+
+
+class NewService(_NewlyWatched):
+    spec: Text = Field("", description="YAML with a `target.url`.")
+    allowed_urls: AllowedUrls = Field(min_length=1, description="They must cover `target.url`.")
+    cron: Cron = Field("0 * * * *", description="Of its first trigger, `schedule`. Empty for none.")
+    time_zone: TimeZone = "UTC"
 
 
 class ProjectChanges(Body):
@@ -65,6 +88,7 @@ class ProjectChanges(Body):
     known_hosts: KnownHosts | None = None
     branch: Text | None = None
     spec: Text | None = Field(None, description="For the installation's administrators.")
+    allowed_urls: AllowedUrls | None = Field(None, description="Likewise. Replaces the list.")
     baseline: str | None = Field(
         None, pattern="^[0-9a-f]{7,64}$", description="A measured commit, or a prefix of one."
     )
@@ -80,6 +104,16 @@ class CommitOut(Schema):
     committed_at: datetime
 
 
+class SpecSourceOut(Schema):
+    repository: str
+    branch: str
+    folder: str
+
+    @staticmethod
+    def resolve_repository(source: SpecSource) -> str:
+        return without_credentials(source.repository)
+
+
 class FindingTally(Schema):
     total: int
     false: int
@@ -89,8 +123,9 @@ class FindingTally(Schema):
 class ProjectOut(Schema):
     name: str
     url: str
-    repository: str
+    repository: str = Field(description="Empty for a running service.")
     branch: str
+    allowed_urls: list[AllowedUrl] = Field(description="Empty for the public.")
     fleet: str = Field(alias="fleet.name")
     public: bool
     role: Role | None = Field(description="What you may do here. Null for the public.")
@@ -111,6 +146,11 @@ class ProjectOut(Schema):
     @staticmethod
     def resolve_role(project: Project, context: dict[str, Any]) -> Role | None:
         return role_in(context["request"], project)
+
+    @staticmethod
+    def resolve_allowed_urls(project: Project, context: dict[str, Any]) -> list[object]:
+        is_shown = project.allowed_urls and role_in(context["request"], project)
+        return project.allowed_urls if is_shown else []
 
     @staticmethod
     def resolve_poll_error(project: Project, context: dict[str, Any]) -> str:

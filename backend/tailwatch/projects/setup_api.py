@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from tailwatch.accounts.callers import require_administrator
 from tailwatch.projects.access import project_for
-from tailwatch.projects.api import reach
 from tailwatch.projects.models import Project
+from tailwatch.projects.reaching import reach
 from tailwatch.projects.schemas import Address, DeployKey
 from tailwatch.site.schemas import Body, Secret, Text
 from tailwatch.spec.document import SpecError

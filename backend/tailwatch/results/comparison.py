@@ -110,6 +110,8 @@ class ComparisonResult(BaseModel):
     values: list[MetricValue] = []
     """Every metric of head, as measured."""
     scenarios: list[ScenarioSummary] = []
+    service_version: str = ""
+    """What a running service said that it was."""
     steal: float = 0
     warnings: list[str] = []
     error: str | None = None
@@ -164,6 +166,7 @@ class MeasurementResult(BaseModel):
     limits: list[MetricChange]
     warnings: list[str]
     error: str | None
+    service_version: str = ""
 
     @classmethod
     def of(cls, result: ComparisonResult) -> Self:
@@ -186,10 +189,16 @@ class Culprit(BaseModel):
     metrics: list[MetricChange]
     whole_trials: list[MetricChange] = []
     """The sliced metrics again in whole trials, since shared caches can change a sliced size."""
+    unpaired: bool = False
+    """It was judged by limits or against earlier results, as a soak or a running service is."""
+    occasion: str = ""
+    """For a running service, which has no commits: such as `in version 1.4`."""
 
     def sentence(self) -> str:
         """What got slower, by how much, and where."""
-        if len(self.candidates) == 1:
+        if self.occasion:
+            where = self.occasion
+        elif len(self.candidates) == 1:
             where = f"at commit {self.commit[:10]}"
         elif self.candidates:
             span = f"{self.last_good[:10]}..{self.commit[:10]}"

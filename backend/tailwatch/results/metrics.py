@@ -45,3 +45,5 @@ METRICS = {
     "vsz": Metric("virtual size", Unit.BYTES),
     "startup": Metric("start-up time", Unit.NANOSECONDS),
 }
+PROCESS_METRICS = {"cpu_per_request", "rss", "vsz", "startup"}
+"""Those that are read from the target's own processes."""

@@ -1,6 +1,6 @@
 """Trials and rounds, as they are stored."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -62,7 +62,15 @@ class Round(BaseModel):
     clock_uncertainty_ns: int = 0
     """How far apart the generator hosts' clocks may have been, after correction."""
     problems: list[Problem] = []
+    service_version: str = ""
+    """What a running service said that it was."""
     trials: dict[Side, Trial]
+
+    def lean(self) -> Self:
+        """Only what verdicts are made of."""
+        bulk: dict[str, Any] = {"latency": [], "loads": [], "readings": []}
+        trials = {side: trial.model_copy(update=bulk) for side, trial in self.trials.items()}
+        return self.model_copy(update={"trials": trials})
 
     @property
     def valid(self) -> bool:

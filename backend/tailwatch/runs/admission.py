@@ -15,7 +15,7 @@ _FLEET = Coalesce("fleet", "project__fleet")
 
 
 def _queued_runs() -> QuerySet[Run]:
-    return Run.objects.filter(state=RunState.QUEUED)
+    return Run.objects.filter(state=RunState.QUEUED, awaits_artifact=False)
 
 
 def admit_runs() -> None:

@@ -56,7 +56,9 @@ def list_runs(
 @router.post("/projects/{name}/runs", response={201: RunOut})
 def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
     project = project_for(request, name, Role.MAINTAINER)
-    watched = f"refs/heads/{project.branch}"
+    if body.ref or body.base or body.merge_base:
+        project.require_repository("a run to name")
+    watched = "" if project.is_service else f"refs/heads/{project.branch}"
     base = {"base_ref": body.base or (watched if body.merge_base else "")}
     fields = body.as_fields(request) | base | {"merge_base": body.merge_base}
     return Status(201, enqueue(project, RunCause.MANUAL, body.ref or watched, **fields))
@@ -67,6 +69,7 @@ def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
 def start_backfill(request: HttpRequest, name: str, body: NewBackfill) -> Status[Backfill]:
     """Measures past commits of the watched branch, oldest first, behind all other work."""
     project = project_for(request, name, Role.MAINTAINER)
+    project.require_repository("a backfill")
     if body.commits > body.step * MAX_BACKFILL_RUNS:
         least = -(-body.commits // MAX_BACKFILL_RUNS)
         raise TailwatchError(f"That is over {MAX_BACKFILL_RUNS} runs. Take a step of {least}.")

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
@@ -73,6 +74,13 @@ class Run(Stepped, Choices):
     base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     plan = models.JSONField(null=True)
     """The scenarios, frozen when the run is prepared."""
+    spec_commit = models.CharField(max_length=64, blank=True)
+    spec_tree = models.CharField(max_length=64, blank=True)
+    """With `spec_commit`, the folder that it takes from a second repository."""
+    artifacts = models.JSONField(default=dict)
+    """The Arrival that it uses for each commit, by the commit's hash."""
+    awaits_artifact = models.BooleanField(default=False)
+    """It is queued, but takes no lease until this is over."""
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
     finding = models.ForeignKey("findings.Finding", models.CASCADE, null=True, related_name="+")
     """What a recheck is about."""
@@ -104,7 +112,8 @@ class Run(Stepped, Choices):
     @property
     def investigates(self) -> bool:
         """Whether it looks for culprits. A pull request is judged as a whole."""
-        return self.kind in (RunKind.CONFIRMATION, RunKind.BISECTION) and not self.pull_request_id
+        repeats = self.kind in (RunKind.CONFIRMATION, RunKind.BISECTION)
+        return repeats and self.base_id is not None and not self.pull_request_id
 
     def end(self, state: RunState) -> None:
         self.store(state=state, progress="", ended_at=timezone.now())
@@ -184,12 +193,12 @@ class Comparison(models.Model):
         )
 
     def stored_rounds(self) -> list[formats.Round]:
-        return [
-            formats.Round.model_validate(
-                row.details | {"trials": {trial.side: vars(trial) for trial in row.trials.all()}}
-            )
-            for row in self.rounds.order_by("number").prefetch_related("trials")
-        ]
+        return list(self.each_round())
+
+    def each_round(self) -> Iterator[formats.Round]:
+        for row in self.rounds.order_by("number").prefetch_related("trials").iterator(50):
+            trials = {trial.side: vars(trial) for trial in row.trials.all()}
+            yield formats.Round.model_validate(row.details | {"trials": trials})
 
 
 class Round(models.Model):

@@ -20,6 +20,8 @@ _PRIORITY = {
     RunCause.BACKFILL: -2,
 }
 _INHERITED = ("fleet", "branch", "pull_request", "from_fork", "silent")
+# A follow-up repeats its parent to the letter. A retry takes what has been mended since.
+_PINNED = ("spec_commit", "spec_tree", "artifacts")
 _REPEATED = (
     *_INHERITED,
     *("kind", "base_ref", "merge_base", "head", "base", "since", "parent", "finding"),
@@ -37,7 +39,7 @@ def enqueue(project: Project, cause: RunCause, ref: str, **fields: Any) -> Run:
 
 def enqueue_follow_up(parent: Run, ref: str, **fields: Any) -> Run:
     """It goes just ahead of its parent's like, so that a backfill's never hold up a push."""
-    inherited = {name: getattr(parent, name) for name in _INHERITED}
+    inherited = {name: getattr(parent, name) for name in (*_INHERITED, *_PINNED)}
     if parent.cause in (RunCause.PULL_REQUEST, RunCause.BACKFILL):
         inherited["priority"] = parent.priority + 1
     return enqueue(parent.project, RunCause.FOLLOW_UP, ref, parent=parent, **inherited | fields)
@@ -68,6 +70,8 @@ def retry(run: Run) -> Run:
     fields = {name: getattr(run, name) for name in _REPEATED}
     if run.cause == RunCause.FOLLOW_UP:
         fields["plan"] = run.plan
+    if run.project.is_service:
+        fields["head"] = None
     if run.base_ref and run.base:
         fields |= {"base_ref": run.base.sha, "merge_base": False}
     again = enqueue(run.project, RunCause(run.cause), run.ref, **fields)

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tailwatch import artifacts
 from tailwatch.findings.models import Finding
+from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
@@ -126,6 +127,8 @@ class RunOut(RunBrief):
     comparisons: list[ComparisonBrief]
     follow_ups: list[RunBrief] = Field(description="The runs that repeat or recheck its result.")
     finding_ids: list[int] = Field(description="What it, or a follow-up, found.")
+    spec_commit: str = Field(description="Of a second repository, if the spec came from one.")
+    artifacts: dict[str, Arrival] = Field(description="Those that it used, by commit.")
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")

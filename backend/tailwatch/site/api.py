@@ -14,8 +14,9 @@ from tailwatch.findings import api as findings
 from tailwatch.fleets import activity_api
 from tailwatch.fleets import api as fleets
 from tailwatch.forges import api as forges
+from tailwatch.prebuilt import api as prebuilt
 from tailwatch.projects import api as projects
-from tailwatch.projects import member_api, setup_api
+from tailwatch.projects import member_api, secret_api, setup_api
 from tailwatch.runs import api as runs
 from tailwatch.runs import comparison_api
 from tailwatch.series import api as series
@@ -24,7 +25,7 @@ from tailwatch.triggers import api as triggers
 # The interactive docs are off, since they load scripts from another host.
 api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
 for app in (
-    *(accounts, token_api, user_api, projects, member_api, triggers, forges),
+    *(accounts, token_api, user_api, projects, member_api, secret_api, prebuilt, triggers, forges),
     *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts),
 ):
     api.add_router("", app.router)

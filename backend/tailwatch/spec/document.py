@@ -53,9 +53,9 @@ def read_document(content: bytes, name: str) -> Document:
     return document
 
 
-def decode(content: bytes, name: str) -> str:
-    if len(content) > MAX_BYTES:
-        raise SpecError(f"{name}: larger than the limit of {MAX_BYTES // 1024} KiB")
+def decode(content: bytes, name: str, limit: int = MAX_BYTES) -> str:
+    if len(content) > limit:
+        raise SpecError(f"{name}: larger than the limit of {limit // 1024} KiB")
     utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return content.decode("utf-16" if utf16 else "utf-8-sig")

@@ -1,81 +1,32 @@
-"""The whole spec, and the part of it that builds and starts the target."""
+"""The whole spec, and the checks that span its parts."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from tailwatch.spec.quantities import (
-    HOUR,
-    MILLISECOND,
-    MINUTE,
-    SECOND,
-    Count,
-    Duration,
-    Number,
-    Size,
-)
-from tailwatch.spec.scenario import Scenario, ScenarioName
-from tailwatch.spec.section import HeaderValue, HttpToken, Section, matching
+from tailwatch.results.metrics import PROCESS_METRICS
+from tailwatch.results.units import format_duration
+from tailwatch.spec.build import Artifact, Build, Setup
+from tailwatch.spec.quantities import SECOND
+from tailwatch.spec.references import Kind, Scope, references, secrets_in
+from tailwatch.spec.scenario import Parameters, Scenario, ScenarioName
+from tailwatch.spec.section import Section, error_at
+from tailwatch.spec.target import Target
 
 SPEC_VERSION = 1
-
-
-def _join_lines(value: object) -> object:
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return "\n".join(value)
-    return value
-
-
-Command = Annotated[str, BeforeValidator(_join_lines), matching(r"\s*\S[^\x00]*", "a command")]
-Environment = dict[
-    Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")],
-    Annotated[str, matching(r"[^\x00]*", "text")],
-]
-
-
-class Build(Section):
-    shorthand = "run"
-
-    run: Command
-    timeout: Annotated[Duration, Field(ge=SECOND, le=2 * HOUR)] = 30 * MINUTE
-    env: Environment = Field(default_factory=dict)
-
-
-class Upstream(Section):
-    """The test server, started behind a target that is a proxy."""
-
-    body_size: Annotated[Size, Field(le=2**30)] = 10
-    status: Annotated[Count, Field(ge=200, le=599)] = 200
-    headers: dict[HttpToken, HeaderValue] = Field(default_factory=dict)
-    delay: Annotated[Duration, Field(le=MINUTE)] = 0
-    tls: bool = False
-
-
-class Target(Section):
-    start: Command
-    ready: Annotated[str, matching(r"tcp|/[!-~]*", "a path that starts with /, or tcp")] = "/"
-    ready_timeout: Annotated[Duration, Field(ge=100 * MILLISECOND, le=HOUR)] = 30 * SECOND
-    tls: bool = False
-    env: Environment = Field(default_factory=dict)
-    upstream: Upstream | None = None
-    cores: Annotated[Count, Field(ge=1, le=8192)] | None = None
-    numa_node: Annotated[Count, Field(ge=0, le=1023)] | None = None
-    cpu_limit: Annotated[Number, Field(ge=0.01, le=8192)] | None = None
-    memory_limit: Annotated[Size, Field(ge=2**20, le=2**50)] | None = None
-    descriptor_limit: Annotated[Count, Field(ge=16, le=2**30)] | None = None
-
-    @field_validator("upstream", mode="before")
-    @classmethod
-    def _switch(cls, value: Any) -> Any:
-        switches: dict[str, Any] = {"true": {}, "yes": {}, "false": None, "no": None}
-        return switches.get(value.lower(), value) if isinstance(value, str) else value
+SERVICE_MAX_ERROR_RATE = 0.01
+# The generator counts errors, and so stops on them, only once it has warmed up.
+SERVICE_MAX_WARMUP = 10 * SECOND
 
 
 class Spec(Section):
     version: Literal[1] = 1
-    setup: Build | None = None
+    setup: Setup | None = None
+    artifact: Artifact | None = None
     build: Build | None = None
     target: Target
+    parameters: Parameters = Field({})
     scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]
 
     @field_validator("version", mode="before")
@@ -102,3 +53,101 @@ class Spec(Section):
             if scenario.formerly:
                 taken.add(scenario.formerly)
         return scenarios
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        if not (self.target.start or self.target.is_remote or self.runs_a_container):
+            raise error_at("target", "start", message="is required", kind="missing")
+        for key in ("artifact", "build"):
+            if self.target.url and getattr(self, key):
+                raise error_at(key, message="does not go with target.url")
+        for name, scenario in self.scenarios.items():
+            for path, message in _conflicts(self.target, scenario):
+                raise error_at("scenarios", name, *path, message=message)
+            self.scenarios[name] = self._completed(scenario)
+        return self
+
+    def _completed(self, scenario: Scenario) -> Scenario:
+        """A run freezes scenarios alone, so they take in what the rest of the spec implies."""
+        target = self.target
+        loads = [
+            load.model_copy(
+                update={"headers": target.headers | load.headers}
+                # A closed loop catches up after a stall, which would pass the cap on the rate.
+                | ({"loop": "open"} if target.url else {})
+            )
+            for load in scenario.load
+        ]
+        changes: dict[str, object] = {
+            "parameters": self.parameters | scenario.parameters,
+            "load": loads,
+        }
+        if target.is_remote and scenario.pairing == "auto":
+            # The guards of slicing need to see the target's CPU.
+            changes |= {"pairing": "sequential"}
+        if target.url and scenario.max_error_rate is None:
+            changes |= {"max_error_rate": SERVICE_MAX_ERROR_RATE}
+        return scenario.model_copy(update=changes)
+
+    @property
+    def runs_a_container(self) -> bool:
+        return bool(self.artifact and self.artifact.image) and not self.target.is_remote
+
+    @property
+    def routine_scenarios(self) -> dict[str, Scenario]:
+        """Those that run unless others are named. A soak is too long for every push."""
+        return {n: each for n, each in self.scenarios.items() if not each.soak} or self.scenarios
+
+    def longest_wait(self, builds: int, scenarios: Iterable[Scenario]) -> int:
+        """What setups, so many builds and soaks may take, which a lease's lifetime leaves out."""
+        soaks = sum(each.windows * each.longest_window for each in scenarios if each.soak)
+        setup, build = (each.timeout if each else 0 for each in (self.setup, self.build))
+        return setup + builds * build + soaks
+
+    def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, Scope]]:
+        """All but those of templates, which are files."""
+        target, artifact = self.target, self.artifact
+        processes = [target, *target.helpers.values()]
+        prepares = [helper.prepare for helper in target.helpers.values()]
+        texts = {
+            Scope.BUILD: [
+                *(text for each in (self.setup, self.build) if each for text in each.env.values()),
+                *([artifact.login or "", *artifact.headers.values()] if artifact else []),
+            ],
+            Scope.TARGET: [
+                *(text for each in processes for text in each.files.values()),
+                *(
+                    text
+                    for each in (*processes, *prepares, *target.scripts)
+                    if each
+                    for text in each.env.values()
+                ),
+            ],
+            Scope.LOAD: [
+                text for each in scenarios for load in each.load for text in load.headers.values()
+            ],
+        }
+        return {(name, s) for s, own in texts.items() for text in own for name in secrets_in(text)}
+
+
+def _conflicts(target: Target, scenario: Scenario) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    for index, load in enumerate(scenario.load):
+        if load.port and (target.is_remote or load.port not in target.ports):
+            yield ("load", index, "port"), "is not one of the ports of a target that is started"
+        for name, value in (target.headers | load.headers).items():
+            if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
+                yield (
+                    ("load", index, "headers", name),
+                    "needs target.before_trial to give its value",
+                )
+        if target.url and load.rps is None:
+            yield ("load", index), "needs rps, since the load on a running service is capped"
+        if target.url and load.loop == "closed" and "loop" in load.model_fields_set:
+            yield ("load", index, "loop"), "must be open, which never passes the rate"
+    if target.is_remote:
+        for metric in PROCESS_METRICS & scenario.watch.rules().keys():
+            yield ("watch", metric), "cannot be seen from outside the target"
+    if target.url and scenario.warmup > SERVICE_MAX_WARMUP:
+        yield ("warmup",), f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url"
+    if scenario.max_error_rate is not None and not (target.url or scenario.soak):
+        yield ("max_error_rate",), "is for soaks and running services. Watch error_rate instead"

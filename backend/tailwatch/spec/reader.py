@@ -8,7 +8,6 @@ from pydantic_core import ErrorDetails
 from tailwatch.results.units import format_duration
 from tailwatch.spec.document import MAX_BYTES, Document, KeyPath, SpecError, decode, read_document
 from tailwatch.spec.model import Spec
-from tailwatch.spec.section import UNKNOWN_KEY
 
 SPEC_NAMES = ("tailwatch.yml", "tailwatch.yaml")
 MAX_ERRORS_SHOWN = 10
@@ -24,7 +23,16 @@ _PLAIN_WORDS = {
     "bool_parsing": "must be true or false",
 }
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
-_DURATION_KEYS = {"warmup", "duration", "budget", "timeout", "ready_timeout", "delay"}
+_DURATION_KEYS = {
+    "warmup",
+    "duration",
+    "budget",
+    "timeout",
+    "ready_timeout",
+    "delay",
+    "soak",
+    "wait",
+}
 
 
 def parse_spec(content: bytes, name: str = SPEC_NAMES[0]) -> Spec:
@@ -61,8 +69,7 @@ def _read(path: Path) -> bytes:
 
 def _describe(detail: ErrorDetails, document: Document) -> str:
     wanted: KeyPath = tuple(part for part in detail["loc"] if part != "[key]")
-    if detail["type"] == UNKNOWN_KEY:
-        wanted = (*wanted, detail["ctx"]["key"])
+    wanted += detail.get("ctx", {}).get("at", ())
     # A shorthand adds levels to the model that the file lacks.
     written: KeyPath = ()
     for part in wanted:

@@ -7,8 +7,6 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-UNKNOWN_KEY = "unknown_key"
-
 
 class Section(BaseModel):
     """A mapping whose unknown keys are errors and whose empty keys take their defaults."""
@@ -30,11 +28,20 @@ class Section(BaseModel):
                     key=lambda known: SequenceMatcher(None, key[:40].lower(), known).ratio(),
                 )
                 raise PydanticCustomError(
-                    UNKNOWN_KEY,
+                    "unknown_key",
                     "unknown key; did you mean '{nearest}'? The keys here are: {valid}",
-                    {"nearest": nearest, "valid": ", ".join(cls.model_fields), "key": key},
+                    {"nearest": nearest, "valid": ", ".join(cls.model_fields), "at": (key,)},
                 )
         return {key: item for key, item in value.items() if item is not None}
+
+
+def error_at(*path: str | int, message: str, kind: str = "conflict") -> PydanticCustomError:
+    """For a check of a whole section, so that the error still points at one key's line."""
+    return PydanticCustomError(kind, "{message}", {"message": message, "at": path})
+
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:
@@ -49,5 +56,7 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+# These end up in variables' names.
+ShortName = Annotated[str, matching(r"[a-z][a-z0-9_]{0,31}", "a name of a-z, 0-9 and _")]
 HttpToken = Annotated[str, matching(r"[\w!#$%&'*+.^`|~-]+", "a valid HTTP name")]
 HeaderValue = Annotated[str, matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "one line of text")]

@@ -30,6 +30,8 @@ def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: Trig
     project = project_for(request, name, Role.ADMINISTRATOR)
     if bool(body.cron) != (body.event == Event.SCHEDULE):
         raise TailwatchError("A schedule needs `cron`, and no other event takes it.")
+    if body.event != Event.SCHEDULE or body.refs or body.paths:
+        project.require_repository("such a trigger")
     project.lock()
     row = project.triggers.filter(name=trigger).first() or Trigger(project=project, name=trigger)
     if row.pk is None and project.triggers.count() >= MAX_TRIGGERS:

@@ -55,7 +55,7 @@ TimeZone = Annotated[Text, Field(max_length=100), AfterValidator(_time_zone)]
 
 
 class ChoicesIn(Body):
-    scenarios: Patterns = Field([], description="Their names. All of the spec's, if empty.")
+    scenarios: Patterns = Field([], description="Their names. If empty, all but the soaks.")
     budget_seconds: float | None = Field(
         None, ge=1, le=2 * HOUR / SECOND, description="For each scenario, in place of its own."
     )

@@ -1,6 +1,7 @@
 """`compare`, `measure` and `bisect`: measuring from a git checkout, with no server."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,10 @@ class Pairing(StrEnum):
 
 
 PairingOption = Annotated[Pairing | None, typer.Option(help="In place of the scenarios' own.")]
+SpecFrom = Annotated[
+    Path | None,
+    typer.Option(help="A folder of another checkout, whose spec serves for all commits."),
+]
 
 
 def compare(
@@ -25,6 +30,7 @@ def compare(
     as_json: Json = False,
     strict: Strict = False,
     spec: SpecFile = None,
+    spec_from: SpecFrom = None,
     scenario: Scenarios = None,
     budget: Budget = None,
     pairing: PairingOption = None,
@@ -32,7 +38,9 @@ def compare(
     """Compare two commits on this machine. Exits with 1 if regressed, and 2 if failed."""
     from tailwatch_cli import reports, workshop
 
-    result = workshop.compare(base, head, workshop.Choices(spec, scenario, budget, pairing))
+    result = workshop.compare(
+        base, head, workshop.Choices(spec, scenario, budget, pairing, spec_from)
+    )
     reports.show_comparison(result, as_json=as_json, explain=explain)
     raise typer.Exit(status_for(result.verdict, strict=strict))
 
@@ -42,12 +50,13 @@ def measure(
     as_json: Json = False,
     trials: Annotated[int, typer.Option(min=1, max=500, help="Six or more give intervals.")] = 1,
     spec: SpecFile = None,
+    spec_from: SpecFrom = None,
     scenario: Scenarios = None,
 ) -> None:
     """Run one commit's scenarios on this machine, with no baseline."""
     from tailwatch_cli import reports, workshop
 
-    result = workshop.measure(ref, trials, workshop.Choices(spec, scenario))
+    result = workshop.measure(ref, trials, workshop.Choices(spec, scenario, spec_from=spec_from))
     reports.show_measurement(result, as_json=as_json)
     raise typer.Exit(status_for(result.verdict))
 
@@ -58,6 +67,7 @@ def bisect(
     as_json: Json = False,
     strict: Strict = False,
     spec: SpecFile = None,
+    spec_from: SpecFrom = None,
     scenario: Scenarios = None,
     budget: Budget = None,
     pairing: PairingOption = None,
@@ -65,6 +75,8 @@ def bisect(
     """Find the commits that made a range slower, on this machine. Exits as `compare` does."""
     from tailwatch_cli import reports, workshop
 
-    result = workshop.bisect(good, bad, workshop.Choices(spec, scenario, budget, pairing))
+    result = workshop.bisect(
+        good, bad, workshop.Choices(spec, scenario, budget, pairing, spec_from)
+    )
     reports.show_bisection(result, as_json=as_json)
     raise typer.Exit(status_for(result.verdict, strict=strict))

@@ -4,7 +4,6 @@ import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 from uuid import UUID
 
 import typer
@@ -32,6 +31,9 @@ Generators = Annotated[int | None, typer.Option(help="Generator hosts in a lease
 MaxLeases = Annotated[int | None, typer.Option(help="How many leases at once. At first, 1.")]
 Idle = Annotated[str | None, typer.Option(help="How long a lease stays warm. At first, 5m.")]
 Lifetime = Annotated[str | None, typer.Option(help="When a lease expires. At first, 6h.")]
+Extension = Annotated[
+    str | None, typer.Option(help="The most that builds and soaks add to that. At first, 24h.")
+]
 Forks = Annotated[
     bool | None, typer.Option("--forks/--no-forks", help="May run forks. At first, aws and gcp.")
 ]
@@ -54,6 +56,7 @@ def add(
     max_leases: MaxLeases = None,
     idle: Idle = None,
     lifetime: Lifetime = None,
+    max_extension: Extension = None,
     forks: Forks = None,
     monthly_vm_hours: Limit = None,
     monthly_cost: Limit = None,
@@ -89,6 +92,7 @@ def change(
     max_leases: MaxLeases = None,
     idle: Idle = None,
     lifetime: Lifetime = None,
+    max_extension: Extension = None,
     forks: Forks = None,
     monthly_vm_hours: Limit = None,
     monthly_cost: Limit = None,
@@ -113,7 +117,7 @@ def list_fleets(as_json: Json = False) -> None:
     """Show each fleet, what it has used this month, and its live leases."""
     from tailwatch_cli import client, fleet_reports
 
-    fleets = client.call("GET", "/fleets?limit=500")["items"]
+    fleets = client.every("/fleets")
     lines = "\n".join(map(fleet_reports.describe_fleet, fleets))
     print(json.dumps(fleets, indent=2) if as_json else lines)
 
@@ -153,4 +157,6 @@ def release(
 
 
 def _path(name: str) -> str:
-    return f"/fleets/{quote(name, safe='')}"
+    from tailwatch_cli import client
+
+    return f"/fleets/{client.segment(name)}"

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from tailwatch.errors import TailwatchError
 from tailwatch_cli import inputs, listing
 from tailwatch_cli.options import Budget, Commits, Json, Project, Scenarios, SpecFile
 
@@ -20,6 +21,7 @@ TokenFile = Annotated[
 ]
 DeployKey = Annotated[Path | None, typer.Option(help="A private key for an SSH address.")]
 KnownHosts = Annotated[Path | None, typer.Option(help="In place of trusting the first key seen.")]
+SpecFolder = Annotated[str, typer.Option(help="Where in that repository the spec is.")]
 Public = Annotated[bool | None, typer.Option("--public/--private", help="Whether anyone may read.")]
 
 
@@ -39,6 +41,10 @@ def add(
     deploy_key: DeployKey = None,
     known_hosts: KnownHosts = None,
     spec: SpecFile = None,
+    spec_repo: Annotated[
+        str | None, typer.Option(help="A second repository with the spec.")
+    ] = None,
+    spec_folder: SpecFolder = "",
     fleet: Annotated[str, typer.Option(help=_FLEET_HELP)] = "local",
     history: Annotated[int, typer.Option(help="How many recent commits to measure now.")] = 1,
     commits: Annotated[Commits, typer.Option(help="Which of a push to measure.")] = Commits.EVERY,
@@ -50,6 +56,8 @@ def add(
 
     body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
     body |= inputs.given(name=name, fleet=fleet, history=history, commits=commits, public=public)
+    if spec_repo:
+        body["spec_source"] = _source(spec_repo) | {"folder": spec_folder}
     project = client.call("POST", "/projects", body | inputs.given(slack=slack, emails=email))
     watching = f"Watching {project['branch']} of {project['repository']}\n{project['url']}"
     print(json.dumps(project, indent=2) if as_json else watching)
@@ -98,8 +106,57 @@ def change(
     body |= inputs.given(baseline_check_hours=baseline_check_hours)
     project = client.call("PATCH", client.project_path(name), body)
     readers = "Anyone" if project["public"] else "Only its members"
-    summary = f"{name} watches {project['branch']} on the fleet {project['fleet']}."
+    summary = (
+        f"{name} watches {project['branch'] or 'its service'} on the fleet {project['fleet']}."
+    )
     print(json.dumps(project, indent=2) if as_json else f"{summary} {readers} can read it.")
+
+
+@app.command("spec-repo")
+def set_spec_repository(
+    name: Project,
+    repository: Annotated[str, typer.Argument(help="A git URL, a path on the server, or none.")],
+    folder: SpecFolder = "",
+    branch: Branch = None,
+    token_file: TokenFile = None,
+    deploy_key: DeployKey = None,
+    known_hosts: KnownHosts = None,
+) -> None:
+    """Take the spec and its files from a second repository, in place of the commits' own."""
+    from tailwatch_cli import client
+
+    path = f"{client.project_path(name)}/spec-source"
+    if repository == "none":
+        client.call("DELETE", path)
+        print(f"{name} has no second repository now.")
+        return
+    body = _source(repository, branch, token_file, deploy_key, known_hosts) | {"folder": folder}
+    source = client.call("PUT", path, body)
+    print(f"Each run of {name} takes its spec from {source['branch']} of {source['repository']}.")
+
+
+@app.command()
+def allow(
+    name: Project,
+    url: Annotated[str, typer.Argument(help="Such as https://staging.example.com.")],
+    max_rps: Annotated[float, typer.Option(min=0, help="The most that it may get. 0 forbids it.")],
+) -> None:
+    """Let load go to an address outside the lease: a running service, or a deployment."""
+    from tailwatch.spec.urls import Origin
+    from tailwatch_cli import client
+
+    try:
+        origin, path = str(Origin.of(url)), client.project_path(name)
+    except ValueError as error:
+        raise TailwatchError(f"URL: {error}") from None
+    allowed = [each for each in client.call("GET", path)["allowed_urls"] if each["url"] != origin]
+    allowed += [{"url": origin, "max_rps": max_rps}] if max_rps else []
+    rows = client.call("PATCH", path, {"allowed_urls": allowed})["allowed_urls"]
+    columns: listing.Columns = {
+        "Address": "url",
+        "Requests a second": lambda r: f"{r['max_rps']:g}",
+    }
+    listing.show(rows, columns, as_json=False, empty="Load goes only to the hosts of its leases.")
 
 
 @app.command()
@@ -173,11 +230,11 @@ def backfill(
 
 def _source(
     repository: str | None,
-    branch: str | None,
-    token_file: Path | None,
-    deploy_key: Path | None,
-    known_hosts: Path | None,
-    spec: Path | None,
+    branch: str | None = None,
+    token_file: Path | None = None,
+    deploy_key: Path | None = None,
+    known_hosts: Path | None = None,
+    spec: Path | None = None,
 ) -> dict[str, object]:
     from tailwatch.spec.reader import read_spec_text
 

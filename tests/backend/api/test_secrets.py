@@ -37,6 +37,8 @@ def test_no_secret_is_in_a_row_a_response_or_a_log(tmp_path, settings, caplog, m
         ]
         for method, path, body in [
             ("PATCH", "", {"token": "a s3cret"}),
+            ("PUT", "/secrets/A", {"value": "s3cret\0", "scopes": ["load"]}),
+            ("PATCH", "", {"allowed_urls": [{"url": "http://a:s3cret@b", "max_rps": 1}]}),
             ("PATCH", "", {"deploy_key": "s3cret"}),
             ("PUT", "/forge", {"kind": "github", "token": "s3cret", "hook_secret": "s3cret"}),
             ("POST", "/channels", {"kind": "webhook", "address": "http://a:s3cret/"}),

@@ -18,13 +18,15 @@ from tailwatch.spec.document import SpecError
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.reader import parse_spec
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Cpu
+from tailwatch_workers.hosts.host import Cpu, Hosts
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.placement import choose_cores, place
+from tailwatch_workers.measuring.provisions import NO_PROVISIONS
+from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
-from tailwatch_workers.measuring.targets import Installed, start_target
+from tailwatch_workers.measuring.targets import Stage
 
 SERVE = f"exec {resources.binary('tailwatch-test-server')} --listen $HOST:$PORT"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -56,14 +58,19 @@ def spec(target=None, **keys):
     return parse_spec(text.encode(), "tailwatch.yml")
 
 
+@contextmanager
 def started(host, before="", **keys):
     source = Source(None, "c0ffee", spec({"start": f"echo $$ >pid; {before}\n{SERVE}"} | keys))
     placement = place(host.machine.cpus, 0, target=True, upstream=False)
-    return start_target(host, Installed(source, "head", host.dir), placement, MINUTE)
+    scenario, hosts = source.spec.scenarios["s"], Hosts(host, [host])
+    Path(host.dir, "head").mkdir(exist_ok=True)
+    stage = Stage(hosts, scenario, lambda _: placement, MINUTE, NO_PROVISIONS)
+    with stage.start(Installed(source, "head", {host: {}})) as running:
+        yield running.endpoint
 
 
 def process_of(host):
-    return psutil.Process(int(Path(host.dir, "pid").read_text()))
+    return psutil.Process(int(Path(host.dir, "head/pid").read_text()))
 
 
 def cgroups_of(pid):
@@ -169,7 +176,8 @@ def test_setup_runs_once_for_each_lease_and_recipe_and_keys_the_build(tmp_path):
 
     def build(host, setup):
         recipe = spec(setup=f"echo {setup} >>{log}", build=f"echo build >>{log}")
-        Builds(host, print).tree_of(Source(Repository.containing(repo.path), commit, recipe))
+        builds = Builds(Hosts(host, [host]), NO_PROVISIONS, print)
+        builds.tree_of(Source(Repository.containing(repo.path), commit, recipe))
 
     with leased(tmp_path) as host:
         for setup in ("a", "a", "b"):

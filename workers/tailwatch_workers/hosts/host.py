@@ -3,7 +3,7 @@
 import base64
 import io
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from tailwatch.spec.quantities import MILLISECOND, MINUTE, SECOND
 from tailwatch_workers.hosts.channel import Channel, HostError, Reply, printable
+from tailwatch_workers.hosts.redacting import Redactor
 
 PROTOCOL = 1
 CHUNK_BYTES = 2**20
@@ -117,6 +118,16 @@ class Host:
         self.places = places
         self.machine = Machine.model_validate(self._call("hello", protocol=PROTOCOL, epoch=epoch))
         self.dir = PurePosixPath(self.machine.dir)
+        self.containers: dict[str, int] = {}
+        """For each process that runs a container, a process in that. Its cgroup is sampled."""
+        self._secrets: set[str] = set()
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """From now on, keep these out of what is read from its logs."""
+        self._secrets.update(secrets)
+
+    def redact(self, text: str) -> str:
+        return Redactor(self._secrets)(text) if self._secrets else text
 
     def _call(self, op: str, expected_ns: int = 0, **fields: object) -> Reply:
         return self._channel.receive(self._channel.send(op, **fields), expected_ns / SECOND)
@@ -133,21 +144,33 @@ class Host:
             append = True
 
     def read(self, path: PurePosixPath, limit: int) -> bytes:
-        content = b""
+        return b"".join(self.chunks(path, limit))
+
+    def chunks(self, path: PurePosixPath, limit: int) -> Iterator[bytes]:
+        offset = 0
         while True:
-            reply = self._call("read", path=str(path), limit=CHUNK_BYTES, offset=len(content))
+            reply = self._call("read", path=str(path), limit=CHUNK_BYTES, offset=offset)
             chunk = base64.b64decode(reply["data"])
-            content += chunk
-            if max(reply["size"], len(content)) > limit:
+            offset += len(chunk)
+            if max(reply["size"], offset) > limit:
                 raise HostError(f"{path.name} is over the limit of {limit} bytes", "too_large")
-            if not chunk or len(content) >= reply["size"]:
-                return content
+            yield chunk
+            if not chunk or offset >= reply["size"]:
+                return
 
     def log_tail(self, path: PurePosixPath) -> str:
         """The end of a log, as text that is safe to store and to print."""
-        reply = self._call("read", path=str(path), limit=LOG_TAIL_BYTES, tail=True)
-        text = base64.b64decode(reply["data"]).decode(errors="replace")
-        return "\n".join(printable(text).splitlines()[-LOG_TAIL_LINES:])
+        return self._tail(path, self._secrets)
+
+    def _tail(self, path: PurePosixPath, secrets: Collection[str]) -> str:
+        # More is read than kept, since a secret that the cut went through would not be recognised.
+        margin = 6 * max((len(secret.encode()) for secret in secrets), default=0)
+        reply = self._call("read", path=str(path), limit=LOG_TAIL_BYTES + margin, tail=True)
+        raw = base64.b64decode(reply["data"])
+        text = printable(raw.decode(errors="replace"))
+        cut = len(printable(raw[:-LOG_TAIL_BYTES].decode(errors="replace")))
+        kept = Redactor(secrets).from_offset(text, cut)
+        return "\n".join(kept.splitlines()[-LOG_TAIL_LINES:])
 
     def entries(self, path: PurePosixPath) -> list[str]:
         """The names in a folder, the most recently changed first."""
@@ -158,7 +181,10 @@ class Host:
         self._call("remove", 10 * MINUTE, path=str(path))
 
     def free_port(self) -> int:
-        return int(self._call("free_ports", count=1)["ports"][0])
+        return self.free_ports(1)[0]
+
+    def free_ports(self, count: int) -> list[int]:
+        return [int(port) for port in self._call("free_ports", count=count)["ports"]]
 
     def log_path(self, name: str) -> PurePosixPath:
         return self.dir / "logs" / f"{name}.log"
@@ -198,13 +224,18 @@ class Host:
         reply = self._call("wait", timeout_ns, name=name, timeout_ms=timeout_ns // MILLISECOND)
         return Status.model_validate(reply)
 
-    def is_running(self, name: str) -> bool:
+    def status(self, name: str) -> Status | None:
+        """None if nothing of that name was ever started."""
         try:
-            return self.wait(name, 0).state == "running"
+            return self.wait(name, 0)
         except HostError as error:
             if error.code == "unknown_process":
-                return False
+                return None
             raise
+
+    def is_running(self, name: str) -> bool:
+        status = self.status(name)
+        return status is not None and status.state == "running"
 
     def stop(self, name: str) -> None:
         self._call("stop", name=name, grace_ms=STOP_GRACE_MS)
@@ -222,10 +253,10 @@ class Host:
         """Run a script of our own to its end, and return the tail of its output."""
         self.spawn(name, ["/bin/sh", "-ec", script, name, *arguments], deadline_ns=10 * MINUTE)
         status = self.wait(name, 11 * MINUTE)
-        output = self.log_tail(self.log_path(name))
         if status.code != 0:
+            output = self.log_tail(self.log_path(name))
             raise HostError(f"{name} {status.ending()}: {output}", "failed")
-        return output
+        return self._tail(self.log_path(name), ())
 
     def ready(
         self, name: str, address: str, port: int, path: str | None, timeout_ns: int
@@ -237,7 +268,8 @@ class Host:
 
     def sample_at(self, names: Sequence[str], unix_ns: int | None = None) -> Callable[[], Sample]:
         """Ask now for a sample at an instant of the host's clock. Call the result to collect it."""
-        future = self._channel.send("sample", names=names, at_unix_ns=unix_ns)
+        containers = {"containers": self.containers} if self.containers else {}
+        future = self._channel.send("sample", names=names, at_unix_ns=unix_ns, **containers)
         return lambda: Sample.model_validate(self._channel.receive(future))
 
     def cpu_ticks(self) -> tuple[int, int]:
@@ -287,11 +319,17 @@ class Hosts:
     """A lease's machines. On a single machine, one host has both roles."""
 
     target: Host
+    """In a lease of generators only, the first of them."""
     generators: Sequence[Host]
+    builder: Host | None = None
+
+    @property
+    def measuring(self) -> list[Host]:
+        return list(dict.fromkeys([self.target, *self.generators]))
 
     @property
     def all(self) -> list[Host]:
-        return list(dict.fromkeys([self.target, *self.generators]))
+        return list(dict.fromkeys([*self.measuring, self.builder or self.target]))
 
     @staticmethod
     def one_per_machine(hosts: Sequence[Host]) -> list[Host]:
@@ -304,7 +342,7 @@ class Hosts:
     @contextmanager
     def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
         """Every machine, in an order that all leases agree on, so that none waits for ever."""
-        machines = self.one_per_machine(self.all)
+        machines = self.one_per_machine(self.measuring)
         with ExitStack() as stack:
             for host in sorted(machines, key=lambda each: each.machine.boot_id or ""):
                 stack.enter_context(host.reserved(on_wait))

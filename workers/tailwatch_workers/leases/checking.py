@@ -65,6 +65,7 @@ def _give_back(claim: Claim[FleetCheck], lease: Lease, **fields: object) -> None
 
 def _describe(host: Host, hosts: Hosts) -> HostReport:
     roles = {"target": host is hosts.target, "generator": host in hosts.generators}
+    roles["builder"] = host is hosts.builder
     return HostReport.model_validate(
         {
             "name": host.name,

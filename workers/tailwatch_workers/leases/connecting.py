@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from typing import get_args
 
 from django.conf import settings
 from django.db.models import F
 
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
+from tailwatch.results.rounds import Side
+from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.hosts.local import local_host
 from tailwatch_workers.hosts.remote import Access, Remote, clean_remote, remote_hosts
 from tailwatch_workers.hosts.ssh import Endpoint, timeout_seconds
 from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
+from tailwatch_workers.measuring.deployments import await_teardown
 
 # In SSH timeouts, so ten minutes by default. Hosts that have answered before get only one.
 BOOT_TIMEOUTS = 30
@@ -43,6 +48,13 @@ def connect(lease: Lease, report: Callable[[str], None] | None = None) -> Iterat
         )
     with connecting as hosts:
         yield hosts
+
+
+def await_teardowns(lease: Lease) -> None:
+    """Connecting ends an earlier worker's deployments, whose teardowns then start by themselves."""
+    with suppress(TailwatchError), connect(lease) as hosts:
+        for side in get_args(Side):
+            await_teardown(hosts.target, side, lease.teardown_seconds * SECOND)
 
 
 def clean(lease: Lease) -> list[str]:
@@ -99,10 +111,11 @@ def _place(host: LeasedHost) -> _Place:
 
 
 def _by_role(outputs: Outputs, hosts: dict[_Place, Host]) -> Hosts:
-    return Hosts(
-        target=next(hosts[_place(each)] for each in outputs.hosts if each.role == "target"),
-        generators=[hosts[_place(each)] for each in outputs.hosts if each.role == "generator"],
+    target, generators, builder = (
+        [hosts[_place(each)] for each in outputs.hosts if each.role == role]
+        for role in ("target", "generator", "builder")
     )
+    return Hosts((target or generators)[0], generators, next(iter(builder), None))
 
 
 def _access(outputs: Outputs, private_key: str) -> Access:
@@ -118,8 +131,10 @@ def _endpoint(name: str, host: Bastion | LeasedHost) -> Endpoint:
 
 def _remotes(outputs: Outputs, lease_id: str) -> dict[_Place, Remote]:
     remotes: dict[_Place, Remote] = {}
-    for number, host in enumerate(sorted(outputs.hosts, key=lambda each: each.role != "target")):
-        endpoint = _endpoint(f"generator-{number}" if number else "target", host)
+    numbers = count(1)
+    for host in sorted(outputs.hosts, key=lambda each: each.role, reverse=True):
+        name = f"generator-{next(numbers)}" if host.role == "generator" else host.role
+        endpoint = _endpoint(name, host)
         # A folder of our own, so that cleaning spares whatever else work_dir holds.
         directory = f"{host.work_dir}/lease-{lease_id[:8]}"
         remote = Remote(endpoint, host.private_address, directory, host.instance_type)

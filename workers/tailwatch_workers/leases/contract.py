@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from tailwatch.errors import TailwatchError
 from tailwatch.spec.section import matching
 
-MAX_HOSTS = 65
+MAX_HOSTS = 66
 
 
 def _public_key(line: str) -> str:
@@ -33,7 +33,7 @@ class Bastion(BaseModel):
 
 
 class LeasedHost(BaseModel):
-    role: Literal["target", "generator"]
+    role: Literal["target", "generator", "builder"]
     transport: Literal["ssh", "local"]
     address: Address
     port: Port | None = None
@@ -59,14 +59,20 @@ class Outputs(BaseModel):
     @model_validator(mode="after")
     def _hosts_fit_together(self) -> Self:
         roles = [host.role for host in self.hosts]
-        if roles.count("target") != 1 or "generator" not in roles:
-            raise ValueError("hosts must list one target and at least one generator")
+        if "generator" not in roles or max(roles.count("target"), roles.count("builder")) > 1:
+            raise ValueError("hosts must list a generator, and at most one target and one builder")
         if len({host.transport for host in self.hosts}) > 1:
             raise ValueError("hosts must all have the same transport")
         places = [(h.address, h.port, h.work_dir) for h in self.hosts if h.role == "generator"]
         if len(set(places)) < len(places):
             raise ValueError("hosts lists one generator twice")
         return self
+
+    def require_target(self) -> None:
+        if all(host.role != "target" for host in self.hosts):
+            raise TailwatchError(
+                "The module's outputs break the fleet contract: no host is the target"
+            )
 
     @classmethod
     def read(cls, outputs: object) -> Self:

@@ -69,6 +69,8 @@ def _apply(claim: Claim[Lease]) -> None:
             raise TailwatchError(f"The apply was cut short {MAX_APPLY_ATTEMPTS} times.")
         outputs = provisioner.apply()
         given = Outputs.read(outputs)
+        if lease.with_target:
+            given.require_target()
     except TailwatchError as error:
         with claim.writing():
             lease.store(state=LeaseState.FAILED, error=provisioner.redact(str(error)))

@@ -9,9 +9,9 @@ from django.conf import settings
 from tailwatch import resources
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState, Tool
+from tailwatch_workers.hosts.redacting import Redactor
 from tailwatch_workers.leases import state
-from tailwatch_workers.leases.connecting import clean
-from tailwatch_workers.leases.secrets import Redactor
+from tailwatch_workers.leases.connecting import await_teardowns, clean
 from tailwatch_workers.leases.sweeping import sweep
 from tailwatch_workers.leases.terraform import Report, Terraform, TerraformError, terraform_for
 
@@ -30,6 +30,8 @@ class Provisioner:
 
     def destroy(self) -> None:
         lease = self._lease
+        if lease.teardown_seconds:
+            await_teardowns(lease)
         # Machines that outlive the lease must be left as they were found.
         for warning in clean(lease) if lease.outputs else []:
             self._report(self.redact(warning))
@@ -67,11 +69,12 @@ class Provisioner:
             state.database_env(),
             offered={
                 "lease_id": lease.id,
-                "expires_at": f"{lease.expires_at:%Y-%m-%dT%H:%M:%SZ}",
+                "expires_at": f"{lease.last_moment:%Y-%m-%dT%H:%M:%SZ}",
                 "public_key": lease.public_key,
                 "generators": lease.generators,
                 "host_private_key": lease.host_private_key,
                 "host_public_key": lease.host_public_key,
+                "with_target": str(lease.with_target).lower(),
                 "slot": lease.slot,
                 "agent": resources.binary("tailwatch-agent"),
                 "work_root": settings.HOME / "leases",

@@ -14,8 +14,8 @@ from typing import IO, Any
 
 from tailwatch import resources
 from tailwatch.errors import TailwatchError
+from tailwatch_workers.hosts.redacting import Redactor, secrets_in
 from tailwatch_workers.leases.output import Output
-from tailwatch_workers.leases.secrets import Redactor, secrets_in
 
 DEADLINE_MS = 30 * 60 * 1000
 # Time for Terraform to save its state when it is interrupted.

@@ -2,47 +2,90 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
-from tailwatch.results.rounds import Round, Side, Trial
+from tailwatch.results.rounds import Problem, Round, Side, Trial
 from tailwatch.spec.quantities import MINUTE
 from tailwatch.spec.scenario import Scenario
-from tailwatch_workers.hosts.host import Hosts
-from tailwatch_workers.measuring.builds import Builds
+from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring.driving import Driver, Window
 from tailwatch_workers.measuring.failures import GeneratorError
 from tailwatch_workers.measuring.generator import Schedule
+from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
+from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
+from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
-from tailwatch_workers.measuring.targets import Installed, start_target
+from tailwatch_workers.measuring.targets import RunningTarget, Stage
 
 MAX_ATTEMPTS = 3
 # A repeat cannot mend these, and no figure from such a trial means anything.
 _LASTING_FAULTS = {"ports", "descriptors"}
-_COPY = 'mkdir -p "$2"; cp -a --reflink=auto "$1/." "$2"'
+_RESTARTED = Problem(
+    code="restarted",
+    message="The target was started afresh, since the soak's worker had stopped.",
+    invalidates=False,
+)
+
+
+@dataclass
+class _Notes:
+    """A round, while it is being measured."""
+
+    host: Host
+    seed: int
+    order: list[Side]
+    trials: dict[Side, Trial] = field(default_factory=dict)
+    windows: list[Window] = field(default_factory=list)
+    service_version: str = ""
+
+    def __post_init__(self) -> None:
+        self._began, self._ticks = time.monotonic(), self.host.cpu_ticks()
+
+    def as_round(self, name: str, choice: Choice) -> Round:
+        stolen, ticks = (
+            now - was for now, was in zip(self.host.cpu_ticks(), self._ticks, strict=True)
+        )
+        return Round(
+            scenario=name,
+            pairing=choice.pairing,
+            slice_ns=choice.slice_ns,
+            seed=self.seed,
+            order=self.order,
+            seconds=time.monotonic() - self._began,
+            steal=stolen / max(1, ticks),
+            clock_uncertainty_ns=max(window.clock_uncertainty_ns for window in self.windows),
+            problems=[problem for window in self.windows for problem in window.problems],
+            service_version=self.service_version,
+            trials=self.trials,
+        )
 
 
 class Bench:
     def __init__(
-        self, hosts: Hosts, report: Callable[[str], None], seed: int | None = None
+        self,
+        hosts: Hosts,
+        report: Callable[[str], None],
+        provisions: Provisions = NO_PROVISIONS,
+        seed: int | None = None,
     ) -> None:
         self._hosts = hosts
         self._report = report
+        self._provisions = provisions
         self._random = random.Random(seed)
-        self._builds = Builds(hosts.target, report)
+        self._installer = Installer(hosts, provisions, report)
         self._driver = Driver(hosts)
         self._sides: dict[Side, Installed] = {}
 
-    def install(self, sources: Mapping[Side, Source]) -> None:
-        """Build each side, and give it a folder. The names are of one length, as paths are."""
-        host, self._sides = self._hosts.target, {}
-        # Head goes first: if both are broken, its author wants to hear about head.
-        for side in sorted(sources, reverse=True):
-            tree = self._builds.tree_of(sources[side])
-            host.remove(host.dir / side)
-            host.shell("copy", _COPY, tree, host.dir / side)
-            self._sides[side] = Installed(sources[side], side, host.dir / side)
+    def install(self, sources: Mapping[Side, Source], label: str = "") -> None:
+        """Build each side, and give it a folder. Those that it has under `label` are kept."""
+        for host in self._hosts.all:
+            host.hide(secret.value for secret in self._provisions.secrets.known.values())
+        self._sides = {}
+        self._sides = self._installer.install(sources, label)
 
     def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""
@@ -56,64 +99,80 @@ class Bench:
                 break
             if attempt < MAX_ATTEMPTS:
                 self._report(f"Repeating a round: {faults[0].message}")
-        for fault in faults:
-            if fault.code in _LASTING_FAULTS:
-                raise GeneratorError(f"The generator could not make the load: {fault.message}")
+        _require_load(result)
         return result.model_copy(update={"seconds": seconds, "attempts": attempt})
+
+    @contextmanager
+    def soaking(self, name: str, scenario: Scenario, done: int) -> Iterator[Iterator[Round]]:
+        """One start of head, and as many windows on it as are taken. Each is a round."""
+
+        def windows(running: Mapping[Side, RunningTarget]) -> Iterator[Round]:
+            each, problems = scenario, [_RESTARTED] if done else []
+            while True:
+                notes, choice = self._begin(), Choice("sequential")
+                self._drive(running, each, choice, notes)
+                measured = notes.as_round(name, choice)
+                _require_load(measured)
+                yield measured.model_copy(update={"problems": problems + measured.problems})
+                each, problems = scenario.model_copy(update={"warmup": 0}), []
+
+        with self._hosts.reserved(self._say_waiting):
+            self._provisions.expect((scenario.windows - done) * scenario.longest_window)
+            with self._started(["head"], scenario) as running:
+                yield windows(running)
 
     def _say_waiting(self) -> None:
         self._report("Waiting for another measurement on this machine")
 
-    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
-        began, (stolen_before, ticks_before) = time.monotonic(), self._hosts.target.cpu_ticks()
+    def _begin(self) -> _Notes:
         order = self._random.sample(sorted(self._sides), len(self._sides))
-        seed = self._random.getrandbits(31)
-        slice_ns = choice.slice_ns
-        trials: dict[Side, Trial] = {}
-        windows: list[Window] = []
-        for sides in [order] if slice_ns else [[side] for side in order]:
-            trials |= self._trials(sides, scenario, choice, seed, windows)
-        stolen, ticks = self._hosts.target.cpu_ticks()
-        return Round(
-            scenario=name,
-            pairing=choice.pairing,
-            slice_ns=slice_ns,
-            seed=seed,
-            order=order,
-            seconds=time.monotonic() - began,
-            steal=(stolen - stolen_before) / max(1, ticks - ticks_before),
-            clock_uncertainty_ns=max(window.clock_uncertainty_ns for window in windows),
-            problems=[problem for window in windows for problem in window.problems],
-            trials=trials,
-        )
+        return _Notes(self._hosts.target, self._random.getrandbits(31), order)
 
-    def _trials(
+    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
+        notes = self._begin()
+        for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
+            with self._started(sides, scenario) as running:
+                self._drive(running, scenario, choice, notes)
+        return notes.as_round(name, choice)
+
+    @contextmanager
+    def _started(
+        self, sides: Sequence[Side], scenario: Scenario
+    ) -> Iterator[dict[Side, RunningTarget]]:
+        host, targets = self._hosts.target, [s.source.spec.target for s in self._sides.values()]
+        beside = any(each.upstream or each.helpers for each in targets)
+        placement = partial(self._driver.placement, scenario=scenario, upstream=beside)
+        drain = max(load.timeout for load in scenario.load)
+        window = 2 * (scenario.warmup + scenario.duration + drain) + 5 * MINUTE
+        lifetime = scenario.windows * window + sum(each.longest_preparation for each in targets)
+        stage = Stage(self._hosts, scenario, placement, lifetime, self._provisions)
+        with ExitStack() as stack:
+            running = {side: stack.enter_context(stage.start(self._sides[side])) for side in sides}
+            if any(each.process for each in running.values()):
+                stack.enter_context(host.stopping("awake"))
+                keep_awake = (host.places.binaries / "tailwatch-agent", "keep-awake")
+                host.spawn("awake", keep_awake, cpus=placement(host).target, deadline_ns=lifetime)
+            yield running
+
+    def _drive(
         self,
-        sides: list[Side],
+        running: Mapping[Side, RunningTarget],
         scenario: Scenario,
         choice: Choice,
-        seed: int,
-        windows: list[Window],
-    ) -> dict[Side, Trial]:
-        host = self._hosts.target
-        upstream = any(each.source.spec.target.upstream for each in self._sides.values())
-        placement = self._driver.placement(host, scenario, upstream=upstream)
-        drain = max(load.timeout for load in scenario.load)
-        lifetime = 2 * (scenario.warmup + scenario.duration + drain) + 5 * MINUTE
-        with ExitStack() as stack:
-            running = {
-                side: stack.enter_context(
-                    start_target(host, self._sides[side], placement, lifetime)
-                )
-                for side in sides
-            }
-            stack.enter_context(host.stopping("awake"))
-            keep_awake = (host.places.binaries / "tailwatch-agent", "keep-awake")
-            host.spawn("awake", keep_awake, cpus=placement.target, deadline_ns=lifetime)
-            # Shuffled again, so that starting first and being the generator's first are unrelated.
-            driven = self._random.sample(sides, len(sides))
-            targets = [running[side] for side in driven]
-            schedule = Schedule(scenario, [each.origin for each in targets], choice.slice_ns, seed)
-            window = self._driver.drive(targets, schedule, rest=choice.rests)
-        windows.append(window)
-        return dict(zip(driven, window.trials, strict=True))
+        notes: _Notes,
+    ) -> None:
+        # Shuffled again, so that starting first and being the generator's first are unrelated.
+        driven = self._random.sample(list(running), len(running))
+        targets = [running[side] for side in driven]
+        destinations = [each.destination for each in targets]
+        schedule = Schedule(scenario, destinations, choice.slice_ns, notes.seed)
+        window = self._driver.drive(targets, schedule, rest=choice.rests)
+        notes.windows.append(window)
+        notes.trials |= zip(driven, window.trials, strict=True)
+        notes.service_version = targets[0].version
+
+
+def _require_load(measured: Round) -> None:
+    for problem in measured.problems:
+        if problem.invalidates and problem.code in _LASTING_FAULTS:
+            raise GeneratorError(f"The generator could not make the load: {problem.message}")

@@ -1,26 +1,39 @@
-"""Builds, cached on the host by commit, recipe and machine image."""
+"""Builds, cached by commit, recipe and machine image."""
 
 import hashlib
 import json
-import tempfile
-from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import PurePosixPath
+from typing import IO
 
-from tailwatch.git import GitError
-from tailwatch.spec.model import Build
-from tailwatch.spec.quantities import SECOND
-from tailwatch.submodules import write_source
-from tailwatch_workers.hosts.host import Host
+from tailwatch.spec.build import Build, commit_variables
+from tailwatch.spec.references import Scope
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.measuring import build_scripts
+from tailwatch_workers.measuring.build_scripts import BUILT, OUTPUTS
+from tailwatch_workers.measuring.caches import Caches, workshop_of
 from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.filling import Filler
+from tailwatch_workers.measuring.jobs import Job
+from tailwatch_workers.measuring.provisions import Prebuilt, Provisions
 from tailwatch_workers.measuring.setups import set_up, setup_recipe
+from tailwatch_workers.measuring.shipping import (
+    MAX_ARCHIVE_BYTES,
+    send_artifact,
+    send_source,
+    send_spec_files,
+    spooled,
+)
 from tailwatch_workers.measuring.sources import Source
 
 # Enough for a bisection of thousands of commits.
 CACHED_BUILDS = 24
+# A shorter secret could be in a program by chance.
+SHORTEST_SOUGHT_SECRET = 12
 
 _NO_BUILD = Build(run=":")
-_BUILT = "built"
 _TOOLCHAIN_VARIABLES = (
     *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
     *("RUSTFLAGS", "RUSTUP_TOOLCHAIN", "GOFLAGS", "JAVA_HOME"),
@@ -32,76 +45,145 @@ for tool in cc c++ clang ld go java node python3; do
 done
 rustc --version 2>/dev/null || true
 """
-# It builds in its final place, since outputs such as virtual environments hold their own path.
-_BUILD = f"""
-mkdir -p "$1"; cd "$1"
-exec 9>lock; flock 9
-if [ -e {_BUILT} ]; then exit 0; fi
-if [ -e tree ]; then chmod -R u+w tree; rm -rf tree; fi
-mkdir tree; tar -xf "$2" -C tree --no-same-owner; rm "$2"
-(cd tree && exec /bin/sh -ec "$3" 9>&-)
-touch {_BUILT}
-"""
+
+_Send = Callable[[PurePosixPath], None]
+"""Puts an archive at this path on the host, to be unpacked over the commit's files."""
 
 
 class Builds:
-    def __init__(self, host: Host, report: Callable[[str], None]) -> None:
-        self._host = host
+    def __init__(self, hosts: Hosts, provisions: Provisions, report: Callable[[str], None]) -> None:
+        self._hosts = hosts
+        self._provisions = provisions
         self._report = report
+        self._images: dict[Host, list[object]] = {}
 
-    @cached_property
-    def _image(self) -> list[object]:
-        machine = self._host.machine
-        flags = [machine.env.get(name) for name in _TOOLCHAIN_VARIABLES]
-        toolchain = self._host.shell("toolchain", _DESCRIBE_TOOLCHAIN)
-        return [machine.arch, machine.cpu_model, machine.os_image, toolchain, flags]
+    def tree_of(self, source: Source, prebuilt: Prebuilt | None = None) -> PurePosixPath:
+        """The folder on the target's host that holds the commit, built."""
+        target, recipe = self._hosts.target, source.spec.build or _NO_BUILD
+        builder = self._hosts.builder or target if recipe.outputs else target
+        for host in dict.fromkeys([target, builder]):
+            if set_up(host, source, self._provisions, self._report):
+                self._images.pop(host, None)  # It may have installed a compiler.
+        key = self._key(builder, source, recipe, prebuilt)
+        folder = target.places.cache / key
+        caches = Caches(builder, recipe.caches, self._provisions.store, self._report)
 
-    def tree_of(self, source: Source) -> PurePosixPath:
-        """The folder that holds the commit, built. A build already under way is joined."""
-        recipe = source.spec.build or _NO_BUILD
-        if set_up(self._host, source, self._report):
-            vars(self).pop("_image", None)  # It may have installed a compiler.
-        parts = [source.commit, setup_recipe(source), recipe.run, recipe.env, self._image]
-        identity = json.dumps(parts, sort_keys=True)
-        folder = self._host.places.cache / hashlib.sha256(identity.encode()).hexdigest()[:24]
-        if _BUILT in self._host.entries(folder):
-            self._host.shell("touch", 'touch "$1"', folder)
-            return folder / "tree"
+        def send_prebuilt(path: PurePosixPath) -> None:
+            if prebuilt and prebuilt.open and source.spec.artifact:
+                send_artifact(builder, source.commit, prebuilt, source.spec.artifact.name, path)
 
-        name = f"build-{folder.name}"
-        self._report(f"Building {source.commit[:10]}")
-        if not self._host.is_running(name):
-            self._evict()
-            self._start(name, source, recipe, folder)
-        while (status := self._host.wait(name, 30 * SECOND)).state == "running":
-            self._report(f"Still building {source.commit[:10]}")
-        if status.code != 0:
-            log = self._host.log_tail(self._host.log_path(name))
-            self._host.remove(folder)
-            raise CommitError(source.commit, f"the build {status.ending()}", log)
+        if BUILT in target.entries(folder):
+            target.shell("touch", 'touch "$1"', folder)
+        elif recipe.outputs:
+            made = builder.places.cache / f"{key}-outputs"
+            if not (outputs := self._stored(key)):
+                if OUTPUTS not in builder.entries(made):
+                    self._build(builder, source, recipe, made, send_prebuilt)
+                outputs = self._collect(builder, source, made / OUTPUTS, key)
+            with outputs:
+                self._build(
+                    target, source, _NO_BUILD, folder, partial(target.write, content=outputs)
+                )
+            builder.remove(made)
+        else:
+            self._build(target, source, recipe, folder, send_prebuilt)
+        caches.save()
         return folder / "tree"
 
-    def _start(self, name: str, source: Source, recipe: Build, folder: PurePosixPath) -> None:
-        remote_archive = self._host.dir / f"{name}.tar"
-        with tempfile.TemporaryDirectory() as scratch:
-            archive = Path(scratch, "source.tar")
-            try:
-                write_source(source.repository, source.commit, archive)
-            except GitError as error:
-                raise CommitError(source.commit, str(error).rstrip(".")) from error
-            with archive.open("rb") as stream:
-                self._host.write(remote_archive, stream)
-        self._host.spawn(
-            name,
-            ["/bin/sh", "-ec", _BUILD, "build", folder, remote_archive, recipe.run],
-            # The ceiling keeps a build's git commands out of any repository above the cache.
-            env={"TAILWATCH_COMMIT": source.commit, "GIT_CEILING_DIRECTORIES": str(folder)}
-            | recipe.env,
-            deadline_ns=recipe.timeout,
-            detached=True,
-        )
+    def _key(self, host: Host, source: Source, recipe: Build, prebuilt: Prebuilt | None) -> str:
+        if host not in self._images:
+            machine = host.machine
+            flags = [machine.env.get(name) for name in _TOOLCHAIN_VARIABLES]
+            tools = host.shell("toolchain", _DESCRIBE_TOOLCHAIN)
+            self._images[host] = [machine.arch, machine.cpu_model, machine.os_image, tools, flags]
+        parts: list[object] = [source.commit, setup_recipe(source), recipe.run, recipe.env]
+        parts.append(self._images[host])
+        artifact = source.spec.artifact
+        parts += [recipe.outputs] if recipe.outputs else []
+        parts += [prebuilt.digest, prebuilt.name, artifact.name] if prebuilt and artifact else []
+        parts += [source.spec_files.tree] if source.spec_files and _reads_spec_files(recipe) else []
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
-    def _evict(self) -> None:
-        cache = self._host.places.cache
-        for name in self._host.entries(cache)[CACHED_BUILDS - 1 :]:
-            self._host.remove(cache / name)
+    def _stored(self, key: str) -> IO[bytes] | None:
+        store = self._provisions.store
+        if store and (archive := store.open(f"outputs/{key}")):
+            self._report("Using the outputs of an earlier build")
+            return archive
+        return None
+
+    def _collect(self, builder: Host, source: Source, path: PurePosixPath, key: str) -> IO[bytes]:
+        store, chunks = self._provisions.store, builder.chunks(path, MAX_ARCHIVE_BYTES)
+        try:
+            if not (store and store.writable):
+                return spooled(chunks)
+            store.put(f"outputs/{key}", chunks)
+        except HostError as error:
+            if error.code != "too_large":
+                raise
+            limit = f"{MAX_ARCHIVE_BYTES // 2**30} GiB"
+            raise CommitError(source.commit, f"the build's outputs are over {limit}") from error
+        archive = store.open(f"outputs/{key}")
+        assert archive is not None
+        return archive
+
+    def _build(
+        self, host: Host, source: Source, recipe: Build, folder: PurePosixPath, send: _Send
+    ) -> None:
+        name, is_built = f"build-{folder.name}", recipe is not _NO_BUILD
+        incoming = host.dir / "incoming" / name
+
+        def start() -> None:
+            host.remove(incoming)
+            send(incoming / "2.tar")
+            send_source(host, source, incoming / "1.tar")
+            for old in host.entries(host.places.cache)[CACHED_BUILDS - 1 :]:
+                host.remove(host.places.cache / old)
+            self._spawn(host, name, source, recipe, folder, incoming)
+
+        doing = f"{'building' if is_built else 'unpacking'} {source.commit[:10]}"
+        noun = "the build" if is_built else "unpacking"
+        job = Job(host, name, source.commit, noun, doing, recipe.timeout)
+        try:
+            job.run(start, self._provisions, self._report)
+        except CommitError:
+            host.remove(folder)
+            raise
+
+    def _spawn(
+        self,
+        host: Host,
+        name: str,
+        source: Source,
+        recipe: Build,
+        folder: PurePosixPath,
+        incoming: PurePosixPath,
+    ) -> None:
+        caches = Caches(host, recipe.caches, self._provisions.store, self._report)
+        caches.restore()
+        workshop = workshop_of(host)
+        top = workshop if recipe.outputs else folder
+        # The ceiling keeps a build's git commands out of any repository above the cache.
+        variables = {"GIT_CEILING_DIRECTORIES": str(top)} | commit_variables(source.commit)
+        if _reads_spec_files(recipe):
+            variables["SPEC_DIR"] = str(send_spec_files(host, source) or top / "tree")
+        secrets = self._provisions.secrets
+        filler = Filler(host, source.commit, secrets, Scope.BUILD, incoming / "secrets", variables)
+        env = filler.having(caches.variables).with_env(recipe.env).variables
+        if patterns := _patterns(list(filler.used.values())):
+            host.write(filler.secret_folder / ".patterns", patterns)
+        script = build_scripts.FOR_OUTPUTS if recipe.outputs else build_scripts.IN_PLACE
+        cache_root = workshop / "caches" if recipe.caches else ""
+        arguments = [folder, incoming, recipe.run, cache_root, workshop, " ".join(recipe.outputs)]
+        argv = ["/bin/sh", "-ec", script, "build", *map(str, arguments)]
+        host.spawn(name, argv, env=env, deadline_ns=recipe.timeout, detached=True)
+
+
+def _reads_spec_files(recipe: Build) -> bool:
+    """Otherwise a change to a scenario in a second repository would cost every build again."""
+    return any("SPEC_DIR" in text for text in (recipe.run, *recipe.env.values()))
+
+
+def _patterns(secrets: Sequence[str]) -> bytes:
+    """For grep: each one's longest line, since a key's first and last are in every TLS library."""
+    lines = {max(secret.splitlines() or [""], key=len).strip() for secret in secrets}
+    return "".join(f"{line}\n" for line in lines if len(line) >= SHORTEST_SOUGHT_SECRET).encode()

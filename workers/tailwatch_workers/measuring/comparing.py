@@ -4,7 +4,8 @@ It keeps no state, so a worker can resume from stored rounds.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from itertools import groupby
 from statistics import fmean
 
 from tailwatch.results.comparison import ComparisonResult, ScenarioSummary
@@ -23,17 +24,26 @@ def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
     return [Standing.of(name, plan, rounds) for name in plan.scenarios]
 
 
-def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Iterator[Round]:
+def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[Round, None, None]:
     """Scenarios take turns, so that each one's rounds are spread over the machine's moods."""
     rounds = list(so_far)
     while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
-        rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
-        yield rounds[-1]
+        if not behind.scenario.soak:
+            rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
+            yield rounds[-1]
+            continue
+        with bench.soaking(behind.name, behind.scenario, len(behind.rounds)) as windows:
+            while not Standing.of(behind.name, plan, rounds).finished:
+                window = next(windows)
+                rounds.append(window.lean())
+                yield window
 
 
 def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
     standing = Standing.of(rounds[-1].scenario, plan, rounds)
+    if standing.scenario.soak:
+        return f"{standing.name}: window {len(standing.rounds)} of {standing.scenario.windows}"
     if not standing.rounds and standing.choice.slice_ns:
         return f"{standing.name}: slices of {format_duration(standing.choice.slice_ns)} from now on"
     if not standing.rounds:
@@ -49,6 +59,8 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
     errors = [f"{each.name}: {note}" for each in scenarios if (note := each.error_note())]
     verdict = overall(metric.verdict for metric in metrics) if metrics else None
     failed = bool(errors) and not plan.paired
+    versions = [version for version, _ in groupby(each.service_version for each in rounds)]
+    changed = [f"The service's version changed meanwhile: {', '.join(versions[:5])}."]
     return ComparisonResult(
         base=base,
         head=head,
@@ -68,7 +80,9 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
             for each in scenarios
         ],
         steal=fmean(each.steal for each in rounds) if rounds else 0,
-        warnings=[warning for each in scenarios for warning in _warnings(each)],
+        service_version=versions[-1] if versions else "",
+        warnings=[warning for each in scenarios for warning in _warnings(each)]
+        + (changed if len(versions) > 1 else []),
     )
 
 

@@ -12,8 +12,13 @@ from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host, Hosts, Sample
 from tailwatch_workers.measuring.generator import Figures, Generator, Report, Schedule
 from tailwatch_workers.measuring.placement import Placement, place
-from tailwatch_workers.measuring.targets import RunningTarget
-from tailwatch_workers.measuring.trials import Observed, make_trial, reading_times
+from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
+from tailwatch_workers.measuring.trials import (
+    Observed,
+    make_trial,
+    reading_times,
+    seen_from_outside,
+)
 
 # Time for the generators to start and connect before their common instant.
 FIRST_LEAD_NS = 30 * MILLISECOND
@@ -52,7 +57,7 @@ class Driver:
         return [each for each in self._hosts.generators if each.shares_cpus_with(host)]
 
     def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, *, rest: bool) -> Window:
-        host, names = self._hosts.target, [target.name for target in targets]
+        host, names = self._hosts.target, [each.process for each in targets if each.process]
         generators = self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
         offsets = clocks.offsets
@@ -65,28 +70,29 @@ class Driver:
             at_start = host.sample_at(names, start + offsets[host] + schedule.warmup_ns)
             at_end = host.sample_at(names, start + offsets[host] + schedule.total_ns)
             window = start + offsets[host] + schedule.warmup_ns
-            times = reading_times(schedule.scenario.duration)
+            times = reading_times(schedule.scenario.duration) if names else ()
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             for generator, instant in zip(generators, due, strict=True):
-                stack.enter_context(generator.host.stopping(generator.name))
-                generator.start(schedule, instant)
-            reports = [generator.finish(schedule) for generator in generators]
+                stack.enter_context(generator.running(schedule, instant))
+            reports = [_finish(generator, schedule, targets[0]) for generator in generators]
         first, last = at_start(), at_end()
         resting = self._rest(names, schedule, offsets[host]) if rest else None
 
         trials = []
         for index, target in enumerate(targets):
-            figures = [report.sides[index] for report in reports]
-            _require_health(target, figures)
+            figures, endpoint = [report.sides[index] for report in reports], target.endpoint
+            target.require_helpers()
+            _require_health(endpoint, figures)
             observed = Observed(
-                target.usage_in(first),
-                target.usage_in(last),
-                _cores_used(target, *resting) if resting else None,
-                target.startup_ns,
-                target.capacity,
-                [(at, target.usage_in(sample())) for at, sample in midway.items()],
+                endpoint.usage_in(first),
+                endpoint.usage_in(last),
+                _cores_used(endpoint, *resting) if resting else None,
+                endpoint.startup_ns,
+                endpoint.capacity,
+                [(at, endpoint.usage_in(sample())) for at, sample in midway.items()],
             )
-            trials.append(make_trial(list(zip(generators, figures, strict=True)), observed))
+            trial = make_trial(list(zip(generators, figures, strict=True)), observed)
+            trials.append(trial if target.process else seen_from_outside(trial))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         return Window(trials, self._problems(reports, delay, schedule), clocks.uncertainty_ns)
 
@@ -122,12 +128,21 @@ class Driver:
         return problems
 
 
-def _cores_used(target: RunningTarget, before: Sample, after: Sample) -> float:
+def _finish(generator: Generator, schedule: Schedule, first: RunningTarget) -> Report:
+    report = generator.finish(schedule)
+    if report.stopped_as:
+        share = f"{100 * (first.destination.stops_at_error_rate or 0):g}%"
+        cause = f"more than {share} of the requests {report.stopped_as}"
+        raise first.endpoint.failure(f"gets no more load, as {cause}")
+    return report
+
+
+def _cores_used(target: Endpoint, before: Sample, after: Sample) -> float:
     cpu_ns = target.usage_in(after).cpu_ns - target.usage_in(before).cpu_ns
     return max(0, cpu_ns) / max(1, after.unix_ns - before.unix_ns)
 
 
-def _require_health(target: RunningTarget, figures: Sequence[Figures]) -> None:
+def _require_health(target: Endpoint, figures: Sequence[Figures]) -> None:
     counts = [each.counts for each in figures]
     if any(count.completed < count.sent for count in counts):
         target.require_answer()

@@ -6,10 +6,13 @@ from tailwatch.errors import TailwatchError
 class CommitError(TailwatchError):
     """The commit's own fault: it did not build, start or keep answering."""
 
-    def __init__(self, commit: str, what: str, log_tail: str = "") -> None:
+    def __init__(self, commit: str, what: str, log_tail: str = "", *, named: bool = True) -> None:
+        """An observation of a running service is not `named`, since its id means nothing."""
         log = f"\nThe end of its log:\n{log_tail}" if log_tail.strip() else ""
-        super().__init__(f"Commit {commit[:10]}: {what}.{log}")
+        where = f"Commit {commit[:10]}: " if named and commit.isalnum() else ""
+        super().__init__(f"{where}{what}.{log}")
         self.commit = commit
+        self.what = what
 
 
 class GeneratorError(TailwatchError):

@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,11 +12,22 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tailwatch.results.rounds import Problem
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Load, Scenario
+from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import GeneratorError
 
 MAX_REPORT_BYTES = 32 * 2**20
 HTTP2_STREAMS = 100
+# So that one unlucky request in a short trial does not stop it.
+ERRORS_ALWAYS_BORNE = 3
+
+_ERROR_COUNTERS = {
+    "benchmark.http_4xx": "were answered with 4xx",
+    "benchmark.http_5xx": "were answered with 5xx",
+    "benchmark.pool_connection_failure": "could not connect",
+    "benchmark.stream_resets": "were reset",
+    "upstream_rq_timeout": "timed out",
+}
 
 
 class Counts(BaseModel):
@@ -50,6 +62,23 @@ class Report(BaseModel):
     started_unix_ns: int
     validity: Validity
     sides: list[Figures]
+    failure_predicate: str | None = None
+
+    @property
+    def stopped_as(self) -> str | None:
+        """What too many requests did, if that ended the load."""
+        return self.failure_predicate and _ERROR_COUNTERS[self.failure_predicate.partition(":")[0]]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """One side, as each load of a scenario reaches it."""
+
+    base_urls: Sequence[str]
+    header_files: Sequence[bytes] = field(repr=False)
+    authorities: Mapping[Host, str | None] = field(default_factory=dict)
+    """The file on each generator's host that the side's certificate is checked against."""
+    stops_at_error_rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,17 +86,17 @@ class Schedule:
     """What all generators of a trial share, so that they start and switch sides together."""
 
     scenario: Scenario
-    origins: Sequence[str]
+    sides: Sequence[Destination]
     slice_ns: int | None
     seed: int
 
     @property
     def warmup_ns(self) -> int:
-        return len(self.origins) * self.scenario.warmup
+        return len(self.sides) * self.scenario.warmup
 
     @property
     def total_ns(self) -> int:
-        return len(self.origins) * (self.scenario.warmup + self.scenario.duration)
+        return len(self.sides) * (self.scenario.warmup + self.scenario.duration)
 
 
 @dataclass(frozen=True)
@@ -93,7 +122,30 @@ class Generator:
             return 0
         return round(self.host_index * SECOND / self.load.rps)
 
-    def start(self, schedule: Schedule, start_at_unix_ns: int) -> None:
+    @contextmanager
+    def running(self, schedule: Schedule, start_at_unix_ns: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            headers = [side.header_files[self.load_index] for side in schedule.sides]
+            flags = [
+                f"--{option}-header-file={stack.enter_context(self._private_file(option, text))}"
+                for option, text in zip(("request", "versus"), headers, strict=False)
+                if any(headers)
+            ]
+            stack.enter_context(self.host.stopping(self.name))
+            self._start(schedule, [f"--start-at={start_at_unix_ns}", *flags])
+            yield
+
+    @contextmanager
+    def _private_file(self, suffix: str, content: bytes) -> Iterator[str]:
+        path = self.host.dir / f"{self.name}.{suffix}"
+        self.host.write(path, content)
+        try:
+            yield str(path)
+        finally:
+            with suppress(HostError):
+                self.host.remove(path)
+
+    def _start(self, schedule: Schedule, flags: Sequence[str]) -> None:
         if self.load.body is not None:
             self.host.write(self.host.dir / f"{self.name}.body", self.load.body.encode())
         self.host.write(self.host.dir / f"{self.name}.json", b"")
@@ -101,8 +153,9 @@ class Generator:
             self.name,
             [
                 self.host.places.binaries / "tailwatch-load",
-                f"--start-at={start_at_unix_ns}",
+                *flags,
                 *self._load_flags(),
+                *self._caution_flags(schedule),
                 *self._schedule_flags(schedule),
             ],
             cpus=sorted(set(self.cpus)),
@@ -112,15 +165,16 @@ class Generator:
 
     def finish(self, schedule: Schedule) -> Report:
         status = self.host.wait(self.name, self._deadline(schedule) + MINUTE)
-        if status.code != 0:
+        content = self.host.read(self.host.dir / f"{self.name}.json", MAX_REPORT_BYTES)
+        # With a report, a status of 1 means that it stopped on errors.
+        if status.code != 0 and not (status.code == 1 and content):
             log = self.host.log_tail(self.host.log_path(self.name))
             raise GeneratorError(f"The generator {status.ending()}: {log}")
-        content = self.host.read(self.host.dir / f"{self.name}.json", MAX_REPORT_BYTES)
         try:
             report = Report.model_validate_json(content)
         except ValidationError as error:
             raise GeneratorError(f"The generator's report is malformed: {error}") from error
-        if len(report.sides) != len(schedule.origins):
+        if len(report.sides) != len(schedule.sides):
             raise GeneratorError("The generator's report lacks a side")
         return report
 
@@ -139,7 +193,6 @@ class Generator:
             f"--max-active-requests={connections * streams}",
             f"--protocol={load.protocol}",
             f"--request-method={load.method}",
-            *(f"--request-header={name}: {value}" for name, value in load.headers.items()),
             f"--timeout={load.timeout}ns",
             f"--request-timeout={load.timeout}ns",
             f"--sequencer-idle-strategy={'spin' if self.may_spin else 'sleep'}",
@@ -154,8 +207,20 @@ class Generator:
             flags.append(f"--request-body-size={load.body_size}")
         return flags
 
+    def _caution_flags(self, schedule: Schedule) -> list[str]:
+        side = schedule.sides[0]
+        authorities = side.authorities.get(self.host)
+        flags = [f"--tls-ca={authorities}"] if authorities else []
+        if side.stops_at_error_rate is not None and self.load.rps:
+            planned = self.load.rps * schedule.scenario.duration / SECOND
+            share = planned / (self.load.workers * self.hosts_sharing)
+            limit = max(ERRORS_ALWAYS_BORNE, int(side.stops_at_error_rate * share))
+            flags += [f"--failure-predicate={counter}:{limit}" for counter in _ERROR_COUNTERS]
+        return flags
+
     def _schedule_flags(self, schedule: Schedule) -> list[str]:
-        first, *others = (origin + self.load.path for origin in schedule.origins)
+        urls = (side.base_urls[self.load_index] + self.load.path for side in schedule.sides)
+        first, *others = urls
         # All generators must agree on the order of slices, but none may echo another's arrivals.
         arrivals = random.Random(f"{schedule.seed} {self.host_index} {self.load_index}")
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median
 
 from tailwatch.results.comparison import MetricChange, MetricValue
 from tailwatch.results.metrics import METRICS
 from tailwatch.results.rounds import Round, Side
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.scenario import Scenario
+from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
 from tailwatch.stats.compare import judge, typical
 from tailwatch.stats.verdict import Rule, Verdict
 from tailwatch_workers.measuring.pairing import Choice, choose_pairing
@@ -23,6 +23,8 @@ MAX_EXTRA_ERRORS = 0.01
 MOSTLY_ERRORS = 0.5
 # A late generator delays both sides alike. That can dilute a change, but not invent one.
 MAX_INVALID_SHARE = 0.25
+# A leak shows in a soak's last windows, and a stall in one.
+_BY_WORST_WINDOW = ("rss", "vsz", "max")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,12 @@ class Standing:
 
     @property
     def finished(self) -> bool:
-        if self.seconds * SECOND >= self.scenario.time_budget or len(self.rounds) >= MAX_ROUNDS:
+        if self.scenario.soak:
+            return len(self.rounds) >= self.scenario.windows or bool(self._soak_errors())
+        # Slow starts, as of a deployment, must not use up a budget that nobody chose.
+        has_had_its_turn = self.scenario.budget or len(self.rounds) >= DEFAULT_BUDGET_ROUNDS
+        out_of_time = has_had_its_turn and self.seconds * SECOND >= self.scenario.time_budget
+        if out_of_time or len(self.rounds) >= MAX_ROUNDS:
             return True
         if self.plan.rounds is not None:
             return len(self.rounds) >= self.plan.rounds
@@ -77,7 +84,8 @@ class Standing:
         values = []
         for name, metric in METRICS.items():
             if found := self._values(side, name):
-                value, low, high = typical(found)
+                overall = self._over_the_soak(name, found)
+                value, low, high = typical(found) if overall is None else (overall, None, None)
                 figures = {"value": value, "low": low, "high": high, "rounds": len(found)}
                 about = {"scenario": self.name, "metric": name, "unit": metric.unit}
                 values.append(MetricValue.model_validate(about | figures))
@@ -126,10 +134,32 @@ class Standing:
             if not found:
                 yield self._missing(change)
                 continue
-            change.head = median(found)
+            overall = self._over_the_soak(metric, found)
+            change.head = median(found) if overall is None else overall
             if not rule.allows(change.head):
                 change.verdict, change.broke_limit = Verdict.REGRESSED, True
             yield change
+
+    def _over_the_soak(self, metric: str, windows: list[float]) -> float | None:
+        """None where the median window serves."""
+        if not self.scenario.soak:
+            return None
+        if metric == "error_rate":
+            return fmean(windows)
+        if metric in ("requests", "errors"):
+            return sum(windows)
+        return max(windows) if metric in _BY_WORST_WINDOW else None
+
+    def _soak_errors(self) -> str | None:
+        """As soon as there are more than the whole soak may have."""
+        errors, sent = (sum(self._values("head", each)) for each in ("errors", "requests"))
+        allowed, done = self.scenario.max_error_rate or 0, len(self.rounds)
+        if errors * done <= allowed * sent * self.scenario.windows:
+            return None
+        return (
+            f"{errors:,.0f} of {sent:,.0f} requests failed in {done} of {self.scenario.windows} "
+            f"windows. max_error_rate allows {100 * allowed:g}% of the whole soak."
+        )
 
     def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
         about = {"scenario": self.name, "metric": metric, "unit": METRICS[metric].unit}
@@ -164,6 +194,8 @@ class Standing:
         return change
 
     def error_note(self) -> str | None:
+        if self.scenario.soak:
+            return self._soak_errors()
         base, head = self._error_rate("base"), self._error_rate("head")
         expected = self.scenario.watch.error_rate is not None
         if head > MOSTLY_ERRORS and not expected and (base > MOSTLY_ERRORS or not self.plan.paired):

@@ -20,12 +20,18 @@ class Plan(BaseModel):
     version: Literal[1] = 1
     scenarios: dict[str, Scenario]
     paired: bool = True
+    checks_noise: bool = True
+    """Whether a new lease is then tried with identical builds."""
     rounds: int | None = None
     """A fixed number for each scenario, in place of going on until decided. The budget holds."""
 
     @classmethod
     def measurement(cls, scenarios: dict[str, Scenario], rounds: int = MEASUREMENT_ROUNDS) -> Self:
         return cls(scenarios=scenarios, paired=False, rounds=rounds)
+
+    @property
+    def soaks(self) -> bool:
+        return any(scenario.soak for scenario in self.scenarios.values())
 
     @property
     def family_size(self) -> int:

@@ -1,16 +1,19 @@
-"""The spec's `setup`, which prepares the target host once for each lease and recipe."""
+"""The spec's `setup`, which prepares a host once for each lease and recipe."""
 
 import hashlib
 import json
 from collections.abc import Callable
 
-from tailwatch.spec.quantities import SECOND
+from tailwatch.spec.references import Scope
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.filling import Filler
+from tailwatch_workers.measuring.jobs import Job
+from tailwatch_workers.measuring.provisions import Provisions
 from tailwatch_workers.measuring.sources import Source
 
 _DONE = "done"
 _SET_UP = f"""
+trap 'rm -rf "$1/secrets"' EXIT
 mkdir -p "$1/work"; cd "$1/work"
 /bin/sh -ec "$2"
 touch ../{_DONE}
@@ -22,21 +25,26 @@ def setup_recipe(source: Source) -> str | None:
     return json.dumps([setup.run, setup.env], sort_keys=True) if setup else None
 
 
-def set_up(host: Host, source: Source, report: Callable[[str], None]) -> bool:
+def set_up(
+    host: Host, source: Source, provisions: Provisions, report: Callable[[str], None]
+) -> bool:
     """True if it had to be run. One that is already under way is joined."""
     setup, recipe = source.spec.setup, setup_recipe(source)
     if setup is None or recipe is None:
         return False
     name = f"setup-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}"
-    if _DONE in host.entries(host.dir / name):
+    folder = host.dir / name
+    if _DONE in host.entries(folder):
         return False
-    report("Running the setup")
-    if not host.is_running(name):
-        argv = ["/bin/sh", "-ec", _SET_UP, "setup", str(host.dir / name), setup.run]
-        host.spawn(name, argv, env=setup.env, deadline_ns=setup.timeout, detached=True)
-    while (status := host.wait(name, 30 * SECOND)).state == "running":
-        report("Still running the setup")
-    if status.code != 0:
-        log = host.log_tail(host.log_path(name))
-        raise CommitError(source.commit, f"the setup {status.ending()}", log)
+
+    def start() -> None:
+        filler = Filler(
+            host, source.commit, provisions.secrets, Scope.BUILD, folder / "secrets", {}
+        )
+        argv = ["/bin/sh", "-ec", _SET_UP, "setup", str(folder), setup.run]
+        env = filler.with_env(setup.env).variables
+        host.spawn(name, argv, env=env, deadline_ns=setup.timeout, detached=True)
+
+    job = Job(host, name, source.commit, "the setup", "running the setup", setup.timeout)
+    job.run(start, provisions, report)
     return True

@@ -1,8 +1,9 @@
 """A commit together with the spec that builds and starts it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from tailwatch.errors import TailwatchError
 from tailwatch.git import GitError, Repository
 from tailwatch.results.rounds import Side
 from tailwatch.spec.document import MAX_BYTES, SpecError
@@ -12,30 +13,59 @@ from tailwatch_workers.measuring.failures import CommitError
 
 
 @dataclass(frozen=True)
-class Source:
+class SpecFiles:
+    """A folder of a second repository, at one commit."""
+
     repository: Repository
+    tree: str
+
+    @classmethod
+    def at(cls, repository: Repository, commit: str, folder: str) -> Self:
+        return cls(repository, repository.folder_at(commit, folder))
+
+    def spec(self) -> Spec:
+        if spec := _spec_in(self.repository, self.tree):
+            return spec
+        raise TailwatchError(f"The spec's repository has no {SPEC_NAMES[0]} in that folder.")
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: Repository | None
+    """None for a running service, whose `commit` names an observation of it."""
     commit: str
     spec: Spec
+    spec_files: SpecFiles | None = None
+
+
+def _spec_in(repository: Repository, tree: str) -> Spec | None:
+    files = {name: repository.read_file(tree, name, MAX_BYTES) for name in SPEC_NAMES}
+    found = {name: content for name, content in files.items() if content is not None}
+    if len(found) > 1:
+        raise SpecError(f"both {' and '.join(found)} exist; keep one")
+    return next((parse_spec(content, name) for name, content in found.items()), None)
 
 
 def committed_spec(repository: Repository, commit: str) -> Spec | None:
     try:
-        files = {name: repository.read_file(commit, name, MAX_BYTES) for name in SPEC_NAMES}
-        found = {name: content for name, content in files.items() if content is not None}
-        if len(found) > 1:
-            raise SpecError(f"both {' and '.join(found)} exist; keep one")
-        return next((parse_spec(content, name) for name, content in found.items()), None)
+        return _spec_in(repository, commit)
     except (SpecError, GitError) as error:
         raise CommitError(commit, str(error).rstrip(".")) from error
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Each commit builds by its own spec. One with none takes the given spec, or else head's."""
+    """Each commit builds by its own spec. One with none takes the given spec, or else head's.
 
-    repository: Repository
+    A spec from a second repository serves for all, since the commits' own are somebody else's.
+    """
+
+    repository: Repository | None
     head_spec: Spec
     fallback: Spec
+    spec_files: SpecFiles | None = None
+    trusted: Spec | None = None
+    """With a fork's head, the base's spec."""
 
     @classmethod
     def for_head(cls, repository: Repository, head: str, given: Spec | None) -> Self:
@@ -44,10 +74,30 @@ class Sources:
             raise CommitError(head, f"no {SPEC_NAMES[0]} is committed, and no other spec was given")
         return cls(repository, spec, given or spec)
 
+    @classmethod
+    def from_elsewhere(cls, repository: Repository | None, files: SpecFiles) -> Self:
+        spec = files.spec()
+        return cls(repository, spec, spec, files)
+
+    def trusting_only(self, base: str, given: Spec | None) -> Self:
+        """A fork must not choose the load, how long it lasts, or what the server fetches."""
+        assert self.repository is not None
+        return replace(self, trusted=self.for_head(self.repository, base, given).head_spec)
+
+    @property
+    def leading(self) -> Spec:
+        """The one whose scenarios are run."""
+        return self.trusted or self.head_spec
+
     def sides(self, base: str | None, head: str) -> dict[Side, Source]:
         commits: dict[Side, str | None] = {"head": head, "base": base}
-        return {side: self._of(commit) for side, commit in commits.items() if commit}
+        return {side: self.of(commit) for side, commit in commits.items() if commit}
 
-    def _of(self, commit: str) -> Source:
+    def of(self, commit: str) -> Source:
+        source = Source(self.repository, commit, self.fallback, self.spec_files)
+        if self.repository is None or self.spec_files:
+            return source
         spec = committed_spec(self.repository, commit) or self.fallback
-        return Source(self.repository, commit, spec)
+        if self.trusted:
+            spec = spec.model_copy(update={"artifact": self.trusted.artifact})
+        return replace(source, spec=spec)

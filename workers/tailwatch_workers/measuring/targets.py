@@ -1,146 +1,153 @@
-"""Starting a build, and telling when it has crashed or hung."""
+"""One start of a side, with all that goes before and after it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
 
-from tailwatch.results.units import format_duration
-from tailwatch.spec.model import Target, Upstream
-from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.hosts.channel import HostError, printable
-from tailwatch_workers.hosts.host import Host, Limits, Readiness, Sample, Usage
+from tailwatch.spec.references import Scope
+from tailwatch.spec.scenario import Load, Scenario
+from tailwatch.spec.urls import Origin
+from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.measuring.deployments import await_teardown, deployed, deployment_name
 from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.filling import Filler
+from tailwatch_workers.measuring.generator import Destination
+from tailwatch_workers.measuring.helpers import (
+    RunningHelper,
+    removing_files,
+    start_helper,
+    start_upstream,
+)
 from tailwatch_workers.measuring.placement import Placement, choose_cores
-from tailwatch_workers.measuring.sources import Source
+from tailwatch_workers.measuring.processes import TargetProcess, start_process
+from tailwatch_workers.measuring.provisions import Provisions
+from tailwatch_workers.measuring.services import Service
+from tailwatch_workers.measuring.sides import Installed
+from tailwatch_workers.measuring.wiring import TARGET, UPSTREAM, Wiring
 
-UPSTREAM_ADDRESS = "127.0.0.1"
-UPSTREAM_READY_TIMEOUT = 10 * SECOND
-HANG_PROBE_TIMEOUT = 2 * SECOND
-
-
-@dataclass(frozen=True)
-class Installed:
-    """A side's own copy of a build, so that what it writes harms neither cache nor other side."""
-
-    source: Source
-    name: str
-    directory: PurePosixPath
+Endpoint = TargetProcess | Service
 
 
 @dataclass(frozen=True)
 class RunningTarget:
-    host: Host
-    installed: Installed
-    port: int
-    startup_ns: int
-    capacity: float
-    """How many CPUs' worth of time it can use."""
+    endpoint: Endpoint
+    destination: Destination
+    helpers: Sequence[RunningHelper]
+    version: str = ""
+    """What a running service says that it is."""
 
     @property
-    def name(self) -> str:
-        return self.installed.name
+    def process(self) -> str | None:
+        """What its host samples, if it is ours to see."""
+        return self.endpoint.installed.name if isinstance(self.endpoint, TargetProcess) else None
 
-    @property
-    def origin(self) -> str:
-        scheme = "https" if self.installed.source.spec.target.tls else "http"
-        address = self.host.places.address
-        return f"{scheme}://{f'[{address}]' if ':' in address else address}:{self.port}"
-
-    def usage_in(self, sample: Sample) -> Usage:
-        usage = sample.processes.get(self.name)
-        if usage is None:
-            raise self.failure("crashed")
-        return usage
-
-    def require_answer(self) -> None:
-        """Tell a target that is slow from one that has hung."""
-        if _probe(self.host, self.installed, self.port, HANG_PROBE_TIMEOUT).state != "ready":
-            raise self.failure("stopped answering under load")
-
-    def failure(self, symptom: str) -> CommitError:
-        status = self.host.wait(self.name, SECOND // 10)
-        what = f"{status.ending()} under load" if status.state == "exited" else symptom
-        return _failure(self.host, self.installed, what)
+    def require_helpers(self) -> None:
+        for helper in self.helpers:
+            helper.require_alive("under load")
 
 
-@contextmanager
-def start_target(
-    host: Host, installed: Installed, placement: Placement, lifetime_ns: int
-) -> Iterator[RunningTarget]:
-    target = installed.source.spec.target
-    deadline_ns = lifetime_ns + 2 * target.ready_timeout
-    cpus = choose_cores(host.machine.cpus, placement.target, target.cores, target.numa_node)
-    with ExitStack() as stack:
-        env = {}
+@dataclass(frozen=True)
+class Stage:
+    """Where the sides of a round run, and for how long at most."""
+
+    hosts: Hosts
+    scenario: Scenario
+    placement: Callable[[Host], Placement]
+    lifetime_ns: int
+    provisions: Provisions
+
+    @contextmanager
+    def start(self, installed: Installed) -> Iterator[RunningTarget]:
+        host, target = self.hosts.target, installed.source.spec.target
+        wiring = Wiring.of(target, self.scenario, self.hosts)
+        free = self.placement(host).target
+        cpus = choose_cores(host.machine.cpus, free, target.cores, target.numa_node)
+        filler = installed.filler(host).having(wiring.variables_for(TARGET))
+        if target.teardown:
+            await_teardown(host, installed.name, target.teardown.timeout)
+            filler = filler.having({"DEPLOYMENT": deployment_name(host, installed)})
+        with ExitStack() as stack:
+            helpers = self._start_helpers(installed, wiring, cpus, stack)
+            filler = stack.enter_context(removing_files(filler)).with_env(target.env)
+            installed.write_files(target, filler)
+            installed.run("before_start", target.before_start, filler)
+            endpoint: Endpoint
+            if target.is_remote:
+                url = target.url or stack.enter_context(
+                    deployed(installed, filler, self.lifetime_ns)
+                )
+                endpoint = self._reach(installed, url)
+            else:
+                starting = (installed, wiring.listeners[TARGET], filler, cpus, self.lifetime_ns)
+                endpoint = stack.enter_context(start_process(*starting))
+            filler = filler.having({"URL": endpoint.base_url(Load())})
+            given = installed.run("before_trial", target.before_trial, filler)
+            yield self._running(endpoint, helpers, _for_the_load(filler, wiring, given))
+            installed.run("after_trial", target.after_trial, filler.having(given))
+
+    def _start_helpers(
+        self, installed: Installed, wiring: Wiring, taken: Sequence[int], stack: ExitStack
+    ) -> list[RunningHelper]:
+        target, placement = installed.source.spec.target, self.placement(self.hosts.target)
+        # They also get the cores that a target with `cores` leaves.
+        beside = sorted({*placement.target, *placement.upstream} - set(taken)) or placement.upstream
         if target.upstream:
-            name = f"{installed.name}-upstream"
-            stack.enter_context(host.stopping(name))
-            env = _start_upstream(host, name, target.upstream, placement, deadline_ns)
-        port = host.free_port()
-        stack.enter_context(host.stopping(installed.name))
-        host.spawn(
-            installed.name,
-            ["/bin/sh", "-ec", target.start],
-            cwd=installed.directory,
-            env=target.env | env | {"HOST": host.places.address, "PORT": str(port)},
-            cpus=cpus,
-            limits=Limits(
-                memory_node=target.numa_node,
-                millicpus=round(1000 * target.cpu_limit) if target.cpu_limit else None,
-                memory_bytes=target.memory_limit,
-                descriptors=target.descriptor_limit,
-            ),
-            deadline_ns=deadline_ns,
-            allow_daemon=True,
+            name, may_spin = f"{installed.name}-upstream", set(beside).isdisjoint(taken)
+            where = (wiring.listeners[UPSTREAM], beside, self.lifetime_ns)
+            stack.enter_context(start_upstream(name, target.upstream, *where, may_spin=may_spin))
+        helpers = []
+        for name, helper in target.helpers.items():
+            listener = wiring.listeners[name]
+            host = listener.host
+            cpus = (
+                beside if host.shares_cpus_with(self.hosts.target) else self.placement(host).target
+            )
+            filler = installed.filler(host).having(wiring.variables_for(name))
+            running = RunningHelper(installed, host, name)
+            starting = start_helper(running, helper, listener, filler, cpus, self.lifetime_ns)
+            helpers.append(stack.enter_context(starting))
+        return helpers
+
+    def _reach(self, installed: Installed, url: str) -> Service:
+        ours = {host.places.address for host in self.hosts.all}
+        is_deployed_here = installed.source.spec.target.deploy and (
+            Origin.of(url).host.strip("[]") in ours
         )
-        readiness = _probe(host, installed, port, target.ready_timeout)
-        if readiness.state != "ready":
-            raise _failure(host, installed, _why_not_ready(host, installed.name, target, readiness))
-        capacity = min(len(cpus), target.cpu_limit or len(cpus))
-        yield RunningTarget(host, installed, port, readiness.startup_ns or 0, capacity)
+        if not is_deployed_here:
+            self.provisions.require_allowed(url, self.scenario.rate)
+        service = Service(installed, url, self.hosts.generators[0])
+        service.await_ready()
+        return service
+
+    def _running(
+        self, endpoint: Endpoint, helpers: Sequence[RunningHelper], filler: Filler
+    ) -> RunningTarget:
+        loads, target = self.scenario.load, endpoint.installed.source.spec.target
+        destination = Destination(
+            [endpoint.base_url(load) for load in loads],
+            [_header_file(load.headers, filler) for load in loads],
+        )
+        if not isinstance(endpoint, Service):
+            return RunningTarget(endpoint, destination, helpers)
+        authorities = {host: endpoint.authorities(host) for host in self.hosts.generators}
+        version = endpoint.version(_header_file(target.headers, filler))
+        stops_at = self.scenario.max_error_rate if target.url else None
+        destination = replace(destination, authorities=authorities, stops_at_error_rate=stops_at)
+        return RunningTarget(endpoint, destination, helpers, version)
 
 
-def _probe(host: Host, installed: Installed, port: int, timeout_ns: int) -> Readiness:
-    target = installed.source.spec.target
-    path = None if target.tls or target.ready == "tcp" else target.ready
-    return host.ready(installed.name, host.places.address, port, path, timeout_ns)
+def _for_the_load(filler: Filler, wiring: Wiring, given: Mapping[str, str]) -> Filler:
+    """Without the target's `env`, whose secrets are not the load's."""
+    return replace(filler, scope=Scope.LOAD, variables=wiring.variables_for(TARGET), trial=given)
 
 
-def _why_not_ready(host: Host, name: str, target: Target, readiness: Readiness) -> str:
-    if readiness.state == "exited":
-        status = host.wait(name, SECOND)
-        if status.refused:
-            # The host's failing, for which no commit is to be blamed.
-            cause = printable(status.refused)[:500]
-            raise HostError(f"The target's limits cannot be applied here: {cause}", "unsuitable")
-        return f"{status.ending()} before it was ready"
-    waited = format_duration(target.ready_timeout)
-    return f"was not ready on $HOST:$PORT after {waited} ({readiness.detail})"
-
-
-def _failure(host: Host, installed: Installed, what: str) -> CommitError:
-    log = host.log_tail(host.log_path(installed.name))
-    return CommitError(installed.source.commit, f"the target {what}", log)
-
-
-def _start_upstream(
-    host: Host, name: str, upstream: Upstream, placement: Placement, deadline_ns: int
-) -> dict[str, str]:
-    port = host.free_port()
-    flags = [
-        f"--listen={UPSTREAM_ADDRESS}:{port}",
-        f"--body-size={upstream.body_size}",
-        f"--status={upstream.status}",
-        f"--delay={upstream.delay}ns",
-        *(f"--header={header}: {value}" for header, value in upstream.headers.items()),
-        # Spinning makes a delay exact, but would take the time from a target on the same core.
-        *(["--spin=0"] if set(placement.upstream) & set(placement.target) else []),
-        *(["--tls"] if upstream.tls else []),
-    ]
-    program = host.places.binaries / "tailwatch-test-server"
-    host.spawn(name, [program, *flags], cpus=placement.upstream, deadline_ns=deadline_ns)
-    if host.ready(name, UPSTREAM_ADDRESS, port, None, UPSTREAM_READY_TIMEOUT).state != "ready":
-        log = host.log_tail(host.log_path(name))
-        raise HostError(f"the upstream did not start: {log}", "failed")
-    return {"UPSTREAM_HOST": UPSTREAM_ADDRESS, "UPSTREAM_PORT": str(port)}
+def _header_file(headers: Mapping[str, str], filler: Filler) -> bytes:
+    """Headers go by file, since any may hold a credential and arguments are public."""
+    lines = []
+    for name, text in headers.items():
+        value = filler.text(text, f"the header {name}")
+        if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+            raise CommitError(filler.commit, f"the header {name} is filled with more than one line")
+        lines.append(f"{name}: {value}\n")
+    return "".join(lines).encode()

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from tailwatch.results.histogram import Histogram
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import METRICS, PROCESS_METRICS
 from tailwatch.results.rounds import Reading, Trial
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Load
@@ -78,6 +78,11 @@ def make_trial(loads: Sequence[tuple[Generator, Figures]], observed: Observed) -
         loads=[_for_storage(generator, figures) for generator, figures in loads],
         readings=_readings(observed, duration_ns),
     )
+
+
+def seen_from_outside(trial: Trial) -> Trial:
+    metrics = {name: value for name, value in trial.metrics.items() if name not in PROCESS_METRICS}
+    return trial.model_copy(update={"metrics": metrics, "readings": []})
 
 
 def _readings(observed: Observed, duration_ns: int) -> list[Reading]:

@@ -9,19 +9,19 @@ from tailwatch_workers.measuring.investigation import Purpose, Request, investig
 from tailwatch_workers.measuring.plan import Plan
 
 
-def next_request(run: Run, repository: Repository) -> Request | None:
+def next_request(run: Run, repository: Repository | None) -> Request | None:
     assert run.head is not None
     plan, head = Plan.model_validate(run.plan), run.head.sha
     done = {each.purpose: each for each in run.comparisons.all()}
     if not done:
         return Request("main", run.base.sha if run.base else None, head, plan)
-    if run.investigates:
+    if run.investigates and repository:
         step = investigation_of(run, repository)
         if isinstance(step, Request):
             return step
     # Once for each lease, and last, since it needs a build that is known to run.
     checks = Comparison.objects.filter(lease=run.lease, purpose=ComparisonPurpose.NOISE_CHECK)
-    if not done["main"].outcome.error and not checks.exists():
+    if plan.checks_noise and not done["main"].outcome.error and not checks.exists():
         return Request("noise_check", head, head, plan.noise_check())
     return None
 

@@ -1,10 +1,12 @@
 """Keeps a project's commits in step with its repository."""
 
+import secrets
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
+from django.utils import timezone
 
 from tailwatch.git import GitError, Repository
 from tailwatch.projects.models import Commit, Project
@@ -22,6 +24,22 @@ def repository_with(project: Project, commit: Commit, fork_ref: str = "") -> Rep
         if fork_ref:
             mirror.fetch_from_fork(fork_ref, commit.sha)
     return mirror
+
+
+def new_observation(project: Project) -> Commit:
+    """What a running service has in place of a commit. Call it in a transaction."""
+    project.lock()
+    last, now = Commit.objects.filter(project=project).order_by("depth").last(), timezone.now()
+    observation = Commit.objects.create(
+        project=project,
+        sha=secrets.token_hex(20),
+        depth=last.depth + 1 if last else 0,
+        on_branch=True,
+        subject=f"Observed {now:%Y-%m-%d %H:%M} UTC",
+        committed_at=now,
+    )
+    project.store(tip=observation)
+    return observation
 
 
 def _mirror_path(project: Project) -> Path:

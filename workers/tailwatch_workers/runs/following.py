@@ -16,6 +16,7 @@ from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.runs.agenda import investigation_of
 from tailwatch_workers.runs.commits import History
+from tailwatch_workers.runs.unpaired import follow_up_unpaired, is_unpaired
 
 ALREADY_BROKEN = "The limit was already broken before this commit, so no one commit is to blame."
 MAX_BROKEN_BASES = 3
@@ -23,9 +24,11 @@ MAX_BROKEN_BASES = 3
 _CHOOSE_THEIR_BASE = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.BACKFILL)
 
 
-def follow_up(run: Run, repository: Repository) -> None:
+def follow_up(run: Run, repository: Repository | None) -> None:
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
-    if base is None or head is None:
+    if is_unpaired(run):
+        follow_up_unpaired(run, repository)
+    if base is None or head is None or repository is None:
         return
     if result.failed_commit == base.sha and run.cause in _CHOOSE_THEIR_BASE:
         _try_another_base(run, base)
@@ -68,6 +71,8 @@ def findings_before(commit: Commit, branch: str = "") -> QuerySet[Finding]:
 
 def recheck(finding: Finding, head: Commit, parent: Run | None) -> None:
     """Compare `head` with the last commit before the finding, on the finding's own workload."""
+    if finding.culprit.unpaired:
+        return
     plan = Plan.model_validate(finding.comparison.plan).narrowed_to(finding.culprit.metrics)
     fields = {
         "kind": RunKind.RECHECK,

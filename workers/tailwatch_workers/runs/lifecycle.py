@@ -13,6 +13,8 @@ from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.leases.contract import Outputs
 from tailwatch_workers.leases.holding import LOOK_AGAIN_AFTER, LeaseLostError, require_lease
 from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.runs.arrivals import StillAwaitedError
 from tailwatch_workers.runs.following import follow_up
 from tailwatch_workers.runs.journal import Journal
 from tailwatch_workers.runs.measuring import MeasuringStep
@@ -24,7 +26,7 @@ MAX_LEASES = 3
 
 def advance_run(claim: Claim[Run]) -> None:
     run, lease = claim.row, claim.row.lease
-    if run.state in Run.ENDED or lease is None:
+    if run.state in Run.ENDED or (lease is None and not run.awaits_artifact):
         return
     if run.unfinished_steps > MAX_UNFINISHED_STEPS:
         cause = f"The worker crashed or was stopped {MAX_UNFINISHED_STEPS} times in a row."
@@ -32,7 +34,13 @@ def advance_run(claim: Claim[Run]) -> None:
         return
     journal = Journal(claim)
     try:
-        _advance(claim, lease, journal)
+        if lease:
+            _advance(claim, lease, journal)
+        else:
+            prepare(claim, journal.report)
+            _requeue(claim)
+    except StillAwaitedError as awaited:
+        _await_artifact(claim, journal, awaited)
     except LeaseLostError as error:
         _start_again(claim, journal, str(error))
     except TailwatchError as error:
@@ -55,8 +63,9 @@ def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     if run.from_fork:
         _require_fit_for_forks(lease)
     if run.state == RunState.PREPARING:
-        prepare(claim)
-        if not lease.is_fresh:  # It aged while the run waited for a worker.
+        wait = prepare(claim, journal.report)
+        # It may have aged while the run waited for a worker, or been made for quicker builds.
+        if not (lease.is_fresh and lease.can_outlast(wait)):
             _requeue(claim)
             return
         if lease.state == LeaseState.RESERVED:
@@ -66,7 +75,7 @@ def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
         with claim.writing():
             run.store(state=RunState.PROVISIONING)
             if lease.state == LeaseState.RESERVED:
-                lease.request()
+                lease.request(wait, with_target=not run.project.is_service)
     require_lease(lease)
     if lease.state == LeaseState.READY:
         _measure(claim, lease, journal)
@@ -103,6 +112,9 @@ def _start_again(claim: Claim[Run], journal: Journal, cause: str) -> None:
             run.comparisons.filter(result__isnull=True).delete()
             follow_up(run, repository)
             _end(run, keep_warm=False)
+    elif run.plan and Plan.model_validate(run.plan).soaks and _has_rounds(run):
+        journal.report(cause)
+        _fail(claim, f"{cause} The windows that the soak had measured are kept.")
     elif run.lost_leases + 1 >= MAX_LEASES:
         journal.report(cause)
         _fail(claim, f"{MAX_LEASES} leases in a row were lost. {cause}")
@@ -114,10 +126,22 @@ def _start_again(claim: Claim[Run], journal: Journal, cause: str) -> None:
             _requeue(claim)
 
 
-def _requeue(claim: Claim[Run]) -> None:
+def _has_rounds(run: Run) -> bool:
+    return run.comparisons.filter(rounds__isnull=False).exists()
+
+
+def _await_artifact(claim: Claim[Run], journal: Journal, awaited: StillAwaitedError) -> None:
+    if claim.row.progress != str(awaited):
+        journal.report(str(awaited))
     with claim.writing():
-        claim.row.let_go(keep_warm=False)
-        claim.row.store(state=RunState.QUEUED, lease=None)
+        _requeue(claim, awaits_artifact=True)
+        claim.row.wake(awaited.look_again_after)
+
+
+def _requeue(claim: Claim[Run], *, awaits_artifact: bool = False) -> None:
+    with claim.writing():
+        claim.row.let_go(keep_warm=awaits_artifact)
+        claim.row.store(state=RunState.QUEUED, lease=None, awaits_artifact=awaits_artifact)
         transaction.on_commit(admit_runs)
 
 

@@ -1,7 +1,8 @@
 """Makes a run's comparisons on its lease, storing each round as it ends."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 
 from tailwatch.fleets.models import Lease
 from tailwatch.git import Repository
@@ -10,6 +11,7 @@ from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.rounds import Round
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause
 from tailwatch.series.recording import record_points
+from tailwatch.spec.quantities import SECOND
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim
 from tailwatch_workers.hosts.host import Hosts
@@ -24,10 +26,13 @@ from tailwatch_workers.measuring.comparing import (
 )
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.sources import Sources
+from tailwatch_workers.measuring.sources import Source, Sources
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.journal import Journal
+from tailwatch_workers.runs.providing import provisions_for
+from tailwatch_workers.runs.specs import sources_of
+from tailwatch_workers.runs.unpaired import against_history, is_unpaired
 
 # Short steps keep other runs from waiting on a busy worker, and let workers restart soon.
 STEP_SECONDS = 30
@@ -35,9 +40,13 @@ STEP_SECONDS = 30
 _ALONG_THE_BRANCH = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.MANUAL, RunCause.BACKFILL)
 
 
+class _StepOverError(Exception):
+    """What is under way has been stored, or goes on by itself."""
+
+
 class MeasuringStep:
     def __init__(
-        self, claim: Claim[Run], lease: Lease, repository: Repository, journal: Journal
+        self, claim: Claim[Run], lease: Lease, repository: Repository | None, journal: Journal
     ) -> None:
         self._claim = claim
         self._run = claim.row
@@ -48,16 +57,19 @@ class MeasuringStep:
 
     def work(self) -> bool:
         """True once the run has nothing left to measure."""
-        assert self._run.head is not None
-        stored = self._run.project.stored_spec()
-        sources = Sources.for_head(self._repository, self._run.head.sha, stored)
-        with hosts_of(self._claim, self._lease, self._journal.report) as hosts:
+        sources, report = sources_of(self._run, self._repository), self._journal.report
+        provisions = provisions_for(self._claim, self._lease, report, self._end_if_due)
+        with suppress(_StepOverError), hosts_of(self._claim, self._lease, report) as hosts:
             self._lease.store(machine_class=hosts.target.machine.machine_class)
-            bench = Bench(hosts, self._journal.report)
+            bench = Bench(hosts, report, provisions)
             while comparison := self._current():
-                if not self._measure(hosts, bench, sources, comparison):
-                    return False
-        return True
+                self._measure(hosts, bench, sources, comparison)
+            return True
+        return False
+
+    def _end_if_due(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise _StepOverError
 
     def _current(self) -> Comparison | None:
         if unfinished := self._run.comparisons.filter(result__isnull=True).first():
@@ -65,10 +77,13 @@ class MeasuringStep:
         request = next_request(self._run, self._repository)
         if request is None:
             return None
-        self._journal.report(request.describe())
-        history = History(self._run.project, self._repository)
-        base = history.commit(request.base) if request.base else None
-        head = history.commit(request.head)
+        assert self._run.head is not None
+        base, head = None, self._run.head
+        if self._repository:
+            self._journal.report(request.describe())
+            history = History(self._run.project, self._repository)
+            base = history.commit(request.base) if request.base else None
+            head = history.commit(request.head)
         plan = request.plan.model_dump(mode="json")
         with self._claim.writing():
             return self._run.comparisons.create(
@@ -77,28 +92,45 @@ class MeasuringStep:
 
     def _measure(
         self, hosts: Hosts, bench: Bench, sources: Sources, comparison: Comparison
-    ) -> bool:
-        plan, rounds = Plan.model_validate(comparison.plan), comparison.stored_rounds()
+    ) -> None:
+        plan = Plan.model_validate(comparison.plan)
+        rounds = [each.lean() for each in comparison.each_round()]
         base, head = comparison.base.sha if comparison.base else None, comparison.head.sha
         try:
-            bench.install(sources.sides(base, head))
-            for measured in more_rounds(bench, plan, rounds):
-                rounds.append(measured)
-                with self._claim.writing():
-                    comparison.add_round(len(rounds), measured)
-                self._journal.report(describe_progress(plan, rounds))
-                if time.monotonic() > self._deadline:
-                    return False
+            sides = sources.sides(base, head)
+            self._note_teardowns(sides.values())
+            bench.install(sides, f"comparison-{comparison.id}")
+            with closing(more_rounds(bench, plan, rounds)) as measuring:
+                for measured in measuring:
+                    rounds.append(measured.lean())
+                    self._keep(comparison, measured, plan, rounds)
             result = summarize(plan, base, head, rounds)
         except CommitError as error:
             require_hosts(self._lease, hosts)
             result = ComparisonResult.failure(base, head, str(error), error.commit)
-        self._journal.report(result.error or result.sentence())
         with self._claim.writing():
             comparison.result = result.model_dump(mode="json")
-            comparison.save()
             self._record(comparison, plan, rounds)
-        return True
+            comparison.save()
+        self._journal.report(comparison.outcome.error or comparison.outcome.sentence())
+
+    def _note_teardowns(self, sources: Iterable[Source]) -> None:
+        teardowns = (source.spec.target.teardown for source in sources)
+        seconds = max((each.timeout // SECOND for each in teardowns if each), default=0)
+        if seconds > self._lease.teardown_seconds:
+            self._lease.store(teardown_seconds=seconds)
+
+    def _keep(
+        self, comparison: Comparison, measured: Round, plan: Plan, rounds: Sequence[Round]
+    ) -> None:
+        with self._claim.writing():
+            comparison.add_round(len(rounds), measured)
+        self._journal.report(describe_progress(plan, rounds))
+        if plan.scenarios[measured.scenario].soak:
+            # Its target would end with the step. Restarts between windows are not "in a row".
+            self._claim.store(unfinished_steps=1)
+        else:
+            self._end_if_due()
 
     def _record(self, comparison: Comparison, plan: Plan, rounds: Sequence[Round]) -> None:
         run, result = self._run, comparison.outcome
@@ -107,14 +139,19 @@ class MeasuringStep:
         if comparison.purpose != ComparisonPurpose.MAIN:
             return
         self._lease.store(steal=result.steal)
-        run.store(result=comparison.result)
+        ran = Commit.objects.filter(id__in=[comparison.base_id or 0, comparison.head_id])
+        if result.service_version:
+            ran.update(subject=result.service_version)
         along_the_branch = run.cause in _ALONG_THE_BRANCH and not run.base_ref
-        if along_the_branch and result.verdict is not Verdict.FAILED:
-            ran = [commit.id for commit in (comparison.base, comparison.head) if commit]
-            Commit.objects.filter(id__in=ran).update(measured=True)
+        if (along_the_branch or run.project.is_service) and result.verdict is not Verdict.FAILED:
+            if not plan.soaks:
+                ran.update(measured=True)
             record_points(
                 comparison,
                 [value for each in standings(plan, rounds) for value in each.values("base")],
                 plan.scenarios,
                 self._lease.machine_class,
             )
+        if is_unpaired(run):
+            comparison.result = against_history(run, result).model_dump(mode="json")
+        run.store(result=comparison.result)

@@ -1,21 +1,33 @@
 """Settles what a run compares, before any machine is paid for."""
 
-from django.db.models import Q
+import math
+from collections.abc import Callable
+from datetime import timedelta
 
 from tailwatch.errors import TailwatchError
 from tailwatch.forges.kinds import client_for
 from tailwatch.forges.models import Forge
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
-from tailwatch.runs.models import Run, RunKind, RunState
+from tailwatch.results.units import format_duration
+from tailwatch.runs.models import Run, RunKind
+from tailwatch.spec.model import Spec
+from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch.steps import Claim
+from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.sources import Sources
-from tailwatch_workers.runs.commits import History, fetch, repository_with
+from tailwatch_workers.runs.arrivals import Arrivals
+from tailwatch_workers.runs.bases import choose_base
+from tailwatch_workers.runs.commits import History, fetch, new_observation, repository_with
+from tailwatch_workers.runs.providing import secrets_for
+from tailwatch_workers.runs.specs import pin_spec, sources_of
 
 
-def repository_of(run: Run) -> Repository:
+def repository_of(run: Run) -> Repository | None:
+    if run.project.is_service:
+        return None
     if run.head is None:
         return fetch(run.project)
     forge = Forge.objects.filter(project=run.project).first() if run.from_fork else None
@@ -24,10 +36,38 @@ def repository_of(run: Run) -> Repository:
     return repository_with(run.project, run.head, fork_ref)
 
 
-def prepare(claim: Claim[Run]) -> None:
-    """The base is chosen now, not when queued, so that it can be the run just before."""
+def prepare(claim: Claim[Run], report: Callable[[str], None]) -> timedelta:
+    """Returns how long its builds and soaks may take. It can be called again."""
+    run, repository = claim.row, repository_of(claim.row)
+    history = History(run.project, repository) if repository else None
+    _resolve_commits(claim, history)
+    if pin_spec(claim):
+        report(f"Taking the spec from commit {run.spec_commit[:10]} of its own repository")
+    sources = sources_of(run, repository)
+    frozen = Plan.model_validate(run.plan) if run.plan else None
+    scenarios = frozen.scenarios if frozen else _chosen(run, sources.leading)
+    _require_means(run, sources.leading, scenarios)
+    if any(each.soak for each in scenarios.values()):
+        _require_fit_for_soaks(run, scenarios)
+        claim.store(base=None)
+        history = None
+    _await_sides(claim, sources, history if frozen is None or frozen.paired else None)
+    if frozen is None:
+        plan = Plan(scenarios=scenarios) if run.base else Plan.measurement(scenarios)
+        plan = plan.changed(budget=run.budget_ns) if run.budget_ns else plan
+        plan.checks_noise = not (plan.soaks or sources.leading.target.is_remote)
+        kind = RunKind.COMPARISON if run.base else RunKind.MEASUREMENT
+        claim.store(kind=kind, plan=plan.model_dump(mode="json"))
+    wait = sources.leading.longest_wait(_most_builds(run), scenarios.values())
+    return timedelta(seconds=wait / SECOND)
+
+
+def _resolve_commits(claim: Claim[Run], history: History | None) -> None:
     run = claim.row
-    history = History(run.project, repository_of(run))
+    if history is None:
+        with claim.writing():
+            run.store(head=run.head or new_observation(run.project))
+        return
     head = run.head or _requested(history, run.ref)
     base = _requested(history, run.base_ref) if run.base_ref else run.base
     if base and run.merge_base:
@@ -36,17 +76,25 @@ def prepare(claim: Claim[Run]) -> None:
         if fork_point == head.sha:
             fork_point = history.repository.ancestry(head.sha)[:2][-1]
         base = history.commit(fork_point)
-    base = base or _base_for(run, head, history)
     claim.store(head=head, base=base)
-    if run.plan is None:
-        # A fork must not choose the load, or how long it lasts.
-        chooser = base if run.from_fork and base else head
-        sources = Sources.for_head(history.repository, chooser.sha, run.project.stored_spec())
-        scenarios = _chosen(run, sources.head_spec.scenarios)
-        plan = Plan(scenarios=scenarios) if base else Plan.measurement(scenarios)
-        plan = plan.changed(budget=run.budget_ns) if run.budget_ns else plan
-        kind = RunKind.COMPARISON if base else RunKind.MEASUREMENT
-        claim.store(kind=kind, plan=plan.model_dump(mode="json"))
+
+
+def _await_sides(claim: Claim[Run], sources: Sources, history: History | None) -> None:
+    """With a `history`, a base is chosen. Only now, so that it can be the run just before."""
+    run, arrivals = claim.row, Arrivals(claim, secrets_for(claim.row))
+    assert run.head is not None
+
+    def can_run(sha: str) -> bool:
+        try:
+            return arrivals.has(sources.of(sha))
+        except CommitError:
+            return True  # Its spec is broken, which the comparison will report.
+
+    arrivals.require(sources.of(run.head.sha))
+    if run.base and not can_run(run.base.sha):
+        arrivals.require(sources.of(run.base.sha))
+    if history and not run.base:
+        claim.store(base=choose_base(run, run.head, history, can_run))
 
 
 def _requested(history: History, ref: str) -> Commit:
@@ -56,37 +104,41 @@ def _requested(history: History, ref: str) -> Commit:
     return history.commit(sha)
 
 
-def _chosen(run: Run, scenarios: dict[str, Scenario]) -> dict[str, Scenario]:
+def _chosen(run: Run, spec: Spec) -> dict[str, Scenario]:
+    scenarios = spec.scenarios
     names = {each.formerly: name for name, each in scenarios.items()} | {n: n for n in scenarios}
     if unknown := [name for name in run.scenarios if name not in names]:
         raise TailwatchError(
             f"The spec has no scenario {unknown[0]!r}. It has: {', '.join(scenarios)}"
         )
-    return {names[name]: scenarios[names[name]] for name in run.scenarios} or scenarios
+    return {names[name]: scenarios[names[name]] for name in run.scenarios} or spec.routine_scenarios
 
 
-def _base_for(run: Run, head: Commit, history: History) -> Commit | None:
-    """Each trigger goes on from its own last result, since another may watch other scenarios."""
-    ancestors = history.repository.ancestry(head.sha)[1:]
-    failed = run.project.runs.filter(state=RunState.FAILED)
-    line, broken = set(ancestors), set(failed.values_list("result__failed_commit", flat=True))
+def _require_means(run: Run, spec: Spec, scenarios: dict[str, Scenario]) -> None:
+    assert run.head is not None
+    for scenario in scenarios.values() if spec.target.url else ():
+        run.project.require_allowed(spec.target.url or "", scenario.rate)
+    try:
+        secrets_for(run).require(spec.secrets_needed(scenarios.values()), run.head.sha)
+    except CommitError as error:
+        # The project lacks it, so the commit must not be remembered as broken.
+        raise TailwatchError(f"{error.what[0].upper()}{error.what[1:]}.") from error
 
-    def first(condition: Q, order: str) -> Commit | None:
-        commits = Commit.objects.filter(condition, project=run.project, depth__lt=head.depth)
-        earlier = (each for each in commits.order_by(order).iterator() if each.sha in line)
-        return next((each for each in earlier if each.measured or each.sha not in broken), None)
 
-    found = None
-    if run.trigger:
-        own = run.trigger.runs.filter(branch=run.branch)
-        # One still under way counts, or runs on parallel leases would all share one base.
-        covering = own.exclude(state__in=(RunState.FAILED, RunState.CANCELLED)).values("head")
-        starts = own.values_list("since", "head__sha").exclude(since=None)
-        found = first(Q(id__in=covering), "-depth") or first(
-            Q(id__in=[since for since, sha in starts if sha in line or sha == head.sha]), "depth"
+def _require_fit_for_soaks(run: Run, scenarios: dict[str, Scenario]) -> None:
+    mixed = not all(each.soak for each in scenarios.values())
+    if run.base_ref or run.pull_request_id or (mixed and not run.project.is_service):
+        raise TailwatchError("A soak has no baseline, so it needs a run of its own, with no base.")
+    fleet, length = run.fleet or run.project.fleet, sum(s.soak or 0 for s in scenarios.values())
+    if length >= (most := (fleet.lifetime_seconds + fleet.max_extension_seconds) * SECOND):
+        raise TailwatchError(
+            f"Soaking takes {format_duration(length)}, and a lease of {fleet.name} lasts at most "
+            f"{format_duration(most)}. Raise the fleet's --max-extension."
         )
-    elif run.since:
-        found = first(Q(id=run.since.id) | Q(measured=True, depth__lt=run.since.depth), "-depth")
-    found = found or first(Q(measured=True), "-depth")
-    nearest = next((sha for sha in ancestors if sha not in broken), None)
-    return found or (history.commit(nearest) if nearest else None)
+
+
+def _most_builds(run: Run) -> int:
+    if run.kind != RunKind.BISECTION or not (run.base and run.head):
+        return 2
+    # Enough to find two culprits.
+    return 2 + 2 * math.ceil(math.log2(max(2, run.head.depth - run.base.depth)))

@@ -1,6 +1,6 @@
 """Runs that the clock calls for: cron schedules, and the check for creep."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from django.utils import timezone
@@ -16,17 +16,27 @@ from tailwatch_workers.runs.following import findings_before, recheck
 from tailwatch_workers.triggers.pushes import BRANCHES, touches
 
 
-def queue_schedules(claim: Claim[Project], history: History, refs: Mapping[str, str]) -> None:
+def queue_schedules(claim: Claim[Project], queue: Callable[[Trigger], None]) -> None:
     """Times that were missed, as while the server was down, make one run between them."""
     now = timezone.now()
     for trigger in claim.row.triggers.filter(next_at__lte=now):
         with claim.writing():
-            for ref, sha in refs.items():
-                name = ref.removeprefix(BRANCHES)
-                if ref.startswith(BRANCHES) and trigger.takes(name):
-                    _queue(history, trigger, "" if name == claim.row.branch else name, sha)
+            queue(trigger)
             same = Trigger.objects.filter(id=trigger.id, next_at=trigger.next_at)
             same.update(next_at=trigger.next_after(now))
+
+
+def queue_observation(trigger: Trigger) -> None:
+    """One that is still queued will see the service as it is then, so it serves."""
+    if not trigger.runs.filter(state=RunState.QUEUED).exists():
+        enqueue(trigger.project, RunCause.SCHEDULE, "", trigger=trigger, **trigger.choices())
+
+
+def queue_branches(history: History, refs: Mapping[str, str], trigger: Trigger) -> None:
+    for ref, sha in refs.items():
+        name = ref.removeprefix(BRANCHES)
+        if ref.startswith(BRANCHES) and trigger.takes(name):
+            _queue(history, trigger, "" if name == trigger.project.branch else name, sha)
 
 
 def _queue(history: History, trigger: Trigger, branch: str, sha: str) -> None:
@@ -44,6 +54,8 @@ def _queue(history: History, trigger: Trigger, branch: str, sha: str) -> None:
 def check_for_creep(project: Project) -> None:
     """Steps that are each too small to see add up against the pinned baseline."""
     now, every = timezone.now(), timedelta(hours=project.baseline_check_hours)
+    if project.is_service:
+        return
     if not every or now < (project.baseline_checked_at or project.created_at) + every:
         return
     measured = Commit.objects.filter(project=project, measured=True, on_branch=True)

@@ -200,6 +200,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/services": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Create Service
+         * @description A project with no repository, which measures an address on a schedule.
+         */
+        post: operations["tailwatch_projects_api_create_service"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/projects/{name}": {
         parameters: {
             query?: never;
@@ -219,6 +239,28 @@ export interface paths {
          * @description A new repository address drops the old credentials, which were meant for the old host.
          */
         patch: operations["tailwatch_projects_api_change_project"];
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/spec-source": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Spec Source */
+        get: operations["tailwatch_projects_api_get_spec_source"];
+        /**
+         * Set Spec Source
+         * @description For the installation's administrators. Its spec then serves for every commit.
+         */
+        put: operations["tailwatch_projects_api_set_spec_source"];
+        post?: never;
+        /** Remove Spec Source */
+        delete: operations["tailwatch_projects_api_remove_spec_source"];
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/projects/{name}/members": {
@@ -251,6 +293,88 @@ export interface paths {
         post?: never;
         /** Remove Member */
         delete: operations["tailwatch_projects_member_api_remove_member"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/secrets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Secrets */
+        get: operations["tailwatch_projects_secret_api_list_secrets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/secrets/{secret}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Secret
+         * @description Adds it, or replaces it. Anyone who can push a spec can have it used.
+         */
+        put: operations["tailwatch_projects_secret_api_set_secret"];
+        post?: never;
+        /** Remove Secret */
+        delete: operations["tailwatch_projects_secret_api_remove_secret"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/artifacts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Artifacts
+         * @description Those uploaded or fetched, newest first.
+         */
+        get: operations["tailwatch_prebuilt_api_list_artifacts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/artifacts/{commit}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Upload Artifact
+         * @description The body is the file. It replaces an earlier upload, but not for a run that has begun.
+         */
+        put: operations["tailwatch_prebuilt_api_upload_artifact"];
+        post?: never;
+        /**
+         * Remove Artifact
+         * @description A URL or a tag is looked up again by the next run that needs it.
+         */
+        delete: operations["tailwatch_prebuilt_api_remove_artifact"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1080,10 +1204,10 @@ export interface components {
         };
         /**
          * Scope
-         * @description From least to most. Each allows what the role of the same rank does.
+         * @description What a secret is given to.
          * @enum {string}
          */
-        Scope: "read" | "write" | "admin";
+        Scope: "build" | "target" | "load";
         /** TokenOut */
         TokenOut: {
             /** Id */
@@ -1209,6 +1333,16 @@ export interface components {
             /** Url */
             url: string;
         };
+        /** AllowedUrl */
+        AllowedUrl: {
+            /**
+             * Url
+             * @description Only its scheme, host and port count. The host may start with `*.`
+             */
+            url: string;
+            /** Max Rps */
+            max_rps: number;
+        };
         /** CommitOut */
         CommitOut: {
             /** Sha */
@@ -1245,10 +1379,18 @@ export interface components {
             name: string;
             /** Url */
             url: string;
-            /** Repository */
+            /**
+             * Repository
+             * @description Empty for a running service.
+             */
             repository: string;
             /** Branch */
             branch: string;
+            /**
+             * Allowed Urls
+             * @description Empty for the public.
+             */
+            allowed_urls: components["schemas"]["AllowedUrl"][];
             /** Fleet */
             fleet: string;
             /** Public */
@@ -1287,8 +1429,6 @@ export interface components {
         CommitPolicy: "every" | "newest";
         /** NewProject */
         NewProject: {
-            /** Name */
-            name: string;
             /** Repository */
             repository: string;
             /**
@@ -1314,29 +1454,10 @@ export interface components {
              * @description The repository's default, if left out.
              */
             branch?: string | null;
-            /**
-             * Spec
-             * @description YAML that serves for commits with no spec.
-             * @default
-             */
-            spec: string;
-            /**
-             * @description Of its first trigger, `push`.
-             * @default every
-             */
-            commits: components["schemas"]["CommitPolicy"];
-            /**
-             * History
-             * @description Recent commits to measure now.
-             * @default 1
-             */
-            history: number;
-            /**
-             * Baseline Check Hours
-             * @description 0 turns the check off.
-             * @default 24
-             */
-            baseline_check_hours: number;
+            /** Name */
+            name: string;
+            /** @description A second repository with the spec. */
+            spec_source?: components["schemas"]["SpecSourceIn"] | null;
             /**
              * Stall Hours
              * @description 0 turns the check off.
@@ -1363,6 +1484,118 @@ export interface components {
              * @default []
              */
             emails: string[];
+            /**
+             * Spec
+             * @description YAML that serves for commits with no spec.
+             * @default
+             */
+            spec: string;
+            /**
+             * @description Of its first trigger, `push`.
+             * @default every
+             */
+            commits: components["schemas"]["CommitPolicy"];
+            /**
+             * History
+             * @description Recent commits to measure now.
+             * @default 1
+             */
+            history: number;
+            /**
+             * Baseline Check Hours
+             * @description 0 turns the check off.
+             * @default 24
+             */
+            baseline_check_hours: number;
+        };
+        /** SpecSourceIn */
+        SpecSourceIn: {
+            /** Repository */
+            repository: string;
+            /**
+             * Token
+             * @description For an HTTPS address. Never shown again.
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @description For an SSH address. Never shown again.
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Known Hosts
+             * @description If left out, the first key seen is kept.
+             * @default
+             */
+            known_hosts: string;
+            /**
+             * Branch
+             * @description The repository's default, if left out.
+             */
+            branch?: string | null;
+            /**
+             * Folder
+             * @description Where its tailwatch.yml is.
+             * @default
+             */
+            folder: "" | string;
+        };
+        /** NewService */
+        NewService: {
+            /** Name */
+            name: string;
+            /** @description A second repository with the spec. */
+            spec_source?: components["schemas"]["SpecSourceIn"] | null;
+            /**
+             * Stall Hours
+             * @description 0 turns the check off.
+             * @default 6
+             */
+            stall_hours: number;
+            /**
+             * Public
+             * @default false
+             */
+            public: boolean;
+            /**
+             * Fleet
+             * @default local
+             */
+            fleet: string;
+            /**
+             * Slack
+             * @default []
+             */
+            slack: string[];
+            /**
+             * Emails
+             * @default []
+             */
+            emails: string[];
+            /**
+             * Spec
+             * @description YAML with a `target.url`.
+             * @default
+             */
+            spec: string;
+            /**
+             * Allowed Urls
+             * @description They must cover `target.url`.
+             */
+            allowed_urls: components["schemas"]["AllowedUrl"][];
+            /**
+             * Cron
+             * @description Of its first trigger, `schedule`. Empty for none.
+             * @default 0 * * * *
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone: string;
         };
         /** ProjectChanges */
         ProjectChanges: {
@@ -1390,6 +1623,11 @@ export interface components {
              */
             spec?: string | null;
             /**
+             * Allowed Urls
+             * @description Likewise. Replaces the list.
+             */
+            allowed_urls?: components["schemas"]["AllowedUrl"][] | null;
+            /**
              * Baseline
              * @description A measured commit, or a prefix of one.
              */
@@ -1400,6 +1638,15 @@ export interface components {
             stall_hours?: number | null;
             /** Public */
             public?: boolean | null;
+        };
+        /** SpecSourceOut */
+        SpecSourceOut: {
+            /** Repository */
+            repository: string;
+            /** Branch */
+            branch: string;
+            /** Folder */
+            folder: string;
         };
         /** MemberOut */
         MemberOut: {
@@ -1417,6 +1664,69 @@ export interface components {
         /** Grant */
         Grant: {
             role: components["schemas"]["Role"];
+        };
+        /** SecretOut */
+        SecretOut: {
+            /** Name */
+            name: string;
+            /** Scopes */
+            scopes: components["schemas"]["Scope"][];
+            /**
+             * Updated At
+             * Format: date-time
+             */
+            updated_at: string;
+        };
+        /** SecretIn */
+        SecretIn: {
+            /** Value */
+            value: string;
+            /**
+             * Scopes
+             * @description What may get it.
+             */
+            scopes: components["schemas"]["Scope"][];
+        };
+        /** ArtifactOut */
+        ArtifactOut: {
+            /** Commit */
+            commit: string;
+            /** Digest */
+            digest: string;
+            /** Name */
+            name: string;
+            /**
+             * Size
+             * @description Null for an image.
+             */
+            size: number | null;
+            /**
+             * Arrived At
+             * Format: date-time
+             */
+            arrived_at: string;
+        };
+        /** PagedArtifactOut */
+        PagedArtifactOut: {
+            /** Items */
+            items: components["schemas"]["ArtifactOut"][];
+            /** Count */
+            count: number;
+        };
+        /** Upload */
+        Upload: {
+            /**
+             * Filename
+             * @description What it is called on the host, unless it is an archive.
+             * @default artifact
+             */
+            filename: string;
+            /**
+             * Sha256
+             * @description If given, a file with another digest is refused.
+             * @default
+             */
+            sha256: string;
         };
         /**
          * Event
@@ -1450,7 +1760,7 @@ export interface components {
         TriggerIn: {
             /**
              * Scenarios
-             * @description Their names. All of the spec's, if empty.
+             * @description Their names. If empty, all but the soaks.
              * @default []
              */
             scenarios: string[];
@@ -1681,6 +1991,8 @@ export interface components {
             idle_seconds: number;
             /** Lifetime Seconds */
             lifetime_seconds: number;
+            /** Max Extension Seconds */
+            max_extension_seconds: number;
             /** Runs Forks */
             runs_forks: boolean;
             /** Monthly Vm Hours */
@@ -1808,6 +2120,12 @@ export interface components {
              */
             lifetime_seconds: number;
             /**
+             * Max Extension Seconds
+             * @description The most that long builds and soaks add to a lease.
+             * @default 86400
+             */
+            max_extension_seconds: number;
+            /**
              * Runs Forks
              * @description If left out, true for aws and gcp alone.
              */
@@ -1857,6 +2175,8 @@ export interface components {
             idle_seconds?: number | null;
             /** Lifetime Seconds */
             lifetime_seconds?: number | null;
+            /** Max Extension Seconds */
+            max_extension_seconds?: number | null;
             /** Runs Forks */
             runs_forks?: boolean | null;
             /** Monthly Vm Hours */
@@ -1911,7 +2231,7 @@ export interface components {
             /** Name */
             name: string;
             /** Roles */
-            roles: ("target" | "generator")[];
+            roles: ("target" | "generator" | "builder")[];
             /** Machine Class */
             machine_class: string;
             /** Kernel */
@@ -2148,6 +2468,15 @@ export interface components {
             /** Count */
             count: number;
         };
+        /** Arrival */
+        Arrival: {
+            /** Digest */
+            digest: string;
+            /** Name */
+            name: string;
+            /** Size */
+            size: number | null;
+        };
         /** ComparisonBrief */
         ComparisonBrief: {
             /** Id */
@@ -2214,6 +2543,11 @@ export interface components {
              * @default []
              */
             scenarios: components["schemas"]["ScenarioSummary"][];
+            /**
+             * Service Version
+             * @default
+             */
+            service_version: string;
             /**
              * Steal
              * @default 0
@@ -2319,6 +2653,18 @@ export interface components {
              */
             finding_ids: number[];
             /**
+             * Spec Commit
+             * @description Of a second repository, if the spec came from one.
+             */
+            spec_commit: string;
+            /**
+             * Artifacts
+             * @description Those that it used, by commit.
+             */
+            artifacts: {
+                [key: string]: components["schemas"]["Arrival"];
+            };
+            /**
              * Lost Leases
              * @description How often it had to start again on a new lease.
              */
@@ -2362,7 +2708,7 @@ export interface components {
         NewRun: {
             /**
              * Scenarios
-             * @description Their names. All of the spec's, if empty.
+             * @description Their names. If empty, all but the soaks.
              * @default []
              */
             scenarios: string[];
@@ -2406,7 +2752,7 @@ export interface components {
         NewBackfill: {
             /**
              * Scenarios
-             * @description Their names. All of the spec's, if empty.
+             * @description Their names. If empty, all but the soaks.
              * @default []
              */
             scenarios: string[];
@@ -2916,6 +3262,16 @@ export interface components {
              * @default []
              */
             whole_trials: components["schemas"]["MetricChange"][];
+            /**
+             * Unpaired
+             * @default false
+             */
+            unpaired: boolean;
+            /**
+             * Occasion
+             * @default
+             */
+            occasion: string;
         };
         /** FindingBrief */
         FindingBrief: {
@@ -3507,6 +3863,30 @@ export interface operations {
             };
         };
     };
+    tailwatch_projects_api_create_service: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewService"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
     tailwatch_projects_api_get_project: {
         parameters: {
             query?: never;
@@ -3552,6 +3932,74 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["ProjectOut"];
                 };
+            };
+        };
+    };
+    tailwatch_projects_api_get_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecSourceOut"] | null;
+                };
+            };
+        };
+    };
+    tailwatch_projects_api_set_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SpecSourceIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecSourceOut"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_api_remove_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };
@@ -3614,6 +4062,154 @@ export interface operations {
             path: {
                 name: string;
                 username: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_projects_secret_api_list_secrets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretOut"][];
+                };
+            };
+        };
+    };
+    tailwatch_projects_secret_api_set_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SecretIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretOut"];
+                };
+            };
+        };
+    };
+    tailwatch_projects_secret_api_remove_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    tailwatch_prebuilt_api_list_artifacts: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedArtifactOut"];
+                };
+            };
+        };
+    };
+    tailwatch_prebuilt_api_upload_artifact: {
+        parameters: {
+            query?: {
+                /** @description What it is called on the host, unless it is an archive. */
+                filename?: string;
+                /** @description If given, a file with another digest is refused. */
+                sha256?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+                commit: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ArtifactOut"];
+                };
+            };
+        };
+    };
+    tailwatch_prebuilt_api_remove_artifact: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                commit: string;
             };
             cookie?: never;
         };

@@ -23,6 +23,11 @@ class Redactor:
     def __call__(self, text: str) -> str:
         return self._pattern.sub(HIDDEN, text)
 
+    def from_offset(self, text: str, offset: int) -> str:
+        """The rest of the text. A secret that began before `offset` is hidden whole."""
+        spanning = (m.start() for m in self._pattern.finditer(text) if m.start() < offset < m.end())
+        return self(text[next(spanning, offset) :])
+
 
 def secrets_in(env: Mapping[str, str]) -> list[str]:
     return [value for name, value in env.items() if _SECRET_NAME.search(name)]

@@ -1,0 +1,1 @@
+"""Artifacts: what somebody else has built of a commit."""

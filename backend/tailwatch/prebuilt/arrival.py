@@ -1,0 +1,12 @@
+"""What is known of an artifact once it is there."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arrival:
+    digest: str
+    name: str
+    """A file's name, or an image's without its tag."""
+    size: int | None
+    """None for an image, which stays in its registry."""

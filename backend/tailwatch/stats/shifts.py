@@ -1,0 +1,100 @@
+"""Whether the latest results have left the level of earlier ones, where nothing was paired."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwatch.stats.changes import detect
+from tailwatch.stats.intervals import Floats
+from tailwatch.stats.verdict import Rule
+
+MIN_HISTORY = 5
+# A level is made of the last so many results, so that it follows slow changes of the machines.
+LEVEL_POINTS = 30
+
+_MAD_TO_SIGMA = 1.4826
+# A median wanders this much more than a mean does.
+_MEDIAN_ERROR = 1.25
+
+
+@dataclass(frozen=True)
+class Shift:
+    index: int
+    """Of the first result at the new level."""
+    before: float
+    after: float
+    change: float
+    low: float
+    high: float
+
+
+def find_shift(history: Sequence[float], latest: Sequence[float], rule: Rule) -> Shift | None:
+    """A worsening that is beyond the threshold after allowing for the scatter of earlier results.
+
+    Every one of `latest` must show it. A large one needs no more than those, and a small one
+    is found once enough results have gathered for change detection.
+    """
+    values = np.array([*history, *latest], dtype=np.float64)
+    if rule.threshold is None or len(history) < MIN_HISTORY:
+        return None
+    if not rule.in_points and values.min() <= 0:
+        return None
+    harm = (-1 if rule.higher_is_better else 1) * (values if rule.in_points else np.log(values))
+    found = (_step(values, harm, len(history)), _leap(harm, len(history)))
+    shifts = (_shift(values, rule, *each) for each in found if each)
+    return next((each for each in shifts if _least_harm(each, rule) > rule.threshold), None)
+
+
+def has_recovered(value: float, before: float, after: float, rule: Rule) -> bool:
+    """Back within the threshold of the old level, or three quarters of the way there."""
+    threshold = rule.threshold or 0
+    if rule.in_points:
+        return value - before < max(threshold, (after - before) / 4)
+    if value <= 0:
+        return not rule.higher_is_better
+    way_out = math.log(value / before) / math.log(after / before)
+    return way_out < max(1 / 4, math.log1p(threshold) / abs(math.log(after / before)))
+
+
+_Found = tuple[int, float, float]
+"""Where it began, and the least and the most harm that it may be."""
+
+
+def _scatter(points: Floats) -> float:
+    return _MAD_TO_SIGMA * float(np.median(np.abs(points - np.median(points))))
+
+
+def _leap(harm: Floats, start: int) -> _Found:
+    level, latest = harm[:start][-LEVEL_POINTS:], harm[start:]
+    # Close to Student's 95% for one more result. The deciles allow for a second, rarer level.
+    centre, reach = float(np.median(level)), (2 + 5 / len(level)) * _scatter(level)
+    best = min(centre - reach, float(np.quantile(level, 0.1, method="nearest")))
+    worst = max(centre + reach, float(np.quantile(level, 0.9, method="nearest")))
+    return start, float(latest.min()) - worst, float(latest.max()) - best
+
+
+def _step(values: Floats, harm: Floats, start: int) -> _Found | None:
+    indexes = [0, *(change.index for change in detect(values).changes)]
+    if len(indexes) == 1 or indexes[-1] - indexes[-2] < MIN_HISTORY:
+        return None
+    before, after = harm[indexes[-2] : indexes[-1]][-LEVEL_POINTS:], harm[indexes[-1] :]
+    size = float(np.median(after) - np.median(before))
+    if harm[start:].min() < np.median(before) + size / 2:
+        return None
+    scatter = max(_scatter(before), _scatter(after))
+    error = 2 * _MEDIAN_ERROR * scatter * math.sqrt(1 / len(before) + 1 / len(after))
+    return indexes[-1], size - error, size + error
+
+
+def _shift(values: Floats, rule: Rule, index: int, least: float, most: float) -> Shift:
+    before, after = (float(np.median(v)) for v in (values[:index][-LEVEL_POINTS:], values[index:]))
+    low, high = (-most, -least) if rule.higher_is_better else (least, most)
+    if rule.in_points:
+        return Shift(index, before, after, after - before, low, high)
+    return Shift(index, before, after, after / before - 1, math.expm1(low), math.expm1(high))
+
+
+def _least_harm(shift: Shift, rule: Rule) -> float:
+    return -shift.high if rule.higher_is_better else shift.low

@@ -1,0 +1,65 @@
+"""`tailwatch secret`: values that a project's spec can use and nobody can read."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailwatch_cli import inputs, listing
+from tailwatch_cli.options import Json, Project
+
+app = typer.Typer(help="Give a project's builds, targets and loads secrets.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="As in ${{ secrets.NAME }}.")]
+
+
+class Scope(StrEnum):
+    BUILD = "build"
+    TARGET = "target"
+    LOAD = "load"
+
+
+@app.command("set")
+def set_secret(
+    project: Project,
+    name: Name,
+    scopes: Annotated[list[Scope], typer.Option("--for", help="What may get it. May be repeated.")],
+    file: Annotated[Path | None, typer.Option(help="In place of standard input.")] = None,
+) -> None:
+    """Add or replace a secret. Its value comes by standard input, since arguments are public."""
+    from tailwatch_cli import client
+
+    if file is None and sys.stdin.isatty():
+        value = typer.prompt("Value", hide_input=True, err=True)
+    else:
+        value = inputs.read_secret(file or Path("-"))
+    saved = client.call("PUT", _path(project, name), {"value": value, "scopes": list(set(scopes))})
+    print(f"Stored {name}, for the {' and the '.join(saved['scopes'])}.")
+
+
+@app.command("list")
+def list_secrets(project: Project, as_json: Json = False) -> None:
+    """Show the names of a project's secrets."""
+    from tailwatch_cli import client
+
+    rows = client.call("GET", f"{client.project_path(project)}/secrets")
+    columns = {"Secret": "name", "For": "scopes", "Changed": "updated_at"}
+    hint = f"None yet. Add one with `tailwatch secret set {project} NAME --for target`."
+    listing.show(rows, columns, as_json=as_json, empty=hint)
+
+
+@app.command()
+def remove(project: Project, name: Name) -> None:
+    """Remove a secret."""
+    from tailwatch_cli import client
+
+    client.call("DELETE", _path(project, name))
+    print(f"Removed {name}.")
+
+
+def _path(project: str, name: str) -> str:
+    from tailwatch_cli import client
+
+    return f"{client.project_path(project)}/secrets/{client.segment(name)}"

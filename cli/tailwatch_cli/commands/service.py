@@ -1,0 +1,42 @@
+"""`tailwatch service`: projects that measure an address, and have no repository."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailwatch.errors import TailwatchError
+from tailwatch_cli import inputs
+from tailwatch_cli.options import Json, Project
+
+app = typer.Typer(help="Measure a service that is already running.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    name: Project,
+    spec: Annotated[Path, typer.Argument(help="A spec with a target.url.")],
+    max_rps: Annotated[float, typer.Option(help="The most load that the address may ever get.")],
+    cron: Annotated[str, typer.Option(help="When to measure. Empty for never.")] = "0 * * * *",
+    time_zone: Annotated[str, typer.Option(help="Such as Europe/Berlin.")] = "UTC",
+    slack: Annotated[list[str] | None, typer.Option(help="A Slack webhook to alert.")] = None,
+    email: Annotated[list[str] | None, typer.Option(help="An address to alert.")] = None,
+    fleet: Annotated[str, typer.Option(help="The fleet that its generators come from.")] = "local",
+    as_json: Json = False,
+) -> None:
+    """Allow load on the spec's address, and measure it on a schedule. Manage it as a project."""
+    from tailwatch.spec.reader import parse_spec, read_spec_text
+    from tailwatch.spec.urls import Origin
+    from tailwatch_cli import client
+
+    text = read_spec_text(spec)
+    url = parse_spec(text.encode(), str(spec)).target.url
+    if url is None:
+        raise TailwatchError(f"{spec} has no target.url. For a repository, use `project add`.")
+    body = inputs.given(name=name, spec=text, cron=cron, time_zone=time_zone, fleet=fleet)
+    body |= inputs.given(slack=slack, emails=email, allowed_urls=[{"url": url, "max_rps": max_rps}])
+    project = client.call("POST", "/services", body)
+    allowed = f"{Origin.of(url)} may get {max_rps:,.10g} requests a second"
+    advice = f"Try it with `tailwatch run {name} --wait`."
+    print(json.dumps(project, indent=2) if as_json else f"{allowed}. {advice}\n{project['url']}")

@@ -1,0 +1,60 @@
+"""Measuring a spec that a test states, on hosts that it has."""
+
+import os
+from contextlib import contextmanager
+
+import yaml
+
+from support.repos import Repo
+from tailwatch import resources
+from tailwatch.git import Repository
+from tailwatch.spec.reader import parse_spec
+from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.hosts.local import clean_local, local_host
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.provisions import Provisions, Secret, Secrets
+from tailwatch_workers.measuring.sources import Source
+
+TEST_SERVER = resources.binary("tailwatch-test-server")
+SERVE = f"exec {TEST_SERVER} --listen $HOST:$PORT"
+BRIEF = {"load": {"rps": 300, "connections": 4}, "warmup": "0", "duration": "100ms"}
+
+
+def spec_with(scenario=None, **keys):
+    document = {"target": {"start": SERVE}, "scenarios": {"steady": BRIEF | (scenario or {})}}
+    return parse_spec(yaml.safe_dump(document | keys, sort_keys=False).encode())
+
+
+def source_in(folder, spec, files=None):
+    commit = Repo(folder).commit("Begin", files or {"README": ""})
+    return Source(Repository.containing(folder), commit, spec)
+
+
+def secrets(**values):
+    return Secrets({name: Secret(value) for name, value in values.items()})
+
+
+@contextmanager
+def this_machine(folder, **env):
+    try:
+        with local_host(
+            folder / "lease", folder / "cache", {"PATH": os.environ["PATH"]} | env
+        ) as host:
+            yield Hosts(host, [host])
+    finally:
+        clean_local(folder / "lease")
+
+
+def bench_with(hosts, source, sides=("head",), report=print, **provisions):
+    bench = Bench(hosts, report, Provisions(**provisions), seed=1)
+    bench.install(dict.fromkeys(sides, source))
+    return bench
+
+
+def measure(hosts, source, trials=1, **provisions):
+    """The result, and its rounds."""
+    plan = Plan.measurement(source.spec.scenarios, trials)
+    rounds = list(more_rounds(bench_with(hosts, source, **provisions), plan, []))
+    return summarize(plan, None, source.commit, rounds), rounds

@@ -1,0 +1,60 @@
+"""Where a run's specs come from: its commits, the project, or a second repository."""
+
+from pathlib import Path
+
+from django.conf import settings
+
+from tailwatch.errors import TailwatchError
+from tailwatch.git import GitError, Repository
+from tailwatch.projects.models import SpecSource
+from tailwatch.runs.models import Run
+from tailwatch.steps import Claim
+from tailwatch_workers.measuring.sources import Sources, SpecFiles
+
+
+def pin_spec(claim: Claim[Run]) -> bool:
+    """True if it did so just now. Later pushes to the spec's repository leave the run as it is."""
+    run = claim.row
+    source = None if run.spec_tree else SpecSource.objects.filter(project=run.project_id).first()
+    if source is None:
+        return False
+    try:
+        mirror = Repository.mirror(_mirror_path(run), source.remote)
+        commit = mirror.resolve(f"refs/heads/{source.branch}")
+        claim.store(spec_commit=commit, spec_tree=mirror.folder_at(commit, source.folder))
+    except GitError as error:
+        raise TailwatchError(f"Cannot read the spec's repository: {error}") from error
+    return True
+
+
+def sources_of(run: Run, repository: Repository | None) -> Sources:
+    assert run.head is not None
+    project = run.project
+    if run.spec_tree:
+        sources = Sources.from_elsewhere(repository, _pinned_files(run))
+    elif repository is None:
+        if (spec := project.stored_spec()) is None:
+            raise TailwatchError(
+                f"{project.name} has no spec. Store one with `project set --spec`."
+            )
+        sources = Sources(None, spec, spec)
+    else:
+        sources = Sources.for_head(repository, run.head.sha, project.stored_spec())
+        if run.from_fork and run.base:
+            sources = sources.trusting_only(run.base.sha, project.stored_spec())
+    project.require_fitting(sources.head_spec)
+    return sources
+
+
+def _pinned_files(run: Run) -> SpecFiles:
+    mirror = Repository(_mirror_path(run))
+    if not mirror.has(run.spec_tree):
+        if source := SpecSource.objects.filter(project=run.project_id).first():
+            Repository.mirror(mirror.path, source.remote)
+        if not mirror.has(run.spec_tree):
+            raise TailwatchError(f"The spec's repository no longer has {run.spec_commit[:10]}.")
+    return SpecFiles(mirror, run.spec_tree)
+
+
+def _mirror_path(run: Run) -> Path:
+    return Path(settings.HOME, "mirrors", f"{run.project_id}-spec.git")

@@ -1,0 +1,191 @@
+"""Soaks and running services have no baseline. They answer to limits and to earlier results."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from tailwatch.findings.models import Finding, FindingState
+from tailwatch.findings.recording import close_finding, record_finding
+from tailwatch.git import Repository
+from tailwatch.projects.models import Commit
+from tailwatch.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
+from tailwatch.results.metrics import METRICS
+from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind
+from tailwatch.runs.queue import enqueue_follow_up
+from tailwatch.series.models import Point
+from tailwatch.stats.shifts import Shift, find_shift, has_recovered
+from tailwatch.stats.verdict import Verdict
+from tailwatch_workers.measuring.plan import Plan
+
+MAX_HISTORY = 200
+# As with the alert, one good result could be luck.
+RESULTS_TO_RECOVER = 2
+NOT_BISECTED = "A soak takes too long to bisect."
+
+_ALERTING = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.MANUAL, RunCause.BACKFILL)
+
+
+def is_unpaired(run: Run) -> bool:
+    return run.project.is_service or Plan.model_validate(run.plan).soaks
+
+
+def against_history(run: Run, result: ComparisonResult) -> ComparisonResult:
+    """With a regression for each watched metric that has left its level."""
+    if result.error:
+        return result
+    metrics = {each.key: each for each in result.metrics}
+    for value in result.values:
+        line = _Line.of(run, value.scenario, value.metric)
+        known = metrics.get(line.key)
+        if not (known and known.broke_limit) and (shift := line.shift(value.value)):
+            metrics[line.key] = _as_change(run, value, shift)
+    shifted = any(each.verdict is Verdict.REGRESSED for each in metrics.values())
+    verdict = Verdict.REGRESSED if shifted else result.verdict
+    return result.model_copy(update={"metrics": list(metrics.values()), "verdict": verdict})
+
+
+def follow_up_unpaired(run: Run, repository: Repository | None) -> None:
+    assert run.head is not None
+    result = ComparisonResult.model_validate(run.result)
+    if result.error or run.branch or not run.head.on_branch:
+        return
+    # A broken limit stays broken, which is no news.
+    reported = {m.key for each in _standing(run) for m in each.culprit.metrics if m.broke_limit}
+    news = [m for m in result.regressions if not (m.broke_limit and m.key in reported)]
+    if news and run.kind == RunKind.CONFIRMATION:
+        _record(run, result, news, repository)
+    elif news and run.cause in _ALERTING:
+        plan = Plan.model_validate(run.plan).narrowed_to(news).model_dump(mode="json")
+        head = None if run.project.is_service else run.head
+        enqueue_follow_up(run, run.ref, kind=RunKind.CONFIRMATION, head=head, plan=plan)
+    for finding in _standing(run).filter(Finding.UNRESOLVED):
+        if fixed_by := _recovery(run, finding):
+            close_finding(finding, fixed_by)
+
+
+def _findings(run: Run) -> QuerySet[Finding]:
+    return run.project.findings.filter(branch="", on_branch=True, evidence__unpaired=True)
+
+
+def _standing(run: Run) -> QuerySet[Finding]:
+    return _findings(run).exclude(state=FindingState.FIXED)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One metric of a run's scenario, with the results that it can be set beside."""
+
+    run: Run
+    scenario: str
+    metric: str
+    points: QuerySet[Point]
+
+    @classmethod
+    def of(cls, run: Run, scenario: str, metric: str) -> "_Line":
+        workload = Plan.model_validate(run.plan).scenarios[scenario].workload_hash()
+        series = run.project.series.filter(scenario=scenario, metric=metric, workload=workload)
+        # A service's machines are its own, whatever class the generators are of.
+        if run.lease and not run.project.is_service:
+            series = series.filter(machine_class=run.lease.machine_class)
+        points = Point.objects.filter(series__in=series, commit__on_branch=True)
+        return cls(run, scenario, metric, points.select_related("commit").order_by("-depth"))
+
+    @property
+    def key(self) -> str:
+        return f"{self.scenario}/{self.metric}"
+
+    @property
+    def first_run(self) -> Run:
+        repeated = self.run.parent if self.run.kind == RunKind.CONFIRMATION else None
+        return repeated or self.run
+
+    def history(self) -> list[Point]:
+        """Oldest first, and only since the last change that a finding tells of."""
+        assert self.first_run.head is not None
+        told = _findings(self.run)
+        own = [each for each in told if self.key in {m.key for m in each.culprit.metrics}]
+        since = max(((each.fixed_by or each.commit).depth for each in own), default=0)
+        earlier = self.points.filter(depth__gte=since, depth__lt=self.first_run.head.depth)
+        return list(earlier[:MAX_HISTORY])[::-1]
+
+    def shift(self, value: float) -> Shift | None:
+        rule = Plan.model_validate(self.run.plan).scenarios[self.scenario].watch.rules()
+        if self.metric not in rule:
+            return None
+        latest = [value]
+        if self.first_run != self.run:
+            first = ComparisonResult.model_validate(self.first_run.result).values
+            latest[:0] = [
+                v.value for v in first if (v.scenario, v.metric) == (self.scenario, self.metric)
+            ]
+        return find_shift([point.value for point in self.history()], latest, rule[self.metric])
+
+    def span(self, result: ComparisonResult, change: MetricChange) -> tuple[Commit, Commit]:
+        """The last good result's commit, and the first bad one's."""
+        assert self.first_run.head is not None
+        commits = [*(point.commit for point in self.history()), self.first_run.head]
+        value = next(
+            v for v in result.values if (v.scenario, v.metric) == (self.scenario, self.metric)
+        )
+        shift = None if change.broke_limit else self.shift(value.value)
+        index = min(shift.index, len(commits) - 1) if shift else len(commits) - 1
+        return commits[max(0, index - 1)], commits[index]
+
+
+def _as_change(run: Run, value: MetricValue, shift: Shift) -> MetricChange:
+    rule = Plan.model_validate(run.plan).scenarios[value.scenario].watch.rules()[value.metric]
+    return MetricChange(
+        **value.model_dump(include={"scenario", "metric", "unit", "rounds"}),
+        verdict=Verdict.REGRESSED,
+        pairing="sequential",
+        base=shift.before,
+        head=shift.after,
+        change=shift.change,
+        low=shift.low,
+        high=shift.high,
+        threshold=rule.threshold,
+        max=rule.maximum,
+        min=rule.minimum,
+        note="Against earlier results, not a baseline that was measured beside it.",
+    )
+
+
+def _record(
+    run: Run, result: ComparisonResult, news: list[MetricChange], repository: Repository | None
+) -> None:
+    metrics = sorted(news, key=lambda metric: -abs(metric.change or 0))
+    good, bad = _Line.of(run, metrics[0].scenario, metrics[0].metric).span(result, metrics[0])
+    culprit = Culprit(
+        commit=bad.sha, last_good=good.sha, candidates=[], metrics=metrics, unpaired=True
+    )
+    if repository is None:
+        is_new = result.service_version == bad.subject != good.subject
+        when = f"since {bad.committed_at:%Y-%m-%d %H:%M} UTC"
+        culprit.occasion = f"in version {bad.subject}" if is_new else when
+    elif good != bad:
+        culprit.candidates = repository.path_between(good.sha, bad.sha)[1:]
+        culprit.reason = NOT_BISECTED if len(culprit.candidates) > 1 else ""
+    record_finding(culprit, run.comparisons.get(purpose=ComparisonPurpose.MAIN), (good, bad))
+
+
+def _recovery(run: Run, finding: Finding) -> Commit | None:
+    """The first of the latest results, if all of them are good in each of its metrics."""
+    scenarios, since = Plan.model_validate(run.plan).scenarios, None
+    for was in finding.culprit.metrics:
+        if was.scenario not in scenarios:
+            return None
+        later = _Line.of(run, was.scenario, was.metric).points.filter(
+            depth__gt=finding.commit.depth
+        )
+        latest = list(later[:RESULTS_TO_RECOVER])
+        if len(latest) < RESULTS_TO_RECOVER or not all(_is_good(p.value, was) for p in latest):
+            return None
+        since = latest[-1].commit
+    return since
+
+
+def _is_good(value: float, was: MetricChange) -> bool:
+    rule = METRICS[was.metric].rule(was.threshold, was.max, was.min)
+    if was.base is None or was.head is None:
+        return rule.allows(value)
+    return has_recovered(value, was.base, was.head, rule)
