@@ -42,6 +42,14 @@ export function useMembers(name: string) {
   });
 }
 
+export function useSecrets(name: string) {
+  const params = { path: { name } };
+  return useQuery({
+    queryKey: ["secrets", name],
+    queryFn: () => bodyOf(api.GET("/api/v1/projects/{name}/secrets", { params })),
+  });
+}
+
 export function useTriggers(name: string) {
   const params = { path: { name } };
   return useQuery({

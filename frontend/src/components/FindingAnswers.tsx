@@ -46,9 +46,11 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
           facts={{
             Interval:
               metric.change != null &&
-              `95%, from ${metric.rounds} ${
-                metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
-              }`,
+              (finding.culprit.unpaired
+                ? "From the scatter of earlier results"
+                : `95%, from ${metric.rounds} ${
+                    metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
+                  }`),
             Repeated: "Yes, on a second lease",
             Note: metric.note,
             Caution: warnings > 0 && (
@@ -66,6 +68,21 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
 
 function WhichCommit({ finding: { commit, last_good, culprit } }: { finding: Finding }) {
   const { candidates, reason } = culprit;
+  if (culprit.occasion) {
+    return (
+      <Card title="Since when">
+        <p className="figure">
+          <Age time={commit.committed_at} />
+        </p>
+        <Facts
+          facts={{
+            "First bad": commit.subject,
+            "Last good": last_good.sha !== commit.sha && last_good.subject,
+          }}
+        />
+      </Card>
+    );
+  }
   if (candidates.length === 1) {
     return (
       <Card title="Which commit">

@@ -43,7 +43,11 @@ function Evidence({ finding }: { finding: Finding }) {
   const project = useProject(finding.project);
   if (!metric) return <Empty>{finding.summary}</Empty>;
   const command = commandFor(
-    { base: finding.last_good, head: finding.commit, purpose: "main" },
+    {
+      base: finding.culprit.unpaired ? null : finding.last_good,
+      head: finding.commit,
+      purpose: "main",
+    },
     metrics.map(({ scenario }) => scenario),
   );
   return (

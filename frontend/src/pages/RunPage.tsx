@@ -16,7 +16,7 @@ import { RunList } from "../components/RunList";
 import { Empty, Loaded, Notice } from "../components/states";
 import { Age, CommitLine } from "../components/text";
 import { CAUSES, costText, RUN_KINDS } from "../format/runs";
-import { counted, formatSeconds } from "../format/units";
+import { counted, formatSeconds, shortSha } from "../format/units";
 
 const STATES: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
 
@@ -46,7 +46,7 @@ function Details({ run }: { run: Run }) {
       <Problems result={run.result} />
       {run.finding_ids.map((id) => (
         <Notice key={id} tone="live">
-          It led to <Link to={`/findings/${id}`}>finding {id}</Link>, which names the commit.
+          It led to <Link to={`/findings/${id}`}>finding {id}</Link>.
         </Notice>
       ))}
       {live && (
@@ -86,6 +86,15 @@ function About({ run }: { run: Run }) {
         facts={{
           Base: run.base && <CommitLine commit={run.base} />,
           Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
+          Spec: run.spec_commit && `From commit ${shortSha(run.spec_commit)} of its own repository`,
+          ...Object.fromEntries(
+            Object.entries(run.artifacts).map(([sha, { digest }]) => [
+              `Artifact of ${shortSha(sha)}`,
+              <code key={sha} title={digest}>
+                {digest.slice(0, 23)}…
+              </code>,
+            ]),
+          ),
           Branch: run.branch,
           "Pull request": run.pull_request && `#${run.pull_request}`,
           Queued: (

@@ -5,10 +5,12 @@ import type { Project } from "../../api/types";
 import { Tabs } from "../../components/layout";
 import { Empty, Notice } from "../../components/states";
 import { Title, useShownProject } from "../project/ProjectFrame";
+import { AddressesCard } from "./Addresses";
 import { ChannelsCard, DeliveriesCard } from "./Channels";
 import { ForgeCard } from "./Forge";
 import { GeneralCard, RepositoryCard, SpecCard } from "./General";
 import { MembersCard } from "./Members";
+import { SecretsCard } from "./Secrets";
 import { TriggersCard } from "./Triggers";
 
 export interface SettingsProps {
@@ -21,6 +23,7 @@ const SECTIONS: { path: string; title: string; cards: ComponentType<SettingsProp
   { path: "", title: "General", cards: [GeneralCard, RepositoryCard, SpecCard] },
   { path: "triggers", title: "Triggers", cards: [TriggersCard, ForgeCard] },
   { path: "channels", title: "Channels", cards: [ChannelsCard, DeliveriesCard] },
+  { path: "secrets", title: "Secrets and addresses", cards: [SecretsCard, AddressesCard] },
   { path: "members", title: "Members", cards: [MembersCard] },
 ];
 
