@@ -25,7 +25,7 @@ install: .venv/.installed
 test: install
 	cd generator && $(TOOL) cargo test --locked --workspace
 	cd frontend && $(TOOL) npm test </dev/null
-	$(PY) -m pytest
+	$(PY) -m pytest --numprocesses logical --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 lint: install
 	$(PY) -m ruff check

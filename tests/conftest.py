@@ -12,6 +12,23 @@ from support.projects import WatchedProject
 from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
 
+# These begin first, so that no process is left alone with one at the end.
+LONGEST_GROUPS = ["test_install", "shared_up", "server", "test_compare", "test_aws"]
+
+
+def group_of(item):
+    return min({"server", "shared_up"}.intersection(item.fixturenames), default=item.path.stem)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, tests that share a server or a file go to one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    yield
+    ranks = {name: rank for rank, name in enumerate(LONGEST_GROUPS)}
+    items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
+
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():

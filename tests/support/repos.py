@@ -18,7 +18,7 @@ QUICK_SCENARIO = {
     "load": [{"rps": 200, "connections": 4, "timeout": "1s"}],
     "warmup": "20ms",
     "duration": "150ms",
-    "budget": "20s",
+    "budget": "90s",
     "watch": {"p50": "100%"},
 }
 
