@@ -1,4 +1,4 @@
-import { QueryClientProvider } from "@tanstack/react-query";
+import { noop, QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { BrowserRouter, Route, Routes } from "react-router";
@@ -33,7 +33,7 @@ import "./styles/charts.css";
 
 // A link that leads straight to a chart need not wait for the session and the project.
 if (/^\/(projects\/[^/]+\/trends|(findings|comparisons)\/\d+)$/.test(location.pathname)) {
-  void queryClient.prefetchQuery(PLOTLY);
+  queryClient.query(PLOTLY).catch(noop); // The chart itself reports a failure.
 }
 
 const root = document.getElementById("root");
