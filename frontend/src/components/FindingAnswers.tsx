@@ -30,7 +30,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
             ? formatValue(metric.head, metric.unit)
             : formatChange(metric.change, metric.unit)}
         </p>
-        <p className="lead">{valuesText(metric)}</p>
+        {metric.base != null && <p className="lead">{valuesText(metric)}</p>}
         <Facts
           facts={{
             Metric: `${metricNamed(metric.metric).label}, ${ruleText(metric)}`,
@@ -40,7 +40,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
         />
       </Card>
       <Card title="How sure">
-        <p className="figure">{intervalText(metric)}</p>
+        <p className="figure">{metric.change == null ? "Seen twice" : intervalText(metric)}</p>
         <IntervalBar metric={metric} />
         <Facts
           facts={{

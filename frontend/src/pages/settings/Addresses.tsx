@@ -42,7 +42,7 @@ export function AddressesCard({ project: { name, allowed_urls } }: SettingsProps
         <>
           <h3 className="ruled">Allow an address</h3>
           <Form adds submit="Allow" send={allow}>
-            <Field label="Address" name="url" placeholder="https://staging.example.com" required />
+            <Field label="Address" name="url" placeholder="https://example.com" required />
             <Field label="Most requests a second" name="max_rps" type="number" min={1} required />
           </Form>
         </>
