@@ -78,11 +78,11 @@ class Driver:
         first, last = at_start(), at_end()
         resting = self._rest(names, schedule, offsets[host]) if rest else None
 
-        trials = []
+        trials, is_spoiled = [], any(p.invalidates for r in reports for p in r.validity.problems)
         for index, target in enumerate(targets):
             figures, endpoint = [report.sides[index] for report in reports], target.endpoint
             target.require_helpers()
-            _require_health(endpoint, figures)
+            require_health(endpoint, figures, is_spoiled=is_spoiled)
             observed = Observed(
                 endpoint.usage_in(first),
                 endpoint.usage_in(last),
@@ -142,8 +142,12 @@ def _cores_used(target: Endpoint, before: Sample, after: Sample) -> float:
     return max(0, cpu_ns) / max(1, after.unix_ns - before.unix_ns)
 
 
-def _require_health(target: Endpoint, figures: Sequence[Figures]) -> None:
+def require_health(target: Endpoint, figures: Sequence[Figures], *, is_spoiled: bool) -> None:
     counts = [each.counts for each in figures]
+    if is_spoiled and not any(count.sent for count in counts):
+        # The generator never got its turn, which is no fault of a target that still answers.
+        target.require_answer()
+        return
     if any(count.completed < count.sent for count in counts):
         target.require_answer()
     if any(count.sent or count.planned for count in counts) and not any(
