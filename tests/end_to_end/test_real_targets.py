@@ -194,3 +194,15 @@ def test_a_scheduled_service_that_gets_slower_alerts_after_a_repeat(server):
         "SELECT outputs FROM fleets_lease WHERE id = %s", slow["lease"]["id"]
     )
     assert [host["role"] for host in outputs["hosts"]] == ["generator"]
+
+
+def test_a_cancelled_runs_deployment_is_torn_down_before_its_lease_goes(server):
+    api(server, "/fleets", "POST", name="cluster", module="local")
+    up, down = server.home / "cluster-up", server.home / "cluster-down"
+    target = {"deploy": f"touch {up}; sleep 200", "teardown": f"sleep 8; touch {down}"}
+    repo_with(server, "cluster", target=target)
+    run_id = server.queue("cluster")
+    wait_until(up.exists, 240)
+    lease = api(server, f"/runs/{run_id}/cancel", "POST")["lease"]["id"]
+    assert server.leftovers(lease) == []
+    assert down.exists()

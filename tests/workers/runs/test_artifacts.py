@@ -11,7 +11,11 @@ from support.repos import Repo
 from support.rows import make_due
 from support.team import SCENARIO, spec_of
 from support.web import web
+from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
+from tailwatch.spec.references import Scope
+from tailwatch.steps import Claim
+from tailwatch_workers.runs.providing import provisions_for
 
 
 def use(team, **keys):
@@ -144,3 +148,15 @@ def test_a_lease_is_asked_for_with_room_for_its_builds_and_no_more_than_the_flee
     assert not long.extend(timedelta(hours=1))
     assert long.extend(timedelta(days=1))
     assert Lease.objects.get(id=long.id).expires_at == long.last_moment
+
+
+def test_a_fork_gets_no_secret_no_address_and_no_way_to_write_a_cache(team):
+    team.api("PUT", "/projects/shop/secrets/KEY", value="s3cret", scopes=["target"])
+    team.api("PATCH", "/projects/shop", allowed_urls=[{"url": "http://a.example", "max_rps": 9}])
+    runs = (team.project.runs.create(cause="manual", from_fork=each) for each in (False, True))
+    own, fork = (provisions_for(Claim(run), None, print, print) for run in runs)
+    own.require_allowed("http://a.example", 9)
+    assert (own.secrets.value("KEY", Scope.TARGET, "abc"), own.store.writable) == ("s3cret", True)
+    assert (fork.secrets.known, fork.store.writable) == ({}, False)
+    with pytest.raises(TailwatchError, match="only to the hosts of its lease"):
+        fork.require_allowed("http://a.example", 9)
