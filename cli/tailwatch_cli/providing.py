@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tailwatch.shelf import Shelf
 from tailwatch.spec.build import Artifact
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Prebuilt, Provisions, Secret, Secrets
 
@@ -30,7 +30,7 @@ def local_provisions(downloads: Path, report: Callable[[str], None]) -> Provisio
         if artifact.upload:
             raise CommitError(commit, "its artifact is uploaded to a server. Use `tailwatch run`")
         report(f"Fetching the artifact of {commit[:10]}")
-        secret = partial(secrets.value, scope=Scope.BUILD, commit=commit)
+        secret = partial(secrets.value, scope=SecretScope.BUILD, commit=commit)
         try:
             return Prebuilt.of(fetch(artifact, commit, secret, shelf, guarded=False), shelf)
         except NotArrivedError as error:

@@ -12,7 +12,7 @@ from pydantic import Field
 from tailwatch.projects.access import project_for
 from tailwatch.projects.models import Role, Secret
 from tailwatch.site.schemas import Body, Text
-from tailwatch.spec.references import NAME, Scope
+from tailwatch.spec.references import NAME, SecretScope
 from tailwatch.spec.section import matching
 
 router = Router(tags=["secrets"])
@@ -27,12 +27,14 @@ SecretName = Annotated[str, matching(NAME, "a name of letters, digits and _")]
 
 class SecretIn(Body):
     value: Annotated[Text, Field(min_length=MIN_SECRET_CHARS, max_length=MAX_SECRET_CHARS)]
-    scopes: list[Scope] = Field(min_length=1, max_length=len(Scope), description="What may get it.")
+    scopes: list[SecretScope] = Field(
+        min_length=1, max_length=len(SecretScope), description="What may get it."
+    )
 
 
 class SecretOut(Schema):
     name: str
-    scopes: list[Scope]
+    scopes: list[SecretScope]
     updated_at: datetime
 
 

@@ -9,7 +9,7 @@ from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.references import Kind, Scope, references, secrets_in
+from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
 from tailwatch.spec.scenario import Parameters, Scenario, ScenarioName
 from tailwatch.spec.section import Section, error_at
 from tailwatch.spec.target import Target
@@ -104,17 +104,17 @@ class Spec(Section):
         setup, build = (each.timeout if each else 0 for each in (self.setup, self.build))
         return setup + builds * build + soaks
 
-    def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, Scope]]:
+    def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, SecretScope]]:
         """All but those of templates, which are files."""
         target, artifact = self.target, self.artifact
         processes = [target, *target.helpers.values()]
         prepares = [helper.prepare for helper in target.helpers.values()]
         texts = {
-            Scope.BUILD: [
+            SecretScope.BUILD: [
                 *(text for each in (self.setup, self.build) if each for text in each.env.values()),
                 *([artifact.login or "", *artifact.headers.values()] if artifact else []),
             ],
-            Scope.TARGET: [
+            SecretScope.TARGET: [
                 *(text for each in processes for text in each.files.values()),
                 *(
                     text
@@ -123,7 +123,7 @@ class Spec(Section):
                     for text in each.env.values()
                 ),
             ],
-            Scope.LOAD: [
+            SecretScope.LOAD: [
                 text for each in scenarios for load in each.load for text in load.headers.values()
             ],
         }

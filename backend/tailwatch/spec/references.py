@@ -20,7 +20,7 @@ class Kind(StrEnum):
     TRIAL = "trial"
 
 
-class Scope(StrEnum):
+class SecretScope(StrEnum):
     """What a secret is given to."""
 
     BUILD = "build"

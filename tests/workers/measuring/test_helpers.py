@@ -9,7 +9,7 @@ from support.benches import SERVE, TEST_SERVER, bench_with, measure, secrets, so
 from support.lab import lab
 from support.services import wait_until
 from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import Secret, Secrets
@@ -146,7 +146,10 @@ def test_helpers_start_in_order_and_hooks_go_round_each_trial(hosts, tmp_path):
     ],
 )
 def test_what_goes_wrong_beside_the_target_is_named(hosts, tmp_path, keys, message):
-    known = {"FOR_LOAD": Secret("abcd", frozenset([Scope.LOAD])), "LINES": Secret("ab\r\nc: d")}
+    known = {
+        "FOR_LOAD": Secret("abcd", frozenset([SecretScope.LOAD])),
+        "LINES": Secret("ab\r\nc: d"),
+    }
     source = source_in(
         tmp_path, spec_with(target={"start": SERVE} | keys), {"README": "${{ PORTT }}"}
     )

@@ -13,7 +13,7 @@ from support.team import SCENARIO, spec_of
 from support.web import web
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch.steps import Claim
 from tailwatch_workers.runs.providing import provisions_for
 
@@ -156,7 +156,10 @@ def test_a_fork_gets_no_secret_no_address_and_no_way_to_write_a_cache(team):
     runs = (team.project.runs.create(cause="manual", from_fork=each) for each in (False, True))
     own, fork = (provisions_for(Claim(run), None, print, print) for run in runs)
     own.require_allowed("http://a.example", 9)
-    assert (own.secrets.value("KEY", Scope.TARGET, "abc"), own.store.writable) == ("s3cret", True)
+    assert (own.secrets.value("KEY", SecretScope.TARGET, "abc"), own.store.writable) == (
+        "s3cret",
+        True,
+    )
     assert (fork.secrets.known, fork.store.writable) == ({}, False)
     with pytest.raises(TailwatchError, match="only to the hosts of its lease"):
         fork.require_allowed("http://a.example", 9)

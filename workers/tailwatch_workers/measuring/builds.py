@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from tailwatch.spec.build import Build, commit_variables
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring import build_scripts
@@ -167,7 +167,9 @@ class Builds:
         if _reads_spec_files(recipe):
             variables["SPEC_DIR"] = str(send_spec_files(host, source) or top / "tree")
         secrets = self._provisions.secrets
-        filler = Filler(host, source.commit, secrets, Scope.BUILD, incoming / "secrets", variables)
+        filler = Filler(
+            host, source.commit, secrets, SecretScope.BUILD, incoming / "secrets", variables
+        )
         env = filler.having(caches.variables).with_env(recipe.env).variables
         if patterns := _patterns(list(filler.used.values())):
             host.write(filler.secret_folder / ".patterns", patterns)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from tailwatch.images import ImageName
 from tailwatch.spec.quantities import MINUTE
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.filling import Filler
@@ -47,7 +47,7 @@ def pull_image(
     def start() -> None:
         folder, env = host.dir / "secrets" / name, {}
         if source.spec.artifact and source.spec.artifact.login:
-            filler = Filler(host, source.commit, provisions.secrets, Scope.BUILD, folder, {})
+            filler = Filler(host, source.commit, provisions.secrets, SecretScope.BUILD, folder, {})
             login = filler.text(source.spec.artifact.login, "artifact.login")
             entry = {"auth": base64.b64encode(login.encode()).decode()}
             config = {"auths": {ImageName.parse(image.name).login_key: entry}}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from tailwatch.spec.references import Kind, Reference, Scope, fill
+from tailwatch.spec.references import Kind, Reference, SecretScope, fill
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Secrets
@@ -16,7 +16,7 @@ class Filler:
     host: Host
     commit: str
     secrets: Secrets
-    scope: Scope
+    scope: SecretScope
     secret_folder: PurePosixPath
     """For secrets that are wanted as files. Whoever made the filler removes it."""
     variables: Mapping[str, str] = field(repr=False)

@@ -8,14 +8,14 @@ from tailwatch.errors import TailwatchError
 from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.shelf import Shelf
 from tailwatch.spec.build import Artifact
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.measuring.failures import CommitError
 
 
 @dataclass(frozen=True)
 class Secret:
     value: str = field(repr=False)
-    scopes: frozenset[Scope] = frozenset(Scope)
+    scopes: frozenset[SecretScope] = frozenset(SecretScope)
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Secrets:
     when_missing: str = "there is none"
     """Why a secret may be missing, or what to do about it. `{name}` stands for its name."""
 
-    def value(self, name: str, scope: Scope, commit: str) -> str:
+    def value(self, name: str, scope: SecretScope, commit: str) -> str:
         secret = self.known.get(name)
         if secret is None:
             advice = self.when_missing.replace("{name}", name)
@@ -34,7 +34,7 @@ class Secrets:
             raise CommitError(commit, f"the secret {name} is for the {allowed}, not the {scope}")
         return secret.value
 
-    def require(self, needed: Iterable[tuple[str, Scope]], commit: str) -> None:
+    def require(self, needed: Iterable[tuple[str, SecretScope]], commit: str) -> None:
         for name, scope in sorted(needed):
             self.value(name, scope, commit)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.filling import Filler
 from tailwatch_workers.measuring.jobs import Job
@@ -39,7 +39,7 @@ def set_up(
 
     def start() -> None:
         filler = Filler(
-            host, source.commit, provisions.secrets, Scope.BUILD, folder / "secrets", {}
+            host, source.commit, provisions.secrets, SecretScope.BUILD, folder / "secrets", {}
         )
         argv = ["/bin/sh", "-ec", _SET_UP, "setup", str(folder), setup.run]
         env = filler.with_env(setup.env).variables

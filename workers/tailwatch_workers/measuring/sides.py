@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from tailwatch.spec.quantities import MINUTE
-from tailwatch.spec.references import NAME, Scope
+from tailwatch.spec.references import NAME, SecretScope
 from tailwatch.spec.scripts import Script
 from tailwatch.spec.target import Helper, Process
 from tailwatch_workers.hosts.channel import HostError
@@ -39,7 +39,7 @@ class Installed:
 
     def filler(self, host: Host) -> Filler:
         folder, variables = host.dir / "secrets" / self.name, self.variables[host]
-        return Filler(host, self.source.commit, self.secrets, Scope.TARGET, folder, variables)
+        return Filler(host, self.source.commit, self.secrets, SecretScope.TARGET, folder, variables)
 
     def failure(self, host: Host, process: str, what: str) -> CommitError:
         return CommitError(self.source.commit, what, host.log_tail(host.log_path(process)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch.spec.scenario import Load, Scenario
 from tailwatch.spec.urls import Origin
 from tailwatch_workers.hosts.host import Host, Hosts
@@ -139,7 +139,9 @@ class Stage:
 
 def _for_the_load(filler: Filler, wiring: Wiring, given: Mapping[str, str]) -> Filler:
     """Without the target's `env`, whose secrets are not the load's."""
-    return replace(filler, scope=Scope.LOAD, variables=wiring.variables_for(TARGET), trial=given)
+    return replace(
+        filler, scope=SecretScope.LOAD, variables=wiring.variables_for(TARGET), trial=given
+    )
 
 
 def _header_file(headers: Mapping[str, str], filler: Filler) -> bytes:

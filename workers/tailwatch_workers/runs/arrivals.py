@@ -13,7 +13,7 @@ from tailwatch.results.units import format_duration
 from tailwatch.runs.models import Run, RunCause
 from tailwatch.spec import build
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch.steps import Claim
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Prebuilt, Secrets
@@ -75,7 +75,7 @@ class Arrivals:
             key = {"commit": commit, "origin": Artifact.origin_of(artifact.address_for(commit))}
             row = run.project.artifacts.filter(**key).first()
             if row is None:
-                secret = partial(self._secrets.value, scope=Scope.BUILD, commit=commit)
+                secret = partial(self._secrets.value, scope=SecretScope.BUILD, commit=commit)
                 arrival = fetch(artifact, commit, secret, self._shelf, guarded=True)
                 row, _ = run.project.artifacts.get_or_create(**key, defaults=asdict(arrival))
             self._claim.store(artifacts=run.artifacts | {commit: asdict(row.arrival)})

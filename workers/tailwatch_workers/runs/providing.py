@@ -10,7 +10,7 @@ from tailwatch.fleets.models import Lease
 from tailwatch.runs.models import Run
 from tailwatch.shelf import Shelf
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.references import Scope
+from tailwatch.spec.references import SecretScope
 from tailwatch.steps import Claim
 from tailwatch_workers.measuring.provisions import Provisions, Secret, Secrets
 from tailwatch_workers.runs.arrivals import Arrivals
@@ -31,7 +31,7 @@ def secrets_for(run: Run) -> Secrets:
     if run.from_fork:
         return Secrets(when_missing="a fork's code gets none")
     rows = run.project.secrets.all()
-    known = {row.name: Secret(row.value, frozenset(map(Scope, row.scopes))) for row in rows}
+    known = {row.name: Secret(row.value, frozenset(map(SecretScope, row.scopes))) for row in rows}
     return Secrets(known, f"there is none: see `tailwatch secret set {run.project.name} {{name}}`")
 
 

@@ -1204,10 +1204,10 @@ export interface components {
         };
         /**
          * Scope
-         * @description What a secret is given to.
+         * @description From least to most. Each allows what the role of the same rank does.
          * @enum {string}
          */
-        Scope: "build" | "target" | "load";
+        Scope: "read" | "write" | "admin";
         /** TokenOut */
         TokenOut: {
             /** Id */
@@ -1670,13 +1670,19 @@ export interface components {
             /** Name */
             name: string;
             /** Scopes */
-            scopes: components["schemas"]["Scope"][];
+            scopes: components["schemas"]["SecretScope"][];
             /**
              * Updated At
              * Format: date-time
              */
             updated_at: string;
         };
+        /**
+         * SecretScope
+         * @description What a secret is given to.
+         * @enum {string}
+         */
+        SecretScope: "build" | "target" | "load";
         /** SecretIn */
         SecretIn: {
             /** Value */
@@ -1685,7 +1691,7 @@ export interface components {
              * Scopes
              * @description What may get it.
              */
-            scopes: components["schemas"]["Scope"][];
+            scopes: components["schemas"]["SecretScope"][];
         };
         /** ArtifactOut */
         ArtifactOut: {
