@@ -1,12 +1,13 @@
 """Histories too long to measure in a test, which are written as rows."""
 
 import re
+from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
 from support.projects import api
-from support.services import write_history
+from support.services import wait_until, write_history
 
 TITLE = "p50 latency in steady"
 
@@ -45,10 +46,17 @@ def test_two_points_of_the_chart_are_picked(visit, enter, long_project):
     page = enter(f"{long_project}/trends?commits=25&view=measured&compare=")
     points = visit.card(TITLE).locator(".scatterlayer .trace").first.locator(".point")
 
-    for index in (20, 3):
+    def is_labelled(index):
+        """A redraw takes the label away until the mouse moves again."""
+        page.mouse.move(0, 0)
         points.nth(index).hover(force=True)
-        expect(page.locator(".hovertext")).to_contain_text(f"Change {1175 + index}")
+        page.wait_for_timeout(200)
+        return f"Change {1175 + index}" in "".join(page.locator(".hovertext").all_text_contents())
+
+    for index in (20, 3):
+        wait_until(partial(is_labelled, index))
         points.nth(index).click(force=True)
+        expect(page.locator(".picks")).to_contain_text(f"Change {1175 + index}")
         expect(page).to_have_url(re.compile(f"{1175 + index}-"))
 
     expect(page.locator(".picks")).to_contain_text(re.compile("Change 1178 → .*Change 1195"))

@@ -29,7 +29,11 @@ export function usePicking(project: Project): Picks | undefined {
   if (!hasRepository(project)) return undefined;
   return {
     ...{ active: text !== null, picks, depths },
-    toggle: (point) => change({ compare: picksText(toggled(picksIn(text), point)) }),
+    toggle: (point) => {
+      // From the address itself, since a pick just before may not have been rendered yet.
+      const present = new URLSearchParams(window.location.search).get("compare");
+      change({ compare: picksText(toggled(picksIn(present), point)) });
+    },
     stopOrStart: () => change({ compare: text === null ? "" : null }),
   };
 }
