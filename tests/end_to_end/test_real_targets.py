@@ -148,7 +148,7 @@ def test_a_run_waits_without_a_lease_for_an_artifact_that_is_late(server):
 
 
 def test_a_scheduled_service_that_gets_slower_alerts_after_a_repeat(server):
-    state = {"version": "1.0", "seconds": 0}
+    state = {"version": "1.0", "seconds": 0.25}
 
     def answer(path, _):
         time.sleep(state["seconds"] if path == "/stock" else 0)
@@ -164,21 +164,21 @@ def test_a_scheduled_service_that_gets_slower_alerts_after_a_repeat(server):
 
     with web(answer) as service, slack() as webhook:
         server.add_lab_fleet("staging", f"--var=loopback_ports=[{service.server_port}]")
-        load = {"rps": 100, "connections": 20, "path": "/stock"}
-        scenario = {"load": load, "warmup": "0", "duration": "100ms", "watch": {"mean": "100%"}}
+        load = {"rps": 20, "connections": 3, "path": "/stock", "timeout": "30s"}
+        scenario = {"load": load, "warmup": "0", "duration": "100ms", "watch": {"mean": "20%"}}
         target = {"url": service.url, "version": {"path": "/about", "key": "build.version"}}
         spec = server.home / "staging.yml"
         spec.write_text(yaml.safe_dump({"target": target, "scenarios": {"steady": scenario}}))
         command = ["service", "add", "staging", spec, "--fleet=staging", "--slack", webhook.url]
-        assert "may get 50 requests a second" in server.cli(*command, "--max-rps=50").stderr
-        added = server.cli(*command, "--max-rps=100", "--cron=0 0 29 2 *")
+        assert "may get 10 requests a second" in server.cli(*command, "--max-rps=10").stderr
+        added = server.cli(*command, "--max-rps=20", "--cron=0 0 29 2 *")
         assert added.returncode == 0, added.stderr
         for count in range(1, 6):
             next_tick(count)
         assert [run["state"] for run in runs()] == ["finished"] * 5, runs()[0]["summary"]
         assert webhook.messages == []
 
-        state |= {"version": "1.1", "seconds": 0.5}
+        state |= {"version": "1.1", "seconds": 4}
         next_tick(7)
         (message,) = patiently(lambda: webhook.messages, 60)
 
