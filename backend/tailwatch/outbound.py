@@ -117,7 +117,7 @@ def request(
     max_bytes: int = MAX_REPLY_BYTES,
 ) -> Reply:
     """Redirects are not followed. Errors name the host alone, since a path may be a secret."""
-    deadline, content = time.monotonic() + 3 * TIMEOUT_SECONDS, bytearray()
+    deadline, content = time.monotonic() + 2 * TIMEOUT_SECONDS, bytearray()
     sent = ({"Content-Type": "application/json"} if json_body else {}) | dict(headers or {})
     with _exchange(method, parse_url(address), json_body, sent, guarded=True) as response:
         for chunk in response.iter_raw():
