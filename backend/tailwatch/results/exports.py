@@ -9,8 +9,8 @@ import numpy as np
 
 from tailwatch.results.histogram import Histogram
 from tailwatch.results.rounds import Trial
+from tailwatch.spec.quantities import MILLISECOND, SECOND
 
-SECOND, MILLISECOND = 1e9, 1e6
 FORTIO_PERCENTILES = (50, 75, 80, 90, 95, 99, 99.9)
 # Fortio draws a bar for each bucket, and HdrHistogram's thousands would be hairs.
 FORTIO_BUCKETS_PER_DECADE = 40

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from tailwatch.results.rounds import Reading, Trial
 from tailwatch.results.thinning import thin
+from tailwatch.spec.quantities import SECOND
 
 MAX_POINTS = 400
-SECOND = 1e9
 
 Quantity = Literal["replies", "errors", "p50", "p99", "cpu", "rss"]
 _Stretch = tuple[Quantity, float, float, float]

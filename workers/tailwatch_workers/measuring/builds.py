@@ -174,7 +174,7 @@ class Builds:
         if patterns := _patterns(list(filler.used.values())):
             host.write(filler.secret_folder / ".patterns", patterns)
         script = build_scripts.FOR_OUTPUTS if recipe.outputs else build_scripts.IN_PLACE
-        cache_root = workshop / "caches" if recipe.caches else ""
+        cache_root = caches.root if recipe.caches else ""
         arguments = [folder, incoming, recipe.run, cache_root, workshop, " ".join(recipe.outputs)]
         argv = ["/bin/sh", "-ec", script, "build", *map(str, arguments)]
         host.spawn(name, argv, env=env, deadline_ns=recipe.timeout, detached=True)

@@ -31,12 +31,12 @@ class Caches:
         # A host whose folders outlive the lease has no use for a copy.
         self._store = store if host.places.cache.is_relative_to(host.dir) else None
         self._report = report
-        self._root = workshop_of(host) / "caches"
+        self.root = workshop_of(host) / "caches"
         self._changed = workshop_of(host) / "changed"
 
     @property
     def variables(self) -> dict[str, str]:
-        return {f"CACHE_{name.upper()}": str(self._root / name) for name in self._names}
+        return {f"CACHE_{name.upper()}": str(self.root / name) for name in self._names}
 
     def _key(self, name: str) -> str:
         return f"caches/{name}-{self._host.machine.arch.replace('/', '')[:20]}"
@@ -45,13 +45,13 @@ class Caches:
         host = self._host
         for name in self._names:
             host.write(self._changed / name, b"")
-            if name in host.entries(self._root):
+            if name in host.entries(self.root):
                 continue
             if self._store and (archive := self._store.open(self._key(name))):
                 self._report(f"Restoring the cache {name}")
                 with archive:
-                    self._at_worst_warn(name, partial(unpack, host, archive, self._root / name))
-            host.shell("cache", 'mkdir -p "$1"', self._root / name)
+                    self._at_worst_warn(name, partial(unpack, host, archive, self.root / name))
+            host.shell("cache", 'mkdir -p "$1"', self.root / name)
 
     def save(self) -> None:
         store = self._store
@@ -65,7 +65,7 @@ class Caches:
                 self._host.remove(self._changed / name)
 
     def _save(self, store: BuildStore, name: str) -> None:
-        with pack(self._host, self._root / name) as archive:
+        with pack(self._host, self.root / name) as archive:
             store.put(self._key(name), iter(partial(archive.read, CHUNK_BYTES), b""))
 
     def _at_worst_warn(self, name: str, move: Callable[[], None]) -> None:
