@@ -47,7 +47,8 @@ class Side:
 
 def command(*arguments):
     """Sleeps rather than spins, to leave the cores to the servers. A later flag wins."""
-    return [binary("tailwatch-load"), "--sequencer-idle-strategy", "sleep", *map(str, arguments)]
+    program = os.environ.get("TAILWATCH_TEST_LOAD") or binary("tailwatch-load")
+    return [program, "--sequencer-idle-strategy", "sleep", *map(str, arguments)]
 
 
 def run(*arguments, prefix=()):

@@ -3,11 +3,15 @@
 //! `config` turns flags into settings, `pacing` says when requests are due, `protocol` speaks
 //! HTTP without doing I/O, `net` does the I/O, `engine` joins them, and `output` prints `results`.
 
+pub mod capacity;
 pub mod clock;
 pub mod config;
+pub mod connections;
 pub mod engine;
+pub mod feed;
 pub mod net;
 pub mod output;
 pub mod pacing;
 pub mod protocol;
 pub mod results;
+pub mod service;

@@ -3,7 +3,8 @@ use std::process::ExitCode;
 
 use tailwatch_load::config::flags::{Flags, Format, Verbosity};
 use tailwatch_load::config::settings::Settings;
-use tailwatch_load::{engine, output};
+use tailwatch_load::results::Results;
+use tailwatch_load::{capacity, connections, engine, output, service};
 
 fn main() -> ExitCode {
     match run() {
@@ -16,13 +17,16 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), String> {
-    let settings = Settings::resolve(Flags::read(std::env::args_os())?)?;
-    let Flags {
-        verbosity,
-        output_format,
-        ..
-    } = settings.flags;
-    if verbosity <= Verbosity::Debug {
+    let flags = Flags::read(std::env::args_os())?;
+    if flags.service.wanted() {
+        return service::serve(&flags);
+    }
+    if flags.capacity.wanted() {
+        let (settings, results) = capacity::run(flags)?;
+        return print(&settings, &results);
+    }
+    let settings = Settings::resolve(flags)?;
+    if settings.flags.verbosity <= Verbosity::Debug {
         eprintln!(
             "seed {}, {} workers on CPUs {:?}",
             settings.seed, settings.workers, settings.cpus
@@ -35,8 +39,21 @@ fn run() -> Result<(), String> {
             eprintln!("addresses {:?}", addresses.collect::<Vec<_>>());
         }
     }
-    let results = engine::run(&settings).map_err(|cause| format!("cannot start: {cause}"))?;
-    match std::io::stdout().write_all(output::render(&settings, &results).as_bytes()) {
+    let results = if settings.flags.connection_load.wanted() {
+        connections::run(&settings)?
+    } else {
+        engine::run(&settings).map_err(|cause| format!("cannot start: {cause}"))?
+    };
+    print(&settings, &results)
+}
+
+fn print(settings: &Settings, results: &Results) -> Result<(), String> {
+    let Flags {
+        verbosity,
+        output_format,
+        ..
+    } = settings.flags;
+    match std::io::stdout().write_all(output::render(settings, results).as_bytes()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             return Err(format!("cannot print the results: {cause}"));
         }

@@ -13,7 +13,7 @@ use crate::pacing::{Arrival, Stage};
 use crate::results::counters::Predicate;
 
 /// An exact and fast HTTP load generator. Rates and limits are per worker.
-#[derive(Parser, Debug)]
+#[derive(Parser, Clone, Debug)]
 #[command(name = "tailwatch-load", version, args_override_self = true)]
 #[command(allow_negative_numbers = true)]
 pub struct Flags {
@@ -217,6 +217,19 @@ pub struct Flags {
         help_heading = "Results"
     )]
     pub verbosity: Verbosity,
+
+    #[command(flatten)]
+    pub tls: super::tls::Options,
+    #[command(flatten)]
+    pub sources: crate::net::sources::Options,
+    #[command(flatten)]
+    pub connection_load: crate::connections::Options,
+    #[command(flatten)]
+    pub feed: crate::feed::Options,
+    #[command(flatten)]
+    pub capacity: crate::capacity::Options,
+    #[command(flatten)]
+    pub service: crate::service::Options,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]

@@ -4,6 +4,6 @@ pub mod flags;
 mod request;
 pub mod settings;
 pub mod target;
-mod tls;
+pub mod tls;
 pub mod units;
 mod unsupported;

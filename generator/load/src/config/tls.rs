@@ -12,6 +12,10 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 
 use super::flags::{Flags, TlsVersion};
 
+#[derive(clap::Args, Clone, Debug)]
+#[group(skip)]
+pub struct Options {}
+
 pub fn config(flags: &Flags, http2: bool) -> Result<Arc<ClientConfig>, String> {
     // ring lacks post-quantum key exchange, but builds with nothing more than a C compiler.
     #[allow(deprecated)]

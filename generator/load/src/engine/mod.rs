@@ -82,6 +82,7 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
             total: Figures::total(&workers),
             workers,
             seconds: shared.series[side].all(),
+            sections: Vec::new(),
         })
         .collect();
     let judged = sides.iter().enumerate();

@@ -1,6 +1,7 @@
 //! Sockets, TLS and the few other things that need system calls.
 
 mod poller;
+pub mod sources;
 pub mod system;
 mod transport;
 

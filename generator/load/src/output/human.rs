@@ -39,6 +39,10 @@ pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
             lines.extend(section);
             lines.push(String::new());
         }
+        for section in &side.sections {
+            lines.extend(section.text.iter().cloned());
+            lines.push(String::new());
+        }
     }
     if let [first, second] = &results.sides[..] {
         lines.extend(comparison(&first.total, &second.total));

@@ -63,6 +63,9 @@ fn side(side: &SideResults) -> Value {
     report["url"] = side.url.as_str().into();
     report["seconds"] = seconds.collect();
     report["workers"] = workers.into();
+    for section in &side.sections {
+        report[section.name] = section.json.clone();
+    }
     report
 }
 

@@ -13,6 +13,7 @@ macro_rules! counters {
 }
 
 counters! {
+    CheckFailed = "benchmark.check_failed",
     Http1xx = "benchmark.http_1xx",
     Http2xx = "benchmark.http_2xx",
     Http3xx = "benchmark.http_3xx",
@@ -26,10 +27,12 @@ counters! {
     OutOfPorts = "generator.out_of_ports",
     FailedTerminations = "sequencer.failed_terminations",
     Handshakes = "ssl.handshake",
+    SessionsReused = "ssl.session_reused",
     ConnectTimeouts = "upstream_cx_connect_timeout",
     ClosedByServer = "upstream_cx_destroy_remote",
     Http1Connections = "upstream_cx_http1_total",
     Http2Connections = "upstream_cx_http2_total",
+    Http3Connections = "upstream_cx_http3_total",
     ConnectionOverflow = "upstream_cx_overflow",
     ProtocolErrors = "upstream_cx_protocol_error",
     BytesReceived = "upstream_cx_rx_bytes_total",

@@ -24,6 +24,16 @@ pub struct SideResults {
     pub total: Figures,
     pub workers: Vec<Figures>,
     pub seconds: Vec<seconds::Second>,
+    pub sections: Vec<Section>,
+}
+
+/// Figures that only one kind of load has.
+pub struct Section {
+    pub name: &'static str,
+    /// For the `tailwatch` format.
+    pub json: serde_json::Value,
+    /// Lines for the `human` format.
+    pub text: Vec<String>,
 }
 
 impl Results {
