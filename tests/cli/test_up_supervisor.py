@@ -20,6 +20,13 @@ def recorded_process(path):
     return psutil.Process(int(wait_until(lambda: path.exists() and path.read_text())))
 
 
+def works_in(process, folder):
+    try:
+        return process.cwd() == str(folder)
+    except psutil.Error:
+        return False
+
+
 def test_a_service_that_fails_to_start_is_reported_with_only_this_starts_log(tmp_path):
     (tmp_path / "broken.log").write_text("from last week\n")
     with Supervisor(tmp_path) as supervisor, pytest.raises(ServiceError) as raised:
@@ -57,11 +64,11 @@ def test_a_commands_output_is_returned_but_kept_out_of_its_log(tmp_path):
 
 
 def test_a_command_that_hangs_is_stopped(tmp_path):
-    before = set(descendants(os.getpid()))
     with Supervisor(tmp_path) as supervisor:
         with pytest.raises(ServiceError, match="did not finish"):
             supervisor.run(shell("hang", "sleep 60", tmp_path), timeout=0.2)
-        assert not still_running(set(descendants(os.getpid())) - before)
+        # Servers that other tests share are descendants too, and fork at any time.
+        assert not [each for each in descendants(os.getpid()) if works_in(each, tmp_path)]
 
 
 def test_a_large_log_is_moved_aside_while_the_service_keeps_writing(tmp_path, monkeypatch):
