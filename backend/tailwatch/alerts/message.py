@@ -10,7 +10,7 @@ from tailwatch.alerts.models import Delivery, DeliveryEvent, Notice
 from tailwatch.findings.models import Finding
 from tailwatch.forges.models import Forge
 from tailwatch.projects.models import Commit, Project
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 
 MAX_METRICS = 8
 
@@ -97,7 +97,7 @@ def _evidence(finding: Finding) -> list[str]:
     culprit, lines = finding.culprit, []
     whole_trials = {metric.key: metric for metric in culprit.whole_trials}
     for metric in culprit.metrics[:MAX_METRICS]:
-        label = f"{metric.scenario}, {METRICS[metric.metric].label}"
+        label = f"{metric.scenario}, {metric_named(metric.metric).label}"
         line = f"{label}: {metric.estimate_text()}, {metric.values_text()}"
         if metric.base is None:
             line = metric.headline()

@@ -5,7 +5,7 @@ import re
 from tailwatch.forges.models import PullRequest
 from tailwatch.forges.standing import Standing
 from tailwatch.results.comparison import MetricChange
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 from tailwatch.stats.verdict import Verdict
 
 # With names of 100 characters, this keeps far below GitHub's 65,536.
@@ -61,7 +61,7 @@ def _row(metric: MetricChange) -> str:
     cells = [
         # A table splits at a bar even within a code span.
         code(metric.scenario.replace("|", "¦")),
-        METRICS[metric.metric].label,
+        metric_named(metric.metric).label,
         f"**{verdict}**" if metric.verdict is Verdict.REGRESSED else verdict,
         metric.estimate_text(),
         metric.values_text(),

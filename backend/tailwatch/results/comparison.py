@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.units import Unit, format_change, format_value
 from tailwatch.stats.verdict import Verdict
@@ -38,7 +38,7 @@ class MetricChange(BaseModel):
         """The interval, turned so that more is worse."""
         low = -math.inf if self.low is None else self.low
         high = math.inf if self.high is None else self.high
-        return (-high, -low) if METRICS[self.metric].higher_is_better else (low, high)
+        return (-high, -low) if metric_named(self.metric).higher_is_better else (low, high)
 
     @property
     def beyond_threshold(self) -> bool:
@@ -65,7 +65,7 @@ class MetricChange(BaseModel):
         return f"{format_value(self.base, self.unit)} → {format_value(self.head, self.unit)}"
 
     def headline(self) -> str:
-        label = f"{METRICS[self.metric].label} in {self.scenario}"
+        label = f"{metric_named(self.metric).label} in {self.scenario}"
         if self.broke_limit:
             return f"{label} broke its limit with {format_value(self.head, self.unit)}"
         if self.change is None:
@@ -150,7 +150,7 @@ class ComparisonResult(BaseModel):
             return f"{first.scenario}: {first.note}"
         more = f", and {len(deciding) - 1} more" if len(deciding) > 1 else ""
         if self.verdict is Verdict.INCONCLUSIVE:
-            label = f"{METRICS[first.metric].label} in {first.scenario}"
+            label = f"{metric_named(first.metric).label} in {first.scenario}"
             return f"Could not decide {label} ({first.interval_text()}){more}."
         bounded = first.low is not None and not first.broke_limit
         return f"{first.headline()}{f' ({first.interval_text()})' if bounded else ''}{more}."

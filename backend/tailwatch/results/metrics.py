@@ -1,6 +1,8 @@
 """Every metric that a trial yields."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from tailwatch.results.units import Unit
 from tailwatch.stats.verdict import Rule
@@ -44,6 +46,62 @@ METRICS = {
     "rss": Metric("resident memory", Unit.BYTES),
     "vsz": Metric("virtual size", Unit.BYTES),
     "startup": Metric("start-up time", Unit.NANOSECONDS),
+    "ttfb": Metric("median time to first byte", Unit.NANOSECONDS, quantile=0.5),
+    "ttfb_p99": Metric("p99 time to first byte", Unit.NANOSECONDS, quantile=0.99),
+    "bandwidth": Metric("bandwidth", Unit.BYTES_PER_SECOND, higher_is_better=True),
+    "failed_checks": Metric("failed checks", Unit.COUNT),
+    "handshakes": Metric("handshake rate", Unit.HANDSHAKES_PER_SECOND, higher_is_better=True),
+    "handshake_p50": Metric("p50 handshake latency", Unit.NANOSECONDS, quantile=0.5),
+    "handshake_p99": Metric("p99 handshake latency", Unit.NANOSECONDS, quantile=0.99),
+    "handshake_error_rate": Metric("handshake error rate", Unit.FRACTION),
+    "cpu_per_handshake": Metric("CPU per handshake", Unit.NANOSECONDS),
+    "idle_held": Metric("idle connections held", Unit.COUNT, higher_is_better=True),
+    "idle_reopened": Metric("idle connections reopened", Unit.COUNT),
+    "idle_timed_out": Metric("idle connections timed out", Unit.COUNT),
+    "idle_failed": Metric("idle connections failed", Unit.COUNT),
+    "idle_connect_p50": Metric("p50 connect time", Unit.NANOSECONDS, quantile=0.5),
+    "idle_connect_p99": Metric("p99 connect time", Unit.NANOSECONDS, quantile=0.99),
+    "rss_per_connection": Metric("resident memory per connection", Unit.BYTES),
+    "vsz_per_connection": Metric("virtual size per connection", Unit.BYTES),
+    "capacity": Metric("capacity", Unit.PER_SECOND, higher_is_better=True),
 }
-PROCESS_METRICS = {"cpu_per_request", "rss", "vsz", "startup"}
-"""Those that are read from the target's own processes."""
+PROCESS_METRICS = {
+    *("cpu_per_request", "cpu_per_handshake", "startup"),
+    *("rss", "vsz", "rss_per_connection", "vsz_per_connection"),
+}
+"""Those that are read from the target's own processes, and so belong to no one load."""
+
+SUBJECT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,49}"
+"""The name of a load or a request."""
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """`checkout.p99` is the p99 of the subject `checkout`. A whole scenario's subject is empty."""
+    subject, _, plain = name.rpartition(".")
+    return subject, plain
+
+
+def is_metric(name: str) -> bool:
+    subject, plain = split_name(name)
+    if name == plain:
+        return name in METRICS
+    return bool(re.fullmatch(SUBJECT, subject)) and plain in METRICS.keys() - PROCESS_METRICS
+
+
+def metric_named(name: str) -> Metric:
+    """Raises KeyError unless `is_metric(name)`."""
+    if not is_metric(name):
+        raise KeyError(name)
+    subject, plain = split_name(name)
+    metric = METRICS[plain]
+    return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Each once: the whole scenario's first, and then each subject's."""
+    return sorted(set(names), key=metric_order)
+
+
+def metric_order(name: str) -> tuple[str, int]:
+    subject, plain = split_name(name)
+    return subject, list(METRICS).index(plain)

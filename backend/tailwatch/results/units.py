@@ -7,7 +7,9 @@ from enum import StrEnum
 class Unit(StrEnum):
     NANOSECONDS = "ns"
     PER_SECOND = "1/s"
+    HANDSHAKES_PER_SECOND = "handshakes/s"
     BYTES = "bytes"
+    BYTES_PER_SECOND = "bytes/s"
     COUNT = "count"
     FRACTION = "fraction"
 
@@ -31,9 +33,13 @@ def format_value(value: float | None, unit: Unit) -> str:
         return format_duration(value)
     if unit is Unit.BYTES:
         return _scaled(value, [(1, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB"), (1e12, " TB")])
+    if unit is Unit.BYTES_PER_SECOND:
+        return f"{format_value(value, Unit.BYTES)}/s"
     if unit is Unit.FRACTION:
         return f"{value * 100:.3g}%"
     count = _scaled(value, [(1, ""), (1e3, "k"), (1e6, "M")])
+    if unit is Unit.HANDSHAKES_PER_SECOND:
+        return f"{count} {unit}"
     return f"{count} req/s" if unit is Unit.PER_SECOND else count
 
 

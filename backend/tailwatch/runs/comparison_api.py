@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from tailwatch.accounts.callers import ANYONE
 from tailwatch.projects.access import visible_row
 from tailwatch.results.exports import as_fortio, as_hlog
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import METRICS, in_order, metric_named
 from tailwatch.results.rounds import Round, Side
 from tailwatch.results.spreadsheet import as_csv
 from tailwatch.runs import figures
@@ -115,11 +115,13 @@ def export_comparison(
 
 def _trials_csv(comparison: Comparison, counted: dict[str, list[Round]]) -> str:
     about = ["scenario", "round", "side", "commit", "pairing", "valid"]
+    trials = (trial for rounds in counted.values() for r in rounds for trial in r.trials.values())
+    metrics = in_order([*METRICS, *(metric for trial in trials for metric in trial.metrics)])
     rows = (
         [name, number, side, getattr(comparison, side).sha, each.pairing, int(each.valid)]
-        + [trial.metrics.get(metric) for metric in METRICS]
+        + [trial.metrics.get(metric) for metric in metrics]
         for name, rounds in counted.items()
         for number, each in enumerate(rounds, 1)
         for side, trial in sorted(each.trials.items())
     )
-    return as_csv([*about, *(f"{name} ({each.unit})" for name, each in METRICS.items())], rows)
+    return as_csv([*about, *(f"{name} ({metric_named(name).unit})" for name in metrics)], rows)

@@ -4,11 +4,11 @@ import hashlib
 import json
 import math
 from collections.abc import Collection
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 from tailwatch.results.units import format_duration
 from tailwatch.spec.quantities import (
     HOUR,
@@ -93,7 +93,7 @@ class Scenario(Section):
     duration: Annotated[Duration, Field(ge=10 * MILLISECOND, le=HOUR)] = SECOND
     pairing: Literal["auto", "sliced", "sequential"] = "auto"
     budget: Annotated[Duration, Field(gt=0, le=2 * HOUR)] | None = None
-    watch: Watch = Watch()
+    watch: Watch = Watch({})
     formerly: ScenarioName | None = None
     parameters: Parameters = Field(default={})
     soak: Annotated[Duration, Field(ge=SECOND, le=7 * 24 * HOUR)] | None = None
@@ -106,7 +106,7 @@ class Scenario(Section):
             metric = "p50" if self.rate else "throughput"
             object.__setattr__(self, "watch", Watch.model_validate({metric: DEFAULT_THRESHOLD}))
         if self.rate and "duration" not in self.model_fields_set:
-            needed = 2 * max(METRICS[metric].min_samples for metric in self.watch.rules())
+            needed = 2 * max(metric_named(metric).min_samples for metric in self.watch.rules())
             seconds = max(1, math.ceil(needed / self.rate))
             object.__setattr__(self, "duration", min(seconds * SECOND, HOUR))
         if self.soak:
@@ -144,8 +144,7 @@ class Scenario(Section):
         return self.budget or max(DEFAULT_BUDGET, DEFAULT_BUDGET_ROUNDS * one_round)
 
     def watching_only(self, metrics: Collection[str]) -> Self:
-        dropped: dict[str, Any] = {name: None for name in self.watch.rules() if name not in metrics}
-        return self.model_copy(update={"watch": self.watch.model_copy(update=dropped)})
+        return self.model_copy(update={"watch": self.watch.only(metrics)})
 
     def workload_hash(self) -> str:
         """Names the work asked of the target. Defaults are left out, so new keys don't move it."""

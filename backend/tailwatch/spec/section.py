@@ -1,6 +1,7 @@
 """What every mapping in a spec has in common."""
 
 import re
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from typing import Annotated, Any, ClassVar
 
@@ -23,16 +24,18 @@ class Section(BaseModel):
             return {cls.shorthand: value} if cls.shorthand else value
         for key in value:
             if key not in cls.model_fields:
-                nearest = max(
-                    cls.model_fields,
-                    key=lambda known: SequenceMatcher(None, key[:40].lower(), known).ratio(),
-                )
-                raise PydanticCustomError(
-                    "unknown_key",
-                    "unknown key; did you mean '{nearest}'? The keys here are: {valid}",
-                    {"nearest": nearest, "valid": ", ".join(cls.model_fields), "at": (key,)},
-                )
+                raise unknown_key(key, cls.model_fields)
         return {key: item for key, item in value.items() if item is not None}
+
+
+def unknown_key(key: str, known: Collection[str], prefix: str = "") -> PydanticCustomError:
+    typed = key.removeprefix(prefix)[:40].lower()
+    nearest = prefix + max(known, key=lambda each: SequenceMatcher(None, typed, each).ratio())
+    return PydanticCustomError(
+        "unknown_key",
+        "unknown key; did you mean '{nearest}'? The keys here are: {valid}",
+        {"nearest": nearest, "valid": ", ".join(known), "at": (key,)},
+    )
 
 
 def error_at(*path: str | int, message: str, kind: str = "conflict") -> PydanticCustomError:

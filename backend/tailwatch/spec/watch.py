@@ -1,12 +1,14 @@
 """A scenario's `watch`: the metrics that decide its verdict."""
 
-from typing import Annotated, Generic, Self, TypeVar
+from collections.abc import Collection
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import ConfigDict, Field, RootModel, TypeAdapter, model_validator
 
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import METRICS, in_order, is_metric, metric_named, split_name
+from tailwatch.results.units import Unit
 from tailwatch.spec.quantities import Duration, Number, Percent, Size
-from tailwatch.spec.section import Section
+from tailwatch.spec.section import Section, error_at, unknown_key
 from tailwatch.stats.verdict import Rule
 
 Limit = TypeVar("Limit")
@@ -26,37 +28,49 @@ class Watched(Section, Generic[Limit]):
         return self
 
 
-class Watch(Section):
-    p50: Watched[Duration] | None = None
-    p90: Watched[Duration] | None = None
-    p99: Watched[Duration] | None = None
-    p999: Watched[Duration] | None = None
-    mean: Watched[Duration] | None = None
-    max: Watched[Duration] | None = None
-    throughput: Watched[Number] | None = None
-    requests: Watched[Number] | None = None
-    errors: Watched[Number] | None = None
-    error_rate: Watched[Percent] | None = None
-    cpu_per_request: Watched[Duration] | None = None
-    rss: Watched[Size] | None = None
-    vsz: Watched[Size] | None = None
-    startup: Watched[Duration] | None = None
+# Each reads a mapping of one metric, so that its errors carry the metric's name.
+_NUMBERS = TypeAdapter(dict[str, Watched[Number]])
+_READERS: dict[Unit, TypeAdapter[Any]] = {
+    Unit.NANOSECONDS: TypeAdapter(dict[str, Watched[Duration]]),
+    Unit.FRACTION: TypeAdapter(dict[str, Watched[Percent]]),
+    Unit.BYTES: TypeAdapter(dict[str, Watched[Size]]),
+    Unit.BYTES_PER_SECOND: TypeAdapter(dict[str, Watched[Size]]),
+}
+
+
+class Watch(RootModel[dict[str, Watched[int | float]]]):
+    model_config = ConfigDict(frozen=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _no_empty_metric(cls, value: object) -> object:
-        """`p99:` alone would otherwise be dropped, and so silently not watched."""
-        if isinstance(value, dict):
-            return {metric: {} if item is None else item for metric, item in value.items()}
-        return value
-
-    @model_serializer(mode="wrap")
-    def _only_watched(self, serialize: SerializerFunctionWrapHandler) -> dict[str, object]:
-        return {metric: item for metric, item in serialize(self).items() if item is not None}
+    def _in_each_metrics_unit(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        for name in value:
+            _require_metric(name)
+        return {name: _read(name, value[name]) for name in in_order(value)}
 
     def rules(self) -> dict[str, Rule]:
         return {
-            metric: METRICS[metric].rule(watched.threshold, watched.max, watched.min)
-            for metric, watched in self
-            if watched is not None
+            name: metric_named(name).rule(watched.threshold, watched.max, watched.min)
+            for name, watched in self.root.items()
         }
+
+    def only(self, metrics: Collection[str]) -> Self:
+        return self.model_construct({name: w for name, w in self.root.items() if name in metrics})
+
+
+def _require_metric(name: str) -> None:
+    subject, plain = split_name(name)
+    if plain not in METRICS:
+        raise unknown_key(name, METRICS, prefix=f"{subject}." if subject else "")
+    if not is_metric(f"any.{plain}") and name != plain:
+        raise error_at(name, message=f"{plain} is the whole target's, not a load's or a request's")
+    if not is_metric(name):
+        raise error_at(name, message=f"{subject!r} cannot be the name of a load or a request")
+
+
+def _read(name: str, item: object) -> object:
+    """`p99:` alone is an error, since it would otherwise silently not be watched."""
+    reader = _READERS.get(metric_named(name).unit, _NUMBERS)
+    return reader.validate_python({name: {} if item is None else item})[name].model_dump()

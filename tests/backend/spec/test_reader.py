@@ -186,4 +186,4 @@ def test_the_workload_hash_follows_the_work_alone():
 
 
 def test_every_metric_can_be_watched():
-    assert list(Watch.model_fields) == list(METRICS)
+    assert list(Watch.model_validate(dict.fromkeys(METRICS, "5%")).rules()) == list(METRICS)

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from tailwatch.results.comparison import MetricChange, MetricValue
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import in_order, metric_named, split_name
 from tailwatch.results.rounds import Round, Side
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
@@ -74,20 +74,20 @@ class Standing:
     @property
     def unwatched(self) -> list[MetricChange]:
         changes = (
-            self._judge(name, metric.rule())[0]
-            for name, metric in METRICS.items()
+            self._judge(name, metric_named(name).rule())[0]
+            for name in self._measured
             if name not in self._rules
         )
         return [change for change in changes if change.rounds]
 
     def values(self, side: Side) -> list[MetricValue]:
         values = []
-        for name, metric in METRICS.items():
+        for name in self._measured:
             if found := self._values(side, name):
                 overall = self._over_the_soak(name, found)
                 value, low, high = typical(found) if overall is None else (overall, None, None)
                 figures = {"value": value, "low": low, "high": high, "rounds": len(found)}
-                about = {"scenario": self.name, "metric": name, "unit": metric.unit}
+                about = {"scenario": self.name, "metric": name, "unit": metric_named(name).unit}
                 values.append(MetricValue.model_validate(about | figures))
         return values
 
@@ -97,6 +97,10 @@ class Standing:
             r.trials for r in self.rounds if all(metric in t.metrics for t in r.trials.values())
         ]
         return [t["base"].metrics[metric] for t in both], [t["head"].metrics[metric] for t in both]
+
+    @cached_property
+    def _measured(self) -> list[str]:
+        return in_order(name for r in self.rounds for t in r.trials.values() for name in t.metrics)
 
     @cached_property
     def _rules(self) -> dict[str, Rule]:
@@ -144,6 +148,7 @@ class Standing:
         """None where the median window serves."""
         if not self.scenario.soak:
             return None
+        _, metric = split_name(metric)
         if metric == "error_rate":
             return fmean(windows)
         if metric in ("requests", "errors"):
@@ -162,13 +167,13 @@ class Standing:
         )
 
     def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
-        about = {"scenario": self.name, "metric": metric, "unit": METRICS[metric].unit}
+        about = {"scenario": self.name, "metric": metric, "unit": metric_named(metric).unit}
         asked = {"threshold": rule.threshold, "max": rule.maximum, "min": rule.minimum}
         pairing = {"pairing": self.choice.pairing}
         return MetricChange.model_validate(about | asked | outcome | pairing)
 
     def _missing(self, change: MetricChange) -> MetricChange:
-        needed = METRICS[change.metric].min_samples
+        needed = metric_named(change.metric).min_samples
         cause = f"it needs {needed:,} requests in a trial"
         if 2 * len(self._values("base", change.metric)) >= len(self.rounds):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
@@ -197,7 +202,7 @@ class Standing:
         if self.scenario.soak:
             return self._soak_errors()
         base, head = self._error_rate("base"), self._error_rate("head")
-        expected = self.scenario.watch.error_rate is not None
+        expected = "error_rate" in self._rules
         if head > MOSTLY_ERRORS and not expected and (base > MOSTLY_ERRORS or not self.plan.paired):
             return f"{head:.0%} of the requests fail. Check the load's path and headers."
         if self.plan.paired and head - base > MAX_EXTRA_ERRORS:

@@ -104,7 +104,7 @@ def _latency_metrics(histogram: Histogram) -> dict[str, float]:
     return {"mean": histogram.mean, "max": histogram.value_at(1)} | {
         name: histogram.value_at(metric.quantile)
         for name, metric in METRICS.items()
-        if metric.quantile and histogram.count >= metric.min_samples
+        if name.startswith("p") and metric.quantile and histogram.count >= metric.min_samples
     }
 
 

@@ -9,7 +9,7 @@ from tailwatch.findings.recording import close_finding, record_finding
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind
 from tailwatch.runs.queue import enqueue_follow_up
 from tailwatch.series.models import Point
@@ -185,7 +185,7 @@ def _recovery(run: Run, finding: Finding) -> Commit | None:
 
 
 def _is_good(value: float, was: MetricChange) -> bool:
-    rule = METRICS[was.metric].rule(was.threshold, was.max, was.min)
+    rule = metric_named(was.metric).rule(was.threshold, was.max, was.min)
     if was.base is None or was.head is None:
         return rule.allows(value)
     return has_recovered(value, was.base, was.head, rule)

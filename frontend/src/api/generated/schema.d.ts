@@ -2315,7 +2315,7 @@ export interface components {
          * Unit
          * @enum {string}
          */
-        Unit: "ns" | "1/s" | "bytes" | "count" | "fraction";
+        Unit: "ns" | "1/s" | "handshakes/s" | "bytes" | "bytes/s" | "count" | "fraction";
         /**
          * Verdict
          * @description Listed in order of precedence.
