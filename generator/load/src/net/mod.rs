@@ -1,6 +1,8 @@
 //! Sockets, TLS and the few other things that need system calls.
 
+pub mod link;
 mod poller;
+mod route;
 pub mod sources;
 pub mod system;
 mod transport;

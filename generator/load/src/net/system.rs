@@ -1,7 +1,7 @@
-//! CPUs, descriptor limits and signals.
+//! CPUs, descriptor limits, socket options and signals.
 
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -49,6 +49,21 @@ pub fn reserve_descriptors(wanted: usize) {
         if duplicate >= 0 {
             libc::close(duplicate);
         }
+    }
+}
+
+/// Sets a socket option whose value is an integer.
+pub(super) fn set_option(
+    socket: &impl AsRawFd,
+    level: libc::c_int,
+    name: libc::c_int,
+    value: libc::c_int,
+) -> io::Result<()> {
+    let (place, size) = ((&raw const value).cast(), size_of_val(&value) as _);
+    // SAFETY: `place` points at an integer of that size.
+    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, place, size) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

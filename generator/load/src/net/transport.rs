@@ -8,6 +8,8 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use socket2::{Domain, SockAddr, Socket, Type};
 
+use super::sources::Sources;
+use super::system;
 use crate::clock::{self, Nanos};
 
 pub struct TlsClient {
@@ -33,7 +35,16 @@ pub enum Received {
 
 impl Transport {
     pub fn connect(address: &SockAddr, timestamps: bool) -> io::Result<Self> {
+        Self::connect_from(&Sources::default(), address, timestamps)
+    }
+
+    pub fn connect_from(
+        sources: &Sources,
+        address: &SockAddr,
+        timestamps: bool,
+    ) -> io::Result<Self> {
         let socket = Socket::new(address.domain(), Type::STREAM.nonblocking(), None)?;
+        sources.bind(&socket, address)?;
         let timestamps = timestamps && !address.is_unix() && enable_timestamps(&socket);
         if !address.is_unix() {
             socket.set_tcp_nodelay(true)?;
@@ -60,6 +71,10 @@ impl Transport {
         let tls = ClientConnection::new(client.config.clone(), client.name.clone());
         self.tls = Some(Box::new(tls.map_err(io::Error::other)?));
         Ok(())
+    }
+
+    pub fn tls(&mut self) -> Option<&mut ClientConnection> {
+        self.tls.as_deref_mut()
     }
 
     pub fn handshaking(&self) -> bool {
@@ -189,18 +204,7 @@ pub fn keep_timestamps_on() -> Option<Socket> {
 }
 
 fn enable_timestamps(socket: &Socket) -> bool {
-    let on: libc::c_int = 1;
-    let (value, size) = ((&raw const on).cast(), size_of_val(&on) as libc::socklen_t);
-    // SAFETY: `value` points at an integer of that size.
-    unsafe {
-        libc::setsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_TIMESTAMPNS,
-            value,
-            size,
-        ) == 0
-    }
+    system::set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1).is_ok()
 }
 
 fn or_blocked(written: io::Result<usize>) -> io::Result<usize> {
