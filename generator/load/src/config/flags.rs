@@ -236,8 +236,22 @@ pub struct Flags {
 pub enum Protocol {
     Http1,
     Http2,
-    #[value(hide = true)]
     Http3,
+}
+
+impl Protocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Http1 => "HTTP/1.1",
+            Self::Http2 => "HTTP/2",
+            Self::Http3 => "HTTP/3",
+        }
+    }
+
+    /// Whether a connection carries many requests at once.
+    pub fn has_streams(self) -> bool {
+        self != Self::Http1
+    }
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method};
 
-use super::flags::Flags;
+use super::flags::{Flags, Protocol};
+use super::target::Endpoint;
 use crate::protocol::{Message, Request};
 
 const LARGEST_BODY: u64 = 1 << 30;
@@ -15,17 +17,21 @@ const LARGEST_HEADER_FILE: u64 = 1 << 20;
 const HOP_BY_HOP: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
 
 pub struct Template {
-    pub http2: bool,
+    pub protocol: Protocol,
     /// From a Host or :authority header.
     pub host: Option<String>,
     method: String,
     headers: Vec<(String, String)>,
-    body: Vec<u8>,
-    latency_header: Option<String>,
+    body: Bytes,
+    pub latency_header: Option<String>,
 }
 
 impl Template {
-    pub fn new(flags: &Flags, http2: bool, header_file: Option<&Path>) -> Result<Self, String> {
+    pub fn new(
+        flags: &Flags,
+        protocol: Protocol,
+        header_file: Option<&Path>,
+    ) -> Result<Self, String> {
         let method = flags.request_method.to_ascii_uppercase();
         if method.parse::<Method>().is_err() || method == "CONNECT" {
             return Err(format!("bad --request-method {:?}", flags.request_method));
@@ -35,11 +41,11 @@ impl Template {
             parsed.map_err(|_| format!("bad --latency-response-header-name {name:?}"))
         });
         let mut template = Self {
-            http2,
+            protocol,
             host: None,
             method,
             headers: Vec::new(),
-            body: body(flags)?,
+            body: body(flags)?.into(),
             latency_header: latency_header.transpose()?,
         };
         for header in &flags.request_header {
@@ -96,23 +102,26 @@ impl Template {
             "content-length" if value.parse() == Ok(self.body.len()) => {}
             "content-length" => return Err("it is not the length of the body"),
             "transfer-encoding" => return Err("bodies are always sent with a Content-Length"),
-            name if self.http2 && HOP_BY_HOP.contains(&name) => return Err("HTTP/2 forbids it"),
+            name if self.protocol != Protocol::Http1 && HOP_BY_HOP.contains(&name) => {
+                return Err("HTTP/2 forbids it");
+            }
             _ => self.headers.push((name.into(), value.into())),
         }
         Ok(())
     }
 
-    pub fn encode(&self, secure: bool, authority: &str, path: &str) -> Request {
+    pub fn encode(&self, endpoint: &Endpoint) -> Request {
         let message = Message {
             method: &self.method,
-            scheme: if secure { "https" } else { "http" },
-            authority,
-            path,
+            scheme: endpoint.scheme,
+            authority: &endpoint.authority,
+            path: &endpoint.path,
             headers: &self.headers,
             body: &self.body,
-            latency_header: self.latency_header.as_deref(),
+            expected_text: None,
+            repeated: true,
         };
-        Request::encode(&message, self.http2)
+        Request::encode(&message, self.protocol)
     }
 }
 

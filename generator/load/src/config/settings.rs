@@ -7,6 +7,7 @@ use super::units::Rate;
 use crate::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::net::system;
 use crate::pacing::{Plan, Stage, Timeline};
+use crate::protocol::Request;
 use crate::results::counters::Predicate;
 
 const MOST_WORKERS: usize = 1024;
@@ -21,19 +22,24 @@ pub struct Settings {
     pub flags: Flags,
     /// One for each side.
     pub targets: Vec<Target>,
+    /// For each side, the request for each of its endpoints.
+    pub requests: Vec<Vec<Request>>,
     /// None when flat out.
     pub plan: Option<Plan>,
     pub timeline: Timeline,
     pub seed: u64,
     pub workers: usize,
     pub cpus: Vec<usize>,
-    pub http2: bool,
+    /// That of the flags. A mix may add others.
+    pub protocol: Protocol,
+    /// Those of `protocol`.
     pub limits: Limits,
     pub kernel_timestamps: bool,
     pub failure_predicates: Vec<Predicate>,
 }
 
-/// For each side of each worker.
+/// For each protocol of each side of each worker.
+#[derive(Clone, Copy)]
 pub struct Limits {
     pub connections: usize,
     /// Opened before the load, and replaced when they close.
@@ -45,10 +51,11 @@ pub struct Limits {
 
 impl Settings {
     pub fn resolve(flags: Flags) -> Result<Self, String> {
-        if flags.protocol == Protocol::Http3 {
-            return Err("HTTP/3 is not supported: use --protocol http1 or http2".into());
-        }
-        let http2 = flags.h2 || flags.protocol == Protocol::Http2;
+        let protocol = if flags.h2 {
+            Protocol::Http2
+        } else {
+            flags.protocol
+        };
         let cpus = system::allowed_cpus();
         let workers = match (flags.concurrency.as_str(), flags.concurrency.parse()) {
             ("auto", _) => cpus.len().max(1),
@@ -68,8 +75,9 @@ impl Settings {
             slice: slice(&flags)?,
             seed,
         };
-        let targets = targets(&flags, http2)?;
-        let limits = limits(&flags, http2, targets[0].endpoints.len())?;
+        let (targets, requests) = targets(&flags, protocol)?;
+        check_limits(&flags, &targets)?;
+        let limits = limits(&flags, protocol);
         let failure_predicates =
             if flags.failure_predicate.is_empty() && !flags.no_default_failure_predicates {
                 Predicate::default_failures()
@@ -87,11 +95,16 @@ impl Settings {
             seed,
             workers,
             cpus,
-            http2,
+            protocol,
+            requests,
             limits,
             kernel_timestamps,
             failure_predicates,
         })
+    }
+
+    pub fn limits_for(&self, protocol: Protocol) -> Limits {
+        limits(&self.flags, protocol)
     }
 }
 
@@ -117,6 +130,9 @@ fn duration(flags: &Flags) -> Result<Nanos, String> {
 fn plan(flags: &Flags, duration: Nanos) -> Result<Option<Plan>, String> {
     let stages = match flags.rps {
         _ if !flags.stage.is_empty() => flags.stage.clone(),
+        Rate::PerSecond(0.0) if !flags.connection_load.wanted() => {
+            return Err("--rps must be above zero, except with --idle-connections".into());
+        }
         Rate::PerSecond(rate) => vec![Stage {
             length: duration,
             from: rate,
@@ -172,7 +188,7 @@ fn slice(flags: &Flags) -> Result<Option<Nanos>, String> {
     Ok(Some(flags.slice))
 }
 
-fn targets(flags: &Flags, http2: bool) -> Result<Vec<Target>, String> {
+fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Request>>), String> {
     let first = match (&flags.url, &flags.multi_target_path) {
         (Some(url), _) => vec![url.clone()],
         (None, Some(path)) if !flags.multi_target_endpoint.is_empty() => {
@@ -192,9 +208,16 @@ fn targets(flags: &Flags, http2: bool) -> Result<Vec<Target>, String> {
     let second = flags.versus.clone().map(|url| (vec![url], second_headers));
     let sides = std::iter::once((first, headers)).chain(second);
     let targets = sides.map(|(urls, headers)| {
-        Target::resolve(&urls, flags, &Template::new(flags, http2, headers)?)
+        let template = Template::new(flags, protocol, headers)?;
+        let target = Target::resolve(&urls, flags, &template, &[protocol])?;
+        let requests: Vec<_> = target
+            .endpoints
+            .iter()
+            .map(|e| template.encode(e))
+            .collect();
+        Ok((target, requests))
     });
-    let targets = targets.collect::<Result<Vec<_>, _>>()?;
+    let (targets, requests): (Vec<_>, Vec<_>) = targets.collect::<Result<_, String>>()?;
     let tls_flags = [
         ("--sni", flags.sni.is_some()),
         ("--tls-version", flags.tls_version.is_some()),
@@ -206,33 +229,47 @@ fn targets(flags: &Flags, http2: bool) -> Result<Vec<Target>, String> {
         .any(|target| target.endpoints[0].tls.is_some());
     match tls_flags.iter().find(|(_, given)| *given && !secure) {
         Some((flag, _)) => Err(format!("{flag} needs an https URL")),
-        None => Ok(targets),
+        None => Ok((targets, requests)),
     }
 }
 
-fn limits(flags: &Flags, http2: bool, endpoints: usize) -> Result<Limits, String> {
-    let size = |limit: Option<u32>| limit.map(|limit| limit as usize);
-    let connections = size(flags.connections).unwrap_or(DEFAULT_CONNECTIONS.max(endpoints));
-    if connections < endpoints {
+fn check_limits(flags: &Flags, targets: &[Target]) -> Result<(), String> {
+    let urls = flags.multi_target_endpoint.len();
+    if flags.connections.is_some_and(|most| (most as usize) < urls) {
         return Err("--connections must be at least the number of endpoints".into());
     }
-    if flags.max_concurrent_streams.is_some() && !http2 {
+    let mut endpoints = targets.iter().flat_map(|target| &target.endpoints);
+    if flags.max_concurrent_streams.is_some() && !endpoints.any(|e| e.protocol.has_streams()) {
         return Err("--max-concurrent-streams needs --protocol http2".into());
     }
+    Ok(())
+}
+
+fn limits(flags: &Flags, protocol: Protocol) -> Limits {
+    let size = |limit: Option<u32>| limit.map(|limit| limit as usize);
+    let (has_streams, endpoints) = (
+        protocol.has_streams(),
+        flags.multi_target_endpoint.len().max(1),
+    );
+    let connections = size(flags.connections).unwrap_or(DEFAULT_CONNECTIONS.max(endpoints));
     // Requests take turns over open connections, so sharing load evenly needs them all open.
     let prefetch = flags.prefetch_connections || endpoints > 1;
-    let kept_connections = match (http2, flags.connections) {
+    let kept_connections = match (has_streams, flags.connections) {
         (true, None) if prefetch => endpoints,
         (true, Some(_)) => connections,
         (false, _) if prefetch => connections - connections % endpoints,
         _ => 0,
     };
-    let default_active = if http2 { DEFAULT_STREAMS } else { usize::MAX };
-    Ok(Limits {
+    let default_active = if has_streams {
+        DEFAULT_STREAMS
+    } else {
+        usize::MAX
+    };
+    Limits {
         connections,
         kept_connections,
         active: size(flags.max_active_requests).unwrap_or(default_active),
-        streams: if http2 {
+        streams: if has_streams {
             size(flags.max_concurrent_streams).unwrap_or(1 << 31)
         } else {
             1
@@ -240,5 +277,5 @@ fn limits(flags: &Flags, http2: bool, endpoints: usize) -> Result<Limits, String
         requests_per_connection: flags
             .max_requests_per_connection
             .map_or(u64::MAX, u64::from),
-    })
+    }
 }

@@ -1,4 +1,4 @@
-//! A URL, resolved into somewhere to connect and the bytes to send there.
+//! A URL, resolved into somewhere to connect and what to ask for there.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
@@ -7,15 +7,15 @@ use http::uri::Authority;
 use rustls::pki_types::ServerName;
 use socket2::SockAddr;
 
-use super::flags::{AddressFamily, Flags};
+use super::flags::{AddressFamily, Flags, Protocol};
 use super::request::Template;
 use super::tls;
 use crate::net::TlsClient;
-use crate::protocol::Request;
 
 /// What one side of a run sends its load to.
 pub struct Target {
     pub url: String,
+    /// One for each URL in each protocol that the side speaks, a protocol at a time.
     pub endpoints: Vec<Endpoint>,
 }
 
@@ -23,7 +23,13 @@ pub struct Endpoint {
     /// Tried in order until one accepts a connection.
     pub addresses: Vec<SockAddr>,
     pub tls: Option<TlsClient>,
-    pub request: Request,
+    pub protocol: Protocol,
+    pub scheme: &'static str,
+    /// The Host header's value, or else the URL's.
+    pub authority: String,
+    pub path: String,
+    /// In lower case.
+    pub latency_header: Option<String>,
 }
 
 impl Target {
@@ -31,19 +37,40 @@ impl Target {
         urls: &[String],
         flags: &Flags,
         template: &Template,
+        protocols: &[Protocol],
     ) -> Result<Self, String> {
-        let endpoints = urls
-            .iter()
-            .map(|url| Endpoint::resolve(url, flags, template));
+        let endpoints = protocols.iter().flat_map(|&protocol| {
+            urls.iter()
+                .map(move |url| Endpoint::resolve(url, flags, template, protocol))
+        });
         Ok(Self {
             url: urls.join(","),
             endpoints: endpoints.collect::<Result<_, _>>()?,
         })
     }
+
+    /// The endpoints of each protocol.
+    pub fn by_protocol(&self) -> impl Iterator<Item = &[Endpoint]> {
+        self.endpoints.chunk_by(|a, b| a.protocol == b.protocol)
+    }
+
+    pub fn speaking(&self, protocol: Protocol) -> &[Endpoint] {
+        self.by_protocol()
+            .find(|endpoints| endpoints[0].protocol == protocol)
+            .unwrap_or_default()
+    }
 }
 
 impl Endpoint {
-    fn resolve(text: &str, flags: &Flags, template: &Template) -> Result<Self, String> {
+    fn resolve(
+        text: &str,
+        flags: &Flags,
+        template: &Template,
+        protocol: Protocol,
+    ) -> Result<Self, String> {
+        if protocol == Protocol::Http3 {
+            return Err("HTTP/3 is not supported: use --protocol http1 or http2".into());
+        }
         let url = Url::parse(text).map_err(|cause| format!("bad URL {text:?}: {cause}"))?;
         let addresses = match &flags.unix_socket {
             Some(path) => {
@@ -61,7 +88,7 @@ impl Endpoint {
                 format!("{name:?} is not a valid TLS server name; set one with --sni")
             })?;
             Some(TlsClient {
-                config: tls::config(flags, template.http2)?,
+                config: tls::config(flags, protocol == Protocol::Http2)?,
                 name,
             })
         } else {
@@ -70,7 +97,11 @@ impl Endpoint {
         Ok(Self {
             addresses,
             tls,
-            request: template.encode(url.secure, authority, &url.path),
+            protocol,
+            scheme: if url.secure { "https" } else { "http" },
+            authority: authority.into(),
+            path: url.path,
+            latency_header: template.latency_header.clone(),
         })
     }
 }

@@ -54,10 +54,7 @@ pub fn rate(text: &str) -> Result<Rate, String> {
     if text == "max" {
         return Ok(Rate::Max);
     }
-    match per_second(text)? {
-        0.0 => Err("the rate must be above zero".into()),
-        rate => Ok(Rate::PerSecond(rate)),
-    }
+    per_second(text).map(Rate::PerSecond)
 }
 
 /// Reads `10s:500`, or the ramp `10s:0..500`.
@@ -117,7 +114,7 @@ mod tests {
         for text in ["", "s", "-1", "1x", "1m30", "1..2", "nan", "99999h"] {
             assert!(duration(text).is_err(), "{text}");
         }
-        for text in ["", "0", "-1", "nan", "inf", "1e9", "fast"] {
+        for text in ["", "-1", "nan", "inf", "1e9", "fast"] {
             assert!(rate(text).is_err(), "{text}");
         }
     }

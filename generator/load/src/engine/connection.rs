@@ -3,10 +3,11 @@
 use std::io;
 
 use crate::clock::{self, Nanos};
+use crate::config::flags::Protocol;
 use crate::config::settings::Limits;
 use crate::config::target::Endpoint;
 use crate::net::{Event, Received, Transport};
-use crate::protocol::{Outcome, Request, Session, http1, http2};
+use crate::protocol::{Outcome, Session, http1, http2};
 use crate::results::counters::Counter;
 use crate::results::figures::{Figures, Timing};
 
@@ -29,7 +30,7 @@ pub struct Scratch<'a> {
 }
 
 pub struct Connection<'a> {
-    pub session: Box<dyn Session + 'a>,
+    pub session: Box<dyn Session<'a> + 'a>,
     pub transport: Transport,
     pub opened: Nanos,
     /// When bytes last came in.
@@ -47,9 +48,11 @@ impl<'a> Connection<'a> {
         timestamps: bool,
     ) -> io::Result<Self> {
         let most = limits.requests_per_connection;
-        let session: Box<dyn Session> = match &endpoint.request {
-            Request::Http1(request) => Box::new(http1::Session::new(request, most)),
-            Request::Http2(request) => Box::new(http2::Session::new(request, most, limits.streams)),
+        let header = endpoint.latency_header.as_deref();
+        let session: Box<dyn Session> = match endpoint.protocol {
+            Protocol::Http1 => Box::new(http1::Session::new(header, most)),
+            Protocol::Http2 => Box::new(http2::Session::new(header, most, limits.streams)),
+            Protocol::Http3 => return Err(io::ErrorKind::Unsupported.into()),
         };
         let opened = clock::now();
         let transport = Transport::connect(&endpoint.addresses[address], timestamps)?;
@@ -162,7 +165,7 @@ impl<'a> Connection<'a> {
     fn finish_handshake(&mut self, figures: &mut Figures) -> io::Result<()> {
         figures.record(Timing::Handshake, clock::now() - self.connected);
         figures.counters[Counter::Handshakes] += 1;
-        let wants_http2 = matches!(self.endpoint.request, Request::Http2(_));
+        let wants_http2 = self.endpoint.protocol == Protocol::Http2;
         if wants_http2 && self.transport.negotiated() != Some(b"h2") {
             return Err(io::Error::other(
                 "the server did not agree to HTTP/2 in ALPN",

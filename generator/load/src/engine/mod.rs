@@ -1,9 +1,9 @@
 //! Runs the load: a worker on each core, a side in each worker for each target, and a pool of
 //! connections in each side.
 
-mod backlog;
+pub mod backlog;
 mod connection;
-mod dialer;
+pub mod dialer;
 mod ledger;
 mod pool;
 mod progress;

@@ -1,4 +1,4 @@
-//! One side's connections in one worker: opening, taking turns, timing out and closing.
+//! One side's connections of one protocol in one worker: opening, taking turns, timing out and closing.
 
 use std::collections::VecDeque;
 use std::io;
@@ -6,9 +6,11 @@ use std::io;
 use super::connection::{Connection, Scratch};
 use super::dialer::{Dialer, LONGEST_PAUSE, Route};
 use crate::clock::{self, MILLISECOND, NEVER, Nanos};
-use crate::config::settings::Settings;
+use crate::config::flags::Protocol;
+use crate::config::settings::{Limits, Settings};
+use crate::config::target::Endpoint;
 use crate::net::{Event, Poller, Received};
-use crate::protocol::{Ending, Flight};
+use crate::protocol::{Ending, Flight, Outgoing};
 use crate::results::counters::Counter;
 use crate::results::figures::Figures;
 
@@ -34,7 +36,19 @@ struct Member<'a> {
     unflushed: bool,
 }
 
+/// The connection that is next to take a request.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    /// Since when it has had room.
+    pub free_since: Nanos,
+    /// Which of the target's URLs it leads to.
+    pub endpoint: usize,
+}
+
 pub struct Pool<'a> {
+    pub protocol: Protocol,
+    pub limits: Limits,
+    pub endpoints: &'a [Endpoint],
     settings: &'a Settings,
     poller: &'a Poller,
     side: usize,
@@ -51,18 +65,33 @@ pub struct Pool<'a> {
     next_timeout: Nanos,
 }
 
-/// A token is a side, a slot and a serial number, which tells a slot's tenants apart.
+/// A token is a side, a protocol, a slot and a serial number, which tells a slot's tenants apart.
 pub fn side_of(token: u64) -> usize {
     (token >> 63) as usize
 }
 
+pub fn is_of(token: u64, protocol: Protocol) -> bool {
+    token >> 61 & 3 == protocol as u64
+}
+
 fn slot_of(token: u64) -> usize {
-    (token << 1 >> 33) as usize
+    (token << 3 >> 35) as usize
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(settings: &'a Settings, poller: &'a Poller, worker: usize, side: usize) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        poller: &'a Poller,
+        worker: usize,
+        side: usize,
+        protocol: Protocol,
+    ) -> Self {
+        let limits = settings.limits_for(protocol);
+        let endpoints = settings.targets[side].speaking(protocol);
         Self {
+            protocol,
+            limits,
+            endpoints,
             settings,
             poller,
             side,
@@ -70,11 +99,7 @@ impl<'a> Pool<'a> {
             vacant: Vec::new(),
             turns: VecDeque::new(),
             unflushed: Vec::new(),
-            dialer: Dialer::new(
-                &settings.targets[side].endpoints,
-                settings.limits.connections,
-                worker,
-            ),
+            dialer: Dialer::new(endpoints, limits.connections, worker),
             serial: 0,
             opening: 0,
             serving: 0,
@@ -104,12 +129,11 @@ impl<'a> Pool<'a> {
     /// Starts another connection, if one is allowed now.
     pub fn open(&mut self, now: Nanos, figures: &mut Figures) -> bool {
         let Settings {
-            limits,
             flags,
             kernel_timestamps,
-            targets,
             ..
         } = self.settings;
+        let limits = &self.limits;
         let probing = self.dialer.failing && self.opening > 0;
         if self.size() >= limits.connections || self.dialer.is_paused(now) || probing {
             return false;
@@ -117,8 +141,9 @@ impl<'a> Pool<'a> {
         let route = self.dialer.dial();
         let slot = self.vacant.last().copied().unwrap_or(self.members.len());
         self.serial = self.serial.wrapping_add(1);
-        let token = (self.side as u64) << 63 | (slot as u64) << 32 | u64::from(self.serial);
-        let target = &targets[self.side].endpoints[route.endpoint];
+        let owner = (self.side as u64) << 63 | (self.protocol as u64) << 61;
+        let token = owner | (slot as u64) << 32 | u64::from(self.serial);
+        let target = &self.endpoints[route.endpoint];
         let opened = Connection::open(target, route.address, limits, *kernel_timestamps)
             .and_then(|new| self.poller.watch(new.transport.fd(), token).map(|()| new));
         let connection = match opened {
@@ -147,20 +172,22 @@ impl<'a> Pool<'a> {
         true
     }
 
-    /// Since when the next connection in turn has had room, if any has.
-    pub fn free_since(&self) -> Option<Nanos> {
-        self.members[*self.turns.front()?]
-            .as_ref()
-            .map(|member| member.free_since)
+    /// None if no connection has room.
+    pub fn next_turn(&self) -> Option<Turn> {
+        let member = self.members[*self.turns.front()?].as_ref()?;
+        Some(Turn {
+            free_since: member.free_since,
+            endpoint: member.route.endpoint,
+        })
     }
 
     /// Sends on the next connection in turn. HTTP/2 waits for `flush`, to share a write.
-    pub fn send(&mut self, flight: Flight, scratch: &mut Scratch) {
+    pub fn send(&mut self, flight: Flight, request: Outgoing<'a>, scratch: &mut Scratch) {
         let slot = self.turns.pop_front().expect("the caller saw room");
         let member = self.members[slot]
             .as_mut()
             .expect("a closed connection has no turn");
-        member.connection.session.send(flight);
+        member.connection.session.send(flight, request);
         member.has_turn = member.connection.session.has_room();
         self.next_timeout = self
             .next_timeout
@@ -258,7 +285,7 @@ impl<'a> Pool<'a> {
             self.serving += 1;
             self.dialer.failing = false;
             self.dialer.accepted(member.route);
-            count_connection(self.settings, figures);
+            count_connection(self.protocol, figures);
         }
         let session = &member.connection.session;
         if session.has_room() != member.has_turn {
@@ -332,7 +359,7 @@ impl<'a> Pool<'a> {
         };
         figures.counters[counter] += 1;
         if counter == Counter::ConnectionFailure {
-            count_connection(self.settings, figures);
+            count_connection(self.protocol, figures);
             figures.note_error(&error.to_string());
         }
         false
@@ -386,17 +413,17 @@ impl<'a> Pool<'a> {
                 .session
                 .abandon(NEVER, Ending::Unfinished, now, scratch.outcomes);
             if member.standing == Standing::Opening && member.connection.connected() {
-                count_connection(self.settings, scratch.figures);
+                count_connection(self.protocol, scratch.figures);
             }
         }
     }
 }
 
-fn count_connection(settings: &Settings, figures: &mut Figures) {
-    let kind = if settings.http2 {
-        Counter::Http2Connections
-    } else {
-        Counter::Http1Connections
+fn count_connection(protocol: Protocol, figures: &mut Figures) {
+    let kind = match protocol {
+        Protocol::Http1 => Counter::Http1Connections,
+        Protocol::Http2 => Counter::Http2Connections,
+        Protocol::Http3 => Counter::Http3Connections,
     };
     figures.counters[Counter::Connections] += 1;
     figures.counters[kind] += 1;

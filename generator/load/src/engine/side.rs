@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use super::backlog::Backlog;
 use super::ledger::Ledger;
-use super::pool::Pool;
+use super::pool::{Pool, Turn};
 use super::stopwatch::Stopwatch;
 use crate::clock::{self, NEVER, Nanos};
 use crate::config::settings::Settings;
 use crate::net::{Event, Poller};
 use crate::pacing::Schedule;
-use crate::protocol::{Ending, Flight};
+use crate::protocol::{Ending, Flight, Outgoing};
 use crate::results::counters::{Counter, Predicate};
 use crate::results::figures::{Figures, Timing};
 use crate::results::seconds::Series;
@@ -50,7 +50,7 @@ impl<'a> Side<'a> {
         let seed = settings.flags.arrival_seed.unwrap_or(settings.seed);
         let schedule = |plan| Schedule::new(plan, worker, settings.workers, seed);
         Self {
-            pool: Pool::new(settings, poller, worker, index),
+            pool: Pool::new(settings, poller, worker, index, settings.protocol),
             ledger: Ledger::new(series, worker, settings.timeline),
             settings,
             index,
@@ -135,7 +135,7 @@ impl<'a> Side<'a> {
         let (mut sent, mut instant) = (false, now);
         while (flat_out || !self.pending.is_empty() || self.scheduled() <= self.horizon)
             && self.active < self.settings.limits.active
-            && let Some(free_since) = self.pool.free_since()
+            && let Some(turn) = self.pool.next_turn()
         {
             if instant >= last_call
                 || self
@@ -149,10 +149,10 @@ impl<'a> Side<'a> {
                 return sent;
             }
             // HTTP/2 requests that share a write share its time.
-            if !(sent && self.settings.http2) {
+            if !(sent && self.pool.protocol.has_streams()) {
                 instant = clock::now();
             }
-            self.send_next(instant, free_since, watch);
+            self.send_next(instant, turn, watch);
             sent = true;
         }
         self.pool.flush(instant, &mut self.ledger.scratch());
@@ -176,7 +176,7 @@ impl<'a> Side<'a> {
         watch.slice_end() - if saturated { margin } else { 0 }
     }
 
-    fn send_next(&mut self, now: Nanos, free_since: Nanos, watch: &Stopwatch) {
+    fn send_next(&mut self, now: Nanos, turn: Turn, watch: &Stopwatch) {
         let own = watch.own_time(self.index, now);
         let mut flight = match self.pending.pop_front() {
             Some((flight, since)) => Flight {
@@ -188,9 +188,10 @@ impl<'a> Side<'a> {
         };
         (flight.sent, flight.waited) = (now, own.saturating_sub(flight.due));
         self.active += 1;
-        self.pool.send(flight, &mut self.ledger.scratch());
+        let request = Outgoing::Prepared(&self.settings.requests[self.index][turn.endpoint]);
+        self.pool.send(flight, request, &mut self.ledger.scratch());
         let lateness = self.schedule.is_some().then(|| {
-            let free = watch.own_time(self.index, free_since.max(self.unblocked));
+            let free = watch.own_time(self.index, turn.free_since.max(self.unblocked));
             self.backlog.lateness(flight.due, free, own)
         });
         self.ledger.sent(&flight, lateness);
@@ -262,6 +263,7 @@ impl<'a> Side<'a> {
     }
 
     pub fn service(&mut self, event: Event, since: Nanos, buffer: &mut [u8]) {
+        debug_assert!(super::pool::is_of(event.token(), self.pool.protocol));
         let arrived = self
             .pool
             .service(event, since, buffer, &mut self.ledger.scratch());

@@ -74,7 +74,7 @@ fn overview(settings: &Settings, side: &SideResults) -> Vec<String> {
     } = figures.counts;
     let asked = requested_rate(settings).map(|rate| rate * settings.workers as f64);
     let asked = asked.map_or("flat out".into(), |rate| format!("{rate:.1} asked for"));
-    let protocol = if settings.http2 { "HTTP/2" } else { "HTTP/1.1" };
+    let protocol = settings.protocol.name();
     let mut lines = vec![
         format!("{}, {protocol}, {}", side.url, show(figures.duration)),
         format!("  {:.1} requests a second ({asked})", figures.throughput()),

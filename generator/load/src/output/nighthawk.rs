@@ -51,7 +51,7 @@ fn options(settings: &Settings) -> Value {
         "connections": settings.limits.connections,
         "concurrency": flags.concurrency,
         "timeout": duration(flags.timeout),
-        "protocol": if settings.http2 { "HTTP2" } else { "HTTP1" },
+        "protocol": spelling(settings.protocol).to_uppercase(),
         "open_loop": flags.open_loop,
         "prefetch_connections": flags.prefetch_connections,
         "simple_warmup": flags.simple_warmup,

@@ -2,6 +2,11 @@
 
 pub mod http1;
 pub mod http2;
+mod request;
+mod search;
+
+pub use request::{Head, Message, Outgoing, Request};
+pub use search::{Needle, Search};
 
 use crate::clock::Nanos;
 use crate::config::units;
@@ -12,33 +17,6 @@ const HEADERS_TOO_LONG: Violation = "a reply's headers are over the limit of 64 
 
 /// How the server broke the protocol.
 pub type Violation = &'static str;
-
-pub struct Message<'a> {
-    pub method: &'a str,
-    pub scheme: &'a str,
-    pub authority: &'a str,
-    pub path: &'a str,
-    pub headers: &'a [(String, String)],
-    pub body: &'a [u8],
-    /// In lower case.
-    pub latency_header: Option<&'a str>,
-}
-
-/// A request encoded once, to be sent any number of times.
-pub enum Request {
-    Http1(http1::Request),
-    Http2(http2::Request),
-}
-
-impl Request {
-    pub fn encode(message: &Message, http2: bool) -> Self {
-        if http2 {
-            Self::Http2(http2::Request::encode(message))
-        } else {
-            Self::Http1(http1::Request::encode(message))
-        }
-    }
-}
 
 /// One request's journey.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -53,11 +31,17 @@ pub struct Flight {
     pub measured: bool,
     pub resent: bool,
     pub refusals: u8,
+    /// Which of its side's kinds of request it is.
+    pub kind: u8,
+    /// Where its side keeps what is particular to it, if anything is.
+    pub parcel: Option<std::num::NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reply {
     pub status: u16,
+    /// Whether the body held the request's expected text.
+    pub has_text: bool,
     pub header_bytes: usize,
     pub body_bytes: u64,
     pub first_byte: Nanos,
@@ -85,14 +69,14 @@ pub struct Outcome {
 }
 
 /// One connection's protocol state. Every flight that is sent comes back as exactly one outcome.
-pub trait Session {
+pub trait Session<'a> {
     /// Whether the opening exchange is over.
     fn established(&self) -> bool;
     /// Whether it will never take another request.
     fn retired(&self) -> bool;
     fn has_room(&self) -> bool;
     fn in_flight(&self) -> usize;
-    fn send(&mut self, flight: Flight);
+    fn send(&mut self, flight: Flight, request: Outgoing<'a>);
     /// The bytes to write next.
     fn output(&mut self) -> &[u8];
     fn wrote(&mut self, length: usize);

@@ -1,26 +1,36 @@
 //! Drives a protocol session with scripted bytes. The fuzz targets use this too.
 
-use tailwatch_load::protocol::{Ending, Flight, Message, Outcome, Session, http1, http2};
+use std::sync::Arc;
+
+use tailwatch_load::config::flags::Protocol;
+use tailwatch_load::protocol::{
+    Ending, Flight, Message, Needle, Outcome, Outgoing, Request, Session, http1, http2,
+};
+
+/// What every reply's body is searched for.
+pub const TEXT: &[u8] = b"a;0";
 
 /// How each request ended, in the order of sending, and the violation that was found, if any.
 pub type Verdict = (Vec<Ending>, Option<&'static str>);
 
-pub fn message<'a>(method: &'a str, body: &'a [u8]) -> Message<'a> {
-    let (scheme, authority, path) = ("http", "example.test", "/");
-    Message {
+fn request(method: &str, body: &[u8], protocol: Protocol) -> Request {
+    let message = Message {
         method,
-        scheme,
-        authority,
-        path,
+        scheme: "http",
+        authority: "example.test",
+        path: "/",
         headers: &[],
-        body,
-        latency_header: Some("x-took"),
-    }
+        body: &body.to_vec().into(),
+        expected_text: Some(&Arc::new(Needle::new(TEXT))),
+        repeated: true,
+    };
+    Request::encode(&message, protocol)
 }
 
 pub fn play_http1<'a>(method: &str, pieces: impl Iterator<Item = &'a [u8]>) -> Verdict {
-    let request = http1::Request::encode(&message(method, b""));
-    play(&mut http1::Session::new(&request, u64::MAX), 1, pieces)
+    let request = request(method, b"", Protocol::Http1);
+    let mut session = http1::Session::new(Some("x-took"), u64::MAX);
+    play(&mut session, &request, 1, pieces)
 }
 
 pub fn play_http2<'a>(
@@ -28,26 +38,27 @@ pub fn play_http2<'a>(
     requests: u64,
     pieces: impl Iterator<Item = &'a [u8]>,
 ) -> Verdict {
-    let request = http2::Request::encode(&message("GET", body));
-    play(
-        &mut http2::Session::new(&request, u64::MAX, 100),
-        requests,
-        pieces,
-    )
+    let request = request("GET", body, Protocol::Http2);
+    let mut session = http2::Session::new(Some("x-took"), u64::MAX, 100);
+    play(&mut session, &request, requests, pieces)
 }
 
 /// Sends the requests, plays the pieces and closes. Checks that each request ends exactly once.
-fn play<'a>(
-    session: &mut dyn Session,
+fn play<'a, 'r>(
+    session: &mut dyn Session<'r>,
+    request: &'r Request,
     requests: u64,
     mut pieces: impl Iterator<Item = &'a [u8]>,
 ) -> Verdict {
     let mut outcomes: Vec<Outcome> = Vec::new();
     (0..requests).for_each(|due| {
-        session.send(Flight {
-            due,
-            ..Flight::default()
-        })
+        session.send(
+            Flight {
+                due,
+                ..Flight::default()
+            },
+            Outgoing::Prepared(request),
+        )
     });
     let played = pieces.try_for_each(|piece| {
         let length = session.output().len();

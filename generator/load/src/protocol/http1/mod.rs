@@ -4,17 +4,19 @@ mod parser;
 
 pub use parser::Parser;
 
-use super::{Ending, Flight, Message, Outcome, Violation};
+use super::{Ending, Flight, Message, Outcome, Outgoing, Request, Violation};
 use crate::clock::Nanos;
 
-pub struct Request {
+/// A body up to this long is copied after the head, so that both go in one write.
+const JOINED_BODY: usize = 64 * 1024;
+
+pub struct Head {
     bytes: Vec<u8>,
-    is_head: bool,
+    has_body: bool,
     asks_to_close: bool,
-    latency_header: Option<String>,
 }
 
-impl Request {
+impl Head {
     pub fn encode(message: &Message) -> Self {
         let Message {
             method,
@@ -24,40 +26,56 @@ impl Request {
         } = message;
         let mut head = format!("{method} {path} HTTP/1.1\r\nHost: {authority}\r\n");
         for (name, value) in message.headers {
-            head += &format!("{name}: {value}\r\n");
+            head.extend([name, ": ", value, "\r\n"]);
         }
         let asks_to_close = message.headers.iter().any(|(name, value)| {
             name.eq_ignore_ascii_case("connection") && parser::has_token(value.as_bytes(), b"close")
         });
+        let has_body = message.body.len() <= JOINED_BODY;
+        let body: &[u8] = if has_body { message.body } else { &[] };
         Self {
-            bytes: [head.as_bytes(), b"\r\n", message.body].concat(),
-            is_head: *method == "HEAD",
+            bytes: [head.as_bytes(), b"\r\n", body].concat(),
+            has_body,
             asks_to_close,
-            latency_header: message.latency_header.map(String::from),
+        }
+    }
+
+    fn of(request: &Request) -> &Self {
+        match &request.head {
+            super::Head::Http1(head) => head,
+            _ => unreachable!("the request is in another protocol"),
         }
     }
 }
 
 pub struct Session<'a> {
-    request: &'a Request,
     parser: Parser<'a>,
     flight: Option<Flight>,
-    unwritten: &'a [u8],
+    /// That of the flight.
+    request: Option<Outgoing<'a>>,
+    written: usize,
     requests_left: u64,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(request: &'a Request, most_requests: u64) -> Self {
+    pub fn new(latency_header: Option<&'a str>, most_requests: u64) -> Self {
         Self {
-            request,
-            parser: Parser::new(request.is_head, request.latency_header.as_deref()),
+            parser: Parser::new(latency_header),
             flight: None,
-            unwritten: &[],
-            requests_left: if request.asks_to_close {
-                1
-            } else {
-                most_requests
-            },
+            request: None,
+            written: 0,
+            requests_left: most_requests,
+        }
+    }
+
+    fn unwritten(&self) -> &[u8] {
+        let Some(request) = &self.request else {
+            return &[];
+        };
+        let head = Head::of(request);
+        match self.written.checked_sub(head.bytes.len()) {
+            Some(of_body) if !head.has_body => &request.body[of_body..],
+            _ => &head.bytes[self.written..],
         }
     }
 
@@ -67,11 +85,11 @@ impl<'a> Session<'a> {
                 .take()
                 .map(|flight| Outcome { flight, ending, at }),
         );
-        self.unwritten = &[];
+        self.request = None;
     }
 }
 
-impl super::Session for Session<'_> {
+impl<'a> super::Session<'a> for Session<'a> {
     fn established(&self) -> bool {
         true
     }
@@ -89,18 +107,20 @@ impl super::Session for Session<'_> {
         usize::from(self.flight.is_some())
     }
 
-    fn send(&mut self, flight: Flight) {
-        self.flight = Some(flight);
-        self.unwritten = &self.request.bytes;
+    fn send(&mut self, flight: Flight, request: Outgoing<'a>) {
         self.requests_left -= 1;
+        if Head::of(&request).asks_to_close {
+            self.requests_left = 0;
+        }
+        (self.flight, self.request, self.written) = (Some(flight), Some(request), 0);
     }
 
     fn output(&mut self) -> &[u8] {
-        self.unwritten
+        self.unwritten()
     }
 
     fn wrote(&mut self, length: usize) {
-        self.unwritten = &self.unwritten[length..];
+        self.written += length;
     }
 
     fn receive(
@@ -109,11 +129,11 @@ impl super::Session for Session<'_> {
         at: Nanos,
         out: &mut Vec<Outcome>,
     ) -> Result<(), Violation> {
-        if self.flight.is_some()
-            && let Some(reply) = self.parser.feed(&mut bytes, at)?
+        if let Some(request) = &self.request
+            && let Some(reply) = self.parser.feed(request, &mut bytes, at)?
         {
             // After a reply that came before the whole request, the next could not be framed.
-            if !self.parser.keeps_alive() || !self.unwritten.is_empty() {
+            if !self.parser.keeps_alive() || !self.unwritten().is_empty() {
                 self.requests_left = 0;
             }
             self.finish(Ending::Replied(reply), at, out);

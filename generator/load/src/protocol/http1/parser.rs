@@ -4,7 +4,8 @@ use std::mem::MaybeUninit;
 
 use crate::clock::Nanos;
 use crate::protocol::{
-    HEADER_LIMIT, HEADERS_TOO_LONG, Reply, Violation, decimal, has_no_body, origin_latency,
+    HEADER_LIMIT, HEADERS_TOO_LONG, Reply, Request, Search, Violation, decimal, has_no_body,
+    origin_latency,
 };
 
 const MOST_HEADERS: usize = 256;
@@ -27,15 +28,17 @@ pub struct Parser<'a> {
     latency_header: Option<&'a str>,
     state: State,
     reply: Reply,
+    search: Search,
     keeps_alive: bool,
     /// The start of a head or a line that was split between reads.
     partial: Vec<u8>,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(answers_head: bool, latency_header: Option<&'a str>) -> Self {
+    pub fn new(latency_header: Option<&'a str>) -> Self {
         Self {
-            answers_head,
+            answers_head: false,
+            search: Search::default(),
             latency_header,
             state: State::Head,
             reply: Reply::default(),
@@ -49,17 +52,27 @@ impl<'a> Parser<'a> {
     }
 
     /// Consumes `bytes` up to the end of one reply, which it returns once complete.
-    pub fn feed(&mut self, bytes: &mut &[u8], at: Nanos) -> Result<Option<Reply>, Violation> {
+    pub fn feed(
+        &mut self,
+        request: &Request,
+        bytes: &mut &[u8],
+        at: Nanos,
+    ) -> Result<Option<Reply>, Violation> {
+        self.answers_head = request.is_head;
         if self.reply.first_byte == 0 {
             self.reply.first_byte = at;
         }
         while !bytes.is_empty() {
             self.state = match self.state {
                 State::Head => self.read_head(bytes)?,
-                State::Body(left) => self.skip(bytes, left).map_or(State::Done, State::Body),
-                State::Chunk(left) => self.skip(bytes, left).map_or(State::ChunkEnd, State::Chunk),
+                State::Body(left) => self
+                    .skip(request, bytes, left)
+                    .map_or(State::Done, State::Body),
+                State::Chunk(left) => self
+                    .skip(request, bytes, left)
+                    .map_or(State::ChunkEnd, State::Chunk),
                 State::BodyUntilClose => {
-                    self.skip(bytes, u64::MAX);
+                    self.skip(request, bytes, u64::MAX);
                     State::BodyUntilClose
                 }
                 _ => self.read_line(bytes)?,
@@ -77,13 +90,16 @@ impl<'a> Parser<'a> {
 
     fn take_reply(&mut self) -> Reply {
         self.state = State::Head;
+        self.reply.has_text = self.search.finish();
         std::mem::take(&mut self.reply)
     }
 
     /// Passes over body bytes, and returns how many are still to come, if any.
-    fn skip(&mut self, bytes: &mut &[u8], left: u64) -> Option<u64> {
+    fn skip(&mut self, request: &Request, bytes: &mut &[u8], left: u64) -> Option<u64> {
         let length = left.min(bytes.len() as u64);
-        *bytes = &bytes[length as usize..];
+        let (piece, rest) = bytes.split_at(length as usize);
+        self.search.feed(request.expected_text.as_deref(), piece);
+        *bytes = rest;
         self.reply.body_bytes += length;
         (length < left).then_some(left - length)
     }

@@ -1,4 +1,4 @@
-//! An HTTP/2 client (RFC 9113) that sends one request again and again.
+//! An HTTP/2 client (RFC 9113).
 
 mod frame;
 pub mod hpack;
@@ -8,9 +8,9 @@ mod request;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
 
-pub use request::Request;
+pub use request::Head;
 
-use super::{Ending, Flight, Outcome, Reply, Violation};
+use super::{Ending, Flight, Outcome, Outgoing, Reply, Search, Violation};
 use crate::clock::Nanos;
 use request::Table;
 
@@ -21,8 +21,9 @@ const LAST_STREAM_ID: u32 = (1 << 31) - 1;
 /// Request bodies are framed only this far ahead of the socket, so memory stays flat.
 const OUTPUT_AHEAD: usize = 64 * 1024;
 
-#[derive(Default)]
-struct Stream {
+struct Stream<'a> {
+    request: Outgoing<'a>,
+    search: Search,
     flight: Flight,
     reply: Reply,
     declared_length: Option<u64>,
@@ -32,8 +33,7 @@ struct Stream {
 }
 
 pub struct Session<'a> {
-    request: &'a Request,
-    streams: HashMap<u32, Stream, BuildHasherDefault<IdHasher>>,
+    streams: HashMap<u32, Stream<'a>, BuildHasherDefault<IdHasher>>,
     /// Streams with body still to send.
     uploads: VecDeque<u32>,
     next_id: u32,
@@ -54,7 +54,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(request: &'a Request, most_requests: u64, most_streams: usize) -> Self {
+    pub fn new(latency_header: Option<&str>, most_requests: u64, most_streams: usize) -> Self {
         let mut output = frame::PREFACE.to_vec();
         let settings = [
             (frame::ENABLE_PUSH, 0),
@@ -68,7 +68,6 @@ impl<'a> Session<'a> {
             RECEIVE_WINDOW - DEFAULT_WINDOW,
         );
         Self {
-            request,
             streams: HashMap::default(),
             uploads: VecDeque::new(),
             next_id: 1,
@@ -79,8 +78,8 @@ impl<'a> Session<'a> {
             send_window: DEFAULT_WINDOW.into(),
             initial_send_window: DEFAULT_WINDOW.into(),
             unacknowledged: 0,
-            table: Table::Empty,
-            decoder: hpack::Decoder::new(request.latency_header.as_deref()),
+            table: Table::default(),
+            decoder: hpack::Decoder::new(latency_header),
             output,
             partial: Vec::new(),
             continued: None,
@@ -89,7 +88,6 @@ impl<'a> Session<'a> {
 
     /// Frames as much request body as the windows allow, oldest stream first.
     fn upload(&mut self) {
-        let body = &self.request.body;
         let mut index = 0;
         while self.send_window > 0 && self.output.len() < OUTPUT_AHEAD {
             let Some(&id) = self.uploads.get(index) else {
@@ -98,6 +96,7 @@ impl<'a> Session<'a> {
             let Some(stream) = self.streams.get_mut(&id) else {
                 return;
             };
+            let body = &stream.request.body;
             let window = self.send_window.min(stream.send_window).max(0) as usize;
             let length = (body.len() - stream.body_sent)
                 .min(window)
@@ -129,7 +128,7 @@ impl<'a> Session<'a> {
             ending,
             at,
         });
-        let uploading = stream.body_sent < self.request.body.len();
+        let uploading = stream.body_sent < stream.request.body.len();
         if uploading {
             self.uploads.retain(|&other| other != id);
         }
@@ -152,7 +151,7 @@ impl<'a> Session<'a> {
     }
 }
 
-impl super::Session for Session<'_> {
+impl<'a> super::Session<'a> for Session<'a> {
     /// Waiting for the server's settings means that its limits are never overstepped.
     fn established(&self) -> bool {
         self.has_settings
@@ -170,24 +169,25 @@ impl super::Session for Session<'_> {
         self.streams.len()
     }
 
-    fn send(&mut self, flight: Flight) {
+    fn send(&mut self, flight: Flight, request: Outgoing<'a>) {
         let id = self.next_id;
         self.next_id += 2;
         self.requests_left -= 1;
-        self.request
-            .write_headers(&mut self.table, id, &mut self.output);
-        let send_window = self.initial_send_window;
-        self.streams.insert(
-            id,
-            Stream {
-                flight,
-                send_window,
-                ..Stream::default()
-            },
-        );
-        if !self.request.body.is_empty() {
+        self.table.write_headers(&request, id, &mut self.output);
+        if !request.body.is_empty() {
             self.uploads.push_back(id);
         }
+        let stream = Stream {
+            request,
+            search: Search::default(),
+            flight,
+            reply: Reply::default(),
+            declared_length: None,
+            body_sent: 0,
+            send_window: self.initial_send_window,
+            unacknowledged: 0,
+        };
+        self.streams.insert(id, stream);
     }
 
     fn output(&mut self) -> &[u8] {

@@ -2,7 +2,7 @@
 
 use super::frame::{self, HEADER_SIZE, Header};
 use super::hpack::TABLE_SIZE;
-use super::{RECEIVE_WINDOW, Session, Table};
+use super::{RECEIVE_WINDOW, Session};
 use crate::clock::Nanos;
 use crate::protocol::{Ending, HEADER_LIMIT, HEADERS_TOO_LONG, Outcome, Violation, has_no_body};
 
@@ -129,7 +129,7 @@ impl Session<'_> {
             let value = u32::from_be_bytes(*value);
             match u16::from_be_bytes([high, low]) {
                 frame::HEADER_TABLE_SIZE if (value as usize) < TABLE_SIZE => {
-                    self.table = Table::Shrunk
+                    self.table.stop_using();
                 }
                 frame::MAX_CONCURRENT_STREAMS => {
                     self.stream_limit = self.own_stream_limit.min(value as usize);
@@ -197,7 +197,7 @@ impl Session<'_> {
             if status >= 200 {
                 reply.status = status;
                 reply.origin_latency = fields.origin_latency;
-                let bodiless = self.request.is_head || has_no_body(status);
+                let bodiless = stream.request.is_head || has_no_body(status);
                 stream.declared_length = fields.content_length.filter(|_| !bodiless);
             }
         }
@@ -220,6 +220,8 @@ impl Session<'_> {
             return Ok(());
         };
         stream.reply.body_bytes += content.len() as u64;
+        let needle = stream.request.expected_text.as_deref();
+        stream.search.feed(needle, content);
         if header.has(frame::END_STREAM) {
             self.complete(header.stream, at, out);
         } else {
@@ -234,7 +236,8 @@ impl Session<'_> {
     }
 
     fn complete(&mut self, id: u32, at: Nanos, out: &mut Vec<Outcome>) {
-        let stream = &self.streams[&id];
+        let stream = self.streams.get_mut(&id).expect("the caller found it");
+        stream.reply.has_text = stream.search.finish();
         let ending = if stream.reply.status == 0 {
             Ending::Reset("a stream ended with no final reply")
         } else if stream

@@ -1,35 +1,41 @@
-//! The request's header blocks, encoded once.
+//! A request's header blocks, encoded once.
 //!
-//! A connection's first request puts its headers in the server's HPACK table and the rest refer
-//! to them, as a browser's would.
+//! A repeated request puts its headers in the server's HPACK table the first time that a
+//! connection carries it, and refers to them after that, as a browser would. Nothing is evicted:
+//! once the table is full, other requests spell their headers out.
 
 use super::frame;
 use super::hpack::{FIRST_DYNAMIC, TABLE_SIZE, write_integer, write_string};
-use crate::protocol::Message;
+use crate::protocol::{self, Message, Outgoing};
 
 const ENTRY_OVERHEAD: usize = 32;
+const EMPTY_THE_TABLE: u8 = 0x20;
 
 /// What the server's table holds of ours.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Table {
-    Empty,
-    Filled,
+#[derive(Default)]
+pub struct Table {
+    /// Each request in it, by its address, with how many entries there were after its own.
+    requests: Vec<(usize, usize)>,
+    entries: usize,
+    size: usize,
     /// The server shrank it, and must be told that we have stopped using it.
-    Shrunk,
-    Unused,
+    shrunk: bool,
+    block: Vec<u8>,
 }
 
-pub struct Request {
-    inserting: Vec<u8>,
-    indexed: Vec<u8>,
-    /// Starts with a one-byte update of the table's size to zero.
+#[derive(Default)]
+pub struct Head {
     literal: Vec<u8>,
-    pub(super) body: Vec<u8>,
-    pub(super) is_head: bool,
-    pub(super) latency_header: Option<String>,
+    inserting: Vec<u8>,
+    /// For when its entries are the table's newest.
+    indexed: Vec<u8>,
+    /// None for each field that goes in the table.
+    fields: Vec<Option<Vec<u8>>>,
+    entries: usize,
+    table_size: usize,
 }
 
-impl Request {
+impl Head {
     pub fn encode(message: &Message) -> Self {
         let pseudo = [
             (":method", message.method),
@@ -41,62 +47,64 @@ impl Request {
             .headers
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
-        let (mut inserting, mut literal) = (Vec::new(), vec![0x20]);
-        let mut fields = Vec::new();
-        let (mut entries, mut table_size) = (0, 0);
+        let mut head = Self::default();
         for (name, value) in pseudo.into_iter().chain(given) {
-            let name = name.to_ascii_lowercase();
-            let field = |out: &mut Vec<u8>, kind: u8| match static_index(&name, value) {
-                Some(index) => out.push(0x80 | index),
-                None => {
-                    out.push(kind);
-                    write_string(out, name.as_bytes());
-                    write_string(out, value.as_bytes());
-                }
-            };
-            let mut plain = Vec::new();
-            field(&mut plain, 0x00);
-            literal.extend(&plain);
-            let size = name.len() + value.len() + ENTRY_OVERHEAD;
-            if plain.len() > 1 && table_size + size <= TABLE_SIZE {
-                field(&mut inserting, 0x40);
-                table_size += size;
-                entries += 1;
-                fields.push(None);
+            let start = head.literal.len();
+            if let Some(index) = static_index(name, value) {
+                head.literal.push(0x80 | index);
             } else {
-                inserting.extend(&plain);
-                fields.push(Some(plain));
+                head.literal.push(0);
+                write_string(&mut head.literal, name.to_ascii_lowercase().as_bytes());
+                write_string(&mut head.literal, value.as_bytes());
+            }
+            if !message.repeated {
+                continue;
+            }
+            let plain = &head.literal[start..];
+            let size = name.len() + value.len() + ENTRY_OVERHEAD;
+            if plain.len() > 1 && head.table_size + size <= TABLE_SIZE {
+                head.inserting.push(0x40);
+                head.inserting.extend(&plain[1..]);
+                head.table_size += size;
+                head.entries += 1;
+                head.fields.push(None);
+            } else {
+                head.inserting.extend(plain);
+                head.fields.push(Some(plain.to_vec()));
             }
         }
         let mut indexed = Vec::new();
-        for field in fields {
-            if let Some(plain) = field {
-                indexed.extend(plain);
-            } else {
-                entries -= 1;
-                write_integer(&mut indexed, 0x80, 7, FIRST_DYNAMIC + entries);
-            }
-        }
-        Self {
-            inserting,
-            indexed,
-            literal,
-            body: message.body.to_vec(),
-            is_head: message.method == "HEAD",
-            latency_header: message.latency_header.map(String::from),
-        }
+        head.refer(0, &mut indexed);
+        Self { indexed, ..head }
     }
 
-    pub(super) fn write_headers(&self, table: &mut Table, stream: u32, out: &mut Vec<u8>) {
-        let (mut block, next) = match table {
-            Table::Empty => (&self.inserting[..], Table::Filled),
-            Table::Filled => (&self.indexed[..], Table::Filled),
-            Table::Shrunk => (&self.literal[..], Table::Unused),
-            Table::Unused => (&self.literal[1..], Table::Unused),
+    /// Writes the block for a table that has `newer` entries on top of this request's.
+    fn refer(&self, newer: usize, block: &mut Vec<u8>) {
+        let mut index = FIRST_DYNAMIC + newer + self.entries;
+        for field in &self.fields {
+            if let Some(plain) = field {
+                block.extend(plain);
+            } else {
+                index -= 1;
+                write_integer(block, 0x80, 7, index);
+            }
+        }
+    }
+}
+
+impl Table {
+    pub(super) fn stop_using(&mut self) {
+        self.requests.clear();
+        (self.size, self.shrunk) = (TABLE_SIZE, true);
+    }
+
+    pub(super) fn write_headers(&mut self, request: &Outgoing, stream: u32, out: &mut Vec<u8>) {
+        let protocol::Head::Http2(head) = &request.head else {
+            unreachable!("the request is in another protocol");
         };
-        *table = next;
+        let mut block = self.block_for(head, matches!(request, Outgoing::Prepared(_)));
         let mut kind = frame::HEADERS;
-        let mut flags = if self.body.is_empty() {
+        let mut flags = if request.body.is_empty() {
             frame::END_STREAM
         } else {
             0
@@ -106,6 +114,28 @@ impl Request {
             (block, kind, flags) = (rest, frame::CONTINUATION, 0);
         }
         frame::write(out, kind, flags | frame::END_HEADERS, stream, block);
+    }
+
+    /// Only a head that `outlives` the table can be known by its address.
+    fn block_for<'a>(&'a mut self, head: &'a Head, outlives: bool) -> &'a [u8] {
+        let address = std::ptr::from_ref(head).addr();
+        self.block.clear();
+        match self.requests.iter().find(|(known, _)| *known == address) {
+            Some(&(_, entries)) if entries == self.entries => return &head.indexed,
+            Some(&(_, entries)) => head.refer(self.entries - entries, &mut self.block),
+            None if std::mem::take(&mut self.shrunk) => {
+                self.block.push(EMPTY_THE_TABLE);
+                self.block.extend(&head.literal);
+            }
+            None if outlives && head.entries > 0 && self.size + head.table_size <= TABLE_SIZE => {
+                self.size += head.table_size;
+                self.entries += head.entries;
+                self.requests.push((address, self.entries));
+                return &head.inserting;
+            }
+            None => return &head.literal,
+        }
+        &self.block
     }
 }
 

@@ -1,0 +1,52 @@
+//! Looks for a text in a body that comes in pieces and is not kept.
+
+use memchr::memmem::Finder;
+
+pub struct Needle(Finder<'static>);
+
+impl Needle {
+    pub fn new(text: &[u8]) -> Self {
+        Self(Finder::new(text).into_owned())
+    }
+}
+
+/// The search of one body.
+#[derive(Default)]
+pub struct Search {
+    found: bool,
+    /// The end of what came before, too short to hold the text.
+    tail: Vec<u8>,
+}
+
+impl Search {
+    #[inline]
+    pub fn feed(&mut self, needle: Option<&Needle>, piece: &[u8]) {
+        if let Some(Needle(finder)) = needle
+            && !self.found
+        {
+            self.look(finder, piece);
+        }
+    }
+
+    fn look(&mut self, finder: &Finder, piece: &[u8]) {
+        if finder.find(piece).is_some() {
+            self.found = true;
+            return;
+        }
+        let overlap = finder.needle().len() - 1;
+        self.tail.extend(&piece[..piece.len().min(overlap)]);
+        self.found = finder.find(&self.tail).is_some();
+        if piece.len() > overlap {
+            self.tail.clear();
+            self.tail.extend(&piece[piece.len() - overlap..]);
+        } else {
+            self.tail.drain(..self.tail.len().saturating_sub(overlap));
+        }
+    }
+
+    /// Whether the text was found. The next body starts afresh.
+    pub fn finish(&mut self) -> bool {
+        self.tail.clear();
+        std::mem::take(&mut self.found)
+    }
+}
