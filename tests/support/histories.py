@@ -61,14 +61,15 @@ def add_series(comparisons, values, changes, scenario="steady", metric="p50", **
     key = {"pairing": "sliced", "machine_class": "small", "workload": "w1"} | key
     project = comparisons[0].head.project
     series = project.series.get_or_create(scenario=scenario, metric=metric, **key)[0]
-    columns = "series_id, commit_id, depth, comparison_id, value, low, high, change, verdict"
+    columns = "series_id, commit_id, depth, comparison_id, base_id"
+    columns += ", value, low, high, change, verdict"
     verdict = "unchanged" if metric == "p50" else ""
     with (
         connection.cursor() as cursor,
         cursor.copy(f"COPY {Point._meta.db_table} ({columns}) FROM STDIN") as copy,
     ):
         for each, value, change in zip(comparisons, values, changes, strict=True):
-            about = (series.id, each.head_id, each.head.depth, each.id)
+            about = (series.id, each.head_id, each.head.depth, each.id, each.base_id)
             copy.write_row((*about, value, value * 0.98, value * 1.02, change, verdict))
 
 

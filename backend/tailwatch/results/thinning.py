@@ -4,18 +4,20 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def thin(columns: Sequence[Sequence[float]], most: int, keep: Iterable[int] = ()) -> list[int]:
+def thin(columns: Sequence[ArrayLike], most: int, keep: Iterable[int] = ()) -> list[int]:
     """The indexes of at most `most` points, and of those in `keep`, in order.
 
     Each stretch keeps every column's lowest and highest point. An average, or every nth point,
     would lose a lone spike.
     """
-    count = len(columns[0])
+    table = np.array(columns)
+    count = table.shape[1]
     if count <= most:
         return list(range(count))
-    table, kept = np.array(columns), {0, count - 1, *keep}
+    kept = {0, count - 1, *keep}
     stretches = max(1, (most - 2) // (2 * len(columns)))
     for start, end in pairwise(np.linspace(0, count, stretches + 1).astype(int)):
         stretch = table[:, start:end]

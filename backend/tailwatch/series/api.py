@@ -12,7 +12,7 @@ from tailwatch.accounts.callers import ANYONE
 from tailwatch.projects.access import project_for
 from tailwatch.projects.models import Project
 from tailwatch.projects.schemas import CommitOut
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import is_metric, metric_named
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.spreadsheet import as_csv
 from tailwatch.series.charting import (
@@ -23,6 +23,7 @@ from tailwatch.series.charting import (
     chart,
     summaries,
 )
+from tailwatch.series.columns import MAX_DEPTH
 from tailwatch.series.lines import Line, Stretch
 from tailwatch.series.models import Point
 from tailwatch.site.downloads import download, json_reply
@@ -33,7 +34,7 @@ router = Router(tags=["series"])
 
 MAX_POINTS = 5000
 
-Depth = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
 
 
 class TrendQuery(BaseModel):
@@ -110,7 +111,7 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
     whole, about = chart(project, query.line_in(project), None), (query.scenario, query.metric)
     if query.format == "json":
         return download(whole.model_dump_json(), (name, *about), "json")
-    unit = METRICS[query.metric].unit if query.metric in METRICS else ""
+    unit = metric_named(query.metric).unit if is_metric(query.metric) else ""
     rows = ([*about, unit, *vars(point).values()] for point in whole.points)
     columns = ["scenario", "metric", "unit", *ChartPoint.model_fields]
     return download(as_csv(columns, rows), (name, *about), "csv")

@@ -1,15 +1,15 @@
 """Lines as the dashboard draws them: one in full, or the newest stretch of each."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+import numpy as np
 from django.db.models import F
 from django.db.models.expressions import RawSQL
 from pydantic import BaseModel, Field
 
 from tailwatch.projects.models import Project
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import metric_named
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.thinning import thin
 from tailwatch.results.units import Unit
@@ -19,6 +19,8 @@ from tailwatch.series.models import Point
 from tailwatch.stats.verdict import Verdict
 
 SUMMARY_POINTS = 50
+
+_SETUP = ("pairing", "machine_class", "workload")
 
 
 class MetricOut(BaseModel):
@@ -71,11 +73,11 @@ def summaries(project: Project) -> Iterator[TrendSummary]:
         yield TrendSummary(
             scenario=line.scenario,
             metric=line.metric,
-            **vars(METRICS[line.metric]),
-            watched=any(line.points.verdicts),
-            values=list(line.points.values),
-            levels=levels,
-            change=_change(line, levels[chains.index(chains[-1]) :]),
+            **vars(metric_named(line.metric)),
+            watched=bool(line.points["watched"].any()),
+            values=line.points["value"].tolist(),
+            levels=levels.tolist(),
+            change=_change(line, levels[chains == chains[-1]].tolist()),
             open_findings=sum((line.scenario, line.metric) in each.metrics for each in unresolved),
         )
 
@@ -92,23 +94,27 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     """Drift is removed before thinning, since every pair is a link in the chain."""
     columns, marks = line.points, marks_on(project, line)
     levels, chains = line.without_drift()
-    found = [bisect_left(columns.depths, mark.depth) for mark in marks if mark.finding_id]
+    depths = [mark.depth for mark in marks if mark.finding_id]
+    found = np.searchsorted(columns["depth"], depths).tolist()
     steps = [*found, *(index - 1 for index in found if index)]
-    kept = thin([columns.values, levels], most or len(levels), steps)
-    places = {columns.ids[index]: index for index in kept}
+    kept = thin([columns["value"], levels], most or len(levels), steps)
+    places = dict(zip(columns["id"][kept].tolist(), kept, strict=True))
     # One array, since a parameter for each id takes longer to prepare than the query to run.
-    wanted = RawSQL("SELECT unnest(%s::bigint[])", [list(places)])
+    wanted = RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, places)) + "}"])
     facts = Point.objects.filter(id__in=wanted).values(
-        *("id", "depth", "comparison_id", "value", "low", "high", "change"),
+        *("id", "series_id", "depth", "comparison_id", "value", "low", "high", "change", "verdict"),
         **{
             name: F(f"commit__{name}") for name in ("sha", "subject", "author_name", "committed_at")
         },
-        **{name: F(f"series__{name}") for name in ("pairing", "machine_class", "workload")},
     )
+    setups = {
+        key: {name: getattr(each, name) for name in _SETUP} for key, each in line.series.items()
+    }
     points = []
     for point in sorted(facts, key=lambda each: places[each["id"]]):
         index = places[point["id"]]
-        derived = {"level": levels[index], "chain": chains[index]}
-        points.append({**point, **derived, "verdict": columns.verdicts[index] or None})
+        derived = {"level": levels.item(index), "chain": chains.item(index)}
+        derived |= setups[point["series_id"]]
+        points.append({**point, **derived, "verdict": point["verdict"] or None})
     about = {"scenario": line.scenario, "metric": line.metric, "total": len(levels)}
     return TrendChart.model_validate(about | {"points": points, "marks": marks})

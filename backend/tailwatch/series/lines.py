@@ -1,37 +1,18 @@
 """A line: every series of one scenario and metric, read as one along the branch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Self
 
-from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import BigIntegerField, Func, OuterRef, QuerySet
+import numpy as np
+from numpy.typing import NDArray
 
 from tailwatch.projects.models import Project
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import is_metric, metric_named, metric_order
 from tailwatch.results.units import Unit
-from tailwatch.series.models import Point, Series
-
-
-class Columns(NamedTuple):
-    """Points in git order. An object for each would take most of a long line's time."""
-
-    depths: Sequence[int] = ()
-    ids: Sequence[int] = ()
-    series_ids: Sequence[int] = ()
-    commit_ids: Sequence[int] = ()
-    base_ids: Sequence[int | None] = ()
-    values: Sequence[float] = ()
-    changes: Sequence[float | None] = ()
-    verdicts: Sequence[str] = ()
-
-
-_FIELDS = (
-    *("depth", "id", "series_id", "commit_id"),
-    *("comparison__base_id", "value", "change", "verdict"),
-)
-_SERIES_ID = _FIELDS.index("series_id")
-_Row = tuple[Any, ...]
+from tailwatch.series.columns import MAX_DEPTH, Points, read_points
+from tailwatch.series.models import Series
 
 
 @dataclass(frozen=True)
@@ -49,80 +30,79 @@ class Line:
     scenario: str
     metric: str
     series: Mapping[int, Series]
-    points: Columns
+    points: Points
 
     @classmethod
     def read(cls, project: Project, scenario: str, metric: str, stretch: Stretch) -> Self:
         series = project.series.filter(scenario=scenario, metric=metric).in_bulk()
-        points = Point.objects.filter(series__in=list(series), commit__on_branch=True)
-        if stretch.first_depth is not None:
-            points = points.filter(depth__gte=stretch.first_depth)
-        if stretch.last_depth is not None:
-            points = points.filter(depth__lte=stretch.last_depth)
+        read = partial(read_points, project.id, series)
+        first = stretch.first_depth or 0
+        last = MAX_DEPTH if stretch.last_depth is None else stretch.last_depth
         if stretch.last is None:
-            rows = _rows(points)
+            points = read((first, last))
         elif stretch.around is None:
-            rows = _rows(points.order_by("-depth", "-id")[: stretch.last])
+            points = read((first, last), stretch.last)[-stretch.last :]
         else:
             half = -(-stretch.last // 2)
-            rows = _rows(points.filter(depth__lt=stretch.around).order_by("-depth", "-id")[:half])
-            rows += _rows(points.filter(depth__gte=stretch.around).order_by("depth", "id")[:half])
-        return cls(scenario, metric, series, _columns(rows))
+            before = read((first, min(last, stretch.around - 1)), half)[-half:]
+            after = read((max(first, stretch.around), last), half, "ASC")[:half]
+            points = np.concatenate([before, after])
+        return cls(scenario, metric, series, points)
 
     @classmethod
     def newest_of_each(cls, project: Project, last: int) -> list[Self]:
         """By scenario, and then in the order of the metrics."""
-        newest = Point.objects.filter(series=OuterRef("id"), commit__on_branch=True)
-        array = ArraySubquery(newest.order_by("-depth").values("id")[:last])
-        ids = project.series.values(
-            point=Func(array, function="unnest", output_field=BigIntegerField())
-        )
-        rows = _rows(Point.objects.filter(id__in=ids))
         series = project.series.in_bulk()
-        lines: dict[tuple[str, str], list[_Row]] = {}
-        for row in rows:
-            own = series[row[_SERIES_ID]]
-            lines.setdefault((own.scenario, own.metric), []).append(row)
-        keys = sorted(lines, key=lambda key: (key[0], list(METRICS).index(key[1])))
-        return [cls(*key, series, _columns(lines[key][-last:])) for key in keys]
+        lines: dict[tuple[str, str], dict[int, Series]] = {}
+        for each in series.values():
+            lines.setdefault((each.scenario, each.metric), {})[each.id] = each
+        keys = sorted(lines, key=lambda key: (key[0], metric_order(key[1])))
+        line_of = {own: place for place, key in enumerate(keys) for own in lines[key]}
+        points = read_points(project.id, series, most=last)
+        places = _looked_up(points["series"], line_of)
+        found = (
+            cls(*key, lines[key], points[places == place][-last:]) for place, key in enumerate(keys)
+        )
+        return [line for line in found if len(line.points)]
 
     @property
     def is_fraction(self) -> bool:
         """Its changes are then differences, not ratios."""
-        return self.metric in METRICS and METRICS[self.metric].unit is Unit.FRACTION
+        return is_metric(self.metric) and metric_named(self.metric).unit is Unit.FRACTION
 
-    def without_drift(self) -> tuple[list[float], list[int]]:
+    def without_drift(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Each point's level, and the number of the chain of pairs that it rests on.
 
         A level is the base's, moved by the change that their paired rounds measured. That holds
         on any machine, but only for its own workload. A point that no pair links to an earlier
         one starts a new chain, at its measured value.
         """
-        # For each workload, where its commits' first points are.
-        places: dict[str, dict[int | None, int]] = {}
-        known = {key: places.setdefault(each.workload, {}) for key, each in self.series.items()}
-        levels: list[float] = []
-        chains: list[int] = []
-        started, is_fraction, points = 0, self.is_fraction, self.points
-        links = zip(points.series_ids, points.commit_ids, points.base_ids, strict=True)
-        for index, (series_id, commit_id, base_id) in enumerate(links):
-            base, change = known[series_id].get(base_id), points.changes[index]
-            # A commit has a second point where it was measured again, on another machine.
-            if (first := known[series_id].setdefault(commit_id, index)) != index:
-                level, chain = levels[first], chains[first]
-            elif base is None or change is None:
-                level, chain, started = points.values[index], started, started + 1
-            else:
-                level = levels[base] + change if is_fraction else levels[base] * (1 + change)
-                chain = chains[base]
-            levels.append(level)
-            chains.append(chain)
-        return levels, chains
+        places = np.arange(len(self.points))
+        parents, changes = self._links()
+        combine = np.add if self.is_fraction else np.multiply
+        moves = changes if self.is_fraction else 1 + changes
+        # Each pass doubles how far back every point reaches, until all reach their chain's start.
+        while ((further := parents[parents]) != parents).any():
+            parents, moves = further, combine(moves, moves[parents])
+        chains = np.cumsum(parents == places)[parents] - 1
+        return combine(self.points["value"][parents], moves), chains
+
+    def _links(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The earlier point that each rests on, and the change from it. A start rests on itself."""
+        points, places = self.points, np.arange(len(self.points))
+        workloads = sorted({each.workload for each in self.series.values()})
+        numbers = {key: workloads.index(each.workload) for key, each in self.series.items()}
+        workload = _looked_up(points["series"], numbers)
+        own, wanted = (points[field] * len(workloads) + workload for field in ("commit", "base"))
+        known, firsts = np.unique(own, return_index=True)
+        first = firsts[np.searchsorted(known, own)]
+        base = firsts[np.searchsorted(known, wanted).clip(max=len(known) - 1)]
+        # A commit has a second point where it was measured again, on another machine.
+        paired = (first == places) & (own[base] == wanted) & (base < places)
+        paired &= ~np.isnan(points["change"])
+        return np.where(paired, base, first), np.where(paired, points["change"], 0)
 
 
-def _rows(points: QuerySet[Point]) -> list[_Row]:
-    return sorted(points.values_list(*_FIELDS))
-
-
-def _columns(rows: Sequence[_Row]) -> Columns:
-    return Columns(*zip(*rows, strict=True))
+def _looked_up(keys: NDArray[np.int64], table: Mapping[int, int]) -> NDArray[np.int64]:
+    known = sorted(table)
+    return np.array([table[key] for key in known], np.int64)[np.searchsorted(known, keys)]

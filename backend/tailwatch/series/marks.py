@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from tailwatch.findings.models import Finding, FindingState
@@ -53,9 +53,9 @@ def regressions(project: Project) -> list[Regression]:
 
 def marks_on(project: Project, line: Line) -> list[Mark]:
     """A finding shows on every metric of its scenario, since they may explain one another."""
-    if not line.points.depths:
+    if not len(line.points):
         return []
-    first, last = line.points.depths[0], line.points.depths[-1]
+    first, last = line.points["depth"][[0, -1]].tolist()
     findings = [
         mark
         for each in regressions(project)
@@ -78,17 +78,16 @@ def _tags(project: Project, first: int, last: int) -> Iterator[Mark]:
 
 
 def _setup_changes(line: Line) -> Iterator[Mark]:
-    for index, (earlier, later) in enumerate(pairwise(line.points.series_ids), 1):
-        if earlier == later:
-            continue
-        before, now = line.series[earlier], line.series[later]
+    series, depths = line.points["series"], line.points["depth"]
+    for index in np.flatnonzero(np.diff(series)) + 1:
+        before, now = line.series[series[index - 1]], line.series[series[index]]
         for differs, label in (
             (before.machine_class != now.machine_class, "new machine"),
             (before.workload != now.workload, "new workload"),
             (before.pairing != now.pairing, _PAIRINGS[now.pairing]),
         ):
             if differs:
-                yield Mark(kind="setup", depth=line.points.depths[index], label=label)
+                yield Mark(kind="setup", depth=int(depths[index]), label=label)
 
 
 def _spaced(marks: list[Mark], spacing: float) -> Iterator[Mark]:

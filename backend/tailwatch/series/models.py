@@ -34,6 +34,8 @@ class Point(models.Model):
     depth = models.IntegerField()
     """The commit's, repeated so that one index gives a series in git order."""
     comparison = models.ForeignKey("runs.Comparison", models.CASCADE, related_name="+")
+    base_id = models.BigIntegerField(null=True)
+    """The comparison's, repeated so that a long line is read with no join."""
     value = models.FloatField()
     low = models.FloatField(null=True)
     high = models.FloatField(null=True)
@@ -46,7 +48,7 @@ class Point(models.Model):
         indexes = (models.Index(fields=["series", "depth"], name="points_in_order"),)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        self.depth = self.commit.depth
+        self.depth, self.base_id = self.commit.depth, self.comparison.base_id
         super().save(*args, **kwargs)
 
 
