@@ -1,0 +1,147 @@
+//! Makes recorded requests safe to send. Errors never repeat a value, which may be a credential.
+
+use std::collections::HashSet;
+
+use http::{HeaderName, HeaderValue, Method};
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+
+const LARGEST_BODY: usize = 16 << 20;
+const LONGEST_PATH: usize = 64 << 10;
+const LARGEST_HEADERS: usize = 64 << 10;
+const LONGEST_NAME: usize = 200;
+const LONGEST_METHOD: usize = 32;
+const UNSAFE_IN_PATH: &AsciiSet = &CONTROLS.add(b' ');
+/// These describe the recorded connection and its framing, not the request.
+const DROPPED: [&str; 12] = [
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+pub fn method(text: &str) -> Result<String, &'static str> {
+    let method = text.to_ascii_uppercase();
+    if method == "CONNECT" {
+        Err("CONNECT cannot be replayed")
+    } else if method.len() > LONGEST_METHOD || method.parse::<Method>().is_err() {
+        Err("the method is not a valid token of up to 32 characters")
+    } else {
+        Ok(method)
+    }
+}
+
+/// What follows `http://` or `https://`.
+pub fn after_scheme(url: &[u8]) -> Option<&[u8]> {
+    ["http://", "https://"].iter().find_map(|scheme| {
+        let (start, rest) = url.split_at_checked(scheme.len())?;
+        start
+            .eq_ignore_ascii_case(scheme.as_bytes())
+            .then_some(rest)
+    })
+}
+
+/// The path and query of a path or a URL, with what cannot be sent percent-encoded.
+pub fn path(target: &[u8]) -> Result<String, &'static str> {
+    let target = &target[..memchr::memchr(b'#', target).unwrap_or(target.len())];
+    let path = match after_scheme(target) {
+        Some(rest) => &rest[memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len())..],
+        None if target.starts_with(b"/") => target,
+        None => return Err("the path must start with /, http:// or https://"),
+    };
+    let mut encoded = String::from(if path.starts_with(b"/") { "" } else { "/" });
+    encoded.extend(percent_encode(path, UNSAFE_IN_PATH));
+    if encoded.len() > LONGEST_PATH {
+        return Err("the path is over the limit of 64 KiB");
+    }
+    Ok(encoded)
+}
+
+pub fn is_header_value(value: &str) -> bool {
+    HeaderValue::from_bytes(value.as_bytes()).is_ok()
+}
+
+/// Leaves out Host, pseudo-headers and hop-by-hop headers.
+pub fn headers(recorded: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
+    // Four more for the colon, the space and the line's end.
+    let sizes = recorded
+        .iter()
+        .map(|(name, value)| name.len() + value.len() + 4);
+    headers_size(sizes.sum())?;
+    let named_by_connection: HashSet<_> = recorded
+        .iter()
+        .filter(|(name, _)| name.eq_ignore_ascii_case("connection"))
+        .flat_map(|(_, value)| value.split(','))
+        .map(|name| name.trim().to_ascii_lowercase())
+        .collect();
+    let mut kept: Vec<(String, String)> = Vec::with_capacity(recorded.len());
+    let mut cookie: Option<usize> = None;
+    for (name, value) in recorded {
+        if name.starts_with(':') {
+            continue;
+        }
+        let lower = name.parse::<HeaderName>();
+        let lower = lower.map_err(|_| "a header's name is not a valid token")?;
+        if DROPPED.contains(&lower.as_str()) || named_by_connection.contains(lower.as_str()) {
+            continue;
+        }
+        if !is_header_value(&value) {
+            return Err(format!("the header {name} has a control character"));
+        }
+        let value = value.trim_matches([' ', '\t']);
+        if lower == http::header::COOKIE {
+            // HTTP/2 may split the cookies over several headers, which HTTP/1.1 forbids.
+            if let Some(first) = cookie {
+                kept[first].1.extend(["; ", value]);
+                continue;
+            }
+            cookie = Some(kept.len());
+        }
+        kept.push((name, value.into()));
+    }
+    Ok(kept)
+}
+
+pub fn headers_size(size: usize) -> Result<(), &'static str> {
+    if size > LARGEST_HEADERS {
+        return Err("the headers are over the limit of 64 KiB");
+    }
+    Ok(())
+}
+
+pub fn body(bytes: Vec<u8>) -> Result<Vec<u8>, &'static str> {
+    body_size(bytes.len() as u64).map(|_| bytes)
+}
+
+/// The same filling as `--request-body-size` has.
+pub fn filler(size: u64) -> Result<Vec<u8>, &'static str> {
+    body_size(size).map(|size| vec![b'a'; size])
+}
+
+fn body_size(size: u64) -> Result<usize, &'static str> {
+    if size > LARGEST_BODY as u64 {
+        return Err("the body is over the limit of 16 MiB");
+    }
+    Ok(size as usize)
+}
+
+pub fn name(name: String) -> Result<String, &'static str> {
+    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err("a name must have 1 to 200 bytes, and no control character");
+    }
+    Ok(name)
+}
+
+pub fn status(status: u32) -> Result<u16, &'static str> {
+    match status {
+        200..=599 => Ok(status as u16),
+        _ => Err("the expected status must be from 200 to 599"),
+    }
+}

@@ -1,0 +1,92 @@
+//! JSON Lines: one request on each line.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::file::Entry;
+use super::timing::Stamp;
+use super::{Fed, clean};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    at: Option<Value>,
+    name: Option<String>,
+    method: Option<String>,
+    #[serde(alias = "url")]
+    path: String,
+    headers: Option<Map<String, Value>>,
+    body: Option<String>,
+    body_base64: Option<String>,
+    body_size: Option<u64>,
+    expect_status: Option<u32>,
+}
+
+pub fn entry(text: &[u8]) -> Result<Entry, String> {
+    // Serde would take a list as the fields in order.
+    if !text.trim_ascii_start().starts_with(b"{") {
+        return Err("expected a JSON object".into());
+    }
+    let line: Line = serde_json::from_slice(text).map_err(|error| {
+        if error.is_eof() {
+            return "the object does not end on this line".into();
+        }
+        error.to_string().replace(" at line 1 column", " at column")
+    })?;
+    let body = match (line.body, line.body_base64, line.body_size) {
+        (None, None, None) => None,
+        (Some(text), None, None) => Some(clean::body(text.into_bytes())?),
+        (None, Some(encoded), None) => {
+            let bytes = BASE64_STANDARD.decode(encoded);
+            Some(clean::body(
+                bytes.map_err(|_| "body_base64 is not base64")?,
+            )?)
+        }
+        (None, None, Some(size)) => Some(clean::filler(size)?),
+        _ => return Err("give only one of body, body_base64 and body_size".into()),
+    };
+    Ok(Entry {
+        stamp: line.at.map(stamp).transpose()?,
+        request: Fed {
+            name: line.name.map(clean::name).transpose()?,
+            method: line.method.as_deref().map(clean::method).transpose()?,
+            path: Some(clean::path(line.path.as_bytes())?),
+            headers: headers(line.headers.unwrap_or_default())?,
+            body,
+            expected_status: line.expect_status.map(clean::status).transpose()?,
+            ..Fed::default()
+        },
+    })
+}
+
+fn stamp(at: Value) -> Result<Stamp, &'static str> {
+    let stamp = match at {
+        Value::Number(seconds) => seconds.as_f64().and_then(Stamp::from_seconds),
+        Value::String(text) => Stamp::from_rfc3339(&text),
+        _ => None,
+    };
+    stamp.ok_or("`at` must be a number of seconds, or a time such as \"2026-01-31T12:00:00.25Z\"")
+}
+
+fn headers(object: Map<String, Value>) -> Result<Vec<(String, String)>, String> {
+    let mut headers = Vec::with_capacity(object.len());
+    for (name, values) in object {
+        let values = match values {
+            Value::Array(values) => values,
+            value => vec![value],
+        };
+        // The name is copied for each value.
+        clean::headers_size(name.len() * values.len())?;
+        for value in values {
+            let value = match value {
+                Value::String(text) => text,
+                Value::Number(number) => number.to_string(),
+                _ => return Err("a header's value must be text, or a list of texts".into()),
+            };
+            headers.push((name.clone(), value));
+        }
+    }
+    clean::headers(headers)
+}

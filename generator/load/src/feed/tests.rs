@@ -1,0 +1,245 @@
+use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use clap::Parser;
+
+use super::*;
+use crate::clock::MILLISECOND;
+
+#[derive(Parser)]
+struct Command {
+    #[command(flatten)]
+    feed: Options,
+}
+
+struct Sample(PathBuf);
+
+impl Sample {
+    fn new(content: impl AsRef<[u8]>) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!(
+            "replay-{}-{}",
+            std::process::id(),
+            COUNT.fetch_add(1, Relaxed)
+        );
+        let path = std::env::temp_dir().join(name);
+        std::fs::write(&path, content).unwrap();
+        Self(path)
+    }
+
+    fn open(&self, flags: &str, worker: usize, workers: usize) -> Result<Feed, String> {
+        let start = ["load", "--replay", self.0.to_str().unwrap()];
+        let command = Command::parse_from(start.into_iter().chain(flags.split_whitespace()));
+        open(&command.feed, worker, workers).map(Option::unwrap)
+    }
+}
+
+impl Drop for Sample {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+fn drain(feed: Feed) -> impl Iterator<Item = Fed> {
+    std::iter::from_fn(move || feed.requests.recv().ok().map(Result::unwrap))
+}
+
+fn read(content: impl AsRef<[u8]>, flags: &str) -> Vec<Fed> {
+    let sample = Sample::new(content);
+    drain(sample.open(flags, 0, 1).unwrap()).take(8).collect()
+}
+
+fn refusal(content: impl AsRef<[u8]>) -> String {
+    let message = Sample::new(content).open("", 0, 1).err().unwrap();
+    message.split_once("\": ").unwrap().1.into()
+}
+
+/// `PATH@MILLISECONDS` for each.
+fn schedule(requests: impl IntoIterator<Item = Fed>) -> String {
+    let show = |request: Fed| format!("{}@{}", request.path.unwrap(), request.at / MILLISECOND);
+    requests.into_iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+fn log(seconds: &[u32]) -> String {
+    let line = |(index, second): (usize, &u32)| {
+        let time = format!("31/Jan/2026:12:{:02}:{:02} +0100", second / 60, second % 60);
+        format!("::1 - - [{time}] \"GET /{index} HTTP/1.1\" 200 5\n")
+    };
+    seconds.iter().enumerate().map(line).collect()
+}
+
+fn pairs(headers: &[(&str, &str)]) -> Vec<(String, String)> {
+    headers
+        .iter()
+        .map(|&(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+const LINES: &str = "{\"at\": 10, \"path\": \"/a\"}\n{\"at\": 10.5, \"path\": \"/é\"}\n";
+const HAR: &str = r#"{"log": {"pages": [{"entries": 1}], "entries": [
+  {"startedDateTime": "2026-01-31T13:00:00.250+01:00", "response": {"content": {"text": "x"}},
+   "request": {"method": "POST", "url": "https://me:pw@other.test:8/a?b#c", "headers": [
+     {"name": ":authority", "value": "other.test"}, {"name": "cookie", "value": "a=1"},
+     {"name": "Connection", "value": "close, X-Hop"}, {"name": "x-hop", "value": "1"},
+     {"name": "cookie", "value": "b=2"}, {"name": "Content-Length", "value": "99"}],
+     "postData": {"mimeType": "application/x-www-form-urlencoded",
+                  "params": [{"name": "q", "value": "a&b"}]}}},
+  {"request": {"method": "GET", "url": "data:text/plain,x"}},
+  {"startedDateTime": "2026-01-31T12:00:00Z", "request": {"method": "GET", "url": "http://x?y"}}
+]}}"#;
+
+#[test]
+fn a_line_gives_every_part_of_a_request() {
+    let line = r#"{"at": "2026-01-31T12:00:00Z", "name": "put", "method": "put", "url": "HTTP://other.test/a b\r\n?c", "headers": {"Host": "x", "A": ["1", 2]}, "body_base64": "AP8=", "expect_status": 201}"#;
+    let expected = Fed {
+        name: Some("put".into()),
+        method: Some("PUT".into()),
+        path: Some("/a%20b%0D%0A?c".into()),
+        headers: pairs(&[("A", "1"), ("A", "2")]),
+        body: Some(vec![0, 255]),
+        expected_status: Some(201),
+        ..Fed::default()
+    };
+    assert_eq!(read(line, ""), [expected]);
+}
+
+#[test]
+fn an_archive_is_sorted_and_loses_what_belonged_to_its_connections() {
+    let feed = Sample::new(HAR).open("", 0, 1).unwrap();
+    assert!(
+        feed.warning
+            .as_ref()
+            .unwrap()
+            .contains("1 of its 3 entries")
+    );
+    let requests: Vec<_> = drain(feed).collect();
+    let kind = ("Content-Type", "application/x-www-form-urlencoded");
+    assert_eq!(requests[1].headers, pairs(&[("cookie", "a=1; b=2"), kind]));
+    assert_eq!(requests[1].body.as_deref(), Some(&b"q=a%26b"[..]));
+    assert_eq!(schedule(requests), "/?y@0 /a?b@250");
+}
+
+#[test]
+fn a_combined_log_is_unescaped_and_its_noise_skipped() {
+    let requests = [
+        r#""-" 400 0 "-" "-""#,
+        r#""\x16\x03\x01 \x00" 400 0"#,
+        r#""CONNECT other.test:443 HTTP/1.1" 400 0"#,
+        r#""OPTIONS * HTTP/1.0" 200 -"#,
+        r#""HEAD /\xC3\xA9\x22 HTTP/2.0" 200 5 "-" "a \"b\"" "10.0.0.2" 0.003"#,
+    ];
+    let lines = requests.map(|rest| format!("site:80 [::1] - a b [2026-01-31T12:00:00Z] {rest}"));
+    let expected = Fed {
+        method: Some("HEAD".into()),
+        path: Some("/%C3%A9\"".into()),
+        headers: pairs(&[("User-Agent", "a \"b\"")]),
+        ..Fed::default()
+    };
+    assert_eq!(read(lines.join("\n"), ""), [expected]);
+}
+
+#[test]
+fn a_logs_seconds_are_sorted_spread_and_scaled() {
+    let content = log(&[1, 0, 1, 1, 3, 1]);
+    let expected = "/1@0 /0@1000 /2@1250 /3@1500 /5@1750 /4@3000";
+    assert_eq!(schedule(read(&content, "")), expected);
+    let expected = "/1@0 /0@100 /2@125 /3@150 /5@175 /4@300";
+    assert_eq!(schedule(read(&content, "--replay-speed 10")), expected);
+    let expected = "/0@0 /1@0 /2@0 /3@0 /4@0 /5@0";
+    assert_eq!(schedule(read(&content, "--replay-untimed")), expected);
+}
+
+#[test]
+fn a_straggler_is_tolerated_but_a_file_out_of_order_is_not() {
+    let expected = "/0@0 /1@20000 /3@20000 /2@40000";
+    assert_eq!(schedule(read(log(&[100, 120, 140, 0]), "")), expected);
+    let backwards: Vec<_> = (0..30).rev().map(|step| step * 100).collect();
+    assert!(refusal(log(&backwards)).starts_with("line 21: 20 entries in a row"));
+}
+
+#[test]
+fn a_loop_keeps_the_files_rate() {
+    let looped = |content: &str| schedule(read(content, "--replay-loop").into_iter().take(4));
+    assert_eq!(looped(LINES), "/a@0 /%C3%A9@500 /a@1000 /%C3%A9@1500");
+    assert_eq!(looped(&log(&[7, 7, 8])), "/0@0 /1@500 /2@1000 /0@2000");
+    assert_eq!(
+        looped(r#"{"at": 3, "path": "/"}"#),
+        "/@0 /@1000 /@2000 /@3000"
+    );
+}
+
+#[test]
+fn hosts_and_workers_share_a_file_without_changing_its_times() {
+    let sample = Sample::new(log(&[0, 0, 0, 0, 0, 1, 1, 2]));
+    let mut shared = Vec::new();
+    for (host, workers) in [(0, 2), (1, 3)] {
+        for worker in 0..workers {
+            let feed = sample.open(&format!("--replay-share {host}/2"), worker, workers);
+            shared.extend(drain(feed.unwrap()));
+        }
+    }
+    shared.sort_by_key(|request| request.at);
+    assert_eq!(
+        shared,
+        Vec::from_iter(drain(sample.open("", 0, 1).unwrap()))
+    );
+}
+
+#[test]
+fn files_read_the_same_however_they_were_saved() {
+    let gzip = |bytes: &[u8]| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    };
+    for plain in [LINES, HAR, &log(&[0, 1])] {
+        let windows = format!("\u{feff}\r\n{}", plain.replace('\n', " \r\n\r\n"));
+        let wide: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let (start, end) = plain.as_bytes().split_at(9);
+        let joined = [gzip(start), gzip(end)].concat();
+        for saved in [windows.into_bytes(), gzip(&wide), wide, joined] {
+            assert_eq!(read(saved, ""), read(plain, ""));
+        }
+    }
+}
+
+#[test]
+fn a_fault_names_its_line() {
+    let faults = [
+        (r#"{"at": 11, "path": "/""#, "the object does not end"),
+        (r#"{"at": 11, "paht": "/"}"#, "unknown field `paht`"),
+        (r#"{"path": "/"}"#, "it has no time"),
+        (r#"{"at": 1769860800000, "path": "/"}"#, "`at` must be"),
+        (r#"{"path": "a"}"#, "the path must start"),
+        (r#"{"path": "/", "method": "GET /"}"#, "the method is not"),
+        (
+            r#"{"path": "/", "headers": {"A": "1\r\nB: 2"}}"#,
+            "the header A has a control",
+        ),
+        (
+            r#"{"path": "/", "body_size": 16777217}"#,
+            "the body is over",
+        ),
+        (
+            r#"{"path": "/", "body": "", "body_size": 1}"#,
+            "give only one",
+        ),
+    ];
+    for (line, cause) in faults {
+        let message = refusal(format!("{LINES}\n{line}\n"));
+        assert!(
+            message.starts_with(&format!("line 4: {cause}")),
+            "{message}"
+        );
+    }
+    assert!(refusal(log(&[0]) + "oops").starts_with("line 2: expected an access log"));
+    assert!(refusal(log(&[0]).replace("Jan", "Foo")).starts_with("line 1: expected a time"));
+    let message = refusal(HAR.replace("12:00:00Z", "noon"));
+    assert!(
+        message.starts_with("line 1") && message.contains("entry 3: started"),
+        "{message}"
+    );
+    assert!(refusal(HAR.replace("\"a&b\"", "a")).starts_with("line 8, column 53: expected value"));
+    assert_eq!(refusal(" \n"), "it holds no request that can be sent");
+    assert!(refusal(vec![b'x'; 33 << 20]).starts_with("line 1: it is over the limit"));
+}

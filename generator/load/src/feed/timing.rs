@@ -1,0 +1,164 @@
+//! Turns recorded times into due times: in order, spread, scaled and repeated.
+
+use std::collections::BTreeMap;
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use super::{Fed, Stop};
+use crate::clock::{NEVER, Nanos, SECOND};
+
+/// Servers log a request when it ends, often with the time when it began.
+const SORTED_WITHIN: Nanos = 10 * SECOND;
+const MOST_HELD_BYTES: usize = 32 << 20;
+/// A slow download is logged this late now and then. A run of such entries is a file out of order.
+const FAR_BEHIND: Nanos = 60 * SECOND;
+const MOST_FAR_BEHIND: u32 = 20;
+/// In the year 2255. A time in milliseconds is far beyond it.
+const LATEST_SECONDS: f64 = 9e9;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub time: Nanos,
+    /// The request came at some time in the second that begins then.
+    pub whole_second: bool,
+}
+
+impl Stamp {
+    pub fn from_seconds(seconds: f64) -> Option<Self> {
+        let time = (seconds * SECOND as f64).round() as Nanos;
+        (0.0..LATEST_SECONDS)
+            .contains(&seconds)
+            .then_some(Self::exact(time))
+    }
+
+    pub fn from_rfc3339(text: &str) -> Option<Self> {
+        Self::from_time(OffsetDateTime::parse(text, &Rfc3339).ok()?)
+    }
+
+    pub fn from_time(time: OffsetDateTime) -> Option<Self> {
+        let in_range = (0.0..LATEST_SECONDS).contains(&(time.unix_timestamp() as f64));
+        in_range.then(|| Self::exact(time.unix_timestamp_nanos() as Nanos))
+    }
+
+    fn exact(time: Nanos) -> Self {
+        Self {
+            time,
+            whole_second: false,
+        }
+    }
+}
+
+pub type Emit<'a> = &'a mut dyn FnMut(Fed) -> Result<(), Stop>;
+
+/// The entries with one stamp.
+#[derive(Default)]
+struct Group {
+    /// Other workers' entries count too, so that all workers agree on every time.
+    size: u64,
+    weight: usize,
+    spread: Nanos,
+    ours: Vec<(u64, Fed)>,
+}
+
+/// One pass over a file.
+#[derive(Default)]
+struct Pass {
+    origin: Option<Nanos>,
+    newest: Nanos,
+    far_behind: u32,
+    count: u64,
+    /// The time of the last entry that was given out, and the end of its spread.
+    last: Nanos,
+    end: Nanos,
+}
+
+#[derive(Default)]
+pub struct Timing {
+    speed: f64,
+    held: BTreeMap<Nanos, Group>,
+    held_bytes: usize,
+    pass: Pass,
+    /// The recorded length of the earlier passes.
+    earlier: f64,
+}
+
+impl Timing {
+    pub fn new(speed: f64) -> Self {
+        Self {
+            speed,
+            ..Self::default()
+        }
+    }
+
+    /// Emits our requests that nothing later in the file should precede.
+    pub fn add(&mut self, stamp: Stamp, request: Fed, ours: bool, emit: Emit) -> Result<(), Stop> {
+        let pass = &mut self.pass;
+        pass.newest = pass.newest.max(stamp.time);
+        let is_far_behind = pass.newest - stamp.time > FAR_BEHIND;
+        pass.far_behind = if is_far_behind {
+            pass.far_behind + 1
+        } else {
+            0
+        };
+        if pass.far_behind >= MOST_FAR_BEHIND {
+            return Err(format!(
+                "{MOST_FAR_BEHIND} entries in a row are over a minute older than one before them: \
+                 sort the file by time, or add --replay-untimed"
+            )
+            .into());
+        }
+        let group = self.held.entry(stamp.time).or_default();
+        group.spread = if stamp.whole_second { SECOND } else { 0 };
+        group.weight += request.weight();
+        self.held_bytes += request.weight();
+        if ours {
+            group.ours.push((group.size, request));
+        }
+        group.size += 1;
+        while let Some((&oldest, _)) = self.held.first_key_value()
+            && (self.pass.newest - oldest > SORTED_WITHIN || self.held_bytes > MOST_HELD_BYTES)
+        {
+            self.emit_oldest(emit)?;
+        }
+        Ok(())
+    }
+
+    /// Emits the rest. The next pass follows at the file's mean rate.
+    pub fn end_pass(&mut self, emit: Emit) -> Result<(), Stop> {
+        while !self.held.is_empty() {
+            self.emit_oldest(emit)?;
+        }
+        let pass = std::mem::take(&mut self.pass);
+        self.earlier += match pass.last {
+            _ if pass.end > pass.last => pass.end,
+            0 => SECOND,
+            last => last + last / (pass.count - 1),
+        } as f64;
+        Ok(())
+    }
+
+    fn emit_oldest(&mut self, emit: Emit) -> Result<(), Stop> {
+        let Some((time, group)) = self.held.pop_first() else {
+            return Ok(());
+        };
+        self.held_bytes -= group.weight;
+        let pass = &mut self.pass;
+        let origin = *pass.origin.get_or_insert(time);
+        // An entry that comes too late to be sorted goes out with the one before it.
+        let floor = pass.last;
+        let offset = |place: u64| {
+            let time = time + group.spread * place / group.size;
+            time.saturating_sub(origin).max(floor)
+        };
+        pass.count += group.size;
+        pass.last = offset(group.size - 1);
+        pass.end = pass.end.max(offset(group.size));
+        for (place, request) in group.ours {
+            let at = (self.earlier + offset(place) as f64) / self.speed;
+            let at = (at.round() as Nanos).min(NEVER);
+            emit(Fed { at, ..request })?;
+        }
+        Ok(())
+    }
+}
