@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from tailwatch.errors import TailwatchError
 from tailwatch.remotes import Remote, without_credentials
@@ -55,6 +55,7 @@ def _git(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float = LOCAL_TIMEOUT_SECONDS,
+    output: IO[bytes] | None = None,
 ) -> bytes:
     try:
         done = subprocess.run(
@@ -62,7 +63,8 @@ def _git(
             cwd=cwd,
             env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=output or subprocess.PIPE,
+            stderr=subprocess.PIPE,
             timeout=timeout,
             # With no terminal, ssh fails at once where it would have asked a question.
             start_new_session=True,
@@ -77,7 +79,7 @@ def _git(
         if "Could not read from remote" in cause:  # ssh gave the reason on the line before.
             cause = lines[max(0, lines.index(cause) - 1)]
         raise GitError(without_credentials(cause.removeprefix("fatal: ")))
-    return done.stdout
+    return done.stdout or b""
 
 
 def _remote_env(url: str, settings: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -232,6 +234,10 @@ class Repository:
 
     def read_file(self, sha: str, name: str, limit: int) -> bytes | None:
         """A file of a commit, or None if the commit lacks it."""
+        blob = self.blob_of(sha, name, limit)
+        return self._read("cat-file", "blob", blob) if blob else None
+
+    def blob_of(self, sha: str, name: str, limit: int) -> str | None:
         entry = self._text("ls-tree", "--long", "--full-tree", sha, "--", name).split()
         if not entry or entry[1] != "blob":
             return None
@@ -240,7 +246,10 @@ class Repository:
             raise GitError(f"{name}: larger than the limit of {limit // 1024} KiB")
         if mode == _SYMLINK_MODE:
             raise GitError(f"{name} is a symbolic link; commit the file itself")
-        return self._read("cat-file", "blob", blob)
+        return blob
+
+    def write_blob(self, blob: str, output: IO[bytes]) -> None:
+        _git("cat-file", "blob", blob, env={"GIT_DIR": str(self.path)}, output=output)
 
     def write_archive(self, sha: str, destination: Path, prefix: str = "") -> None:
         """A tar of the commit's files, including those that it marks `export-ignore`."""

@@ -26,6 +26,7 @@ from tailwatch_workers.measuring.comparing import describe_progress, more_rounds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.replays import with_replays_pinned
 from tailwatch_workers.measuring.sources import Sources, SpecFiles, committed_spec
 
 
@@ -90,6 +91,7 @@ def open_workshop(repository: Repository | None, head: str, choices: Choices) ->
     with Progress() as progress, tempfile.TemporaryDirectory(prefix="tailwatch-") as downloads:
         sources = _sources(repository, head, choices, progress)
         plan = choices.plan_for(sources.head_spec)
+        plan.scenarios = with_replays_pinned(plan.scenarios, sources)
         provisions = local_provisions(Path(downloads), progress.update)
         provisions.secrets.require(sources.head_spec.secrets_needed(plan.scenarios.values()), head)
         name = hashlib.sha256(os.fsencode(repository.path if repository else "")).hexdigest()[:16]

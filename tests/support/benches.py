@@ -15,7 +15,8 @@ from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import more_rounds, summarize
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.provisions import Provisions, Secret, Secrets
-from tailwatch_workers.measuring.sources import Source
+from tailwatch_workers.measuring.replays import with_replays_pinned
+from tailwatch_workers.measuring.sources import Source, Sources
 
 TEST_SERVER = resources.binary("tailwatch-test-server")
 SERVE = f"exec {TEST_SERVER} --listen $HOST:$PORT"
@@ -55,6 +56,7 @@ def bench_with(hosts, source, sides=("head",), report=print, **provisions):
 
 def measure(hosts, source, trials=1, **provisions):
     """The result, and its rounds."""
-    plan = Plan.measurement(source.spec.scenarios, trials)
+    sources = Sources(source.repository, source.spec, source.spec, leading_commit=source.commit)
+    plan = Plan.measurement(with_replays_pinned(source.spec.scenarios, sources), trials)
     rounds = list(more_rounds(bench_with(hosts, source, **provisions), plan, []))
     return summarize(plan, None, source.commit, rounds), rounds

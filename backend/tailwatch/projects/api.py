@@ -52,7 +52,7 @@ def create_service(request: HttpRequest, body: NewService) -> Status[Project]:
     project = _unsaved(body, exclude={"cron", "time_zone"}, repository="", branch="")
     if spec := project.stored_spec():
         for scenario in spec.scenarios.values():
-            project.require_allowed(spec.target.url or "", scenario.rate)
+            project.require_allowed(spec.target.url or "", scenario.peak_rate)
     elif not body.spec_source:
         raise TailwatchError("A service needs a spec, or a repository that holds one.")
     trigger = Trigger(

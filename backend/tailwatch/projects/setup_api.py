@@ -44,7 +44,9 @@ class SpecProblem(BaseModel):
 
 class ScenarioOutline(BaseModel):
     name: str
-    rate: float | None = Field(description="Requests a second. Null for flat out.")
+    rate: float | None = Field(
+        description="Requests a second. Null where none is set, as when flat out."
+    )
     duration_ns: int
     watched: list[str]
 

@@ -17,10 +17,11 @@ FORTIO_BUCKETS_PER_DECADE = 40
 
 
 def totals(trials: Sequence[Trial], group: str) -> Counter[str]:
-    """The generator's `counts` or `counters`, over all loads and hosts."""
+    """The generator's `counts` or `counters`, over all hosts. Counts are of one kind of load."""
     summed: Counter[str] = Counter()
-    for load in (load for trial in trials for load in trial.loads):
-        summed.update(load.get(group, {}))
+    for trial in trials:
+        for load in trial.traffic if group == "counts" else trial.loads:
+            summed.update(load.get(group, {}))
     return summed
 
 

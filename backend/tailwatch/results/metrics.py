@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from tailwatch.results.units import Unit
 from tailwatch.stats.verdict import Rule
@@ -71,6 +72,8 @@ PROCESS_METRICS = {
 }
 """Those that are read from the target's own processes, and so belong to no one load."""
 
+LoadKind = Literal["requests", "handshakes", "idle"]
+
 SUBJECT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,49}"
 """The name of a load or a request."""
 
@@ -95,6 +98,15 @@ def metric_named(name: str) -> Metric:
     subject, plain = split_name(name)
     metric = METRICS[plain]
     return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
+
+
+def kind_measured(plain: str) -> LoadKind | None:
+    """The kind of load that gives this metric. None if any does."""
+    if plain in ("rss", "vsz", "startup"):
+        return None
+    if plain.startswith("idle_") or plain.endswith("_per_connection"):
+        return "idle"
+    return "handshakes" if "handshake" in plain else "requests"
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -23,7 +23,7 @@ class Trial(BaseModel):
     version: Literal[1] = 1
     metrics: dict[str, float]
     latency: list[str]
-    """The whole histogram of each load, from which the latency metrics came."""
+    """The whole histogram of each load of `traffic`, from which the latency metrics came."""
     utilisation: float
     """How busy the target was, as a share of what it could do."""
     service_ns: float = 0
@@ -33,6 +33,12 @@ class Trial(BaseModel):
     loads: list[dict[str, Any]] = []
     """The generator's own figures for each `load` on each `host`, and their `metrics`."""
     readings: list[Reading] = []
+
+    @property
+    def traffic(self) -> list[dict[str, Any]]:
+        """The loads that `latency` is of: those of requests or, failing any, of handshakes."""
+        requests = [load for load in self.loads if load.get("kind", "requests") == "requests"]
+        return requests or [load for load in self.loads if load["kind"] == "handshakes"]
 
     @property
     def duration_ns(self) -> int:

@@ -60,7 +60,7 @@ def worth_comparing(trials: Sequence[Trial]) -> dict[Split, list[Share]]:
     """The splits that show something new, each cut down to its slowest shares."""
     found: dict[Split, list[Share]] = {}
     for split in SPLITS:
-        has_workers = any(load.get("workers") for load in trials[0].loads)
+        has_workers = any(load.get("workers") for load in trials[0].traffic)
         several = len({key for key, _, _ in _parts(trials[0], split)}) > 1
         if several and (split != "worker" or has_workers):
             every = shares(trials, split)
@@ -72,7 +72,7 @@ def worth_comparing(trials: Sequence[Trial]) -> dict[Split, list[Share]]:
 def _parts(
     trial: Trial, split: Split
 ) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any], str | None]]:
-    for load in trial.loads:
+    for load in trial.traffic:
         host, number = load.get("host", "local"), load.get("load", 0) + 1
         histograms = load.get("histograms", {})
         # Of a load's histograms, the kind that the trial took its latency from.

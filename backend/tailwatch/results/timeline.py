@@ -40,7 +40,7 @@ def timeline(trials: Sequence[Trial]) -> dict[Quantity, Course]:
 def _traffic(trial: Trial, length: float) -> Iterator[_Stretch]:
     """Percentiles cannot be added up, so latency is that of the slowest load and host."""
     by_start: dict[int, list[dict[str, int]]] = {}
-    for entry in (entry for load in trial.loads for entry in load.get("seconds", ())):
+    for entry in (entry for load in trial.traffic for entry in load.get("seconds", ())):
         by_start.setdefault(entry["second"], []).append(entry)
     starts = sorted(start for start in by_start if start < length)
     for start, end in zip(starts, [*starts[1:], length], strict=False):

@@ -72,10 +72,16 @@ def get_trials(request: HttpRequest, comparison_id: int) -> HttpResponse:
 def get_details(
     request: HttpRequest, comparison_id: int, scenario: Text | None = None
 ) -> HttpResponse:
-    """Figures over time and by worker, counters and problems: of one scenario, or of each."""
-    counted = figures.counted_rounds(get_comparison(request, comparison_id).stored_rounds())
-    wanted = (rounds for name, rounds in counted.items() if scenario in (None, name))
-    return json_reply(list(map(figures.details_of, wanted)))
+    """Figures over time, by worker and by name, and problems: of one scenario, or of each."""
+    comparison = get_comparison(request, comparison_id)
+    frozen = comparison.plan.get("scenarios", {})
+    return json_reply(
+        [
+            figures.details_of(rounds, Scenario.model_validate(frozen.get(name, {})).capacity)
+            for name, rounds in figures.counted_rounds(comparison.stored_rounds()).items()
+            if scenario in (None, name)
+        ]
+    )
 
 
 @router.get("/comparisons/{int:comparison_id}/export", auth=ANYONE)
@@ -108,7 +114,7 @@ def export_comparison(
         labels=f"{name[0]} {scenario} {query.side} {getattr(comparison, query.side).short}",
         url=" ".join(dict.fromkeys(load.path.partition("?")[0] for load in workload.load)),
         rate=workload.rate,
-        connections=sum(load.connections for load in workload.load),
+        connections=sum(load.connections for load in workload.load if not load.idle),
     )
     return download(json.dumps(report, indent=2), (*name, scenario, query.side, "fortio"), "json")
 

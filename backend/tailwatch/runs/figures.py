@@ -6,9 +6,20 @@ from pydantic import BaseModel, Field
 
 from tailwatch.results.exports import totals
 from tailwatch.results.histogram import Histogram
+from tailwatch.results.load_figures import (
+    CapacitySearch,
+    IdleFigures,
+    SubjectFigures,
+    TraceFigures,
+    capacity_searches,
+    idle_figures,
+    subject_figures,
+    trace_figures,
+)
 from tailwatch.results.rounds import Pairing, Round, Side, Trial
 from tailwatch.results.shares import Distribution, Share, Split, shares, worth_comparing
 from tailwatch.results.timeline import Course, Quantity, timeline
+from tailwatch.spec.load_parts import Capacity
 
 
 class RoundOut(BaseModel):
@@ -44,6 +55,10 @@ class SideDetails(BaseModel):
     shares: dict[Split, list[Share]] = Field(description="Only where there is more than one.")
     counts: dict[str, int]
     counters: dict[str, int]
+    subjects: list[SubjectFigures]
+    idle: IdleFigures | None
+    capacity: list[CapacitySearch]
+    traces: TraceFigures | None
 
 
 class RoundProblem(BaseModel):
@@ -58,6 +73,7 @@ class ScenarioDetails(BaseModel):
     problems: list[RoundProblem]
     repeats: int = Field(description="Tries that the generator spoiled, which were made again.")
     steal: float = Field(description="In the worst round.")
+    capacity_limits: dict[str, float] = Field(description="What a search's steps must stay under.")
 
 
 def counted_rounds(rounds: Sequence[Round]) -> dict[str, list[Round]]:
@@ -101,7 +117,7 @@ def trials_of(rounds: Sequence[Round]) -> ScenarioTrials:
     )
 
 
-def details_of(rounds: Sequence[Round]) -> ScenarioDetails:
+def details_of(rounds: Sequence[Round], capacity: Capacity | None) -> ScenarioDetails:
     return ScenarioDetails(
         scenario=rounds[0].scenario,
         sides={
@@ -110,12 +126,17 @@ def details_of(rounds: Sequence[Round]) -> ScenarioDetails:
                 shares=worth_comparing(trials),
                 counts=totals(trials, "counts"),
                 counters=totals(trials, "counters"),
+                subjects=subject_figures(trials),
+                idle=idle_figures(trials),
+                capacity=capacity_searches(trials),
+                traces=trace_figures(trials),
             )
             for side, trials in by_side(rounds).items()
         },
         problems=_problems(rounds),
         repeats=sum(each.attempts - 1 for each in rounds),
         steal=max(each.steal for each in rounds),
+        capacity_limits=capacity.limits if capacity else {},
     )
 
 

@@ -1,5 +1,6 @@
 """Serves the dashboard, which routes in the browser."""
 
+import re
 from collections.abc import Callable
 
 from django.conf import settings
@@ -8,6 +9,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
+from tailwatch.site.schemas import NAME_PATTERN
+
 View = Callable[[HttpRequest], HttpResponse]
 
 POLICY = (
@@ -15,16 +18,30 @@ POLICY = (
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
+_TRENDS_PAGE = re.compile(r"/projects/(?P<name>[^/]+)/trends")
+
 
 @require_safe
 @never_cache
 @ensure_csrf_cookie
 def dashboard(request: HttpRequest) -> HttpResponse:
     try:
-        return HttpResponse((settings.FRONTEND / "index.html").read_bytes())
+        response = HttpResponse((settings.FRONTEND / "index.html").read_bytes())
     except FileNotFoundError:
         message = "The dashboard is not built. Run `make install`."
         return HttpResponse(message, status=503, content_type="text/plain")
+    if routes := _first_requests(request):
+        links = (f"</api/v1/{route}>; rel=preload; as=fetch; crossorigin" for route in routes)
+        response["Link"] = ", ".join(links)
+    return response
+
+
+def _first_requests(request: HttpRequest) -> list[str]:
+    """What the page would ask for one after the other, once its script had loaded."""
+    page = _TRENDS_PAGE.fullmatch(request.path)
+    if not (page and re.fullmatch(NAME_PATTERN, page["name"]) and request.user.is_authenticated):
+        return []
+    return ["session", f"projects/{page['name']}", f"projects/{page['name']}/trends"]
 
 
 def content_security_policy(get_response: View) -> View:

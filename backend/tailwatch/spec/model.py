@@ -8,9 +8,10 @@ from pydantic import Field, field_validator, model_validator
 from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
+from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
-from tailwatch.spec.scenario import Parameters, Scenario, ScenarioName
+from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, ScenarioName
 from tailwatch.spec.section import Section, error_at
 from tailwatch.spec.target import Target
 
@@ -27,6 +28,7 @@ class Spec(Section):
     build: Build | None = None
     target: Target
     parameters: Parameters = Field({})
+    pause: Pause | None = None
     scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]
 
     @field_validator("version", mode="before")
@@ -74,14 +76,17 @@ class Spec(Section):
             load.model_copy(
                 update={"headers": target.headers | load.headers}
                 # A closed loop catches up after a stall, which would pass the cap on the rate.
-                | ({"loop": "open"} if target.url else {})
+                | ({"loop": "open"} if target.url and load.rps else {})
             )
             for load in scenario.load
         ]
         changes: dict[str, object] = {
             "parameters": self.parameters | scenario.parameters,
             "load": loads,
+            "pause": self.pause if scenario.pause is None else scenario.pause,
         }
+        if target.is_remote:
+            changes |= {"watch": scenario.watch.only(scenario.watch.root.keys() - PROCESS_METRICS)}
         if target.is_remote and scenario.pairing == "auto":
             # The guards of slicing need to see the target's CPU.
             changes |= {"pairing": "sequential"}
@@ -124,30 +129,47 @@ class Spec(Section):
                 ),
             ],
             SecretScope.LOAD: [
-                text for each in scenarios for load in each.load for text in load.headers.values()
+                text for each in scenarios for load in each.load for text in load.header_values
             ],
         }
         return {(name, s) for s, own in texts.items() for text in own for name in secrets_in(text)}
 
 
-def _conflicts(target: Target, scenario: Scenario) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
     for index, load in enumerate(scenario.load):
-        if load.port and (target.is_remote or load.port not in target.ports):
-            yield ("load", index, "port"), "is not one of the ports of a target that is started"
-        for name, value in (target.headers | load.headers).items():
-            if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
-                yield (
-                    ("load", index, "headers", name),
-                    "needs target.before_trial to give its value",
-                )
-        if target.url and load.rps is None:
-            yield ("load", index), "needs rps, since the load on a running service is capped"
-        if target.url and load.loop == "closed" and "loop" in load.model_fields_set:
-            yield ("load", index, "loop"), "must be open, which never passes the rate"
-    if target.is_remote:
+        for path, message in _load_conflicts(target, load):
+            yield ("load", index, *path), message
+    if target.is_remote and "watch" in scenario.model_fields_set:
         for metric in PROCESS_METRICS & scenario.watch.rules().keys():
             yield ("watch", metric), "cannot be seen from outside the target"
     if target.url and scenario.warmup > SERVICE_MAX_WARMUP:
-        yield ("warmup",), f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url"
+        opening = ", and idle connections have to open in it" * bool(scenario.opening_ns)
+        yield (
+            ("warmup",),
+            f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url" + opening,
+        )
     if scenario.max_error_rate is not None and not (target.url or scenario.soak):
         yield ("max_error_rate",), "is for soaks and running services. Watch error_rate instead"
+
+
+def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
+    if load.port and (target.is_remote or load.port not in target.ports):
+        yield ("port",), "is not one of the ports of a target that is started"
+    headers: dict[tuple[str | int, ...], dict[str, str]] = {(): target.headers | load.headers}
+    headers |= {("requests", index): each.headers for index, each in enumerate(load.requests)}
+    for path, own in headers.items():
+        for name, value in own.items():
+            if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
+                yield (*path, "headers", name), "needs target.before_trial to give its value"
+    if (key := load.needs_tls) and not (target.is_remote or target.tls or load.tls):
+        yield (key,), "needs TLS: set tls: true on the target, or on this load"
+    if not target.url:
+        return
+    if key and not target.url.lower().startswith("https"):
+        yield (key,), "needs TLS, and target.url is not https"
+    if load.capacity:
+        yield ("capacity",), "would overload a running service on purpose"
+    if load.peak_rate is None:
+        yield (), "needs rps, since the load on a running service is capped"
+    if load.loop == "closed" and "loop" in load.model_fields_set:
+        yield ("loop",), "must be open, which never passes the rate"

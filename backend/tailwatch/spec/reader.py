@@ -22,7 +22,7 @@ _PLAIN_WORDS = {
     "int_from_float": "must be a whole number",
     "bool_parsing": "must be true or false",
 }
-_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
 _DURATION_KEYS = {
     "warmup",
     "duration",
@@ -31,6 +31,7 @@ _DURATION_KEYS = {
     "ready_timeout",
     "delay",
     "soak",
+    "pause",
     "wait",
 }
 

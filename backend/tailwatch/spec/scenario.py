@@ -3,28 +3,22 @@
 import hashlib
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tailwatch.results.metrics import metric_named
+from tailwatch.results.metrics import LoadKind, kind_measured, metric_named, split_name
 from tailwatch.results.units import format_duration
-from tailwatch.spec.quantities import (
-    HOUR,
-    MILLISECOND,
-    SECOND,
-    Count,
-    Duration,
-    Number,
-    Percent,
-    Size,
-)
-from tailwatch.spec.references import Kind, referring_to
-from tailwatch.spec.section import HeaderValue, HttpToken, Section, ShortName, error_at, matching
+from tailwatch.spec.load import MAX_REQUESTS, Load
+from tailwatch.spec.load_parts import Capacity
+from tailwatch.spec.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Duration, Percent
+from tailwatch.spec.section import Section, ShortName, error_at, matching
 from tailwatch.spec.watch import Watch
 
 DEFAULT_THRESHOLD = "5%"
+# A search stops within a few percent of the limit.
+CAPACITY_THRESHOLD = "10%"
 DEFAULT_BUDGET = 60 * SECOND
 # However long a trial is, the default budget has room for enough rounds to decide.
 DEFAULT_BUDGET_ROUNDS = 12
@@ -33,56 +27,25 @@ WORKLOAD_HASH_VERSION = 1
 MAX_SOAK_WINDOWS = 500
 SOAK_WINDOW = 10 * SECOND
 
-UrlPath = Annotated[str, matching(r"/[!-~]*", "a path that starts with / and has no spaces")]
 ScenarioName = Annotated[
     str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,100}", "a name of 1 to 100 printable characters")
-]
-LoadHeaders = dict[
-    HttpToken, Annotated[HeaderValue, referring_to(Kind.VARIABLE, Kind.SECRET, Kind.TRIAL)]
 ]
 Parameters = Annotated[
     dict[ShortName, Annotated[str, matching(r"[^\x00]*", "text")]], Field(max_length=100)
 ]
-_ONLY_IN_HEADERS = referring_to(advice="of a load's keys, only headers are filled in")
+Pause = Annotated[Duration, Field(le=5 * MINUTE)]
+Conflict = tuple[tuple[str | int, ...], str]
+"""The path of a key, and what is wrong with it."""
 
-
-def _flat_out_as_none(value: object) -> object:
-    return None if isinstance(value, str) and value.lower() == "max" else value
+_NEEDS = {
+    "requests": "a load of requests",
+    "handshakes": "a load with handshakes: true",
+    "idle": "a load with idle connections",
+}
 
 
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, dict) else value
-
-
-class Load(Section):
-    rps: Annotated[
-        Annotated[Number, Field(gt=0, le=100_000_000)] | None, BeforeValidator(_flat_out_as_none)
-    ] = None
-    connections: Annotated[Count, Field(ge=1, le=1_000_000)] = 8
-    workers: Annotated[Count, Field(ge=1, le=1024)] = 1
-    loop: Literal["closed", "open"] = "closed"
-    arrival: Literal["even", "poisson"] = "even"
-    protocol: Literal["http1", "http2"] = "http1"
-    method: HttpToken = "GET"
-    port: ShortName | None = None
-    tls: bool | None = None
-    path: Annotated[UrlPath, _ONLY_IN_HEADERS] = "/"
-    headers: LoadHeaders = Field(default={})
-    body: Annotated[str, _ONLY_IN_HEADERS] | None = None
-    body_size: Annotated[Size, Field(le=2**30)] | None = None
-    timeout: Annotated[Duration, Field(ge=MILLISECOND, le=HOUR)] = 5 * SECOND
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.connections % self.workers:
-            raise ValueError(
-                f"{self.connections} connections cannot be shared evenly by {self.workers} workers"
-            )
-        if self.body is not None and self.body_size is not None:
-            raise ValueError("give body or body_size, not both")
-        if self.rps is None and (self.loop == "open" or self.arrival != "even"):
-            raise ValueError("an open loop and Poisson arrivals need a rate: set rps")
-        return self
 
 
 class Scenario(Section):
@@ -98,20 +61,77 @@ class Scenario(Section):
     parameters: Parameters = Field(default={})
     soak: Annotated[Duration, Field(ge=SECOND, le=7 * 24 * HOUR)] | None = None
     max_error_rate: Annotated[Percent, Field(le=1)] | None = None
+    pause: Pause | None = None
 
     @model_validator(mode="after")
     def _fill_dependent_defaults(self) -> Self:
         # The model is frozen, and a validator must return the instance that it was given.
         if not self.watch.rules():
-            metric = "p50" if self.rate else "throughput"
-            object.__setattr__(self, "watch", Watch.model_validate({metric: DEFAULT_THRESHOLD}))
-        if self.rate and "duration" not in self.model_fields_set:
-            needed = 2 * max(metric_named(metric).min_samples for metric in self.watch.rules())
-            seconds = max(1, math.ceil(needed / self.rate))
+            object.__setattr__(self, "watch", Watch.model_validate(self._usual_watch()))
+        for path, message in (*self._load_conflicts(), *self._watch_conflicts()):
+            raise error_at(*path, message=message)
+        object.__setattr__(self, "warmup", max(self.warmup, self.opening_ns))
+        if "duration" not in self.model_fields_set:
+            seconds = max(1, *map(self._seconds_needed, self.watch.rules()))
             object.__setattr__(self, "duration", min(seconds * SECOND, HOUR))
         if self.soak:
             self._fit_windows(self.soak)
         return self
+
+    def _usual_watch(self) -> dict[str, str]:
+        if self.capacity:
+            return {"capacity": CAPACITY_THRESHOLD}
+        metrics = ["idle_held", "rss_per_connection"] if self.loads_of("idle") else []
+        if requests := self.loads_of("requests"):
+            metrics.append("p50" if all(each.is_paced for each in requests) else "throughput")
+        if shakes := self.loads_of("handshakes"):
+            metrics.append("handshake_p50" if all(each.rps for each in shakes) else "handshakes")
+        return dict.fromkeys(metrics, DEFAULT_THRESHOLD)
+
+    def _load_conflicts(self) -> Iterator[Conflict]:
+        requests = {request.name for load in self.load for request in load.requests}
+        if len(requests) > MAX_REQUESTS:
+            yield ("load",), f"may have at most {MAX_REQUESTS} named requests in all"
+        for index, load in enumerate(self.load):
+            if load.name and load.name in requests | {each.name for each in self.load[:index]}:
+                yield ("load", index, "name"), "another load or a request has it"
+            if load.capacity and len(self.load) > 1:
+                yield ("load", index, "capacity"), "must be its scenario's only load"
+            if load.idle and load.idle.opening_ns > HOUR:
+                yield ("load", index, "idle"), "would take over an hour to open: raise its rate"
+            if self.soak and (load.idle or load.capacity):
+                key = "idle" if load.idle else "capacity"
+                yield ("load", index, key), "does not go with soak, whose windows each start anew"
+        if self.pairing == "sliced" and self.why_not_sliced:
+            yield ("pairing",), f"cannot be sliced, as {self.why_not_sliced}"
+
+    def _watch_conflicts(self) -> Iterator[Conflict]:
+        kinds = {load.kind for load in self.load}
+        for name in self.watch.rules():
+            subject, plain = split_name(name)
+            loads, kind = [load for load, _ in self.senders_of(subject)], kind_measured(plain)
+            if not loads:
+                known = ", ".join(self.subjects) or "none"
+                yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
+            elif kind and not any(load.kind == kind for load in loads):
+                yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
+            elif plain == "capacity" and (subject or not self.capacity):
+                yield ("watch", name), "is the metric of a scenario whose load has capacity"
+            elif plain == "failed_checks" and not any(load.has_checks for load in loads):
+                yield ("watch", name), "needs a load or a request with expect"
+            elif plain.startswith("cpu_per_") and (self.capacity or kinds - {kind, "idle"}):
+                yield ("watch", name), "cannot be told apart from this scenario's other work"
+
+    def _seconds_needed(self, metric: str) -> int:
+        subject, plain = split_name(metric)
+        kind = kind_measured(plain)
+        own = [(load, share) for load, share in self.senders_of(subject) if load.kind == kind]
+        if not kind:
+            own = [(load, 1.0) for load in self.loads_of("requests")]
+        if not own or not all(load.rps for load, _ in own):
+            return 1
+        rate = sum((load.rps or 0) * share for load, share in own)
+        return math.ceil(2 * metric_named(metric).min_samples / rate)
 
     def _fit_windows(self, soak: int) -> None:
         shortest = math.ceil(soak / MAX_SOAK_WINDOWS / SECOND) * SECOND
@@ -132,15 +152,70 @@ class Scenario(Section):
         """With the wait for the last replies, and the start of the next."""
         return self.duration + max(load.timeout for load in self.load) + SECOND
 
+    def loads_of(self, kind: LoadKind) -> list[Load]:
+        return [load for load in self.load if load.kind == kind]
+
+    @property
+    def subjects(self) -> list[str]:
+        """The names of its loads and of their requests."""
+        names = (each.name for load in self.load for each in load.with_requests)
+        return list(dict.fromkeys(filter(None, names)))
+
+    def senders_of(self, subject: str) -> list[tuple[Load, float]]:
+        """Each with the share of it that is the subject. A replay may hold any name."""
+        if whole := [(load, 1.0) for load in self.load if subject in ("", load.name)]:
+            return whole
+        mixed = [
+            (load, request.weight / sum(each.weight for each in load.requests))
+            for load in self.load
+            for request in load.requests
+            if request.name == subject
+        ]
+        return mixed or [(load, 1.0) for load in self.load if load.replay or load.request_source]
+
+    @property
+    def capacity(self) -> Capacity | None:
+        return self.load[0].capacity
+
+    @property
+    def why_not_sliced(self) -> str | None:
+        if self.capacity:
+            return "a search for capacity saturates the target"
+        if self.loads_of("handshakes"):
+            return "handshakes go to one side at a time"
+        if any(load.calls_a_helper for load in self.load):
+            return "each side has its own request source or collector"
+        return "idle connections go to one side at a time" if self.loads_of("idle") else None
+
+    @property
+    def opening_ns(self) -> int:
+        """The warm-up that its idle connections need."""
+        return max((load.idle.opening_ns for load in self.load if load.idle), default=0)
+
+    @property
+    def longest_load(self) -> int:
+        """For one side. Each step of a search has its own warm-up, window and last replies."""
+        if self.capacity:
+            return self.capacity.steps * (self.warmup + self.longest_window)
+        return self.warmup + self.duration
+
     @property
     def rate(self) -> float | None:
-        """Requests a second over all loads, or None if any runs flat out."""
-        rates = [load.rps for load in self.load if load.rps is not None]
-        return sum(rates) if len(rates) == len(self.load) else None
+        """Requests a second over all loads of them, or None unless each has a set rate."""
+        rates = [load.rps for load in self.loads_of("requests")]
+        return sum(filter(None, rates)) if rates and all(rates) and not self.capacity else None
+
+    @property
+    def peak_rate(self) -> float | None:
+        """What a cap on the rate is held against. None if some load has no bound."""
+        rates = [load.peak_rate for load in self.load]
+        return sum(filter(None, rates)) if all(rates) else None
 
     @property
     def time_budget(self) -> int:
-        one_round = 2 * (self.warmup + self.duration)
+        one_round = (
+            2 * (self.warmup + self.duration) * (self.capacity.steps if self.capacity else 1)
+        )
         return self.budget or max(DEFAULT_BUDGET, DEFAULT_BUDGET_ROUNDS * one_round)
 
     def watching_only(self, metrics: Collection[str]) -> Self:
@@ -148,7 +223,8 @@ class Scenario(Section):
 
     def workload_hash(self) -> str:
         """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
-        not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate"}
-        workload = self.model_dump(exclude_defaults=True, exclude=not_work)
+        not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate", "pause"}
+        work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
+        workload = work.model_dump(exclude_defaults=True, exclude=not_work)
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
         return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from tailwatch.spec.load_parts import LoadHeaders, UrlPath
 from tailwatch.spec.quantities import (
     HOUR,
     MILLISECOND,
@@ -14,7 +15,6 @@ from tailwatch.spec.quantities import (
     Number,
     Size,
 )
-from tailwatch.spec.scenario import LoadHeaders, UrlPath
 from tailwatch.spec.scripts import Command, Environment, Filled, InnerPath, Script
 from tailwatch.spec.section import (
     HeaderValue,

@@ -46,6 +46,13 @@ def base_url(text: str) -> str:
     return text.rstrip("/")
 
 
+def as_http(address: str, scheme: str) -> str:
+    """A `grpc://` or `zipkin://` address as the URL that is called, and has to be allowed."""
+    if not re.match(rf"{scheme}://[^/]+:\d+(/|$)", address):
+        raise ValueError(f"expected an address such as {scheme}://HOST:PORT")
+    return base_url("http" + address.removeprefix(scheme))
+
+
 BaseUrl = Annotated[str, AfterValidator(base_url)]
 
 

@@ -57,7 +57,8 @@ class Watch(RootModel[dict[str, Watched[int | float]]]):
         }
 
     def only(self, metrics: Collection[str]) -> Self:
-        return self.model_construct({name: w for name, w in self.root.items() if name in metrics})
+        kept = {name: watched for name, watched in self.root.items() if name in metrics}
+        return self.model_copy(update={"root": kept})
 
 
 def _require_metric(name: str) -> None:

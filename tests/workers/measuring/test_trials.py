@@ -7,7 +7,7 @@ import pytest
 from support.benches import measure, source_in, spec_with, this_machine
 from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.measuring.driving import require_health
-from tailwatch_workers.measuring.generator import Counts, Figures
+from tailwatch_workers.measuring.reports import Counts, Figures
 
 
 def test_a_generator_that_sent_nothing_is_not_the_targets_fault():

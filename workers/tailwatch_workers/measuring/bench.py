@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tailwatch.results.rounds import Problem, Round, Side, Trial
-from tailwatch.spec.quantities import MINUTE
+from tailwatch.results.units import format_duration
+from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring.driving import Driver, Window
@@ -17,6 +18,7 @@ from tailwatch_workers.measuring.generator import Schedule
 from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
+from tailwatch_workers.measuring.replays import send_replay
 from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
 from tailwatch_workers.measuring.targets import RunningTarget, Stage
@@ -89,6 +91,9 @@ class Bench:
 
     def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""
+        self._send_replays(scenario)
+        if scenario.capacity:
+            self._provisions.expect(len(self._sides) * scenario.longest_load)
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with self._hosts.reserved(self._say_waiting):
@@ -116,10 +121,22 @@ class Bench:
                 yield measured.model_copy(update={"problems": problems + measured.problems})
                 each, problems = scenario.model_copy(update={"warmup": 0}), []
 
+        self._send_replays(scenario)
         with self._hosts.reserved(self._say_waiting):
             self._provisions.expect((scenario.windows - done) * scenario.longest_window)
             with self._started(["head"], scenario) as running:
                 yield windows(running)
+
+    def pause(self, ns: int) -> None:
+        self._report(f"Pausing for {format_duration(ns)} between scenarios")
+        self._provisions.expect(ns)
+        time.sleep(ns / SECOND)
+
+    def _send_replays(self, scenario: Scenario) -> None:
+        for load in scenario.load:
+            if load.replay:
+                for host in self._driver.hosts_for(load):
+                    send_replay(host, load.replay, self._sides["head"].source)
 
     def _say_waiting(self) -> None:
         self._report("Waiting for another measurement on this machine")
@@ -143,7 +160,7 @@ class Bench:
         beside = any(each.upstream or each.helpers for each in targets)
         placement = partial(self._driver.placement, scenario=scenario, upstream=beside)
         drain = max(load.timeout for load in scenario.load)
-        window = 2 * (scenario.warmup + scenario.duration + drain) + 5 * MINUTE
+        window = 2 * (scenario.longest_load + drain) + 5 * MINUTE
         lifetime = scenario.windows * window + sum(each.longest_preparation for each in targets)
         stage = Stage(self._hosts, scenario, placement, lifetime, self._provisions)
         with ExitStack() as stack:

@@ -29,6 +29,9 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
     rounds = list(so_far)
     while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
+        last = rounds[-1].scenario if rounds else behind.name
+        if last != behind.name and (pause := plan.scenarios[last].pause):
+            bench.pause(pause)
         if not behind.scenario.soak:
             rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
             yield rounds[-1]

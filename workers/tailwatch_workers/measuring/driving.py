@@ -1,19 +1,23 @@
 """One window of load on running targets: one target, or two sliced into each other."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from tailwatch.results.rounds import Problem, Trial
+from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host, Hosts, Sample
-from tailwatch_workers.measuring.generator import Figures, Generator, Report, Schedule
+from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_as
+from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.placement import Placement, place
+from tailwatch_workers.measuring.reports import Figures, Report
 from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
 from tailwatch_workers.measuring.trials import (
+    SEARCH_CUT_SHORT,
     Observed,
     make_trial,
     reading_times,
@@ -23,6 +27,7 @@ from tailwatch_workers.measuring.trials import (
 # Time for the generators to start and connect before their common instant.
 FIRST_LEAD_NS = 30 * MILLISECOND
 LEAD_NS_PER_CONNECTION = MILLISECOND // 2
+LEAD_NS_PER_EXTRA_LOAD = 10 * MILLISECOND
 ROUND_TRIPS_PER_START = 5
 MAX_LEAD_NS = 10_000 * MILLISECOND
 # A later start than this share of the window would spoil the target's CPU figure.
@@ -30,6 +35,18 @@ LATE_START_SHARE = 0.02
 # Closing the connections is work for the target, and is not background work.
 SETTLE_NS = 10 * MILLISECOND
 REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
+
+_LATE_READING = Problem(
+    code="late_reading",
+    message="The target's memory was read only after the idle connections had closed.",
+    invalidates=True,
+)
+_SEARCH_ENDINGS = {
+    "generator": (SEARCH_CUT_SHORT, "The generator gave out before the target did."),
+    "steps": (SEARCH_CUT_SHORT, "The search ran out of steps. Raise capacity.steps, or rps."),
+    "ceiling": ("capacity_ceiling", "The target met the limits even at capacity.max_rps."),
+    "nothing": (SEARCH_CUT_SHORT, "The target met the limits at no rate that was tried."),
+}
 
 
 @dataclass(frozen=True)
@@ -44,45 +61,52 @@ class Driver:
         self._hosts = hosts
         self._lead_ns = FIRST_LEAD_NS
 
-    def placement(self, host: Host, scenario: Scenario, *, upstream: bool = False) -> Placement:
-        workers = sum(load.workers for load in scenario.load)
-        return place(
-            host.machine.cpus,
-            workers * len(self._generators_beside(host)),
-            target=host.shares_cpus_with(self._hosts.target),
-            upstream=upstream,
-        )
+    def hosts_for(self, load: Load) -> list[Host]:
+        """Numbers beyond the lease's hosts wrap around, so that any spec runs on one machine."""
+        hosts = self._hosts.generators
+        chosen = dict.fromkeys(hosts[(number - 1) % len(hosts)] for number in load.hosts)
+        return list(chosen or hosts)[: 1 if load.capacity else None]
 
-    def _generators_beside(self, host: Host) -> list[Host]:
-        return [each for each in self._hosts.generators if each.shares_cpus_with(host)]
+    def placement(self, host: Host, scenario: Scenario, *, upstream: bool = False) -> Placement:
+        workers = sum(
+            load.workers
+            for load in scenario.load
+            for sender in self.hosts_for(load)
+            if sender.shares_cpus_with(host)
+        )
+        target = host.shares_cpus_with(self._hosts.target)
+        return place(host.machine.cpus, workers, target=target, upstream=upstream)
 
     def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, *, rest: bool) -> Window:
         host, names = self._hosts.target, [each.process for each in targets if each.process]
-        generators = self._generators(schedule.scenario)
+        scenario, generators = schedule.scenario, self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
         offsets = clocks.offsets
-        connections = len(targets) * sum(load.connections for load in schedule.scenario.load)
-        start = time.time_ns() + self._lead_ns + connections * LEAD_NS_PER_CONNECTION
-        start += len(generators) * ROUND_TRIPS_PER_START * clocks.round_trip_ns
-        due = [start + offsets[each.host] + each.stagger_ns for each in generators]
+        unloaded = host.sample_at(names)() if scenario.opening_ns else None
 
         with ExitStack() as stack:
-            at_start = host.sample_at(names, start + offsets[host] + schedule.warmup_ns)
-            at_end = host.sample_at(names, start + offsets[host] + schedule.total_ns)
-            window = start + offsets[host] + schedule.warmup_ns
-            times = reading_times(schedule.scenario.duration) if names else ()
+            flags = [stack.enter_context(each.prepared(schedule)) for each in generators]
+            start = time.time_ns() + self._lead_for(generators, len(targets), clocks)
+            due = [start + offsets[each.host] + each.stagger_ns(scenario) for each in generators]
+            window, end = (
+                start + offsets[host] + ns for ns in (schedule.warmup_ns, schedule.total_ns)
+            )
+            # Nobody knows beforehand when a search takes its best step, or when it ends.
+            times = () if scenario.capacity or not names else reading_times(scenario.duration)
+            edges = [] if scenario.capacity else [host.sample_at(names, at) for at in (window, end)]
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
-            for generator, instant in zip(generators, due, strict=True):
-                stack.enter_context(generator.running(schedule, instant))
+            for generator, own, instant in zip(generators, flags, due, strict=True):
+                stack.enter_context(generator.running(schedule, own, instant))
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
-        first, last = at_start(), at_end()
+        first, last = [edge() for edge in edges] or [host.sample_at(names)()] * 2
         resting = self._rest(names, schedule, offsets[host]) if rest else None
 
         trials, is_spoiled = [], any(p.invalidates for r in reports for p in r.validity.problems)
         for index, target in enumerate(targets):
-            figures, endpoint = [report.sides[index] for report in reports], target.endpoint
+            loads = [(each, r.sides[index]) for each, r in zip(generators, reports, strict=True)]
+            endpoint = target.endpoint
             target.require_helpers()
-            require_health(endpoint, figures, is_spoiled=is_spoiled)
+            _require_health_in_each_kind(endpoint, loads, is_spoiled=is_spoiled)
             observed = Observed(
                 endpoint.usage_in(first),
                 endpoint.usage_in(last),
@@ -90,24 +114,41 @@ class Driver:
                 endpoint.startup_ns,
                 endpoint.capacity,
                 [(at, endpoint.usage_in(sample())) for at, sample in midway.items()],
+                endpoint.usage_in(unloaded) if unloaded else None,
             )
-            trial = make_trial(list(zip(generators, figures, strict=True)), observed)
+            trial = make_trial(loads, observed, scenario)
             trials.append(trial if target.process else seen_from_outside(trial))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
-        return Window(trials, self._problems(reports, delay, schedule), clocks.uncertainty_ns)
+        problems = self._problems(reports, delay, schedule)
+        if names and scenario.opening_ns and last.unix_ns - end > IDLE_LINGER_NS:
+            problems.append(_LATE_READING)
+        return Window(trials, problems, clocks.uncertainty_ns)
+
+    def _lead_for(self, generators: Sequence[Generator], sides: int, clocks: Clocks) -> int:
+        loads = {each.load_index: each.load for each in generators}.values()
+        connections = sides * sum(load.connections for load in loads if load.kind == "requests")
+        return (
+            self._lead_ns
+            + connections * LEAD_NS_PER_CONNECTION
+            + (len(loads) - 1) * LEAD_NS_PER_EXTRA_LOAD
+            + len(generators) * ROUND_TRIPS_PER_START * clocks.round_trip_ns
+        )
 
     def _generators(self, scenario: Scenario) -> list[Generator]:
         generators, hosts = [], self._hosts.generators
-        for number, host in enumerate(hosts):
+        free: dict[Host, Iterator[int]] = {}
+        for host in hosts:
             placement = self.placement(host, scenario)
             # Hosts on one machine deal its cores out among themselves.
-            beside = self._generators_beside(host)
-            cpus = iter(placement.generator_workers[beside.index(host) :: len(beside)])
+            dealer = next(each for each in hosts if each.shares_cpus_with(host))
+            cpus = free.setdefault(dealer, iter(placement.generator_workers))
             for index, load in enumerate(scenario.load):
-                own = [next(cpus) for _ in range(load.workers)]
-                generators.append(
-                    Generator(host, index, load, number, len(hosts), own, not placement.crowded)
-                )
+                if host in (sharing := self.hosts_for(load)):
+                    own = [next(cpus) for _ in range(load.workers)]
+                    share = (sharing.index(host), len(sharing))
+                    generators.append(
+                        Generator(host, index, load, *share, own, not placement.crowded)
+                    )
         return generators
 
     def _rest(self, names: list[str], schedule: Schedule, offset: int) -> tuple[Sample, Sample]:
@@ -121,18 +162,32 @@ class Driver:
 
     def _problems(self, reports: list[Report], delay: int, schedule: Schedule) -> list[Problem]:
         problems = [problem for report in reports for problem in report.validity.problems]
-        if delay > max(LATE_START_SHARE * schedule.total_ns, 5 * MILLISECOND):
+        scenario, hosts = schedule.scenario, len(self._hosts.generators)
+        if any(number > hosts for load in scenario.load for number in load.hosts):
+            message = f"Loads share hosts that the spec keeps apart: the lease has only {hosts}."
+            problems.append(Problem(code="few_hosts", message=message, invalidates=False))
+        if search := reports[0].sides[0].capacity:
+            if ending := _SEARCH_ENDINGS.get(search.limited_by if search.rps else "nothing"):
+                problems.append(Problem(code=ending[0], message=ending[1], invalidates=False))
+        elif delay > _lateness_borne(schedule):
             self._lead_ns = min(self._lead_ns + 2 * delay, MAX_LEAD_NS)
             message = "A generator was not ready at the agreed instant."
             problems.append(Problem(code="late_start", message=message, invalidates=True))
         return problems
 
 
+def _lateness_borne(schedule: Schedule) -> float:
+    """A late load also ends late, and has the target to itself meanwhile, whatever the warm-up."""
+    is_alone = len(schedule.scenario.load) == 1
+    length = schedule.total_ns - (0 if is_alone else schedule.warmup_ns)
+    return max(LATE_START_SHARE * length, 5 * MILLISECOND)
+
+
 def _finish(generator: Generator, schedule: Schedule, first: RunningTarget) -> Report:
     report = generator.finish(schedule)
-    if report.stopped_as:
+    if symptom := stopped_as(report):
         share = f"{100 * (first.destination.stops_at_error_rate or 0):g}%"
-        cause = f"more than {share} of the requests {report.stopped_as}"
+        cause = f"more than {share} of the requests {symptom}"
         raise first.endpoint.failure(f"gets no more load, as {cause}")
     return report
 
@@ -142,7 +197,20 @@ def _cores_used(target: Endpoint, before: Sample, after: Sample) -> float:
     return max(0, cpu_ns) / max(1, after.unix_ns - before.unix_ns)
 
 
-def require_health(target: Endpoint, figures: Sequence[Figures], *, is_spoiled: bool) -> None:
+def _require_health_in_each_kind(
+    target: Endpoint, loads: Sequence[tuple[Generator, Figures]], *, is_spoiled: bool
+) -> None:
+    for kind in dict.fromkeys(generator.load.kind for generator, _ in loads):
+        own = [figures for generator, figures in loads if generator.load.kind == kind]
+        if kind != "idle":
+            require_health(target, own, is_spoiled=is_spoiled, kind=kind)
+        elif not is_spoiled and not any(each.idle and each.idle.opened for each in own):
+            raise target.failure("accepted none of the idle connections")
+
+
+def require_health(
+    target: Endpoint, figures: Sequence[Figures], *, is_spoiled: bool, kind: str = "requests"
+) -> None:
     counts = [each.counts for each in figures]
     if is_spoiled and not any(count.sent for count in counts):
         # The generator never got its turn, which is no fault of a target that still answers.
@@ -153,4 +221,4 @@ def require_health(target: Endpoint, figures: Sequence[Figures], *, is_spoiled: 
     if any(count.sent or count.planned for count in counts) and not any(
         count.completed for count in counts
     ):
-        raise target.failure("answered none of the requests")
+        raise target.failure(f"answered none of the {kind}")

@@ -1,25 +1,29 @@
 """Running `tailwatch-load` on a host, and reading its report."""
 
-import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
-from tailwatch.results.rounds import Problem
+from tailwatch.results.tally import CHECK_FAILED
+from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import MINUTE, SECOND
-from tailwatch.spec.scenario import Load, Scenario
+from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.destinations import Destination, Route
 from tailwatch_workers.measuring.failures import GeneratorError
+from tailwatch_workers.measuring.load_flags import load_flags
+from tailwatch_workers.measuring.replays import replay_path
+from tailwatch_workers.measuring.reports import Report
 
 MAX_REPORT_BYTES = 32 * 2**20
-HTTP2_STREAMS = 100
 # So that one unlucky request in a short trial does not stop it.
 ERRORS_ALWAYS_BORNE = 3
+# Beside other loads, a host that started later than this share of the window would end alone.
+MAX_STAGGER_SHARE = 0.01
 
 _ERROR_COUNTERS = {
     "benchmark.http_4xx": "were answered with 4xx",
@@ -27,58 +31,13 @@ _ERROR_COUNTERS = {
     "benchmark.pool_connection_failure": "could not connect",
     "benchmark.stream_resets": "were reset",
     "upstream_rq_timeout": "timed out",
+    CHECK_FAILED: "failed their checks",
 }
 
 
-class Counts(BaseModel):
-    planned: int
-    sent: int
-    unsent: int
-    completed: int
-    succeeded: int
-    failed: int
-    timed_out: int
-    unfinished: int
-
-
-class Figures(BaseModel):
-    """One side of one load. Keys that nothing here reads are kept, and stored."""
-
-    model_config = ConfigDict(extra="allow")
-
-    duration_ns: int
-    counts: Counts
-    counters: dict[str, int] = {}
-    histograms: dict[str, str] = {}
-
-
-class Validity(BaseModel):
-    problems: list[Problem]
-
-
-class Report(BaseModel):
-    format: Literal["tailwatch-load"]
-    version: Literal[1]
-    started_unix_ns: int
-    validity: Validity
-    sides: list[Figures]
-    failure_predicate: str | None = None
-
-    @property
-    def stopped_as(self) -> str | None:
-        """What too many requests did, if that ended the load."""
-        return self.failure_predicate and _ERROR_COUNTERS[self.failure_predicate.partition(":")[0]]
-
-
-@dataclass(frozen=True)
-class Destination:
-    """One side, as each load of a scenario reaches it."""
-
-    base_urls: Sequence[str]
-    header_files: Sequence[bytes] = field(repr=False)
-    authorities: Mapping[Host, str | None] = field(default_factory=dict)
-    """The file on each generator's host that the side's certificate is checked against."""
-    stops_at_error_rate: float | None = None
+def stopped_as(report: Report) -> str | None:
+    """What too many requests did, if that ended the load."""
+    return report.failure_predicate and _ERROR_COUNTERS[report.failure_predicate.partition(":")[0]]
 
 
 @dataclass(frozen=True)
@@ -96,7 +55,8 @@ class Schedule:
 
     @property
     def total_ns(self) -> int:
-        return len(self.sides) * (self.scenario.warmup + self.scenario.duration)
+        """For a search, the most that it may take."""
+        return len(self.sides) * self.scenario.longest_load
 
 
 @dataclass(frozen=True)
@@ -107,6 +67,7 @@ class Generator:
     load_index: int
     load: Load
     host_index: int
+    """Among those that share the load."""
     hosts_sharing: int
     cpus: Sequence[int]
     may_spin: bool
@@ -115,24 +76,53 @@ class Generator:
     def name(self) -> str:
         return f"load-{self.load_index}"
 
-    @property
-    def stagger_ns(self) -> int:
+    def stagger_ns(self, scenario: Scenario) -> int:
         """How much later than the first host it starts, so that the joint stream is even."""
         if self.load.rps is None or self.load.arrival != "even":
             return 0
-        return round(self.host_index * SECOND / self.load.rps)
+        gap = SECOND / self.load.rps
+        if len(scenario.load) > 1:
+            gap = min(gap, MAX_STAGGER_SHARE * scenario.duration / max(1, self.hosts_sharing - 1))
+        return round(self.host_index * gap)
 
     @contextmanager
-    def running(self, schedule: Schedule, start_at_unix_ns: int) -> Iterator[None]:
+    def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
+        """Its files written, and all its flags but the instant at which it starts."""
+        routes = [side.routes[self.load_index] for side in schedule.sides]
+        files = {
+            option: content
+            for options, contents in (
+                (("request-header-file", "versus-header-file"), [r.header_file for r in routes]),
+                (("mix", "versus-mix"), [r.mix_file for r in routes]),
+            )
+            for option, content in zip(options, contents, strict=False)
+            if any(contents)
+        }
+        if self.load.body is not None:
+            files["request-body-file"] = self.load.body.encode()
+        self.host.write(self.host.dir / f"{self.name}.json", b"")
         with ExitStack() as stack:
-            headers = [side.header_files[self.load_index] for side in schedule.sides]
-            flags = [
-                f"--{option}-header-file={stack.enter_context(self._private_file(option, text))}"
-                for option, text in zip(("request", "versus"), headers, strict=False)
-                if any(headers)
+            yield [
+                *(
+                    f"--{option}={stack.enter_context(self._private_file(option, content))}"
+                    for option, content in files.items()
+                ),
+                *load_flags(self.load, self.hosts_sharing),
+                *self._feed_flags(routes[0]),
+                *self._caution_flags(schedule),
+                *self._schedule_flags(schedule, routes),
             ]
-            stack.enter_context(self.host.stopping(self.name))
-            self._start(schedule, [f"--start-at={start_at_unix_ns}", *flags])
+
+    @contextmanager
+    def running(self, schedule: Schedule, flags: Sequence[str], start_at: int) -> Iterator[None]:
+        with self.host.stopping(self.name):
+            self.host.spawn(
+                self.name,
+                [self.host.places.binaries / "tailwatch-load", f"--start-at={start_at}", *flags],
+                cpus=sorted(set(self.cpus)),
+                stdout=self.host.dir / f"{self.name}.json",
+                deadline_ns=self._deadline(schedule),
+            )
             yield
 
     @contextmanager
@@ -145,67 +135,44 @@ class Generator:
             with suppress(HostError):
                 self.host.remove(path)
 
-    def _start(self, schedule: Schedule, flags: Sequence[str]) -> None:
-        if self.load.body is not None:
-            self.host.write(self.host.dir / f"{self.name}.body", self.load.body.encode())
-        self.host.write(self.host.dir / f"{self.name}.json", b"")
-        self.host.spawn(
-            self.name,
-            [
-                self.host.places.binaries / "tailwatch-load",
-                *flags,
-                *self._load_flags(),
-                *self._caution_flags(schedule),
-                *self._schedule_flags(schedule),
-            ],
-            cpus=sorted(set(self.cpus)),
-            stdout=self.host.dir / f"{self.name}.json",
-            deadline_ns=self._deadline(schedule),
-        )
-
     def finish(self, schedule: Schedule) -> Report:
         status = self.host.wait(self.name, self._deadline(schedule) + MINUTE)
         content = self.host.read(self.host.dir / f"{self.name}.json", MAX_REPORT_BYTES)
-        # With a report, a status of 1 means that it stopped on errors.
         if status.code != 0 and not (status.code == 1 and content):
-            log = self.host.log_tail(self.host.log_path(self.name))
-            raise GeneratorError(f"The generator {status.ending()}: {log}")
+            raise self._failure(status.ending())
         try:
             report = Report.model_validate_json(content)
         except ValidationError as error:
             raise GeneratorError(f"The generator's report is malformed: {error}") from error
+        # With a report, a status of 1 is borne only if it stopped on the target's errors.
+        if status.code and not report.failure_predicate:
+            raise self._failure(status.ending())
         if len(report.sides) != len(schedule.sides):
             raise GeneratorError("The generator's report lacks a side")
+        if (self.load.idle and not report.sides[0].idle) or (
+            self.load.capacity and not report.sides[0].capacity
+        ):
+            raise GeneratorError("The generator's report lacks the figures of its kind of load")
         return report
 
-    def _deadline(self, schedule: Schedule) -> int:
-        return self.stagger_ns + schedule.total_ns + 2 * self.load.timeout + MINUTE
+    def _failure(self, ending: str) -> GeneratorError:
+        log = self.host.log_tail(self.host.log_path(self.name))
+        if replay := self.load.replay:
+            log = log.replace(str(replay_path(self.host, replay)), replay.file)
+        return GeneratorError(f"The generator {ending}: {log}")
 
-    def _load_flags(self) -> list[str]:
-        load = self.load
-        workers = load.workers * self.hosts_sharing
-        connections = math.ceil(load.connections / workers)
-        streams = HTTP2_STREAMS if load.protocol == "http2" else 1
-        flags = [
-            f"--rps={'max' if load.rps is None else f'{load.rps / workers:.9f}'}",
-            f"--concurrency={load.workers}",
-            f"--connections={connections}",
-            f"--max-active-requests={connections * streams}",
-            f"--protocol={load.protocol}",
-            f"--request-method={load.method}",
-            f"--timeout={load.timeout}ns",
-            f"--request-timeout={load.timeout}ns",
-            f"--sequencer-idle-strategy={'spin' if self.may_spin else 'sleep'}",
-        ]
-        if load.arrival != "even":
-            flags.append(f"--arrival={load.arrival}")
-        if load.loop == "open":
-            flags.append("--open-loop")
-        if load.body is not None:
-            flags.append(f"--request-body-file={self.host.dir / self.name}.body")
-        if load.body_size is not None:
-            flags.append(f"--request-body-size={load.body_size}")
-        return flags
+    def _deadline(self, schedule: Schedule) -> int:
+        waits = self.stagger_ns(schedule.scenario) + 2 * self.load.timeout
+        return schedule.total_ns + waits + MINUTE
+
+    def _feed_flags(self, route: Route) -> Iterator[str]:
+        if self.load.replay:
+            yield f"--replay={replay_path(self.host, self.load.replay)}"
+            yield f"--replay-share={self.host_index}/{self.hosts_sharing}"
+        if route.request_source:
+            yield f"--request-source={route.request_source}"
+        if route.collector:
+            yield f"--trace={route.collector}"
 
     def _caution_flags(self, schedule: Schedule) -> list[str]:
         side = schedule.sides[0]
@@ -215,23 +182,31 @@ class Generator:
             planned = self.load.rps * schedule.scenario.duration / SECOND
             share = planned / (self.load.workers * self.hosts_sharing)
             limit = max(ERRORS_ALWAYS_BORNE, int(side.stops_at_error_rate * share))
-            flags += [f"--failure-predicate={counter}:{limit}" for counter in _ERROR_COUNTERS]
+            flags += [f"--failure-predicate={name}:{limit}" for name in _error_counters(self.load)]
         return flags
 
-    def _schedule_flags(self, schedule: Schedule) -> list[str]:
-        urls = (side.base_urls[self.load_index] + self.load.path for side in schedule.sides)
-        first, *others = urls
+    def _schedule_flags(self, schedule: Schedule, routes: Sequence[Route]) -> list[str]:
+        first, *others = (route.url for route in routes)
         # All generators must agree on the order of slices, but none may echo another's arrivals.
         arrivals = random.Random(f"{schedule.seed} {self.host_index} {self.load_index}")
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
+        spins = self.may_spin and not self.load.idle
         return [
             f"--warmup={schedule.scenario.warmup}ns",
             f"--duration={schedule.scenario.duration}ns",
             f"--seed={schedule.seed}",
             f"--arrival-seed={arrivals.getrandbits(63)}",
-            "--prefetch-connections",
+            f"--sequencer-idle-strategy={'spin' if spins else 'sleep'}",
             "--no-default-failure-predicates",
             "--output-format=tailwatch",
             *slicing,
             first,
         ]
+
+
+def _error_counters(load: Load) -> list[str]:
+    """A class of status that the load expects is no sign of trouble."""
+    spared = {f"benchmark.http_{code // 100}xx" for check in load.checks for code in check.status}
+    if not load.has_checks:
+        spared.add(CHECK_FAILED)
+    return [counter for counter in _ERROR_COUNTERS if counter not in spared]

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from tailwatch.results.comparison import MetricChange, MetricValue
-from tailwatch.results.metrics import in_order, metric_named, split_name
+from tailwatch.results.metrics import in_order, kind_measured, metric_named, split_name
 from tailwatch.results.rounds import Round, Side
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
@@ -14,6 +14,7 @@ from tailwatch.stats.compare import judge, typical
 from tailwatch.stats.verdict import Rule, Verdict
 from tailwatch_workers.measuring.pairing import Choice, choose_pairing
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.trials import SEARCH_CUT_SHORT
 
 MAX_ROUNDS = 500
 # Errors and missing metrics are plain to see, but one round could be an accident.
@@ -25,6 +26,9 @@ MOSTLY_ERRORS = 0.5
 MAX_INVALID_SHARE = 0.25
 # A leak shows in a soak's last windows, and a stall in one.
 _BY_WORST_WINDOW = ("rss", "vsz", "max")
+_ERROR_RATES = ("error_rate", "handshake_error_rate")
+_OF_ERRORS = (*_ERROR_RATES, "errors", "failed_checks")
+_SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle connections"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,9 @@ class Standing:
             return len(self.rounds) >= self.plan.rounds
         if len(self.rounds) < ROUNDS_TO_GIVE_UP:
             return False
-        if "error_rate" not in self._rules and self._error_rate("head") > MOSTLY_ERRORS:
-            return True
+        for name in _ERROR_RATES:
+            if not self._expects_errors(name) and self._rate("head", name) > MOSTLY_ERRORS:
+                return True
         return all(decided for _, decided in self._judged)
 
     @property
@@ -114,8 +119,11 @@ class Standing:
         sides = (each.trials[side].metrics for each in self.rounds if side in each.trials)
         return [metrics[metric] for metrics in sides if metric in metrics]
 
-    def _error_rate(self, side: Side) -> float:
-        return median(self._values(side, "error_rate") or [0])
+    def _rate(self, side: Side, metric: str) -> float:
+        return median(self._values(side, metric) or [0])
+
+    def _expects_errors(self, rate: str) -> bool:
+        return rate in self._rules or split_name(rate)[1] in self._rules
 
     def _judge(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
         base, head = self.pairs(metric)
@@ -149,9 +157,9 @@ class Standing:
         if not self.scenario.soak:
             return None
         _, metric = split_name(metric)
-        if metric == "error_rate":
+        if metric in _ERROR_RATES:
             return fmean(windows)
-        if metric in ("requests", "errors"):
+        if metric in ("requests", "errors", "failed_checks"):
             return sum(windows)
         return max(windows) if metric in _BY_WORST_WINDOW else None
 
@@ -159,6 +167,12 @@ class Standing:
         """As soon as there are more than the whole soak may have."""
         errors, sent = (sum(self._values("head", each)) for each in ("errors", "requests"))
         allowed, done = self.scenario.max_error_rate or 0, len(self.rounds)
+        failing = self._values("head", "handshake_error_rate")
+        if sum(failing) > allowed * self.scenario.windows:
+            return (
+                f"{fmean(failing):.1%} of the handshakes failed in {done} windows. "
+                f"max_error_rate allows {100 * allowed:g}% of the whole soak."
+            )
         if errors * done <= allowed * sent * self.scenario.windows:
             return None
         return (
@@ -174,7 +188,10 @@ class Standing:
 
     def _missing(self, change: MetricChange) -> MetricChange:
         needed = metric_named(change.metric).min_samples
-        cause = f"it needs {needed:,} requests in a trial"
+        subject, plain = split_name(change.metric)
+        samples = _SAMPLES[kind_measured(plain) or "requests"]
+        named = f" named {subject}" if subject else ""
+        cause = f"it needs {needed:,} {samples}{named} in a trial"
         if 2 * len(self._values("base", change.metric)) >= len(self.rounds):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
             return _overruled(change, Verdict.FAILED, note)
@@ -183,31 +200,51 @@ class Standing:
 
     def _checked(self, change: MetricChange) -> MetricChange:
         """Take back a verdict that the conditions do not support."""
-        if change.metric in ("error_rate", "errors"):
+        subject, plain = split_name(change.metric)
+        if plain in _OF_ERRORS:
             return change
-        if (base := self._error_rate("base")) - self._error_rate("head") > MAX_EXTRA_ERRORS:
-            note = f"{base:.1%} of base's requests fail, so it is no yardstick."
-            return _overruled(change, Verdict.INCONCLUSIVE, note)
+        for rate, what in _error_rates(subject):
+            if (base := self._rate("base", rate)) - self._rate("head", rate) > MAX_EXTRA_ERRORS:
+                note = f"{base:.1%} of base's {what} fail, so it is no yardstick."
+                return _overruled(change, Verdict.INCONCLUSIVE, note)
         if change.verdict is Verdict.REGRESSED:
             return change
-        if errors := self.error_note():
+        if errors := self.error_note(subject):
             return _overruled(change, Verdict.FAILED, errors)
         invalid = sum(not each.valid for each in self.rounds)
         if change.verdict is Verdict.UNCHANGED and invalid > MAX_INVALID_SHARE * len(self.rounds):
             note = f"The generator fell behind in {invalid} rounds, which could hide a change."
             return _overruled(change, Verdict.INCONCLUSIVE, note)
+        cut = [p for each in self.rounds for p in each.problems if p.code == SEARCH_CUT_SHORT]
+        if (
+            plain == "capacity"
+            and change.verdict is Verdict.UNCHANGED
+            and len(cut) >= len(self.rounds) > 0
+        ):
+            note = f"{cut[-1].message} That could hide a change."
+            return _overruled(change, Verdict.INCONCLUSIVE, note)
         return change
 
-    def error_note(self) -> str | None:
+    def error_note(self, subject: str = "") -> str | None:
         if self.scenario.soak:
             return self._soak_errors()
-        base, head = self._error_rate("base"), self._error_rate("head")
-        expected = "error_rate" in self._rules
-        if head > MOSTLY_ERRORS and not expected and (base > MOSTLY_ERRORS or not self.plan.paired):
-            return f"{head:.0%} of the requests fail. Check the load's path and headers."
-        if self.plan.paired and head - base > MAX_EXTRA_ERRORS:
-            return f"{head:.1%} of head's requests fail, against {base:.1%} of base's."
+        for rate, what in _error_rates(subject):
+            base, head = self._rate("base", rate), self._rate("head", rate)
+            is_broken = head > MOSTLY_ERRORS and (base > MOSTLY_ERRORS or not self.plan.paired)
+            if is_broken and not self._expects_errors(rate):
+                keys = "TLS settings" if "handshake" in rate else "path and headers"
+                return f"{head:.0%} of the {what} fail. Check the load's {keys}."
+            if self.plan.paired and head - base > MAX_EXTRA_ERRORS:
+                return f"{head:.1%} of head's {what} fail, against {base:.1%} of base's."
         return None
+
+
+def _error_rates(subject: str) -> Iterator[tuple[str, str]]:
+    """Each with what it counts. A rare request that always fails hardly moves the scenario's."""
+    for rate, what in zip(_ERROR_RATES, ("requests", "handshakes"), strict=True):
+        yield rate, what
+        if subject:
+            yield f"{subject}.{rate}", f"{what} named {subject}"
 
 
 def _overruled(change: MetricChange, verdict: Verdict, note: str) -> MetricChange:

@@ -97,10 +97,14 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> Choice:
     """Depends only on the sliced rounds so far, so a choice of whole trials stays made."""
     if scenario.pairing == "sequential":
         return Choice("sequential")
+    if reason := scenario.why_not_sliced:
+        return Choice("sequential", reason)
     first = next((each for each in rounds if each.pairing == "sliced"), None)
     slicing = Choice("sliced", slice_ns=slice_length(scenario, first))
     if scenario.pairing == "sliced":
         return slicing
+    if any(load.follows_a_recording for load in scenario.load):
+        return Choice("sequential", "a recording's bursts may saturate the target")
     if scenario.rate is None:
         return Choice("sequential", "a flat-out load saturates the target")
     if scenario.duration < MIN_SLICES_PER_TRIAL * slice_length(scenario):

@@ -50,9 +50,15 @@ class Plan(BaseModel):
         scenarios = {name: each.model_copy(update=changes) for name, each in self.scenarios.items()}
         return self.model_copy(update={"scenarios": scenarios})
 
-    def noise_check(self) -> "Plan":
-        """The first scenario, briefly, to be run with one build on both sides."""
-        name, scenario = next(iter(self.scenarios.items()))
+    def noise_check(self) -> "Plan | None":
+        """The first scenario of requests, briefly, to be run with one build on both sides."""
+        for name, scenario in self.scenarios.items():
+            if scenario.loads_of("requests") and not (scenario.capacity or scenario.opening_ns):
+                return self._brief(name, scenario)
+        return None
+
+    @staticmethod
+    def _brief(name: str, scenario: Scenario) -> "Plan":
         brief = {
             "duration": min(scenario.duration, NOISE_CHECK_TRIAL_NS),
             "warmup": min(scenario.warmup, NOISE_CHECK_TRIAL_NS),

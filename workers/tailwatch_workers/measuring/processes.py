@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from tailwatch.results.units import format_duration
+from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.scenario import Load
 from tailwatch_workers.hosts.channel import HostError, printable
 from tailwatch_workers.hosts.host import Limits, Readiness, Sample, Usage
 from tailwatch_workers.measuring.containers import DEFAULT_START, container_runner, watch_container

@@ -8,8 +8,8 @@ from email.parser import HeaderParser
 
 from tailwatch import git
 from tailwatch.results.units import format_duration
+from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.scenario import Load
 from tailwatch.spec.target import VersionProbe
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host, Sample, Usage

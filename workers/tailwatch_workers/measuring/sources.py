@@ -66,13 +66,15 @@ class Sources:
     spec_files: SpecFiles | None = None
     trusted: Spec | None = None
     """With a fork's head, the base's spec."""
+    leading_commit: str | None = None
+    """The one whose files go with the scenarios."""
 
     @classmethod
     def for_head(cls, repository: Repository, head: str, given: Spec | None) -> Self:
         spec = committed_spec(repository, head) or given
         if spec is None:
             raise CommitError(head, f"no {SPEC_NAMES[0]} is committed, and no other spec was given")
-        return cls(repository, spec, given or spec)
+        return cls(repository, spec, given or spec, leading_commit=head)
 
     @classmethod
     def from_elsewhere(cls, repository: Repository | None, files: SpecFiles) -> Self:
@@ -82,7 +84,8 @@ class Sources:
     def trusting_only(self, base: str, given: Spec | None) -> Self:
         """A fork must not choose the load, how long it lasts, or what the server fetches."""
         assert self.repository is not None
-        return replace(self, trusted=self.for_head(self.repository, base, given).head_spec)
+        trusted = self.for_head(self.repository, base, given).head_spec
+        return replace(self, trusted=trusted, leading_commit=base)
 
     @property
     def leading(self) -> Spec:

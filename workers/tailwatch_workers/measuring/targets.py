@@ -1,18 +1,17 @@
 """One start of a side, with all that goes before and after it."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from tailwatch.spec.load import Load
 from tailwatch.spec.references import SecretScope
-from tailwatch.spec.scenario import Load, Scenario
+from tailwatch.spec.scenario import Scenario
 from tailwatch.spec.urls import Origin
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring.deployments import await_teardown, deployed, deployment_name
-from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.destinations import Destination, header_file, route_for
 from tailwatch_workers.measuring.filling import Filler
-from tailwatch_workers.measuring.generator import Destination
 from tailwatch_workers.measuring.helpers import (
     RunningHelper,
     removing_files,
@@ -27,6 +26,8 @@ from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.wiring import TARGET, UPSTREAM, Wiring
 
 Endpoint = TargetProcess | Service
+# A request source gets one long call, and a collector gets batches. Neither is under load.
+SIDE_CALLS_PER_SECOND = 1
 
 
 @dataclass(frozen=True)
@@ -109,13 +110,16 @@ class Stage:
             helpers.append(stack.enter_context(starting))
         return helpers
 
+    def _is_ours(self, url: str) -> bool:
+        return Origin.of(url).host.strip("[]") in {host.places.address for host in self.hosts.all}
+
+    def _require_reachable(self, url: str) -> None:
+        if not self._is_ours(url):
+            self.provisions.require_allowed(url, SIDE_CALLS_PER_SECOND)
+
     def _reach(self, installed: Installed, url: str) -> Service:
-        ours = {host.places.address for host in self.hosts.all}
-        is_deployed_here = installed.source.spec.target.deploy and (
-            Origin.of(url).host.strip("[]") in ours
-        )
-        if not is_deployed_here:
-            self.provisions.require_allowed(url, self.scenario.rate)
+        if not (installed.source.spec.target.deploy and self._is_ours(url)):
+            self.provisions.require_allowed(url, self.scenario.peak_rate)
         service = Service(installed, url, self.hosts.generators[0])
         service.await_ready()
         return service
@@ -125,13 +129,15 @@ class Stage:
     ) -> RunningTarget:
         loads, target = self.scenario.load, endpoint.installed.source.spec.target
         destination = Destination(
-            [endpoint.base_url(load) for load in loads],
-            [_header_file(load.headers, filler) for load in loads],
+            [
+                route_for(each, endpoint.base_url(each), filler, self._require_reachable)
+                for each in loads
+            ]
         )
         if not isinstance(endpoint, Service):
             return RunningTarget(endpoint, destination, helpers)
         authorities = {host: endpoint.authorities(host) for host in self.hosts.generators}
-        version = endpoint.version(_header_file(target.headers, filler))
+        version = endpoint.version(header_file(target.headers, filler))
         stops_at = self.scenario.max_error_rate if target.url else None
         destination = replace(destination, authorities=authorities, stops_at_error_rate=stops_at)
         return RunningTarget(endpoint, destination, helpers, version)
@@ -142,14 +148,3 @@ def _for_the_load(filler: Filler, wiring: Wiring, given: Mapping[str, str]) -> F
     return replace(
         filler, scope=SecretScope.LOAD, variables=wiring.variables_for(TARGET), trial=given
     )
-
-
-def _header_file(headers: Mapping[str, str], filler: Filler) -> bytes:
-    """Headers go by file, since any may hold a credential and arguments are public."""
-    lines = []
-    for name, text in headers.items():
-        value = filler.text(text, f"the header {name}")
-        if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
-            raise CommitError(filler.commit, f"the header {name} is filled with more than one line")
-        lines.append(f"{name}: {value}\n")
-    return "".join(lines).encode()

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_args
 
-from tailwatch.results.histogram import Histogram
-from tailwatch.results.metrics import METRICS, PROCESS_METRICS
+from tailwatch.results.metrics import PROCESS_METRICS, LoadKind
 from tailwatch.results.rounds import Reading, Trial
+from tailwatch.results.tally import Tally
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.scenario import Load
+from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Usage
-from tailwatch_workers.measuring.generator import Figures, Generator
+from tailwatch_workers.measuring.generator import Generator
+from tailwatch_workers.measuring.load_metrics import load_metrics, own_metrics
+from tailwatch_workers.measuring.reports import Figures
 
-_CONNECTION_FAILURES = "benchmark.pool_connection_failure"
+SEARCH_CUT_SHORT = "capacity_not_found"
 # Reading a target's usage takes about a millisecond on its host, which short trials are spared.
 LEAST_READING_NS = 2 * SECOND
 MAX_READINGS = 60
@@ -32,6 +34,8 @@ class Observed:
     cpus: float
     midway: Sequence[tuple[int, Usage]] = ()
     """At each of the `reading_times`."""
+    unloaded: Usage | None = None
+    """Before any connection of the loads was opened."""
 
 
 def reading_times(duration_ns: int) -> range:
@@ -40,43 +44,45 @@ def reading_times(duration_ns: int) -> range:
     return range(step, duration_ns - step // 2 + 1, step)
 
 
-def make_trial(loads: Sequence[tuple[Generator, Figures]], observed: Observed) -> Trial:
-    encoded = (_latency(generator.load, figures) for generator, figures in loads)
-    latency = [histogram for histogram in encoded if histogram]
-    merged = Histogram.merge(latency)
-    counts = [figures.counts for _, figures in loads]
-    sent = sum(count.sent for count in counts)
-    # A request that found no connection because connecting failed is an error too.
-    tried = sent + sum(f.counts.unsent for _, f in loads if f.counters.get(_CONNECTION_FAILURES))
-    succeeded = sum(count.succeeded for count in counts)
+def make_trial(
+    loads: Sequence[tuple[Generator, Figures]], observed: Observed, scenario: Scenario
+) -> Trial:
+    stored = [_for_storage(generator, figures) for generator, figures in loads]
+    requests, handshakes, idle = (
+        Tally([each for each in stored if each["kind"] == kind]) for kind in get_args(LoadKind)
+    )
+    traffic = requests if requests.parts else handshakes
     duration_ns = max(1, *(figures.duration_ns for _, figures in loads))
     cpu_ns = max(0, observed.at_end.cpu_ns - observed.at_start.cpu_ns)
+    sent = traffic.count("sent")
 
-    metrics = _latency_metrics(merged) | {
-        "throughput": succeeded * SECOND / duration_ns,
-        "requests": sent,
-        "errors": tried - succeeded,
+    metrics = load_metrics(scenario, stored, duration_ns) | {
         "rss": observed.at_end.rss_bytes,
         "vsz": observed.at_end.vsz_bytes,
         "startup": observed.startup_ns,
     }
-    if sent:
-        metrics |= {"error_rate": 1 - succeeded / tried, "cpu_per_request": cpu_ns / sent}
+    if search := loads[0][1].capacity:
+        metrics["capacity"] = search.rps
+    elif sent and not (requests.parts and handshakes.parts):
+        metrics["cpu_per_request" if requests.parts else "cpu_per_handshake"] = cpu_ns / sent
+    if observed.unloaded and (held := idle.idle("held")):
+        before, now = observed.unloaded, observed.at_end
+        metrics["rss_per_connection"] = max(0, now.rss_bytes - before.rss_bytes) / held
+        metrics["vsz_per_connection"] = max(0, now.vsz_bytes - before.vsz_bytes) / held
 
     # A server that waits is busy too, which Little's law sees and the CPU clock does not.
-    from_send = (figures.histograms.get("request_to_response") for _, figures in loads)
-    service = Histogram.merge(histogram for histogram in from_send if histogram)
+    service = traffic.histogram("request_to_response")
     service_ns = service.value_at(0.5) if service.count else 0
     busy_ns = max(cpu_ns, sent * service_ns)
     lanes = min(observed.cpus, max(1, observed.at_end.threads))
     return Trial(
         metrics=metrics,
-        latency=latency,
+        latency=traffic.encoded_latency,
         utilisation=busy_ns / duration_ns / lanes,
         service_ns=service_ns,
         resting_cpu=observed.resting_cpu,
-        loads=[_for_storage(generator, figures) for generator, figures in loads],
-        readings=_readings(observed, duration_ns),
+        loads=stored,
+        readings=[] if search else _readings(observed, duration_ns),
     )
 
 
@@ -93,30 +99,17 @@ def _readings(observed: Observed, duration_ns: int) -> list[Reading]:
     ]
 
 
-def _latency(load: Load, figures: Figures) -> str | None:
-    # A paced request is late from when it was due. A flat-out one is never due.
-    return figures.histograms.get("scheduled_to_response" if load.rps else "request_to_response")
-
-
-def _latency_metrics(histogram: Histogram) -> dict[str, float]:
-    if not histogram.count:
-        return {}
-    return {"mean": histogram.mean, "max": histogram.value_at(1)} | {
-        name: histogram.value_at(metric.quantile)
-        for name, metric in METRICS.items()
-        if name.startswith("p") and metric.quantile and histogram.count >= metric.min_samples
+def _for_storage(generator: Generator, figures: Figures) -> dict[str, Any]:
+    load = generator.load
+    stored = {key: item for key, item in figures.model_dump().items() if item is not None} | {
+        "host": generator.host.name,
+        "load": generator.load_index,
+        "name": load.name,
+        "kind": load.kind,
+        # A paced request is late from when it was due. A flat-out one is never due.
+        "latency": "scheduled_to_response" if load.is_paced else "request_to_response",
     }
-
-
-def _for_storage(generator: Generator, figures: Figures) -> dict[str, object]:
-    latency, counts = _latency(generator.load, figures), figures.counts
-    metrics = _latency_metrics(Histogram.merge([latency] if latency else [])) | {
-        "throughput": counts.succeeded * SECOND / max(1, figures.duration_ns),
-        "requests": counts.sent,
-        "errors": counts.sent - counts.succeeded,
-    }
-    stored = figures.model_dump()
-    stored |= {"host": generator.host.name, "load": generator.load_index, "metrics": metrics}
+    stored["metrics"] = own_metrics(load.kind, Tally([stored]), max(1, figures.duration_ns))
     if len(stored.get("workers", ())) == 1:
         del stored["workers"]  # A lone worker's figures only repeat the totals.
     if len(stored.get("seconds", ())) > MAX_STORED_SECONDS:

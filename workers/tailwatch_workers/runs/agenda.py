@@ -21,8 +21,9 @@ def next_request(run: Run, repository: Repository | None) -> Request | None:
             return step
     # Once for each lease, and last, since it needs a build that is known to run.
     checks = Comparison.objects.filter(lease=run.lease, purpose=ComparisonPurpose.NOISE_CHECK)
-    if plan.checks_noise and not done["main"].outcome.error and not checks.exists():
-        return Request("noise_check", head, head, plan.noise_check())
+    check = plan.noise_check() if plan.checks_noise else None
+    if check and not done["main"].outcome.error and not checks.exists():
+        return Request("noise_check", head, head, check)
     return None
 
 

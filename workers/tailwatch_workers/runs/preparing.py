@@ -17,6 +17,7 @@ from tailwatch.spec.scenario import Scenario
 from tailwatch.steps import Claim
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.replays import with_replays_pinned
 from tailwatch_workers.measuring.sources import Sources
 from tailwatch_workers.runs.arrivals import Arrivals
 from tailwatch_workers.runs.bases import choose_base
@@ -53,6 +54,7 @@ def prepare(claim: Claim[Run], report: Callable[[str], None]) -> timedelta:
         history = None
     _await_sides(claim, sources, history if frozen is None or frozen.paired else None)
     if frozen is None:
+        scenarios = with_replays_pinned(scenarios, sources)
         plan = Plan(scenarios=scenarios) if run.base else Plan.measurement(scenarios)
         plan = plan.changed(budget=run.budget_ns) if run.budget_ns else plan
         plan.checks_noise = not (plan.soaks or sources.leading.target.is_remote)
@@ -117,7 +119,7 @@ def _chosen(run: Run, spec: Spec) -> dict[str, Scenario]:
 def _require_means(run: Run, spec: Spec, scenarios: dict[str, Scenario]) -> None:
     assert run.head is not None
     for scenario in scenarios.values() if spec.target.url else ():
-        run.project.require_allowed(spec.target.url or "", scenario.rate)
+        run.project.require_allowed(spec.target.url or "", scenario.peak_rate)
     try:
         secrets_for(run).require(spec.secrets_needed(scenarios.values()), run.head.sha)
     except CommitError as error:

@@ -858,7 +858,7 @@ export interface paths {
         };
         /**
          * Get Details
-         * @description Figures over time and by worker, counters and problems: of one scenario, or of each.
+         * @description Figures over time, by worker and by name, and problems: of one scenario, or of each.
          */
         get: operations["tailwatch_runs_comparison_api_get_details"];
         put?: never;
@@ -1945,7 +1945,7 @@ export interface components {
             name: string;
             /**
              * Rate
-             * @description Requests a second. Null for flat out.
+             * @description Requests a second. Null where none is set, as when flat out.
              */
             rate: number | null;
             /** Duration Ns */
@@ -2901,6 +2901,41 @@ export interface components {
             /** Hosts */
             hosts: components["schemas"]["HostFigures"][];
         };
+        /**
+         * CapacitySearch
+         * @description One round's, with its steps by rising rate.
+         */
+        CapacitySearch: {
+            /**
+             * Rps
+             * @description 0 if no step met the limits.
+             */
+            rps: number;
+            /**
+             * Limited By
+             * @enum {string}
+             */
+            limited_by: "target" | "generator" | "ceiling" | "steps";
+            /** Steps */
+            steps: components["schemas"]["CapacityStep"][];
+            /** Round */
+            round: number;
+        };
+        /** CapacityStep */
+        CapacityStep: {
+            /** Rps */
+            rps: number;
+            /** Achieved */
+            achieved: number;
+            /** P50 Ns */
+            p50_ns: number | null;
+            /** P99 Ns */
+            p99_ns: number | null;
+            /** Error Rate */
+            error_rate: number | null;
+            /** Met */
+            met: boolean;
+        };
         /** Course */
         Course: {
             /**
@@ -2919,6 +2954,32 @@ export interface components {
              * @default []
              */
             rounds: number[];
+        };
+        /**
+         * IdleFigures
+         * @description Counts and memory are the median trial's.
+         */
+        IdleFigures: {
+            /** Wanted */
+            wanted: number;
+            /** Opened */
+            opened: number;
+            /** Held */
+            held: number;
+            /** Reopened */
+            reopened: number;
+            /** Timed Out */
+            timed_out: number;
+            /** Failed */
+            failed: number;
+            /** Connect P50 Ns */
+            connect_p50_ns: number | null;
+            /** Connect P99 Ns */
+            connect_p99_ns: number | null;
+            /** Rss Per Connection */
+            rss_per_connection: number | null;
+            /** Vsz Per Connection */
+            vsz_per_connection: number | null;
         };
         /** RoundProblem */
         RoundProblem: {
@@ -2949,6 +3010,13 @@ export interface components {
              * @description In the worst round.
              */
             steal: number;
+            /**
+             * Capacity Limits
+             * @description What a search's steps must stay under.
+             */
+            capacity_limits: {
+                [key: string]: number;
+            };
         };
         /** Share */
         Share: {
@@ -2987,6 +3055,77 @@ export interface components {
             counters: {
                 [key: string]: number;
             };
+            /** Subjects */
+            subjects: components["schemas"]["SubjectFigures"][];
+            idle: components["schemas"]["IdleFigures"] | null;
+            /** Capacity */
+            capacity: components["schemas"]["CapacitySearch"][];
+            traces: components["schemas"]["TraceFigures"] | null;
+        };
+        /** SlowTrace */
+        SlowTrace: {
+            /** Trace Id */
+            trace_id: string;
+            /** Latency Ns */
+            latency_ns: number;
+            /** Name */
+            name?: string | null;
+            /** Status */
+            status?: number | null;
+            /** Round */
+            round: number;
+        };
+        /**
+         * SubjectFigures
+         * @description Over all rounds. In a load of handshakes, a handshake stands for a request.
+         */
+        SubjectFigures: {
+            /** Name */
+            name: string;
+            /**
+             * Of
+             * @enum {string}
+             */
+            of: "load" | "request";
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "requests" | "handshakes";
+            /** Sent */
+            sent: number;
+            /** Succeeded */
+            succeeded: number;
+            /** Failed Checks */
+            failed_checks: number;
+            /**
+             * Per Second
+             * @description Of those that succeeded.
+             */
+            per_second: number;
+            /** Bytes Per Second */
+            bytes_per_second: number;
+            /** P50 Ns */
+            p50_ns: number | null;
+            /** P99 Ns */
+            p99_ns: number | null;
+            /**
+             * Ttfb Ns
+             * @description The median.
+             */
+            ttfb_ns: number | null;
+            distribution: components["schemas"]["Distribution"];
+        };
+        /** TraceFigures */
+        TraceFigures: {
+            /** Sampled */
+            sampled: number;
+            /** Exported */
+            exported: number;
+            /** Dropped */
+            dropped: number;
+            /** Slowest */
+            slowest: components["schemas"]["SlowTrace"][];
         };
         /** ExportQuery */
         ExportQuery: {
