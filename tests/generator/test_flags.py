@@ -22,7 +22,6 @@ CASES = [
     ("--slice 1ms URL", "--versus"),
     ("--versus URL --output-format json URL", "two sides"),
     ("--max-concurrent-streams 5 URL", "needs --protocol http2"),
-    ("--protocol http3 URL", "use --protocol http1 or http2"),
     ("--tls-context {} URL", "use --sni"),
     ("--request-source=x URL", "describe the request with"),
     ("--sni a.test URL", "needs an https URL"),

@@ -11,6 +11,8 @@ use super::flags::{AddressFamily, Flags, Protocol};
 use super::request::Template;
 use super::tls;
 use crate::net::TlsClient;
+use crate::net::sources::Sources;
+use crate::protocol::http3;
 
 /// What one side of a run sends its load to.
 pub struct Target {
@@ -22,7 +24,10 @@ pub struct Target {
 pub struct Endpoint {
     /// Tried in order until one accepts a connection.
     pub addresses: Vec<SockAddr>,
+    pub sources: Sources,
     pub tls: Option<TlsClient>,
+    /// There for HTTP/3 alone.
+    pub quic: Option<http3::Client>,
     pub protocol: Protocol,
     pub scheme: &'static str,
     /// The Host header's value, or else the URL's.
@@ -68,16 +73,15 @@ impl Endpoint {
         template: &Template,
         protocol: Protocol,
     ) -> Result<Self, String> {
-        if protocol == Protocol::Http3 {
-            return Err("HTTP/3 is not supported: use --protocol http1 or http2".into());
-        }
         let url = Url::parse(text).map_err(|cause| format!("bad URL {text:?}: {cause}"))?;
-        let addresses = match &flags.unix_socket {
+        let mut addresses = match &flags.unix_socket {
             Some(path) => {
                 vec![SockAddr::unix(path).map_err(|cause| format!("bad --unix-socket: {cause}"))?]
             }
             None => url.addresses(flags.address_family)?,
         };
+        let sources = Sources::resolve(&flags.sources, &addresses)?;
+        addresses.retain(|address| sources.reach(address));
         let authority = template.host.as_deref().unwrap_or(url.authority.as_str());
         let tls = if url.secure {
             let named = authority
@@ -94,9 +98,19 @@ impl Endpoint {
         } else {
             None
         };
+        let quic = match &tls {
+            _ if protocol != Protocol::Http3 => None,
+            _ if flags.unix_socket.is_some() => {
+                return Err("HTTP/3 runs over UDP, so it cannot use --unix-socket".into());
+            }
+            Some(tls) => Some(http3::Client::new(&tls.config, &tls.name)?),
+            None => return Err(format!("HTTP/3 needs an https URL, not {text:?}")),
+        };
         Ok(Self {
             addresses,
+            sources,
             tls,
+            quic,
             protocol,
             scheme: if url.secure { "https" } else { "http" },
             authority: authority.into(),

@@ -10,7 +10,7 @@ pub fn advice(flag: &str) -> Option<&'static str> {
             "describe the request with --request-method, --request-header and --request-body-file"
         }
         "nighthawk-service" => "run tailwatch-load on the host that should send the load",
-        "http3-protocol-options" => "use --protocol http1 or http2",
+        "http3-protocol-options" => "use --protocol http3 with --max-concurrent-streams",
         "experimental-h2-use-multiple-connections" => "use --connections with --protocol http2",
         "experimental-h1-connection-reuse-strategy" => {
             "the least recently used connection is always taken; use --prefetch-connections"

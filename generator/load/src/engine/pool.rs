@@ -1,6 +1,7 @@
 //! One side's connections of one protocol in one worker: opening, taking turns, timing out and closing.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::io;
 
 use super::connection::{Connection, Scratch};
@@ -34,6 +35,8 @@ struct Member<'a> {
     has_replied: bool,
     free_since: Nanos,
     unflushed: bool,
+    /// When it is to be woken. Its other entries in `alarms` are stale.
+    alarm: Nanos,
 }
 
 /// The connection that is next to take a request.
@@ -57,6 +60,8 @@ pub struct Pool<'a> {
     /// Members with room, least recently used first.
     turns: VecDeque<usize>,
     unflushed: Vec<usize>,
+    /// QUIC's timers, by time and slot.
+    alarms: BinaryHeap<Reverse<(Nanos, usize)>>,
     dialer: Dialer,
     serial: u32,
     opening: usize,
@@ -99,6 +104,7 @@ impl<'a> Pool<'a> {
             vacant: Vec::new(),
             turns: VecDeque::new(),
             unflushed: Vec::new(),
+            alarms: BinaryHeap::new(),
             dialer: Dialer::new(endpoints, limits.connections, worker),
             serial: 0,
             opening: 0,
@@ -123,7 +129,8 @@ impl<'a> Pool<'a> {
 
     /// When there is next something to do that no event will announce.
     pub fn next_deadline(&self, now: Nanos) -> Nanos {
-        self.next_timeout.min(self.dialer.resumes(now))
+        let alarm = self.alarms.peek().map_or(NEVER, |Reverse((due, _))| *due);
+        self.next_timeout.min(self.dialer.resumes(now)).min(alarm)
     }
 
     /// Starts another connection, if one is allowed now.
@@ -145,7 +152,7 @@ impl<'a> Pool<'a> {
         let token = owner | (slot as u64) << 32 | u64::from(self.serial);
         let target = &self.endpoints[route.endpoint];
         let opened = Connection::open(target, route.address, limits, *kernel_timestamps)
-            .and_then(|new| self.poller.watch(new.transport.fd(), token).map(|()| new));
+            .and_then(|new| self.poller.watch(new.fd(), token).map(|()| new));
         let connection = match opened {
             Ok(connection) => connection,
             Err(error) => {
@@ -165,6 +172,7 @@ impl<'a> Pool<'a> {
             has_replied: false,
             free_since: 0,
             unflushed: false,
+            alarm: NEVER,
         });
         self.opening += 1;
 
@@ -219,7 +227,7 @@ impl<'a> Pool<'a> {
             Err(_)
                 if self
                     .poller
-                    .remind(member.connection.transport.fd(), member.token)
+                    .remind(member.connection.fd(), member.token)
                     .is_ok() => {}
             Err(error) => self.lose(slot, &error, scratch),
         }
@@ -251,7 +259,7 @@ impl<'a> Pool<'a> {
                 .service(event, buffer, scratch)
                 .and_then(|received| match received {
                     Received::End => Err(io::Error::other("the server closed the connection")),
-                    Received::Part => self.poller.remind(connection.transport.fd(), *token),
+                    Received::Part => self.poller.remind(connection.fd(), *token),
                     _ => Ok(()),
                 });
         let stamped = self.settings.kernel_timestamps && !scratch.outcomes.is_empty();
@@ -276,6 +284,13 @@ impl<'a> Pool<'a> {
         let Some(member) = &mut self.members[slot] else {
             return;
         };
+        if self.protocol == Protocol::Http3 {
+            let deadline = member.connection.session.deadline();
+            if deadline < member.alarm {
+                member.alarm = deadline;
+                self.alarms.push(Reverse((deadline, slot)));
+            }
+        }
         if member.standing == Standing::Opening {
             if !member.connection.established() {
                 return;
@@ -310,7 +325,8 @@ impl<'a> Pool<'a> {
     }
 
     fn remove(&mut self, slot: usize) -> Option<Member<'a>> {
-        let member = self.members[slot].take()?;
+        let mut member = self.members[slot].take()?;
+        member.connection.take_leave();
         self.vacant.push(slot);
         // A server that ends every connection at once must not be met with a storm of them.
         if !member.has_replied && member.standing != Standing::Opening {
@@ -365,8 +381,25 @@ impl<'a> Pool<'a> {
         false
     }
 
-    /// Gives up on connections and requests that have taken too long.
+    fn sound_alarms(&mut self, now: Nanos, scratch: &mut Scratch) {
+        while let Some(&Reverse((due, slot))) = self.alarms.peek()
+            && due <= now
+        {
+            self.alarms.pop();
+            let Some(member) = self.members[slot].as_mut().filter(|it| it.alarm == due) else {
+                continue;
+            };
+            member.alarm = NEVER;
+            match member.connection.wake(scratch) {
+                Ok(()) => self.flush_one(slot, now, scratch),
+                Err(error) => self.lose(slot, &error, scratch),
+            }
+        }
+    }
+
+    /// Runs the timers, and gives up on connections and requests that have taken too long.
     pub fn expire(&mut self, now: Nanos, scratch: &mut Scratch) {
+        self.sound_alarms(now, scratch);
         if now < self.next_timeout {
             return;
         }

@@ -115,7 +115,7 @@ impl Transport {
         buffer: &mut [u8],
         mut deliver: impl FnMut(&[u8], Nanos) -> io::Result<()>,
     ) -> io::Result<Received> {
-        let (length, arrived) = match self.receive(buffer) {
+        let (length, arrived) = match receive(self.fd(), self.timestamps, buffer) {
             Ok((0, _)) => return Ok(Received::End),
             Ok(read) => read,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Received::Nothing),
@@ -146,43 +146,6 @@ impl Transport {
         }
         Ok(outcome)
     }
-
-    fn receive(&self, buffer: &mut [u8]) -> io::Result<(usize, Nanos)> {
-        let (place, room) = (buffer.as_mut_ptr().cast(), buffer.len());
-        let checked =
-            |length: isize| usize::try_from(length).map_err(|_| io::Error::last_os_error());
-        if !self.timestamps {
-            // SAFETY: the buffer has that much room.
-            let length = checked(unsafe { libc::recv(self.fd(), place, room, 0) })?;
-            return Ok((length, clock::now()));
-        }
-        let mut part = libc::iovec {
-            iov_base: place,
-            iov_len: room,
-        };
-        let mut control = [0u64; 8];
-        // SAFETY: the message points at live buffers with their true sizes, and a control message
-        // is read only after its type is checked.
-        unsafe {
-            let mut message: libc::msghdr = std::mem::zeroed();
-            message.msg_iov = &mut part;
-            message.msg_iovlen = 1;
-            message.msg_control = control.as_mut_ptr().cast();
-            message.msg_controllen = size_of_val(&control) as _;
-            let length = checked(libc::recvmsg(self.fd(), &mut message, 0))?;
-            let header = libc::CMSG_FIRSTHDR(&message);
-            if header.is_null() || (*header).cmsg_type != libc::SCM_TIMESTAMPNS {
-                return Ok((length, clock::now()));
-            }
-            let stamp = libc::CMSG_DATA(header)
-                .cast::<libc::timespec>()
-                .read_unaligned();
-            Ok((
-                length,
-                clock::from_unix(clock::from_timespec(stamp)).min(clock::now()),
-            ))
-        }
-    }
 }
 
 impl Drop for Transport {
@@ -195,6 +158,47 @@ impl Drop for Transport {
     }
 }
 
+/// One read, and when its bytes arrived.
+pub(super) fn receive(
+    fd: RawFd,
+    timestamps: bool,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Nanos)> {
+    let (place, room) = (buffer.as_mut_ptr().cast(), buffer.len());
+    let checked = |length: isize| usize::try_from(length).map_err(|_| io::Error::last_os_error());
+    if !timestamps {
+        // SAFETY: the buffer has that much room.
+        let length = checked(unsafe { libc::recv(fd, place, room, 0) })?;
+        return Ok((length, clock::now()));
+    }
+    let mut part = libc::iovec {
+        iov_base: place,
+        iov_len: room,
+    };
+    let mut control = [0u64; 8];
+    // SAFETY: the message points at live buffers with their true sizes, and a control message
+    // is read only after its type is checked.
+    unsafe {
+        let mut message: libc::msghdr = std::mem::zeroed();
+        message.msg_iov = &mut part;
+        message.msg_iovlen = 1;
+        message.msg_control = control.as_mut_ptr().cast();
+        message.msg_controllen = size_of_val(&control) as _;
+        let length = checked(libc::recvmsg(fd, &mut message, 0))?;
+        let header = libc::CMSG_FIRSTHDR(&message);
+        if header.is_null() || (*header).cmsg_type != libc::SCM_TIMESTAMPNS {
+            return Ok((length, clock::now()));
+        }
+        let stamp = libc::CMSG_DATA(header)
+            .cast::<libc::timespec>()
+            .read_unaligned();
+        Ok((
+            length,
+            clock::from_unix(clock::from_timespec(stamp)).min(clock::now()),
+        ))
+    }
+}
+
 /// The kernel patches its own code whenever the first socket asks for timestamps or the last one
 /// closes. Holding this socket keeps that from happening in the middle of a run.
 pub fn keep_timestamps_on() -> Option<Socket> {
@@ -203,7 +207,7 @@ pub fn keep_timestamps_on() -> Option<Socket> {
         .filter(enable_timestamps)
 }
 
-fn enable_timestamps(socket: &Socket) -> bool {
+pub(super) fn enable_timestamps(socket: &Socket) -> bool {
     system::set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1).is_ok()
 }
 

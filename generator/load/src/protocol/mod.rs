@@ -2,13 +2,14 @@
 
 pub mod http1;
 pub mod http2;
+pub mod http3;
 mod request;
 mod search;
 
 pub use request::{Head, Message, Outgoing, Request};
 pub use search::{Needle, Search};
 
-use crate::clock::Nanos;
+use crate::clock::{NEVER, Nanos};
 use crate::config::units;
 
 /// The most that a reply's headers may take on the wire, with its interim replies and trailers.
@@ -92,6 +93,19 @@ pub trait Session<'a> {
         at: Nanos,
         out: &mut Vec<Outcome>,
     ) -> Option<Nanos>;
+
+    // The rest is for HTTP/3, whose session also does what the kernel does for TCP.
+
+    /// When `wake` is next due.
+    fn deadline(&mut self) -> Nanos {
+        NEVER
+    }
+    /// Runs the timers that are due. Fails, with the cause, once the connection is over.
+    fn wake(&mut self, _at: Nanos, _out: &mut Vec<Outcome>) -> Result<(), String> {
+        Ok(())
+    }
+    /// Makes the next output tell the server that the connection is over.
+    fn close(&mut self) {}
 }
 
 fn decimal(text: &[u8]) -> Option<u64> {

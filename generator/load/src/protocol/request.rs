@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Needle, http1, http2};
+use super::{Needle, http1, http2, http3};
 use crate::config::flags::Protocol;
 
 pub struct Message<'a> {
@@ -24,6 +24,7 @@ pub struct Message<'a> {
 pub enum Head {
     Http1(http1::Head),
     Http2(http2::Head),
+    Http3(http3::Head),
 }
 
 pub struct Request {
@@ -37,7 +38,8 @@ impl Request {
     pub fn encode(message: &Message, protocol: Protocol) -> Self {
         let head = match protocol {
             Protocol::Http1 => Head::Http1(http1::Head::encode(message)),
-            Protocol::Http2 | Protocol::Http3 => Head::Http2(http2::Head::encode(message)),
+            Protocol::Http2 => Head::Http2(http2::Head::encode(message)),
+            Protocol::Http3 => Head::Http3(http3::Head::encode(message)),
         };
         Self {
             head,

@@ -6,6 +6,7 @@ use crate::clock::{MICROSECOND, Nanos};
 use crate::config::flags::IdleStrategy;
 use crate::config::settings::Settings;
 use crate::config::units::show;
+use crate::net::link::{self, Traffic};
 
 /// The rate counts as missed when more than this share of the plan, and one request, went unsent.
 const UNSENT_SHARE: f64 = 0.01;
@@ -55,6 +56,7 @@ pub fn judge(settings: &Settings, side: usize, figures: &Figures) -> Vec<Problem
     }
     judge.failures();
     judge.slices();
+    judge.link();
     judge.problems
 }
 
@@ -183,6 +185,20 @@ impl Judge<'_> {
                 counts.timed_out, counts.unfinished
             );
             self.add("target_timeouts", Blame::Target, false, message);
+        }
+    }
+
+    fn link(&mut self) {
+        let traffic = Traffic {
+            sent: self.figures.counters[Counter::BytesSent],
+            received: self.figures.counters[Counter::BytesReceived],
+            duration: self.figures.duration,
+        };
+        let endpoints = self.settings.targets[self.side].endpoints.iter();
+        let paths = endpoints.map(|endpoint| (&endpoint.sources, &endpoint.addresses[0]));
+        let speed = self.settings.flags.sources.link_speed;
+        if let Some(message) = link::saturation(&traffic, speed, paths) {
+            self.add("link_saturated", Blame::Generator, false, message);
         }
     }
 

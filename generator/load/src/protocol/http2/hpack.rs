@@ -133,7 +133,7 @@ impl Decoder {
     }
 }
 
-fn read_integer(block: &mut &[u8], bits: u32) -> Option<usize> {
+pub(in crate::protocol) fn read_integer(block: &mut &[u8], bits: u32) -> Option<usize> {
     let full = (1 << bits) - 1;
     let mut value = usize::from(*block.split_off_first()?) & full;
     if value < full {
@@ -158,7 +158,7 @@ fn read_text<'a>(block: &mut &'a [u8]) -> Option<Text<'a>> {
     })
 }
 
-pub(super) fn write_integer(out: &mut Vec<u8>, kind: u8, bits: u32, value: usize) {
+pub(in crate::protocol) fn write_integer(out: &mut Vec<u8>, kind: u8, bits: u32, value: usize) {
     let full = (1 << bits) - 1;
     out.push(kind | value.min(full) as u8);
     if let Some(mut rest) = value.checked_sub(full) {
@@ -170,7 +170,7 @@ pub(super) fn write_integer(out: &mut Vec<u8>, kind: u8, bits: u32, value: usize
     }
 }
 
-pub(super) fn write_string(out: &mut Vec<u8>, text: &[u8]) {
+pub(in crate::protocol) fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     let coded = huffman(text);
     let (kind, bytes) = if coded.len() < text.len() {
         (0x80, &coded[..])
@@ -181,7 +181,7 @@ pub(super) fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn huffman(text: &[u8]) -> Vec<u8> {
+pub(in crate::protocol) fn huffman(text: &[u8]) -> Vec<u8> {
     let mut coded = Vec::new();
     httlib_huffman::encode(text, &mut coded).expect("every byte has a Huffman code");
     coded
