@@ -29,7 +29,7 @@ def _figures(latencies, seconds):
     }
 
 
-def load_of(*workers, host="local", load=0, seconds=1):
+def load_of(*workers, host="local", load=0, seconds=1, **more):
     """Each worker is its latencies in ns. They are spread evenly over the seconds."""
     latencies = np.hstack(workers)
     each_second = [
@@ -40,11 +40,11 @@ def load_of(*workers, host="local", load=0, seconds=1):
     stored = {"host": host, "load": load, "url": "http://10.1.2.3/", "seconds": each_second}
     if len(workers) > 1:
         stored["workers"] = [_figures(each, seconds) for each in workers]
-    return _figures(latencies, seconds) | stored
+    return _figures(latencies, seconds) | stored | {"kind": "requests", "latency": KIND} | more
 
 
 def trial_of(*loads, readings=(), **metrics):
-    latency = [load["histograms"][KIND] for load in loads]
+    latency = [load["histograms"][KIND] for load in loads if load["kind"] == "requests"]
     return Trial(metrics=metrics, latency=latency, utilisation=0.1, loads=loads, readings=readings)
 
 

@@ -109,7 +109,7 @@ class Replay(Section):
 
     file: InnerPath
     format: Literal["jsonl", "har", "log"] | None = None
-    speed: Annotated[Speed | None, BeforeValidator(_flat_out_as_none)] = 1
+    speed: Annotated[Speed | None, BeforeValidator(_flat_out_as_none)] = 1.0
     blob: Annotated[str, matching(r"[0-9a-f]{40,64}", "a hash")] | None = None
     """Git's name for the file's content, which is set when a run freezes its scenarios."""
 
