@@ -1,20 +1,182 @@
-//! The highest rate that meets a limit.
+//! The highest rate that meets stated limits, found by running the load at one rate after another.
 
-use crate::config::flags::Flags;
+mod limits;
+mod report;
+mod search;
+mod step;
+
+use std::io::{IsTerminal, Write, stderr};
+use std::thread;
+
+use clap::value_parser;
+
+use crate::clock;
+use crate::config::flags::{Flags, Format, Verbosity};
 use crate::config::settings::Settings;
+use crate::config::units::{self, Rate};
+use crate::connections;
 use crate::results::Results;
+use crate::results::validity::{Blame, Problem};
+use limits::Limits;
+use report::LimitedBy;
+use search::{Gap, Range, Trial};
+use step::Step;
+
+/// The most that --rps takes.
+const HIGHEST_RATE: f64 = 10e6;
+/// A step with fewer requests than this says nothing, so the search goes no lower.
+const FEWEST_REQUESTS: f64 = 10.0;
 
 #[derive(clap::Args, Clone, Debug)]
 #[group(skip)]
-pub struct Options {}
+pub struct Options {
+    /// Find the highest rate that meets these limits, such as 'p99<2ms,errors<0.1%'. It starts
+    /// at --rps, and --warmup and --duration are for each step
+    #[arg(long, value_name = "LIMITS", help_heading = "Capacity")]
+    #[arg(conflicts_with_all = ["versus", "stage", "no_duration", "termination_predicate"])]
+    pub capacity: Option<Limits>,
+    /// Try no rate above this
+    #[arg(long, value_name = "RPS", value_parser = ceiling)]
+    #[arg(requires = "capacity", help_heading = "Capacity")]
+    pub capacity_max: Option<f64>,
+    /// The most steps to take
+    #[arg(long, value_name = "N", default_value = "30", value_parser = value_parser!(u32).range(1..=1000))]
+    #[arg(requires = "capacity", help_heading = "Capacity")]
+    pub capacity_steps: u32,
+}
 
 impl Options {
     pub fn wanted(&self) -> bool {
-        false
+        self.capacity.is_some()
+    }
+}
+
+fn ceiling(text: &str) -> Result<f64, String> {
+    match units::rate(text) {
+        Ok(Rate::PerSecond(rate)) if rate > 0.0 => Ok(rate),
+        _ => Err("expected requests a second, such as 200 or 15k, up to 10 million".into()),
     }
 }
 
 /// Returns the step whose figures are printed.
-pub fn run(_: Flags) -> Result<(Settings, Results), String> {
-    Err("a search for capacity is not supported".into())
+pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
+    let limits = flags.capacity.capacity.clone();
+    let limits = limits.ok_or("--capacity needs limits")?;
+    let range = range(&flags)?;
+    // Errors are for the limits to judge.
+    flags.no_default_failure_predicates = true;
+    let mut settings = Settings::resolve(flags)?;
+    let flags = &settings.flags;
+    let most = flags.capacity.capacity_steps as usize;
+    let live = stderr().is_terminal() && flags.verbosity <= Verbosity::Info;
+    let tell = |line: &str| drop(live.then(|| writeln!(stderr(), "{line}")));
+
+    tell(report::HEADING);
+    let (mut steps, mut trials, mut runs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut cut_short = None;
+    while let Some(rate) = search::next(range, &trials).filter(|_| steps.len() < most) {
+        let results = measure(&mut settings, rate)?;
+        if results.interrupted || results.failure.is_some() {
+            cut_short = Some((rate, results));
+            break;
+        }
+        let step = Step::judge(rate, &limits, &results);
+        tell(&report::row(&step, settings.workers));
+        let met = step.met;
+        trials.push(Trial { rate, met });
+        steps.push(step);
+        runs.push(results);
+    }
+
+    let gap = search::estimate(&trials);
+    let limited_by = match search::next(range, &trials) {
+        Some(_) => LimitedBy::Steps,
+        None => blame(gap, &steps),
+    };
+    let stop = (cut_short.as_ref()).map(|(_, results)| (results.interrupted, results.failure));
+    let started = runs.first().map(|first| first.started);
+    let best = shown(gap, &steps).map(|index| (steps[index].rate, runs.swap_remove(index)));
+    let (rate, mut results) = best.or(cut_short).ok_or("no step was taken")?;
+    set_rate(&mut settings, rate);
+    (results.interrupted, results.failure) = stop.unwrap_or_default();
+    results.started = started.unwrap_or(results.started);
+    if gap.low.is_some() {
+        // The generator's lateness is inside the latency, and the limits were met all the same.
+        let late = |problem: &&mut Problem| matches!(problem.code, "late" | "cpu");
+        for problem in results.problems.iter_mut().filter(late) {
+            problem.invalidates = false;
+        }
+    }
+    if limited_by == LimitedBy::Generator {
+        results.problems.push(Problem {
+            code: "generator_bound",
+            blame: Blame::Generator,
+            invalidates: false,
+            side: 0,
+            message: "The generator gave out before the target, whose capacity may be higher; \
+                      raise --concurrency, or give it cores to itself."
+                .into(),
+        });
+    }
+    let section = report::section(&limits, gap.low, limited_by, &steps, settings.workers);
+    // The other formats have no place for it.
+    if !matches!(
+        settings.flags.output_format,
+        Format::Human | Format::Tailwatch
+    ) {
+        let _ = writeln!(stderr(), "{}", section.text[0]);
+    }
+    results.sides[0].sections.push(section);
+    Ok((settings, results))
+}
+
+fn range(flags: &Flags) -> Result<Range, String> {
+    let ceiling = flags.capacity.capacity_max.unwrap_or(HIGHEST_RATE);
+    let start = match flags.rps {
+        Rate::PerSecond(rate) if rate > 0.0 => rate.min(ceiling),
+        _ => return Err("--capacity starts at --rps, which must be a number above zero".into()),
+    };
+    Ok(Range {
+        floor: (FEWEST_REQUESTS / clock::seconds(flags.duration)).min(start),
+        start,
+        ceiling,
+    })
+}
+
+fn set_rate(settings: &mut Settings, rate: f64) {
+    settings.flags.rps = Rate::PerSecond(rate);
+    for stage in settings.plan.iter_mut().flat_map(|plan| &mut plan.stages) {
+        (stage.from, stage.to) = (rate, rate);
+    }
+}
+
+fn measure(settings: &mut Settings, rate: f64) -> Result<Results, String> {
+    set_rate(settings, rate);
+    // A run pins the thread that calls it, and threads started later would inherit that.
+    let ended = thread::scope(|scope| scope.spawn(|| connections::run(settings)).join());
+    ended.expect("a step panicked")
+}
+
+/// Who set the limit, by most of the steps that failed just above it.
+fn blame(gap: Gap, steps: &[Step]) -> LimitedBy {
+    let Some(high) = gap.high else {
+        return LimitedBy::Ceiling;
+    };
+    let mut failed: Vec<_> = (steps.iter())
+        .filter(|step| !step.met && step.rate >= high)
+        .collect();
+    failed.sort_by(|one, other| one.rate.total_cmp(&other.rate));
+    failed.truncate(3);
+    let ours = failed.iter().filter(|step| step.generator_gave_out).count();
+    if 2 * ours > failed.len() {
+        LimitedBy::Generator
+    } else {
+        LimitedBy::Target
+    }
+}
+
+/// The last step that passed at the capacity; with no capacity, the last to fail at the lowest rate.
+fn shown(gap: Gap, steps: &[Step]) -> Option<usize> {
+    let rate = gap.low.or(gap.high)?;
+    (steps.iter()).rposition(|step| step.rate == rate && step.met == gap.low.is_some())
 }

@@ -221,6 +221,9 @@ fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Re
     let tls_flags = [
         ("--sni", flags.sni.is_some()),
         ("--tls-version", flags.tls_version.is_some()),
+        ("--tls-cipher", flags.tls.tls_cipher.is_some()),
+        ("--tls-group", flags.tls.tls_group.is_some()),
+        ("--tls-resume", flags.tls.tls_resume),
         ("--tls-ca", flags.tls_ca.is_some()),
         ("--tls-cert", flags.tls_cert.is_some()),
     ];

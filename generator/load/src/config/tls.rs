@@ -1,34 +1,84 @@
 //! The TLS client's configuration.
 
+mod ciphers;
+mod sessions;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use rustls::client::Resumption;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    SupportedCipherSuite,
+};
 
-use super::flags::{Flags, TlsVersion};
+use super::flags::{Flags, TlsVersion, spelling};
+pub use ciphers::name as cipher_name;
+use sessions::Sessions;
 
 #[derive(clap::Args, Clone, Debug)]
 #[group(skip)]
-pub struct Options {}
+pub struct Options {
+    /// Offer only this cipher suite, by its IANA or OpenSSL name
+    #[arg(long, value_name = "NAME", value_parser = ciphers::find, help_heading = "TLS")]
+    pub tls_cipher: Option<SupportedCipherSuite>,
+    /// Offer only this group for the key exchange [default: all, X25519 first]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "TLS")]
+    pub tls_group: Option<Group>,
+    /// Resume earlier sessions [default: every handshake is a full one]
+    #[arg(long, help_heading = "TLS")]
+    pub tls_resume: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+pub enum Group {
+    #[value(name = "X25519")]
+    X25519,
+    #[value(name = "P-256", alias = "secp256r1", alias = "prime256v1")]
+    P256,
+    #[value(name = "P-384", alias = "secp384r1")]
+    P384,
+}
 
 pub fn config(flags: &Flags, http2: bool) -> Result<Arc<ClientConfig>, String> {
     // ring lacks post-quantum key exchange, but builds with nothing more than a C compiler.
     #[allow(deprecated)]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut provider = rustls::crypto::ring::default_provider();
+    // rustls would lead with P-384, which costs both ends many times what real clients' does.
+    provider.kx_groups = match flags.tls.tls_group {
+        None => vec![X25519, SECP256R1, SECP384R1],
+        Some(Group::X25519) => vec![X25519],
+        Some(Group::P256) => vec![SECP256R1],
+        Some(Group::P384) => vec![SECP384R1],
+    };
     let schemes = provider
         .signature_verification_algorithms
         .supported_schemes();
-    let versions = match flags.tls_version {
+    let mut versions = match flags.tls_version {
         Some(TlsVersion::Tls12) => vec![&TLS12],
         Some(TlsVersion::Tls13) => vec![&TLS13],
         None => vec![&TLS13, &TLS12],
     };
-    let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(&versions);
+    if let Some(suite) = flags.tls.tls_cipher {
+        if let Some(version) = flags.tls_version
+            && !versions.contains(&suite.version())
+        {
+            return Err(format!(
+                "--tls-cipher {} is not a suite of TLS {}",
+                cipher_name(suite),
+                spelling(version)
+            ));
+        }
+        provider.cipher_suites = vec![suite];
+        versions = vec![suite.version()];
+    }
+    let builder =
+        ClientConfig::builder_with_provider(Arc::new(provider)).with_protocol_versions(&versions);
     let builder = builder.map_err(|cause| cause.to_string())?;
     let builder = match &flags.tls_ca {
         Some(path) => {
@@ -59,8 +109,12 @@ pub fn config(flags: &Flags, http2: bool) -> Result<Arc<ClientConfig>, String> {
     } else {
         b"http/1.1".to_vec()
     }];
-    // Every handshake is a full one, so that handshake times are of one kind.
-    config.resumption = Resumption::disabled();
+    // Off unless asked for, so that handshake times are of one kind.
+    config.resumption = if flags.tls.tls_resume {
+        Resumption::store(Arc::new(Sessions::default()))
+    } else {
+        Resumption::disabled()
+    };
     Ok(Arc::new(config))
 }
 

@@ -6,7 +6,7 @@ mod hlog;
 mod human;
 mod nighthawk;
 mod statistic;
-mod tailwatch;
+pub mod tailwatch;
 mod yaml;
 
 use crate::config::flags::Format;
