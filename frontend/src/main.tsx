@@ -32,7 +32,8 @@ import "./styles/parts.css";
 import "./styles/charts.css";
 
 // A link that leads straight to a chart need not wait for the session and the project.
-if (/^\/(projects\/[^/]+\/trends|(findings|comparisons)\/\d+)$/.test(location.pathname)) {
+// A trend is drawn without Plotly first, which loading it would only hold up.
+if (/^\/(findings|comparisons)\/\d+$/.test(location.pathname)) {
   queryClient.query(PLOTLY).catch(noop); // The chart itself reports a failure.
 }
 

@@ -22,13 +22,17 @@ ROUTES = {
 }
 PAGES = {"The last 100 commits": "", "All commits": "?commits=all"}
 # From the start of the navigation until the frame after the line and every sparkline are there.
+# The line is drawn first as a still, and then by Plotly, which brings hover and zoom.
 NOTE_WHEN_DRAWN = """
-new MutationObserver((_, observer) => {
-  const line = document.querySelector(".scatterlayer .js-line");
-  if (!line || document.querySelectorAll(".sparkline").length < 50) return;
-  observer.disconnect();
-  requestAnimationFrame(() => setTimeout(() => (window.drawnAt = performance.now())));
-}).observe(document, { childList: true, subtree: true });
+const LINES = { drawnAt: ".still > svg > path + path", liveAt: ".scatterlayer .js-line" };
+for (const [moment, line] of Object.entries(LINES)) {
+  new MutationObserver((_, observer) => {
+    const found = document.querySelector(`${line}, ${LINES.liveAt}`);
+    if (!found || document.querySelectorAll(".sparkline").length < 50) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => (window[moment] = performance.now())));
+  }).observe(document, { childList: true, subtree: true });
+}
 """
 
 
@@ -56,12 +60,14 @@ def page_times(browser, up, session):
             page = browser.new_page(base_url=up.url, storage_state=session, **DESKTOP)
             page.add_init_script(NOTE_WHEN_DRAWN)
             page.goto(f"/projects/long/trends{query}", wait_until="commit")
-            while not (drawn := page.evaluate("window.drawnAt")):
+            while not page.evaluate("window.liveAt"):
                 assert page.evaluate("performance.now()") < 60_000, "The page was never drawn."
                 time.sleep(0.25)
-            times.append(drawn)
+            times.append(page.evaluate("[drawnAt, liveAt]"))
             page.close()
-        yield name, f"{statistics.median(times):.0f}", f"{max(times):.0f}"
+        drawn, live = zip(*times, strict=True)
+        figures = statistics.median(drawn), max(drawn), statistics.median(live)
+        yield name, *(f"{each:.0f}" for each in figures)
 
 
 def main(commits=10_000):
@@ -78,7 +84,12 @@ def main(commits=10_000):
             script_bytes, session = first.script_bytes(), first.page.context.storage_state()
             first.page.close()
             print()
-            heading = ("Trends page drawn, ms. Bar: under 1,500", "Median", "Slowest")
+            heading = (
+                "Trends page drawn, ms. Bar: under 1,500",
+                "Median",
+                "Slowest",
+                "Interactive",
+            )
             table(heading, *page_times(browser, up, session))
         print(
             f"\nThe first page's JavaScript, as sent: {script_bytes / 1e3:.0f} kB. Bar: under 200."

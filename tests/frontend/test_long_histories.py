@@ -4,12 +4,14 @@ import re
 from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from support.projects import api
 from support.services import wait_until, write_history
 
 TITLE = "p50 latency in steady"
+BOX = "each => ((b) => [b.left, b.top, b.right, b.bottom])(each.getBoundingClientRect())"
 
 
 def test_a_long_trend_is_thinned_and_zooming_brings_every_point_back(visit, enter, long_project):
@@ -40,6 +42,24 @@ def test_a_long_trend_is_thinned_and_zooming_brings_every_point_back(visit, ente
     assert len(download.value.path().read_text().splitlines()) == len(depths) + 1
     page.go_back()
     expect(visit.card(TITLE)).to_contain_text("1,200 points, thinned")
+
+
+def test_a_trend_is_shown_before_plotly_comes_and_does_not_move(visit, enter, long_project):
+    page, held = enter("/"), []
+    page.route("**/plotly*.js", lambda route: held.append(route))
+    page.goto(f"{long_project}/trends?commits=all")
+    still = visit.card(TITLE).locator(".still")
+    expect(still).to_contain_text("new machine")
+    before = still.locator("> svg > path[stroke-width='2.25']").evaluate(BOX)
+
+    wait_until(lambda: page.title() and held)
+    held[0].continue_()
+
+    expect(still).to_have_count(0)
+    after = visit.card(TITLE).locator(".scatterlayer .js-line").nth(1).evaluate(BOX)
+    assert before == pytest.approx(after, abs=2)
+    fetched = "performance.getEntriesByType('resource').filter(e => e.name.endsWith('/trends'))"
+    assert page.evaluate(f"{fetched}[0].initiatorType") != "fetch"
 
 
 def test_two_points_of_the_chart_are_picked(visit, enter, long_project):

@@ -59,7 +59,7 @@ class Visit:
 
     def settle(self):
         expect(self.page.get_by_role("heading", level=1)).to_be_visible()
-        expect(self.page.locator(".skeleton")).to_have_count(0)
+        expect(self.page.locator(".skeleton, [aria-busy=true]")).to_have_count(0)
 
     def script_bytes(self):
         """Of the scripts that this page has fetched, compressed as they were sent."""

@@ -1,9 +1,10 @@
 import { queryOptions, useQuery } from "@tanstack/react-query";
 import type { PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent } from "plotly.js";
-import { useEffect, useEffectEvent, useRef } from "react";
+import { useEffect, useEffectEvent, useRef, useState } from "react";
 
 import { useTheme } from "../theme";
 import { DARK, type Figure, LIGHT, type Palette } from "./figure";
+import { StillChart } from "./StillChart";
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false } as const;
 
@@ -28,14 +29,17 @@ interface Props {
   figure: Figure;
   label: string;
   size?: "low" | "tall";
+  /** The figure states its margins, ranges and ticks, so it can be shown before Plotly comes. */
+  laidOut?: boolean;
   /** Gets the `customdata` of the point that was clicked. */
   onPick?: (id: number, withShift: boolean) => void;
   onZoom?: (from: number, to: number) => void;
 }
 
-export function Chart({ figure, label, size, onPick, onZoom }: Props) {
+export function Chart({ figure, label, size, laidOut, onPick, onZoom }: Props) {
   const { data: plotly, isError } = usePlotly();
   const ref = useRef<HTMLDivElement>(null);
+  const [still, setStill] = useState(laidOut && !plotly);
 
   const click = useEffectEvent(({ points, event }: PlotMouseEvent) => {
     const id = points[0]?.customdata;
@@ -51,7 +55,7 @@ export function Chart({ figure, label, size, onPick, onZoom }: Props) {
     if (!plotly || !element) return;
     // Plotly writes into what it is given.
     const { data, layout } = structuredClone(figure);
-    void plotly.react(element, data, layout, CONFIG);
+    void plotly.react(element, data, layout, CONFIG).then(() => setStill(false));
     const plot = element as unknown as PlotlyHTMLElement;
     plot.removeAllListeners("plotly_click");
     plot.removeAllListeners("plotly_relayout");
@@ -76,12 +80,18 @@ export function Chart({ figure, label, size, onPick, onZoom }: Props) {
 
   const classes = `chart ${size ?? ""}`;
   if (isError) return <p role="alert">The chart could not be loaded. Reload the page.</p>;
-  if (!plotly) {
+  if (!plotly && !still) {
     return <div className={`${classes} skeleton`} role="status" aria-label="Loading a chart" />;
   }
   return (
-    <div className={onPick ? `${classes} pickable` : classes} role="img" aria-label={label}>
+    <div
+      className={onPick ? `${classes} pickable` : classes}
+      role="img"
+      aria-label={label}
+      aria-busy={still}
+    >
       <div ref={ref} />
+      {still && <StillChart figure={figure} />}
     </div>
   );
 }

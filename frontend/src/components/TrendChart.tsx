@@ -58,6 +58,7 @@ export function TrendChart({ trend, view, main, picking, onZoom }: Props) {
   return (
     <>
       <Chart
+        laidOut
         {...{ figure, onZoom }}
         label={`${titleOf(trend)}, along the commits`}
         size={main ? "tall" : undefined}
