@@ -2,6 +2,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 
 import { api, bodyOf } from "./client";
 import { following, LIVE_MS } from "./polling";
+import { wasAbandoned } from "./runs";
 
 // Merging histograms takes the server's CPU, which a local fleet is measuring on.
 const HISTOGRAMS_MS = 10_000;
@@ -20,7 +21,8 @@ export function useComparison(id: number) {
   return useQuery({
     queryKey: ["comparison", id],
     queryFn: () => bodyOf(api.GET("/api/v1/comparisons/{comparison_id}", { params })),
-    refetchInterval: ({ state }) => (state.data && !state.data.result ? LIVE_MS : false),
+    refetchInterval: ({ state: { data } }) =>
+      data && !data.result && !wasAbandoned(data.run_id) ? LIVE_MS : false,
   });
 }
 

@@ -2,12 +2,19 @@ import { useQuery, useQueryClient } from "@tanstack/react-query";
 
 import { api, bodyOf, withDefaults } from "./client";
 import { following, LIVE_MS } from "./polling";
+import { queryClient } from "./session";
 import type { Log, NewRun, QueryOf, RunBrief } from "./types";
 
 const LOG_MS = 1000;
 
 export function isActive(run: RunBrief): boolean {
   return !["finished", "failed", "cancelled"].includes(run.state);
+}
+
+/** As far as the page has seen. */
+export function wasAbandoned(id: number): boolean {
+  const state = queryClient.getQueryData<RunBrief>(["run", id])?.state;
+  return state === "failed" || state === "cancelled";
 }
 
 export function useRuns(

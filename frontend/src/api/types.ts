@@ -8,6 +8,7 @@ export type QueryOf<Path extends keyof paths> = paths[Path]["get"] extends {
   ? NonNullable<Query>
   : never;
 
+export type CapacitySearch = Schemas["CapacitySearch"];
 export type Channel = Schemas["ChannelOut"];
 export type ChartPoint = Schemas["ChartPoint"];
 export type Commit = Schemas["CommitOut"];
@@ -23,6 +24,7 @@ export type Fleet = Schemas["FleetOut"];
 export type FleetActivity = Schemas["FleetActivity"];
 export type FleetCheck = Schemas["CheckOut"];
 export type HistoryEntry = Schemas["HistoryOut"];
+export type IdleFigures = Schemas["IdleFigures"];
 export type Lease = Schemas["LeaseOut"];
 export type LiveLease = Schemas["LiveLease"];
 export type Log = Schemas["Log"];
@@ -43,6 +45,7 @@ export type ScenarioRounds = Schemas["ScenarioRounds"];
 export type ScenarioTrials = Schemas["ScenarioTrials"];
 export type Share = Schemas["Share"];
 export type SpecCheck = Schemas["SpecCheck"];
+export type SubjectFigures = Schemas["SubjectFigures"];
 export type Token = Schemas["TokenOut"];
 export type Trend = Schemas["TrendChart"];
 export type TrendSummary = Schemas["TrendSummary"];

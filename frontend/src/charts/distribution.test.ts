@@ -13,11 +13,7 @@ const head = {
 };
 
 const draw = (distributions: ScenarioTrials["distributions"]) =>
-  distributionFigure(
-    { scenario: "s", pairing: "sliced", rounds: [], hosts: [], distributions },
-    NAMES,
-    LIGHT,
-  );
+  distributionFigure({ distributions }, NAMES, LIGHT);
 
 test("gives each further nine the same width, out to the longer tail", () => {
   const { data, layout } = draw({ base, head });

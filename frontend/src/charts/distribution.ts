@@ -70,7 +70,7 @@ export function percentileFigure(curves: Curve[], palette: Palette): Figure {
 }
 
 export function distributionFigure(
-  { distributions }: ScenarioTrials,
+  { distributions }: Pick<ScenarioTrials, "distributions">,
   names: SideNames,
   palette: Palette,
 ): Figure {

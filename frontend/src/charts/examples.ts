@@ -1,9 +1,14 @@
 /** Small inputs for the charts' tests. */
 
-import type { ChartPoint, Commit } from "../api/types";
+import type { ChartPoint, Commit, ScenarioDetails } from "../api/types";
 import type { Figure, Trace } from "./figure";
 
 export const NAMES = { base: "Base", head: "Head" };
+
+export const EMPTY_SIDE: ScenarioDetails["sides"][string] = {
+  ...{ timeline: {}, shares: {}, counts: {}, counters: {} },
+  ...{ subjects: [], idle: null, capacity: [], traces: null },
+};
 
 export function commit(sha: string, subject = "A change"): Commit {
   return { sha, subject, author_name: "Test", committed_at: "2026-01-02T03:04:05Z" };

@@ -41,6 +41,20 @@ export const SIDES = ["base", "head"] as const;
 export type Side = (typeof SIDES)[number];
 export type SideNames = Record<Side, string>;
 
+export const SIDE_LABELS: SideNames = { base: "Base", head: "Head" };
+
+/** The sides that have a part, with that part. */
+export function sidesWith<Whole, Part>(
+  sides: Record<string, Whole>,
+  partOf: (side: Whole) => Part | null | undefined,
+): [Side, Part][] {
+  return SIDES.flatMap((side): [Side, Part][] => {
+    const whole = sides[side];
+    const part = whole && partOf(whole);
+    return part ? [[side, part]] : [];
+  });
+}
+
 export function sideNames(base: string | undefined, head: string): SideNames {
   return { base: `Base, ${shortSha(base ?? "")}`, head: `Head, ${shortSha(head)}` };
 }

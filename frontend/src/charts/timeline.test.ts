@@ -1,15 +1,13 @@
 import { expect, test } from "vitest";
 
 import type { Course } from "../api/types";
-import { NAMES, traceNamed } from "./examples";
+import { EMPTY_SIDE, NAMES, traceNamed } from "./examples";
 import { LIGHT } from "./figure";
 import { quantitiesIn, timelineFigure } from "./timeline";
 
 const side = (timeline: Record<string, Course>) => ({
+  ...EMPTY_SIDE,
   timeline,
-  shares: {},
-  counts: {},
-  counters: {},
 });
 const course = (values: number[], rounds: number[]) => ({
   seconds: values.map((_, index) => index + 0.5),

@@ -83,3 +83,9 @@ test("hovering gives the commit, whose subject stays text", () => {
   expect(hover).toContain("37 µs");
   expect(hover).toContain("+8.3%");
 });
+
+test("a running service's points are labelled by time, since their ids mean nothing", () => {
+  const figure = draw([point(1, 5, { author_name: "", subject: "v7" })]);
+  expect(figure.layout.xaxis?.ticktext?.[0]).toMatch(/<br>\d+:\d\d/);
+  expect(traceNamed(figure, "As measured")?.hovertext?.[0]).toMatch(/^v7<br>(?!c1)/);
+});

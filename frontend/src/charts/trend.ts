@@ -2,7 +2,7 @@ import type { LayoutAxis } from "plotly.js";
 
 import type { ChartPoint, Mark, Trend, Unit } from "../api/types";
 import { metricNamed, PAIRINGS } from "../format/metrics";
-import { formatDate, formatTime } from "../format/time";
+import { formatClock, formatDate, formatTime } from "../format/time";
 import { formatChange, formatInterval, formatValue, shortSha } from "../format/units";
 import { fittingAxis } from "./axes";
 import { type Figure, layoutWith, type Palette, plain, type Trace } from "./figure";
@@ -24,12 +24,22 @@ const MAX_SUBJECT = 48;
 // Beyond this, markers and error bars run together, and a line in a band reads better.
 const CROWDED = 80;
 
+/** A running service's points have no author, and ids that mean nothing to a reader. */
+const isCommit = (point: ChartPoint) => point.author_name !== "";
+
+function tickOf(point: ChartPoint, span: number): string {
+  const date = formatDate(point.committed_at, span);
+  if (isCommit(point)) return `${plain(point.sha.slice(0, 7))}<br>${date}`;
+  return `${date}<br>${formatClock(point.committed_at)}`;
+}
+
 function describe(point: ChartPoint, marks: Mark[], unit: Unit): string {
   const interval = formatInterval(point.low, point.high, (bound) => formatValue(bound, unit));
+  const by = isCommit(point) ? `${shortSha(point.sha)}, ${cut(point.author_name, 24)}, ` : "";
   const verdict = point.verdict ? `, ${point.verdict}` : "";
   return [
     cut(point.subject, MAX_SUBJECT),
-    `${shortSha(point.sha)}, ${cut(point.author_name, 24)}, ${formatTime(point.committed_at)}`,
+    by + formatTime(point.committed_at),
     `As measured: ${formatValue(point.value, unit)} (${interval})`,
     point.change !== null && `Against its base: ${formatChange(point.change, unit)}${verdict}`,
     `Drift removed: ${formatValue(point.level, unit)}`,
@@ -110,9 +120,7 @@ function commitAxis(points: ChartPoint[], { labels, zoomable }: TrendOptions): P
   return {
     range: [first.depth - margin, last.depth + margin],
     tickvals: named.map(({ depth }) => depth),
-    ticktext: named.map(
-      (p) => `${plain(p.sha.slice(0, 7))}<br>${formatDate(p.committed_at, time)}`,
-    ),
+    ticktext: named.map((point) => tickOf(point, time)),
     ...{ tickangle: 0, showgrid: false, fixedrange: !zoomable },
     ...{ ticks: "outside", ticklen: 4, tickcolor: "transparent" },
   };

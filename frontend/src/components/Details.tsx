@@ -1,7 +1,7 @@
 /** What the generator counted, and how far a scenario's rounds can be trusted. */
 
 import type { ScenarioDetails } from "../api/types";
-import { SIDES } from "../charts/figure";
+import { SIDE_LABELS, SIDES } from "../charts/figure";
 import { counterRows } from "../format/counters";
 import { counted, formatShare } from "../format/units";
 import { Badge } from "./badges";
@@ -15,10 +15,7 @@ export function CountersCard({ sides }: Pick<ScenarioDetails, "sides">) {
   if (!rows.length) return null;
   return (
     <Card title="Counters" note="Over all rounds. Those that stayed at zero are left out.">
-      <Table
-        label="Counters"
-        columns={["Counter", ...present.map((side) => (side === "base" ? "Base" : "Head"))]}
-      >
+      <Table label="Counters" columns={["Counter", ...present.map((side) => SIDE_LABELS[side])]}>
         {rows.map(({ name, label, values }) => (
           <tr key={name}>
             <th scope="row" className="wraps" title={name}>

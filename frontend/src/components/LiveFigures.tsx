@@ -6,7 +6,7 @@ import { Stat } from "./layout";
 import { useSideNames } from "./results";
 import { RoundsCard } from "./RoundsCard";
 
-const SHOWN = ["p50", "p99", "throughput", "error_rate"];
+const SHOWN = ["capacity", "p50", "p99", "throughput", "error_rate", "handshakes", "idle_held"];
 
 /** The scenario that is being measured, round by round. */
 export function LiveFigures({ comparison }: { comparison: ComparisonBrief }) {

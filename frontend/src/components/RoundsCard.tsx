@@ -5,7 +5,7 @@ import type { ScenarioRounds } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import type { SideNames } from "../charts/figure";
 import { pairsOf, roundsFigure } from "../charts/rounds";
-import { METRIC_NAMES, metricNamed } from "../format/metrics";
+import { inOrder, metricNamed } from "../format/metrics";
 import { formatChange, formatValue } from "../format/units";
 import { Disclosure, Select } from "./controls";
 import { Card, Table } from "./layout";
@@ -18,10 +18,12 @@ interface Props {
 }
 
 export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
-  const measured = [...new Set([...watched, ...METRIC_NAMES])].filter((name) =>
-    rounds.some(({ metrics }) => Object.values(metrics).some((side) => name in side)),
+  const measured = useMemo(
+    () => inOrder(rounds.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys))),
+    [rounds],
   );
-  const [metric = "p50", choose] = useChoice("metric", measured, String);
+  const offered = [...new Set([...watched.filter((name) => measured.includes(name)), ...measured])];
+  const [metric = "p50", choose] = useChoice("metric", offered, String);
   const { label, unit } = metricNamed(metric);
   const palette = usePalette();
   const pairs = useMemo(() => pairsOf(rounds, metric), [rounds, metric]);
@@ -38,7 +40,7 @@ export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
         <Select
           label="Metric"
           value={metric}
-          options={measured.map((name) => [name, metricNamed(name).label])}
+          options={offered.map((name) => [name, metricNamed(name).label])}
           onChange={choose}
         />
       }

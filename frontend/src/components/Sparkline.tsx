@@ -20,9 +20,9 @@ export function Sparkline({ values, alarming }: { values: number[]; alarming: bo
 }
 
 /** How far the level moved along the sparkline. */
-export function Moved({ trend: { change, unit, open_findings } }: { trend: TrendSummary }) {
+export function Moved({ trend }: { trend: TrendSummary }) {
+  const { change, unit, open_findings, higher_is_better } = trend;
   if (change === null) return <span />;
-  return (
-    <span className={open_findings ? "moved bad" : "moved"}>{formatChange(change, unit)}</span>
-  );
+  const alarming = open_findings > 0 && change < 0 === higher_is_better;
+  return <span className={alarming ? "moved bad" : "moved"}>{formatChange(change, unit)}</span>;
 }

@@ -1,7 +1,7 @@
 import { Link } from "react-router";
 
 import type { TrendSummary } from "../api/types";
-import { keyOf, titleOf } from "../format/metrics";
+import { keyOf, subjectOf, titleOf } from "../format/metrics";
 import { formatValue } from "../format/units";
 import { Badge } from "./badges";
 import { Moved, Sparkline } from "./Sparkline";
@@ -17,7 +17,15 @@ interface Props {
 }
 
 // Between them they say the most, so they go before a metric's near relations.
-const TELLING = ["p50", "p99", "throughput", "cpu_per_request", "rss", "error_rate"];
+const TELLING = [
+  ...["p50", "p99", "throughput", "cpu_per_request", "rss", "error_rate"],
+  ...["handshakes", "rss_per_connection", "capacity"],
+];
+
+/** A mix has a dozen metrics for each request, which would bury the rest. */
+export function deservesTile({ metric, watched, open_findings }: TrendSummary): boolean {
+  return watched || open_findings > 0 || !subjectOf(metric);
+}
 
 /** Those with findings come first, and then the watched. */
 export function byConcern(trends: TrendSummary[]): TrendSummary[] {

@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 
+import { EMPTY_SIDE } from "../charts/examples";
 import { counterRows } from "./counters";
 
 test("counters are named in words, and those at zero or that repeat another are left out", () => {
   const side = (counters: Record<string, number>) => ({
-    ...{ timeline: {}, shares: {}, counters },
+    ...EMPTY_SIDE,
+    counters,
     counts: { sent: 12_000, completed: 12_000, unsent: 0 },
   });
   const sides = {

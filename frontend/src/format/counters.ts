@@ -13,11 +13,13 @@ const LABELS = new Map([
   ["timed_out", "Timed out"],
   ["unfinished", "Unanswered at the end"],
   ...[1, 2, 3, 4, 5].map((digit) => [`benchmark.http_${digit}xx`, `${digit}xx replies`] as const),
+  ["benchmark.check_failed", "Replies that failed a check"],
   ["upstream_cx_total", "Connections opened"],
   ["upstream_cx_destroy_remote", "Connections closed by the target"],
   ["benchmark.pool_connection_failure", "Connections that failed"],
   ["benchmark.stream_resets", "Streams reset"],
   ["ssl.handshake", "TLS handshakes"],
+  ["ssl.session_reused", "TLS sessions resumed"],
   ["upstream_rq_pending_total", "Waited for a connection"],
   ["upstream_cx_overflow", "Found every connection busy"],
   ["upstream_cx_tx_bytes_total", "Bytes sent"],
@@ -26,7 +28,7 @@ const LABELS = new Map([
 // Each of these only repeats another.
 const REPEATS = [
   ...["completed", "upstream_rq_total", "upstream_rq_timeout"],
-  ...["upstream_cx_http1_total", "upstream_cx_http2_total"],
+  ...["upstream_cx_http1_total", "upstream_cx_http2_total", "upstream_cx_http3_total"],
 ];
 
 export interface CounterRow {

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 
 import { commit } from "../charts/examples";
 import { commandFor } from "./command";
+import { inOrder, metricNamed } from "./metrics";
 import { formatAge, formatTime } from "./time";
 import { formatChange, formatInterval, formatValue } from "./units";
 
@@ -12,10 +13,17 @@ test.each([
   [0, "ns", "0 ns"],
   [15_000, "1/s", "15k req/s"],
   [12_340_000, "bytes", "12.3 MB"],
+  [12_340_000, "bytes/s", "12.3 MB/s"],
   [0.00125, "fraction", "0.125%"],
   [null, "count", "none"],
 ] as const)("%s %s reads %s", (value, unit, text) => {
   expect(formatValue(value, unit)).toBe(text);
+});
+
+test("a request's metric takes the plain one's unit, and comes after the whole scenario's", () => {
+  expect(metricNamed("cart.p99")).toMatchObject({ label: "p99 latency of cart", unit: "ns" });
+  const names = ["cart.mean", "rss", "cart.p50", "add.p99", "p50", "rss"];
+  expect(inOrder(names)).toEqual(["p50", "rss", "add.p99", "cart.p50", "cart.mean"]);
 });
 
 test.each([

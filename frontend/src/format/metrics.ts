@@ -10,15 +10,30 @@ export interface Metric {
 
 const METRICS = new Map(Object.entries(catalogue as Record<string, Metric>));
 
-export const METRIC_NAMES = [...METRICS.keys()];
-
 export const PAIRINGS: Record<Pairing, string> = {
   sliced: "sliced rounds",
   sequential: "whole trials",
 };
 
+/** `checkout.p99` is the p99 of the load or request `checkout`. A whole scenario's have none. */
+export function subjectOf(name: string): string {
+  return name.slice(0, Math.max(0, name.lastIndexOf(".")));
+}
+
 export function metricNamed(name: string): Metric {
-  return METRICS.get(name) ?? { label: name, unit: "count", higherIsBetter: false };
+  const subject = subjectOf(name);
+  const metric = METRICS.get(subject ? name.slice(subject.length + 1) : name);
+  if (!metric) return { label: name, unit: "count", higherIsBetter: false };
+  return subject ? { ...metric, label: `${metric.label} of ${subject}` } : metric;
+}
+
+/** Each once: the whole scenario's first, and then each subject's. */
+export function inOrder(names: string[]): string[] {
+  const plain = [...METRICS.keys()];
+  const rank = (name: string) => plain.indexOf(name.slice(name.lastIndexOf(".") + 1));
+  return [...new Set(names)].sort(
+    (a, b) => subjectOf(a).localeCompare(subjectOf(b)) || rank(a) - rank(b),
+  );
 }
 
 export function keyOf(each: { scenario: string; metric: string }): string {

@@ -1,6 +1,7 @@
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 const ABSOLUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const MONTH = new Intl.DateTimeFormat(undefined, { month: "short", year: "numeric" });
 
 const MINUTE = 60_000;
@@ -10,6 +11,10 @@ export const DAY = 24 * HOUR;
 /** In the viewer's time zone. */
 export function formatTime(time: string): string {
   return ABSOLUTE.format(new Date(time));
+}
+
+export function formatClock(time: string): string {
+  return CLOCK.format(new Date(time));
 }
 
 /** For an axis that covers `span` milliseconds. */

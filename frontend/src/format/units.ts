@@ -12,6 +12,8 @@ const STEPS: Record<Scale, Steps> = {
   ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [60e9, " min"], [3600e9, " h"]],
   bytes: [[1, " B"], [1e3, " kB"], [1e6, " MB"], [1e9, " GB"], [1e12, " TB"]],
   "1/s": [[1, " req/s"], [1e3, "k req/s"], [1e6, "M req/s"]],
+  "handshakes/s": [[1, " handshakes/s"], [1e3, "k handshakes/s"], [1e6, "M handshakes/s"]],
+  "bytes/s": [[1, " B/s"], [1e3, " kB/s"], [1e6, " MB/s"], [1e9, " GB/s"]],
   count: [[1, ""], [1e3, "k"], [1e6, "M"]],
   fraction: [[0.01, "%"]],
   cores: [[1, " cores"]],

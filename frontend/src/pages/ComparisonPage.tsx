@@ -1,3 +1,5 @@
+import type { ReactNode } from "react";
+
 import { useChoice, useId, withChanges } from "../address";
 import { useComparison, useDetails, useTrials } from "../api/comparisons";
 import { isActive, useRun } from "../api/runs";
@@ -5,19 +7,23 @@ import type { Comparison, ComparisonResult, ScenarioTrials } from "../api/types"
 import { usePlotly } from "../charts/Chart";
 import { SIDES } from "../charts/figure";
 import { Badge, VerdictBadge } from "../components/badges";
-import { Downloads, Select } from "../components/controls";
+import { CapacityCard } from "../components/CapacityCard";
+import { Disclosure, Downloads, Select } from "../components/controls";
 import { CountersCard, ValidityCard } from "../components/Details";
 import { DistributionChart } from "../components/DistributionChart";
+import { IdleCard } from "../components/IdleCard";
 import { Card, Facts, PageHeader } from "../components/layout";
 import { MeasuredValues, UnwatchedMetrics, WatchedCard } from "../components/metrics";
 import { LeaseFacts, Problems, ReproduceCard, useSideNames } from "../components/results";
 import { RoundsCard } from "../components/RoundsCard";
 import { SharesCard } from "../components/SharesCard";
 import { Empty, Loaded, Notice } from "../components/states";
+import { SubjectsCard } from "../components/SubjectsCard";
 import { CommitLine } from "../components/text";
 import { TimelineCard } from "../components/TimelineCard";
+import { TracesCard } from "../components/TracesCard";
 import { commandFor } from "../format/command";
-import { PAIRINGS } from "../format/metrics";
+import { PAIRINGS, subjectOf } from "../format/metrics";
 import { counted, formatSeconds } from "../format/units";
 
 export function ComparisonPage() {
@@ -118,23 +124,35 @@ interface ScenarioProps {
 function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
   const names = useSideNames(comparison);
   const query = useDetails(comparison.id, trials.scenario, live);
+  const measured = trials.rounds.at(-1)?.metrics.head ?? {};
+  const timed = "throughput" in measured ? "request" : "handshakes" in measured && "handshake";
+  const [details] = query.data ?? [];
+  const which = "capacity" in measured ? "the best step of " : "";
   return (
     <>
+      {details && <CapacityCard {...{ details, names }} />}
       <div className="columns">
-        <Card
-          title={`Latency in ${trials.scenario}`}
-          note={`Every request of ${counted(trials.rounds.length, "round")}, on log axes.`}
-        >
-          <DistributionChart trials={trials} names={names} />
-        </Card>
+        {timed ? (
+          <Card
+            title={`Latency in ${trials.scenario}`}
+            note={`Every ${timed} of ${which}${counted(trials.rounds.length, "round")}, on log axes.`}
+          >
+            <DistributionChart trials={trials} names={names} />
+          </Card>
+        ) : (
+          details && <IdleCard sides={details.sides} />
+        )}
         <RoundsCard {...{ trials, names, watched }} />
       </div>
       <Loaded query={query}>
-        {([details]) =>
+        {() =>
           details && (
             <>
+              <SubjectsCard sides={details.sides} names={names} />
+              {timed && <IdleCard sides={details.sides} />}
               <TimelineCard sides={details.sides} names={names} />
               <SharesCard sides={details.sides} />
+              <TracesCard sides={details.sides} />
               <div className="columns ragged">
                 <CountersCard sides={details.sides} />
                 <ValidityCard details={details} method={methodOf(comparison, trials)} />
@@ -170,15 +188,33 @@ function OtherMetrics({ result, scenario }: { result: ComparisonResult; scenario
         title="Unwatched metrics"
         note="Estimates with no verdict. Among this many, an interval may miss zero by chance."
       >
-        <UnwatchedMetrics metrics={unwatched} />
+        <WholeFirst all={unwatched}>{(some) => <UnwatchedMetrics metrics={some} />}</WholeFirst>
       </Card>
     );
   }
   if (!values.length) return null;
   return (
     <Card title="As measured">
-      <MeasuredValues values={values} />
+      <WholeFirst all={values}>{(some) => <MeasuredValues values={some} />}</WholeFirst>
     </Card>
+  );
+}
+
+/** The whole scenario's metrics, with those of single loads and requests folded away. */
+function WholeFirst<T extends { metric: string }>(props: {
+  all: T[];
+  children: (some: T[]) => ReactNode;
+}) {
+  const parts = props.all.filter(({ metric }) => subjectOf(metric));
+  return (
+    <>
+      {props.children(props.all.filter(({ metric }) => !subjectOf(metric)))}
+      {parts.length > 0 && (
+        <Disclosure name="parts" summary="For each load and request">
+          {() => props.children(parts)}
+        </Disclosure>
+      )}
+    </>
   );
 }
 

@@ -4,13 +4,12 @@ import { Link } from "react-router";
 import { trendsAddress, useChoice, useView, wholeNumber, withChanges } from "../../address";
 import { useTrendChart, useTrends } from "../../api/trends";
 import type { Project, TrendSummary } from "../../api/types";
-import { usePlotly } from "../../charts/Chart";
 import { TREND_VIEWS, type TrendView } from "../../charts/trend";
 import { Downloads, Segments, Select } from "../../components/controls";
 import { Card } from "../../components/layout";
 import { Empty, Loaded, Notice } from "../../components/states";
 import { TrendChart } from "../../components/TrendChart";
-import { byConcern, TrendTiles } from "../../components/TrendTiles";
+import { byConcern, deservesTile, TrendTiles } from "../../components/TrendTiles";
 import { titleOf } from "../../format/metrics";
 import { counted, formatCount } from "../../format/units";
 import { CompareButton, PickBar, usePicking } from "./picking";
@@ -34,7 +33,6 @@ export function TrendsPage() {
   const [query] = useView();
   const trends = useTrends(project);
   const top = useRef<HTMLDivElement>(null);
-  usePlotly();
 
   const [scenario, metric] = [query.get("scenario"), query.get("metric")];
   const all = trends.data ?? [];
@@ -58,11 +56,13 @@ export function TrendsPage() {
       <Loaded query={trends}>
         {() =>
           all.length ? (
-            [...new Set(all.map((each) => each.scenario))].map((name) => (
+            [...new Set(byConcern(all).map((each) => each.scenario))].map((name) => (
               <Card key={name} title={`Scenario ${name}`}>
                 <TrendTiles
                   alike
-                  trends={byConcern(all.filter((each) => each.scenario === name))}
+                  trends={byConcern(
+                    all.filter((each) => each.scenario === name && deservesTile(each)),
+                  )}
                   current={current}
                   asMeasured={query.get("view") === "measured"}
                   addressOf={(each) =>
