@@ -16,6 +16,8 @@ CONFIG = """
 global
     nbthread 1
     maxconn {most}
+    # It would insist on a second descriptor for each connection, for a backend that it lacks.
+    no strict-limits
     {tuning}
     log stdout format raw local0 info
 defaults
