@@ -1,5 +1,6 @@
 """Every metric that a trial yields."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -65,7 +66,14 @@ METRICS = {
     "rss_per_connection": Metric("resident memory per connection", Unit.BYTES),
     "vsz_per_connection": Metric("virtual size per connection", Unit.BYTES),
     "capacity": Metric("capacity", Unit.PER_SECOND, higher_is_better=True),
+    "time": Metric("time", Unit.NANOSECONDS),
+    "cpu_time": Metric("CPU time", Unit.NANOSECONDS),
+    "allocations": Metric("allocations", Unit.COUNT),
+    "allocated": Metric("allocated memory", Unit.BYTES),
+    "time_ratio": Metric("ratio of the variants' times", Unit.COUNT),
 }
+BENCHMARK_METRICS = {"time", "cpu_time", "allocations", "allocated", "time_ratio"}
+"""Those that a microbenchmark gives, and no load."""
 PROCESS_METRICS = {
     *("cpu_per_request", "cpu_per_handshake", "startup"),
     *("rss", "vsz", "rss_per_connection", "vsz_per_connection"),
@@ -75,7 +83,34 @@ PROCESS_METRICS = {
 LoadKind = Literal["requests", "handshakes", "idle"]
 
 SUBJECT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,49}"
-"""The name of a load or a request."""
+"""The name of a load or a request. A benchmark's may be any printable text."""
+MAX_SUBJECT = 200
+MAX_OWN_LABEL = 80
+MAX_NAME = 300
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_OWN = re.compile(rf"(lower|higher):(.{{1,{MAX_OWN_LABEL}}})")
+
+
+def own_metric(label: str, *, higher_is_better: bool = False) -> str:
+    """The plain name of a number that only its tool understands, such as `higher:ops/sec`."""
+    text = _UNPRINTABLE.sub("_", label).replace(".", "_")[:MAX_OWN_LABEL] or "value"
+    return f"{'higher' if higher_is_better else 'lower'}:{text}"
+
+
+def as_subject(name: str) -> str:
+    """Any name, made fit to be a subject. Long ones that differ still differ."""
+    text = _UNPRINTABLE.sub("_", name) or "unnamed"
+    if len(text) <= MAX_SUBJECT:
+        return text
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    return f"{text[: MAX_SUBJECT - len(digest) - 1]}…{digest}"
+
+
+def plain_metric(plain: str) -> Metric | None:
+    if own := _OWN.fullmatch(plain):
+        return Metric(own[2], Unit.COUNT, higher_is_better=own[1] == "higher")
+    return METRICS.get(plain)
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -86,17 +121,17 @@ def split_name(name: str) -> tuple[str, str]:
 
 def is_metric(name: str) -> bool:
     subject, plain = split_name(name)
-    if name == plain:
-        return name in METRICS
-    return bool(re.fullmatch(SUBJECT, subject)) and plain in METRICS.keys() - PROCESS_METRICS
+    if _UNPRINTABLE.search(name) or plain_metric(plain) is None:
+        return False
+    return name == plain or (0 < len(subject) <= MAX_SUBJECT and plain not in PROCESS_METRICS)
 
 
 def metric_named(name: str) -> Metric:
     """Raises KeyError unless `is_metric(name)`."""
-    if not is_metric(name):
-        raise KeyError(name)
     subject, plain = split_name(name)
-    metric = METRICS[plain]
+    metric = plain_metric(plain)
+    if metric is None or not is_metric(name):
+        raise KeyError(name)
     return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
 
 
@@ -114,6 +149,6 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=metric_order)
 
 
-def metric_order(name: str) -> tuple[str, int]:
+def metric_order(name: str) -> tuple[str, int, str]:
     subject, plain = split_name(name)
-    return subject, list(METRICS).index(plain)
+    return subject, list(METRICS).index(plain) if plain in METRICS else len(METRICS), plain

@@ -15,14 +15,24 @@ export const PAIRINGS: Record<Pairing, string> = {
   sequential: "whole trials",
 };
 
-/** `checkout.p99` is the p99 of the load or request `checkout`. A whole scenario's have none. */
+/** `checkout.p99` is the p99 of the load, request or benchmark `checkout`. */
 export function subjectOf(name: string): string {
   return name.slice(0, Math.max(0, name.lastIndexOf(".")));
 }
 
+export function plainOf(name: string): string {
+  return name.slice(name.lastIndexOf(".") + 1);
+}
+
+/** `higher:ops/sec` is a number that only its tool understands, and which way is better. */
+function plainMetric(plain: string): Metric | undefined {
+  const [, better, label] = /^(lower|higher):(.+)$/.exec(plain) ?? [];
+  return label ? { label, unit: "count", higherIsBetter: better === "higher" } : METRICS.get(plain);
+}
+
 export function metricNamed(name: string): Metric {
   const subject = subjectOf(name);
-  const metric = METRICS.get(subject ? name.slice(subject.length + 1) : name);
+  const metric = plainMetric(plainOf(name));
   if (!metric) return { label: name, unit: "count", higherIsBetter: false };
   return subject ? { ...metric, label: `${metric.label} of ${subject}` } : metric;
 }
@@ -30,7 +40,7 @@ export function metricNamed(name: string): Metric {
 /** Each once: the whole scenario's first, and then each subject's. */
 export function inOrder(names: string[]): string[] {
   const plain = [...METRICS.keys()];
-  const rank = (name: string) => plain.indexOf(name.slice(name.lastIndexOf(".") + 1));
+  const rank = (name: string) => [...plain, plainOf(name)].indexOf(plainOf(name));
   return [...new Set(names)].sort(
     (a, b) => subjectOf(a).localeCompare(subjectOf(b)) || rank(a) - rank(b),
   );
