@@ -2,9 +2,55 @@
 
 from typing import BinaryIO
 
+from tailwatch.formats.collector import Collector
 from tailwatch.formats.model import FormatError, Imported
+from tailwatch.formats.readers import READERS
+from tailwatch.formats.source import Reader, Source
+
+FORMATS = tuple(dict.fromkeys(reader.format for reader in READERS))
+
+# A short run of wrk2 without --latency can look just like one of wrk.
+_LOOK_ALIKES = {"wrk2": "wrk"}
 
 
 def read(file: BinaryIO, name: str, format: str | None = None) -> Imported:
-    """`name` is only for messages."""
-    raise FormatError(f"{name}: not a format that Tailwatch knows")
+    """`name` is for messages. `format` chooses where a file holds several tools' output."""
+    if format is not None and format not in FORMATS:
+        raise FormatError(f"There is no format {format!r}. There are: {', '.join(FORMATS)}.")
+    try:
+        source = Source(file, name)
+        reader = _reader_for(source, format)
+        out = Collector()
+        reader.read(source, out)
+        return out.finish(format or reader.format)
+    except FormatError as error:
+        raise FormatError(f"Cannot read {name}: {str(error).rstrip('.')}.") from None
+
+
+def _reader_for(source: Source, format: str | None) -> Reader:
+    if not source.is_whole:
+        for reader in READERS:
+            if reader.streams and format in (None, reader.format) and reader.recognises(source):
+                return reader
+        source.load()
+    if not source.text.strip():
+        raise FormatError("it is empty")
+    found: dict[str, Reader] = {}
+    for reader in READERS:
+        if reader.format not in found and reader.recognises(source):
+            found[reader.format] = reader
+    if format is None and len(found) == 1:
+        return found.popitem()[1]
+    if format and (chosen := found.get(format) or found.get(_LOOK_ALIKES.get(format, ""))):
+        return chosen
+    tools = " and ".join(found)
+    if found and format:
+        raise FormatError(f"it is the output of {tools}, not of {format}")
+    if found:
+        raise FormatError(f"it is ambiguous: it holds the output of {tools}. Name the format")
+    if problem := source.json.damage or source.json.scrap:
+        raise FormatError(problem)
+    start = source.text.lstrip()[:60].partition("\n")[0]
+    what = f"the output of {format}" if format else "in a format that Tailwatch knows"
+    known = "" if format else f". The formats are {', '.join(FORMATS)}"
+    raise FormatError(f"it is not {what}, or is truncated before any result ({start!r}...){known}")

@@ -1,0 +1,131 @@
+"""The metrics that tools have in common, under our names and in our units."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, median
+
+from tailwatch.formats import limits
+from tailwatch.formats.collector import Collector, clean_name
+from tailwatch.formats.model import FormatError, Quantity
+
+Metrics = dict[str, Quantity]
+
+US, MS, SECOND = 1e3, 1e6, 1e9
+PERCENTILES = {50.0: "p50", 90.0: "p90", 95.0: "p95", 99.0: "p99", 99.9: "p999"}
+TIME_UNITS = {
+    "ps": 1e-3,
+    "ns": 1.0,
+    # Both of Unicode's mus, and what Windows' code pages make of the first.
+    **dict.fromkeys(["us", "\xb5s", "\u03bcs", "\xc2\xb5s", "\u252c\u2561s", "\ufffds"], US),
+    "ms": MS,
+    "s": SECOND,
+    "m": 60 * SECOND,
+    "h": 3600 * SECOND,
+}
+NUMBER = r"\d{1,20}+(?:\.\d{1,20}+)?+"
+TIME_UNIT = f"(?:{'|'.join(TIME_UNITS)})"
+DURATION = f"{NUMBER} ?{TIME_UNIT}"
+
+_LATENCY_ORDER = [*PERCENTILES.values(), "min", "mean", "max"]
+_OURS = {"time", "cpu_time", "allocations", "allocated", "bandwidth", *_LATENCY_ORDER}
+
+
+def nanoseconds(duration: str) -> float:
+    """Of a text that matches `DURATION`."""
+    unit = duration.lstrip("0123456789. ")
+    if unit not in TIME_UNITS:
+        raise FormatError(f"{duration!r:.40} is not a duration")
+    return round(float(duration.removesuffix(unit)) * TIME_UNITS[unit], 6)
+
+
+def time(ns: float) -> Quantity:
+    return Quantity(round(ns, 6), "ns", False)
+
+
+def count(value: float, higher_is_better: bool = False) -> Quantity:
+    return Quantity(value, "count", higher_is_better)
+
+
+def per_second(value: float) -> Quantity:
+    return Quantity(value, "1/s", True)
+
+
+def bandwidth(bytes_per_second: float) -> Quantity:
+    return Quantity(bytes_per_second, "bytes/s", True)
+
+
+def latencies(values: Mapping[str, float | None], unit: float = 1) -> Metrics:
+    """Those that we have a name for. Null, NaN or a negative means that nothing was measured."""
+    return {
+        name: time(value * unit)
+        for name in _LATENCY_ORDER
+        if (value := values.get(name)) is not None and 0 <= value < math.inf
+    }
+
+
+def named_percentiles(rows: Iterable[tuple[float, float | None]]) -> dict[str, float | None]:
+    return {PERCENTILES[percent]: value for percent, value in rows if percent in PERCENTILES}
+
+
+def at_or_above(rows: Sequence[tuple[float, float]]) -> dict[str, float | None]:
+    """From (percent, value) rows in ascending order, the first that reaches each percentile."""
+    return {
+        name: next((value for percent, value in rows if percent >= wanted - 1e-9), None)
+        for wanted, name in PERCENTILES.items()
+    }
+
+
+def load(
+    requests: float,
+    errors: float,
+    *,
+    successes: float | None = None,
+    rate: float | None = None,
+    throughput: float | None = None,
+    duration_ns: float | None = None,
+) -> Metrics:
+    """`rate` is the tool's own, of all `requests`. `errors` may include some that it left out."""
+    successes = max(0, requests - errors) if successes is None else successes
+    if throughput is None and rate is not None:
+        throughput = rate * min(1, successes / requests) if requests else 0
+    if throughput is None and duration_ns:
+        throughput = successes / duration_ns * SECOND
+    metrics = {} if throughput is None else {"throughput": per_second(throughput)}
+    metrics |= {"requests": count(requests, higher_is_better=True), "errors": count(errors)}
+    if successes + errors:
+        metrics["error_rate"] = Quantity(errors / (successes + errors), "fraction", False)
+    if rate is not None:
+        metrics["request_rate"] = per_second(rate)
+    if duration_ns:
+        metrics["duration"] = time(duration_ns)
+    return metrics
+
+
+def is_success(status: str) -> bool:
+    return len(status) == 3 and "100" <= status < "400"
+
+
+def counter(name: str, value: float, unit: str = "") -> Metrics:
+    """A benchmark's own figure. Only a rate has a direction that we can tell."""
+    is_rate = name.endswith(("/s", "/sec", "_per_second"))
+    quantity = Quantity(value, clean_name(unit) if unit else "", is_rate or None)
+    return {f"{name}_counter" if name in _OURS else name: quantity}
+
+
+def add_repetitions(out: Collector, name: str, repetitions: Sequence[Metrics]) -> None:
+    """One benchmark, with the median of each metric."""
+    samples = [each["time"].value for each in repetitions if "time" in each]
+    if not all(0 < sample <= limits.MAX_VALUE for sample in samples):
+        out.fail(name, "its time is not a number above 0")
+        return
+    by_name: dict[str, list[Quantity]] = {}
+    for repetition in repetitions:
+        for metric, quantity in repetition.items():
+            by_name.setdefault(metric, []).append(quantity)
+    metrics = {}
+    for metric, found in by_name.items():
+        values = [each.value for each in found if math.isfinite(each.value)] or [found[0].value]
+        metrics[metric] = Quantity(median(values), found[0].unit, found[0].higher_is_better)
+    if len(samples) > 1:
+        metrics["mean"] = time(fmean(samples))
+    out.add(name, metrics, samples=samples)

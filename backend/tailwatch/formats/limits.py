@@ -1,0 +1,21 @@
+"""How much a file may hold. docs/formats.md states each of these."""
+
+MB = 1_000_000
+
+MAX_LOG_BYTES = 4_000 * MB
+"""Of a file, and of what it unpacks to. Only logs of samples, which stream, can be this long."""
+MAX_REPORT_BYTES = 64 * MB
+"""Of any other file, since it is held whole."""
+MAX_PACKING = 200
+"""Logs shrink 10 to 50 times. Judged only past `MAX_REPORT_BYTES`."""
+MAX_ROW_BYTES = MB
+MAX_DEPTH = 64
+MAX_RESULTS = 10_000
+MAX_HISTORY_VALUES = 500_000
+MAX_METRICS = 200
+MAX_LABELS = 200
+"""Past this, a log's labels are taken to hold ids, and only its total is kept."""
+MAX_NAME = 200
+MAX_WARNINGS = 50
+MAX_LATENCY_NS = 24 * 3600 * 10**9
+MAX_VALUE = 1e30

@@ -1,0 +1,88 @@
+"""What a reader is given, and what it is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import BinaryIO, TypeVar
+
+from tailwatch.formats import limits
+from tailwatch.formats.collector import Collector
+from tailwatch.formats.documents import Document, Documents, documents_in
+from tailwatch.formats.model import FormatError
+from tailwatch.formats.text import chunks_of
+
+Run = TypeVar("Run")
+
+
+class Source:
+    """A file's clean text. Only its start is held until `load` is called."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.name = name
+        rest = chunks_of(file)
+        self.text = next(rest, "")
+        second = next(rest, None)
+        self.is_whole = second is None
+        self._rest: Iterator[str] = rest if second is None else chain([second], rest)
+        self._held = [self.text]
+
+    def load(self) -> None:
+        size = len(self.text)
+        for chunk in self._rest:
+            size += len(chunk)
+            if size > limits.MAX_REPORT_BYTES:
+                raise FormatError(
+                    f"it is over {limits.MAX_REPORT_BYTES // limits.MB} MB, the limit for "
+                    "anything but a log of samples"
+                )
+            self._held.append(chunk)
+        self.text, self.is_whole = "".join(self._held), True
+        self.__dict__.pop("json", None)
+
+    def chunks(self) -> Iterator[str]:
+        """All of the text, once, in pieces of whole lines."""
+        return chain(self._held, self._rest)
+
+    @cached_property
+    def json(self) -> Documents:
+        return documents_in(self.text)
+
+    def documents(self, wanted: Callable[[Document], bool]) -> list[Document]:
+        if self.json.damage:
+            raise FormatError(self.json.damage)
+        return list(filter(wanted, self.json.found))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One output mode of one tool."""
+
+    format: str
+    recognises: Callable[[Source], object]
+    read: Callable[[Source, Collector], None]
+    streams: bool = False
+    """It is recognised from the file's start, and reads `chunks` rather than `text`."""
+
+
+def json_reader(
+    format: str,
+    wanted: Callable[[Document], bool],
+    read: Callable[[list[Document], Collector], None],
+) -> Reader:
+    return Reader(
+        format,
+        lambda source: any(map(wanted, source.json.found)),
+        lambda source, out: read(source.documents(wanted), out),
+    )
+
+
+def only(runs: Sequence[Run]) -> Run:
+    """Nothing says which of two runs was the warm-up, or whether they had the same target."""
+    if len(runs) > 1:
+        raise FormatError(f"it is ambiguous: it holds {len(runs)} runs. Give each its own file")
+    return runs[0]
+
+
+def truncated(what: str) -> FormatError:
+    return FormatError(f"it is truncated, or the run did not finish: {what}")
