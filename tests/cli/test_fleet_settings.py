@@ -21,10 +21,12 @@ def sent(monkeypatch):
 def test_only_the_given_options_are_sent(sent, tmp_path):
     (tmp_path / "vars.json").write_text('{"zone": "a", "size": 4}')
     options = ["--var-file", str(tmp_path / "vars.json"), "--var", "zone=b=c", "--var", 'l=["x"]']
+    options += ["--max-extension", "2h"]
     body = sent(*options, "--idle", "10m", "--max-leases", "0", "--monthly-cost", "none")
     assert body == {
         **{"name": "a", "module": "lab", "variables": {"zone": "b=c", "size": 4, "l": ["x"]}},
         **{"idle_seconds": 600, "max_leases": 0, "monthly_cost": None},
+        "max_extension_seconds": 7200,
     }
 
 

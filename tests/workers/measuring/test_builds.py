@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -13,6 +14,7 @@ import pytest
 
 from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with, this_machine
 from support.lab import lab, require_lab
+from support.upstream import program
 from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Prebuilt, Provisions
@@ -85,6 +87,9 @@ def archived(kind):
     if kind == "zip":
         with zipfile.ZipFile(raw, "w") as archive:
             archive.writestr("bin\\server", "#!/bin/sh\n")
+    elif kind == "zstd":
+        packed = subprocess.run([program("zstd")], input=archived(""), capture_output=True)
+        raw.write(packed.stdout)
     elif kind == "program":
         raw.write(b"#!/bin/sh\n")
     else:
@@ -95,14 +100,14 @@ def archived(kind):
     return raw.getvalue()
 
 
-@pytest.mark.parametrize("kind", ["", "gz", "bz2", "xz", "zip", "program"])
+@pytest.mark.parametrize("kind", ["", "gz", "bz2", "xz", "zstd", "zip", "program"])
 def test_an_artifact_is_known_by_its_content_and_laid_over_the_commits_files(tmp_path, kind):
     source = source_in(tmp_path / "repo", spec_with(artifact="upload"))
     prebuilt = Prebuilt("sha256:1", "download", lambda: io.BytesIO(archived(kind)))
     with this_machine(tmp_path) as hosts:
         tree = built(hosts, source, prebuilt)
-        program = tree / ("download" if kind == "program" else "bin/server")
-        assert (program.read_text(), os.access(program, os.X_OK)) == ("#!/bin/sh\n", True)
+        server = tree / ("download" if kind == "program" else "bin/server")
+        assert (server.read_text(), os.access(server, os.X_OK)) == ("#!/bin/sh\n", True)
         assert (tree / "README").exists()
 
 
