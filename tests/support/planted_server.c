@@ -41,6 +41,15 @@
 #ifndef LEAK_BYTES
 #define LEAK_BYTES 0
 #endif
+#ifndef CONNECTION_BYTES // Memory that each connection holds until it closes.
+#define CONNECTION_BYTES 0
+#endif
+#ifndef HANDSHAKE_US // If set, $PORT_TLS takes TLS handshakes that wait this long. Needs -lssl.
+#define HANDSHAKE_US 0
+#endif
+#ifndef HANDSHAKES_BLOCK // They run in the loop that serves requests, not in their own thread.
+#define HANDSHAKES_BLOCK 0
+#endif
 #ifndef STATUS
 #define STATUS 200
 #endif
@@ -65,6 +74,7 @@ static volatile long work = WORK;
 static volatile uint64_t sink;
 static char *volatile leaked;
 static unsigned char *working_set;
+static char *volatile held[MAX_FDS];
 
 void unused(void) { __asm__ volatile(".skip " TEXT(PADDING)); }
 
@@ -121,6 +131,7 @@ static void serve(int fd, int *newlines) {
   char bytes[8192];
   ssize_t length = recv(fd, bytes, sizeof bytes, 0);
   if (length <= 0) close(fd);
+  if (length <= 0 && CONNECTION_BYTES) free(held[fd]);
   for (ssize_t i = 0; i < length; i++) {
     if (bytes[i] != '\r') *newlines = bytes[i] == '\n' ? *newlines + 1 : 0;
     if (*newlines == 2) {
@@ -129,6 +140,54 @@ static void serve(int fd, int *newlines) {
     }
   }
 }
+
+static int listen_on(const char *port) {
+  int on = 1, listener = socket(AF_INET, SOCK_STREAM, 0);
+  struct sockaddr_in address = {AF_INET, htons(atoi(port)), {0}, {0}};
+  inet_pton(AF_INET, getenv("HOST"), &address.sin_addr);
+  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (bind(listener, (void *)&address, sizeof address) || listen(listener, 1024)) {
+    perror("listen");
+    exit(1);
+  }
+  return listener;
+}
+
+#if HANDSHAKE_US
+#include <openssl/ssl.h>
+#include <signal.h>
+
+static SSL_CTX *tls;
+static int tls_listener;
+
+static void shake_hands(void) {
+  int fd = accept(tls_listener, NULL, NULL);
+  SSL *session = SSL_new(tls);
+  SSL_set_fd(session, fd);
+  usleep(HANDSHAKE_US);
+  if (SSL_accept(session) == 1) SSL_shutdown(session);
+  SSL_free(session);
+  close(fd);
+}
+
+static void *keep_shaking_hands(void *nothing) {
+  for (;;) shake_hands();
+  return nothing;
+}
+
+static void start_tls(int poller) {
+  signal(SIGPIPE, SIG_IGN);
+  tls = SSL_CTX_new(TLS_server_method());
+  SSL_CTX_use_certificate_chain_file(tls, getenv("TLS_CERT"));
+  SSL_CTX_use_PrivateKey_file(tls, getenv("TLS_KEY"), SSL_FILETYPE_PEM);
+  tls_listener = listen_on(getenv("PORT_TLS"));
+  struct epoll_event event = {EPOLLIN, {.fd = tls_listener}};
+  pthread_t thread;
+  if (HANDSHAKES_BLOCK) epoll_ctl(poller, EPOLL_CTL_ADD, tls_listener, &event);
+  else pthread_create(&thread, NULL, keep_shaking_hands, NULL);
+}
+#endif
 
 int main(int argc, char **argv) {
   static int newlines[MAX_FDS];
@@ -139,26 +198,30 @@ int main(int argc, char **argv) {
   pthread_t thread;
   if (BACKGROUND_PERCENT) pthread_create(&thread, NULL, background, NULL);
 
-  int on = 1, listener = socket(AF_INET, SOCK_STREAM, 0), poller = epoll_create1(0);
-  struct sockaddr_in address = {AF_INET, htons(atoi(argv[1])), {0}, {0}};
-  inet_pton(AF_INET, getenv("HOST"), &address.sin_addr);
-  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (bind(listener, (void *)&address, sizeof address) || listen(listener, 1024)) {
-    perror("listen");
-    return 1;
-  }
+  int poller = epoll_create1(0);
+#if HANDSHAKE_US
+  start_tls(poller);
+#endif
+  int listener = listen_on(argv[1]);
   epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {.fd = listener}});
   for (;;) {
     struct epoll_event events[64];
     for (int i = 0, ready = epoll_wait(poller, events, 64, -1); i < ready; i++) {
       int fd = events[i].data.fd;
+#if HANDSHAKE_US
+      if (fd == tls_listener) {
+        shake_hands();
+        continue;
+      }
+#endif
       if (fd != listener) {
         serve(fd, &newlines[fd]);
       } else if ((fd = accept(listener, NULL, NULL)) >= MAX_FDS) {
         close(fd);
       } else if (fd >= 0) {
         newlines[fd] = 0;
+        if (CONNECTION_BYTES)
+          held[fd] = memset(malloc(CONNECTION_BYTES + 1), 1, CONNECTION_BYTES + 1);
         epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
       }
     }

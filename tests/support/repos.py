@@ -29,9 +29,9 @@ _GIT_ENV = {
 }
 
 
-def spec_text(flags=ALIGNED, target=None, **scenario):
+def spec_text(flags=ALIGNED, target=None, libraries="", **scenario):
     spec = {
-        "build": f"cc -O2 -pthread {flags} -o server server.c",
+        "build": f"cc -O2 -pthread {flags} -o server server.c {libraries}".strip(),
         "target": {"start": "exec ./server $PORT"} | (target or {}),
         "scenarios": {"steady": QUICK_SCENARIO | scenario},
     }

@@ -73,6 +73,7 @@ class Load(Section):
     handshakes: bool = False
     tls_version: Literal["1.2", "1.3"] | None = None
     tls_cipher: Annotated[str, matching(r"[A-Za-z0-9][\w-]{0,99}", "a suite's name")] | None = None
+    tls_group: Literal["X25519", "P-256", "P-384"] | None = None
     tls_resume: bool = False
     idle: Idle | None = None
     replay: Replay | None = None
@@ -138,7 +139,7 @@ class Load(Section):
     @property
     def needs_tls(self) -> str | None:
         """The key that makes no sense without."""
-        keys = ("handshakes", "tls_version", "tls_cipher", "tls_resume")
+        keys = ("handshakes", "tls_version", "tls_cipher", "tls_group", "tls_resume")
         found = next((key for key in keys if getattr(self, key)), None)
         return found or ("protocol" if self.protocol == "http3" else None)
 

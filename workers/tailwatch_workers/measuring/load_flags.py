@@ -37,6 +37,8 @@ def _route_flags(load: Load) -> Iterator[str]:
         yield f"--tls-version={load.tls_version}"
     if load.tls_cipher:
         yield f"--tls-cipher={load.tls_cipher}"
+    if load.tls_group:
+        yield f"--tls-group={load.tls_group}"
     if load.tls_resume:
         yield "--tls-resume"
     if load.sources:
