@@ -94,7 +94,7 @@ function Outcome({ check, show }: { check: SpecCheck; show: (line: number) => vo
       <ul className="small">
         {check.scenarios.map(({ name, rate, duration_ns, watched }) => (
           <li key={name}>
-            {name}: {rate === null ? "flat out" : formatValue(rate, "1/s")} for{" "}
+            {name}: {rate === null ? "no fixed rate" : formatValue(rate, "1/s")} for{" "}
             {formatValue(duration_ns, "ns")} a trial, watching{" "}
             {watched.map((metric) => metricNamed(metric).label).join(", ")}
           </li>
