@@ -42,7 +42,7 @@ fn run() -> Result<(), String> {
     let results = if settings.flags.connection_load.wanted() {
         connections::run(&settings)?
     } else {
-        engine::run(&settings).map_err(|cause| format!("cannot start: {cause}"))?
+        engine::run(&settings).map_err(|cause| cause.to_string())?
     };
     print(&settings, &results)
 }

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Parser, ValueEnum, value_parser};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 
 use super::units::{self, Rate};
 use super::unsupported;
@@ -23,6 +24,8 @@ pub struct Flags {
     /// Requests a second, or `max` for flat out
     #[arg(long, default_value = "5", value_parser = units::rate, help_heading = "Load")]
     pub rps: Rate,
+    #[arg(skip)]
+    pub rps_given: bool,
     /// How long to measure: seconds, or 500ms, 2m
     #[arg(long, default_value = "5", value_parser = units::positive_duration, help_heading = "Load")]
     pub duration: Nanos,
@@ -74,6 +77,9 @@ pub struct Flags {
     /// How to wait for the next request
     #[arg(long, value_enum, default_value = "spin", help_heading = "Load")]
     pub sequencer_idle_strategy: IdleStrategy,
+    /// Take lines such as {"rps": 500} on standard input, stop at its end, and report each second on standard error
+    #[arg(long, help_heading = "Load")]
+    pub control: bool,
 
     /// Only this protocol is spoken
     #[arg(
@@ -186,6 +192,33 @@ pub struct Flags {
         help_heading = "Request"
     )]
     pub request_body_file: Option<PathBuf>,
+    /// A JSON list of named, weighted requests. What they leave out comes from the flags and the URL
+    #[arg(long, value_name = "FILE", help_heading = "Request")]
+    pub mix: Option<PathBuf>,
+    /// For the second target, in place of --mix
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "versus",
+        help_heading = "Request"
+    )]
+    pub versus_mix: Option<PathBuf>,
+    /// The statuses that succeed, such as 200,204 [default: any below 400]
+    #[arg(
+        long,
+        value_name = "STATUSES",
+        value_delimiter = ',',
+        help_heading = "Request"
+    )]
+    pub expect_status: Vec<u16>,
+    /// A reply succeeds only if its body contains this
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "Request"
+    )]
+    pub expect_body: Option<String>,
 
     /// Stop a worker once its counter is above the limit
     #[arg(long, value_name = "COUNTER:LIMIT", help_heading = "Results")]
@@ -219,6 +252,8 @@ pub struct Flags {
     pub verbosity: Verbosity,
 
     #[command(flatten)]
+    pub tracing: crate::tracing::Options,
+    #[command(flatten)]
     pub tls: super::tls::Options,
     #[command(flatten)]
     pub sources: crate::net::sources::Options,
@@ -232,7 +267,8 @@ pub struct Flags {
     pub service: crate::service::Options,
 }
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
+#[derive(ValueEnum, serde::Deserialize, Clone, Copy, Debug, PartialEq)]
+#[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Http1,
     Http2,
@@ -314,7 +350,16 @@ pub enum Verbosity {
 impl Flags {
     /// Parses the arguments, or gives one line that says what is wrong. `--help` exits.
     pub fn read(arguments: impl Iterator<Item = OsString>) -> Result<Self, String> {
-        Self::try_parse_from(arguments).map_err(|error| {
+        let parsed = Self::command()
+            .try_get_matches_from(arguments)
+            .and_then(|matches| {
+                let rps_given = matches.value_source("rps") == Some(ValueSource::CommandLine);
+                Ok(Self {
+                    rps_given,
+                    ..Self::from_arg_matches(&matches)?
+                })
+            });
+        parsed.map_err(|error| {
             if !error.use_stderr() {
                 error.exit();
             }

@@ -1,29 +1,48 @@
-//! The request that the flags describe, checked once for every endpoint.
+//! A request's description, checked once and then encoded for any endpoint.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method};
 
 use super::flags::{Flags, Protocol};
 use super::target::Endpoint;
-use crate::protocol::{Message, Request};
+use crate::feed::Fed;
+use crate::protocol::{Message, Needle, Reply, Request};
 
-const LARGEST_BODY: u64 = 1 << 30;
+pub const LARGEST_BODY: u64 = 1 << 30;
 const LARGEST_HEADER_FILE: u64 = 1 << 20;
-/// RFC 9113 forbids these in HTTP/2.
+/// This much of each reply is kept between reads.
+const LONGEST_EXPECTED_TEXT: usize = 4096;
+/// RFC 9113 and RFC 9114 forbid these.
 const HOP_BY_HOP: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
 
+#[derive(Clone)]
 pub struct Template {
     pub protocol: Protocol,
     /// From a Host or :authority header.
     pub host: Option<String>,
-    method: String,
+    pub method: String,
+    /// In place of the URL's.
+    pub path: Option<String>,
     headers: Vec<(String, String)>,
-    body: Bytes,
+    pub body: Bytes,
     pub latency_header: Option<String>,
+    /// With none, any below 400 will do.
+    expected_statuses: Vec<u16>,
+    expected_text: Option<Arc<Needle>>,
+}
+
+/// How a reply compares with what its request expected.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Verdict {
+    pub succeeded: bool,
+    pub check_failed: bool,
+    /// Its status is one that was asked for.
+    pub expected: bool,
 }
 
 impl Template {
@@ -32,10 +51,8 @@ impl Template {
         protocol: Protocol,
         header_file: Option<&Path>,
     ) -> Result<Self, String> {
-        let method = flags.request_method.to_ascii_uppercase();
-        if method.parse::<Method>().is_err() || method == "CONNECT" {
-            return Err(format!("bad --request-method {:?}", flags.request_method));
-        }
+        let method = method(&flags.request_method)
+            .ok_or_else(|| format!("bad --request-method {:?}", flags.request_method))?;
         let latency_header = flags.latency_response_header_name.as_ref().map(|name| {
             let parsed = name.parse::<HeaderName>().map(|name| name.to_string());
             parsed.map_err(|_| format!("bad --latency-response-header-name {name:?}"))
@@ -44,53 +61,54 @@ impl Template {
             protocol,
             host: None,
             method,
+            path: None,
             headers: Vec::new(),
-            body: body(flags)?.into(),
+            body: body(flags)?,
             latency_header: latency_header.transpose()?,
+            expected_statuses: Vec::new(),
+            expected_text: None,
         };
         for header in &flags.request_header {
-            let added = template.add_header(header);
+            let added = template.add_header_line(header);
             added.map_err(|cause| format!("bad --request-header {header:?}: {cause}"))?;
         }
         if let Some(path) = header_file {
             let added = template.add_header_file(path);
             added.map_err(|cause| format!("bad header file {path:?}: {cause}"))?;
         }
-        if !template.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*template.method) {
-            template
-                .headers
-                .push(("Content-Length".into(), template.body.len().to_string()));
-        }
+        let statuses = Some(&flags.expect_status[..]).filter(|given| !given.is_empty());
+        template.expect(statuses, flags.expect_body.as_deref())?;
         Ok(template)
     }
 
     /// Its errors never repeat a line, which may hold a credential.
     fn add_header_file(&mut self, path: &Path) -> Result<(), String> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_HEADER_FILE + 1).read_to_end(&mut bytes))
-            .map_err(|cause| cause.to_string())?;
+        let bytes = read_file(path, LARGEST_HEADER_FILE).map_err(|cause| cause.to_string())?;
         if bytes.len() as u64 > LARGEST_HEADER_FILE {
             return Err("it is over the limit of 1 MiB".into());
         }
         let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8")?;
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             if !line.trim().is_empty() {
-                let added = self.add_header(line);
+                let added = self.add_header_line(line);
                 added.map_err(|cause| format!("line {}: {cause}", index + 1))?;
             }
         }
         Ok(())
     }
 
-    fn add_header(&mut self, header: &str) -> Result<(), &'static str> {
-        let header = header
+    fn add_header_line(&mut self, line: &str) -> Result<(), &'static str> {
+        let line = line
             .strip_prefix(":authority")
-            .map_or(header.into(), |v| format!("host{v}"));
-        if header.starts_with(':') {
+            .map_or(line.into(), |v| format!("host{v}"));
+        if line.starts_with(':') {
             return Err("set the method with --request-method, and the path in the URL");
         }
-        let (name, value) = header.split_once(':').ok_or("expected 'Name: value'")?;
+        let (name, value) = line.split_once(':').ok_or("expected 'Name: value'")?;
+        self.add_header(name, value)
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
         let value = value.trim_matches([' ', '\t']);
         let lower = name
             .parse::<HeaderName>()
@@ -102,40 +120,151 @@ impl Template {
             "content-length" if value.parse() == Ok(self.body.len()) => {}
             "content-length" => return Err("it is not the length of the body"),
             "transfer-encoding" => return Err("bodies are always sent with a Content-Length"),
-            name if self.protocol != Protocol::Http1 && HOP_BY_HOP.contains(&name) => {
-                return Err("HTTP/2 forbids it");
+            _ if self.forbids(name) => {
+                return Err(match self.protocol {
+                    Protocol::Http3 => "HTTP/3 forbids it",
+                    _ => "HTTP/2 forbids it",
+                });
             }
             _ => self.headers.push((name.into(), value.into())),
         }
         Ok(())
     }
 
-    pub fn encode(&self, endpoint: &Endpoint) -> Request {
+    pub fn remove_header(&mut self, name: &str) {
+        self.headers
+            .retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+    }
+
+    /// For headers that are known to be valid. They take the place of any with their names.
+    pub fn replace_headers(&mut self, headers: Vec<(String, String)>) {
+        headers
+            .iter()
+            .for_each(|(name, _)| self.remove_header(name));
+        self.headers.extend(headers);
+    }
+
+    fn forbids(&self, name: &str) -> bool {
+        self.protocol.has_streams() && HOP_BY_HOP.iter().any(|hop| hop.eq_ignore_ascii_case(name))
+    }
+
+    pub fn expect(
+        &mut self,
+        statuses: Option<&[u16]>,
+        text: Option<&str>,
+    ) -> Result<(), &'static str> {
+        if let Some(statuses) = statuses {
+            if statuses.is_empty() || statuses.iter().any(|status| !(100..600).contains(status)) {
+                return Err("expected statuses must be one or more numbers from 100 to 599");
+            }
+            self.expected_statuses = statuses.into();
+        }
+        if let Some(text) = text {
+            if !(1..=LONGEST_EXPECTED_TEXT).contains(&text.len()) {
+                return Err("the text expected in a body must be from 1 to 4,096 bytes");
+            }
+            self.expected_text = Some(Arc::new(Needle::new(text.as_bytes())));
+        }
+        Ok(())
+    }
+
+    /// Whether parts that were given separately go together.
+    pub fn check(&self) -> Result<(), String> {
+        if self.method == "HEAD" && self.expected_text.is_some() {
+            return Err("a reply to HEAD has no body to expect a text in".into());
+        }
+        match self.headers.iter().find(|(name, _)| self.forbids(name)) {
+            Some((name, _)) => Err(format!(
+                "{} forbids the header {name}",
+                self.protocol.name()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// This request, with what a feed says in place of its own parts.
+    pub fn with(&self, fed: Fed) -> Self {
+        let mut template = self.clone();
+        template.method = fed.method.unwrap_or(template.method);
+        template.host = fed.authority.or(template.host);
+        template.path = fed.path;
+        template.body = fed.body.map_or(template.body, Bytes::from);
+        template.replace_headers(fed.headers);
+        if let Some(status) = fed.expected_status {
+            template.expected_statuses = vec![status];
+        }
+        if template.method == "HEAD" {
+            template.expected_text = None;
+        }
+        template
+    }
+
+    pub fn has_checks(&self) -> bool {
+        !self.expected_statuses.is_empty() || self.expected_text.is_some()
+    }
+
+    pub fn judge(&self, reply: &Reply) -> Verdict {
+        let expected = self.expected_statuses.contains(&reply.status);
+        let check_failed = (!expected && !self.expected_statuses.is_empty())
+            || (!reply.has_text && self.expected_text.is_some());
+        Verdict {
+            succeeded: !check_failed && (expected || reply.status < 400),
+            check_failed,
+            expected,
+        }
+    }
+
+    pub fn encode(&self, endpoint: &Endpoint, repeated: bool) -> Request {
+        let with_length;
+        let mut headers = &self.headers[..];
+        if !self.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*self.method) {
+            let length = [("Content-Length".into(), self.body.len().to_string())];
+            with_length = [headers, &length].concat();
+            headers = &with_length;
+        }
         let message = Message {
             method: &self.method,
             scheme: endpoint.scheme,
-            authority: &endpoint.authority,
-            path: &endpoint.path,
-            headers: &self.headers,
+            authority: self.host.as_ref().unwrap_or(&endpoint.authority),
+            path: self.path.as_ref().unwrap_or(&endpoint.path),
+            headers,
             body: &self.body,
-            expected_text: None,
-            repeated: true,
+            expected_text: self.expected_text.as_ref(),
+            repeated,
         };
         Request::encode(&message, self.protocol)
     }
 }
 
-fn body(flags: &Flags) -> Result<Vec<u8>, String> {
-    let mut body = Vec::new();
-    if let Some(path) = &flags.request_body_file {
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_BODY + 1).read_to_end(&mut body))
-            .map_err(|cause| format!("cannot read --request-body-file {path:?}: {cause}"))?;
-    }
-    let size = flags.request_body_size.unwrap_or(body.len() as u64);
+pub fn method(text: &str) -> Option<String> {
+    let method = text.to_ascii_uppercase();
+    (method.parse::<Method>().is_ok() && method != "CONNECT").then_some(method)
+}
+
+/// Reads at most one byte more than `limit`, which shows that the file is over it.
+pub fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+const BODY_TOO_LARGE: &str = "the largest request body is 1 GiB";
+
+pub fn filler(size: u64) -> Result<Bytes, &'static str> {
     if size > LARGEST_BODY {
-        return Err("the largest request body is 1 GiB".into());
+        return Err(BODY_TOO_LARGE);
     }
-    body.resize(size as usize, b'a');
-    Ok(body)
+    Ok(vec![b'a'; size as usize].into())
+}
+
+fn body(flags: &Flags) -> Result<Bytes, String> {
+    let Some(path) = &flags.request_body_file else {
+        return Ok(filler(flags.request_body_size.unwrap_or(0))?);
+    };
+    let body = read_file(path, LARGEST_BODY)
+        .map_err(|cause| format!("cannot read --request-body-file {path:?}: {cause}"))?;
+    if body.len() as u64 > LARGEST_BODY {
+        return Err(BODY_TOO_LARGE.into());
+    }
+    Ok(body.into())
 }

@@ -1,13 +1,18 @@
 //! Flags, resolved into what the engine needs.
 
 use super::flags::{Flags, Format, Protocol, ReplyClock};
+use std::path::Path;
+
+use clap::ValueEnum;
+
+use super::combinations;
+use super::mix::{self, Kind};
 use super::request::Template;
 use super::target::Target;
 use super::units::Rate;
 use crate::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::net::system;
 use crate::pacing::{Plan, Stage, Timeline};
-use crate::protocol::Request;
 use crate::results::counters::Predicate;
 
 const MOST_WORKERS: usize = 1024;
@@ -15,16 +20,16 @@ const DEFAULT_CONNECTIONS: usize = 100;
 const DEFAULT_STREAMS: usize = 100;
 const SHORTEST_SLICE: Nanos = 100 * MICROSECOND;
 /// Jittered requests are held in memory to be put back in order.
-const MOST_JITTERED: f64 = 1e6;
+pub const MOST_JITTERED: f64 = 1e6;
 
 pub struct Settings {
     /// For the choices that need no resolving.
     pub flags: Flags,
     /// One for each side.
     pub targets: Vec<Target>,
-    /// For each side, the request for each of its endpoints.
-    pub requests: Vec<Vec<Request>>,
-    /// None when flat out.
+    /// What each side sends. A feed's requests start from the only one.
+    pub kinds: Vec<Vec<Kind>>,
+    /// None when flat out. Its rate is zero when a feed sets the pace.
     pub plan: Option<Plan>,
     pub timeline: Timeline,
     pub seed: u64,
@@ -51,6 +56,7 @@ pub struct Limits {
 
 impl Settings {
     pub fn resolve(flags: Flags) -> Result<Self, String> {
+        combinations::check(&flags)?;
         let protocol = if flags.h2 {
             Protocol::Http2
         } else {
@@ -75,12 +81,16 @@ impl Settings {
             slice: slice(&flags)?,
             seed,
         };
-        let (targets, requests) = targets(&flags, protocol)?;
+        let (targets, kinds) = targets(&flags, protocol)?;
         check_limits(&flags, &targets)?;
         let limits = limits(&flags, protocol);
         let failure_predicates =
             if flags.failure_predicate.is_empty() && !flags.no_default_failure_predicates {
-                Predicate::default_failures()
+                let checks = kinds
+                    .iter()
+                    .flatten()
+                    .any(|kind| kind.template.has_checks());
+                Predicate::default_failures(checks || flags.feed.wanted())
             } else {
                 flags.failure_predicate.clone()
             };
@@ -96,11 +106,16 @@ impl Settings {
             workers,
             cpus,
             protocol,
-            requests,
+            kinds,
             limits,
             kernel_timestamps,
             failure_predicates,
         })
+    }
+
+    /// Fixes when requests are due, which they are, and which are traced.
+    pub fn arrival_seed(&self) -> u64 {
+        self.flags.arrival_seed.unwrap_or(self.seed)
     }
 
     pub fn limits_for(&self, protocol: Protocol) -> Limits {
@@ -129,9 +144,16 @@ fn duration(flags: &Flags) -> Result<Nanos, String> {
 
 fn plan(flags: &Flags, duration: Nanos) -> Result<Option<Plan>, String> {
     let stages = match flags.rps {
+        _ if flags.feed.timed() => vec![Stage {
+            length: duration,
+            from: 0.0,
+            to: 0.0,
+        }],
         _ if !flags.stage.is_empty() => flags.stage.clone(),
-        Rate::PerSecond(0.0) if !flags.connection_load.wanted() => {
-            return Err("--rps must be above zero, except with --idle-connections".into());
+        Rate::PerSecond(0.0) if !flags.connection_load.wanted() && !flags.control => {
+            return Err(
+                "--rps must be above zero, except with --idle-connections or --control".into(),
+            );
         }
         Rate::PerSecond(rate) => vec![Stage {
             length: duration,
@@ -188,7 +210,7 @@ fn slice(flags: &Flags) -> Result<Option<Nanos>, String> {
     Ok(Some(flags.slice))
 }
 
-fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Request>>), String> {
+fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Kind>>), String> {
     let first = match (&flags.url, &flags.multi_target_path) {
         (Some(url), _) => vec![url.clone()],
         (None, Some(path)) if !flags.multi_target_endpoint.is_empty() => {
@@ -205,19 +227,17 @@ fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Re
     };
     let headers = flags.request_header_file.as_deref();
     let second_headers = flags.versus_header_file.as_deref().or(headers);
-    let second = flags.versus.clone().map(|url| (vec![url], second_headers));
-    let sides = std::iter::once((first, headers)).chain(second);
-    let targets = sides.map(|(urls, headers)| {
-        let template = Template::new(flags, protocol, headers)?;
-        let target = Target::resolve(&urls, flags, &template, &[protocol])?;
-        let requests: Vec<_> = target
-            .endpoints
-            .iter()
-            .map(|e| template.encode(e))
-            .collect();
-        Ok((target, requests))
+    let mix = flags.mix.as_deref();
+    let second_mix = flags.versus_mix.as_deref().or(mix);
+    let second = flags
+        .versus
+        .clone()
+        .map(|url| (vec![url], second_headers, second_mix));
+    let sides = std::iter::once((first, headers, mix)).chain(second);
+    let sides = sides.map(|(urls, headers, mix)| {
+        side(&urls, flags, &Template::new(flags, protocol, headers)?, mix)
     });
-    let (targets, requests): (Vec<_>, Vec<_>) = targets.collect::<Result<_, String>>()?;
+    let (targets, kinds): (Vec<_>, Vec<_>) = sides.collect::<Result<_, _>>()?;
     let tls_flags = [
         ("--sni", flags.sni.is_some()),
         ("--tls-version", flags.tls_version.is_some()),
@@ -232,8 +252,29 @@ fn targets(flags: &Flags, protocol: Protocol) -> Result<(Vec<Target>, Vec<Vec<Re
         .any(|target| target.endpoints[0].tls.is_some());
     match tls_flags.iter().find(|(_, given)| *given && !secure) {
         Some((flag, _)) => Err(format!("{flag} needs an https URL")),
-        None => Ok((targets, requests)),
+        None => Ok((targets, kinds)),
     }
+}
+
+fn side(
+    urls: &[String],
+    flags: &Flags,
+    template: &Template,
+    mix: Option<&Path>,
+) -> Result<(Target, Vec<Kind>), String> {
+    let mut kinds = match mix {
+        Some(path) => {
+            mix::read(path, template).map_err(|cause| format!("bad mix {path:?}: {cause}"))?
+        }
+        None => template
+            .check()
+            .map(|()| vec![Kind::unnamed(template.clone())])?,
+    };
+    let mut protocols = Protocol::value_variants().to_vec();
+    protocols.retain(|&protocol| kinds.iter().any(|kind| kind.template.protocol == protocol));
+    let target = Target::resolve(urls, flags, template, &protocols)?;
+    kinds.iter_mut().for_each(|kind| kind.prepare(&target));
+    Ok((target, kinds))
 }
 
 fn check_limits(flags: &Flags, targets: &[Target]) -> Result<(), String> {

@@ -4,7 +4,7 @@ use crate::clock::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 use crate::pacing::Stage;
 
 const LONGEST: Nanos = 365 * 24 * 3600 * SECOND;
-const HIGHEST_RATE: f64 = 10e6;
+pub const HIGHEST_RATE: f64 = 10e6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rate {

@@ -5,11 +5,10 @@ pub fn advice(flag: &str) -> Option<&'static str> {
         "tls-context" | "transport-socket" => {
             "use --sni, --tls-version, --tls-ca, --tls-cert and --tls-key"
         }
-        "trace" => "send trace headers with --request-header",
-        "request-source" | "request-source-plugin-config" => {
-            "describe the request with --request-method, --request-header and --request-body-file"
+        "request-source-plugin-config" => "use --mix, --replay or --request-source",
+        "nighthawk-service" => {
+            "run tailwatch-load on the host that should send the load, or call its --serve from a gRPC client"
         }
-        "nighthawk-service" => "run tailwatch-load on the host that should send the load",
         "http3-protocol-options" => "use --protocol http3 with --max-concurrent-streams",
         "experimental-h2-use-multiple-connections" => "use --connections with --protocol http2",
         "experimental-h1-connection-reuse-strategy" => {
@@ -20,7 +19,7 @@ pub fn advice(flag: &str) -> Option<&'static str> {
             "use --output-format prometheus, or tailwatch for figures by the second"
         }
         "user-defined-plugin-config" => "use --output-format tailwatch for whole histograms",
-        "upstream-bind-config" => "choose the source address with a route or a network namespace",
+        "upstream-bind-config" => "use --source-address or --source-interface",
         flag if flag.starts_with("tunnel-") => "give the proxy's address as the URL",
         _ => return None,
     })

@@ -1,29 +1,53 @@
 //! Turns what happened to each request into figures.
 
+use std::collections::HashMap;
+
 use super::connection::Scratch;
 use crate::clock::{Nanos, SECOND};
+use crate::config::mix::{Kind, MOST_NAMES};
+use crate::config::request::Verdict;
 use crate::pacing::Timeline;
 use crate::protocol::{Ending, Flight, Outcome};
 use crate::results::counters::Counter;
 use crate::results::figures::{Figures, Timing};
 use crate::results::seconds::{Series, Tally};
+use crate::tracing::{Outbox, Span};
+
+/// The kind of a feed's request that has no name.
+pub const NAMELESS: u8 = u8::MAX;
+/// Stands for every name that a feed brings beyond the limit.
+const OTHER_NAMES: &str = "(other)";
 
 pub struct Ledger<'a> {
     pub figures: Figures,
     /// Reported by connections, and not yet entered.
     pub outcomes: Vec<Outcome>,
     pub in_window: bool,
+    /// The kind of each of a feed's names, which is its place in `figures.named`.
+    kinds: HashMap<String, u8>,
+    outbox: Option<Outbox>,
     series: &'a Series,
     worker: usize,
     timeline: Timeline,
     tally: Tally,
-    next_second: Nanos,
+    pub next_second: Nanos,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(series: &'a Series, worker: usize, timeline: Timeline) -> Self {
+    pub fn new(
+        series: &'a Series,
+        worker: usize,
+        timeline: Timeline,
+        kinds: &[Kind],
+        outbox: Option<Outbox>,
+    ) -> Self {
+        let mut figures = Figures::with_room();
+        let names = kinds.iter().filter_map(|kind| kind.name.clone());
+        figures.named = names.map(|name| (name, Figures::with_room())).collect();
         Self {
-            figures: Figures::with_room(),
+            figures,
+            kinds: HashMap::new(),
+            outbox,
             outcomes: Vec::new(),
             in_window: false,
             series,
@@ -57,14 +81,41 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// The kind under which a feed's request is counted.
+    pub fn kind_for(&mut self, name: Option<String>) -> u8 {
+        let Some(mut name) = name else {
+            return NAMELESS;
+        };
+        // Names are printed as they are, one to a line.
+        name.retain(|character| !character.is_control());
+        if self.kinds.len() >= MOST_NAMES && !self.kinds.contains_key(&name) {
+            name = OTHER_NAMES.into();
+        }
+        let named = &mut self.figures.named;
+        *self.kinds.entry(name).or_insert_with_key(|name| {
+            named.push((name.clone(), Figures::default()));
+            (named.len() - 1) as u8
+        })
+    }
+
+    /// Enters something about a measured flight in the side's figures, and in its name's.
+    #[inline]
+    fn enter(&mut self, flight: &Flight, entry: impl Fn(&mut Figures)) {
+        if flight.measured {
+            entry(&mut self.figures);
+            if let Some((_, named)) = self.figures.named.get_mut(usize::from(flight.kind)) {
+                entry(named);
+            }
+        }
+    }
+
     /// `lateness` is the generator's share of the wait; there is none without a schedule.
     pub fn sent(&mut self, flight: &Flight, lateness: Option<Nanos>) {
-        if !flight.measured {
-            return;
-        }
-        self.figures.counters[Counter::Requests] += 1;
-        if flight.resent {
-            self.figures.counters[Counter::Retries] += 1;
+        self.enter(flight, |figures| {
+            figures.counters[Counter::Requests] += 1;
+            figures.counters[Counter::Retries] += u64::from(flight.resent);
+        });
+        if !flight.measured || flight.resent {
             return;
         }
         self.figures.record(Timing::Queue, flight.queued);
@@ -79,53 +130,79 @@ impl<'a> Ledger<'a> {
 
     /// The server never processed it, so it counts as not sent yet.
     pub fn taken_back(&mut self, flight: &Flight) {
-        self.figures.counters[Counter::Requests] -= u64::from(flight.measured);
+        self.enter(flight, |figures| figures.counters[Counter::Requests] -= 1);
     }
 
-    pub fn ended(&mut self, &Outcome { flight, ending, at }: &Outcome) {
+    /// `waited` is given if it belongs among the latencies.
+    pub fn unsent(&mut self, flight: &Flight, waited: Option<Nanos>) {
+        self.enter(flight, |figures| {
+            figures.counts.unsent += 1;
+            if let Some(waited) = waited {
+                figures.record(Timing::ScheduledToResponse, waited);
+            }
+        });
+    }
+
+    pub fn ended(&mut self, Outcome { flight, ending, at }: &Outcome, verdict: Verdict) {
         if !flight.measured {
             return;
         }
-        let figures = &mut self.figures;
         let latency = at.saturating_sub(flight.sent);
+        self.tally.errors += u64::from(!verdict.succeeded);
         match ending {
             Ending::Replied(reply) => {
-                figures.record_reply(&reply, &flight, latency);
+                self.enter(flight, |figures| {
+                    figures.record_reply(reply, verdict, flight, latency)
+                });
                 self.tally.completed += 1;
-                self.tally.errors += u64::from(reply.status >= 400);
             }
-            Ending::TimedOut => {
-                figures.record_latency(&flight, latency);
+            Ending::TimedOut => self.enter(flight, |figures| {
+                figures.record_latency(flight, latency);
                 figures.counts.timed_out += 1;
                 figures.counters[Counter::Timeouts] += 1;
-                self.tally.errors += 1;
-            }
-            Ending::Unfinished => {
-                figures.record_latency(&flight, latency);
+            }),
+            Ending::Unfinished => self.enter(flight, |figures| {
+                figures.record_latency(flight, latency);
                 figures.counts.unfinished += 1;
-                self.tally.errors += 1;
+            }),
+            Ending::Reset(cause) => return self.failed(flight, cause),
+            Ending::Refused { .. } => {
+                return self.failed(flight, "the server kept refusing the stream");
             }
-            Ending::Reset(cause) => return self.failed(cause),
-            Ending::Refused { .. } => return self.failed("the server kept refusing the stream"),
         }
-
-        figures.record(Timing::ScheduledToResponse, flight.waited + latency);
+        self.enter(flight, |figures| {
+            figures.record(Timing::ScheduledToResponse, flight.waited + latency);
+        });
         self.tally.latency.saturating_record(latency);
     }
 
     /// A failure has no latency: a fast one would flatter the target.
-    fn failed(&mut self, cause: &str) {
-        self.figures.counts.failed += 1;
-        self.figures.counters[Counter::StreamResets] += 1;
-        self.tally.errors += 1;
+    fn failed(&mut self, flight: &Flight, cause: &str) {
+        self.enter(flight, |figures| {
+            figures.counts.failed += 1;
+            figures.counters[Counter::StreamResets] += 1;
+        });
         if !cause.is_empty() {
             self.figures.note_error(cause);
+        }
+    }
+
+    pub fn traced(&mut self, flight: &Flight, mut span: Span) {
+        let named = self.figures.named.get(usize::from(flight.kind));
+        span.name = named.map(|(name, _)| name.clone());
+        self.figures.traces.record(&span);
+        if let Some(outbox) = &self.outbox {
+            outbox.offer(span);
         }
     }
 
     pub fn close(mut self, own_end: Nanos) -> Figures {
         self.series.hand_in(self.worker, &mut self.tally, u64::MAX);
         self.figures.finish();
+        self.figures
+            .named
+            .iter_mut()
+            .for_each(|(_, named)| named.finish());
         self.figures.duration = own_end.saturating_sub(self.timeline.warmup);
         self.figures
     }

@@ -1,13 +1,19 @@
-//! Runs the load: a worker on each core, a side in each worker for each target, and a pool of
-//! connections in each side.
+//! Runs the load: a worker on each core, a side in each worker for each target, and in each
+//! side a source of requests and a lane of connections for each protocol.
 
 pub mod backlog;
+mod catalogue;
 mod connection;
+mod control;
 pub mod dialer;
+mod intake;
+mod lane;
 mod ledger;
+mod parcels;
 mod pool;
 mod progress;
 mod side;
+mod source;
 mod stopwatch;
 mod worker;
 
@@ -17,12 +23,17 @@ use std::sync::atomic::AtomicUsize;
 use std::thread;
 
 use crate::clock::{self, Nanos};
+use crate::config::flags::Verbosity;
 use crate::config::settings::Settings;
+use crate::feed::{self, Feed};
 use crate::net::{self, Poller, system};
 use crate::results::counters::Predicate;
 use crate::results::figures::Figures;
 use crate::results::seconds::Series;
+use crate::results::validity::{Blame, Problem};
 use crate::results::{Results, SideResults, validity};
+use crate::tracing::{Delivery, Exporter, Outbox};
+use control::Dial;
 use worker::Worker;
 
 /// All that workers share. None of it is written while requests flow, bar once a second.
@@ -31,40 +42,109 @@ struct Shared {
     /// When the warm-up begins. The last worker to be prepared sets it.
     origin: OnceLock<Nanos>,
     failure: OnceLock<Predicate>,
+    feed_error: OnceLock<String>,
+    dial: Option<Dial>,
     series: Vec<Series>,
+}
+
+impl Shared {
+    /// Whether the whole run is to end early.
+    fn is_stopped(&self) -> bool {
+        system::interrupted() || self.failure.get().is_some() || self.feed_error.get().is_some()
+    }
+}
+
+/// One side of one worker's ends of the threads that work beside it.
+struct Supplies {
+    feed: Option<Feed>,
+    outbox: Option<Outbox>,
+}
+
+/// For each worker and side. This comes before pinning, so that the threads may use any CPU.
+fn supplies(
+    settings: &Settings,
+    exporter: Option<&Exporter>,
+) -> Result<Vec<Vec<Supplies>>, String> {
+    let of_side = |worker, side| {
+        let feed = feed::open(&settings.flags.feed, worker, settings.workers)?;
+        let warning = feed.as_ref().and_then(|feed| feed.warning.as_ref());
+        if let Some(warning) =
+            warning.filter(|_| side == 0 && settings.flags.verbosity <= Verbosity::Warn)
+        {
+            eprintln!("tailwatch-load: warning: {warning}");
+        }
+        let outbox = exporter.map(|exporter| exporter.outbox(side));
+        Ok(Supplies { feed, outbox })
+    };
+    let of_worker = |worker| {
+        (0..settings.targets.len())
+            .map(|side| of_side(worker, side))
+            .collect()
+    };
+    (0..settings.workers).map(of_worker).collect()
+}
+
+fn cannot_start(cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("cannot start: {cause}"))
 }
 
 pub fn run(settings: &Settings) -> io::Result<Results> {
     let sides = settings.targets.len();
+    let pools = settings
+        .targets
+        .iter()
+        .flat_map(|target| target.by_protocol())
+        .count();
     system::reserve_descriptors(
-        settings.workers * (1 + 2 * sides * settings.limits.connections) + 16,
+        settings.workers * (1 + 2 * pools * settings.limits.connections) + 16,
     );
-    let alarm = system::catch_signals()?;
+    let urls = || {
+        settings
+            .targets
+            .iter()
+            .map(|target| target.url.clone())
+            .collect()
+    };
+    let collector = settings.flags.tracing.trace.as_ref();
+    let exporter = collector.map(|collector| Exporter::start(collector, urls()));
+    let exporter = exporter.transpose().map_err(io::Error::other)?;
+    let supplies = supplies(settings, exporter.as_ref()).map_err(io::Error::other)?;
+    let alarm = system::catch_signals().map_err(cannot_start)?;
     let _timestamps = settings.kernel_timestamps.then(net::keep_timestamps_on);
     let pollers = (0..settings.workers).map(|_| {
         let poller = Poller::new()?;
         poller.watch(alarm, worker::ALARM).map(|()| poller)
     });
-    let pollers = pollers.collect::<io::Result<Vec<_>>>()?;
+    let pollers = pollers
+        .collect::<io::Result<Vec<_>>>()
+        .map_err(cannot_start)?;
     let shared = &Shared {
         prepared: AtomicUsize::new(0),
         origin: OnceLock::new(),
         failure: OnceLock::new(),
+        feed_error: OnceLock::new(),
+        dial: settings.flags.control.then(|| Dial::listen(settings)),
         series: (0..sides).map(|_| Series::new(settings.workers)).collect(),
     };
 
     let mut by_side: Vec<Vec<Figures>> = (0..sides).map(|_| Vec::new()).collect();
     thread::scope(|scope| {
         let _progress = progress::start(scope, settings, shared);
-        let work = |index: usize| {
+        let _reports = settings
+            .flags
+            .control
+            .then(|| control::report(scope, &shared.series));
+        let work = |(index, supplies): (usize, Vec<Supplies>)| {
             system::settle_on(settings.cpus.iter().copied().cycle().nth(index));
-            Worker::new(index, settings, shared, &pollers[index]).run()
+            Worker::new(index, settings, shared, &pollers[index], supplies).run()
         };
         // The first worker is this thread, which saves a short trial the wait for a new one.
-        let others: Vec<_> = (1..settings.workers)
-            .map(|i| scope.spawn(move || work(i)))
+        let mut workers = supplies.into_iter().enumerate();
+        let first = workers.next().expect("there is a worker");
+        let others: Vec<_> = workers
+            .map(|worker| scope.spawn(move || work(worker)))
             .collect();
-        let first = work(0);
+        let first = work(first);
         let others = others
             .into_iter()
             .map(|worker| worker.join().expect("a worker panicked"));
@@ -76,7 +156,12 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
         }
     });
 
-    let sides: Vec<_> = (by_side.into_iter().enumerate())
+    let delivery = exporter.map(Exporter::finish);
+    if let Some(cause) = shared.feed_error.get() {
+        return Err(io::Error::other(cause.clone()));
+    }
+
+    let mut sides: Vec<_> = (by_side.into_iter().enumerate())
         .map(|(side, workers)| SideResults {
             url: settings.targets[side].url.clone(),
             total: Figures::total(&workers),
@@ -85,7 +170,13 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
             sections: Vec::new(),
         })
         .collect();
-    let judged = sides.iter().enumerate();
+    let mut problems = Vec::new();
+    for (index, side) in sides.iter_mut().enumerate() {
+        problems.extend(validity::judge(settings, index, &side.total));
+        if settings.flags.tracing.share().is_some() {
+            problems.extend(add_traces(side, index, delivery.as_ref()));
+        }
+    }
     Ok(Results {
         started: clock::to_unix(
             shared
@@ -96,9 +187,31 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
         ),
         interrupted: system::interrupted(),
         failure: shared.failure.get().copied(),
-        problems: judged
-            .flat_map(|(i, side)| validity::judge(settings, i, &side.total))
-            .collect(),
+        problems,
         sides,
+    })
+}
+
+fn add_traces(
+    side: &mut SideResults,
+    index: usize,
+    delivery: Option<&Delivery>,
+) -> Option<Problem> {
+    let (traces, exported) = (
+        &side.total.traces,
+        delivery.map(|delivery| delivery.exported[index]),
+    );
+    side.sections.push(traces.section(exported));
+    let dropped = traces.sampled - exported?;
+    let cause = delivery?
+        .last_error
+        .as_deref()
+        .unwrap_or("the collector did not keep up");
+    (dropped > 0).then(|| Problem {
+        code: "spans_dropped",
+        blame: Blame::Generator,
+        invalidates: false,
+        side: index,
+        message: format!("Spans not exported: {dropped}. Last cause: {cause}."),
     })
 }

@@ -21,7 +21,10 @@ pub(super) fn start<'scope>(
     settings: &'scope Settings,
     shared: &'scope Shared,
 ) -> Option<Sender<()>> {
-    if !stderr().is_terminal() || settings.flags.verbosity > Verbosity::Info {
+    if !stderr().is_terminal()
+        || settings.flags.control
+        || settings.flags.verbosity > Verbosity::Info
+    {
         return None;
     }
     let (running, ended) = channel();

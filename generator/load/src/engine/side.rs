@@ -1,65 +1,95 @@
 //! One target's load in one worker: releases requests when they are due and there is room.
+//!
+//! Requests leave their source in order. So in closed loop one that finds no room in its lane
+//! holds up those behind it, which keeps a mix's proportions.
 
-use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use super::backlog::Backlog;
-use super::ledger::Ledger;
-use super::pool::{Pool, Turn};
+use super::catalogue::Catalogue;
+use super::lane::Lane;
+use super::ledger::{Ledger, NAMELESS};
+use super::pool::{self, Pool, Turn};
+use super::source::{Order, Source};
 use super::stopwatch::Stopwatch;
-use crate::clock::{self, NEVER, Nanos};
+use super::{Shared, Supplies};
+use crate::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::config::settings::Settings;
+use crate::config::target::Endpoint;
 use crate::net::{Event, Poller};
-use crate::pacing::Schedule;
-use crate::protocol::{Ending, Flight, Outgoing};
+use crate::pacing::random_for;
+use crate::protocol::{Ending, Flight, Outcome};
 use crate::results::counters::{Counter, Predicate};
-use crate::results::figures::{Figures, Timing};
-use crate::results::seconds::Series;
+use crate::results::figures::Figures;
+use crate::tracing::Sampler;
 
 /// A stream that is refused more often than this has failed.
 const MOST_REFUSALS: u8 = 10;
+/// How soon to look again at a feed that had nothing.
+const FEED_POLL: Nanos = 200 * MICROSECOND;
+/// How long a feed has, after the load, to show what else was due.
+const FEED_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Side<'a> {
-    pub pool: Pool<'a>,
     pub ledger: Ledger<'a>,
+    pub source: Source<'a>,
+    /// The own time at which its feed had ended and the last request was over.
+    pub spent: Option<Nanos>,
+    catalogue: Catalogue<'a>,
+    lanes: Vec<Lane<'a>>,
     settings: &'a Settings,
     index: usize,
-    /// None when flat out.
-    schedule: Option<Schedule<'a>>,
-    /// Off before the run and after it, when only `pending` is sent.
+    /// Off before the run and after it, when only what is pending is sent.
     admitting: bool,
-    /// Requests waiting for a connection to open, or to be sent again, each with when it began
-    /// to. The rest of a closed loop's backlog stays in the schedule, where it takes no memory.
-    pending: VecDeque<(Flight, Nanos)>,
-    active: usize,
-    /// When a limit other than the connections' last stopped holding requests back.
+    /// When a slice's end or another lane last stopped holding requests back.
     unblocked: Nanos,
+    /// Whether the next request is overdue and has room, having been behind one that had none.
+    can_go: bool,
     backlog: Backlog,
+    /// Whether a stall of the generator's kept the last requests from going.
+    ended_stalled: bool,
+    /// Whether the feed, rather than the target, was holding the load back at the end.
+    ended_unfed: bool,
     typical_latency: Nanos,
     /// The own time up to which requests were last released.
     horizon: Nanos,
 }
 
 impl<'a> Side<'a> {
-    pub fn new(
+    pub(super) fn new(
         settings: &'a Settings,
         poller: &'a Poller,
-        series: &'a Series,
+        shared: &'a Shared,
+        supplies: Supplies,
         worker: usize,
         index: usize,
     ) -> Self {
-        let seed = settings.flags.arrival_seed.unwrap_or(settings.seed);
-        let schedule = |plan| Schedule::new(plan, worker, settings.workers, seed);
+        let (kinds, series) = (&settings.kinds[index], &shared.series[index]);
+        let lane = |endpoints: &[Endpoint]| {
+            Lane::new(Pool::new(
+                settings,
+                poller,
+                worker,
+                index,
+                endpoints[0].protocol,
+            ))
+        };
+        // The complement keeps sampling from following the draws that time and pick requests.
+        let sampler = |share| Sampler::new(share, random_for(worker, !settings.arrival_seed()));
         Self {
-            pool: Pool::new(settings, poller, worker, index, settings.protocol),
-            ledger: Ledger::new(series, worker, settings.timeline),
+            ledger: Ledger::new(series, worker, settings.timeline, kinds, supplies.outbox),
+            source: Source::new(settings, kinds, supplies.feed, worker),
+            spent: None,
+            catalogue: Catalogue::new(kinds, settings.flags.tracing.share().map(sampler)),
+            lanes: settings.targets[index].by_protocol().map(lane).collect(),
             settings,
             index,
-            schedule: settings.plan.as_ref().map(schedule),
             admitting: false,
-            pending: VecDeque::new(),
-            active: 0,
             unblocked: 0,
+            can_go: false,
             backlog: Backlog::default(),
+            ended_stalled: false,
+            ended_unfed: false,
             typical_latency: 0,
             horizon: 0,
         }
@@ -69,26 +99,62 @@ impl<'a> Side<'a> {
         self.admitting = true;
     }
 
+    /// Sends the first kind of request in each protocol.
     pub fn send_one_unmeasured(&mut self) {
-        self.pending.push_back((Flight::default(), 0));
+        let kinds = &self.settings.kinds[self.index];
+        for lane in &mut self.lanes {
+            let first = kinds
+                .iter()
+                .position(|kind| kind.template.protocol == lane.pool.protocol);
+            let kind = first.expect("a lane has requests") as u8;
+            lane.pending.push_back((
+                Flight {
+                    kind,
+                    ..Flight::default()
+                },
+                0,
+            ));
+        }
+    }
+
+    /// Starts one of the connections that are kept open, if any is missing.
+    pub fn open_kept(&mut self, now: Nanos) -> bool {
+        self.lanes.iter_mut().any(|Lane { pool, .. }| {
+            pool.size() < pool.limits.kept_connections && pool.open(now, &mut self.ledger.figures)
+        })
+    }
+
+    pub fn is_opening(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.pool.opening() > 0)
     }
 
     pub fn is_active(&self) -> bool {
-        self.active > 0
+        self.lanes.iter().any(|lane| lane.active > 0)
     }
 
     pub fn is_busy(&self) -> bool {
-        self.active > 0 || !self.pending.is_empty()
+        self.is_active() || self.lanes.iter().any(|lane| !lane.pending.is_empty())
     }
 
-    /// The own time at which the next request falls due, unless one is already waiting for room.
+    /// When its connections next have something to do that no event will announce.
+    pub fn next_deadline(&self, now: Nanos) -> Nanos {
+        let deadlines = self.lanes.iter().map(|lane| lane.pool.next_deadline(now));
+        deadlines.fold(NEVER, Nanos::min)
+    }
+
+    /// The own time at which to release again. A request waiting for room waits for an event.
     pub fn next_due(&self) -> Nanos {
-        let due = self.scheduled();
-        if due > self.horizon || self.settings.flags.open_loop {
-            due
-        } else {
-            NEVER
+        let flags = &self.settings.flags;
+        let mut due = self.scheduled();
+        if self.source.is_waiting() {
+            due = self.horizon + FEED_POLL;
+        } else if due <= self.horizon && !flags.open_loop && !self.can_go {
+            due = NEVER;
         }
+        if flags.control {
+            due = due.min(self.ledger.next_second);
+        }
+        due
     }
 
     /// Whether requests are overdue only because the generator was held up.
@@ -105,16 +171,24 @@ impl<'a> Side<'a> {
     }
 
     fn scheduled(&self) -> Nanos {
-        self.schedule
-            .as_ref()
-            .filter(|_| self.admitting)
-            .map_or(NEVER, Schedule::due)
+        if self.admitting {
+            self.source.due()
+        } else {
+            NEVER
+        }
     }
 
-    fn take_scheduled(&mut self) -> Flight {
-        let due = self.scheduled();
-        self.schedule.as_mut().map(Schedule::advance);
-        self.flight(due)
+    /// The lane of the source's next request.
+    fn next_lane(&self) -> usize {
+        if self.lanes.len() == 1 {
+            return 0;
+        }
+        let protocol = self.source.protocol();
+        let found = self
+            .lanes
+            .iter()
+            .position(|lane| lane.pool.protocol == protocol);
+        found.expect("each protocol has a lane")
     }
 
     fn flight(&self, due: Nanos) -> Flight {
@@ -125,18 +199,37 @@ impl<'a> Side<'a> {
         }
     }
 
+    fn take(&mut self, due: Nanos) -> Flight {
+        let mut flight = self.flight(due);
+        match self.source.take() {
+            Order::Kind(kind) => flight.kind = kind,
+            Order::Fed {
+                mut request,
+                starved,
+            } => {
+                flight.kind = self.ledger.kind_for(request.name.take());
+                self.ledger.figures.starved += u64::from(starved && flight.measured);
+                self.catalogue.add(&mut flight, *request);
+            }
+        }
+        flight
+    }
+
     /// Sends what is due, and queues or drops what cannot go. Returns whether anything was sent.
     /// The sockets were last looked at when `polled`.
     pub fn release(&mut self, now: Nanos, polled: Nanos, watch: &Stopwatch) -> bool {
         self.horizon = watch.own_time(self.index, now);
         self.ledger.in_window = watch.in_window(now);
-        let flat_out = self.admitting && self.schedule.is_none() && now < watch.end();
+        self.can_go = false;
+        if self.source.is_waiting() {
+            let wanted =
+                self.admitting && (self.source.is_paced() || self.lanes[0].room().is_some());
+            self.source.poll(wanted.then_some(self.horizon));
+        }
+        let flat_out = self.admitting && !self.source.is_paced() && now < watch.end();
         let last_call = self.last_call(now, watch);
-        let (mut sent, mut instant) = (false, now);
-        while (flat_out || !self.pending.is_empty() || self.scheduled() <= self.horizon)
-            && self.active < self.settings.limits.active
-            && let Some(turn) = self.pool.next_turn()
-        {
+        let (mut previous, mut instant) = (None, now);
+        while let Some((lane, turn)) = self.next_to_send(flat_out) {
             if instant >= last_call
                 || self
                     .fired(&self.settings.flags.termination_predicate)
@@ -145,21 +238,43 @@ impl<'a> Side<'a> {
                 if last_call < watch.slice_end() {
                     self.unblocked = watch.slice_end();
                 }
-                self.pool.flush(instant, &mut self.ledger.scratch());
-                return sent;
+                self.flush(previous, instant);
+                return previous.is_some();
             }
-            // HTTP/2 requests that share a write share its time.
-            if !(sent && self.pool.protocol.has_streams()) {
-                instant = clock::now();
+            if previous != Some(lane) {
+                self.flush(previous, instant);
             }
-            self.send_next(instant, turn, watch);
-            sent = true;
+            // Requests on streams that share a write share its time.
+            let shared = previous == Some(lane) && self.lanes[lane].pool.protocol.has_streams();
+            instant = self.send_next(lane, turn, shared.then_some(instant), watch);
+            previous = Some(lane);
         }
-        self.pool.flush(instant, &mut self.ledger.scratch());
-        self.settle(now);
+        self.flush(previous, instant);
         self.make_room(now, watch.own_time(self.index, polled), flat_out);
         self.ledger.keep_time(self.horizon);
-        sent
+        if self.source.is_spent() && self.admitting && !self.is_busy() {
+            self.spent.get_or_insert(self.horizon);
+        }
+        previous.is_some()
+    }
+
+    fn next_to_send(&self, flat_out: bool) -> Option<(usize, Turn)> {
+        let is_due = if flat_out {
+            self.source.has_next()
+        } else {
+            self.scheduled() <= self.horizon
+        };
+        self.lanes.iter().enumerate().find_map(|(index, lane)| {
+            let wanted = !lane.pending.is_empty() || (is_due && self.next_lane() == index);
+            Some((index, wanted.then(|| lane.room())??))
+        })
+    }
+
+    fn flush(&mut self, lane: Option<usize>, now: Nanos) {
+        if let Some(lane) = lane {
+            self.lanes[lane].pool.flush(now, &mut self.ledger.scratch());
+            self.settle(lane, now);
+        }
     }
 
     /// When this slice's sending must stop. A side that keeps every connection busy stops early,
@@ -172,175 +287,240 @@ impl<'a> Side<'a> {
             return NEVER;
         }
         let margin = self.typical_latency.min(slice / 2);
-        let saturated = self.schedule.is_none() || self.scheduled() + slice < self.horizon;
+        let saturated = !self.source.is_paced() || self.scheduled() + slice < self.horizon;
         watch.slice_end() - if saturated { margin } else { 0 }
     }
 
-    fn send_next(&mut self, now: Nanos, turn: Turn, watch: &Stopwatch) {
-        let own = watch.own_time(self.index, now);
-        let mut flight = match self.pending.pop_front() {
+    /// Returns when it was sent, which is at `shared` if it joins the write before it.
+    fn send_next(
+        &mut self,
+        index: usize,
+        turn: Turn,
+        shared: Option<Nanos>,
+        watch: &Stopwatch,
+    ) -> Nanos {
+        let mut now = shared.unwrap_or_else(clock::now);
+        let mut own = watch.own_time(self.index, now);
+        let mut flight = match self.lanes[index].pending.pop_front() {
             Some((flight, since)) => Flight {
                 queued: own.saturating_sub(since),
                 ..flight
             },
-            None if self.schedule.is_some() => self.take_scheduled(),
-            None => self.flight(own),
+            None if self.source.is_paced() => self.take(self.scheduled()),
+            None => self.take(own),
         };
+        let lane = &mut self.lanes[index];
+        let request = self
+            .catalogue
+            .request(&mut flight, lane.pool.endpoints, turn.endpoint);
+        // The time taken to make up a request is the generator's, so it gets a write of its own.
+        let is_one_off = flight.parcel.is_some();
+        if is_one_off {
+            now = clock::now();
+            own = watch.own_time(self.index, now);
+        }
         (flight.sent, flight.waited) = (now, own.saturating_sub(flight.due));
-        self.active += 1;
-        let request = Outgoing::Prepared(&self.settings.requests[self.index][turn.endpoint]);
-        self.pool.send(flight, request, &mut self.ledger.scratch());
-        let lateness = self.schedule.is_some().then(|| {
-            let free = watch.own_time(self.index, turn.free_since.max(self.unblocked));
-            self.backlog.lateness(flight.due, free, own)
+        lane.active += 1;
+        lane.pool.send(flight, request, &mut self.ledger.scratch());
+        if is_one_off {
+            lane.pool.flush(now, &mut self.ledger.scratch());
+        }
+        let free = turn.free_since.max(lane.unblocked).max(self.unblocked);
+        if self.lanes.len() > 1 {
+            self.unblocked = free;
+        }
+        let lateness = self.source.is_paced().then(|| {
+            self.backlog
+                .lateness(flight.due, watch.own_time(self.index, free), own)
         });
         self.ledger.sent(&flight, lateness);
+        if is_one_off { clock::now() } else { now }
     }
 
     /// Opens connections for the requests that are waiting, and drops those that may not wait.
     /// Only a request due by own time `seen` is known to have found no room.
     fn make_room(&mut self, now: Nanos, seen: Nanos, flat_out: bool) {
-        let Settings { limits, flags, .. } = self.settings;
-        if self.pool.is_down() {
-            let dropped = self
-                .pending
-                .drain(..)
-                .filter(|(flight, _)| flight.measured)
-                .count();
-            self.drop_unsent(dropped as u64, false);
+        let flags = &self.settings.flags;
+        while self.admitting && self.open_kept(now) {}
+        for index in 0..self.lanes.len() {
+            while self.lanes[index].pool.is_down()
+                && let Some((flight, _)) = self.lanes[index].pending.pop_front()
+            {
+                self.drop_unsent(&flight, None);
+            }
+            let lane = &mut self.lanes[index];
+            let wanted = if flat_out && self.source.has_next() {
+                usize::MAX
+            } else {
+                lane.pending.len()
+            };
+            while lane.expected_room() < wanted.min(lane.spare())
+                && lane.pool.open(now, &mut self.ledger.figures)
+            {}
         }
-        while self.admitting && self.pool.size() < limits.kept_connections && self.open(now) {}
-        let spare = limits.active - self.active;
-        let wanted = if flat_out {
-            spare
-        } else {
-            self.pending.len().min(spare)
-        };
-        while self.expected_room() < wanted && self.open(now) {}
         while self.scheduled() <= self.horizon {
-            let has_place = self.pending.len() < self.expected_room().min(spare)
-                || (self.pending.len() < spare && self.open(now));
-            let queue = self.expected_room().min(spare) + flags.max_pending_requests as usize;
-            let unreachable = self.pool.is_down();
             let overflows = self.scheduled() <= seen && !self.is_catching_up(self.horizon);
-            if has_place || (flags.open_loop && self.pending.len() < queue) {
-                let flight = self.take_scheduled();
+            let (index, due) = (self.next_lane(), self.scheduled());
+            let lane = &mut self.lanes[index];
+            if lane.room().is_some() {
+                self.can_go = true;
+                break;
+            }
+            let waiting = lane.pending.len();
+            let has_place = waiting < lane.expected_room()
+                || (waiting < lane.spare() && lane.pool.open(now, &mut self.ledger.figures));
+            let queue = lane.expected_room() + flags.max_pending_requests as usize;
+            let unreachable = lane.pool.is_down();
+            if has_place || (flags.open_loop && waiting < queue) {
+                let flight = self.take(due);
                 self.ledger.figures.counters[Counter::Pending] += u64::from(flight.measured);
-                self.pending.push_back((flight, self.horizon));
+                self.lanes[index].pending.push_back((flight, self.horizon));
             } else if unreachable || (flags.open_loop && overflows) {
-                let counted = u64::from(self.take_scheduled().measured);
-                self.drop_unsent(counted, !unreachable);
+                let flight = self.take(due);
+                self.drop_unsent(&flight, (!unreachable).then_some(index));
             } else {
                 break;
+            }
+            if self.lanes.len() > 1 {
+                self.unblocked = self.unblocked.max(now);
             }
         }
     }
 
-    fn open(&mut self, now: Nanos) -> bool {
-        self.pool.open(now, &mut self.ledger.figures)
-    }
-
-    /// How many requests the connections now opening will take.
-    fn expected_room(&self) -> usize {
-        self.pool
-            .opening()
-            .saturating_mul(self.settings.limits.streams)
-    }
-
-    fn drop_unsent(&mut self, count: u64, overflowed: bool) {
-        let Figures {
-            counts, counters, ..
-        } = &mut self.ledger.figures;
-        counts.unsent += count;
-        if overflowed {
+    /// `full` is the lane that it overflowed, if that is why.
+    fn drop_unsent(&mut self, flight: &Flight, full: Option<usize>) {
+        self.ledger.unsent(flight, None);
+        self.catalogue.discard(flight);
+        if let Some(Lane { pool, .. }) = full.map(|index| &self.lanes[index]) {
+            let (counters, count) = (
+                &mut self.ledger.figures.counters,
+                u64::from(flight.measured),
+            );
             self.backlog.forgive();
             counters[Counter::PoolOverflow] += count;
             counters[Counter::PendingOverflow] += count;
-            if self.pool.size() >= self.settings.limits.connections {
+            if pool.size() >= pool.limits.connections {
                 counters[Counter::ConnectionOverflow] += count;
             }
         }
     }
 
     pub fn service(&mut self, event: Event, since: Nanos, buffer: &mut [u8]) {
-        debug_assert!(super::pool::is_of(event.token(), self.pool.protocol));
-        let arrived = self
-            .pool
-            .service(event, since, buffer, &mut self.ledger.scratch());
-        self.settle(arrived);
+        let owns = |lane: &Lane| pool::is_of(event.token(), lane.pool.protocol);
+        if let Some(index) = self.lanes.iter().position(owns) {
+            let pool = &mut self.lanes[index].pool;
+            let arrived = pool.service(event, since, buffer, &mut self.ledger.scratch());
+            self.settle(index, arrived);
+        }
     }
 
     pub fn expire(&mut self, now: Nanos) {
-        self.pool.expire(now, &mut self.ledger.scratch());
-        self.settle(now);
+        for index in 0..self.lanes.len() {
+            self.lanes[index]
+                .pool
+                .expire(now, &mut self.ledger.scratch());
+            self.settle(index, now);
+        }
     }
 
-    /// Enters the outcomes that connections have reported.
-    fn settle(&mut self, now: Nanos) {
+    /// Enters the outcomes that one lane's connections have reported.
+    fn settle(&mut self, index: usize, now: Nanos) {
         if self.ledger.outcomes.is_empty() {
             return;
         }
-        if self.active == self.settings.limits.active {
-            self.unblocked = self.unblocked.max(now);
+        let lane = &mut self.lanes[index];
+        if lane.spare() == 0 {
+            lane.unblocked = lane.unblocked.max(now);
         }
         let mut outcomes = std::mem::take(&mut self.ledger.outcomes);
-        self.active -= outcomes.len();
+        lane.active -= outcomes.len();
         // Newest first, so that resent requests end up at the front in their first order.
         for outcome in outcomes.iter().rev() {
-            let flight = outcome.flight;
             match outcome.ending {
-                Ending::Refused { retired } if flight.refusals < MOST_REFUSALS => {
-                    self.ledger.taken_back(&flight);
-                    let refusals = flight.refusals + u8::from(!retired);
-                    self.pending.push_front((
-                        Flight {
-                            resent: true,
-                            refusals,
-                            ..flight
-                        },
-                        self.horizon,
-                    ));
+                Ending::Refused { retired } if outcome.flight.refusals < MOST_REFUSALS => {
+                    self.ledger.taken_back(&outcome.flight);
+                    let flight = Flight {
+                        resent: true,
+                        refusals: outcome.flight.refusals + u8::from(!retired),
+                        ..outcome.flight
+                    };
+                    self.lanes[index].pending.push_front((flight, self.horizon));
                 }
-                _ => {
-                    let latency = outcome.at.saturating_sub(flight.sent);
-                    self.typical_latency = (15 * self.typical_latency + latency) / 16;
-                    self.ledger.ended(outcome);
-                }
+                _ => self.conclude(outcome),
             }
         }
         outcomes.clear();
         self.ledger.outcomes = outcomes;
     }
 
-    /// Ends the schedule at own time `end`: what was due by then and has not gone never will.
-    pub fn end(&mut self, end: Nanos) {
-        let stalled = self.is_catching_up(end);
-        while self.scheduled() < end {
-            let flight = self.take_scheduled();
-            self.give_up(&flight, end);
-            self.ledger.figures.lost_to_stalls += u64::from(stalled && flight.measured);
+    fn conclude(&mut self, outcome: &Outcome) {
+        let latency = outcome.at.saturating_sub(outcome.flight.sent);
+        self.typical_latency = (15 * self.typical_latency + latency) / 16;
+        let (verdict, span) = self.catalogue.conclude(outcome);
+        self.ledger.ended(outcome, verdict);
+        if let Some(span) = span {
+            self.ledger.traced(&outcome.flight, *span);
         }
+    }
+
+    /// Ends the load at own time `end`: what was due by then and has not gone never will.
+    pub fn end(&mut self, end: Nanos) {
+        self.ended_stalled = self.is_catching_up(end);
         self.admitting = false;
+        if self.source.is_waiting() {
+            self.ended_unfed = true;
+            self.source.poll(Some(end));
+        }
+    }
+
+    /// Counts what was due by own time `end` and is still in the source, or not even there yet.
+    fn give_up_backlog(&mut self, end: Nanos) {
+        let deadline = Instant::now() + FEED_PATIENCE;
+        let is_timed = self.settings.flags.feed.timed();
+        loop {
+            if is_timed || self.source.unfed_due() < end {
+                self.source.wait_until(deadline);
+            }
+            let due = self.source.due();
+            if due >= end || (is_timed && Instant::now() > deadline) {
+                break;
+            }
+            let flight = self.take(due);
+            self.give_up(&flight, end);
+            self.ledger.figures.lost_to_stalls += u64::from(self.ended_stalled && flight.measured);
+        }
+        while self.source.unfed_due() < end {
+            let flight = Flight {
+                kind: NAMELESS,
+                ..self.flight(self.source.unfed_due())
+            };
+            self.give_up(&flight, end);
+            self.ledger.figures.starved += u64::from(self.ended_unfed && flight.measured);
+            self.source.skip_unfed();
+        }
+        let has_more = self.source.is_waiting() || self.source.due() < end;
+        self.ledger.figures.plan_unknown = is_timed && self.ended_unfed && has_more;
     }
 
     /// Leaving out a closed loop's unsent requests would hide the very stall that stopped them.
     fn give_up(&mut self, flight: &Flight, own: Nanos) {
-        if flight.measured {
-            self.ledger.figures.counts.unsent += 1;
-            if !self.settings.flags.open_loop && self.ledger.figures.sent() > 0 {
-                self.ledger
-                    .figures
-                    .record(Timing::ScheduledToResponse, own.saturating_sub(flight.due));
-            }
-        }
+        let has_latency = !self.settings.flags.open_loop && self.ledger.figures.sent() > 0;
+        self.ledger
+            .unsent(flight, has_latency.then(|| own.saturating_sub(flight.due)));
+        self.catalogue.discard(flight);
     }
 
     pub fn close(mut self, now: Nanos, own_end: Nanos) -> Figures {
-        self.pool.close(now, &mut self.ledger.scratch());
-        self.settle(now);
-        while let Some((flight, _)) = self.pending.pop_front() {
-            self.give_up(&flight, own_end.max(self.horizon));
+        for index in 0..self.lanes.len() {
+            self.lanes[index]
+                .pool
+                .close(now, &mut self.ledger.scratch());
+            self.settle(index, now);
+            while let Some((flight, _)) = self.lanes[index].pending.pop_front() {
+                self.give_up(&flight, own_end.max(self.horizon));
+            }
         }
+        self.give_up_backlog(own_end);
         self.ledger.close(own_end)
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering::AcqRel;
 
+use super::control::Dial;
 use super::side::Side;
 use super::stopwatch::Stopwatch;
-use super::{Shared, pool};
+use super::{Shared, Supplies, pool};
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos, SECOND};
 use crate::config::flags::IdleStrategy;
 use crate::config::settings::Settings;
@@ -34,6 +35,7 @@ pub struct Worker<'a> {
     shared: &'a Shared,
     poller: &'a Poller,
     sides: Vec<Side<'a>>,
+    dial: Option<Dial>,
     watch: Stopwatch,
     events: Vec<Event>,
     buffer: Vec<u8>,
@@ -47,14 +49,16 @@ impl<'a> Worker<'a> {
         settings: &'a Settings,
         shared: &'a Shared,
         poller: &'a Poller,
+        supplies: Vec<Supplies>,
     ) -> Self {
-        let side = |(side, series)| Side::new(settings, poller, series, index, side);
+        let side = |(side, supplies)| Side::new(settings, poller, shared, supplies, index, side);
         Self {
             index,
             settings,
             shared,
             poller,
-            sides: shared.series.iter().enumerate().map(side).collect(),
+            sides: supplies.into_iter().enumerate().map(side).collect(),
+            dial: shared.dial.clone(),
             watch: Stopwatch::new(settings.timeline),
             events: vec![Event::EMPTY; EVENTS_AT_A_TURN],
             buffer: vec![0; READ_SIZE],
@@ -70,7 +74,12 @@ impl<'a> Worker<'a> {
         let now = clock::now();
         let end = stopped.unwrap_or(NEVER).min(self.watch.end());
         let ends: Vec<_> = (0..self.sides.len())
-            .map(|side| self.watch.own_time(side, end))
+            .map(|side| {
+                self.sides[side]
+                    .spent
+                    .unwrap_or(self.watch.own_time(side, end))
+                    .min(self.settings.timeline.own_end())
+            })
             .collect();
         self.sides
             .iter_mut()
@@ -88,13 +97,9 @@ impl<'a> Worker<'a> {
     /// Opens the kept connections, the sides taking turns in random order.
     fn prepare(&mut self) {
         let count = self.sides.len();
-        let opened = |side: &mut Side, kept| {
-            side.pool.size() < kept && side.pool.open(clock::now(), &mut side.ledger.figures)
-        };
         if self.settings.flags.simple_warmup {
             self.sides.iter_mut().for_each(Side::send_one_unmeasured);
         }
-        let kept = self.settings.limits.kept_connections;
         let deadline = clock::now() + self.settings.flags.timeout;
         let mut pair = NEVER + ((self.index as u64) << 32);
         loop {
@@ -102,7 +107,7 @@ impl<'a> Worker<'a> {
             let first = usize::from(self.settings.timeline.coin(pair));
             let order = (first..first + count).map(|side| side % count);
             if order
-                .filter(|&side| opened(&mut self.sides[side], kept))
+                .filter(|&side| self.sides[side].open_kept(clock::now()))
                 .count()
                 > 0
             {
@@ -112,7 +117,7 @@ impl<'a> Worker<'a> {
             let waiting = self
                 .sides
                 .iter()
-                .any(|side| side.pool.opening() > 0 || side.is_busy());
+                .any(|side| side.is_opening() || side.is_busy());
             if !waiting || now >= deadline || self.should_stop() {
                 return;
             }
@@ -155,6 +160,9 @@ impl<'a> Worker<'a> {
                 return Some(now);
             }
             self.watch.advance(now);
+            if let Some(rate) = self.dial.as_mut().and_then(Dial::turned) {
+                self.change_rate(now, rate);
+            }
             let owner = self.watch.owner();
             let sent = self.sides[owner].release(now, self.polled, &self.watch);
             let due = self.watch.instant_of(self.sides[owner].next_due());
@@ -171,6 +179,15 @@ impl<'a> Worker<'a> {
         }
         self.catch_up();
         None
+    }
+
+    /// Both sides change at the same own time, which neither has passed.
+    fn change_rate(&mut self, now: Nanos, rate: f64) {
+        let times = (0..self.sides.len()).map(|side| self.watch.own_time(side, now));
+        let start = times.max().unwrap_or(0) + 1;
+        for side in &mut self.sides {
+            side.source.change_rate(start, rate);
+        }
     }
 
     /// Sends what a stall near the end kept from going.
@@ -201,7 +218,7 @@ impl<'a> Worker<'a> {
             } else {
                 self.release_all()
             };
-            if system::interrupted() || self.shared.failure.get().is_some() {
+            if self.shared.is_stopped() {
                 deadline = deadline.min(now + DRAIN_WHEN_STOPPED);
             }
             let waiting = |side: &Side| {
@@ -234,10 +251,16 @@ impl<'a> Worker<'a> {
                     system::wake_workers();
                 }
             }
+            if let Some(cause) = side.source.error()
+                && self.shared.feed_error.get().is_none()
+            {
+                self.shared.feed_error.get_or_init(|| cause.clone());
+                system::wake_workers();
+            }
         }
         let terminations = &self.settings.flags.termination_predicate;
-        system::interrupted()
-            || self.shared.failure.get().is_some()
+        self.shared.is_stopped()
+            || self.sides.iter().all(|side| side.spent.is_some())
             || self
                 .sides
                 .iter()
@@ -255,7 +278,7 @@ impl<'a> Worker<'a> {
         let mut ready = self.poller.ready(&mut self.events);
         let mut idle = 0;
         if ready == 0 {
-            let deadlines = self.sides.iter().map(|side| side.pool.next_deadline(now));
+            let deadlines = self.sides.iter().map(|side| side.next_deadline(now));
             let wait = deadlines.fold(until, Nanos::min).saturating_sub(now);
             let nap = match strategy {
                 IdleStrategy::Spin => 0,

@@ -110,6 +110,7 @@ pub fn prometheus(side: &SideResults) -> Vec<String> {
             .push(format!("{family}{sample}"));
     };
     for (scope, figures) in scopes(side) {
+        let scope = scope.replace('\\', r"\\").replace('"', "\\\"");
         let label = format!("scope=\"{scope}\"");
         for (name, value) in figures.counters.named() {
             add(&metric(name), "counter", format!("{{{label}}} {value}"));

@@ -30,14 +30,17 @@ pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
     if !settings.flags.label.is_empty() {
         lines.push(settings.flags.label.join(" "));
     }
-    for side in &results.sides {
+    for (index, side) in results.sides.iter().enumerate() {
         for section in [
-            overview(settings, side),
+            overview(settings, index, side),
             latencies(&side.total),
+            requests(&side.total),
             counters(&side.total),
         ] {
-            lines.extend(section);
-            lines.push(String::new());
+            if !section.is_empty() {
+                lines.extend(section);
+                lines.push(String::new());
+            }
         }
         for section in &side.sections {
             lines.extend(section.text.iter().cloned());
@@ -62,7 +65,7 @@ pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
     lines
 }
 
-fn overview(settings: &Settings, side: &SideResults) -> Vec<String> {
+fn overview(settings: &Settings, index: usize, side: &SideResults) -> Vec<String> {
     let figures = &side.total;
     let Counts {
         unsent,
@@ -73,8 +76,13 @@ fn overview(settings: &Settings, side: &SideResults) -> Vec<String> {
         unfinished,
     } = figures.counts;
     let asked = requested_rate(settings).map(|rate| rate * settings.workers as f64);
+    let replanned = settings.flags.control || settings.flags.feed.timed();
+    let planned = figures.planned() as f64 / clock::seconds(figures.duration.max(1));
+    let asked = asked.map(|rate| if replanned { planned } else { rate });
     let asked = asked.map_or("flat out".into(), |rate| format!("{rate:.1} asked for"));
-    let protocol = settings.protocol.name();
+    let protocols = settings.targets[index].by_protocol();
+    let protocols: Vec<_> = protocols.map(|group| group[0].protocol.name()).collect();
+    let protocol = protocols.join(" and ");
     let mut lines = vec![
         format!("{}, {protocol}, {}", side.url, show(figures.duration)),
         format!("  {:.1} requests a second ({asked})", figures.throughput()),
@@ -84,7 +92,7 @@ fn overview(settings: &Settings, side: &SideResults) -> Vec<String> {
             figures.sent()
         ),
         format!(
-            "  {completed} completed ({succeeded} below status 400), {failed} failed, \
+            "  {completed} completed ({succeeded} succeeded), {failed} failed, \
              {timed_out} timed out, {unfinished} unfinished"
         ),
     ];
@@ -133,6 +141,35 @@ fn latencies(figures: &Figures) -> Vec<String> {
                 cells,
             ));
         }
+    }
+    lines
+}
+
+fn requests(figures: &Figures) -> Vec<String> {
+    let widths = figures
+        .named
+        .iter()
+        .map(|(name, _)| name.chars().count() + 2);
+    let Some(width) = widths.max().map(|width| width.max(16)) else {
+        return Vec::new();
+    };
+    let row = |name: &str, cells: [String; 6]| {
+        let cells = cells.map(|cell| format!(" {cell:>10}"));
+        format!("{name:<width$}{}", cells.concat())
+    };
+    let titles = ["sent", "succeeded", "p50", "p99", "first byte", "body B/s"];
+    let mut lines = vec![row("Request", titles.map(String::from))];
+    for (name, named) in &figures.named {
+        let bandwidth = named.body_sizes.total() as f64 / clock::seconds(figures.duration.max(1));
+        let cells = [
+            named.sent().to_string(),
+            named.counts.succeeded.to_string(),
+            quantile(named, Timing::RequestToResponse, 0.5),
+            quantile(named, Timing::RequestToResponse, 0.99),
+            quantile(named, Timing::FirstByte, 0.5),
+            format!("{bandwidth:.0}"),
+        ];
+        lines.push(row(&format!("  {name}"), cells));
     }
     lines
 }

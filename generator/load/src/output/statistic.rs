@@ -110,7 +110,7 @@ pub fn statistics(figures: &Figures) -> Vec<Statistic> {
     statistics
 }
 
-/// `worker_N` for each worker and then `global`; with one worker, `global` alone.
+/// `worker_N` for each of several workers, `request.NAME` for each named request, and `global`.
 pub fn scopes(side: &SideResults) -> Vec<(String, &Figures)> {
     let workers = side
         .workers
@@ -118,5 +118,10 @@ pub fn scopes(side: &SideResults) -> Vec<(String, &Figures)> {
         .enumerate()
         .filter(|_| side.workers.len() > 1);
     let workers = workers.map(|(index, figures)| (format!("worker_{index}"), figures));
-    workers.chain([("global".into(), &side.total)]).collect()
+    let named = side.total.named.iter();
+    let named = named.map(|(name, figures)| (format!("request.{name}"), figures));
+    workers
+        .chain(named)
+        .chain([("global".into(), &side.total)])
+        .collect()
 }

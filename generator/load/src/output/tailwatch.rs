@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::config::settings::Settings;
 use crate::results::figures::{self, Figures, Histogram, Timing};
+use crate::results::seconds::Second;
 use crate::results::validity::Blame;
 use crate::results::{Results, SideResults};
 
@@ -46,23 +47,18 @@ pub fn report(settings: &Settings, results: &Results) -> Value {
 }
 
 fn side(side: &SideResults) -> Value {
-    let seconds = side.seconds.iter().map(|second| {
-        json!({
-            "second": second.index,
-            "completed": second.completed,
-            "errors": second.errors,
-            "p50_ns": second.p50,
-            "p99_ns": second.p99,
-        })
-    });
     let mut report = figures(&side.total);
     let workers = match side.workers.len() {
         1 => vec![report.clone()],
         _ => side.workers.iter().map(figures).collect(),
     };
     report["url"] = side.url.as_str().into();
-    report["seconds"] = seconds.collect();
+    report["seconds"] = side.seconds.iter().map(Second::json).collect();
     report["workers"] = workers.into();
+    if !side.total.named.is_empty() {
+        let named = side.total.named.iter();
+        report["requests"] = named.map(|(name, named)| (name, request(named))).collect();
+    }
     for section in &side.sections {
         report[section.name] = section.json.clone();
     }
@@ -70,6 +66,14 @@ fn side(side: &SideResults) -> Value {
 }
 
 fn figures(figures: &Figures) -> Value {
+    let mut report = request(figures);
+    report["duration_ns"] = figures.duration.into();
+    report["idle_ns"] = figures.idle.min(figures.duration).into();
+    report
+}
+
+/// The figures that a single named request has too.
+fn request(figures: &Figures) -> Value {
     let counters = figures
         .counters
         .named()
@@ -79,8 +83,6 @@ fn figures(figures: &Figures) -> Value {
         .filter(|(_, timing)| !figures[*timing].is_empty());
     let histograms = recorded.map(|&(name, timing)| (name.into(), encode(&figures[timing]).into()));
     json!({
-        "duration_ns": figures.duration,
-        "idle_ns": figures.idle.min(figures.duration),
         "counts": {
             "planned": figures.planned(),
             "sent": figures.sent(),
@@ -92,6 +94,7 @@ fn figures(figures: &Figures) -> Value {
             "unfinished": figures.counts.unfinished,
         },
         "counters": Map::from_iter(counters),
+        "body_bytes": figures.body_sizes.total(),
         "histograms": Map::from_iter(histograms),
     })
 }

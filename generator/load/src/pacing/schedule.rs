@@ -5,7 +5,7 @@
 //! ramp, errors do not add up, and the warm-up (negative positions) cannot shift the window.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use crate::clock::{self, NEVER, Nanos, SECOND};
 
@@ -54,6 +54,11 @@ pub struct Plan {
 
 pub struct Schedule<'a> {
     plan: &'a Plan,
+    /// The plan's, until the rate is changed.
+    stages: Vec<Stage>,
+    /// Rates to come, each with when it starts.
+    changes: VecDeque<(Nanos, f64)>,
+    stagger: f64,
     random: fastrand::Rng,
     end: Nanos,
     position: f64,
@@ -73,16 +78,16 @@ impl<'a> Schedule<'a> {
         let burst = plan.burst as f64;
         let first = -plan.stages[0].from * clock::seconds(plan.warmup);
         let stagger = burst * worker as f64 / workers as f64;
-        let mut random = fastrand::Rng::with_seed(seed);
-        for _ in 0..=worker {
-            random = fastrand::Rng::with_seed(random.u64(..));
-        }
+        let mut random = random_for(worker, seed);
         let position = match plan.arrival {
             Arrival::Even => stagger + ((first - stagger) / burst).ceil() * burst,
             Arrival::Poisson => first + burst * exponential(&mut random),
         };
         let mut schedule = Self {
             plan,
+            stages: plan.stages.clone(),
+            changes: VecDeque::new(),
+            stagger,
             random,
             end: plan.warmup + plan.stages.iter().map(|stage| stage.length).sum::<Nanos>(),
             position,
@@ -105,6 +110,46 @@ impl<'a> Schedule<'a> {
     }
 
     pub fn advance(&mut self) {
+        self.find_due();
+        if !self.changes.is_empty() {
+            self.apply_changes();
+        }
+    }
+
+    /// Holds this rate from `start` to the end. What is due before then stays due.
+    pub fn change_rate(&mut self, start: Nanos, rate: f64) {
+        self.changes.push_back((start, rate));
+        self.apply_changes();
+    }
+
+    fn apply_changes(&mut self) {
+        while let Some(&(start, rate)) = self.changes.front()
+            && self.due >= start
+        {
+            self.changes.pop_front();
+            // The part of a gap that is still to run carries over, so changing often adds nothing.
+            let gap_left = match self.stages.get(self.stage).or(self.stages.last()) {
+                Some(stage) if self.due < NEVER => {
+                    let rate = stage.from.max(stage.to);
+                    (clock::seconds(self.due - start) * rate).min(self.plan.burst as f64)
+                }
+                _ => self.stagger,
+            };
+            let length = self.end.saturating_sub(start);
+            self.stages = vec![Stage {
+                length,
+                from: rate,
+                to: rate,
+            }];
+            (self.stage, self.stage_start, self.stage_position) = (0, start, 0.0);
+            (self.position, self.left_in_burst) = (gap_left, self.plan.burst);
+            self.jittered.clear();
+            self.locate();
+            self.find_due();
+        }
+    }
+
+    fn find_due(&mut self) {
         if self.plan.jitter == 0 {
             self.due = self.step();
             return;
@@ -147,7 +192,7 @@ impl<'a> Schedule<'a> {
                 .saturating_sub(((early + 0.5) as Nanos).max(1));
             return;
         }
-        while let Some(stage) = self.plan.stages.get(self.stage) {
+        while let Some(stage) = self.stages.get(self.stage) {
             let position = self.position - self.stage_position;
             let offset = stage.time_of(position);
             // The margin keeps rounding from fitting one request too many into a stage.
@@ -161,6 +206,15 @@ impl<'a> Schedule<'a> {
         }
         self.upcoming = NEVER;
     }
+}
+
+/// A worker's own stream of random numbers.
+pub fn random_for(worker: usize, seed: u64) -> fastrand::Rng {
+    let mut random = fastrand::Rng::with_seed(seed);
+    for _ in 0..=worker {
+        random = fastrand::Rng::with_seed(random.u64(..));
+    }
+    random
 }
 
 fn exponential(random: &mut fastrand::Rng) -> f64 {

@@ -14,6 +14,8 @@ macro_rules! counters {
 
 counters! {
     CheckFailed = "benchmark.check_failed",
+    Expected4xx = "benchmark.expected_4xx",
+    Expected5xx = "benchmark.expected_5xx",
     Http1xx = "benchmark.http_1xx",
     Http2xx = "benchmark.http_2xx",
     Http3xx = "benchmark.http_3xx",
@@ -45,8 +47,14 @@ counters! {
     Requests = "upstream_rq_total",
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Counters([u64; ALL.len()]);
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self([0; ALL.len()])
+    }
+}
 
 impl Counters {
     /// Those above zero, by name.
@@ -81,18 +89,26 @@ impl IndexMut<Counter> for Counters {
 #[derive(Clone, Copy, Debug)]
 pub struct Predicate {
     counter: Counter,
+    /// Counts the part of `counter` that does not matter.
+    excused: Option<Counter>,
     pub limit: u64,
 }
 
 impl Predicate {
-    pub fn default_failures() -> Vec<Self> {
+    pub fn default_failures(with_checks: bool) -> Vec<Self> {
         let counters = [
-            Counter::Http4xx,
-            Counter::Http5xx,
-            Counter::ConnectionFailure,
-            Counter::StreamResets,
+            (Counter::Http4xx, Some(Counter::Expected4xx)),
+            (Counter::Http5xx, Some(Counter::Expected5xx)),
+            (Counter::ConnectionFailure, None),
+            (Counter::StreamResets, None),
         ];
-        counters.map(|counter| Self { counter, limit: 0 }).into()
+        let checks = with_checks.then_some((Counter::CheckFailed, None));
+        let predicate = |(counter, excused)| Self {
+            counter,
+            excused,
+            limit: 0,
+        };
+        counters.into_iter().chain(checks).map(predicate).collect()
     }
 
     pub fn name(&self) -> &'static str {
@@ -100,7 +116,11 @@ impl Predicate {
     }
 
     pub fn fires(&self, counters: &Counters) -> bool {
-        counters[self.counter] > self.limit
+        let count = counters[self.counter];
+        count > self.limit
+            && self
+                .excused
+                .is_none_or(|excused| count - counters[excused] > self.limit)
     }
 }
 
@@ -120,7 +140,11 @@ impl FromStr for Predicate {
             .trim()
             .parse()
             .map_err(|_| "the limit must be a whole number")?;
-        Ok(Self { counter, limit })
+        Ok(Self {
+            counter,
+            excused: None,
+            limit,
+        })
     }
 }
 

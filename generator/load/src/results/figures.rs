@@ -4,7 +4,9 @@ use std::ops::Index;
 
 use super::counters::{Counter, Counters};
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::config::request::Verdict;
 use crate::protocol::{Flight, Reply};
+use crate::tracing::Traces;
 
 pub type Histogram = hdrhistogram::Histogram<u64>;
 
@@ -65,7 +67,7 @@ const SIMPLE: [Timing; 4] = [
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub unsent: u64,
-    /// Those completed with a status below 400.
+    /// Those completed as expected, which by default is with a status below 400.
     pub succeeded: u64,
     pub completed: u64,
     pub failed: u64,
@@ -108,6 +110,10 @@ impl Sizes {
         }
     }
 
+    pub fn total(&self) -> u64 {
+        self.sum as u64
+    }
+
     pub fn mean(&self) -> f64 {
         self.sum / self.count.max(1) as f64
     }
@@ -129,6 +135,13 @@ pub struct Figures {
     pub idle: Nanos,
     /// Requests that went unsent because the generator had been held up.
     pub lost_to_stalls: u64,
+    /// Requests that were held up because their feed had not delivered them.
+    pub starved: u64,
+    /// Whether a timed feed had still not delivered all that was due when the run ended.
+    pub plan_unknown: bool,
+    /// The share of each request that has a name.
+    pub named: Vec<(String, Figures)>,
+    pub traces: Traces,
     /// Why the latest failed connection or request failed.
     pub last_error: Option<String>,
     timings: Vec<Histogram>,
@@ -147,6 +160,10 @@ impl Default for Figures {
             body_sizes: Sizes::default(),
             idle: 0,
             lost_to_stalls: 0,
+            starved: 0,
+            plan_unknown: false,
+            named: Vec::new(),
+            traces: Traces::default(),
             last_error: None,
             timings: TIMINGS.iter().map(|_| growing(0)).collect(),
             simple: growing(0),
@@ -201,7 +218,13 @@ impl Figures {
         self.record(Timing::Callback, flight.queued + latency);
     }
 
-    pub fn record_reply(&mut self, reply: &Reply, flight: &Flight, latency: Nanos) {
+    pub fn record_reply(
+        &mut self,
+        reply: &Reply,
+        verdict: Verdict,
+        flight: &Flight,
+        latency: Nanos,
+    ) {
         let (counter, timing) = match reply.status / 100 {
             1 => (Counter::Http1xx, Timing::Status1xx),
             2 => (Counter::Http2xx, Timing::Status2xx),
@@ -211,7 +234,12 @@ impl Figures {
             _ => (Counter::HttpOther, Timing::StatusOther),
         };
         self.counts.completed += 1;
-        self.counts.succeeded += u64::from(reply.status < 400);
+        self.counts.succeeded += u64::from(verdict.succeeded);
+        self.counters[Counter::CheckFailed] += u64::from(verdict.check_failed);
+        if verdict.expected {
+            self.counters[Counter::Expected4xx] += u64::from(counter == Counter::Http4xx);
+            self.counters[Counter::Expected5xx] += u64::from(counter == Counter::Http5xx);
+        }
         self.counters[counter] += 1;
         let first_byte = reply.first_byte.saturating_sub(flight.sent);
         if timing == Timing::Status2xx && first_byte == latency && flight.queued == 0 {
@@ -236,25 +264,41 @@ impl Figures {
 
     pub fn total(workers: &[Self]) -> Self {
         let mut total = Self::default();
-        for worker in workers {
-            total.duration = total.duration.max(worker.duration);
-            total.counts.unsent += worker.counts.unsent;
-            total.counts.succeeded += worker.counts.succeeded;
-            total.counts.completed += worker.counts.completed;
-            total.counts.failed += worker.counts.failed;
-            total.counts.timed_out += worker.counts.timed_out;
-            total.counts.unfinished += worker.counts.unfinished;
-            total.counters.add(&worker.counters);
-            total.header_sizes.add(&worker.header_sizes);
-            total.body_sizes.add(&worker.body_sizes);
-            total.lost_to_stalls += worker.lost_to_stalls;
-            total.last_error = total.last_error.or_else(|| worker.last_error.clone());
-            for (sum, more) in total.timings.iter_mut().zip(&worker.timings) {
-                *sum += more;
-            }
-        }
+        workers.iter().for_each(|worker| total.add(worker));
         total.idle = workers.iter().map(|worker| worker.idle).min().unwrap_or(0);
+        for (_, named) in &mut total.named {
+            named.duration = total.duration;
+        }
         total
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.duration = self.duration.max(other.duration);
+        self.counts.unsent += other.counts.unsent;
+        self.counts.succeeded += other.counts.succeeded;
+        self.counts.completed += other.counts.completed;
+        self.counts.failed += other.counts.failed;
+        self.counts.timed_out += other.counts.timed_out;
+        self.counts.unfinished += other.counts.unfinished;
+        self.counters.add(&other.counters);
+        self.header_sizes.add(&other.header_sizes);
+        self.body_sizes.add(&other.body_sizes);
+        self.lost_to_stalls += other.lost_to_stalls;
+        self.starved += other.starved;
+        self.plan_unknown |= other.plan_unknown;
+        self.traces.add(&other.traces);
+        self.last_error = self.last_error.take().or_else(|| other.last_error.clone());
+        for (sum, more) in self.timings.iter_mut().zip(&other.timings) {
+            *sum += more;
+        }
+        for (name, more) in &other.named {
+            let known = self.named.iter().position(|(known, _)| known == name);
+            let index = known.unwrap_or_else(|| {
+                self.named.push((name.clone(), Self::default()));
+                self.named.len() - 1
+            });
+            self.named[index].1.add(more);
+        }
     }
 }
 

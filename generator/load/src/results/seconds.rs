@@ -39,6 +39,18 @@ impl Default for Tally {
     }
 }
 
+impl Second {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::json!({
+            "second": self.index,
+            "completed": self.completed,
+            "errors": self.errors,
+            "p50_ns": self.p50,
+            "p99_ns": self.p99,
+        })
+    }
+}
+
 impl Tally {
     fn summary(&self) -> Second {
         let at = |share| (!self.latency.is_empty()).then(|| self.latency.value_at_quantile(share));
@@ -107,6 +119,13 @@ impl Series {
 
     pub fn latest(&self) -> Option<Second> {
         self.lock().closed.back().copied()
+    }
+
+    /// Those from second `first` on.
+    pub fn since(&self, first: u64) -> Vec<Second> {
+        let closed = &self.lock().closed;
+        let start = closed.partition_point(|second| second.index < first);
+        closed.range(start..).copied().collect()
     }
 
     pub fn all(&self) -> Vec<Second> {

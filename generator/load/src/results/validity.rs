@@ -50,8 +50,11 @@ pub fn judge(settings: &Settings, side: usize, figures: &Figures) -> Vec<Problem
         problems: Vec::new(),
     };
     let starved = judge.resources();
-    judge.lateness();
-    if !starved {
+    let unfed = judge.feed();
+    if !unfed {
+        judge.lateness();
+    }
+    if !starved && !unfed {
         judge.rate();
     }
     judge.failures();
@@ -95,6 +98,30 @@ impl Judge<'_> {
             }
         }
         !self.problems.is_empty()
+    }
+
+    /// Returns whether a feed is why the load fell short.
+    fn feed(&mut self) -> bool {
+        let (starved, planned) = (self.figures.starved, self.figures.planned());
+        if self.figures.duration == 0 && self.settings.flags.feed.wanted() {
+            let message = "The load ended within the warm-up, so nothing was measured; shorten --warmup or supply more requests.";
+            self.add("feed_short", Blame::Generator, true, message.into());
+            return true;
+        }
+        let behind = self.figures.plan_unknown || starved as f64 > UNSENT_SHARE * planned as f64;
+        if behind {
+            let message = format!(
+                "The replay file or request source fell behind, which held up at least {starved} requests."
+            );
+            // Flat out there is no rate to miss, and the latencies still hold.
+            self.add(
+                "feed_behind",
+                Blame::Generator,
+                self.settings.plan.is_some(),
+                message,
+            );
+        }
+        behind
     }
 
     fn rate(&mut self) {
@@ -177,6 +204,13 @@ impl Judge<'_> {
                 "Failed connections: {connections}; failed requests: {requests}. Last cause: {cause}."
             );
             self.add("target_errors", Blame::Target, false, message);
+        }
+        if counters[Counter::CheckFailed] > 0 {
+            let message = format!(
+                "Replies without the expected status or text: {}.",
+                counters[Counter::CheckFailed]
+            );
+            self.add("checks_failed", Blame::Target, false, message);
         }
         if counts.timed_out + counts.unfinished > 0 {
             let message = format!(

@@ -1,0 +1,148 @@
+//! The kinds of request that a side sends: those of a mix file, or the flags' one.
+
+use std::path::Path;
+
+use http::uri::PathAndQuery;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::flags::Protocol;
+use super::request::{self, Template};
+use super::target::Target;
+use crate::protocol::Request;
+
+/// Every name has histograms of its own in every worker.
+pub const MOST_NAMES: usize = 200;
+const LONGEST_NAME: usize = 200;
+const LARGEST_FILE: u64 = 64 << 20;
+
+pub struct Kind {
+    /// None for the flags' request.
+    pub name: Option<String>,
+    pub weight: f64,
+    pub template: Template,
+    /// For each of the target's URLs.
+    pub prepared: Vec<Request>,
+}
+
+impl Kind {
+    pub fn unnamed(template: Template) -> Self {
+        Self {
+            name: None,
+            weight: 1.0,
+            template,
+            prepared: Vec::new(),
+        }
+    }
+
+    pub fn prepare(&mut self, target: &Target) {
+        let endpoints = target.speaking(self.template.protocol).iter();
+        self.prepared = endpoints
+            .map(|endpoint| self.template.encode(endpoint, true))
+            .collect();
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with a name")]
+struct Entry {
+    name: String,
+    weight: Option<f64>,
+    method: Option<String>,
+    path: Option<String>,
+    headers: Option<Map<String, Value>>,
+    body: Option<String>,
+    body_size: Option<u64>,
+    protocol: Option<Protocol>,
+    expect: Option<Expect>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with a status or a body")]
+struct Expect {
+    status: Option<Vec<u16>>,
+    body: Option<String>,
+}
+
+pub fn read(path: &Path, defaults: &Template) -> Result<Vec<Kind>, String> {
+    let bytes = request::read_file(path, LARGEST_FILE).map_err(|cause| cause.to_string())?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err("it is over the limit of 64 MiB".into());
+    }
+    parse(&bytes, defaults)
+}
+
+pub fn parse(json: &[u8], defaults: &Template) -> Result<Vec<Kind>, String> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let entries: Vec<Entry> = serde_json::from_slice(json).map_err(|cause| cause.to_string())?;
+    if !(1..=MOST_NAMES).contains(&entries.len()) {
+        return Err(format!("it must list from 1 to {MOST_NAMES} requests"));
+    }
+    let sizes = entries.iter().filter_map(|entry| entry.body_size);
+    if sizes.fold(0, u64::saturating_add) > request::LARGEST_BODY {
+        return Err("its bodies are over the limit of 1 GiB together".into());
+    }
+    let mut kinds: Vec<Kind> = Vec::new();
+    for (index, entry) in entries.into_iter().enumerate() {
+        let name = entry.name.clone();
+        if !(1..=LONGEST_NAME).contains(&name.len()) || name.contains(char::is_control) {
+            return Err(format!(
+                "request {} needs a name of 1 to {LONGEST_NAME} bytes, with no control character",
+                index + 1
+            ));
+        }
+        if kinds.iter().any(|kind| kind.name.as_ref() == Some(&name)) {
+            return Err(format!("two requests are named {name:?}"));
+        }
+        let kind = entry.resolve(defaults);
+        kinds.push(kind.map_err(|cause| format!("request {name:?}: {cause}"))?);
+    }
+    Ok(kinds)
+}
+
+impl Entry {
+    fn resolve(self, defaults: &Template) -> Result<Kind, String> {
+        let weight = self.weight.unwrap_or(1.0);
+        if !(weight > 0.0 && weight <= 1e15) {
+            return Err("the weight must be above 0, and at most 1e15".into());
+        }
+        let mut template = defaults.clone();
+        template.protocol = self.protocol.unwrap_or(defaults.protocol);
+        if let Some(method) = self.method {
+            template.method = request::method(&method).ok_or(format!("bad method {method:?}"))?;
+        }
+        if let Some(path) = self.path {
+            // The parser drops a fragment, so the text must come back whole.
+            let whole = path
+                .parse::<PathAndQuery>()
+                .is_ok_and(|parsed| parsed == *path);
+            if !path.starts_with('/') || !whole {
+                return Err("the path must start with /, and have spaces, # and control characters percent-encoded".into());
+            }
+            template.path = Some(path);
+        }
+        match (self.body, self.body_size) {
+            (Some(_), Some(_)) => return Err("give body or body_size, not both".into()),
+            (Some(text), None) => template.body = text.into(),
+            (None, Some(size)) => template.body = request::filler(size)?,
+            (None, None) => {}
+        }
+        let headers = self.headers.unwrap_or_default();
+        headers.keys().for_each(|name| template.remove_header(name));
+        for (name, value) in &headers {
+            let value = value.as_str().ok_or("the value must be a string");
+            let added = value.and_then(|value| template.add_header(name, value));
+            added.map_err(|cause| format!("bad header {name:?}: {cause}"))?;
+        }
+        if let Some(expect) = self.expect {
+            template.expect(expect.status.as_deref(), expect.body.as_deref())?;
+        }
+        template.check()?;
+        Ok(Kind {
+            name: Some(self.name),
+            weight,
+            template,
+            prepared: Vec::new(),
+        })
+    }
+}

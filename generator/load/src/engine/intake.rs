@@ -1,0 +1,67 @@
+//! A worker's end of a feed, which never waits while the load runs.
+
+use std::sync::mpsc::{RecvTimeoutError, TryRecvError};
+use std::time::Instant;
+
+use crate::clock::Nanos;
+use crate::feed::{Fed, Feed};
+
+pub struct Intake {
+    feed: Feed,
+    pub next: Option<Fed>,
+    /// Whether nothing will follow `next`.
+    pub ended: bool,
+    pub error: Option<String>,
+    /// The last own time at which a request could have gone, had the feed delivered one.
+    pub missed: Option<Nanos>,
+}
+
+impl Intake {
+    pub fn new(feed: Feed) -> Self {
+        let mut intake = Self {
+            feed,
+            next: None,
+            ended: false,
+            error: None,
+            missed: None,
+        };
+        intake.poll();
+        intake
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.feed.timed
+    }
+
+    /// Whether another request may come, but has not yet.
+    pub fn is_waiting(&self) -> bool {
+        self.next.is_none() && !self.ended
+    }
+
+    pub fn poll(&mut self) {
+        if self.is_waiting() {
+            match self.feed.requests.try_recv() {
+                Ok(item) => self.accept(item),
+                Err(cause) => self.ended = cause == TryRecvError::Disconnected,
+            }
+        }
+    }
+
+    pub fn wait_until(&mut self, deadline: Instant) {
+        if self.is_waiting()
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
+            match self.feed.requests.recv_timeout(left) {
+                Ok(item) => self.accept(item),
+                Err(cause) => self.ended = cause == RecvTimeoutError::Disconnected,
+            }
+        }
+    }
+
+    fn accept(&mut self, item: Result<Fed, String>) {
+        match item {
+            Ok(fed) => self.next = Some(fed),
+            Err(cause) => (self.ended, self.error) = (true, Some(cause)),
+        }
+    }
+}
