@@ -47,7 +47,7 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>, String> {
 fn stamp(text: &str) -> Option<Stamp> {
     let stamp = match OffsetDateTime::parse(text, &*LOCAL_TIME) {
         Ok(time) => Stamp::from_time(time),
-        Err(_) => Stamp::from_rfc3339(text),
+        Err(_) => Stamp::from_text(text),
     }?;
     Some(Stamp {
         whole_second: !text.contains('.'),

@@ -133,8 +133,8 @@ fn body_size(size: u64) -> Result<usize, &'static str> {
 }
 
 pub fn name(name: String) -> Result<String, &'static str> {
-    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
-        return Err("a name must have 1 to 200 bytes, and no control character");
+    if name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err("a name may have up to 200 bytes, and no control character");
     }
     Ok(name)
 }

@@ -112,6 +112,7 @@ fn recognise(start: &[u8]) -> Result<Format, &'static str> {
         (b'{', rest) if rest.starts_with(b"\"log\"") => Ok(Format::Har),
         (b'{', _) => Ok(Format::Jsonl),
         (b'[', [b'{' | b']', ..]) => Err("it is a JSON list: put one object on each line instead"),
-        _ => Ok(Format::Log),
+        _ if memchr::memmem::find(start, b"] \"").is_some() => Ok(Format::Log),
+        _ => Err("line 1: it begins like none of JSON Lines, HAR and a common or combined log"),
     }
 }

@@ -90,7 +90,7 @@ fn entry(recorded: Recorded) -> Result<Option<Entry>, String> {
         return Ok(None);
     }
     let stamp = recorded.started_date_time.map(|text| {
-        Stamp::from_rfc3339(&text)
+        Stamp::from_text(&text)
             .ok_or("startedDateTime must be a time such as 2026-01-31T12:00:00.25Z")
     });
     let post = request.post_data.unwrap_or_default();

@@ -50,7 +50,11 @@ pub fn entry(text: &[u8]) -> Result<Entry, String> {
     Ok(Entry {
         stamp: line.at.map(stamp).transpose()?,
         request: Fed {
-            name: line.name.map(clean::name).transpose()?,
+            name: line
+                .name
+                .filter(|name| !name.is_empty())
+                .map(clean::name)
+                .transpose()?,
             method: line.method.as_deref().map(clean::method).transpose()?,
             path: Some(clean::path(line.path.as_bytes())?),
             headers: headers(line.headers.unwrap_or_default())?,
@@ -64,7 +68,7 @@ pub fn entry(text: &[u8]) -> Result<Entry, String> {
 fn stamp(at: Value) -> Result<Stamp, &'static str> {
     let stamp = match at {
         Value::Number(seconds) => seconds.as_f64().and_then(Stamp::from_seconds),
-        Value::String(text) => Stamp::from_rfc3339(&text),
+        Value::String(text) => Stamp::from_text(&text),
         _ => None,
     };
     stamp.ok_or("`at` must be a number of seconds, or a time such as \"2026-01-31T12:00:00.25Z\"")

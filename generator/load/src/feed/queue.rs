@@ -12,6 +12,8 @@ use std::time::Duration;
 use super::{Fed, Stop};
 
 const MOST_BYTES: usize = 32 << 20;
+/// Workers open their feeds in turn, so waiting for every queue to fill would delay the start.
+const ENOUGH_TO_BEGIN: usize = 1024;
 pub const PAUSE_WHEN_FULL: Duration = Duration::from_millis(2);
 
 type Item = Result<Fed, String>;
@@ -68,9 +70,9 @@ impl Outbox {
         if Arc::strong_count(&self.level) == 1 {
             return Err(Stop::Enough);
         }
-        let full = self.level.requests.load(Relaxed) >= self.depth
-            || self.level.bytes.load(Relaxed) >= MOST_BYTES;
-        if full {
+        let queued = self.level.requests.load(Relaxed);
+        let full = queued >= self.depth || self.level.bytes.load(Relaxed) >= MOST_BYTES;
+        if full || queued >= ENOUGH_TO_BEGIN {
             self.let_load_begin();
         }
         Ok(full)
@@ -95,7 +97,7 @@ impl Outbox {
     }
 }
 
-/// Runs `read` on its own thread, and returns once it has filled the queue, ended or failed.
+/// Runs `read` on its own thread, and returns once it has queued enough, ended or failed.
 pub fn fill(
     depth: usize,
     read: impl FnOnce(&mut Outbox) -> Result<(), Stop> + Send + 'static,

@@ -77,7 +77,7 @@ fn pairs(headers: &[(&str, &str)]) -> Vec<(String, String)> {
 
 const LINES: &str = "{\"at\": 10, \"path\": \"/a\"}\n{\"at\": 10.5, \"path\": \"/é\"}\n";
 const HAR: &str = r#"{"log": {"pages": [{"entries": 1}], "entries": [
-  {"startedDateTime": "2026-01-31T13:00:00.250+01:00", "response": {"content": {"text": "x"}},
+  {"startedDateTime": "2026-01-31T13:00:00.250+0100", "response": {"content": {"text": "x"}},
    "request": {"method": "POST", "url": "https://me:pw@other.test:8/a?b#c", "headers": [
      {"name": ":authority", "value": "other.test"}, {"name": "cookie", "value": "a=1"},
      {"name": "Connection", "value": "close, X-Hop"}, {"name": "x-hop", "value": "1"},
@@ -240,6 +240,7 @@ fn a_fault_names_its_line() {
         "{message}"
     );
     assert!(refusal(HAR.replace("\"a&b\"", "a")).starts_with("line 8, column 53: expected value"));
+    assert!(refusal("path,method").starts_with("line 1: it begins like none"));
     assert_eq!(refusal(" \n"), "it holds no request that can be sent");
-    assert!(refusal(vec![b'x'; 33 << 20]).starts_with("line 1: it is over the limit"));
+    assert!(refusal(vec![b'{'; 33 << 20]).starts_with("line 1: it is over the limit"));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use time::OffsetDateTime;
-use time::format_description::well_known::Rfc3339;
+use time::format_description::well_known::{Iso8601, Rfc3339};
 
 use super::{Fed, Stop};
 use crate::clock::{NEVER, Nanos, SECOND};
@@ -32,8 +32,13 @@ impl Stamp {
             .then_some(Self::exact(time))
     }
 
-    pub fn from_rfc3339(text: &str) -> Option<Self> {
-        Self::from_time(OffsetDateTime::parse(text, &Rfc3339).ok()?)
+    pub fn from_text(text: &str) -> Option<Self> {
+        // The first allows a space for the T, and the second an offset with no colon.
+        let time = OffsetDateTime::parse(text, &Rfc3339);
+        Self::from_time(
+            time.or_else(|_| OffsetDateTime::parse(text, &Iso8601::PARSING))
+                .ok()?,
+        )
     }
 
     pub fn from_time(time: OffsetDateTime) -> Option<Self> {
