@@ -79,11 +79,24 @@ def checked(model: type[Model], document: object) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(str(part)[:60] for part in first["loc"]) or "a value"
-        if first["type"] == "missing":
-            raise FormatError(f"{place} is missing") from None
-        raise FormatError(f"{place} is {first['input']!r:.60}: {first['msg']}") from None
+        raise FormatError(_explained(error)) from None
+
+
+def checked_line(model: type[Model], line: str, number: int) -> Model:
+    try:
+        return model.model_validate_json(line)
+    except ValidationError as error:
+        raise FormatError(f"at line {number:,}, {_explained(error)}") from None
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(str(part)[:60] for part in first["loc"]) or "a value"
+    if first["type"] == "json_invalid":
+        return "the JSON is truncated or damaged"
+    if first["type"] == "missing":
+        return f"{place} is missing"
+    return f"{place} is {first['input']!r:.60}: {first['msg']}"
 
 
 def first_has(items: object, keys: Iterable[str]) -> bool:

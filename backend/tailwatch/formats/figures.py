@@ -1,6 +1,7 @@
 """The metrics that tools have in common, under our names and in our units."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
 
@@ -22,20 +23,21 @@ TIME_UNITS = {
     "m": 60 * SECOND,
     "h": 3600 * SECOND,
 }
-NUMBER = r"\d{1,20}+(?:\.\d{1,20}+)?+"
-TIME_UNIT = f"(?:{'|'.join(TIME_UNITS)})"
+NUMBER = r"[0-9]{1,20}+(?:\.[0-9]{1,20}+)?+"
+TIME_UNIT = f"(?:{'|'.join(TIME_UNITS)})(?![a-z])"
 DURATION = f"{NUMBER} ?{TIME_UNIT}"
+COMPOUND_DURATION = f"(?:{DURATION} ?){{0,4}}{DURATION}"
+"""As Go's 1m30.5s, or Nighthawk's 0s 001ms 028us."""
 
 _LATENCY_ORDER = [*PERCENTILES.values(), "min", "mean", "max"]
 _OURS = {"time", "cpu_time", "allocations", "allocated", "bandwidth", *_LATENCY_ORDER}
 
 
 def nanoseconds(duration: str) -> float:
-    """Of a text that matches `DURATION`."""
-    unit = duration.lstrip("0123456789. ")
-    if unit not in TIME_UNITS:
+    if not re.fullmatch(COMPOUND_DURATION, duration):
         raise FormatError(f"{duration!r:.40} is not a duration")
-    return round(float(duration.removesuffix(unit)) * TIME_UNITS[unit], 6)
+    parts = re.findall(f"({NUMBER}) ?({TIME_UNIT})", duration)
+    return round(math.fsum(float(number) * TIME_UNITS[unit] for number, unit in parts), 6)
 
 
 def time(ns: float) -> Quantity:
@@ -129,3 +131,20 @@ def add_repetitions(out: Collector, name: str, repetitions: Sequence[Metrics]) -
     if len(samples) > 1:
         metrics["mean"] = time(fmean(samples))
     out.add(name, metrics, samples=samples)
+
+
+def add_summarised(
+    out: Collector,
+    name: str,
+    times: Mapping[str, float | None],
+    unit: float = 1,
+    samples_ns: Sequence[float] = (),
+    others: Metrics | None = None,
+) -> None:
+    """One benchmark whose tool has worked out its `time` already."""
+    metrics = {key: time(value * unit) for key, value in times.items() if value is not None}
+    if "time" not in metrics or not 0 < metrics["time"].value <= limits.MAX_VALUE:
+        out.fail(name, "its time is not a number above 0")
+        return
+    samples = [each for each in samples_ns if 0 <= each <= limits.MAX_VALUE]
+    out.add(name, metrics | (others or {}), samples=samples)

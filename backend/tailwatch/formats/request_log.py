@@ -22,7 +22,7 @@ _SLOTS = _OTHERS + limits.MAX_LABELS
 
 @dataclass(frozen=True)
 class Rows:
-    started: Integers
+    started: Integers | NDArray[np.float64]
     """Since 1970, in the log's unit as `elapsed` is. 0 where it is not known."""
     elapsed: Integers
     labels: list[str]
@@ -54,7 +54,12 @@ class RequestLog:
             started, elapsed, labels, *others = zip(*self._waiting, strict=True)
             self._waiting = []
             self.add(
-                Rows(np.array(started), np.array(elapsed), list(labels), *map(np.array, others))
+                Rows(
+                    np.array(started, np.float64),
+                    np.array(elapsed),
+                    list(labels),
+                    *map(np.array, others),
+                )
             )
 
     def add(self, rows: Rows) -> None:

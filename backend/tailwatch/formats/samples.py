@@ -28,15 +28,20 @@ class Spread:
     values: Integers
     counts: Integers
 
-    def metrics(self) -> Metrics:
-        """Percentiles by nearest rank."""
+    def scaled(self, unit_ns: int) -> "Spread":
+        _check_range(self.values, unit_ns)
+        return Spread(self.values * unit_ns, self.counts)
+
+    def metrics(self, *, rounds_rank: bool = False) -> Metrics:
+        """A percentile is the first value that reaches it. HdrHistogram rounds the rank."""
         if not len(self.values):
             return {}
         ranks = np.cumsum(self.counts, dtype=np.float64)
-        found = {
-            name: float(self.values[np.searchsorted(ranks, round(percent * ranks[-1] / 100, 6))])
-            for percent, name in PERCENTILES.items()
-        }
+        found = {}
+        for percent, name in PERCENTILES.items():
+            rank = round(percent * ranks[-1] / 100, 6)
+            index = np.searchsorted(ranks, int(rank + 0.5) if rounds_rank else rank)
+            found[name] = float(self.values[index])
         mean = float(np.average(self.values, weights=self.counts.astype(np.float64)))
         ends = {"min": float(self.values[0]), "max": float(self.values[-1])}
         return latencies({**found, **ends, "mean": mean})
@@ -69,8 +74,7 @@ class Samples:
     ) -> None:
         if not len(values):
             return
-        if values.min() < 0 or values.max() > limits.MAX_LATENCY_NS // self._unit:
-            raise FormatError("it holds a latency that is negative or over 24 hours")
+        _check_range(values, self._unit)
         keys = (np.int64(1) << _VALUE_BITS) * labels + values
         self._waiting.append(
             np.unique(keys, return_counts=True) if counts is None else (keys, counts)
@@ -96,6 +100,11 @@ class Samples:
         if not self._coarse and len(self._keys) > _MAX_EXACT:
             self._coarse = True
             self._keys, self._counts = _summed(_rounded(self._keys), self._counts)
+
+
+def _check_range(values: Integers, unit_ns: int) -> None:
+    if len(values) and (values.min() < 0 or values.max() > limits.MAX_LATENCY_NS // unit_ns):
+        raise FormatError("it holds a latency that is negative or over 24 hours")
 
 
 def _doublings(values: Integers) -> Integers:

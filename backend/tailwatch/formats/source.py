@@ -10,7 +10,7 @@ from tailwatch.formats import limits
 from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import Document, Documents, documents_in
 from tailwatch.formats.model import FormatError
-from tailwatch.formats.text import chunks_of
+from tailwatch.formats.text import CHUNK, chunks_of
 
 Run = TypeVar("Run")
 
@@ -43,6 +43,12 @@ class Source:
     def chunks(self) -> Iterator[str]:
         """All of the text, once, in pieces of whole lines."""
         return chain(self._held, self._rest)
+
+    def lines(self) -> Iterator[str]:
+        for chunk in self.chunks():
+            if len(chunk) >= CHUNK + limits.MAX_ROW_BYTES and not chunk.endswith("\n"):
+                raise FormatError("a line is over the limit of 1 MB")
+            yield from chunk.removesuffix("\n").split("\n")
 
     @cached_property
     def json(self) -> Documents:

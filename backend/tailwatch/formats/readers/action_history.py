@@ -1,0 +1,123 @@
+"""The data.js in which github-action-benchmark keeps a whole history."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from tailwatch.formats import figures
+from tailwatch.formats.collector import Collector, clean_name
+from tailwatch.formats.documents import Document, checked
+from tailwatch.formats.model import Quantity, Recorded
+from tailwatch.formats.readers.go_test import metric_in
+from tailwatch.formats.source import json_reader, only
+
+_BIGGER_IS_BETTER = {"benchmarkjs", "pytest", "customBiggerIsBetter"}
+_TIME_WORDS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "seconds": "s"}
+_TIME = re.compile(rf"({figures.TIME_UNIT})(?:/op|/iter)?")
+_GO_PAIR = re.compile(rf"({figures.NUMBER}) ++(\S++)")
+
+
+class _Author(BaseModel):
+    name: str | None = None
+
+
+class _Commit(BaseModel):
+    id: str = Field(pattern="^[0-9a-fA-F]{7,64}$")
+    message: str | None = None
+    timestamp: str | None = None
+    author: _Author | None = None
+
+
+class _Bench(BaseModel):
+    name: str
+    value: Any = None
+    unit: str | None = None
+
+
+class _Entry(BaseModel):
+    commit: _Commit
+    date: float = Field(ge=0, lt=1e14)
+    tool: str
+    benches: list[_Bench]
+
+
+class _History(BaseModel):
+    entries: dict[str, list[_Entry]]
+
+
+def _read(documents: list[Document], out: Collector) -> None:
+    suites = checked(_History, only(documents)).entries
+    out.expect(sum(len(entry.benches) for each in suites.values() for entry in each), history=True)
+    for suite, entries in sorted(suites.items()):
+        for entry in entries:
+            commit = _recorded(entry, suite)
+            benchmarks: dict[str, figures.Metrics] = {}
+            for name, metric, quantity in _values(entry, out):
+                kept = benchmarks.setdefault(name, {}).setdefault(metric, quantity)
+                if kept != quantity:
+                    out.warn(f"{name} has several values for one run. The first is kept.")
+            for name, metrics in benchmarks.items():
+                out.add(name, metrics, commit=commit)
+
+
+def _recorded(entry: _Entry, suite: str) -> Recorded:
+    commit = entry.commit
+    try:
+        moment = datetime.fromisoformat(commit.timestamp or "")
+        committed_at = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        committed_at = None
+    author = commit.author.name if commit.author else None
+    return Recorded(
+        sha=commit.id.lower(),
+        measured_at=datetime.fromtimestamp(entry.date / 1000, UTC),
+        committed_at=committed_at,
+        message=clean_name(commit.message.partition("\n")[0]) if commit.message else "",
+        author=clean_name(author) if author else "",
+        tool=clean_name(entry.tool),
+        suite=clean_name(suite),
+    )
+
+
+def _values(entry: _Entry, out: Collector) -> Iterator[tuple[str, str, Quantity]]:
+    for bench in entry.benches:
+        name, unit = clean_name(bench.name), (bench.unit or "").strip()
+        try:
+            value = float(bench.value)
+        except (TypeError, ValueError):
+            out.warn(f"Some values of {name} are not numbers, and are left out.")
+            continue
+        if entry.tool == "go":
+            # The rest of Go's line is in the unit, and again as benches named "X - B/op".
+            first, *rest = unit.split(maxsplit=1) or [""]
+            name, metrics = name.removesuffix(f" - {first}"), metric_in(first, value)
+            for number, its_unit in _GO_PAIR.findall("".join(rest)):
+                metrics |= metric_in(its_unit, float(number))
+        else:
+            metrics = _metric(entry.tool, unit, value)
+        for metric, quantity in metrics.items():
+            if metric == "time" and quantity.value <= 0:
+                out.warn(f"Some times of {name} are 0, as after a failure, and are left out.")
+            else:
+                yield name, metric, quantity
+
+
+def _metric(tool: str, unit: str, value: float) -> figures.Metrics:
+    # The action takes all of JMH's modes as smaller-is-better, even its throughput.
+    higher = tool in _BIGGER_IS_BETTER or (tool == "jmh" and unit.startswith("ops/"))
+    time = _TIME.fullmatch(_TIME_WORDS.get(unit.lower(), unit))
+    if time and time[1] != "m" and not higher:
+        return {"time": figures.time(value * figures.TIME_UNITS[time[1]])}
+    return {"value": Quantity(value, unit and clean_name(unit), higher)}
+
+
+def _is_history(document: Document) -> bool:
+    return isinstance(document.get("entries"), dict) and bool(
+        {"lastUpdate", "repoUrl"} & set(document)
+    )
+
+
+READER = json_reader("github-action-benchmark", _is_history, _read)

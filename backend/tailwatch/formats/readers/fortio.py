@@ -1,0 +1,102 @@
+"""Fortio's JSON, also as Nighthawk writes it, and what Fortio prints."""
+
+import re
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from tailwatch.formats import figures
+from tailwatch.formats.collector import Collector
+from tailwatch.formats.documents import Amount, Document, checked
+from tailwatch.formats.figures import SECOND
+from tailwatch.formats.model import TOTAL
+from tailwatch.formats.source import Reader, Source, json_reader, only, truncated
+
+_FLOAT = rf"{figures.NUMBER}(?:e[-+]\d\d)?"
+_TIMES = re.compile(
+    rf"Aggregated Function Time : count ({_FLOAT}) avg ({_FLOAT}) \+/- \S++ "
+    rf"min ({_FLOAT}) max ({_FLOAT}) sum .*+((?:\n *+[#>].*+)*+)"
+)
+_TARGET = re.compile(rf"# target ({_FLOAT})% ({_FLOAT})")
+_ENDED = re.compile(rf"Ended after ({figures.COMPOUND_DURATION}) : \d++ calls\. qps=({_FLOAT})")
+_CODE = re.compile(r"^ *+(?:Code|Health|Ping|tcp|udp) ++(.{1,200}?) : (\d{1,20})\b", re.M)
+
+
+class _Bucket(BaseModel):
+    End: float = 0
+    Percent: float = 0
+
+
+class _Percentile(BaseModel):
+    Percentile: float
+    Value: float | None
+
+
+class _Histogram(BaseModel):
+    Count: Amount = 0
+    Min: float | None = None
+    Avg: float | None = None
+    Max: float | None = None
+    Data: list[_Bucket] | None = None
+    Percentiles: list[_Percentile] | None = None
+
+
+class _Report(BaseModel):
+    ActualQPS: Amount
+    ActualDuration: Amount
+    DurationHistogram: _Histogram
+    ErrorsDurationHistogram: _Histogram | None = None
+    RetCodes: dict[str, Amount] | None = None
+
+
+def _read_json(documents: list[Document], out: Collector) -> None:
+    report = checked(_Report, only(documents))
+    times = report.DurationHistogram
+    if times.Percentiles:
+        values = figures.named_percentiles((row.Percentile, row.Value) for row in times.Percentiles)
+    else:
+        values = figures.at_or_above([(row.Percent, row.End) for row in times.Data or []])
+    values |= {"min": times.Min, "mean": times.Avg, "max": times.Max}
+    # Nighthawk once wrote seconds here. The count and the rate tell which it is.
+    in_seconds = report.ActualDuration * report.ActualQPS < times.Count * 1000
+    if report.RetCodes is None and report.ErrorsDurationHistogram:
+        errors = report.ErrorsDurationHistogram.Count
+    else:
+        errors = _errors(times.Count, report.RetCodes)
+    duration = report.ActualDuration * (SECOND if in_seconds else 1)
+    metrics = figures.load(times.Count, errors, rate=report.ActualQPS, duration_ns=duration)
+    _add(values if times.Count else {}, metrics, out)
+
+
+def _read_text(source: Source, out: Collector) -> None:
+    tables, ended = _TIMES.findall(source.text), _ENDED.search(source.text)
+    if not (tables and ended and "All done " in source.text):
+        raise truncated("there is no 'All done' after the times")
+    *numbers, rows = only(tables)
+    count, mean, least, most = map(float, numbers)
+    values = figures.named_percentiles((float(at), float(v)) for at, v in _TARGET.findall(rows))
+    errors = _errors(count, {code: float(n) for code, n in _CODE.findall(source.text)} or None)
+    metrics = figures.load(
+        count, errors, rate=float(ended[2]), duration_ns=figures.nanoseconds(ended[1])
+    )
+    _add({**values, "min": least, "mean": mean, "max": most}, metrics, out)
+
+
+def _errors(count: float, codes: Mapping[str, float] | None) -> float:
+    """Nighthawk lists only the successes. Early versions wrote gRPC's SERVING as 1."""
+    if codes is None:
+        return 0
+    good = (
+        n for code, n in codes.items() if figures.is_success(code) or code in ("OK", "SERVING", "1")
+    )
+    return max(0, count - sum(good))
+
+
+def _add(seconds: Mapping[str, float | None], metrics: figures.Metrics, out: Collector) -> None:
+    if metrics["errors"].value:
+        out.warn("Fortio's latencies include those of the requests that failed.")
+    out.add(TOTAL, figures.latencies(seconds, SECOND) | metrics)
+
+
+JSON = json_reader("fortio", lambda document: "DurationHistogram" in document, _read_json)
+TEXT = Reader("fortio", lambda source: "Aggregated Function Time : " in source.text, _read_text)

@@ -1,0 +1,66 @@
+"""Google Benchmark's console table and its CSV."""
+
+import re
+
+from tailwatch.formats.collector import Collector
+from tailwatch.formats.documents import checked
+from tailwatch.formats.readers.google_benchmark import Entry, add_entries
+from tailwatch.formats.small_table import rows_under
+from tailwatch.formats.source import Reader, Source, truncated
+
+_CSV_HEADER = re.compile(r'^"?name"?([,;\t]) ?"?iterations"?\1 ?"?real_time', re.M | re.I)
+_HEADING = re.compile(r"^ *+Benchmark ++Time(?:\(ns\))? ++CPU(?:\(ns\))? ++Iterations(.*)", re.M)
+_NUMBER = r"-?\d++(?:\.\d++)?(?:e[-+]?\d++)?"
+_TIMES = re.compile(rf" ({_NUMBER})(?: (ns|us|ms|s))? ++({_NUMBER})(?: \2)? ++\d++(?= |$)")
+_PROBLEM = re.compile(r" (ERROR OCCURRED|SKIPPED): '(.*)'")
+_PART_OF_ROW = re.compile(r"\S++ {2,}+[\d. numse]++")
+_COUNTER = re.compile(rf"(?:(\S+)=)?({_NUMBER})([kKMGTmun]?)(i?)(B?/s|s| items/s)?")
+_POWERS = {"n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4}
+
+
+def _read_console(source: Source, out: Collector) -> None:
+    entries: list[Entry] = []
+    columns = None
+    for line in map(str.strip, source.text.split("\n")):
+        if heading := _HEADING.match(line):
+            columns = heading[1].replace("UserCounters...", "").split()
+        elif columns is None:
+            continue
+        elif problem := _PROBLEM.search(line):
+            kind = "skipped" if problem[1] == "SKIPPED" else "error_occurred"
+            fields = {"name": line[: problem.start()].strip(), kind: True}
+            entries.append(checked(Entry, {**fields, "error_message": problem[2]}))
+        elif (row := _TIMES.search(line)) and (row[2] or "(ns)" in source.text[:10_000]):
+            fields = {"name": line[: row.start()].strip(), "real_time": row[1], "cpu_time": row[3]}
+            counters = _counters(line[row.end() :], columns)
+            entries.append(checked(Entry, {**counters, **fields, "time_unit": row[2] or "ns"}))
+        elif _PART_OF_ROW.fullmatch(line) and not re.search("_(BigO|RMS) ", line):
+            raise truncated(f"the row of {line.split()[0]!r:.80} is not whole")
+    add_entries(entries, out)
+
+
+def _counters(text: str, columns: list[str]) -> dict[str, float]:
+    """Named in each row, or with --benchmark_counters_tabular in the heading."""
+    counters, unused = {}, iter(columns)
+    for word in re.findall(r"\S++(?: items/s)?", text):
+        if not (found := _COUNTER.fullmatch(word)):
+            continue
+        old_name = {"B/s": "bytes_per_second", " items/s": "items_per_second"}.get(found[5])
+        if name := found[1] or old_name or next(unused, None):
+            # Bytes a second were always in powers of 1,024, before the i was printed too.
+            base = 1024 if found[4] or name == "bytes_per_second" else 1000
+            counters[name] = float(found[2]) * float(base) ** _POWERS[found[3]]
+    return counters
+
+
+def _read_csv(source: Source, out: Collector) -> None:
+    entries = []
+    for row in rows_under(_CSV_HEADER, source.text):
+        numbers = {name: float(cell) for name, cell in row.items() if re.fullmatch(_NUMBER, cell)}
+        numbers.pop("label", None)
+        entries.append(checked(Entry, {**row, **numbers, "name": row.get("name")}))
+    add_entries(entries, out)
+
+
+CSV = Reader("google-benchmark", lambda source: _CSV_HEADER.search(source.text), _read_csv)
+CONSOLE = Reader("google-benchmark", lambda source: _HEADING.search(source.text), _read_console)

@@ -1,0 +1,81 @@
+"""JMeter's own sums: the dashboard's statistics.json, and a saved Aggregate or Summary Report."""
+
+import re
+
+from pydantic import BaseModel
+
+from tailwatch.formats import figures
+from tailwatch.formats.collector import Collector
+from tailwatch.formats.documents import Amount, Document, checked
+from tailwatch.formats.model import TOTAL, FormatError
+from tailwatch.formats.small_table import rows_under
+from tailwatch.formats.source import Reader, Source, json_reader, only, truncated
+
+_HEADER = re.compile(r'^"?Label"?([,;\t]) ?"?# Samples', re.M | re.I)
+_COLUMNS = {
+    "# samples": "sampleCount",
+    "average": "meanResTime",
+    "median": "medianResTime",
+    "min": "minResTime",
+    "max": "maxResTime",
+    "90% line": "pct1ResTime",
+    "95% line": "pct2ResTime",
+    "99% line": "pct3ResTime",
+    "throughput": "throughput",
+}
+
+
+class _Row(BaseModel):
+    sampleCount: Amount
+    errorCount: Amount
+    throughput: Amount
+    meanResTime: float | None = None
+    medianResTime: float | None = None
+    minResTime: float | None = None
+    maxResTime: float | None = None
+    pct1ResTime: float | None = None
+    pct2ResTime: float | None = None
+    pct3ResTime: float | None = None
+
+    def metrics(self) -> figures.Metrics:
+        times = {"min": self.minResTime, "mean": self.meanResTime, "max": self.maxResTime}
+        times |= {"p50": self.medianResTime, "p90": self.pct1ResTime}
+        times |= {"p95": self.pct2ResTime, "p99": self.pct3ResTime}
+        counts = figures.load(self.sampleCount, self.errorCount, rate=self.throughput)
+        return (figures.latencies(times, figures.MS) if self.sampleCount else {}) | counts
+
+
+def _add(total: _Row, labels: dict[str, _Row], out: Collector) -> None:
+    out.add(TOTAL, total.metrics())
+    for label, row in sorted(labels.items()) if len(labels) > 1 else []:
+        out.add(label, row.metrics())
+
+
+def _read_json(documents: list[Document], out: Collector) -> None:
+    rows = {label: checked(_Row, row) for label, row in only(documents).items()}
+    out.warn("pct1 to pct3 are taken as p90, p95 and p99, which are JMeter's defaults.")
+    _add(rows.pop("Total"), rows, out)
+
+
+def _read_csv(source: Source, out: Collector) -> None:
+    rows = {}
+    for cells in rows_under(_HEADER, source.text):
+        fields = {field: cells[column] for column, field in _COLUMNS.items() if column in cells}
+        row, share = checked(_Row, {**fields, "errorCount": 0}), cells.get("error %", "")
+        # Early versions wrote a fraction.
+        if not re.fullmatch(r"(\d{1,3}(\.\d+)?|\.\d+)%?", share):
+            raise FormatError(f"Error % is {share!r:.40}, not a number")
+        fraction = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+        row.errorCount = round(row.sampleCount * min(1, fraction))
+        rows[cells.get("label", "")] = row
+    if "TOTAL" not in rows:
+        raise truncated("there is no TOTAL row")
+    _add(rows.pop("TOTAL"), rows, out)
+
+
+def _is_statistics(document: Document) -> bool:
+    return isinstance(document.get("Total"), dict) and "sampleCount" in document["Total"]
+
+
+JSON = json_reader("jmeter", _is_statistics, _read_json)
+CSV = Reader("jmeter", lambda source: _HEADER.search(source.text), _read_csv)

@@ -1,0 +1,59 @@
+"""The summary that k6 prints."""
+
+import re
+
+from tailwatch.formats import figures
+from tailwatch.formats.collector import Collector
+from tailwatch.formats.documents import checked
+from tailwatch.formats.figures import NUMBER
+from tailwatch.formats.readers.k6 import Metric, add_summary
+from tailwatch.formats.source import Reader, Source, only, truncated
+
+_MARK = re.compile(r"\b(?:http_req_\w{1,20}+|iteration_duration|data_received)\.{2,}+: ")
+# A threshold's tick or cross may come first, in any code page.
+_LINE = re.compile(r"^[^\w{\n]*+(?:[^\s{]{1,3} )?(\w++|\{ .{1,300}? \})\.*+: (.+)", re.M)
+_COUNTER = re.compile(rf"({NUMBER}) ++({NUMBER})/s")
+_DATA = re.compile(rf"({NUMBER}) ([kMGT]?)B/s")
+_RATE = re.compile(rf"{NUMBER}% ++(?:(\d++) out of (\d++)|[^\d\s]++ (\d++) ++[^\d\s]++ (\d++))")
+
+
+def _read(source: Source, out: Collector) -> None:
+    metrics: dict[str, Metric] = {}
+    lines, parent = _LINE.findall(source.text), ""
+    # The full summary goes on to repeat some metrics, though not this one, for each scenario.
+    only([name for name, _ in lines if name == "data_received"] or [""])
+    for name, text in lines:
+        parent = parent if name.startswith("{") else name
+        name = f"{parent}{{{name[2:-2]}}}" if name.startswith("{") else name
+        if name not in metrics and (metric := _metric(text.strip())):
+            metrics[name] = metric
+    if not metrics.keys() >= {"iterations", "data_received"}:
+        raise truncated("the summary lacks iterations or data_received")
+    if passed := metrics.pop("checks_succeeded", None):
+        metrics["checks"] = passed
+    add_summary(metrics, out)
+
+
+def _metric(text: str) -> Metric | None:
+    values: dict[str, object]
+    contains = None
+    if found := _COUNTER.fullmatch(text):
+        values = {"count": found[1], "rate": found[2]}
+    elif found := _DATA.search(text):
+        values = {"rate": float(found[1]) * 1000 ** " kMGT".index(found[2] or " ")}
+    elif found := _RATE.fullmatch(text):
+        passes = float(found[1] or found[3])
+        values = {"passes": passes, "fails": found[4] or float(found[2]) - passes}
+    elif re.match(r"[\w().]++=", text):
+        values = {}
+        for name, _, value in (pair.partition("=") for pair in text.split()):
+            if re.fullmatch(figures.COMPOUND_DURATION, value):
+                values[name], contains = figures.nanoseconds(value) / figures.MS, "time"
+            elif re.fullmatch(NUMBER, value):
+                values[name] = value
+    else:
+        return None
+    return checked(Metric, {"values": values, "contains": contains})
+
+
+READER = Reader("k6", lambda source: _MARK.search(source.text), _read)
