@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.benches import measure, source_in, spec_with
 from support.lab import lab
 from support.repos import MUCH_SLOWER, QUICK_SCENARIO, Repo, server_repo
 from tailwatch import resources
@@ -114,6 +115,21 @@ def test_hosts_on_one_machine_are_staggered_and_sleep_if_they_share_a_core(hosts
     assert first["--arrival-seed"] != second["--arrival-seed"]
     assert first["--sequencer-idle-strategy"] == second["--sequencer-idle-strategy"] == "sleep"
     assert measured.clock_uncertainty_ns == 0
+
+
+def test_a_load_is_sent_by_its_own_hosts_which_share_its_recording(hosts, tmp_path):
+    recording = "".join(json.dumps({"path": "/", "name": f"n{n % 2}"}) + "\n" for n in range(100))
+    loads = [{"rps": 200, "replay": "day.jsonl"}, {"rps": 300, "hosts": 2}]
+    source = source_in(tmp_path, spec_with({"load": loads}), {"day.jsonl": recording})
+    _, (measured,) = measure(hosts, source)
+    assert [
+        (each["host"], each["load"], each["counts"]["planned"], list(each["requests"]))
+        for each in measured.trials["head"].loads
+    ] == [
+        (GENERATORS[0], 0, 10, ["n0"]),
+        (GENERATORS[1], 0, 10, ["n1"]),
+        (GENERATORS[1], 1, 30, []),
+    ]
 
 
 def set_clock_ahead(host, by):
