@@ -88,6 +88,17 @@ def test_the_capacity_for_handshakes_can_be_sought():
     assert side.figures["capacity"]["rps"] == 100 and side["ssl.handshake"] == 10
 
 
+def test_a_replay_must_last_for_the_whole_step(tmp_path):
+    (tmp_path / "calls.jsonl").write_text('{"path": "/a"}\n{"path": "/b"}\n')
+    flags = f"{LOOSE} --rps 50 --capacity-max 100 --duration 200ms"
+    flags += f" --replay {tmp_path}/calls.jsonl --replay-untimed"
+    with Upstream() as server:
+        side = load(server.url, f"{flags} --replay-loop")
+        short = run(*flags.split(), "--duration", 30, server.url)
+    assert (side.figures["capacity"]["rps"], side.planned) == (100, 20)
+    assert short.returncode == 1 and "--replay-loop" in short.stderr
+
+
 def test_a_signal_keeps_the_steps_that_were_whole():
     flags = f"{LOOSE} --rps 10 --duration 500ms --output-format tailwatch".split()
     with (

@@ -151,6 +151,7 @@ def test_too_few_ports_are_refused_before_connecting():
     ("flags", "cause"),
     [
         ("--rps 0", "above zero"),
+        ("--idle-connections 1 --rps 0 --expect-status 200", "--expect-status"),
         ("--idle-rate 5", "--idle-connections"),
         ("--idle-connections 1 --idle-rate max", "connections a second"),
         ("--idle-connections 1 --rps 0 --open-loop", "--open-loop"),

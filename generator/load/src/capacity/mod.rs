@@ -12,7 +12,7 @@ use clap::value_parser;
 
 use crate::clock;
 use crate::config::flags::{Flags, Format, Verbosity};
-use crate::config::settings::Settings;
+use crate::config::settings::{MOST_JITTERED, Settings};
 use crate::config::units::{self, Rate};
 use crate::connections;
 use crate::results::Results;
@@ -80,6 +80,13 @@ pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
             cut_short = Some((rate, results));
             break;
         }
+        // Otherwise a few requests, sent at any rate at all, would pass.
+        if results.sides[0].total.duration < settings.timeline.duration {
+            return Err(format!(
+                "the requests ran out during a step at {rate} a second; --capacity needs \
+                 --replay-loop, or a source with no end"
+            ));
+        }
         let step = Step::judge(rate, &limits, &results);
         tell(&report::row(&step, settings.workers));
         let met = step.met;
@@ -132,6 +139,7 @@ pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
 
 fn range(flags: &Flags) -> Result<Range, String> {
     let ceiling = flags.capacity.capacity_max.unwrap_or(HIGHEST_RATE);
+    let ceiling = ceiling.min(MOST_JITTERED / clock::seconds(flags.jitter_uniform));
     let start = match flags.rps {
         Rate::PerSecond(rate) if rate > 0.0 => rate.min(ceiling),
         _ => return Err("--capacity starts at --rps, which must be a number above zero".into()),

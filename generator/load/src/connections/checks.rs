@@ -1,7 +1,6 @@
 //! What is refused before any connection is made.
 
-use super::is_only_idle;
-use crate::config::flags::Protocol;
+use super::{endpoints, is_only_idle};
 use crate::config::settings::Settings;
 use crate::net::system;
 use crate::pacing::Arrival;
@@ -12,8 +11,8 @@ const SPARE_DESCRIPTORS: usize = 32;
 pub fn flags(settings: &Settings) -> Result<(), String> {
     let flags = &settings.flags;
     let options = &flags.connection_load;
-    if options.wanted() && flags.protocol == Protocol::Http3 {
-        return Err("handshakes and idle connections use TCP, not --protocol http3".into());
+    if options.wanted() && endpoints(settings).is_empty() {
+        return Err("handshakes and idle connections use TCP, so they cannot be HTTP/3".into());
     }
     if options.handshakes {
         if settings.targets[0].endpoints[0].tls.is_none() {
@@ -61,7 +60,6 @@ fn about_requests(settings: &Settings) -> Vec<(&'static str, bool)> {
             flags.latency_response_header_name.is_some(),
         ),
         ("--reply-clock", flags.reply_clock.is_some()),
-        ("a replay or a request source", flags.feed.wanted()),
     ]
 }
 
@@ -77,7 +75,7 @@ pub fn descriptors(settings: &Settings, idle: usize) -> Result<(), String> {
     let busy = if is_only_idle(settings) {
         0
     } else {
-        settings.limits.connections + 1
+        settings.targets[0].by_protocol().count() * settings.limits.connections + 1
     };
     let needed = settings.workers * (idle + 1 + busy) + SPARE_DESCRIPTORS;
     let mut limit = libc::rlimit {
@@ -103,8 +101,10 @@ pub fn ports(settings: &Settings, idle: usize) -> Result<(), String> {
     let Some(range) = port_range().filter(|_| settings.flags.unix_socket.is_none()) else {
         return Ok(());
     };
-    let urls = settings.flags.multi_target_endpoint.len().max(1);
-    let available = range * urls * settings.targets[0].endpoints[0].sources.count();
+    let pairs = endpoints(settings)
+        .iter()
+        .map(|endpoint| endpoint.sources.count());
+    let available = range * pairs.sum::<usize>();
     let needed = settings.workers * idle;
     if needed > available {
         return Err(format!(

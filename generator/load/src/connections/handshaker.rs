@@ -94,7 +94,7 @@ impl<'a> Handshaker<'a> {
         poller: &'a Poller,
     ) -> Self {
         let flags = &settings.flags;
-        let seed = flags.arrival_seed.unwrap_or(settings.seed);
+        let seed = settings.arrival_seed();
         let timeout = flags.timeout.min(flags.request_timeout);
         let schedule = |plan| Schedule::new(plan, index, settings.workers, seed);
         Self {

@@ -68,7 +68,7 @@ impl<'a> Holder<'a> {
         shared: &'a Shared,
         poller: &'a Poller,
     ) -> Self {
-        let seed = settings.flags.arrival_seed.unwrap_or(settings.seed);
+        let seed = settings.arrival_seed();
         Self {
             settings,
             shared,

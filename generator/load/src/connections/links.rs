@@ -68,7 +68,7 @@ impl<'a, T> Links<'a, T> {
         most: usize,
         timeout: Nanos,
     ) -> Self {
-        let endpoints = &settings.targets[0].endpoints;
+        let endpoints = super::endpoints(settings);
         Self {
             endpoints,
             poller,

@@ -12,7 +12,9 @@ mod memory;
 use clap::value_parser;
 
 use crate::clock::{self, NEVER, Nanos};
+use crate::config::flags::Protocol;
 use crate::config::settings::Settings;
+use crate::config::target::Endpoint;
 use crate::config::units::{self, Rate};
 use crate::engine;
 use crate::results::Results;
@@ -59,12 +61,11 @@ pub fn run(settings: &Settings) -> Result<Results, String> {
     checks::flags(settings)?;
     let options = &settings.flags.connection_load;
     let active = || {
-        let results = if options.handshakes {
-            handshakes::run(settings)
+        if options.handshakes {
+            handshakes::run(settings).map_err(|cause| format!("cannot start: {cause}"))
         } else {
-            engine::run(settings)
-        };
-        results.map_err(|cause| format!("cannot start: {cause}"))
+            engine::run(settings).map_err(|cause| cause.to_string())
+        }
     };
     match options.idle_connections {
         None => active(),
@@ -78,6 +79,14 @@ pub fn run(settings: &Settings) -> Result<Results, String> {
 
 fn is_only_idle(settings: &Settings) -> bool {
     settings.flags.rps == Rate::PerSecond(0.0)
+}
+
+/// Those of one protocol that runs over TCP. A mix may have several, or none.
+fn endpoints(settings: &Settings) -> &[Endpoint] {
+    let mut groups = settings.targets[0].by_protocol();
+    groups
+        .find(|group| group[0].protocol != Protocol::Http3)
+        .unwrap_or_default()
 }
 
 /// When the warm-up begins, for workers that are ready at `soonest`.
