@@ -12,7 +12,7 @@ import numpy as np
 
 from tailwatch.formats import limits
 from tailwatch.formats.model import FormatError
-from tailwatch.formats.samples import Integers
+from tailwatch.formats.samples import Integers, bucket_tops
 
 _COMPRESSED = {0x1C849309: 0, 0x1C849302: 1, 0x1C849304: 2}
 _OF_DOUBLES = 0x0C72124F
@@ -23,7 +23,7 @@ _MAX_COUNT = 2**40
 @dataclass(frozen=True)
 class Buckets:
     highs: Integers
-    """The largest value that each holds, which is what HdrHistogram reports."""
+    """What HdrHistogram reports for each, once it is added to a histogram of three digits."""
     counts: Integers
 
 
@@ -69,7 +69,7 @@ def _buckets(data: bytes, version: int) -> Buckets:
         raise ValueError
     if len(index) and shifts.max() + half_bits > 60:
         raise FormatError("it holds a latency that is over 24 hours")
-    return Buckets(((index - (doublings << half_bits) + 1) << shifts) - 1, counts)
+    return Buckets(bucket_tops((index - (doublings << half_bits)) << shifts), counts)
 
 
 def _varints(body: bytes) -> Integers:

@@ -6,6 +6,8 @@ MAX_LOG_BYTES = 4_000 * MB
 """Of a file, and of what it unpacks to. Only logs of samples, which stream, can be this long."""
 MAX_REPORT_BYTES = 64 * MB
 """Of any other file, since it is held whole."""
+SEARCHED_BYTES = 2 * MB
+"""At each end of a long text, when every tool's marks have to be tried."""
 MAX_PACKING = 200
 """Logs shrink 10 to 50 times. Judged only past `MAX_REPORT_BYTES`."""
 MAX_ROW_BYTES = MB

@@ -36,8 +36,10 @@ def _reader_for(source: Source, format: str | None) -> Reader:
     if not source.text.strip():
         raise FormatError("it is empty")
     found: dict[str, Reader] = {}
+    ends = source.ends()
     for reader in READERS:
-        if reader.format not in found and reader.recognises(source):
+        searched = source if reader.format == format else ends
+        if reader.format not in found and reader.recognises(searched):
             found[reader.format] = reader
     if format is None and len(found) == 1:
         return found.popitem()[1]
@@ -53,4 +55,6 @@ def _reader_for(source: Source, format: str | None) -> Reader:
     start = source.text.lstrip()[:60].partition("\n")[0]
     what = f"the output of {format}" if format else "in a format that Tailwatch knows"
     known = "" if format else f". The formats are {', '.join(FORMATS)}"
+    if ends is not source and not format:
+        known += ". Name one, and the middle of this long file is searched too"
     raise FormatError(f"it is not {what}, or is truncated before any result ({start!r}...){known}")

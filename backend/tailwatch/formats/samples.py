@@ -32,16 +32,15 @@ class Spread:
         _check_range(self.values, unit_ns)
         return Spread(self.values * unit_ns, self.counts)
 
-    def metrics(self, *, rounds_rank: bool = False) -> Metrics:
-        """A percentile is the first value that reaches it. HdrHistogram rounds the rank."""
+    def metrics(self) -> Metrics:
+        """Percentiles by nearest rank."""
         if not len(self.values):
             return {}
         ranks = np.cumsum(self.counts, dtype=np.float64)
-        found = {}
-        for percent, name in PERCENTILES.items():
-            rank = round(percent * ranks[-1] / 100, 6)
-            index = np.searchsorted(ranks, int(rank + 0.5) if rounds_rank else rank)
-            found[name] = float(self.values[index])
+        found = {
+            name: float(self.values[np.searchsorted(ranks, round(percent * ranks[-1] / 100, 6))])
+            for percent, name in PERCENTILES.items()
+        }
         mean = float(np.average(self.values, weights=self.counts.astype(np.float64)))
         ends = {"min": float(self.values[0]), "max": float(self.values[-1])}
         return latencies({**found, **ends, "mean": mean})
@@ -109,6 +108,11 @@ def _check_range(values: Integers, unit_ns: int) -> None:
 
 def _doublings(values: Integers) -> Integers:
     return np.maximum(np.frexp(values)[1].astype(np.int64) - _KEPT_BITS, 0)
+
+
+def bucket_tops(values: Integers) -> Integers:
+    """What an HdrHistogram of three digits reports for each value."""
+    return values | (np.int64(1) << _doublings(values)) - 1
 
 
 def _rounded(keys: Integers) -> Integers:

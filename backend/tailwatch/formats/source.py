@@ -1,6 +1,7 @@
 """What a reader is given, and what it is."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -39,6 +40,15 @@ class Source:
             self._held.append(chunk)
         self.text, self.is_whole = "".join(self._held), True
         self.__dict__.pop("json", None)
+
+    def ends(self) -> "Source":
+        """The same JSON, with the middle of a long text left out."""
+        size = limits.SEARCHED_BYTES
+        if len(self.text) <= 2 * size:
+            return self
+        ends = copy(self)
+        ends.text, ends.json = f"{self.text[:size]}\n{self.text[-size:]}", self.json
+        return ends
 
     def chunks(self) -> Iterator[str]:
         """All of the text, once, in pieces of whole lines."""

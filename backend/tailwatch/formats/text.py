@@ -36,7 +36,7 @@ _LINE_PREFIX = re.compile(
         (?:[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t(?=\S+Z\ ))?  # gh run view --log
         (?:[\w.-]{{1,64}}+\ {{1,40}}+\|\ )?                    # docker compose logs -t
         (?:\[{_TIME}\]|{_TIME})
-        (?:\ \d\d[OE][ +]|\ |(?=\n)|\Z)                        # GitLab numbers its streams
+        (?:\ \d\d[OE][ +]|\ \ ?|(?=\n)|\Z)                     # GitLab numbers its streams
       | [\w.-]{{1,64}}[-_]\d{{1,3}}\ {{1,40}}+\|\              # docker compose logs
     )""",
     re.VERBOSE,

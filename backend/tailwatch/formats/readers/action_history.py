@@ -106,7 +106,7 @@ def _values(entry: _Entry, out: Collector) -> Iterator[tuple[str, str, Quantity]
 
 
 def _metric(tool: str, unit: str, value: float) -> figures.Metrics:
-    # The action takes all of JMH's modes as smaller-is-better, even its throughput.
+    # JMH has modes of both directions, which only the unit tells apart.
     higher = tool in _BIGGER_IS_BETTER or (tool == "jmh" and unit.startswith("ops/"))
     time = _TIME.fullmatch(_TIME_WORDS.get(unit.lower(), unit))
     if time and time[1] != "m" and not higher:

@@ -19,6 +19,7 @@ _TIMES = re.compile(
 )
 _TARGET = re.compile(rf"# target ({_FLOAT})% ({_FLOAT})")
 _ENDED = re.compile(rf"Ended after ({figures.COMPOUND_DURATION}) : \d++ calls\. qps=({_FLOAT})")
+_DONE = re.compile(rf"All done \d++ calls .{{0,80}}? avg, ({_FLOAT}) qps")
 _CODE = re.compile(r"^ *+(?:Code|Health|Ping|tcp|udp) ++(.{1,200}?) : (\d{1,20})\b", re.M)
 
 
@@ -70,15 +71,15 @@ def _read_json(documents: list[Document], out: Collector) -> None:
 
 def _read_text(source: Source, out: Collector) -> None:
     tables, ended = _TIMES.findall(source.text), _ENDED.search(source.text)
-    if not (tables and ended and "All done " in source.text):
+    if not (tables and (done := _DONE.search(source.text))):
         raise truncated("there is no 'All done' after the times")
     *numbers, rows = only(tables)
     count, mean, least, most = map(float, numbers)
     values = figures.named_percentiles((float(at), float(v)) for at, v in _TARGET.findall(rows))
     errors = _errors(count, {code: float(n) for code, n in _CODE.findall(source.text)} or None)
-    metrics = figures.load(
-        count, errors, rate=float(ended[2]), duration_ns=figures.nanoseconds(ended[1])
-    )
+    # -quiet leaves out the line that has the duration, and the more exact rate.
+    rate, duration = (ended[2], figures.nanoseconds(ended[1])) if ended else (done[1], None)
+    metrics = figures.load(count, errors, rate=float(rate), duration_ns=duration)
     _add({**values, "min": least, "mean": mean, "max": most}, metrics, out)
 
 

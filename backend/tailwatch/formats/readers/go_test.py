@@ -14,7 +14,8 @@ _NAME = r"Benchmark(?![a-z])\S*+"
 _VALUE = r"(?:[-+]?\d++(?:\.\d++)?(?:e[-+]?\d++)?|NaN|[-+]Inf)"
 _FIGURES = re.compile(rf"\d++((?:\s++{_VALUE}\s++\S++)++)", re.ASCII)
 _MARK = re.compile(
-    rf"^ *+(?:goarch: \w++ *$|--- FAIL: {_NAME}|{_NAME}[ \t]++\d++[ \t]++{_VALUE} \S++/op)", re.M
+    rf"^ *+(?:goarch: \w++ *$|--- FAIL: {_NAME}|{_NAME}[ \t]++\d++[ \t]++{_VALUE} [^\s/]++/op)",
+    re.M,
 )
 _NAMED = re.compile(rf"({_NAME})\s*+(.*)")
 _FAILED = re.compile(rf"--- FAIL: ({_NAME})")

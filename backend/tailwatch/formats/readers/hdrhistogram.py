@@ -50,7 +50,7 @@ def _read_log(source: Source, out: Collector) -> None:
         spread = samples.spread([label]).scaled(unit)
         if count := float(spread.counts.sum(dtype=float)):
             requests = {"requests": figures.count(count, higher_is_better=True)}
-            out.add(tag or TOTAL, spread.metrics(rounds_rank=True) | requests, spread.encoded())
+            out.add(tag or TOTAL, spread.metrics() | requests, spread.encoded())
 
 
 def _read_table(source: Source, out: Collector) -> None:

@@ -22,7 +22,7 @@ _SECTION = re.compile(
 )
 _STATISTIC = re.compile(rf"\b(min|mean|max): ++({COMPOUND_DURATION})")
 _PERCENTILE = re.compile(rf"^[ \t]*+({NUMBER})[ \t]++\d++[ \t]++({COMPOUND_DURATION})", re.M)
-_COUNTER = re.compile(rf"^ *+([\w.]++) ++({NUMBER}) ++({NUMBER}) *+$", re.M)
+_COUNTER = re.compile(rf"^ *+([\w.]++) ++({NUMBER}) ++(\d{{1,20}}\.\d\d) *+$", re.M)
 
 Duration = Annotated[float, BeforeValidator(lambda text: nanoseconds(str(text)))]
 

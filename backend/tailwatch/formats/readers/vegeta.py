@@ -96,7 +96,7 @@ def _read_text(source: Source, out: Collector) -> None:
 def _read_results(source: Source, out: Collector) -> None:
     log = RequestLog(unit_ns=1)
     for number, line in enumerate(source.lines(), 1):
-        if line.startswith("{"):
+        if line.startswith('{"attack"') or (line and '{"attack"'.startswith(line)):
             result = checked_line(_Result, line, number)
             succeeded = figures.is_success(str(result.code)) and not result.error
             started = round(result.timestamp.timestamp() * SECOND)
