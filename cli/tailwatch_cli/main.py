@@ -35,6 +35,7 @@ for command in (
     cancel,
     retry,
     checkout.compare,
+    checkout.variants,
     checkout.measure,
     checkout.bisect,
     detect,

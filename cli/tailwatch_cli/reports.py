@@ -14,7 +14,9 @@ from tailwatch.results.comparison import (
     MeasurementResult,
     MetricChange,
 )
+from tailwatch.results.metrics import split_name
 from tailwatch.results.units import format_change, format_value
+from tailwatch.spec.scenario import COMMAND_TOOL
 from tailwatch.stats.verdict import Verdict
 
 # A log file has no width, and must not wrap a row.
@@ -29,16 +31,25 @@ _STYLES = {
 }
 
 
-def show_comparison(result: ComparisonResult, *, as_json: bool, explain: bool = False) -> None:
+def show_comparison(
+    result: ComparisonResult, *, as_json: bool, explain: bool = False, of_variants: bool = False
+) -> None:
     if _shown_briefly(result, result.error, as_json=as_json):
         return
     if result.base is None:
         show_measurement(result, as_json=False)
         return
-    _changes(result.metrics + (result.unwatched if explain else []))
+    commands = {each.name for each in result.scenarios if each.tool == COMMAND_TOOL}
+    changes = result.metrics + (result.unwatched if explain else [])
+    _changes([each for each in changes if each.scenario not in commands])
+    _changes([each for each in changes if each.scenario in commands], by_benchmark=True)
     for scenario in result.scenarios:
         manner = "sliced rounds" if scenario.pairing == "sliced" else "rounds of whole trials"
         reason = f", as {scenario.pairing_reason}" if scenario.pairing_reason else ""
+        if scenario.name in commands:
+            manner, reason = "rounds of its command", ""
+        if of_variants:
+            reason = ", with {} as base and {} as head".format(*scenario.variants)
         _print(f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}.")
     _conclude(result)
 
@@ -102,15 +113,22 @@ def _conclude(result: ComparisonResult) -> None:
         _print(Text.assemble(verdict, result.sentence()))
 
 
-def _changes(changes: Sequence[MetricChange], *, show_pairing: bool = False) -> None:
+def _changes(
+    changes: Sequence[MetricChange], *, show_pairing: bool = False, by_benchmark: bool = False
+) -> None:
+    if not changes:
+        return
     _table(
         (
-            *("Scenario", "Metric", "Base → head", "Change", "95% interval"),
+            *(["Scenario", "Benchmark", "Metric"] if by_benchmark else ["Scenario", "Metric"]),
+            *("Base → head", "Change", "95% interval"),
             *(["Pairing"] if show_pairing else ["Watch", "Verdict"]),
         ),
         (
             (
-                *(each.scenario, each.metric, each.values_text()),
+                each.scenario,
+                *(split_name(each.metric) if by_benchmark else [each.metric]),
+                each.values_text(),
                 *(format_change(each.change, each.unit), each.interval_text()),
                 *((each.pairing,) if show_pairing else (_watch(each), _verdict(each))),
             )
@@ -136,6 +154,8 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
     table = Table(
         *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
+    for column in table.columns:
+        column.overflow = "fold"  # Benchmarks' names often differ only at the end.
     for row in rows:
         table.add_row(*row)
     _print(table)

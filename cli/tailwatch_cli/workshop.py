@@ -76,7 +76,7 @@ class Workshop:
         self.progress.say(request.describe() if self.sources.repository else f"Measuring {head}")
         rounds: list[Round] = []
         try:
-            self.bench.install(self.sources.sides(base, head))
+            self.bench.install(self.sources.sides(None if plan.of_variants else base, head))
             with closing(more_rounds(self.bench, plan, rounds)) as measuring:
                 for measured in measuring:
                     rounds.append(measured.lean())
@@ -180,6 +180,30 @@ def measure(ref: str, trials: int, choices: Choices) -> ComparisonResult:
             return workshop.fulfil(Request("main", None, head, plan))
     except TailwatchError as error:
         return ComparisonResult.failure(None, head, str(error))
+
+
+def compare_variants(ref: str, choices: Choices) -> ComparisonResult:
+    head = None
+    try:
+        repository = Repository.containing(Path.cwd())
+        head = repository.resolve(ref)
+        with open_workshop(repository, head, choices) as workshop:
+            plan = _of_variants(workshop.plan, named=bool(choices.scenarios))
+            return workshop.fulfil(Request("main", head, head, plan))
+    except TailwatchError as error:
+        return ComparisonResult.failure(head, head, str(error))
+
+
+def _of_variants(plan: Plan, *, named: bool) -> Plan:
+    scenarios = {}
+    for name, each in plan.scenarios.items():
+        if each.command and each.command.variants:
+            scenarios[name] = each.between_variants()
+        elif named:
+            raise TailwatchError(f"The scenario {name!r} is not a command with variants.")
+    if not scenarios:
+        raise TailwatchError("No scenario is a command with variants.")
+    return Plan(scenarios=scenarios, of_variants=True)
 
 
 def bisect(good: str, bad: str, choices: Choices) -> BisectionResult:

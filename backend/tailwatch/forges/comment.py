@@ -5,10 +5,10 @@ import re
 from tailwatch.forges.models import PullRequest
 from tailwatch.forges.standing import Standing
 from tailwatch.results.comparison import MetricChange
-from tailwatch.results.metrics import metric_named
+from tailwatch.results.metrics import METRICS, metric_named
 from tailwatch.stats.verdict import Verdict
 
-# With names of 100 characters, this keeps far below GitHub's 65,536.
+# With the longest names, this keeps below GitHub's 65,536.
 MAX_ROWS = 50
 
 _ORDER = [
@@ -56,12 +56,18 @@ def _title(standing: Standing) -> str:
     return "no change" if verdicts else "not measured"
 
 
+def _label(metric: str) -> str:
+    """A benchmark's name comes from the pull request's own code."""
+    label = metric_named(metric).label
+    return label if metric in METRICS else code(label.replace("|", "¦"))
+
+
 def _row(metric: MetricChange) -> str:
     verdict = "broke its limit" if metric.broke_limit else str(metric.verdict)
     cells = [
         # A table splits at a bar even within a code span.
         code(metric.scenario.replace("|", "¦")),
-        metric_named(metric.metric).label,
+        _label(metric.metric),
         f"**{verdict}**" if metric.verdict is Verdict.REGRESSED else verdict,
         metric.estimate_text(),
         metric.values_text(),

@@ -86,6 +86,9 @@ class MetricValue(BaseModel):
 
 class ScenarioSummary(BaseModel):
     name: str
+    tool: str = "tailwatch-load"
+    variants: list[str] = []
+    """Those of a command, the baseline first."""
     pairing: Pairing
     pairing_reason: str = ""
     rounds: int

@@ -90,10 +90,14 @@ MAX_NAME = 300
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _OWN = re.compile(rf"(lower|higher):(.{{1,{MAX_OWN_LABEL}}})")
+_STATED_UNIT = re.compile(r"(.+) \((ns|bytes)\)")
 
 
 def own_metric(label: str, *, higher_is_better: bool = False) -> str:
-    """The plain name of a number that only its tool understands, such as `higher:ops/sec`."""
+    """The plain name of a number that only its tool understands, such as `higher:ops/sec`.
+
+    A label that ends in ` (ns)` or ` (bytes)` has that unit.
+    """
     text = _UNPRINTABLE.sub("_", label).replace(".", "_")[:MAX_OWN_LABEL] or "value"
     return f"{'higher' if higher_is_better else 'lower'}:{text}"
 
@@ -109,7 +113,10 @@ def as_subject(name: str) -> str:
 
 def plain_metric(plain: str) -> Metric | None:
     if own := _OWN.fullmatch(plain):
-        return Metric(own[2], Unit.COUNT, higher_is_better=own[1] == "higher")
+        label, unit = own[2], Unit.COUNT
+        if stated := _STATED_UNIT.fullmatch(label):
+            label, unit = stated[1], Unit(stated[2])
+        return Metric(label, unit, higher_is_better=own[1] == "higher")
     return METRICS.get(plain)
 
 

@@ -105,6 +105,8 @@ def export_comparison(
         where = f" in {scenario!r}" if scenario else ""
         raise HttpError(404, f"Comparison {comparison_id} has no trial of {query.side}{where}.")
     trials, started = figures.by_side(counted[scenario])[query.side], comparison.run.created_at
+    if comparison.plan["scenarios"][scenario].get("command"):
+        raise HttpError(404, f"{scenario!r} is a command, so it has no latency to export.")
     if query.format == "hlog":
         return download(as_hlog(trials, started), (*name, scenario, query.side), "hlog")
     workload = Scenario.model_validate(comparison.plan["scenarios"][scenario])

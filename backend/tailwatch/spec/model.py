@@ -26,7 +26,8 @@ class Spec(Section):
     setup: Setup | None = None
     artifact: Artifact | None = None
     build: Build | None = None
-    target: Target
+    target: Target = Target()
+    """Empty where every scenario is a command."""
     parameters: Parameters = Field({})
     pause: Pause | None = None
     scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]
@@ -58,7 +59,10 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
-        if not (self.target.start or self.target.is_remote or self.runs_a_container):
+        has_target = "target" in self.model_fields_set
+        if not has_target and any(each.load for each in self.scenarios.values()):
+            raise error_at("target", message="is required", kind="missing")
+        if has_target and not self.can_be_loaded:
             raise error_at("target", "start", message="is required", kind="missing")
         for key in ("artifact", "build"):
             if self.target.url and getattr(self, key):
@@ -99,6 +103,10 @@ class Spec(Section):
         return bool(self.artifact and self.artifact.image) and not self.target.is_remote
 
     @property
+    def can_be_loaded(self) -> bool:
+        return bool(self.target.start or self.target.is_remote or self.runs_a_container)
+
+    @property
     def routine_scenarios(self) -> dict[str, Scenario]:
         """Those that run unless others are named. A soak is too long for every push."""
         return {n: each for n, each in self.scenarios.items() if not each.soak} or self.scenarios
@@ -111,7 +119,7 @@ class Spec(Section):
 
     def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, SecretScope]]:
         """All but those of templates, which are files."""
-        target, artifact = self.target, self.artifact
+        target, artifact, scenarios = self.target, self.artifact, list(scenarios)
         processes = [target, *target.helpers.values()]
         prepares = [helper.prepare for helper in target.helpers.values()]
         texts = {
@@ -121,6 +129,7 @@ class Spec(Section):
             ],
             SecretScope.TARGET: [
                 *(text for each in processes for text in each.files.values()),
+                *(text for each in scenarios if each.command for text in each.command.env_values),
                 *(
                     text
                     for each in (*processes, *prepares, *target.scripts)
@@ -139,6 +148,8 @@ def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
     for index, load in enumerate(scenario.load):
         for path, message in _load_conflicts(target, load):
             yield ("load", index, *path), message
+    if target.url and scenario.command:
+        yield ("command",), "does not go with target.url, which has no build to run it in"
     if target.is_remote and "watch" in scenario.model_fields_set:
         for metric in PROCESS_METRICS & scenario.watch.rules().keys():
             yield ("watch", metric), "cannot be seen from outside the target"

@@ -3,13 +3,31 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Collection, Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from tailwatch.results.metrics import LoadKind, kind_measured, metric_named, split_name
+from tailwatch.results.metrics import (
+    BENCHMARK_METRICS,
+    METRICS,
+    PROCESS_METRICS,
+    SUBJECT,
+    LoadKind,
+    in_order,
+    kind_measured,
+    metric_named,
+    split_name,
+)
 from tailwatch.results.units import format_duration
+from tailwatch.spec.command import BenchmarkCommand
 from tailwatch.spec.load import MAX_REQUESTS, Load
 from tailwatch.spec.load_parts import Capacity
 from tailwatch.spec.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Duration, Percent
@@ -37,6 +55,8 @@ Pause = Annotated[Duration, Field(le=5 * MINUTE)]
 Conflict = tuple[tuple[str | int, ...], str]
 """The path of a key, and what is wrong with it."""
 
+COMMAND_TOOL = "command"
+_OF_A_LOAD = ("load", "warmup", "duration", "soak", "max_error_rate")
 _NEEDS = {
     "requests": "a load of requests",
     "handshakes": "a load with handshakes: true",
@@ -52,6 +72,7 @@ class Scenario(Section):
     load: Annotated[list[Load], BeforeValidator(_as_list), Field(min_length=1, max_length=16)] = (
         Field(default=[Load()])
     )
+    command: BenchmarkCommand | None = None
     warmup: Annotated[Duration, Field(le=HOUR)] = 200 * MILLISECOND
     duration: Annotated[Duration, Field(ge=10 * MILLISECOND, le=HOUR)] = SECOND
     pairing: Literal["auto", "sliced", "sequential"] = "auto"
@@ -68,6 +89,11 @@ class Scenario(Section):
         # The model is frozen, and a validator must return the instance that it was given.
         if not self.watch.rules():
             object.__setattr__(self, "watch", Watch.model_validate(self._usual_watch()))
+        if self.command:
+            for path, message in self._command_conflicts(self.command):
+                raise error_at(*path, message=message)
+            vars(self).update(load=[], warmup=0, duration=0)
+            return self
         for path, message in (*self._load_conflicts(), *self._watch_conflicts()):
             raise error_at(*path, message=message)
         object.__setattr__(self, "warmup", max(self.warmup, self.opening_ns))
@@ -78,7 +104,27 @@ class Scenario(Section):
             self._fit_windows(self.soak)
         return self
 
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a frozen command can be read again."""
+        unusable = _OF_A_LOAD if self.command else ()
+        return {key: value for key, value in dump(self).items() if key not in unusable}
+
+    def _command_conflicts(self, command: BenchmarkCommand) -> Iterator[Conflict]:
+        for key in _OF_A_LOAD:
+            if key in self.model_fields_set and getattr(self, key):
+                yield (key,), "does not go with command"
+        if self.pairing == "sliced":
+            yield ("pairing",), f"cannot be sliced, as {self.why_not_sliced}"
+        for name in self.watch.rules():
+            if name in PROCESS_METRICS:
+                yield ("watch", name), "is a target's metric, and a command has no target"
+            if split_name(name)[1] == "time_ratio" and not command.variants:
+                yield ("watch", name), "needs a command with variants"
+
     def _usual_watch(self) -> dict[str, str]:
+        if self.command:
+            return {"time": DEFAULT_THRESHOLD}
         if self.capacity:
             return {"capacity": CAPACITY_THRESHOLD}
         metrics = ["idle_held", "rss_per_connection"] if self.loads_of("idle") else []
@@ -110,7 +156,11 @@ class Scenario(Section):
         for name in self.watch.rules():
             subject, plain = split_name(name)
             loads, kind = [load for load, _ in self.senders_of(subject)], kind_measured(plain)
-            if not loads:
+            if plain in BENCHMARK_METRICS or plain not in METRICS:
+                yield ("watch", name), "is a benchmark's metric, and needs a command"
+            elif subject and not re.fullmatch(SUBJECT, subject):
+                yield ("watch", name), f"{subject!r} cannot be the name of a load or a request"
+            elif not loads:
                 known = ", ".join(self.subjects) or "none"
                 yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
             elif kind and not any(load.kind == kind for load in loads):
@@ -150,7 +200,7 @@ class Scenario(Section):
     @property
     def longest_window(self) -> int:
         """With the wait for the last replies, and the start of the next."""
-        return self.duration + max(load.timeout for load in self.load) + SECOND
+        return self.duration + max((load.timeout for load in self.load), default=0) + SECOND
 
     def loads_of(self, kind: LoadKind) -> list[Load]:
         return [load for load in self.load if load.kind == kind]
@@ -175,10 +225,17 @@ class Scenario(Section):
 
     @property
     def capacity(self) -> Capacity | None:
-        return self.load[0].capacity
+        return self.load[0].capacity if self.load else None
+
+    @property
+    def tool(self) -> str:
+        """What measures it. Figures of different tools are never compared."""
+        return COMMAND_TOOL if self.command else "tailwatch-load"
 
     @property
     def why_not_sliced(self) -> str | None:
+        if self.command:
+            return "a command runs for one side at a time"
         if self.capacity:
             return "a search for capacity saturates the target"
         if self.loads_of("handshakes"):
@@ -219,12 +276,23 @@ class Scenario(Section):
         return self.budget or max(DEFAULT_BUDGET, DEFAULT_BUDGET_ROUNDS * one_round)
 
     def watching_only(self, metrics: Collection[str]) -> Self:
-        return self.model_copy(update={"watch": self.watch.only(metrics)})
+        watch = self.watch.applied_to(in_order(metrics)) if self.command else self.watch
+        return self.model_copy(update={"watch": watch.only(metrics)})
+
+    def between_variants(self) -> Self:
+        """With only what can be said of both: not of one variant, nor of their ratio."""
+        own = tuple(f"{name}/" for name in self.command.variants) if self.command else ()
+        watch = self.watch.only(
+            [n for n in self.watch.root if not (n.startswith(own) or n.endswith("time_ratio"))]
+        )
+        usual = Watch.model_validate(self._usual_watch())
+        return self.model_copy(update={"watch": watch if watch.root else usual})
 
     def workload_hash(self) -> str:
         """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
         not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate", "pause"}
         work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
         workload = work.model_dump(exclude_defaults=True, exclude=not_work)
+        workload.get("command", {}).pop("timeout", None)
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
         return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

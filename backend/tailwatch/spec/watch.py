@@ -1,11 +1,19 @@
 """A scenario's `watch`: the metrics that decide its verdict."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import ConfigDict, Field, RootModel, TypeAdapter, model_validator
 
-from tailwatch.results.metrics import METRICS, in_order, is_metric, metric_named, split_name
+from tailwatch.results.metrics import (
+    METRICS,
+    in_order,
+    is_metric,
+    metric_named,
+    plain_metric,
+    split_name,
+)
 from tailwatch.results.units import Unit
 from tailwatch.spec.quantities import Duration, Number, Percent, Size
 from tailwatch.spec.section import Section, error_at, unknown_key
@@ -60,15 +68,35 @@ class Watch(RootModel[dict[str, Watched[int | float]]]):
         kept = {name: watched for name, watched in self.root.items() if name in metrics}
         return self.model_copy(update={"root": kept})
 
+    def applied_to(self, metrics: Iterable[str]) -> Self:
+        """Each benchmark's metric by its own name, under the narrowest entry that covers it."""
+        patterns = sorted(self.root, key=lambda name: (-len(name.replace("*", "")), name))
+        found = {}
+        for name in metrics:
+            covering = (each for each in patterns if covers(each, name))
+            if entry := (name if name in self.root else next(covering, None)):
+                found[name] = self.root[entry]
+        return self.model_copy(update={"root": found})
+
+
+def covers(pattern: str, metric: str) -> bool:
+    """`time` is that of every benchmark, and `*` in a benchmark's name stands for any text."""
+    (wanted, wanted_plain), (benchmark, plain) = split_name(pattern), split_name(metric)
+    # Brackets are common in benchmarks' names, so they stand for themselves.
+    glob = wanted.replace("[", "[[]").replace("?", "[?]") or "*"
+    return plain == wanted_plain and fnmatchcase(benchmark, glob)
+
 
 def _require_metric(name: str) -> None:
     subject, plain = split_name(name)
-    if plain not in METRICS:
+    if plain_metric(plain) is None:
         raise unknown_key(name, METRICS, prefix=f"{subject}." if subject else "")
     if not is_metric(f"any.{plain}") and name != plain:
         raise error_at(name, message=f"{plain} is the whole target's, not a load's or a request's")
     if not is_metric(name):
-        raise error_at(name, message=f"{subject!r} cannot be the name of a load or a request")
+        raise error_at(
+            name, message=f"{subject!r} cannot be the name of a load, a request or a benchmark"
+        )
 
 
 def _read(name: str, item: object) -> object:

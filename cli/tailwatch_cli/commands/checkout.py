@@ -1,4 +1,4 @@
-"""`compare`, `measure` and `bisect`: measuring from a git checkout, with no server."""
+"""`compare`, `variants`, `measure` and `bisect`: measuring from a git checkout, with no server."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -42,6 +42,25 @@ def compare(
         base, head, workshop.Choices(spec, scenario, budget, pairing, spec_from)
     )
     reports.show_comparison(result, as_json=as_json, explain=explain)
+    raise typer.Exit(status_for(result.verdict, strict=strict))
+
+
+def variants(
+    ref: Annotated[str, typer.Argument(help="The commit to build.")] = "HEAD",
+    explain: Explain = False,
+    as_json: Json = False,
+    strict: Strict = False,
+    spec: SpecFile = None,
+    spec_from: SpecFrom = None,
+    scenario: Scenarios = None,
+    budget: Budget = None,
+) -> None:
+    """Compare a command's two variants in one build. Exits with 1 if the second is worse."""
+    from tailwatch_cli import reports, workshop
+
+    choices = workshop.Choices(spec, scenario, budget, spec_from=spec_from)
+    result = workshop.compare_variants(ref, choices)
+    reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=True)
     raise typer.Exit(status_for(result.verdict, strict=strict))
 
 

@@ -5,7 +5,7 @@ import type { ScenarioRounds } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import type { SideNames } from "../charts/figure";
 import { pairsOf, roundsFigure } from "../charts/rounds";
-import { inOrder, metricNamed } from "../format/metrics";
+import { inOrder, isOfCommand, metricNamed } from "../format/metrics";
 import { formatChange, formatValue } from "../format/units";
 import { Disclosure, Select } from "./controls";
 import { Card, Table } from "./layout";
@@ -32,10 +32,13 @@ export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
     [pairs, unit, names, palette],
   );
   const hollow = pairs.every(({ valid }) => valid) ? "" : " Hollow marks are disturbed rounds.";
+  const afresh = isOfCommand({ rounds })
+    ? "runs the command afresh, on a pinned core"
+    : "starts the target afresh";
   return (
     <Card
       title="Every round"
-      note={`Each round starts the target afresh.${hollow}`}
+      note={`Each round ${afresh}.${hollow}`}
       controls={
         <Select
           label="Metric"

@@ -94,9 +94,11 @@ function Outcome({ check, show }: { check: SpecCheck; show: (line: number) => vo
       <ul className="small">
         {check.scenarios.map(({ name, rate, duration_ns, watched }) => (
           <li key={name}>
-            {name}: {rate === null ? "no fixed rate" : formatValue(rate, "1/s")} for{" "}
-            {formatValue(duration_ns, "ns")} a trial, watching{" "}
-            {watched.map((metric) => metricNamed(metric).label).join(", ")}
+            {name}:{" "}
+            {duration_ns === 0
+              ? "a command"
+              : `${rate === null ? "no fixed rate" : formatValue(rate, "1/s")} for ${formatValue(duration_ns, "ns")} a trial`}
+            , watching {watched.map((metric) => metricNamed(metric).label).join(", ")}
           </li>
         ))}
       </ul>

@@ -2,8 +2,12 @@ import type { ComparisonResult, MetricChange, MetricValue } from "../api/types";
 import { intervalText, keyOf, metricNamed, ruleText, valuesText } from "../format/metrics";
 import { formatChange, formatInterval, formatValue } from "../format/units";
 import { VerdictBadge } from "./badges";
+import { Disclosure } from "./controls";
 import { IntervalBar } from "./IntervalBar";
 import { Card, Table } from "./layout";
+
+// A suite of benchmarks would bury the few that moved.
+const UNCHANGED_SHOWN = 12;
 
 function MetricName({ of }: { of: { metric: string; scenario: string } }) {
   return (
@@ -22,9 +26,16 @@ export function WatchedCard({ result: { base, metrics } }: { result: ComparisonR
   if (!metrics.length) return null;
   const note =
     "A metric regresses when its whole 95% interval lies beyond the shaded threshold, or when it breaks a limit.";
+  const unchanged = metrics.filter(({ verdict }) => verdict === "unchanged");
+  const folded = unchanged.length > UNCHANGED_SHOWN ? unchanged : [];
   return (
     <Card title="Watched metrics" note={base && note}>
-      <WatchedMetrics metrics={metrics} />
+      <WatchedMetrics metrics={metrics.filter((each) => !folded.includes(each))} />
+      {folded.length > 0 && (
+        <Disclosure name="unchanged" summary={`${folded.length} unchanged`}>
+          {() => <WatchedMetrics metrics={folded} />}
+        </Disclosure>
+      )}
     </Card>
   );
 }
@@ -94,7 +105,7 @@ export function MeasuredValues({ values }: { values: MetricValue[] }) {
     <Table label="Measured values" columns={["Metric", "Median trial", "95% interval"]}>
       {values.map((each) => (
         <tr key={keyOf(each)}>
-          <th scope="row">
+          <th scope="row" className="wraps">
             <MetricName of={each} />
           </th>
           <td>{formatValue(each.value, each.unit)}</td>

@@ -1,5 +1,5 @@
 import catalogue from "../api/generated/metrics.json";
-import type { MetricChange, Pairing, Unit } from "../api/types";
+import type { MetricChange, Pairing, ScenarioRounds, Unit } from "../api/types";
 import { formatChange, formatInterval, formatThreshold, formatValue } from "./units";
 
 export interface Metric {
@@ -26,8 +26,10 @@ export function plainOf(name: string): string {
 
 /** `higher:ops/sec` is a number that only its tool understands, and which way is better. */
 function plainMetric(plain: string): Metric | undefined {
-  const [, better, label] = /^(lower|higher):(.+)$/.exec(plain) ?? [];
-  return label ? { label, unit: "count", higherIsBetter: better === "higher" } : METRICS.get(plain);
+  const [, better, label, unit = "count"] =
+    /^(lower|higher):(.+?)(?: \((ns|bytes)\))?$/.exec(plain) ?? [];
+  if (!label) return METRICS.get(plain);
+  return { label, unit: unit as Unit, higherIsBetter: better === "higher" };
 }
 
 export function metricNamed(name: string): Metric {
@@ -44,6 +46,12 @@ export function inOrder(names: string[]): string[] {
   return [...new Set(names)].sort(
     (a, b) => subjectOf(a).localeCompare(subjectOf(b)) || rank(a) - rank(b),
   );
+}
+
+/** A load always has metrics of the whole scenario. A command has only its benchmarks'. */
+export function isOfCommand({ rounds }: Pick<ScenarioRounds, "rounds">): boolean {
+  const head = rounds.at(-1)?.metrics.head;
+  return head !== undefined && Object.keys(head).every(subjectOf);
 }
 
 export function keyOf(each: { scenario: string; metric: string }): string {

@@ -23,8 +23,10 @@ import { CommitLine } from "../components/text";
 import { TimelineCard } from "../components/TimelineCard";
 import { TracesCard } from "../components/TracesCard";
 import { commandFor } from "../format/command";
-import { PAIRINGS, subjectOf } from "../format/metrics";
+import { isOfCommand, PAIRINGS, subjectOf } from "../format/metrics";
 import { counted, formatSeconds } from "../format/units";
+
+const BENCHMARK_ROWS_SHOWN = 20;
 
 export function ComparisonPage() {
   usePlotly();
@@ -128,6 +130,14 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
   const timed = "throughput" in measured ? "request" : "handshakes" in measured && "handshake";
   const [details] = query.data ?? [];
   const which = "capacity" in measured ? "the best step of " : "";
+  if (isOfCommand(trials)) {
+    return (
+      <div className="columns ragged">
+        <RoundsCard {...{ trials, names, watched }} />
+        {details && <ValidityCard details={details} method={methodOf(comparison, trials)} />}
+      </div>
+    );
+  }
   return (
     <>
       {details && <CapacityCard {...{ details, names }} />}
@@ -206,11 +216,16 @@ function WholeFirst<T extends { metric: string }>(props: {
   children: (some: T[]) => ReactNode;
 }) {
   const parts = props.all.filter(({ metric }) => subjectOf(metric));
+  const onlyBenchmarks = parts.length === props.all.length;
+  if (onlyBenchmarks && parts.length <= BENCHMARK_ROWS_SHOWN) return props.children(parts);
   return (
     <>
-      {props.children(props.all.filter(({ metric }) => !subjectOf(metric)))}
+      {!onlyBenchmarks && props.children(props.all.filter(({ metric }) => !subjectOf(metric)))}
       {parts.length > 0 && (
-        <Disclosure name="parts" summary="For each load and request">
+        <Disclosure
+          name="parts"
+          summary={`For each ${onlyBenchmarks ? "benchmark" : "load and request"}`}
+        >
           {() => props.children(parts)}
         </Disclosure>
       )}
@@ -218,13 +233,8 @@ function WholeFirst<T extends { metric: string }>(props: {
   );
 }
 
-function Exports({
-  id,
-  trials: { scenario, distributions },
-}: {
-  id: number;
-  trials: ScenarioTrials;
-}) {
+function Exports({ id, trials }: { id: number; trials: ScenarioTrials }) {
+  const { scenario, distributions } = trials;
   const file = (query: Record<string, string>) =>
     `/api/v1/comparisons/${id}/export?${withChanges("", query)}`;
   return (
@@ -233,7 +243,7 @@ function Exports({
         label="Every trial"
         files={{ CSV: file({ format: "csv" }), JSON: file({ format: "json" }) }}
       />
-      {SIDES.filter((side) => side in distributions).map((side) => (
+      {SIDES.filter((side) => side in distributions && !isOfCommand(trials)).map((side) => (
         <Downloads
           key={side}
           label={`Latency of ${side}`}

@@ -31,6 +31,11 @@ def test_any_counter_of_any_benchmark_has_a_name(subject: str, label: str, highe
     assert metric_named(name).higher_is_better is higher
 
 
+def test_an_own_metric_may_state_its_unit() -> None:
+    metric = metric_named(own_metric("p95 (ns)"))
+    assert (metric.label, metric.unit) == ("p95", "ns")
+
+
 def test_long_names_that_differ_at_the_end_stay_apart() -> None:
     assert as_subject("x" * 300 + "1") != as_subject("x" * 300 + "2")
 

@@ -18,7 +18,7 @@ def test_one_request_regresses_by_name():
     assert result.sentence().startswith("p50 latency of buy in steady rose")
     narrow = plan.narrowed_to(result.regressions)
     assert Plan.model_validate(narrow.model_dump(mode="json")) == narrow
-    assert narrow.family_size == 1
+    assert narrow.family_size([]) == 1
 
 
 def test_a_rare_request_that_fails_fast_has_not_improved():

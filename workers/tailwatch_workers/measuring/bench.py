@@ -12,8 +12,9 @@ from tailwatch.results.units import format_duration
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.measuring.benchmark_trials import Benchmarks, run_benchmarks, run_side
 from tailwatch_workers.measuring.driving import Driver, Window
-from tailwatch_workers.measuring.failures import GeneratorError
+from tailwatch_workers.measuring.failures import CommitError, GeneratorError
 from tailwatch_workers.measuring.generator import Schedule
 from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
@@ -42,6 +43,7 @@ class _Notes:
     order: list[Side]
     trials: dict[Side, Trial] = field(default_factory=dict)
     windows: list[Window] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     service_version: str = ""
 
     def __post_init__(self) -> None:
@@ -59,8 +61,10 @@ class _Notes:
             order=self.order,
             seconds=time.monotonic() - self._began,
             steal=stolen / max(1, ticks),
-            clock_uncertainty_ns=max(window.clock_uncertainty_ns for window in self.windows),
-            problems=[problem for window in self.windows for problem in window.problems],
+            clock_uncertainty_ns=max(
+                (each.clock_uncertainty_ns for each in self.windows), default=0
+            ),
+            problems=self.problems + [each for window in self.windows for each in window.problems],
             service_version=self.service_version,
             trials=self.trials,
         )
@@ -91,6 +95,14 @@ class Bench:
 
     def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""
+        if scenario.command:
+            host, sides = self._hosts.target, self._sides
+            return self._command_round(
+                name,
+                scenario,
+                {side: side for side in sides},
+                lambda side: run_side(host, sides[side], name, scenario, self._random),
+            )
         self._send_replays(scenario)
         if scenario.capacity:
             self._provisions.expect(len(self._sides) * scenario.longest_load)
@@ -106,6 +118,33 @@ class Bench:
                 self._report(f"Repeating a round: {faults[0].message}")
         _require_load(result)
         return result.model_copy(update={"seconds": seconds, "attempts": attempt})
+
+    def variants_round(self, name: str, scenario: Scenario) -> Round:
+        """In head's build, with the command's first variant as base and its second as head."""
+        assert scenario.command is not None
+        first, second = scenario.command.variant_names
+        variants: dict[Side, str] = {"base": first, "head": second}
+        run = partial(run_benchmarks, self._hosts.target, self._sides["head"], name, scenario)
+        return self._command_round(name, scenario, variants, lambda side: run(variants[side]))
+
+    def _command_round(
+        self,
+        name: str,
+        scenario: Scenario,
+        called: Mapping[Side, str],
+        run: Callable[[Side], Benchmarks],
+    ) -> Round:
+        assert scenario.command is not None
+        runs = len(self._sides) * (len(scenario.command.variants) or 1)
+        with self._hosts.reserved(self._say_waiting):
+            self._provisions.expect(runs * scenario.command.timeout)
+            order = self._random.sample(sorted(called), len(called))
+            notes = _Notes(self._hosts.target, self._random.getrandbits(31), order)
+            for side in order:
+                found = run(side)
+                notes.trials[side] = found.trial()
+                notes.problems += found.problems(side, called[side])
+            return notes.as_round(name, Choice("sequential"))
 
     @contextmanager
     def soaking(self, name: str, scenario: Scenario, done: int) -> Iterator[Iterator[Round]]:
@@ -157,6 +196,9 @@ class Bench:
         self, sides: Sequence[Side], scenario: Scenario
     ) -> Iterator[dict[Side, RunningTarget]]:
         host, targets = self._hosts.target, [s.source.spec.target for s in self._sides.values()]
+        for source in (self._sides[side].source for side in sides):
+            if not source.spec.can_be_loaded:
+                raise CommitError(source.commit, "its spec has no target to send load to")
         beside = any(each.upstream or each.helpers for each in targets)
         placement = partial(self._driver.placement, scenario=scenario, upstream=beside)
         drain = max(load.timeout for load in scenario.load)

@@ -14,14 +14,17 @@ from tailwatch.results.units import format_duration
 from tailwatch.stats.compare import resolution
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.benchmark_judging import BenchmarkStanding
 from tailwatch_workers.measuring.judging import Standing
 from tailwatch_workers.measuring.plan import Plan
 
-NOTABLE_STEAL = 0.02
+
+def standing_of(name: str, plan: Plan, rounds: Sequence[Round]) -> Standing:
+    return (BenchmarkStanding if plan.scenarios[name].command else Standing).of(name, plan, rounds)
 
 
 def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
-    return [Standing.of(name, plan, rounds) for name in plan.scenarios]
+    return [standing_of(name, plan, rounds) for name in plan.scenarios]
 
 
 def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[Round, None, None]:
@@ -32,6 +35,10 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
         last = rounds[-1].scenario if rounds else behind.name
         if last != behind.name and (pause := plan.scenarios[last].pause):
             bench.pause(pause)
+        if plan.of_variants:
+            rounds.append(bench.variants_round(behind.name, behind.scenario))
+            yield rounds[-1]
+            continue
         if not behind.scenario.soak:
             rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
             yield rounds[-1]
@@ -44,16 +51,14 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
 
 
 def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
-    standing = Standing.of(rounds[-1].scenario, plan, rounds)
+    standing = standing_of(rounds[-1].scenario, plan, rounds)
     if standing.scenario.soak:
         return f"{standing.name}: window {len(standing.rounds)} of {standing.scenario.windows}"
     if not standing.rounds and standing.choice.slice_ns:
         return f"{standing.name}: slices of {format_duration(standing.choice.slice_ns)} from now on"
     if not standing.rounds:
         return f"{standing.name}: starting again in whole trials, as {standing.choice.reason}"
-    changes = [each for each in standing.watched if each.change is not None]
-    estimates = "".join(f", {each.metric} {each.estimate_text()}" for each in changes)
-    return f"{standing.name}: round {len(standing.rounds)}{estimates}"
+    return f"{standing.name}: round {len(standing.rounds)}{standing.progress()}"
 
 
 def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) -> ComparisonResult:
@@ -75,6 +80,8 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
         scenarios=[
             ScenarioSummary(
                 name=each.name,
+                tool=each.scenario.tool,
+                variants=command.variant_names if (command := each.scenario.command) else [],
                 pairing=each.choice.pairing,
                 pairing_reason=each.choice.reason,
                 rounds=len(each.rounds),
@@ -106,5 +113,4 @@ def _warnings(standing: Standing) -> Iterator[str]:
     counts = Counter(code for each in rounds for code in {p.code for p in each.problems})
     for code, count in counts.items():
         yield f"{standing.name}, in {count} of {len(rounds)} rounds: {messages[code]}"
-    if rounds and (steal := fmean(each.steal for each in rounds)) > NOTABLE_STEAL:
-        yield f"{standing.name}: the hypervisor took {steal:.0%} of the CPU time."
+    yield from (f"{standing.name}: {notice}" for notice in standing.notices())

@@ -28,6 +28,8 @@ class Request:
     def describe(self) -> str:
         if self.purpose == "noise_check":
             return "Checking the machine's noise with identical builds"
+        if self.plan.of_variants:
+            return f"Comparing the variants in {self.head[:10]}"
         if self.base is None:
             return f"Measuring {self.head[:10]}"
         manner = " in whole trials" if self.purpose == "whole_trials" else ""

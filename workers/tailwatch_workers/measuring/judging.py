@@ -17,6 +17,7 @@ from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.trials import SEARCH_CUT_SHORT
 
 MAX_ROUNDS = 500
+NOTABLE_STEAL = 0.02
 # Errors and missing metrics are plain to see, but one round could be an accident.
 ROUNDS_TO_GIVE_UP = 3
 # Errors are usually quick, so with more of them than this the latencies are not comparable.
@@ -41,12 +42,28 @@ class Standing:
     choice: Choice
     rounds: Sequence[Round]
     """Only those of the chosen pairing and slice."""
+    family_size: int
 
     @classmethod
     def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> "Standing":
         scenario, own = plan.scenarios[name], [each for each in rounds if each.scenario == name]
         choice = choose_pairing(scenario, own) if plan.paired else Choice("sequential")
-        return cls(name, scenario, plan, choice, [each for each in own if choice.counts(each)])
+        counted = [each for each in own if choice.counts(each)]
+        return cls(name, scenario, plan, choice, counted, plan.family_size(rounds))
+
+    @property
+    def fair_turn(self) -> int:
+        """The rounds that it gets, however slow they are, unless it has a budget of its own."""
+        return DEFAULT_BUDGET_ROUNDS
+
+    def progress(self) -> str:
+        changes = [each for each in self.watched if each.change is not None]
+        return "".join(f", {each.metric} {each.estimate_text()}" for each in changes)
+
+    def notices(self) -> Iterator[str]:
+        """What a reader should know that no one round shows."""
+        if self.rounds and (steal := fmean(each.steal for each in self.rounds)) > NOTABLE_STEAL:
+            yield f"the hypervisor took {steal:.0%} of the CPU time."
 
     @property
     def seconds(self) -> float:
@@ -57,7 +74,7 @@ class Standing:
         if self.scenario.soak:
             return len(self.rounds) >= self.scenario.windows or bool(self._soak_errors())
         # Slow starts, as of a deployment, must not use up a budget that nobody chose.
-        has_had_its_turn = self.scenario.budget or len(self.rounds) >= DEFAULT_BUDGET_ROUNDS
+        has_had_its_turn = self.scenario.budget or len(self.rounds) >= self.fair_turn
         out_of_time = has_had_its_turn and self.seconds * SECOND >= self.scenario.time_budget
         if out_of_time or len(self.rounds) >= MAX_ROUNDS:
             return True
@@ -127,9 +144,7 @@ class Standing:
 
     def _judge(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
         base, head = self.pairs(metric)
-        judgement = judge(
-            base, head, rule, family_size=self.plan.family_size if rule.watched else 1
-        )
+        judgement = judge(base, head, rule, family_size=self.family_size if rule.watched else 1)
         change = self._change(metric, rule, **vars(judgement))
         # Rounds that lack it are not a random few: the slowest have the fewest requests.
         if 2 * len(base) < len(self.rounds):

@@ -1,11 +1,12 @@
 """What a comparison measures. Stored with it, so that any worker can take it up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel
 
 from tailwatch.results.comparison import MetricChange
+from tailwatch.results.rounds import Round
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
 
@@ -22,6 +23,8 @@ class Plan(BaseModel):
     paired: bool = True
     checks_noise: bool = True
     """Whether a new lease is then tried with identical builds."""
+    of_variants: bool = False
+    """The sides are the two variants of each command, in head's build."""
     rounds: int | None = None
     """A fixed number for each scenario, in place of going on until decided. The budget holds."""
 
@@ -33,9 +36,16 @@ class Plan(BaseModel):
     def soaks(self) -> bool:
         return any(scenario.soak for scenario in self.scenarios.values())
 
-    @property
-    def family_size(self) -> int:
-        return sum(len(scenario.watch.rules()) for scenario in self.scenarios.values())
+    def family_size(self, rounds: Sequence[Round]) -> int:
+        """The watched metrics of all scenarios. A command's are known from its rounds."""
+        size = 0
+        for name, scenario in self.scenarios.items():
+            watch = scenario.watch
+            if scenario.command:
+                trials = (t for r in rounds if r.scenario == name for t in r.trials.values())
+                watch = watch.applied_to(set().union(*(each.metrics for each in trials)))
+            size += len(watch.root)
+        return max(1, size)
 
     def narrowed_to(self, metrics: Iterable[MetricChange]) -> Self:
         """Only these metrics, and so only their scenarios."""

@@ -2691,6 +2691,16 @@ export interface components {
             /** Name */
             name: string;
             /**
+             * Tool
+             * @default tailwatch-load
+             */
+            tool: string;
+            /**
+             * Variants
+             * @default []
+             */
+            variants: string[];
+            /**
              * Pairing
              * @enum {string}
              */

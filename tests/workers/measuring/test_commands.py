@@ -1,0 +1,182 @@
+"""Rounds of a command, through the agent, with figures that the test states."""
+
+import json
+
+import pytest
+
+from support.benches import secrets, this_machine
+from support.microbenchmarks import STATED, command_spec, stated
+from support.repos import Repo, spec_text
+from tailwatch.git import Repository
+from tailwatch.spec.reader import parse_spec
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.provisions import Provisions
+from tailwatch_workers.measuring.sources import Sources
+
+
+class Checkout:
+    def __init__(self, path, hosts):
+        self.repo, self.hosts = Repo(path), hosts
+
+    def compare(self, spec, base, head, base_spec=None, **plan):
+        """With no `base`, a measurement."""
+        self.base = self.repo.commit(
+            "Base", {"tailwatch.yml": base_spec or spec, "results.json": base or ""}
+        )
+        self.head = self.repo.commit("Head", {"tailwatch.yml": spec, "results.json": head})
+        sources = Sources.for_head(Repository.containing(self.repo.path), self.head, None)
+        pair = (None if base is None else self.base, self.head)
+        bench = Bench(self.hosts, print, Provisions(secrets(KEY="open-sesame")), seed=1)
+        bench.install(sources.sides(*pair))
+        plan = Plan(scenarios=parse_spec(spec.encode()).scenarios, paired=bool(pair[0]), **plan)
+        self.rounds = list(more_rounds(bench, plan, []))
+        return summarize(plan, *pair, self.rounds)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    with this_machine(tmp_path) as hosts:
+        yield Checkout(tmp_path / "repo", hosts)
+
+
+def verdicts(result):
+    return {each.metric: each.verdict for each in result.metrics}
+
+
+def google(**times):
+    """A time of None is a benchmark that failed."""
+    failed = {"error_occurred": True, "error_message": "no GPU"}
+    entries = [
+        {"name": name, "iterations": 1, "real_time": time or 0, "cpu_time": 1, "time_unit": "ns"}
+        | ({} if time else failed)
+        for name, time in times.items()
+    ]
+    return json.dumps({"context": {"num_cpus": 1}, "benchmarks": entries})
+
+
+def test_many_benchmarks_need_more_rounds_and_the_worst_comes_first(checkout):
+    times = {f"copy/{size}": 10 for size in range(64)}
+    result = checkout.compare(command_spec(), stated(times), stated(times | {"copy/7": 12}))
+    assert result.sentence().startswith("time of copy/7 in micro rose 20.0%")
+    assert [each.verdict for each in result.metrics] == ["regressed"] + ["unchanged"] * 63
+    assert len(checkout.rounds) == 7 + 6
+    assert {tuple(each.order) for each in checkout.rounds} == {("base", "head"), ("head", "base")}
+
+
+def test_benchmarks_that_come_and_go_are_noted_and_judged_where_the_spec_asks(checkout):
+    watch = {"time": "5%", "named.time": "5%", "big.time": {"max": "1us"}, "typo*.time": "5%"}
+    base, head = {"kept": 5, "gone": 5, "named": 5}, {"kept": 5, "new": 5, "big": 5}
+    result = checkout.compare(command_spec(watch=watch), stated(base), stated(head))
+    assert verdicts(result) == {
+        "big.time": "regressed",
+        "named.time": "failed",
+        "typo*.time": "inconclusive",
+        "kept.time": "unchanged",
+    }
+    assert "micro: new in head, so with no baseline: big, new." in result.warnings
+    assert "micro: gone from head: gone, named." in result.warnings
+    assert "new.time" in {each.metric for each in result.values}
+
+
+def test_a_benchmark_that_head_broke_fails_and_is_no_speed_up(checkout):
+    base, head = (
+        google(broke=9, mended=None, never=None, ok=9),
+        google(broke=None, mended=9, never=None, ok=9),
+    )
+    result = checkout.compare(command_spec(), base, head)
+    assert verdicts(result) == {"broke.time": "failed", "ok.time": "unchanged"}
+    assert "broke failed in head" in result.sentence()
+    assert "no GPU" in result.sentence()
+    assert sum(" failed in " in each for each in result.warnings) == 4
+
+
+def test_the_spec_says_which_way_a_counter_should_go(checkout):
+    spec = command_spec(watch={"higher:frames": "5%", "lower:misses": "5%"})
+    base, head = stated({"a": 1}, frames=60, misses=8), stated({"a": 1}, frames=30, misses=4)
+    result = checkout.compare(spec, base, head)
+    assert verdicts(result) == {"a.higher:frames": "regressed", "a.lower:misses": "improved"}
+
+
+def test_a_measurement_checks_limits_and_failures(checkout):
+    spec = command_spec(watch={"time": {"max": "10ns"}})
+    result = checkout.compare(spec, None, google(fast=5, slow=50, broken=None), rounds=1)
+    assert verdicts(result) == {
+        "slow.time": "regressed",
+        "broken.time": "failed",
+        "fast.time": "unchanged",
+    }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'echo Running; cp results.json "$TAILWATCH_OUTPUT"',
+        {"run": "mkdir -p out; cp results.json out/r.json", "output": "out/r.json"},
+        'test "$PARAM_SIZE" = 8; cat results.json',
+    ],
+)
+def test_results_may_be_in_a_file(checkout, command):
+    spec = command_spec(command, parameters={"size": "8"})
+    (value,) = checkout.compare(spec, None, stated({"a": 2}), rounds=1).values
+    assert (value.metric, value.value) == ("a.time", 2000)
+
+
+def test_both_sides_are_pinned_to_one_core(checkout, tmp_path):
+    note = f"grep Cpus_allowed_list /proc/self/status | cut -f2 >> {tmp_path}/cpus; {STATED}"
+    checkout.compare(command_spec(note), stated({"a": 1}), stated({"a": 1}), rounds=1)
+    base, head = (tmp_path / "cpus").read_text().split()
+    allowed = {int(each) for each in base.replace("-", ",").split(",")}
+    cpus = checkout.hosts.target.machine.cpus
+    assert base == head
+    assert len({(each.package, each.core) for each in cpus if each.id in allowed}) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo FAIL; echo why >&2; exit 3", r"(?s)exited with status 3.*FAIL\nwhy"),
+        ("echo hello", "gave no results"),
+        ({"run": "true", "output": "results.json"}, "wrote no file results.json"),
+        ({"run": "sleep 60", "timeout": "1s"}, "ran past its time limit"),
+        ({"run": "echo $K; false", "env": {"K": "${{ secrets.KEY }}"}}, "status 1"),
+    ],
+)
+def test_a_command_that_fails_says_why(checkout, command, cause):
+    with pytest.raises(CommitError, match=cause) as raised:
+        checkout.compare(command_spec(command), None, stated({"a": 1}))
+    assert raised.value.commit == checkout.head
+    assert "open-sesame" not in str(raised.value)
+
+
+def test_a_base_that_fails_is_blamed(checkout):
+    with pytest.raises(CommitError) as raised:
+        checkout.compare(command_spec(), "nonsense", stated({"a": 1}))
+    assert raised.value.commit == checkout.base
+
+
+def test_a_base_from_before_the_scenario_is_not_blamed(checkout):
+    older = "target: {start: ./server}\nscenarios: {steady: }"
+    result = checkout.compare(command_spec(), "", stated({"a": 1}), base_spec=older)
+    assert (result.verdict, [each.metric for each in result.values]) == (None, ["a.time"])
+    assert any("base predates this scenario" in each for each in result.warnings)
+
+
+def test_load_cannot_go_to_a_commit_with_no_target(checkout):
+    loaded = spec_text().partition("\n")[2]
+    with pytest.raises(CommitError, match="its spec has no target"):
+        checkout.compare(loaded, "", "", base_spec=command_spec())
+
+
+def test_between_commits_each_variant_and_their_ratio_are_judged(checkout):
+    command = {"run": STATED, "variants": {"std": {"named": "Std"}, "re2": {"named": "Re2"}}}
+    spec = command_spec(command, watch={"time": "5%", "time_ratio": {"max": 1}})
+    base, head = ({"matchStd/8": 10, "matchRe2/8": time, "other": 1} for time in (5, 20))
+    result = checkout.compare(spec, stated(base), stated(head))
+    assert verdicts(result) == {
+        "re2/match*/8.time": "regressed",
+        "match*/8.time_ratio": "regressed",
+        "std/match*/8.time": "unchanged",
+    }
