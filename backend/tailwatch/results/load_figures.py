@@ -160,17 +160,28 @@ def _sections(trials: Sequence[Trial], name: str) -> Iterator[tuple[int, Stored]
 def _subject(
     name: str, of: Literal["load", "request"], tally: Tally, seconds: float
 ) -> SubjectFigures:
+    kind = tally.parts[0].get("kind", "requests")
+    runs = len(tally.parts)
+    # Other tools time each of their runs, and the trials follow one another.
+    trials = runs / len({(part.get("host"), part.get("load")) for part in tally.parts})
+    rate = "handshakes" if kind == "handshakes" else "throughput"
+    per_trial = trials if tally.has_other_tools else 1
+
+    def latency(metric: str, quantile: float) -> float | None:
+        own = tally.reported(metric) if runs == trials and tally.is_of_one_tool else []
+        return _at(tally.latency, quantile) or (median(own) if own else None)
+
     return SubjectFigures(
         name=name,
         of=of,
-        kind=tally.parts[0].get("kind", "requests"),
+        kind=kind,
         sent=tally.count("sent"),
         succeeded=tally.count("succeeded"),
         failed_checks=tally.counter(CHECK_FAILED),
-        per_second=tally.count("succeeded") / seconds,
-        bytes_per_second=tally.body_bytes / seconds,
-        p50_ns=_at(tally.latency, 0.5),
-        p99_ns=_at(tally.latency, 0.99),
+        per_second=tally.success_rate(seconds / per_trial, rate) / per_trial,
+        bytes_per_second=tally.bandwidth(seconds / per_trial) / per_trial,
+        p50_ns=latency("p50", 0.5),
+        p99_ns=latency("p99", 0.99),
         ttfb_ns=_at(tally.histogram("first_byte"), 0.5),
         distribution=Distribution.of(tally.latency),
     )

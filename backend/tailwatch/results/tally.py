@@ -1,6 +1,6 @@
 """The generator's stored figures, added up over hosts, loads or trials."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -23,7 +23,8 @@ class Tally:
         found: dict[str, list[Stored]] = {}
         for load in loads:
             for name, figures in load.get("requests", {}).items():
-                found.setdefault(name, []).append({**figures, "latency": load["latency"]})
+                about = {key: load.get(key) for key in ("latency", "tool", "host", "load")}
+                found.setdefault(name, []).append({**figures, **about})
         return {name: cls(found[name]) for name in sorted(found)}
 
     def count(self, name: str) -> int:
@@ -44,8 +45,41 @@ class Tally:
 
     @property
     def encoded_latency(self) -> list[str]:
-        found = (part.get("histograms", {}).get(part["latency"]) for part in self.parts)
+        """Nothing, where they would leave some requests out or mix two tools' ideas of latency."""
+        found = [part.get("histograms", {}).get(part["latency"]) for part in self.parts]
+        if self.has_other_tools and not (self.is_of_one_tool and all(found)):
+            return []
         return [each for each in found if each]
+
+    @property
+    def has_other_tools(self) -> bool:
+        return any(part.get("tool") for part in self.parts)
+
+    @property
+    def is_of_one_tool(self) -> bool:
+        return len({part.get("tool") for part in self.parts}) == 1
+
+    def reported(self, metric: str) -> list[float]:
+        """Another tool's own figure for each part. Nothing, unless every part has it."""
+        found = [part.get("reported", {}).get(metric) for part in self.parts]
+        return [] if None in found else found
+
+    def per_second(self, metric: str, ours: Callable[["Tally"], int], seconds: float) -> float:
+        """Another tool's run is timed by that tool."""
+        own = Tally([part for part in self.parts if not part.get("tool")])
+        theirs = (part["reported"].get(metric, 0.0) for part in self.parts if part.get("tool"))
+        return float(ours(own) / seconds + sum(theirs))
+
+    def success_rate(self, seconds: float, metric: str = "throughput") -> float:
+        return self.per_second(metric, lambda own: own.count("succeeded"), seconds)
+
+    def bandwidth(self, seconds: float) -> float:
+        return self.per_second("bandwidth", lambda own: own.body_bytes, seconds)
+
+    def lone_figure(self, metric: str) -> float | None:
+        """Percentiles cannot be added up, so a tool's own stands only where it ran once."""
+        found = self.reported(metric)
+        return found[0] if len(found) == 1 else None
 
     @cached_property
     def latency(self) -> Histogram:

@@ -27,6 +27,7 @@ from tailwatch.spec.load_parts import (
 from tailwatch.spec.quantities import HOUR, MILLISECOND, SECOND, Count, Duration
 from tailwatch.spec.references import references
 from tailwatch.spec.section import HttpToken, Section, ShortName, as_list, error_at, matching
+from tailwatch.spec.tool import OWN_TOOL, Tool
 
 MAX_REQUESTS = 64
 
@@ -54,6 +55,7 @@ def _bits_a_second(value: object) -> object:
 
 class Load(Section):
     name: SubjectName | None = None
+    tool: Tool | None = None
     rps: RateOrMax = None
     connections: Annotated[Count, Field(ge=1, le=1_000_000)] = 8
     workers: Annotated[Count, Field(ge=1, le=1024)] = 1
@@ -103,6 +105,8 @@ class Load(Section):
     def _conflicts(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         # Not the keys that were given, since a frozen scenario gives them all.
         changed = {key for key, value in self if value != Load.model_fields[key].default}
+        if self.tool:
+            yield from (((key,), why) for key, why in self.tool.conflicts(changed, self.protocol))
         for way, unusable in _UNUSABLE_WITH.items():
             for key in unusable:
                 if {way, key} <= changed:
@@ -131,6 +135,15 @@ class Load(Section):
     @property
     def kind(self) -> LoadKind:
         return "idle" if self.idle else "handshakes" if self.handshakes else "requests"
+
+    @property
+    def tool_name(self) -> str:
+        return self.tool.name if self.tool else OWN_TOOL
+
+    @property
+    def has_any_names(self) -> bool:
+        """Its requests' names are known only once it has run."""
+        return bool(self.replay or self.request_source or (self.tool and self.tool.script))
 
     @property
     def with_requests(self) -> list["Load | Request"]:
@@ -172,7 +185,7 @@ class Load(Section):
     @property
     def has_checks(self) -> bool:
         """Requests from a file or a service may bring their own."""
-        return bool(self.checks or self.replay or self.request_source)
+        return bool(self.checks) or self.has_any_names
 
     @property
     def header_values(self) -> list[str]:
@@ -183,6 +196,8 @@ class Load(Section):
         changes: dict[str, Any] = {"name": None, "link_speed": None}
         if self.replay:
             changes["replay"] = self.replay.model_copy(update={"file": ""})
+        if self.tool:
+            changes["tool"] = self.tool.model_copy(update={"program": None})
         if self.trace:
             changes["trace"] = self.trace.model_copy(update={"collector": None})
         return self.model_copy(update=changes)

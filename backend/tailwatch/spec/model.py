@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tailwatch.drivers.model import Driver
 from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
@@ -172,6 +173,10 @@ def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
         for name, value in own.items():
             if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
                 yield (*path, "headers", name), "needs target.before_trial to give its value"
+    if load.tool and target.url:
+        yield ("tool",), "cannot be held to a running service's cap, or stopped on its errors"
+    if load.tool:
+        yield from _tool_conflicts(target, load, load.tool.driver)
     if (key := load.needs_tls) and not (target.is_remote or target.tls or load.tls):
         yield (key,), "needs TLS: set tls: true on the target, or on this load"
     if not target.url:
@@ -184,3 +189,13 @@ def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
         yield (), "needs rps, since the load on a running service is capped"
     if load.loop == "closed" and "loop" in load.model_fields_set:
         yield ("loop",), "must be open, which never passes the rate"
+
+
+def _tool_conflicts(target: Target, load: Load, driver: Driver) -> Iterator[Conflict]:
+    hidden = (Kind.SECRET, Kind.TRIAL)
+    for name, value in (target.headers | load.headers).items() if "headers" in driver.takes else ():
+        if driver.headers_are_public and any(r.kind in hidden for r in references(value)):
+            yield ("headers", name), f"would show on the command line of {driver.name}"
+    speaks_tls = target.is_remote or (target.tls if load.tls is None else load.tls)
+    if driver.name == "k6" and load.protocol == "http2" and not speaks_tls:
+        yield ("protocol",), "needs TLS with k6, which would fall back to HTTP/1.1"

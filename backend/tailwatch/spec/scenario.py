@@ -26,7 +26,7 @@ from tailwatch.results.metrics import (
     metric_named,
     split_name,
 )
-from tailwatch.results.units import format_duration
+from tailwatch.results.units import Unit, format_duration
 from tailwatch.spec.command import BenchmarkCommand
 from tailwatch.spec.load import MAX_REQUESTS, Load
 from tailwatch.spec.load_parts import Capacity
@@ -66,6 +66,20 @@ _NEEDS = {
 
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, dict) else value
+
+
+def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
+    tools = sorted({load.tool_name for load in loads})
+    if len(tools) > 1 and metric_named(metric).unit is Unit.NANOSECONDS and "cpu" not in metric:
+        return (
+            f"the latencies of {' and '.join(tools)} do not mean the same, and are not merged. "
+            f"Give the loads names, and watch NAME.{metric}"
+        )
+    for tool in filter(None, (load.tool for load in loads)):
+        if not tool.gives(metric):
+            can = tool.model_copy(update={"samples": tool.driver.samples is not None}).gives(metric)
+            return f"{tool.name} does not give it" + " without samples: true" * can
+    return None
 
 
 class Scenario(Section):
@@ -145,8 +159,10 @@ class Scenario(Section):
                 yield ("load", index, "capacity"), "must be its scenario's only load"
             if load.idle and load.idle.opening_ns > HOUR:
                 yield ("load", index, "idle"), "would take over an hour to open: raise its rate"
-            if self.soak and (load.idle or load.capacity):
-                key = "idle" if load.idle else "capacity"
+            if load.tool and self.duration % SECOND:
+                yield ("duration",), f"must be whole seconds for {load.tool.name}"
+            if self.soak and (load.idle or load.capacity or load.tool):
+                key = "idle" if load.idle else "tool" if load.tool else "capacity"
                 yield ("load", index, key), "does not go with soak, whose windows each start anew"
         if self.pairing == "sliced" and self.why_not_sliced:
             yield ("pairing",), f"cannot be sliced, as {self.why_not_sliced}"
@@ -165,6 +181,8 @@ class Scenario(Section):
                 yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
             elif kind and not any(load.kind == kind for load in loads):
                 yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
+            elif kind and (why := _why_unmeasured(plain, [e for e in loads if e.kind == kind])):
+                yield ("watch", name), why
             elif plain == "capacity" and (subject or not self.capacity):
                 yield ("watch", name), "is the metric of a scenario whose load has capacity"
             elif plain == "failed_checks" and not any(load.has_checks for load in loads):
@@ -221,7 +239,7 @@ class Scenario(Section):
             for request in load.requests
             if request.name == subject
         ]
-        return mixed or [(load, 1.0) for load in self.load if load.replay or load.request_source]
+        return mixed or [(load, 1.0) for load in self.load if load.has_any_names]
 
     @property
     def capacity(self) -> Capacity | None:
@@ -230,7 +248,10 @@ class Scenario(Section):
     @property
     def tool(self) -> str:
         """What measures it. Figures of different tools are never compared."""
-        return COMMAND_TOOL if self.command else "tailwatch-load"
+        if self.command:
+            return COMMAND_TOOL
+        first, *others = {load.tool_name for load in self.load}
+        return "several" if others else first
 
     @property
     def why_not_sliced(self) -> str | None:
@@ -238,6 +259,8 @@ class Scenario(Section):
             return "a command runs for one side at a time"
         if self.capacity:
             return "a search for capacity saturates the target"
+        if tool := next((load.tool for load in self.load if load.tool), None):
+            return f"{tool.name} loads one side at a time"
         if self.loads_of("handshakes"):
             return "handshakes go to one side at a time"
         if any(load.calls_a_helper for load in self.load):

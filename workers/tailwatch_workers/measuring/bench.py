@@ -20,9 +20,11 @@ from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
 from tailwatch_workers.measuring.replays import send_replay
+from tailwatch_workers.measuring.setups import set_up
 from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
 from tailwatch_workers.measuring.targets import RunningTarget, Stage
+from tailwatch_workers.measuring.tool_checks import prepare_tools
 
 MAX_ATTEMPTS = 3
 # A repeat cannot mend these, and no figure from such a trial means anything.
@@ -92,6 +94,11 @@ class Bench:
             host.hide(secret.value for secret in self._provisions.secrets.known.values())
         self._sides = {}
         self._sides = self._installer.install(sources, label)
+
+    def prepare_tools(self, scenarios: Mapping[str, Scenario]) -> None:
+        head = self._sides["head"].source
+        setting_up = partial(set_up, source=head, provisions=self._provisions, report=self._report)
+        prepare_tools(scenarios, head, self._driver.hosts_for, setting_up)
 
     def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         """A round that the generator spoiled is repeated. The last try is kept, and marked."""

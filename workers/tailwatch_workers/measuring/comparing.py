@@ -30,6 +30,8 @@ def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
 def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[Round, None, None]:
     """Scenarios take turns, so that each one's rounds are spread over the machine's moods."""
     rounds = list(so_far)
+    if any(load.tool for each in plan.scenarios.values() for load in each.load):
+        bench.prepare_tools(plan.scenarios)
     while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
         last = rounds[-1].scenario if rounds else behind.name

@@ -16,6 +16,7 @@ from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.placement import Placement, place
 from tailwatch_workers.measuring.reports import Figures, Report
 from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
+from tailwatch_workers.measuring.tool_runs import ToolRun
 from tailwatch_workers.measuring.trials import (
     SEARCH_CUT_SHORT,
     Observed,
@@ -35,7 +36,14 @@ LATE_START_SHARE = 0.02
 # Closing the connections is work for the target, and is not background work.
 SETTLE_NS = 10 * MILLISECOND
 REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
+MAX_OVERRUN_SHARE = 0.1
 
+_STAGGERED = Problem(
+    code="staggered",
+    message="A tool started and ended over a tenth of the window after the other loads. "
+    "Lengthen the duration.",
+    invalidates=False,
+)
 _LATE_READING = Problem(
     code="late_reading",
     message="The target's memory was read only after the idle connections had closed.",
@@ -87,18 +95,28 @@ class Driver:
         with ExitStack() as stack:
             flags = [stack.enter_context(each.prepared(schedule)) for each in generators]
             start = time.time_ns() + self._lead_for(generators, len(targets), clocks)
-            due = [start + offsets[each.host] + each.stagger_ns(scenario) for each in generators]
-            window, end = (
-                start + offsets[host] + ns for ns in (schedule.warmup_ns, schedule.total_ns)
-            )
+            ours = [each for each in generators if not each.load.tool]
+            opens = start + (schedule.warmup_ns if ours else 0)
+            due = [
+                opens if each.load.tool else start + offsets[each.host] + each.stagger_ns(scenario)
+                for each in generators
+            ]
+            window = opens + offsets[host]
+            end = window + schedule.total_ns - schedule.warmup_ns
+            # Another tool ends late by as long as it took to start.
+            ends_on_time = ours == generators or scenario.opening_ns
             # Nobody knows beforehand when a search takes its best step, or when it ends.
             times = () if scenario.capacity or not names else reading_times(scenario.duration)
-            edges = [] if scenario.capacity else [host.sample_at(names, at) for at in (window, end)]
+            instants = () if scenario.capacity else (window, end) if ends_on_time else (window,)
+            edges = [host.sample_at(names, at) for at in instants]
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             for generator, own, instant in zip(generators, flags, due, strict=True):
                 stack.enter_context(generator.running(schedule, own, instant))
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
-        first, last = [edge() for edge in edges] or [host.sample_at(names)()] * 2
+        overrun = time.time_ns() + offsets[host] - end
+        samples = [edge() for edge in edges]
+        samples += [host.sample_at(names)()] if len(samples) < 2 else []
+        first, last = samples[0], samples[-1]
         resting = self._rest(names, schedule, offsets[host]) if rest else None
 
         trials, is_spoiled = [], any(p.invalidates for r in reports for p in r.validity.problems)
@@ -120,6 +138,8 @@ class Driver:
             trials.append(trial if target.process else seen_from_outside(trial))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         problems = self._problems(reports, delay, schedule)
+        if ours != generators and len(scenario.load) > 1:
+            problems += [_STAGGERED] * (overrun > MAX_OVERRUN_SHARE * scenario.duration)
         if names and scenario.opening_ns and last.unix_ns - end > IDLE_LINGER_NS:
             problems.append(_LATE_READING)
         return Window(trials, problems, clocks.uncertainty_ns)
@@ -146,10 +166,10 @@ class Driver:
                 if host in (sharing := self.hosts_for(load)):
                     own = [next(cpus) for _ in range(load.workers)]
                     share = (sharing.index(host), len(sharing))
-                    generators.append(
-                        Generator(host, index, load, *share, own, not placement.crowded)
-                    )
-        return generators
+                    runner = ToolRun if load.tool else Generator
+                    generators.append(runner(host, index, load, *share, own, not placement.crowded))
+        # Ours wait for their instant by themselves, so they are started first.
+        return sorted(generators, key=lambda each: bool(each.load.tool))
 
     def _rest(self, names: list[str], schedule: Schedule, offset: int) -> tuple[Sample, Sample]:
         """Watch both sides with no load, to see what they do in the background."""
@@ -202,7 +222,11 @@ def _require_health_in_each_kind(
 ) -> None:
     for kind in dict.fromkeys(generator.load.kind for generator, _ in loads):
         own = [figures for generator, figures in loads if generator.load.kind == kind]
-        if kind != "idle":
+        if any(each.tool for each in own):
+            # A tool's errors may all be replies, which are for the verdict to weigh.
+            if any(each.counts.failed or not each.counts.sent for each in own):
+                target.require_answer()
+        elif kind != "idle":
             require_health(target, own, is_spoiled=is_spoiled, kind=kind)
         elif not is_spoiled and not any(each.idle and each.idle.opened for each in own):
             raise target.failure("accepted none of the idle connections")

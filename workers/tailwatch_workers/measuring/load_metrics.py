@@ -1,7 +1,9 @@
 """The metrics that come from the generators alone: of a scenario, and of each name in it."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
+from tailwatch.drivers.model import LATENCIES
 from tailwatch.results.histogram import Histogram
 from tailwatch.results.metrics import METRICS, LoadKind, split_name
 from tailwatch.results.tally import CHECK_FAILED, Stored, Tally
@@ -38,21 +40,39 @@ def own_metrics(kind: LoadKind, tally: Tally, duration_ns: int) -> dict[str, flo
         connect = _percentiles(tally.idle_connect, "idle_connect_p50", "idle_connect_p99")
         return connect | {f"idle_{name}": tally.idle(name) for name in counts}
     succeeded, latency = tally.count("succeeded"), tally.latency
-    rate, error_rate = succeeded * SECOND / duration_ns, 1 - succeeded / max(1, tally.tried)
+    seconds, error_rate = duration_ns / SECOND, 1 - succeeded / max(1, tally.tried)
     if kind == "handshakes":
+        rate = tally.success_rate(seconds, "handshakes")
         metrics = _percentiles(latency, "handshake_p50", "handshake_p99") | {"handshakes": rate}
         return metrics | ({"handshake_error_rate": error_rate} if tally.tried else {})
     metrics = {
         **_percentiles(latency, "p50", "p90", "p99", "p999"),
         **_percentiles(tally.histogram("first_byte"), "ttfb", "ttfb_p99"),
-        "throughput": rate,
+        "throughput": tally.success_rate(seconds),
         "requests": tally.count("sent"),
         "errors": tally.tried - succeeded,
-        "bandwidth": tally.body_bytes * SECOND / duration_ns,
+        "bandwidth": tally.bandwidth(seconds),
     }
     if latency.count:
         metrics |= {"mean": latency.mean, "max": latency.value_at(1)}
+    elif tally.has_other_tools and tally.is_of_one_tool:
+        metrics |= _as_reported(tally)
     return metrics | ({"error_rate": error_rate} if tally.count("sent") else {})
+
+
+def _as_reported(tally: Tally) -> dict[str, float]:
+    """The latencies of a tool that gave no samples."""
+    counts = [part["counts"]["sent"] for part in tally.parts]
+    # A tool may give a name's latencies with no count, and then cannot be held to one.
+    metrics = {
+        name: value
+        for name in LATENCIES
+        if (value := tally.lone_figure(name)) is not None
+        and not 0 < sum(counts) < METRICS[name].min_samples
+    }
+    if len(counts) > 1 and all(counts) and (means := tally.reported("mean")):
+        metrics["mean"] = fmean(means, counts)
+    return metrics | ({"max": max(tally.reported("max"))} if tally.reported("max") else {})
 
 
 def _percentiles(histogram: Histogram, *names: str) -> dict[str, float]:

@@ -63,7 +63,8 @@ class Plan(BaseModel):
     def noise_check(self) -> "Plan | None":
         """The first scenario of requests, briefly, to be run with one build on both sides."""
         for name, scenario in self.scenarios.items():
-            if scenario.loads_of("requests") and not (scenario.capacity or scenario.opening_ns):
+            is_slow = scenario.capacity or scenario.opening_ns or any(e.tool for e in scenario.load)
+            if scenario.loads_of("requests") and not is_slow:
                 return self._brief(name, scenario)
         return None
 

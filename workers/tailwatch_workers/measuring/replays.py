@@ -10,6 +10,7 @@ from tailwatch.spec.load import Load
 from tailwatch.spec.load_parts import Replay
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring import tool_files
 from tailwatch_workers.measuring.sources import Source, Sources
 
 MAX_REPLAY_BYTES = 4 * 2**30
@@ -24,13 +25,17 @@ def with_replays_pinned(scenarios: Mapping[str, Scenario], sources: Sources) -> 
 
 
 def _pinned(load: Load, sources: Sources) -> Load:
-    if load.replay is None:
+    names = [load.replay.file] if load.replay else load.tool.paths if load.tool else []
+    if not names:
         return load
-    files, name = sources.spec_files, load.replay.file
+    files, name = sources.spec_files, names[0]
     repository = files.repository if files else sources.repository
     tree = files.tree if files else sources.leading_commit
     if repository is None or tree is None:
-        raise TailwatchError(f"To replay {name}, keep it and the spec in a repository.")
+        raise TailwatchError(f"To use {name}, keep it and the spec in a repository.")
+    if load.tool:
+        return load.model_copy(update={"tool": tool_files.pinned(load.tool, repository, tree)})
+    assert load.replay is not None
     blob = repository.blob_of(tree, name, MAX_REPLAY_BYTES)
     if blob is None:
         where = "the spec's folder" if files else f"commit {tree[:10]}"

@@ -24,6 +24,8 @@ class Traffic(BaseModel):
     counters: dict[str, int] = {}
     histograms: dict[str, str] = {}
     body_bytes: int = 0
+    reported: dict[str, float] = {}
+    """Another tool's own figures, by metric."""
 
 
 class Idle(IdleCounts):
@@ -40,6 +42,7 @@ class Figures(Traffic):
     model_config = ConfigDict(extra="allow")
 
     duration_ns: int
+    tool: str | None = None
     requests: dict[str, Traffic] = {}
     idle: Idle | None = None
     capacity: Search | None = None

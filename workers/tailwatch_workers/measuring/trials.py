@@ -109,6 +109,9 @@ def _for_storage(generator: Generator, figures: Figures) -> dict[str, Any]:
         # A paced request is late from when it was due. A flat-out one is never due.
         "latency": "scheduled_to_response" if load.is_paced else "request_to_response",
     }
+    if not load.tool:
+        for each in (stored, *stored["requests"].values()):
+            del each["reported"]
     stored["metrics"] = own_metrics(load.kind, Tally([stored]), max(1, figures.duration_ns))
     if len(stored.get("workers", ())) == 1:
         del stored["workers"]  # A lone worker's figures only repeat the totals.

@@ -54,6 +54,11 @@ def _read_json(source: Source, out: Collector) -> None:
     _report(log, out)
 
 
+def _in_seconds(stamp: str) -> str | float:
+    """Its time format may be milli-, micro- or nanoseconds since 1970."""
+    return int(stamp) / 10 ** (len(stamp) - 10) if re.fullmatch(r"[0-9]{11,19}", stamp) else stamp
+
+
 def _read_csv(source: Source, out: Collector) -> None:
     header, log = _HEADER.search(source.text), RequestLog(unit_ns=1)
     assert header
@@ -66,7 +71,10 @@ def _read_csv(source: Source, out: Collector) -> None:
                 tags = dict(zip(names, next(csv.reader([line])), strict=False))
             except csv.Error as error:
                 raise FormatError(f"line {number:,} is damaged: {error}") from None
-            fields = {"time": tags.get("timestamp"), "value": tags.get("metric_value")}
+            fields = {
+                "time": _in_seconds(tags.get("timestamp", "")),
+                "value": tags.get("metric_value"),
+            }
             _add(checked(_Data, {**fields, "tags": tags}), log)
     out.warn("k6's CSV has whole seconds by default, which makes a short run's throughput rough.")
     _report(log, out)

@@ -1,0 +1,240 @@
+"""Loads that k6, wrk, h2load, JMeter and others send."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.benches import measure, secrets, source_in, spec_with, this_machine
+from support.load_tools import JMETER_PLAN, tool
+from support.repos import Repo, server_repo, spec_text
+from tailwatch import resources
+from tailwatch.errors import TailwatchError
+from tailwatch.git import Repository
+from tailwatch.results.load_figures import subject_figures
+from tailwatch.spec.reader import parse_spec
+from tailwatch_workers.measuring.bench import Bench
+from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.plan import PAIRED_ROUNDS, Plan
+from tailwatch_workers.measuring.replays import with_replays_pinned
+from tailwatch_workers.measuring.sources import Source, Sources
+
+NGINX = """
+daemon off; master_process off; pid pid; error_log stderr;
+events {}
+http {
+    log_format seen escape=json '["$server_protocol", "$request_method", "$request_uri", '
+        '"$http_key", "$content_length"]';
+    access_log seen seen;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {
+        listen ${{ HOST }}:${{ PORT }}; listen ${{ HOST }}:${{ PORT_TLS }} ssl http2;
+        ssl_certificate ${{ TLS_CERT }}; ssl_certificate_key ${{ TLS_KEY }};
+        location / { return 200 0123456789; }
+        location /gone { return 404; }
+    }
+}
+"""
+TARGET = {
+    "templates": {"nginx.conf": "nginx.in"},
+    "ports": ["tls"],
+    "ready": "tcp",
+    "start": 'PATH=$PATH:/usr/sbin exec nginx -e stderr -p "$PWD" -c nginx.conf',
+}
+K6_SCRIPT = """
+import http from "k6/http";
+import { path } from "./lib/paths.js";
+const key = open("./key.txt").trim();
+export const options = { vus: 50, duration: "1h" };
+export default () => http.get(__ENV.TARGET_URL + path, { headers: { key } });
+"""
+TLS_PERF_OUTPUT = """
+ TOTAL: SECONDS 1; HANDSHAKES 3400
+ HANDSHAKES/sec: MAX 3500; AVG 3400; 95P 3300; MIN 3300
+ LATENCY (ms): MIN 1; AVG 3; 95P 5; MAX 18
+"""
+WRK2_OUTPUT = """
+Running 1s test @ http://127.0.0.1/
+  Thread Stats   Avg      Stdev     Max   +/- Stdev
+    Latency     1.10ms  300.00us   4.00ms   70.00%
+    Req/Sec       -nan      -nan   0.00      0.00%
+  Latency Distribution (HdrHistogram - Recorded Latency)
+ 50.000%    1.00ms
+ 90.000%    2.00ms
+ 99.000%    3.00ms
+  500 requests in 1.00s, 50.00KB read
+Requests/sec:    500.00
+Transfer/sec:     50.00KB
+"""
+
+
+@pytest.fixture
+def send(tmp_path):
+    """One trial against nginx. Gives the trial, and how often nginx saw each request."""
+
+    def send(load, files=(), provisions=None, **scenario):
+        scenario = {"load": load, "duration": "1s", "watch": {"errors": {"max": 0}}} | scenario
+        files = {"nginx.in": NGINX, **dict(files)}
+        for name in files:
+            (tmp_path / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
+        source = source_in(tmp_path / "repo", spec_with(scenario, target=TARGET), files)
+        with this_machine(tmp_path) as hosts:
+            _, (measured,) = measure(hosts, source, **(provisions or {}))
+            folder = Path(hosts.target.dir)
+            assert not [each for each in folder.glob("load-*") if each.is_dir()]
+            seen = (folder / "head/seen").read_text().splitlines()
+        return measured.trials["head"], Counter(tuple(json.loads(line)) for line in seen)
+
+    return send
+
+
+@pytest.mark.parametrize("name", ["k6", "wrk", "h2load", "jmeter"])
+def test_a_slower_commit_is_seen_by_each_tool(tmp_path, name):
+    own = tool(name, script="plan.jmx") if name == "jmeter" else tool(name)
+    load = {"tool": own, "connections": 2}
+    spec = spec_text(load=load, warmup="0", duration="1s", watch={"mean": "100%"}, budget="10m")
+    repo = server_repo(tmp_path / "repo", spec)
+    repo.commit("Add a plan", {"plan.jmx": JMETER_PLAN.replace(">30<", ">3<")})
+    head = repo.plant("Wait", WAIT_US=300_000)
+    repository = Repository.containing(repo.path)
+    base, sources = repository.resolve("HEAD~"), Sources.for_head(repository, head, None)
+    scenarios = with_replays_pinned(sources.head_spec.scenarios, sources)
+    # A verdict needs seven rounds, and is reached in the same way for each.
+    rounds = PAIRED_ROUNDS if name == "k6" or os.environ.get("TAILWATCH_TEST_VERDICTS") else 1
+    plan = Plan(scenarios=scenarios, rounds=rounds)
+    with this_machine(tmp_path) as hosts:
+        bench = Bench(hosts, print)
+        bench.install(sources.sides(base, head))
+        measured = list(more_rounds(bench, plan, []))
+
+    (change,) = summarize(plan, base, head, measured).metrics
+    assert change.verdict == ("inconclusive" if rounds == 1 else "regressed")
+    assert change.head > 250e6 > change.base
+
+
+@pytest.mark.parametrize("name", ["k6", "wrk", "h2load"])
+def test_the_specs_request_reaches_the_target_and_is_counted(send, name):
+    request = {"method": "PUT", "path": "/a?b", "headers": {"Key": "x y"}, "body_size": 5}
+    trial, seen = send({"tool": tool(name), "connections": 2, **request})
+
+    ((what, count),) = seen.items()
+    assert what == ("HTTP/1.1", "PUT", "/a?b", "x y", "5")
+    assert trial.metrics["requests"] == pytest.approx(count, abs=2)
+    assert trial.metrics["errors"] == 0
+    assert trial.metrics["cpu_per_request"] > 0
+    assert bool(trial.latency) == (name == "h2load")
+
+
+@pytest.mark.parametrize(("protocol", "version"), [("http1", "HTTP/1.1"), ("http2", "HTTP/2.0")])
+def test_a_k6_script_gets_its_files_and_the_specs_rate_and_protocol(send, protocol, version):
+    own = tool("k6", script="perf/load.js", files=["perf/lib", "perf/key.txt"], samples=True)
+    files = {"perf/load.js": K6_SCRIPT, "perf/key.txt": "from a file"}
+    files["perf/lib/paths.js"] = 'export const path = "/gone";'
+    load = {"tool": own, "rps": 5, "port": "tls", "tls": True, "protocol": protocol}
+    trial, seen = send(load, files)
+
+    ((what, count),) = seen.items()
+    assert what == (version, "GET", "/gone", "from a file", "")
+    assert trial.metrics["errors"] == count <= 6
+    assert (trial.metrics["throughput"], len(trial.latency)) == (0, 1)
+
+
+def test_jmeter_runs_without_its_log_of_samples(send):
+    own = tool("jmeter", script="plan.jmx", samples=False)
+    trial, seen = send({"tool": own, "connections": 2, "path": "/a=b"}, {"plan.jmx": JMETER_PLAN})
+    assert seen == {("HTTP/1.1", "GET", "/a=b", "", ""): 60}
+    assert trial.metrics["requests"] == 60
+    assert ("mean" in trial.metrics, "p50" in trial.metrics) == (True, False)
+
+
+def test_beside_our_own_load_each_keeps_its_latency_and_the_counts_add_up(send):
+    theirs = {"name": "theirs", "tool": tool("k6"), "rps": 30, "connections": 30}
+    theirs["headers"] = {"Key": "${{ secrets.KEY }}"}
+    trial, seen = send(
+        [theirs, {"name": "ours", "rps": 50, "path": "/ours"}],
+        provisions={"secrets": secrets(KEY="a-long-s3cret")},
+    )
+    metrics = trial.metrics
+    assert metrics["theirs.requests"] == seen["HTTP/1.1", "GET", "/", "a-long-s3cret", ""]
+    assert metrics["requests"] == metrics["theirs.requests"] + metrics["ours.requests"]
+    assert metrics["theirs.mean"] > 0 < metrics["ours.mean"]
+    assert ("mean" in metrics, trial.latency) == (False, [])
+    rates = {each.name: each.per_second for each in subject_figures([trial, trial])}
+    assert rates == pytest.approx({name: metrics[f"{name}.throughput"] for name in rates})
+    assert "a-long-s3cret" not in trial.model_dump_json()
+
+
+def test_nighthawks_flags_and_output_with_our_generator_in_its_place(send):
+    own = {"name": "nighthawk", "program": str(resources.binary("tailwatch-load"))}
+    trial, seen = send({"tool": own, "rps": 100, "path": "/n"})
+    assert seen == {("HTTP/1.1", "GET", "/n", "", ""): trial.metrics["requests"]}
+    assert trial.metrics["p50"] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "load", "output", "flags", "metrics"),
+    [
+        ("wrk2", {"rps": 500}, WRK2_OUTPUT, "-t1 -c8 -d1s --latency -R500", {"p50": 1e6}),
+        (
+            "tls-perf",
+            {"handshakes": True, "tls": True, "port": "tls", "tls_version": "1.3"},
+            TLS_PERF_OUTPUT,
+            "-t 1 -l 8 -T 1 --tls 1.3",
+            {"handshakes": 3400},
+        ),
+    ],
+)
+def test_tools_that_are_only_played_back(send, tmp_path, name, load, output, flags, metrics):
+    player = f'#!/bin/sh\necho "$@" >>{tmp_path}/flags\ncat <<END{output}END\n'
+    own = {"name": name, "program": "./player", "files": "player"}
+    watch = dict.fromkeys(metrics, "5%")
+    trial, _ = send({"tool": own, **load}, {"player": player}, watch=watch, warmup="2s")
+    warm_up, measured = (tmp_path / "flags").read_text().splitlines()
+    assert measured.startswith(flags)
+    assert warm_up == measured.replace("-d1s", "-d2s").replace("-T 1", "-T 2")
+    assert trial.metrics.items() >= metrics.items()
+
+
+def test_a_missing_tool_is_reported_before_any_scenario_is_measured(tmp_path):
+    missing = {"load": {"tool": {"name": "wrk", "program": "no-such-wrk"}}}
+    start = f"touch {tmp_path}/started"
+    spec = spec_with(target={"start": start}, scenarios={"first": {}, "second": missing})
+    with (
+        this_machine(tmp_path) as hosts,
+        pytest.raises(TailwatchError, match="second needs no-such-wrk, which is not on local"),
+    ):
+        measure(hosts, source_in(tmp_path / "repo", spec))
+    assert not (tmp_path / "started").exists()
+
+
+def test_a_broken_script_is_the_tools_failure_and_blames_no_commit(send):
+    with pytest.raises(TailwatchError, match=r"(?s)^k6 on local exited.*Unexpected") as failure:
+        send({"tool": tool("k6", script="load.js")}, {"load.js": "export default ("})
+    assert not hasattr(failure.value, "commit")
+
+
+def test_percentiles_of_several_runs_are_merged_only_from_samples(send):
+    loads = [{"tool": tool("wrk"), "connections": 1}] * 2
+    with pytest.raises(TailwatchError, match="percentiles of its 2 runs cannot be merged"):
+        send(loads, watch={"p50": "5%"})
+
+
+def test_a_new_script_or_tool_is_a_new_workload_and_a_new_program_is_not(tmp_path):
+    repo = Repo(tmp_path / "repo")
+
+    def workload(text, **keys):
+        commit = repo.commit("Change", {"load.lua": text})
+        spec = parse_spec(spec_text(load={"tool": keys}, duration="1s").encode())
+        source = Source(Repository.containing(repo.path), commit, spec)
+        sources = Sources(source.repository, spec, spec, leading_commit=commit)
+        return with_replays_pinned(spec.scenarios, sources)["steady"].workload_hash()
+
+    first = workload("-- a", name="wrk", script="load.lua")
+    assert workload("-- a", name="wrk", script="load.lua", program="/opt/wrk") == first
+    assert workload("-- b", name="wrk", script="load.lua") != first
+    assert workload("-- a", name="k6", script="load.lua") != first
+    with pytest.raises(TailwatchError, match=r"Cannot give gone\.lua to wrk"):
+        workload("", name="wrk", script="gone.lua")

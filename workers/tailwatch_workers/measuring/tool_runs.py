@@ -1,0 +1,182 @@
+"""Running another load tool on a host, and reading what it gives as our generator's report."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO, cast
+
+from tailwatch import formats
+from tailwatch.drivers.model import STDOUT, Command, Job
+from tailwatch.results.rounds import Problem
+from tailwatch.results.tally import CHECK_FAILED
+from tailwatch.spec.quantities import MINUTE, SECOND
+from tailwatch.spec.tool import Tool
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.failures import GeneratorError
+from tailwatch_workers.measuring.generator import Generator, Schedule
+from tailwatch_workers.measuring.reports import Counts, Figures, Report, Traffic, Validity
+from tailwatch_workers.measuring.shipping import spooled
+from tailwatch_workers.measuring.tool_files import folder_of
+
+MAX_RESULT_BYTES = 2 * 2**30
+MAX_NAMES = 100
+# For a JVM to start, or a script's own setup and teardown.
+GRACE_NS = 2 * MINUTE
+
+_WRITE_BODY = 'head -c "$1" /dev/zero | tr "\\0" a >"$2"'
+
+
+def program_of(tool: Tool) -> str:
+    return tool.program or tool.driver.program
+
+
+def is_installed(host: Host, tool: Tool) -> bool:
+    script = 'cd "$1"; command -v "$2" || true'
+    return bool(host.shell("find", script, folder_of(host, tool), program_of(tool)).strip())
+
+
+@dataclass(frozen=True)
+class ToolRun(Generator):
+    """A tool cannot be told when to begin, so it is started at that instant."""
+
+    @property
+    def tool(self) -> Tool:
+        assert self.load.tool is not None
+        return self.load.tool
+
+    def stagger_ns(self, scenario: object) -> int:
+        return 0
+
+    @contextmanager
+    def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
+        """Its warm-up is a run of its own, since few tools can leave one out of their figures."""
+        try:
+            if seconds := schedule.scenario.warmup // SECOND:
+                self._lay_out(schedule, seconds)
+                with self._started(schedule, seconds):
+                    self._await_end(schedule)
+            self._lay_out(schedule, schedule.scenario.duration // SECOND)
+            yield []
+        finally:
+            with suppress(HostError):
+                self.host.remove(self.host.dir / self.name)
+
+    @contextmanager
+    def running(self, schedule: Schedule, flags: Sequence[str], start_at: int) -> Iterator[None]:
+        """`start_at` is on our own clock."""
+        time.sleep(max(0, start_at - time.time_ns()) / SECOND)
+        with self._started(schedule, schedule.scenario.duration // SECOND):
+            yield
+
+    def finish(self, schedule: Schedule) -> Report:
+        self._await_end(schedule)
+        scenario, folder = schedule.scenario, self.host.dir / self.name
+        _, command = self._command(schedule, scenario.duration // SECOND)
+        try:
+            files = (self.host.chunks(folder / each, MAX_RESULT_BYTES) for each in command.results)
+            with spooled(chain.from_iterable(files)) as content:
+                read = formats.read(cast(BinaryIO, content), "its results", self.tool.name)
+        except (formats.FormatError, HostError) as error:
+            if isinstance(error, HostError) and error.code not in ("not_found", "too_large"):
+                raise
+            raise self._failed(f"gave no results. {error}") from error
+        total, *named = read.results
+        figures = Figures(
+            **_traffic(total).model_dump(),
+            duration_ns=scenario.duration,
+            requests={each.name: _traffic(each) for each in named[:MAX_NAMES]},
+            tool=self.tool.name,
+        )
+        warnings = (f"{self.tool.name}: {self.host.redact(each)}" for each in read.warnings)
+        problems = [Problem(code="tool", message=each, invalidates=False) for each in warnings]
+        return Report(
+            format="tailwatch-load",
+            version=1,
+            started_unix_ns=0,
+            validity=Validity(problems=problems),
+            sides=[figures],
+        )
+
+    def _command(self, schedule: Schedule, seconds: int) -> tuple[Job, Command]:
+        load, route = self.load, schedule.sides[0].routes[self.load_index]
+        folder, workers = self.host.dir / self.name, load.workers * self.hosts_sharing
+        has_body = load.body is not None or load.body_size is not None
+        lines = (line.partition(": ") for line in route.header_file.decode().split("\n") if line)
+        job = Job(
+            base_url=route.url.removesuffix(load.path),
+            headers={name: value for name, _, value in lines},
+            body_file=str(folder / "body") if has_body else None,
+            rps=load.rps and load.rps / self.hosts_sharing,
+            connections=math.ceil(load.connections / workers) * load.workers,
+            seconds=seconds,
+            timeout_seconds=load.timeout / SECOND,
+            script=self.tool.script and str(folder_of(self.host, self.tool) / self.tool.script),
+            samples=self.tool.logs_samples,
+            args=self.tool.args,
+            folder=str(folder),
+            **load.model_dump(include={"path", "protocol", "method", "workers"}),
+            **load.model_dump(include={"tls_version", "tls_cipher", "tls_resume"}),
+        )
+        return job, self.tool.driver.command(job)
+
+    def _lay_out(self, schedule: Schedule, seconds: int) -> None:
+        folder = self.host.dir / self.name
+        self.host.remove(folder)
+        for name, text in {STDOUT: "", **self._command(schedule, seconds)[1].files}.items():
+            self.host.write(folder / name, text.encode())
+        if self.load.body is not None:
+            self.host.write(folder / "body", self.load.body.encode())
+        elif self.load.body_size is not None:
+            self.host.shell("body", _WRITE_BODY, str(self.load.body_size), folder / "body")
+
+    @contextmanager
+    def _started(self, schedule: Schedule, seconds: int) -> Iterator[None]:
+        job, command = self._command(schedule, seconds)
+        with self.host.stopping(self.name):
+            self.host.spawn(
+                self.name,
+                [
+                    "/bin/sh",
+                    "-c",
+                    'exec "$@"',
+                    self.name,
+                    program_of(self.tool),
+                    *command.arguments,
+                ],
+                cwd=folder_of(self.host, self.tool),
+                env=job.variables | dict(command.env),
+                cpus=sorted(set(self.cpus)),
+                stdout=self.host.dir / self.name / STDOUT,
+                deadline_ns=self._deadline(schedule) + GRACE_NS,
+            )
+            yield
+
+    def _await_end(self, schedule: Schedule) -> None:
+        status = self.host.wait(self.name, self._deadline(schedule) + GRACE_NS + MINUTE)
+        if status.code != 0:
+            raise self._failed(f"{status.ending()}.")
+
+    def _failed(self, what: str) -> GeneratorError:
+        logs = (self.host.dir / self.name / STDOUT, self.host.log_path(self.name))
+        said = "\n".join(filter(None, map(self.host.log_tail, logs)))
+        return GeneratorError(f"{self.tool.name} on {self.host.name} {what}\n{said}".strip())
+
+
+def _traffic(result: formats.Result) -> Traffic:
+    """Tools do not tell a bad status from a broken connection, so both count as failed."""
+    reported = {name: each.value for name, each in result.metrics.items()}
+    errors = round(reported.get("errors", 0))
+    sent = max(errors, round(reported.get("requests", 0)))
+    good = dict.fromkeys(("completed", "succeeded"), sent - errors)
+    unknown = dict.fromkeys(("unsent", "timed_out", "unfinished"), 0)
+    timings = ("request_to_response", "scheduled_to_response")
+    return Traffic(
+        counts=Counts(planned=sent, sent=sent, failed=errors, **good, **unknown),
+        counters={CHECK_FAILED: round(reported.get("failed_checks", 0))},
+        histograms=dict.fromkeys(timings, result.latency) if result.latency else {},
+        reported=reported,
+    )
