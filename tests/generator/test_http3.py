@@ -1,6 +1,7 @@
 """HTTP/3 against caddy, whose access log says what arrived."""
 
 import hashlib
+import json
 import random
 import socket
 import subprocess
@@ -9,7 +10,7 @@ from collections import Counter
 import pytest
 
 from support import caddy
-from support.generator import MS, command, load, load_sides, run, send, sides
+from support.generator import MS, command, in_namespaces, load, load_sides, run, send, sides
 from support.real_servers import write_certificate
 
 ONE_AT_A_TIME = "-p http3 --max-active-requests 1"
@@ -41,13 +42,44 @@ def test_paced_load_is_sliced_between_two_sides(server):
         assert side.samples("first_byte") == side.sent
 
 
+def test_a_mix_speaks_three_protocols_and_checks_bodies(server, tmp_path):
+    (server.folder / "www/page").write_bytes(bytes(50_000) + b"the end")
+    mix = [
+        {"name": "one", "path": "/ten?mix", "protocol": "http1"},
+        {"name": "two", "path": "/ten?mix", "protocol": "http2"},
+        {"name": "found", "path": "/page?mix", "expect": {"body": "the end"}},
+        {"name": "missing", "path": "/ten?mix", "expect": {"body": "the end"}},
+    ]
+    (tmp_path / "mix").write_text(json.dumps(mix))
+    side = send(80, server.url("/"), f"-p http3 --mix {tmp_path}/mix --seed 1")
+    figures = side.figures["requests"]
+    done = {name: each["counts"]["completed"] for name, each in figures.items()}
+    assert all(done.values())
+    assert Counter(entry["request"]["proto"] for entry in server.logged(80, "?mix")) == {
+        "HTTP/1.1": done["one"],
+        "HTTP/2.0": done["two"],
+        "HTTP/3.0": done["found"] + done["missing"],
+    }
+    assert side["benchmark.check_failed"] == done["missing"]
+    assert figures["found"]["counts"]["succeeded"] == done["found"]
+    assert figures["found"]["body_bytes"] == 50_007 * done["found"]
+
+
+def test_a_name_is_reached_on_whichever_address_answers(server, tmp_path):
+    (tmp_path / "hosts").write_text("127.0.0.1 both.test\n::1 both.test\n")
+    prefix = in_namespaces(["--mount"], f"mount --bind {tmp_path}/hosts /etc/hosts")
+    url = f"https://both.test:{server.port}/ten"
+    side = send(3, url, "-p http3 --sni localhost", prefix=prefix)
+    assert (side.succeeded, side["benchmark.pool_connection_failure"]) == (3, 0)
+
+
 def test_the_method_headers_source_and_tls_flags_arrive(server):
     flags = (
         f"-p http3 --request-method DELETE --source-address 127.0.0.7 --sni localhost "
         f"--tls-ca {server.folder}/server.pem --latency-response-header-name X-Took"
     )
     headers = ["--request-header", "X-Long: " + "é~" * 900, "--request-header", "Host: app.test"]
-    side = send(1, server.url("/ten?flags"), flags, *headers)
+    side = send(1, server.url("/ten?flags"), flags, *headers, "--tls-cipher=TLS_AES_128_GCM_SHA256")
     request = server.logged(1, "?flags")[0]["request"]
     assert (request["method"], request["host"]) == ("DELETE", "app.test")
     assert request["headers"]["X-Long"] == ["é~" * 900]
@@ -66,6 +98,7 @@ def test_a_large_reply_is_counted_and_head_awaits_none(server):
     (server.folder / "www/large").write_bytes(bytes(size))
     side = send(1, server.url("/large?get"), "-p http3")
     assert (side.succeeded, server.logged(1, "?get")[0]["size"]) == (1, size)
+    assert side.figures["body_bytes"] == size
     assert size < side["upstream_cx_rx_bytes_total"] < 2 * size
     assert send(2, server.url("/large"), "-p http3 --request-method HEAD").succeeded == 2
 
@@ -169,6 +202,8 @@ def test_a_server_that_goes_away_fails_what_was_in_flight(tmp_path):
     [
         ("http://127.0.0.1:PORT/", "needs an https URL"),
         ("--tls-version 1.2 https://127.0.0.1:PORT/", "needs TLS 1.3"),
+        ("--tls-cipher TLS_CHACHA20_POLY1305_SHA256 https://127.0.0.1:PORT/", "TLS_AES_128_GCM"),
+        ("--handshakes https://127.0.0.1:PORT/", "use TCP"),
         ("--unix-socket FOLDER/s https://127.0.0.1:PORT/", "--unix-socket"),
         ("--request-header Connection:close https://127.0.0.1:PORT/", "forbid"),
     ],

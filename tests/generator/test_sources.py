@@ -64,6 +64,13 @@ def test_connections_are_spread_evenly_over_addresses_by_all_workers(tmp_path):
     assert all(19 <= count <= 22 for count in peers.values()), peers
 
 
+def test_idle_connections_use_the_ports_of_every_address(tmp_path):
+    flags = f"--rps 0 --idle-connections 12 --duration 1 {sources('127.0.0.2', '127.0.0.3')}"
+    with nginx(tmp_path, "echo 20000 20005 >/proc/sys/net/ipv4/ip_local_port_range") as server:
+        side = load(server.url, flags, prefix=[*server.inside, "--net"])
+    assert side.figures["idle"]["held"] == 12
+
+
 def test_each_address_brings_its_own_ports(tmp_path):
     flags = "--connections 12 --prefetch-connections"
     with nginx(tmp_path, "echo 20000 20003 >/proc/sys/net/ipv4/ip_local_port_range") as server:

@@ -18,6 +18,7 @@ use tailwatch_load::protocol::{
 };
 
 const ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1);
+const CERTIFICATE_SIZE: usize = 10_000;
 /// HEADERS frames, by indexes into QPACK's static table.
 const STATUS_200: &[u8] = &[1, 3, 0, 0, 0xc0 | 25];
 const STATUS_103: &[u8] = &[1, 3, 0, 0, 0xc0 | 24];
@@ -41,7 +42,10 @@ fn server_config(streams: u32) -> ServerConfig {
     let ed25519 = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
     let key = PrivatePkcs8KeyDer::from([&ed25519[..], &[7; 32]].concat());
     let key = provider.key_provider.load_private_key(key.into()).unwrap();
-    let identity = SingleCertAndKey::from(CertifiedKey::new(vec![vec![0].into()], key));
+    let identity = SingleCertAndKey::from(CertifiedKey::new(
+        vec![vec![0; CERTIFICATE_SIZE].into()],
+        key,
+    ));
     let mut tls = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .unwrap()
@@ -50,27 +54,36 @@ fn server_config(streams: u32) -> ServerConfig {
     tls.alpn_protocols = vec![b"h3".to_vec()];
     let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).unwrap()));
     let mut transport = TransportConfig::default();
-    transport.max_concurrent_bidi_streams(streams.into());
+    transport
+        .max_concurrent_bidi_streams(streams.into())
+        .mtu_discovery_config(None);
     config.transport_config(Arc::new(transport));
     config
 }
 
+fn settings(flags: &[&str]) -> Settings {
+    let arguments = ["load", "-p", "http3", "https://127.0.0.1:1/"];
+    let flags = Flags::read(arguments.iter().chain(flags).map(Into::into)).unwrap();
+    Settings::resolve(flags).unwrap()
+}
+
 impl Pair {
-    /// Connected, with as many requests in flight as the server allows.
-    fn with_requests(count: u32) -> Self {
-        let arguments = ["load", "-p", "http3", "https://127.0.0.1:1/"];
-        let flags = Flags::read(arguments.into_iter().map(Into::into)).unwrap();
-        let settings = Settings::resolve(flags).unwrap();
+    fn connected(settings: &Settings, config: &Arc<ServerConfig>) -> Self {
         let client = settings.targets[0].endpoints[0].quic.as_ref().unwrap();
-        let config = Arc::new(server_config(count));
         let mut pair = Self {
             client: http3::Session::new(client, ADDRESS, None, u64::MAX, 1000).unwrap(),
-            endpoint: Endpoint::new(Arc::default(), Some(config), false, None),
+            endpoint: Endpoint::new(Arc::default(), Some(config.clone()), false, None),
             server: None,
             outcomes: Vec::new(),
             failure: None,
         };
         pair.run_until(|pair| pair.client.established());
+        pair
+    }
+
+    /// With as many requests in flight as the server allows.
+    fn with_requests(count: u32) -> Self {
+        let mut pair = Self::connected(&settings(&[]), &Arc::new(server_config(count)));
         (0..count).for_each(|number| pair.send(number));
         pair.run_until(|pair| {
             pair.server().streams().remote_open_streams(Dir::Bi) == u64::from(count)
@@ -261,4 +274,23 @@ fn a_server_that_closes_is_quoted() {
     pair.server().close(Instant::now(), code, "too busy".into());
     assert!(pair.failure().contains("too busy"));
     assert_eq!(pair.client.in_flight(), 1);
+}
+
+#[test]
+fn a_second_handshake_is_spared_the_certificate_only_when_resuming() {
+    for (flags, resumes) in [(&[][..], false), (&["--tls-resume"], true)] {
+        let (settings, config) = (settings(flags), Arc::new(server_config(1)));
+        let mut first = Pair::connected(&settings, &config);
+        // Tickets follow the handshake, and are sent ahead of a reply.
+        first.send(0);
+        first.run_until(|pair| pair.server().streams().accept(Dir::Bi).is_some());
+        first.reply(0, &[STATUS_200]);
+        first.endings(1);
+        let sent = Pair::connected(&settings, &config)
+            .server()
+            .stats()
+            .udp_tx
+            .bytes;
+        assert_eq!(sent < CERTIFICATE_SIZE as u64, resumes, "{sent} bytes");
+    }
 }

@@ -24,7 +24,6 @@ pub struct Options {
 }
 
 /// The sources for one endpoint. All workers take turns from it, so the spread is even overall.
-#[derive(Default)]
 pub struct Sources {
     v4: Vec<IpAddr>,
     v6: Vec<IpAddr>,

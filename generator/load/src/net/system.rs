@@ -73,6 +73,10 @@ pub fn catch_signals() -> io::Result<RawFd> {
         INTERRUPTED.store(true, Relaxed);
         wake_workers();
     }
+    // A search for capacity comes here at every step.
+    if let alarm @ 0.. = ALARM.load(Relaxed) {
+        return Ok(alarm);
+    }
     // SAFETY: the handler only stores to an atomic and writes to an eventfd.
     unsafe {
         let alarm = libc::eventfd(0, libc::EFD_NONBLOCK | libc::EFD_CLOEXEC);

@@ -34,10 +34,6 @@ pub enum Received {
 }
 
 impl Transport {
-    pub fn connect(address: &SockAddr, timestamps: bool) -> io::Result<Self> {
-        Self::connect_from(&Sources::default(), address, timestamps)
-    }
-
     pub fn connect_from(
         sources: &Sources,
         address: &SockAddr,

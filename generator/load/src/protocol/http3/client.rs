@@ -9,7 +9,6 @@ use quinn_proto::crypto::rustls::QuicClientConfig;
 use quinn_proto::{
     ClientConfig, Connection, ConnectionHandle, Endpoint, EndpointConfig, TransportConfig,
 };
-use rustls::crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256;
 use rustls::pki_types::ServerName;
 
 /// Enough not to hold a server back. Only what follows a lost packet is ever kept.
@@ -19,6 +18,9 @@ const CONNECTION_WINDOW: u32 = 64 << 20;
 const SERVER_STREAMS: u8 = 16;
 /// Servers forget a silent connection, even one on which they still owe a reply.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+
+const NO_INITIAL_SUITE: &str = "HTTP/3 needs TLS 1.3 and, for its first packets, \
+    TLS_AES_128_GCM_SHA256; --tls-version or --tls-cipher rules that out";
 
 pub struct Client {
     endpoint: Arc<EndpointConfig>,
@@ -30,16 +32,10 @@ impl Client {
     pub fn new(tls: &rustls::ClientConfig, name: &ServerName<'static>) -> Result<Self, String> {
         let mut tls = tls.clone();
         tls.alpn_protocols = vec![b"h3".to_vec()];
-        let tls = Arc::new(tls);
         // quinn would panic at a configuration that rustls refuses.
-        let version = rustls::quic::Version::V1;
-        rustls::quic::ClientConnection::new(tls.clone(), version, name.clone(), Vec::new())
-            .map_err(|_| "HTTP/3 needs TLS 1.3, which --tls-version or --tls-cipher rules out")?;
-        // The first packets use this suite, whichever the handshake goes on to choose.
-        let initial = TLS13_AES_128_GCM_SHA256.tls13();
-        let initial = initial.and_then(|suite| suite.quic_suite());
-        let crypto = QuicClientConfig::with_initial(tls, initial.expect("ring has it for QUIC"));
-        let mut config = ClientConfig::new(Arc::new(crypto.map_err(|cause| cause.to_string())?));
+        tls.check_quic().map_err(|_| NO_INITIAL_SUITE)?;
+        let crypto = QuicClientConfig::try_from(tls).map_err(|_| NO_INITIAL_SUITE)?;
+        let mut config = ClientConfig::new(Arc::new(crypto));
         let mut transport = TransportConfig::default();
         transport
             .stream_receive_window(STREAM_WINDOW.into())

@@ -168,6 +168,25 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_block_is_refused_or_read_without_a_panic() {
+        let fields = [
+            (":status", "418"),
+            ("content-length", "12"),
+            ("x-took", "0.5s"),
+        ];
+        let (whole, mut decoder) = (encode(fields.into_iter()), Decoder::new(Some("x-took")));
+        let mut refused = 0;
+        for place in 0..whole.len() {
+            for byte in 0..=u8::MAX {
+                let mut block = whole.clone();
+                block[place] = byte;
+                refused += usize::from(decoder.decode(&block).is_err());
+            }
+        }
+        assert!((1..256 * whole.len()).contains(&refused));
+    }
+
+    #[test]
     fn dynamic_entries_and_cut_blocks_are_refused() {
         let blocks: [&[u8]; 6] = [
             &[],
