@@ -1,10 +1,12 @@
 """How the engine paces and accounts for requests that come from a feed."""
 
 import json
+import threading
 
 import pytest
 
 from support.generator import MS, load, load_sides, run
+from support.grpc_peers import request_source
 from support.scripted import Http1Server, Http2Server, never
 
 
@@ -64,6 +66,21 @@ def test_names_beyond_the_limit_are_counted_together(recording):
         flags = f"--replay {path} --replay-untimed --rps max --duration 30 --connections 1"
         named = load(server.url, flags).figures["requests"]
     assert len(named) == 201 and named["(other)"]["counts"]["succeeded"] == 30
+
+
+def test_a_feed_that_stalls_is_the_generators_fault():
+    def responses(context):
+        yield from [{"request_specifier": {"path": "/"}}] * 5
+        hung_up = threading.Event()
+        context.add_callback(hung_up.set)
+        hung_up.wait(30)
+
+    with Http1Server() as server, request_source(responses) as source:
+        side = load(server.url, f"--request-source {source} --rps 100 --duration 1")
+    assert (side.planned, side.sent, len(server.requests)) == (100, 5, 5)
+    problem = side.problems["feed_behind"]
+    assert (problem["blame"], problem["invalidates"]) == ("generator", True)
+    assert "target_slow" not in side.problems
 
 
 def test_a_feed_that_ends_in_the_warm_up_is_invalid(recording):

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support import real_servers
+from support import caddy, real_servers
 from support.generator import Side, load, load_sides, run, send
 from support.scripted import OK, Http1Server, Http2Server
 from support.upstream import program
@@ -64,6 +64,19 @@ def test_a_real_server_logs_each_request_in_its_share_and_protocol(mix, tmp_path
     assert side["upstream_cx_http1_total"] == side["upstream_cx_http2_total"] == 4
 
 
+def test_all_three_protocols_run_together_with_checks_and_traces(mix, tmp_path):
+    names = {"http1": "HTTP/1.1", "http2": "HTTP/2.0", "http3": "HTTP/3.0"}
+    path = mix(*({"name": name, "protocol": protocol} for protocol, name in names.items()))
+    with caddy.running(tmp_path) as server:
+        flags = f"--mix {path} --expect-body 345 --trace-sample 50% --seed 1"
+        side = send(90, server.url("/ten?mixed"), flags)
+        logged = [entry["request"] for entry in server.logged(90, "?mixed")]
+    succeeded = {name: each.succeeded for name, each in by_name(side).items()}
+    assert Counter(request["proto"] for request in logged) == succeeded
+    traced = [request["proto"] for request in logged if "Traceparent" in request["headers"]]
+    assert len(traced) == side.figures["traces"]["sampled"] and set(traced) == set(succeeded)
+
+
 def test_an_entry_replaces_only_what_it_gives(mix):
     put = {"method": "put", "path": "/p?q", "body": "é", "headers": {"x-a": "2", "Host": "b.test"}}
     path = mix({"name": "plain"}, {"name": "put", **put}, {"name": "big", "body_size": 100_000})
@@ -74,7 +87,8 @@ def test_an_entry_replaces_only_what_it_gives(mix):
     assert set(server.requests) == {
         base + b"\r\n",
         base + b"Content-Length: 100000\r\n\r\n" + b"a" * 100_000,
-        "PUT /p?q HTTP/1.1\r\nHost: b.test\r\nX-B: 1\r\nx-a: 2\r\nContent-Length: 2\r\n\r\né".encode(),
+        b"PUT /p?q HTTP/1.1\r\nHost: b.test\r\nX-B: 1\r\nx-a: 2\r\n"
+        b"Content-Length: 2\r\n\r\n\xc3\xa9",
     }
 
 
@@ -109,10 +123,9 @@ def test_both_sides_get_the_same_sequence(mix):
 @pytest.mark.parametrize("loop", ["", "--open-loop"])
 def test_slow_lost_and_unsent_requests_count_under_their_names(mix, loop):
     def answer(connection, number):
-        if b"/drop" in server.requests[number]:
-            return server.CLOSE
         if b"/fast" in server.requests[number]:
             connection.sendall(OK)
+        return server.CLOSE if b"/drop" in server.requests[number] else None
 
     path = mix(*({"name": name, "path": f"/{name}"} for name in ["fast", "drop", "hang"]))
     with Http1Server(answer) as server:

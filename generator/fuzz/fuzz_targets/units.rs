@@ -3,9 +3,11 @@
 
 use tailwatch_load::config::units;
 use tailwatch_load::pacing::{Arrival, Plan, Schedule};
+use tailwatch_load::tracing;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (units::duration(text), units::rate(text));
+    let _ = (tracing::share(text), text.parse::<tracing::Collector>());
     let Ok(stage) = units::stage(text) else {
         return;
     };

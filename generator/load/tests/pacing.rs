@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tailwatch_load::clock::{MICROSECOND, MILLISECOND, NEVER, Nanos, SECOND};
-use tailwatch_load::pacing::{Arrival, Plan, Schedule, Stage, Timeline};
+use tailwatch_load::pacing::{Arrival, Picker, Plan, Schedule, Stage, Timeline};
 
 fn seeds() -> impl Iterator<Item = (u64, Rng)> {
     (0..200).map(|seed| (seed, Rng::with_seed(seed)))
@@ -242,5 +242,66 @@ fn the_order_within_blocks_is_fair_and_has_no_memory() {
         let changes = sides.windows(2).filter(|pair| pair[0] != pair[1]).count();
         assert!((4800..5200).contains(&sides.iter().sum::<usize>()));
         assert!((4800..5200).contains(&changes));
+    }
+}
+
+#[test]
+fn a_changed_rate_keeps_what_was_due_and_counts_exactly_after_it() {
+    for (seed, mut random) in seeds() {
+        let plan = steady(random.f64() * 3e3, 2 * SECOND);
+        let (start, rate) = (random.u64(1..SECOND), f64::from(random.u8(..4)) * 700.0);
+        let mut schedule = Schedule::new(&plan, 0, 1, seed);
+        schedule.change_rate(start, rate);
+        let mut changed = Vec::new();
+        while schedule.due() != NEVER {
+            changed.push(schedule.due());
+            schedule.advance();
+        }
+        let mut before = times(&plan, 0, 1, seed);
+        before.retain(|&time| time < start);
+        assert!(
+            changed.is_sorted() && changed.starts_with(&before),
+            "seed {seed}"
+        );
+        let expected = rate * (2 * SECOND - start) as f64 / SECOND as f64;
+        let after = (changed.len() - before.len()) as f64;
+        assert!((after - expected).abs() <= 1.0, "seed {seed}");
+    }
+}
+
+#[test]
+fn changing_the_rate_more_often_than_requests_fall_due_adds_none() {
+    let plan = steady(10.0, 10 * SECOND);
+    let (mut schedule, mut count) = (Schedule::new(&plan, 0, 1, 0), 0);
+    for tick in 1..=10_000 {
+        while schedule.due() < tick * MILLISECOND {
+            count += 1;
+            schedule.advance();
+        }
+        schedule.change_rate(tick * MILLISECOND, [9.0, 11.0][tick as usize % 2]);
+    }
+    assert!((99..=101).contains(&count), "{count}");
+}
+
+#[test]
+fn a_mix_stays_near_its_weights_and_still_has_runs() {
+    for (seed, mut random) in seeds().take(20) {
+        let weights: Vec<_> = (0..random.u8(2..8))
+            .map(|_| 1.0 + random.f64() * 9.0)
+            .collect();
+        let total: f64 = weights.iter().sum();
+        let mut picker = Picker::new(&weights, random);
+        let picks: Vec<_> = (0..100_000).map(|_| usize::from(picker.pick())).collect();
+        for (kind, weight) in weights.iter().enumerate() {
+            let count = picks.iter().filter(|&&pick| pick == kind).count();
+            assert!(
+                (count as f64 - 1e5 * weight / total).abs() < 30.0,
+                "seed {seed}"
+            );
+            assert!(
+                picks.windows(2).any(|pair| pair == [kind; 2]),
+                "seed {seed}"
+            );
+        }
     }
 }

@@ -4,8 +4,8 @@ mod support;
 
 use fastrand::Rng;
 use support::{Verdict, play_http1, play_http2};
-use tailwatch_load::protocol::Ending;
 use tailwatch_load::protocol::http2::hpack::{Decoder, Fields};
+use tailwatch_load::protocol::{Ending, Needle, Search};
 
 fn seeds() -> impl Iterator<Item = (u64, Rng)> {
     (0..500).map(|seed| (seed, Rng::with_seed(seed)))
@@ -285,5 +285,22 @@ fn hpack_agrees_with_an_independent_encoder_as_its_table_turns_over() {
             };
             assert_eq!(decoder.decode(&block), Ok(expected), "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn a_text_is_found_wherever_a_body_is_split_and_never_across_bodies() {
+    let mut search = Search::default();
+    for (seed, mut random) in seeds() {
+        let mut letters = |count| {
+            (0..count)
+                .map(|_| random.u8(b'a'..=b'b'))
+                .collect::<Vec<_>>()
+        };
+        let (text, body) = (letters(1 + seed % 9), letters(seed % 120));
+        let needle = Needle::new(&text);
+        split(&body, &mut random).for_each(|piece| search.feed(Some(&needle), piece));
+        let expected = body.windows(text.len()).any(|window| window == text);
+        assert_eq!(search.finish(), expected, "seed {seed}");
     }
 }

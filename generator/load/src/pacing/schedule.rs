@@ -128,12 +128,10 @@ impl<'a> Schedule<'a> {
         {
             self.changes.pop_front();
             // The part of a gap that is still to run carries over, so changing often adds nothing.
-            let gap_left = match self.stages.get(self.stage).or(self.stages.last()) {
-                Some(stage) if self.due < NEVER => {
-                    let rate = stage.from.max(stage.to);
-                    (clock::seconds(self.due - start) * rate).min(self.plan.burst as f64)
-                }
-                _ => self.stagger,
+            let stage = self.stages.get(self.stage).or(self.stages.last());
+            let gap_left = match stage.map_or(0.0, |stage| stage.from.max(stage.to)) {
+                0.0 => self.stagger,
+                old => (clock::seconds(self.due - start) * old).min(self.plan.burst as f64),
             };
             let length = self.end.saturating_sub(start);
             self.stages = vec![Stage {

@@ -8,7 +8,7 @@ use tailwatch_load::protocol::{
 };
 
 /// What every reply's body is searched for.
-pub const TEXT: &[u8] = b"a;0";
+const TEXT: &[u8] = b"a;0";
 
 /// How each request ended, in the order of sending, and the violation that was found, if any.
 pub type Verdict = (Vec<Ending>, Option<&'static str>);

@@ -1,0 +1,35 @@
+//! No file makes the mix's parser panic, and no mix that it accepts can split a request.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use tailwatch_load::config::flags::Flags;
+use tailwatch_load::config::mix;
+use tailwatch_load::config::settings::Settings;
+use tailwatch_load::protocol::{Flight, Outgoing, Session, http1};
+
+/// Resolved, but never connected to.
+static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    let arguments = ["load", "127.0.0.1:1"].into_iter().map(Into::into);
+    Settings::resolve(Flags::read(arguments).unwrap()).unwrap()
+});
+
+libfuzzer_sys::fuzz_target!(|json: &[u8]| {
+    let defaults = &SETTINGS.kinds[0][0].template;
+    for mut kind in mix::parse(json, defaults).unwrap_or_default() {
+        kind.template.protocol = defaults.protocol;
+        kind.template.body.clear();
+        kind.prepare(&SETTINGS.targets[0]);
+        let mut session = http1::Session::new(None, 1);
+        session.send(Flight::default(), Outgoing::Prepared(&kind.prepared[0]));
+        let head = str::from_utf8(session.output()).unwrap();
+        let lines: Vec<_> = head
+            .strip_suffix("\r\n\r\n")
+            .unwrap()
+            .split("\r\n")
+            .collect();
+        assert_eq!(lines[0].split(' ').count(), 3);
+        assert!(lines[1..].iter().all(|line| line.contains(": ")));
+        assert!(!lines.concat().contains(['\r', '\n']));
+    }
+});
