@@ -47,9 +47,10 @@ def read_points(
     order: Literal["ASC", "DESC"] = "DESC",
 ) -> Points:
     """Those on the branch, in git order: the first `most` of each series, counted in `order`."""
-    values = {"project": project_id, "series": list(series_ids), "most": most}
+    values: dict[str, Any] = {"project": project_id, "series": list(series_ids), "most": most}
+    values |= {"first": depths[0], "last": depths[1]}
     with connection.cursor() as cursor:
-        cursor.execute(_QUERY.format(order=order), values | {"first": depths[0], "last": depths[1]})
+        cursor.execute(_QUERY.format(order=order), values)
         sent = cursor.fetchone()
     if sent[0] is None:
         return np.empty(0, _RECORD)
