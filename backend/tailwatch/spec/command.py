@@ -64,7 +64,8 @@ class BenchmarkCommand(Script):
 
     @property
     def env_values(self) -> list[str]:
-        return [text for each in (self, *self.variants.values()) for text in each.env.values()]
+        envs = (self.env, *(each.env for each in self.variants.values()))
+        return [text for env in envs for text in env.values()]
 
     def script_for(self, variant: str | None) -> Script:
         if variant is None:

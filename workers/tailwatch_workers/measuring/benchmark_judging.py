@@ -17,6 +17,8 @@ from tailwatch_workers.measuring.judging import Standing
 
 NAMES_SHOWN = 10
 
+_SIDES: tuple[Side, Side] = ("base", "head")
+
 
 class BenchmarkStanding(Standing):
     @property
@@ -42,7 +44,7 @@ class BenchmarkStanding(Standing):
         yield from super().notices()
         if not self.plan.paired:
             return
-        base, head = (self._benchmarks(side) for side in ("base", "head"))
+        base, head = (self._benchmarks(side) for side in _SIDES)
         if head and not base:
             yield "base predates this scenario and cannot run it, so every benchmark is new."
             return
@@ -55,7 +57,7 @@ class BenchmarkStanding(Standing):
 
     @cached_property
     def _rules(self) -> dict[str, Rule]:
-        failed = {name for side in ("base", "head") for name in self._failures(side)}
+        failed = {name for side in _SIDES for name in self._failures(side)}
         plains = {split_name(name)[1] for name in self.scenario.watch.root}
         # A benchmark that fails on every try is seen nowhere else.
         unseen = sorted(failed - {split_name(name)[0] for name in self._measured})
@@ -134,7 +136,7 @@ class BenchmarkStanding(Standing):
                 for code, message in problems.items()
                 if code.startswith(failure_code(side))
             }
-            for side in ("base", "head")
+            for side in _SIDES
         }
 
 
