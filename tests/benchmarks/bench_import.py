@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ def logs(path, size):
     print(f"| JMeter log | Rows | Seconds | MB a second | Peak MB (bar: {MEMORY_BAR_MB}) |")
     print("|---|---|---|---|---|")
     peaks = []
-    for name, opened in (("CSV", open), ("gzip", lambda *args: gzip.open(*args, compresslevel=1))):
+    for name, opened in (("CSV", open), ("gzip", partial(gzip.open, compresslevel=1))):
         with opened(path, "wb") as file:
             rows = write_log(file, size)
         found, seconds, peak = measure(path)

@@ -16,7 +16,7 @@ Amount = Annotated[float, Field(ge=0, le=limits.MAX_VALUE, allow_inf_nan=False)]
 """A number that a result cannot do without."""
 Model = TypeVar("Model", bound=BaseModel)
 
-_START = re.compile(r'\{\s*+(?:"|\Z)')
+_START = re.compile(r'\{\s*+(?:"(?:([^"\n]{0,100}+)")?|\Z)')
 # As C's printf spells them.
 _NOT_A_NUMBER = re.compile(r'":\s*+[-+]?(?:nan(?:\(ind\))?|NaN|inf)(?=\s*+[,}])')
 # A log line may hold a scrap of JSON. Anything longer was meant as a document.
@@ -29,12 +29,18 @@ _TOO_DEEP = f"its JSON is nested deeper than the limit of {limits.MAX_DEPTH}"
 @dataclass
 class Documents:
     found: list[Document] = field(default_factory=list)
-    damage: str | None = None
-    """What is wrong with the first document that could not be read."""
+    damaged: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each that could not be read, by its first key, if it got that far."""
     scrap: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return next(iter(self.damaged.values()), self.scrap)
 
 
 def documents_in(text: str) -> Documents:
+    if _START.search(text) and sum(map(text.count, ",[{")) > limits.MAX_JSON_VALUES:
+        raise FormatError(f"its JSON has over {limits.MAX_JSON_VALUES:,} values, the limit")
     text = _NOT_A_NUMBER.sub('": NaN', text).rstrip()
     decoder = json.JSONDecoder(parse_int=float)
     documents, position, scraps = Documents(), 0, 0
@@ -48,14 +54,14 @@ def documents_in(text: str) -> Documents:
             rest = text[error.pos : error.pos + 12]
             if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]{0,11}", rest):
                 problem = f"it is truncated: its JSON stops at line {error.lineno}, unfinished"
-                documents.damage = documents.damage or problem
+                documents.damaged.setdefault(start[1] or "", problem)
                 break
             problem = (
                 f"its JSON is damaged or truncated at line {error.lineno}, column {error.colno}: "
                 + error.msg.removesuffix(" at")
             )
             if position - start.start() > _SCRAP or "\n" in text[start.start() : position]:
-                documents.damage = documents.damage or problem
+                documents.damaged.setdefault(start[1] or "", problem)
             documents.scrap = documents.scrap or problem
         else:
             documents.found.append(document)

@@ -50,7 +50,7 @@ def _reader_for(source: Source, format: str | None) -> Reader:
         raise FormatError(f"it is the output of {tools}, not of {format}")
     if found:
         raise FormatError(f"it is ambiguous: it holds the output of {tools}. Name the format")
-    if problem := source.json.damage or source.json.scrap:
+    if problem := source.json.problem:
         raise FormatError(problem)
     start = source.text.lstrip()[:60].partition("\n")[0]
     what = f"the output of {format}" if format else "in a format that Tailwatch knows"

@@ -45,6 +45,8 @@ class RequestLog:
         self._first, self._last = np.full(_SLOTS, np.inf), np.zeros(_SLOTS)
 
     def add_row(self, row: Row) -> None:
+        if len(row[2]) > limits.MAX_NAME:
+            row = (*row[:2], clean_name(row[2]), *row[3:])
         self._waiting.append(row)
         if len(self._waiting) >= _BATCH:
             self.flush()

@@ -1,5 +1,6 @@
 """What a reader is given, and what it is."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -55,19 +56,24 @@ class Source:
         return chain(self._held, self._rest)
 
     def lines(self) -> Iterator[str]:
+        chunk = ""
         for chunk in self.chunks():
             if len(chunk) >= CHUNK + limits.MAX_ROW_BYTES and not chunk.endswith("\n"):
                 raise FormatError("a line is over the limit of 1 MB")
             yield from chunk.removesuffix("\n").split("\n")
+        require_whole_last_line(chunk)
 
     @cached_property
     def json(self) -> Documents:
         return documents_in(self.text)
 
     def documents(self, wanted: Callable[[Document], bool]) -> list[Document]:
-        if self.json.damage:
-            raise FormatError(self.json.damage)
-        return list(filter(wanted, self.json.found))
+        found = list(filter(wanted, self.json.found))
+        # One that begins with some other key is from the log around them.
+        for key, problem in self.json.damaged.items():
+            if not key or any(key in document for document in found):
+                raise FormatError(problem)
+        return found
 
 
 @dataclass(frozen=True)
@@ -102,3 +108,15 @@ def only(runs: Sequence[Run]) -> Run:
 
 def truncated(what: str) -> FormatError:
     return FormatError(f"it is truncated, or the run did not finish: {what}")
+
+
+def require_whole_last_line(text: str) -> None:
+    """For outputs with no closing line. A last line that lacks its line break was cut if, but for
+    its numbers, it is only the start of an earlier one.
+    """
+    if text.endswith("\n"):
+        return
+    shapes = re.sub(r"[ \t]++", " ", re.sub(r"\d[\d.]*+", "0", text[-20_000:]))
+    *earlier, last = map(str.strip, shapes.split("\n"))
+    if last and last not in earlier and any(line.startswith(last) for line in earlier):
+        raise truncated("its last line is not whole")

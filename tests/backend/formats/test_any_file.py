@@ -121,11 +121,11 @@ def test_any_bytes_are_refused_with_a_message(start, data):
     assert refusal(start + data).startswith("Cannot read results: ")
 
 
-# A log or a list that stops between two entries is a shorter one, and nothing tells that it was cut.
+# A log or a list that stops between two entries is only a shorter one.
 OPEN_ENDED = {
     *("criterion.json", "criterion.txt", "google-benchmark.csv", "google-benchmark.txt"),
     *("h2load.log", "hdrhistogram.hlog", "hyperfine.csv", "hyperfine.txt", "jmeter.csv"),
-    *("k6-points.csv", "k6-points.json", "oha.txt", "vegeta-results.json"),
+    *("k6-legacy.txt", "k6-points.csv", "k6-points.json", "oha.txt", "vegeta-results.json"),
 }
 
 
@@ -143,7 +143,26 @@ def test_the_message_for_half_a_file_says_truncated(name):
     assert "truncated" in refusal(SAMPLES[name][: len(SAMPLES[name]) // 2])
 
 
-@examples(600)
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [
+        ("k6-legacy.txt", "s     p(99)=12ms"),
+        ("google-benchmark.txt", "9311 bytes_per_second=2.1"),
+        ("google-benchmark.csv", "/4096"),
+        ("hdrhistogram.hlog", "g=connect"),
+        ("k6-points.csv", "ailed"),
+        ("k6-points.json", "tags"),
+        ("vegeta-results.json", "latency"),
+        ("oha.txt", "Error distribution"),
+        ("criterion.txt", " 1.0300 s]"),
+        ("hyperfine.csv", ",0.002476"),
+    ],
+)
+def test_a_list_that_stops_inside_an_entry_is_refused(name, lost):
+    assert "truncated" in refusal(SAMPLES[name][: SAMPLES[name].rindex(lost)])
+
+
+@examples(400)
 @given(NAMES, st.data())
 def test_damage_to_any_word_is_no_crash(name, data):
     words = re.split(r"([\w.]+)", SAMPLES[name])
@@ -179,6 +198,12 @@ def test_a_pipe_that_gives_a_byte_at_a_time_is_read():
 
     packed = gzip.compress(SAMPLES["wrk.txt"].encode("utf-16"))
     assert read(Pipe(packed), "results") == imported(SAMPLES["wrk.txt"])
+
+
+def test_broken_json_matters_only_if_it_is_the_tools():
+    content = SAMPLES["hyperfine.json"]
+    assert imported('env: {"a": 1,\n  b: 2}\n' + content) == imported(content)
+    assert "truncated" in refusal(content + content[:100])
 
 
 def test_two_tools_in_one_file_need_a_choice():

@@ -100,3 +100,10 @@ def test_jmeters_own_sums_lose_their_errors(name):
 
 def test_the_log_is_preferred_to_the_summary_beside_it():
     assert imported(LOG + SAMPLES["jmeter.txt"]) == imported(LOG)
+
+
+def test_a_saved_report_through_a_spreadsheet():
+    report = SAMPLES["jmeter-aggregate.csv"]
+    german = report.replace(",", ";").replace(".", ",")
+    assert imported(german) == imported(report.replace("1000", '"1,000"')) == imported(report)
+    assert "at line 4, 1.000 is ambiguous" in refusal(german.replace("1000", "1.000"))

@@ -48,6 +48,10 @@ def test_depth_is_limited(depth):
     assert "limit of 64" in refusal("<testResults>" + "<a>" * depth)
 
 
+def test_the_number_of_json_values_is_limited():
+    assert "5,000,000 values" in refusal('{"a":[' + "[]," * 2_600_000)
+
+
 def test_the_number_of_results_is_limited():
     benchmarks = [{"name": f"BM_{n}", "real_time": 1} for n in range(limits.MAX_RESULTS + 1)]
     assert "over 10,000 results" in refusal(json.dumps({"context": {}, "benchmarks": benchmarks}))

@@ -11,7 +11,14 @@ from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import Amount, Document, checked
 from tailwatch.formats.figures import DURATION, Metrics, nanoseconds
 from tailwatch.formats.model import FormatError
-from tailwatch.formats.source import Reader, Source, json_reader, only, truncated
+from tailwatch.formats.source import (
+    Reader,
+    Source,
+    json_reader,
+    only,
+    require_whole_last_line,
+    truncated,
+)
 
 _TIME = re.compile(rf"time: ++\[{DURATION} ({DURATION}) {DURATION}\]")
 _BEGUN = re.compile(r"^ *+Benchmarking (.+): (?:Warming up|Analyzing)", re.M)
@@ -110,6 +117,7 @@ def _read_saved(source: Source, out: Collector) -> None:
 
 
 def _read_text(source: Source, out: Collector) -> None:
+    require_whole_last_line(source.text)
     found: dict[str, list[float]] = {}
     previous = ""
     for line in filter(str.strip, source.text.split("\n")):

@@ -5,10 +5,10 @@ import re
 from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import checked
 from tailwatch.formats.readers.google_benchmark import Entry, add_entries
-from tailwatch.formats.small_table import rows_under
-from tailwatch.formats.source import Reader, Source, truncated
+from tailwatch.formats.source import Reader, Source, require_whole_last_line, truncated
+from tailwatch.formats.table import Table
 
-_CSV_HEADER = re.compile(r'^"?name"?([,;\t]) ?"?iterations"?\1 ?"?real_time', re.M | re.I)
+_TABLE = Table("name", "iterations", "real_time")
 _HEADING = re.compile(r"^ *+Benchmark ++Time(?:\(ns\))? ++CPU(?:\(ns\))? ++Iterations(.*)", re.M)
 _NUMBER = r"-?\d++(?:\.\d++)?(?:e[-+]?\d++)?"
 _TIMES = re.compile(rf" ({_NUMBER})(?: (ns|us|ms|s))? ++({_NUMBER})(?: \2)? ++\d++(?= |$)")
@@ -19,6 +19,7 @@ _POWERS = {"n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T"
 
 
 def _read_console(source: Source, out: Collector) -> None:
+    require_whole_last_line(source.text)
     entries: list[Entry] = []
     columns = None
     for line in map(str.strip, source.text.split("\n")):
@@ -55,12 +56,12 @@ def _counters(text: str, columns: list[str]) -> dict[str, float]:
 
 def _read_csv(source: Source, out: Collector) -> None:
     entries = []
-    for row in rows_under(_CSV_HEADER, source.text):
+    for row in _TABLE.rows(source):
         numbers = {name: float(cell) for name, cell in row.items() if re.fullmatch(_NUMBER, cell)}
         numbers.pop("label", None)
         entries.append(checked(Entry, {**row, **numbers, "name": row.get("name")}))
     add_entries(entries, out)
 
 
-CSV = Reader("google-benchmark", lambda source: _CSV_HEADER.search(source.text), _read_csv)
+CSV = Reader("google-benchmark", _TABLE.header, _read_csv)
 CONSOLE = Reader("google-benchmark", lambda source: _HEADING.search(source.text), _read_console)

@@ -82,7 +82,7 @@ def _summary(text: str) -> Metrics:
     )
     heading, times = _HEADING.search(text), _REQUEST_TIMES.search(text)
     # Versions that count timeouts all have the table.
-    if not (heading or counts[5]):
+    if not (heading or counts[5] or re.search(r"^ ++min\b", text, re.M)):
         return metrics
     if not (heading and times) or (counts[5] and not _FIRST_BYTE.search(text)):
         raise truncated("the table of times is not whole")

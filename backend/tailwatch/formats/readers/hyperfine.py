@@ -9,10 +9,10 @@ from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import Amount, Document, checked, first_has
 from tailwatch.formats.figures import DURATION, SECOND, nanoseconds
 from tailwatch.formats.model import Quantity
-from tailwatch.formats.small_table import rows_under
-from tailwatch.formats.source import Reader, Source, json_reader, truncated
+from tailwatch.formats.source import Reader, Source, json_reader, require_whole_last_line, truncated
+from tailwatch.formats.table import Table
 
-_HEADER = re.compile(r'^"?command"?([,;\t]) ?"?mean"?\1', re.M | re.I)
+_TABLE = Table("command", "mean", "stddev")
 _TITLE = re.compile(r"^ *+Benchmark #?\d++: (.*)", re.M)
 _TIME = re.compile(
     rf"Time \((?:mean|abs) [^)\n]++\): ++({DURATION})[^[\n]*+"
@@ -57,11 +57,12 @@ def _read_json(documents: list[Document], out: Collector) -> None:
 
 def _read_csv(source: Source, out: Collector) -> None:
     out.warn("The CSV has no exit codes, so a command that failed would go unnoticed.")
-    for row in rows_under(_HEADER, source.text):
+    for row in _TABLE.rows(source):
         _add(checked(_Command, row), out)
 
 
 def _read_text(source: Source, out: Collector) -> None:
+    require_whole_last_line(source.text)
     out.warn("The printed output has no median, so the time is the mean.")
     _, *parts = _TITLE.split(source.text)
     for command, body in zip(parts[::2], parts[1::2], strict=True):
@@ -79,7 +80,7 @@ def _read_text(source: Source, out: Collector) -> None:
 JSON = json_reader(
     "hyperfine", lambda one: first_has(one.get("results"), ["command", "mean"]), _read_json
 )
-CSV = Reader("hyperfine", lambda source: _HEADER.search(source.text), _read_csv)
+CSV = Reader("hyperfine", _TABLE.header, _read_csv)
 TEXT = Reader(
     "hyperfine", lambda source: _TITLE.search(source.text) and _TIME.search(source.text), _read_text
 )

@@ -193,9 +193,8 @@ def _read(source: Source, out: Collector) -> None:
         raise FormatError("its header is truncated, or has no success column to tell errors by")
     table, line = _Table(layout, out), source.text.count("\n", 0, layout.start)
     for block in _blocks(_from(layout.start, source.chunks())):
-        lines = io.StringIO(block).readlines()
-        padded = f'{layout.separator} "' in block or f"{layout.separator} {TRANSACTION}" in block
-        if block.strip() and (padded or not table.add_quickly(lines)):
+        lines = block.splitlines(keepends=True)
+        if block.strip() and not table.add_quickly(lines):
             table.add_carefully(block, line)
         line += len(lines)
     table.log.flush()

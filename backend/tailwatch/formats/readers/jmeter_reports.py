@@ -8,10 +8,10 @@ from tailwatch.formats import figures
 from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import Amount, Document, checked
 from tailwatch.formats.model import TOTAL, FormatError
-from tailwatch.formats.small_table import rows_under
 from tailwatch.formats.source import Reader, Source, json_reader, only, truncated
+from tailwatch.formats.table import Table
 
-_HEADER = re.compile(r'^"?Label"?([,;\t]) ?"?# Samples', re.M | re.I)
+_TABLE = Table("label", "throughput", "# samples")
 _COLUMNS = {
     "# samples": "sampleCount",
     "average": "meanResTime",
@@ -59,7 +59,7 @@ def _read_json(documents: list[Document], out: Collector) -> None:
 
 def _read_csv(source: Source, out: Collector) -> None:
     rows = {}
-    for cells in rows_under(_HEADER, source.text):
+    for cells in _TABLE.rows(source):
         fields = {field: cells[column] for column, field in _COLUMNS.items() if column in cells}
         row, share = checked(_Row, {**fields, "errorCount": 0}), cells.get("error %", "")
         # Early versions wrote a fraction.
@@ -78,4 +78,4 @@ def _is_statistics(document: Document) -> bool:
 
 
 JSON = json_reader("jmeter", _is_statistics, _read_json)
-CSV = Reader("jmeter", lambda source: _HEADER.search(source.text), _read_csv)
+CSV = Reader("jmeter", _TABLE.header, _read_csv)

@@ -1,6 +1,5 @@
 """k6's log of samples: --out json or --out csv."""
 
-import csv
 import re
 from datetime import datetime
 
@@ -11,11 +10,12 @@ from tailwatch.formats.collector import Collector
 from tailwatch.formats.documents import checked, checked_line
 from tailwatch.formats.model import FormatError
 from tailwatch.formats.request_log import RequestLog
-from tailwatch.formats.source import Reader, Source, truncated
+from tailwatch.formats.source import Reader, Source
+from tailwatch.formats.table import Table
 
 _METRIC = "http_req_duration"
-_DECLARED = re.compile(r'^\{.{0,2000}?"type": ?"(?:Metric|Point)".{0,20}?"data"', re.M)
-_HEADER = re.compile(r"^metric_name,timestamp,metric_value,.*", re.M)
+_LINE = re.compile(r'^\{(?=.{0,5000}?"data": ?\{).{0,5000}?"type": ?"(?:Metric|Point)"', re.M)
+_TABLE = Table("metric_name", "timestamp", "metric_value")
 
 
 class _Data(BaseModel):
@@ -35,7 +35,7 @@ class _Point(BaseModel):
 
 def _add(data: _Data, log: RequestLog) -> None:
     tags, elapsed = data.tags or {}, round(data.value * figures.MS)
-    expected = tags.get("expected_response")
+    expected = tags.get("expected_response", "").lower()
     succeeded = expected == "true" if expected else figures.is_success(tags.get("status", "200"))
     # A point is stamped when its request ends.
     started = round(data.time.timestamp() * figures.SECOND) - elapsed
@@ -55,19 +55,11 @@ def _read_json(source: Source, out: Collector) -> None:
 
 
 def _read_csv(source: Source, out: Collector) -> None:
-    header, log = _HEADER.search(source.text), RequestLog(unit_ns=1)
-    assert header
-    names = header[0].strip().split(",")
-    for number, line in enumerate(source.lines(), 1):
-        if re.match(r"\w++,\d", line) and line.count(",") < len(names) - 1:
-            raise truncated(f"line {number:,} is not whole")
-        if line.startswith(f"{_METRIC},"):
-            try:
-                tags = dict(zip(names, next(csv.reader([line])), strict=False))
-            except csv.Error as error:
-                raise FormatError(f"line {number:,} is damaged: {error}") from None
-            fields = {"time": tags.get("timestamp"), "value": tags.get("metric_value")}
-            _add(checked(_Data, {**fields, "tags": tags}), log)
+    log = RequestLog(unit_ns=1)
+    for row in _TABLE.rows(source):
+        if row.get("metric_name") == _METRIC:
+            fields = {"time": row.get("timestamp"), "value": row.get("metric_value"), "tags": row}
+            _add(checked(_Data, fields), log)
     out.warn("k6's CSV has whole seconds by default, which makes a short run's throughput rough.")
     _report(log, out)
 
@@ -78,5 +70,5 @@ def _report(log: RequestLog, out: Collector) -> None:
         raise FormatError(f"it has no points of {_METRIC}: import k6's summary instead")
 
 
-JSON = Reader("k6", lambda source: _DECLARED.search(source.text), _read_json, streams=True)
-CSV = Reader("k6", lambda source: _HEADER.search(source.text), _read_csv, streams=True)
+JSON = Reader("k6", lambda source: _LINE.search(source.text), _read_json, streams=True)
+CSV = Reader("k6", _TABLE.header, _read_csv, streams=True)

@@ -29,9 +29,23 @@ def _read(source: Source, out: Collector) -> None:
             metrics[name] = metric
     if not metrics.keys() >= {"iterations", "data_received"}:
         raise truncated("the summary lacks iterations or data_received")
+    if not source.text.endswith("\n") and _is_cut(source.text.rpartition("\n")[2], source.text):
+        raise truncated("its last line is not whole")
     if passed := metrics.pop("checks_succeeded", None):
         metrics["checks"] = passed
     add_summary(metrics, out)
+
+
+def _is_cut(line: str, text: str) -> bool:
+    """Every trend has the same statistics, and 12m is more likely what is left of 12ms."""
+    if not (found := _LINE.match(line)):
+        return bool(re.fullmatch(r" *+\w++\.{2,}+:? *", line))
+    first = re.search(r"\.: ([\w().]++=.*)", text)
+    if not (first and "=" in found[2]):
+        return found[2][0].isalpha()
+    statistics = [pair.partition("=")[2] for pair in found[2].split()]
+    is_time = {each.endswith("s") for each in statistics}
+    return len(statistics) < first[1].count("=") or not all(statistics) or len(is_time) > 1
 
 
 def _metric(text: str) -> Metric | None:

@@ -73,8 +73,9 @@ def _read_text(source: Source, out: Collector) -> None:
     broken = {why.strip(): count for count, why in _COUNTED.findall(errors)}
     summary = {name.lower(): float(n) * _UNITS[unit] for name, n, unit in _SUMMARY.findall(times)}
     rate = _RATE.search(times)
-    if not (rate and (replies or broken)):
-        raise truncated("there is no distribution of statuses or errors")
+    lost_errors = not broken and not times.lstrip().startswith(("100", "1.0"))
+    if not (rate and (replies or broken)) or lost_errors or re.search(r"\n *\[[\d\] ]*\Z", counts):
+        raise truncated("the distributions of statuses and errors are not whole")
     rows = ((float(at), float(n) * _UNITS[unit]) for at, n, unit in _PERCENTILE.findall(times))
     report = {
         "summary": {**summary, "requestsPerSec": rate[1]},

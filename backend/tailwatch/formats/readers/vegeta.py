@@ -16,7 +16,7 @@ from tailwatch.formats.source import Reader, Source, json_reader, only, truncate
 _LINE = re.compile(
     r"^ *+(Requests|Duration|Latencies|Bytes In|Success)\s++\[([^]\n]++)\]\s++(.+)", re.M
 )
-_RESULT = re.compile(r'^\{"attack":.{0,300}"latency":', re.M)
+_RESULT = re.compile(r'^\{(?=.{0,5000}?"seq":).{0,5000}?"latency":', re.M)
 
 
 class _Total(BaseModel):
@@ -96,7 +96,7 @@ def _read_text(source: Source, out: Collector) -> None:
 def _read_results(source: Source, out: Collector) -> None:
     log = RequestLog(unit_ns=1)
     for number, line in enumerate(source.lines(), 1):
-        if line.startswith('{"attack"') or (line and '{"attack"'.startswith(line)):
+        if line.startswith("{") and ('"seq"' in line or not line.rstrip().endswith("}")):
             result = checked_line(_Result, line, number)
             succeeded = figures.is_success(str(result.code)) and not result.error
             started = round(result.timestamp.timestamp() * SECOND)
