@@ -80,6 +80,11 @@ def test_a_go_panic_fails_the_benchmark_that_was_running():
     assert imported(content).failed == {"BenchmarkB": "panic: boom"}
 
 
+def test_verbose_go_gives_the_reason_before_the_failure():
+    content = "BenchmarkA 1 5 ns/op\nBenchmarkB\n  a_test.go:7: no device\n--- FAIL: BenchmarkB\n"
+    assert imported(content).failed == {"BenchmarkB": "no device"}
+
+
 def test_pytest_benchmark():
     results = imported(SAMPLES["pytest-benchmark.json"]).results
     assert {each.name: (each.metrics["time"].value, len(each.samples)) for each in results} == {

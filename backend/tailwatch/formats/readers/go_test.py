@@ -19,6 +19,7 @@ _MARK = re.compile(
 )
 _NAMED = re.compile(rf"({_NAME})\s*+(.*)")
 _FAILED = re.compile(rf"--- FAIL: ({_NAME})")
+_LOGGED = re.compile(r"\S+\.go:\d+: (.+)")
 _END = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s++\S++\s++(?:[\d.]+s|\(cached\)|\[)")
 _PROCESSORS = re.compile(r"-(?:[2-9]|[1-9]\d|[1-5]\d\d)$")
 
@@ -43,7 +44,7 @@ def _read(text: str, out: Collector) -> None:
     failures: dict[Key, str] = {}
     package, waiting, last, unfinished = "", "", "", False
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         rest = line
         if line.startswith(("goos: ", "goarch: ")):
             unfinished = True
@@ -52,7 +53,8 @@ def _read(text: str, out: Collector) -> None:
         elif _END.match(line):
             unfinished, waiting = False, ""
         elif failed := _FAILED.search(line):
-            said = re.match(r"\S+\.go:\d+: (.+)", following)
+            # With -v or -json, the reason comes first.
+            said = _LOGGED.match(after) or _LOGGED.match(before)
             failures[package, failed[1]], waiting = said[1] if said else "it called Fail", ""
         elif line.startswith(("panic: ", "fatal error: ")):
             failures[package, waiting or "The run"], waiting = line, ""
