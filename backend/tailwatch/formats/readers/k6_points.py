@@ -54,11 +54,19 @@ def _read_json(source: Source, out: Collector) -> None:
     _report(log, out)
 
 
+def _in_seconds(stamp: str) -> str | float:
+    """Its time format may be milli-, micro- or nanoseconds since 1970."""
+    if not re.fullmatch(r"[0-9]{11,19}", stamp):
+        return stamp
+    return float(f"{stamp[:10]}.{stamp[10:]}")
+
+
 def _read_csv(source: Source, out: Collector) -> None:
     log = RequestLog(unit_ns=1)
     for row in _TABLE.rows(source):
         if row.get("metric_name") == _METRIC:
-            fields = {"time": row.get("timestamp"), "value": row.get("metric_value"), "tags": row}
+            time = _in_seconds(row.get("timestamp") or "")
+            fields = {"time": time, "value": row.get("metric_value"), "tags": row}
             _add(checked(_Data, fields), log)
     out.warn("k6's CSV has whole seconds by default, which makes a short run's throughput rough.")
     _report(log, out)
