@@ -42,7 +42,7 @@ TARGET = {
     "templates": {"nginx.conf": "nginx.in"},
     "ports": ["tls"],
     "ready": "tcp",
-    "start": 'PATH=$PATH:/usr/sbin exec nginx -e stderr -p "$PWD" -c nginx.conf',
+    "start": ': >seen; PATH=$PATH:/usr/sbin exec nginx -e stderr -p "$PWD" -c nginx.conf',
 }
 K6_SCRIPT = """
 import http from "k6/http";
