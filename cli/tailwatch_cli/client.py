@@ -82,10 +82,10 @@ def every(path: str, **filters: object) -> list[Any]:
 
 
 def follow(collection: str, latest: dict[str, Any], show: Callable[[str], None]) -> dict[str, Any]:
-    """A run or a fleet check, once it has ended."""
+    """A run, an import or a fleet check, once it has ended."""
     shown, last_answer = "", time.monotonic()
     while latest["state"] not in ("finished", "failed", "cancelled"):
-        if (line := latest["progress"] or latest["state"].capitalize()) != shown:
+        if (line := latest.get("progress") or latest["state"].capitalize()) != shown:
             show(shown := line)
         time.sleep(POLL_SECONDS)
         try:

@@ -24,6 +24,7 @@ from tailwatch_cli.commands import (
     trigger,
 )
 from tailwatch_cli.commands.detect import detect
+from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.exits import FAILED
@@ -41,6 +42,7 @@ for command in (
     detect,
 ):
     app.command()(command)
+app.command("import")(import_results)
 for name, group in {
     "project": project.app,
     "service": service.app,

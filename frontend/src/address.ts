@@ -4,6 +4,8 @@ import { useLocation, useParams, useSearchParams } from "react-router";
 
 import type { Page } from "./api/polling";
 
+export const OWN_TOOL = "tailwatch-load";
+
 /** The sign-in page, set to come back here. */
 export function useLoginAddress(): string {
   const { pathname, search } = useLocation();
@@ -44,6 +46,15 @@ export function wholeNumber(text: string | null): number | undefined {
 
 export function trendsAddress(project: string, view: Changes): string {
   return `/projects/${project}/trends?${withChanges("", view)}`;
+}
+
+/** What names a trend in an address. Our own generator goes without saying. */
+export function trendView({
+  scenario,
+  metric,
+  tool,
+}: Record<"scenario" | "metric" | "tool", string>) {
+  return { scenario, metric, tool: tool === OWN_TOOL ? null : tool };
 }
 
 /** One of `options`, by its key in the query string. The first serves when none matches. */

@@ -13,8 +13,10 @@ import { ComparisonPage } from "./pages/ComparisonPage";
 import { FindingPage } from "./pages/FindingPage";
 import { FleetPage } from "./pages/FleetPage";
 import { FleetsPage } from "./pages/FleetsPage";
+import { ImportPage } from "./pages/ImportPage";
 import { InboxPage } from "./pages/InboxPage";
 import { LoginPage } from "./pages/LoginPage";
+import { ImportsPage } from "./pages/project/ImportsPage";
 import { OverviewPage } from "./pages/project/OverviewPage";
 import { ProjectFrame } from "./pages/project/ProjectFrame";
 import { RunsPage } from "./pages/project/RunsPage";
@@ -52,11 +54,13 @@ createRoot(root).render(
               <Route index element={<OverviewPage />} />
               <Route path="trends" element={<TrendsPage />} />
               <Route path="runs" element={<RunsPage />} />
+              <Route path="imports" element={<ImportsPage />} />
               <Route path="settings/:section?" element={<SettingsPage />} />
             </Route>
             <Route path="findings" element={<InboxPage />} />
             <Route path="findings/:id" element={<FindingPage />} />
             <Route path="comparisons/:id" element={<ComparisonPage />} />
+            <Route path="imports/:id" element={<ImportPage />} />
             <Route path="runs/:id" element={<RunPage />} />
             <Route element={<Guard />}>
               <Route path="account" element={<AccountPage />} />

@@ -33,6 +33,10 @@ BODIES = {
     "PUT /projects/{name}/spec-source": lambda world: {"repository": str(world.repo.path)},
     "PUT /projects/{name}/secrets/{secret}": lambda _: {"value": "s3cret", "scopes": ["load"]},
     "PUT /projects/{name}/artifacts/{commit}": lambda _: {"any": "bytes"},
+    "POST /projects/{name}/imports": lambda _: {
+        "tailwatch": 1,
+        "results": [{"name": "parse", "samples": [10, 11, 12]}],
+    },
     "POST /fleets": lambda _: {"name": "new", "module": "local"},
     "PUT /projects/{name}/members/{username}": lambda _: {"role": "viewer"},
     "PUT /projects/{name}/triggers/{trigger}": lambda _: {"event": "push"},
@@ -78,6 +82,7 @@ def populate(folder, settings):
             "finding_id": finding.id,
             "comparison_id": finding.comparison_id,
             "run_id": finding.comparison.run_id,
+            "import_id": project.imports.create(format="k6", state="failed").id,
             "channel_id": channel.id,
             "delivery_id": finding.deliveries.get().id,
             "check_id": fleet.checks.create(state="failed").id,

@@ -14,9 +14,11 @@ from tailwatch.alerts.sending import send_delivery, send_notice
 from tailwatch.broker import celery_app
 from tailwatch.fleets.models import FleetCheck, Lease
 from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.imports.models import Import
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row, claimed
+from tailwatch_workers.imports.attaching import advance_import
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
 from tailwatch_workers.runs.lifecycle import advance_run
@@ -43,3 +45,4 @@ _register(Lease, advance_lease)
 _register(Delivery, send_delivery)
 _register(FleetCheck, advance_check)
 _register(Notice, send_notice)
+_register(Import, advance_import)

@@ -64,13 +64,14 @@ def compose(delivery: Delivery) -> Message:
         headline, details = f"{where}: {finding.summary}", _evidence(finding)
         if delivery.relapse:
             details.insert(0, "It is back, since its fix has left the branch.")
+    shown = "the trend" if finding.source_id else "the trend and the distributions"
     first = finding.deliveries.filter(channel=delivery.channel, id__lt=delivery.id).first()
     return Message(
         key=delivery.key,
         created_at=delivery.created_at,
         headline=_one_line(headline),
         details=[_one_line(line) for line in details],
-        links={"See the trend and the distributions": finding.url} | _code_link(project, finding),
+        links={f"See {shown}": finding.url} | _code_link(project, finding),
         event=f"finding.{event}",
         facts={"project": project.name, "finding": _facts(finding)},
         follows=first.key if first else None,
@@ -110,6 +111,9 @@ def _evidence(finding: Finding) -> list[str]:
         lines.append(_describe(finding.commit))
     else:
         lines += [culprit.reason, f"First seen at {_describe(finding.commit)}"]
+    if finding.comparison is None:
+        origin = f"It was imported from {finding.tool} and not measured again"
+        return [*filter(None, lines), f"{origin}, so a change of machine would look the same."]
     certainty = _UNPAIRED if culprit.unpaired else "Intervals are at 95%."
     lines.append(f"It repeated on a second lease. {certainty}")
     return [*filter(None, lines), *(f"Caution: {w}" for w in finding.comparison.outcome.warnings)]
@@ -133,6 +137,7 @@ def _facts(finding: Finding) -> dict[str, object]:
         "author": finding.commit.author_name,
         "fixed_by": finding.fixed_by and finding.fixed_by.sha,
         "culprit": finding.evidence,
+        "measured_again": finding.source_id is None,
     }
 
 

@@ -45,7 +45,7 @@ def _deliver_once(channel: Channel, finding: Finding, event: DeliveryEvent, reci
 
 
 def _concerns(channel: Channel, finding: Finding) -> bool:
-    scenarios = finding.comparison.plan["scenarios"]
+    scenarios = finding.comparison.plan["scenarios"] if finding.comparison else {}
 
     def wanted(metric: MetricChange) -> bool:
         names = {metric.scenario, scenarios.get(metric.scenario, {}).get("formerly")}

@@ -86,13 +86,17 @@ class FindingBrief(Schema):
     depth: int = Field(alias="commit.depth", description="The commit's place in git order.")
     last_good: CommitOut
     fixed_by: CommitOut | None
-    comparison_id: int
+    comparison_id: int | None
+    import_id: int | None = Field(
+        alias="source_id", description="In place of a comparison. It was not measured again."
+    )
+    tool: str = Field(description="What measured the imported results. Otherwise empty.")
     culprit: Culprit
     created_at: datetime
 
 
 class FindingOut(FindingBrief):
-    run_id: int = Field(alias="comparison.run_id")
+    run_id: int | None = Field(None, alias="comparison.run_id")
     deliveries: list[DeliveryOut] | None = Field(description="Null for the public.")
     history: list[HistoryOut] | None = Field(description="Null for the public.")
 

@@ -13,10 +13,12 @@ class FindingState(models.TextChoices):
 
 
 class Finding(models.Model):
-    """A regression that repeated on a second lease. One for each culprit."""
+    """A regression that repeated, on a second lease or in imports. One for each culprit."""
 
     UNRESOLVED_STATES = (FindingState.OPEN, FindingState.ACKNOWLEDGED)
     UNRESOLVED = models.Q(state__in=UNRESOLVED_STATES, on_branch=True)
+    MEASURED = models.Q(source=None)
+    """Runs neither add to a finding in imported results nor close it."""
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
     branch = models.TextField(blank=True)
@@ -29,13 +31,17 @@ class Finding(models.Model):
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     """The culprit, or the end of the range that holds it."""
     last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
-    comparison = models.ForeignKey("runs.Comparison", models.PROTECT, related_name="+")
+    comparison = models.ForeignKey("runs.Comparison", models.PROTECT, null=True, related_name="+")
     """Of those two commits. If they were never paired, the measurement that repeated it."""
+    source = models.ForeignKey("imports.Import", models.PROTECT, null=True, related_name="findings")
+    """In place of a comparison, the import that showed it. It was not measured again."""
+    tool = models.CharField(max_length=32, blank=True)
+    """With `source`, what measured those results."""
     evidence = models.JSONField()
     """A Culprit."""
     fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
     silent = models.BooleanField(default=False)
-    """A backfill found it, and nobody is told."""
+    """A backfill or an import of old results found it, and nobody is told."""
     relapses = models.IntegerField(default=0)
     """How often its fix has been pushed away."""
     created_at = models.DateTimeField(auto_now_add=True)
@@ -50,7 +56,7 @@ class Finding(models.Model):
 
     @property
     def summary(self) -> str:
-        return self.culprit.sentence()
+        return self.culprit.sentence() + (", not measured again" if self.source_id else "")
 
 
 class EntryKind(models.TextChoices):

@@ -22,7 +22,7 @@ def record_finding(
     assert good is not None
     project = Project.objects.select_for_update(no_key=True).get(id=bad.project_id)
     culprit = culprit.model_copy(update={"subject": bad.subject})
-    known = _same_finding(project.findings.filter(branch=run.branch), good, bad)
+    known = _same_finding(project.findings.filter(Finding.MEASURED, branch=run.branch), good, bad)
     evidence = {"commit": bad, "last_good": good, "comparison": comparison}
     if known is None:
         finding = project.findings.create(

@@ -19,7 +19,7 @@ def set_state(finding: Finding, user: User, state: FindingState) -> None:
         announce_fix(finding)
     baseline = project.baseline
     passed = baseline is not None and baseline.on_branch and baseline.depth >= finding.commit.depth
-    if state == FindingState.ACCEPTED and watched and not passed:
+    if state == FindingState.ACCEPTED and watched and not passed and not finding.source_id:
         project.store(baseline=finding.commit)
         note = f"The baseline moved to {finding.commit.short}."
         finding.history.create(kind=EntryKind.NOTE, value=note)

@@ -24,7 +24,7 @@ router = Router(tags=["artifacts"])
 CHUNK_BYTES = 2**20
 
 Sha = Annotated[str, matching(r"[0-9a-f]{40}([0-9a-f]{24})?", "a commit's whole hash")]
-_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+FILE_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 class Upload(BaseModel):
@@ -54,7 +54,7 @@ def list_artifacts(request: HttpRequest, name: str) -> QuerySet[Artifact]:
 @router.put(
     "/projects/{name}/artifacts/{commit}",
     response=ArtifactOut,
-    openapi_extra={"requestBody": {"content": _FILE, "required": True}},
+    openapi_extra={"requestBody": {"content": FILE_BODY, "required": True}},
 )
 def upload_artifact(
     request: HttpRequest, name: str, commit: Path[Sha], upload: Query[Upload]
@@ -65,7 +65,7 @@ def upload_artifact(
     if not declared.isdecimal() or not int(declared):
         raise TailwatchError("The body must be the artifact, with a Content-Length.")
     require_size(int(declared))
-    chunks = _whole_body(request, int(declared), upload.sha256)
+    chunks = whole_body(request, int(declared), upload.sha256)
     digest, size = Artifact.shelf(project.id).put_by_digest(chunks)
     facts = {"digest": digest, "name": upload.filename, "size": size}
     artifact, _ = project.artifacts.update_or_create(commit=commit, origin="", defaults=facts)
@@ -74,7 +74,7 @@ def upload_artifact(
     return artifact
 
 
-def _whole_body(request: HttpRequest, length: int, sha256: str) -> Iterator[bytes]:
+def whole_body(request: HttpRequest, length: int, sha256: str = "") -> Iterator[bytes]:
     received, digest = 0, hashlib.sha256()
     while chunk := request.read(CHUNK_BYTES):
         received += len(chunk)

@@ -24,7 +24,7 @@ from tailwatch.series.charting import (
     summaries,
 )
 from tailwatch.series.columns import MAX_DEPTH
-from tailwatch.series.lines import Line, Stretch
+from tailwatch.series.lines import Line, Stretch, series_of
 from tailwatch.series.models import Point
 from tailwatch.site.downloads import download, json_reply
 from tailwatch.site.schemas import Text
@@ -35,17 +35,20 @@ router = Router(tags=["series"])
 MAX_POINTS = 5000
 
 Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
+Tool = Annotated[Text, Field(description="By default, the one that Tailwatch last ran.")]
 
 
 class TrendQuery(BaseModel):
     scenario: Text
     metric: Text
+    tool: Tool = ""
     limit: int = Field(500, ge=1, le=MAX_POINTS, description="This many of the newest points.")
 
 
 class LineQuery(BaseModel):
     scenario: Text
     metric: Text
+    tool: Tool = ""
     first_depth: Depth | None = None
     last_depth: Depth | None = None
     last: int | None = Field(None, ge=1, le=10**6, description="Only this many of the newest.")
@@ -53,7 +56,7 @@ class LineQuery(BaseModel):
 
     def line_in(self, project: Project) -> Line:
         stretch = Stretch(self.first_depth, self.last_depth, self.around, self.last)
-        return Line.read(project, self.scenario, self.metric, stretch)
+        return Line.read(project, self.scenario, self.metric, stretch, self.tool)
 
 
 class ChartQuery(LineQuery):
@@ -66,13 +69,15 @@ class TrendExportQuery(LineQuery):
 
 class PointOut(Schema):
     commit: CommitOut
-    comparison_id: int
+    comparison_id: int | None
+    import_id: int | None = Field(alias="source_id", description="In place of a comparison.")
     value: float
     low: float | None
     high: float | None
     change: float | None
     base: str | None = Field(description="The commit that `change` is relative to.")
     verdict: Verdict | None
+    tool: str = Field(alias="series.tool")
     pairing: Pairing = Field(alias="series.pairing")
     machine_class: str = Field(alias="series.machine_class")
     workload: str = Field(alias="series.workload")
@@ -112,20 +117,16 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
     if query.format == "json":
         return download(whole.model_dump_json(), (name, *about), "json")
     unit = metric_named(query.metric).unit if is_metric(query.metric) else ""
-    rows = ([*about, unit, *vars(point).values()] for point in whole.points)
-    columns = ["scenario", "metric", "unit", *ChartPoint.model_fields]
+    rows = ([*about, unit, *vars(point).values(), whole.tool] for point in whole.points)
+    columns = ["scenario", "metric", "unit", *ChartPoint.model_fields, "tool"]
     return download(as_csv(columns, rows), (name, *about), "csv")
 
 
 @router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
 def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> Sequence[Point]:
     """In git order. Values are comparable only within one machine class and workload."""
-    points = Point.objects.filter(
-        series__project=project_for(request, name),
-        series__scenario=query.scenario,
-        series__metric=query.metric,
-        commit__on_branch=True,
-    )
+    _, series = series_of(project_for(request, name), query.scenario, query.metric, query.tool)
+    points = Point.objects.filter(series__in=series, commit__on_branch=True)
     newest = (
         points.select_related("commit", "series")
         .annotate(base=Case(When(change__isnull=False, then="comparison__base__sha")))

@@ -26,6 +26,8 @@ _SETUP = ("pairing", "machine_class", "workload")
 class MetricOut(BaseModel):
     scenario: str
     metric: str
+    tool: str = Field(description="What measured it. Two tools' values are never on one line.")
+    imported: bool
     label: str
     unit: Unit
     higher_is_better: bool
@@ -45,7 +47,7 @@ class ChartPoint(BaseModel):
     subject: str
     author_name: str
     committed_at: datetime
-    comparison_id: int
+    comparison_id: int | None
     value: float
     low: float | None
     high: float | None
@@ -56,11 +58,13 @@ class ChartPoint(BaseModel):
     pairing: Pairing
     machine_class: str
     workload: str
+    import_id: int | None = Field(description="In place of a comparison.")
 
 
 class TrendChart(BaseModel):
     scenario: str
     metric: str
+    tool: str
     total: int = Field(description="How many points there were before thinning.")
     points: list[ChartPoint]
     marks: list[Mark]
@@ -73,12 +77,17 @@ def summaries(project: Project) -> Iterator[TrendSummary]:
         yield TrendSummary(
             scenario=line.scenario,
             metric=line.metric,
+            tool=line.tool,
+            imported=line.is_imported,
             **vars(metric_named(line.metric)),
-            watched=bool(line.points["watched"].any()),
+            watched=line.is_watched,
             values=line.points["value"].tolist(),
             levels=levels.tolist(),
             change=_change(line, levels[chains == chains[-1]].tolist()),
-            open_findings=sum((line.scenario, line.metric) in each.metrics for each in unresolved),
+            open_findings=sum(
+                (line.scenario, line.metric) in each.metrics and each.shares_tool_with(line)
+                for each in unresolved
+            ),
         )
 
 
@@ -103,6 +112,7 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     wanted = RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, places)) + "}"])
     facts = Point.objects.filter(id__in=wanted).values(
         *("id", "series_id", "depth", "comparison_id", "value", "low", "high", "change", "verdict"),
+        import_id=F("source_id"),
         **{
             name: F(f"commit__{name}") for name in ("sha", "subject", "author_name", "committed_at")
         },
@@ -116,5 +126,7 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
         derived = {"level": levels.item(index), "chain": chains.item(index)}
         derived |= setups[point["series_id"]]
         points.append({**point, **derived, "verdict": point["verdict"] or None})
-    about = {"scenario": line.scenario, "metric": line.metric, "total": len(levels)}
-    return TrendChart.model_validate(about | {"points": points, "marks": marks})
+    about = {"scenario": line.scenario, "metric": line.metric, "tool": line.tool}
+    return TrendChart.model_validate(
+        about | {"total": len(levels), "points": points, "marks": marks}
+    )

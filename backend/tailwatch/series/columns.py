@@ -47,7 +47,7 @@ def read_points(
     order: Literal["ASC", "DESC"] = "DESC",
 ) -> Points:
     """Those on the branch, in git order: the first `most` of each series, counted in `order`."""
-    values = {"project": project_id, "series": list(series_ids), "most": most}
+    values: dict[str, Any] = {"project": project_id, "series": list(series_ids), "most": most}
     with connection.cursor() as cursor:
         cursor.execute(_QUERY.format(order=order), values | {"first": depths[0], "last": depths[1]})
         sent = cursor.fetchone()

@@ -1,4 +1,4 @@
-"""A line: every series of one scenario and metric, read as one along the branch."""
+"""A line: every series of one scenario, metric and tool, read as one along the branch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tailwatch.projects.models import Project
 from tailwatch.results.metrics import is_metric, metric_named, metric_order
 from tailwatch.results.units import Unit
 from tailwatch.series.columns import MAX_DEPTH, Points, read_points
-from tailwatch.series.models import Series
+from tailwatch.series.models import OWN_TOOL, Series
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,15 @@ class Stretch:
 class Line:
     scenario: str
     metric: str
+    tool: str
     series: Mapping[int, Series]
     points: Points
 
     @classmethod
-    def read(cls, project: Project, scenario: str, metric: str, stretch: Stretch) -> Self:
-        series = project.series.filter(scenario=scenario, metric=metric).in_bulk()
+    def read(
+        cls, project: Project, scenario: str, metric: str, stretch: Stretch, tool: str = ""
+    ) -> Self:
+        tool, series = series_of(project, scenario, metric, tool, stretch.around)
         read = partial(read_points, project.id, series)
         first = stretch.first_depth or 0
         last = MAX_DEPTH if stretch.last_depth is None else stretch.last_depth
@@ -47,23 +50,32 @@ class Line:
             before = read((first, min(last, stretch.around - 1)), half)[-half:]
             after = read((max(first, stretch.around), last), half, "ASC")[:half]
             points = np.concatenate([before, after])
-        return cls(scenario, metric, series, points)
+        return cls(scenario, metric, tool, series, points)
 
     @classmethod
     def newest_of_each(cls, project: Project, last: int) -> list[Self]:
         """By scenario, and then in the order of the metrics."""
         series = project.series.in_bulk()
-        lines: dict[tuple[str, str], dict[int, Series]] = {}
+        lines: dict[tuple[str, str, str], dict[int, Series]] = {}
         for each in series.values():
-            lines.setdefault((each.scenario, each.metric), {})[each.id] = each
-        keys = sorted(lines, key=lambda key: (key[0], metric_order(key[1])))
+            lines.setdefault((each.scenario, each.metric, each.tool), {})[each.id] = each
+        keys = sorted(lines, key=lambda key: (key[0], metric_order(key[1]), key[2]))
         line_of = {own: place for place, key in enumerate(keys) for own in lines[key]}
         points = read_points(project.id, series, most=last)
         places = _looked_up(points["series"], line_of)
-        found = (
-            cls(*key, lines[key], points[places == place][-last:]) for place, key in enumerate(keys)
-        )
+        order = np.argsort(places, kind="stable")
+        parts = np.split(points[order], np.searchsorted(places[order], range(1, len(keys))))
+        found = (cls(*key, lines[key], own[-last:]) for key, own in zip(keys, parts, strict=False))
         return [line for line in found if len(line.points)]
+
+    @property
+    def is_imported(self) -> bool:
+        return all(each.is_imported for each in self.series.values())
+
+    @property
+    def is_watched(self) -> bool:
+        has_threshold = any(each.threshold for each in self.series.values())
+        return has_threshold or bool(self.points["watched"].any())
 
     @property
     def is_fraction(self) -> bool:
@@ -101,6 +113,20 @@ class Line:
         paired = (first == places) & (own[base] == wanted) & (base < places)
         paired &= ~np.isnan(points["change"])
         return np.where(paired, base, first), np.where(paired, points["change"], 0)
+
+
+def series_of(
+    project: Project, scenario: str, metric: str, tool: str = "", depth: int | None = None
+) -> tuple[str, dict[int, Series]]:
+    """A line's tool and series. By default, the tool that Tailwatch last ran, as of `depth`."""
+    series = project.series.filter(scenario=scenario, metric=metric).in_bulk()
+    tools = sorted({each.tool for each in series.values()})
+    if not tool and len(tools) > 1:
+        newest = read_points(project.id, series, (0, MAX_DEPTH if depth is None else depth), 1)
+        ranked = sorted((series[key] for key in newest["series"]), key=lambda s: not s.is_imported)
+        tool = ranked[-1].tool if ranked else ""
+    tool = tool or next(iter(tools), OWN_TOOL)
+    return tool, {key: each for key, each in series.items() if each.tool == tool}
 
 
 def _looked_up(keys: NDArray[np.int64], table: Mapping[int, int]) -> NDArray[np.int64]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from tailwatch.findings.models import Finding, FindingState
 from tailwatch.projects.models import Commit, Project
+from tailwatch.results.metrics import split_name
 from tailwatch.series.lines import Line
 from tailwatch.series.renaming import present_names
 
@@ -34,20 +35,30 @@ class Regression:
     metrics: set[tuple[str, str]]
     is_unresolved: bool
     marks: list[Mark]
+    tool: str
+    """Empty unless it was found in imported results."""
+
+    def shares_tool_with(self, line: Line) -> bool:
+        if self.tool:
+            return self.tool == line.tool
+        return not line.is_imported
 
 
 def regressions(project: Project) -> list[Regression]:
     findings = project.findings.filter(branch="", on_branch=True).exclude(state=FindingState.FALSE)
     present, found = present_names(project.id), []
-    for finding_id, state, metrics, depth, subject, fix_depth, fix in findings.values_list(
+    for finding_id, state, metrics, depth, subject, fix_depth, fix, tool in findings.values_list(
         *("id", "state", "evidence__metrics", "commit__depth", "commit__subject"),
-        *("fixed_by__depth", "fixed_by__subject"),
+        *("fixed_by__depth", "fixed_by__subject", "tool"),
     ):
         marks = [Mark(kind="culprit", depth=depth, label=subject, finding_id=finding_id)]
         if fix_depth is not None:
             marks.append(Mark(kind="fix", depth=fix_depth, label=fix, finding_id=finding_id))
-        keys = {(present(each["scenario"], depth), each["metric"]) for each in metrics}
-        found.append(Regression(keys, state in Finding.UNRESOLVED_STATES, marks))
+        keys = {
+            (each["scenario"] if tool else present(each["scenario"], depth), each["metric"])
+            for each in metrics
+        }
+        found.append(Regression(keys, state in Finding.UNRESOLVED_STATES, marks, tool))
     return found
 
 
@@ -59,13 +70,19 @@ def marks_on(project: Project, line: Line) -> list[Mark]:
     findings = [
         mark
         for each in regressions(project)
-        if any(scenario == line.scenario for scenario, _ in each.metrics)
+        if each.shares_tool_with(line) and any(_explains(key, line) for key in each.metrics)
         for mark in each.marks
         if first <= mark.depth <= last
     ]
     others = [*_tags(project, first, last), *_setup_changes(line)]
     spaced = _spaced(others, max(1, (last - first) * MARK_SPACING))
     return sorted([*findings, *spaced], key=lambda mark: mark.depth)
+
+
+def _explains(key: tuple[str, str], line: Line) -> bool:
+    """An imported file's benchmarks have nothing to do with one another."""
+    subjects = {split_name(name)[0] for name in (key[1], line.metric)} - {""}
+    return key[0] == line.scenario and not (line.is_imported and len(subjects) > 1)
 
 
 def _tags(project: Project, first: int, last: int) -> Iterator[Mark]:

@@ -2,6 +2,12 @@ from typing import Any
 
 from django.db import models
 
+from tailwatch.results.metrics import MAX_NAME
+
+OWN_TOOL = "tailwatch-load"
+IMPORTED = "imported"
+"""The machine class and the workload of an imported series, which a file does not tell."""
+
 _KEY = [
     *("project", "scenario", "subject", "parameters", "tool"),
     *("metric", "pairing", "machine_class", "workload"),
@@ -16,14 +22,20 @@ class Series(models.Model):
     subject = models.CharField(max_length=200, blank=True)
     """A load, request or benchmark within the scenario. Empty for the whole of it."""
     parameters = models.JSONField(default=dict)
-    tool = models.CharField(max_length=32, default="tailwatch-load")
-    metric = models.CharField(max_length=100)
+    tool = models.CharField(max_length=32, default=OWN_TOOL)
+    metric = models.CharField(max_length=MAX_NAME)
     pairing = models.CharField(max_length=16)
     machine_class = models.CharField(max_length=200)
     workload = models.CharField(max_length=32)
+    threshold = models.FloatField(null=True)
+    """Of an imported series that is watched. The others have theirs in a spec."""
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=_KEY, name="one_series"),)
+
+    @property
+    def is_imported(self) -> bool:
+        return self.workload == IMPORTED
 
 
 class Point(models.Model):
@@ -33,7 +45,9 @@ class Point(models.Model):
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     depth = models.IntegerField()
     """The commit's, repeated so that one index gives a series in git order."""
-    comparison = models.ForeignKey("runs.Comparison", models.CASCADE, related_name="+")
+    comparison = models.ForeignKey("runs.Comparison", models.CASCADE, null=True, related_name="+")
+    source = models.ForeignKey("imports.Import", models.CASCADE, null=True, related_name="+")
+    """In place of a comparison, where it was imported."""
     base_id = models.BigIntegerField(null=True)
     """The comparison's, repeated so that a long line is read with no join."""
     value = models.FloatField()
@@ -48,7 +62,8 @@ class Point(models.Model):
         indexes = (models.Index(fields=["series", "depth"], name="points_in_order"),)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        self.depth, self.base_id = self.commit.depth, self.comparison.base_id
+        self.depth = self.commit.depth
+        self.base_id = self.comparison.base_id if self.comparison else None
         super().save(*args, **kwargs)
 
 

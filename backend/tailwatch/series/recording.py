@@ -31,6 +31,7 @@ def record_points(
             "project_id": head.project_id,
             "scenario": names[value.scenario],
             "metric": value.metric,
+            "tool": scenarios[value.scenario].tool,
             "machine_class": machine_class,
             "workload": workloads[value.scenario],
         }

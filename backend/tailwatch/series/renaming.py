@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from django.forms import model_to_dict
 
 from tailwatch.projects.models import Commit
-from tailwatch.series.models import Point, Rename, Series
+from tailwatch.series.models import IMPORTED, Point, Rename, Series
 from tailwatch.spec.scenario import Scenario
 
 
@@ -41,7 +41,8 @@ def present_names(project_id: int) -> Callable[[str, int], str]:
 
 
 def _move_points(rename: Rename) -> None:
-    for old in Series.objects.filter(project=rename.project, scenario=rename.old):
+    measured = Series.objects.exclude(workload=IMPORTED)
+    for old in measured.filter(project=rename.project, scenario=rename.old):
         key = model_to_dict(old, exclude=["id", "project", "scenario"])
         new = Series.objects.get_or_create(project=rename.project, scenario=rename.new, **key)[0]
         earlier = old.points.filter(commit__depth__lt=rename.depth)

@@ -14,6 +14,7 @@ from tailwatch.findings import api as findings
 from tailwatch.fleets import activity_api
 from tailwatch.fleets import api as fleets
 from tailwatch.forges import api as forges
+from tailwatch.imports import api as imports
 from tailwatch.prebuilt import api as prebuilt
 from tailwatch.projects import api as projects
 from tailwatch.projects import member_api, secret_api, setup_api
@@ -26,7 +27,7 @@ from tailwatch.triggers import api as triggers
 api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
 for app in (
     *(accounts, token_api, user_api, projects, member_api, secret_api, prebuilt, triggers, forges),
-    *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts),
+    *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts, imports),
 ):
     api.add_router("", app.router)
 

@@ -14,10 +14,10 @@ from tailwatch.findings.models import Finding
 from tailwatch.fleets.models import Fleet
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run, RunState
-from tailwatch.series.models import Point
+from tailwatch.series.models import OWN_TOOL, Point
 from tailwatch.stats.verdict import Verdict
 
-_SERIES_LABELS = ["project", "scenario", "metric"]
+_SERIES_LABELS = ["project", "scenario", "metric", "tool"]
 
 
 class Results(Collector):
@@ -31,17 +31,18 @@ class Results(Collector):
         regressed = GaugeMetricFamily(
             "tailwatch_result_regressed", "1 if that change is a regression", labels=_SERIES_LABELS
         )
-        key = [f"series__{field}" for field in ("project__name", "scenario", "metric")]
+        key = [f"series__{field}" for field in ("project__name", "scenario", "metric", "tool")]
         latest = Point.objects.filter(commit__on_branch=True).order_by(
             *key, "-commit__depth", "-id"
         )
         for row in latest.distinct(*key).values_list(*key, "value", "change", "verdict"):
-            labels = list(row[:3])
-            value.add_metric(labels, row[3])
-            if row[4] is not None:
-                change.add_metric(labels, row[4])
-            if row[5]:
-                regressed.add_metric(labels, row[5] == Verdict.REGRESSED)
+            # Our own generator's results have no label for it, as before there were other tools.
+            labels = list(row[:3] if row[3] == OWN_TOOL else row[:4])
+            value.add_metric(labels, row[4])
+            if row[5] is not None:
+                change.add_metric(labels, row[5])
+            if row[6]:
+                regressed.add_metric(labels, row[6] == Verdict.REGRESSED)
         yield from (value, change, regressed)
 
 

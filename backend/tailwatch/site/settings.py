@@ -34,7 +34,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
 _APPS = [
     *("accounts", "projects", "triggers", "forges", "fleets"),
-    *("runs", "series", "findings", "alerts", "prebuilt"),
+    *("runs", "series", "findings", "alerts", "prebuilt", "imports"),
 ]
 INSTALLED_APPS = [
     "django.contrib.auth",

@@ -47,6 +47,15 @@ def find_shift(history: Sequence[float], latest: Sequence[float], rule: Rule) ->
     return next((each for each in shifts if _least_harm(each, rule) > rule.threshold), None)
 
 
+def shift_between(values: Floats, index: int, rule: Rule) -> Shift | None:
+    """The step at `index` between two levels, if it is surely worse by more than the threshold."""
+    near = values[: index + LEVEL_POINTS]
+    harm = (-1 if rule.higher_is_better else 1) * (near if rule.in_points else np.log(near))
+    size, error = _difference(harm[:index][-LEVEL_POINTS:], harm[index:])
+    shift = _shift(near, rule, index, size - error, size + error)
+    return shift if _least_harm(shift, rule) > (rule.threshold or 0) else None
+
+
 def has_recovered(value: float, before: float, after: float, rule: Rule) -> bool:
     """Back within the threshold of the old level, or three quarters of the way there."""
     threshold = rule.threshold or 0
@@ -80,12 +89,17 @@ def _step(values: Floats, harm: Floats, start: int) -> _Found | None:
     if len(indexes) == 1 or indexes[-1] - indexes[-2] < MIN_HISTORY:
         return None
     before, after = harm[indexes[-2] : indexes[-1]][-LEVEL_POINTS:], harm[indexes[-1] :]
-    size = float(np.median(after) - np.median(before))
+    size, error = _difference(before, after)
     if harm[start:].min() < np.median(before) + size / 2:
         return None
+    return indexes[-1], size - error, size + error
+
+
+def _difference(before: Floats, after: Floats) -> tuple[float, float]:
+    """Of their medians, with its error."""
     scatter = max(_scatter(before), _scatter(after))
     error = 2 * _MEDIAN_ERROR * scatter * math.sqrt(1 / len(before) + 1 / len(after))
-    return indexes[-1], size - error, size + error
+    return float(np.median(after) - np.median(before)), error
 
 
 def _shift(values: Floats, rule: Rule, index: int, least: float, most: float) -> Shift:

@@ -16,10 +16,11 @@ function merging(key: unknown[], live: boolean) {
   };
 }
 
-export function useComparison(id: number) {
-  const params = { path: { comparison_id: id } };
+export function useComparison(id: number | null) {
+  const params = { path: { comparison_id: id ?? 0 } };
   return useQuery({
     queryKey: ["comparison", id],
+    enabled: id !== null,
     queryFn: () => bodyOf(api.GET("/api/v1/comparisons/{comparison_id}", { params })),
     refetchInterval: ({ state: { data } }) =>
       data && !data.result && !wasAbandoned(data.run_id) ? LIVE_MS : false,

@@ -17,7 +17,7 @@ export function commit(sha: string, subject = "A change"): Commit {
 export function point(depth: number, value: number, rest: Partial<ChartPoint> = {}): ChartPoint {
   return {
     ...commit(`c${depth}`),
-    ...{ depth, value, level: value, chain: 0, comparison_id: 1 },
+    ...{ depth, value, level: value, chain: 0, comparison_id: 1, import_id: null },
     ...{ low: null, high: null, change: null, verdict: null },
     ...{ pairing: "sliced", machine_class: "small", workload: "w1" },
     ...rest,

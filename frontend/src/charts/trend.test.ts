@@ -12,7 +12,14 @@ const POINTS = [
 ];
 
 function draw(points: ChartPoint[], marks: Mark[] = [], options: Partial<TrendOptions> = {}) {
-  const trend = { scenario: "steady", metric: "p50", total: points.length, points, marks };
+  const trend = {
+    scenario: "steady",
+    metric: "p50",
+    tool: "k6",
+    total: points.length,
+    points,
+    marks,
+  };
   const usual: TrendOptions = { view: "both", picked: [], labels: 10, zoomable: true };
   return trendFigure(trend, { ...usual, ...options }, LIGHT);
 }

@@ -27,6 +27,8 @@ const CROWDED = 80;
 /** A running service's points have no author, and ids that mean nothing to a reader. */
 const isCommit = (point: ChartPoint) => point.author_name !== "";
 
+export const isImported = (point: ChartPoint) => point.import_id !== null;
+
 function tickOf(point: ChartPoint, span: number): string {
   const date = formatDate(point.committed_at, span);
   if (isCommit(point)) return `${plain(point.sha.slice(0, 7))}<br>${date}`;
@@ -37,13 +39,18 @@ function describe(point: ChartPoint, marks: Mark[], unit: Unit): string {
   const interval = formatInterval(point.low, point.high, (bound) => formatValue(bound, unit));
   const by = isCommit(point) ? `${shortSha(point.sha)}, ${cut(point.author_name, 24)}, ` : "";
   const verdict = point.verdict ? `, ${point.verdict}` : "";
+  const figures = isImported(point)
+    ? [`Imported: ${formatValue(point.value, unit)}`]
+    : [
+        `As measured: ${formatValue(point.value, unit)} (${interval})`,
+        point.change !== null && `Against its base: ${formatChange(point.change, unit)}${verdict}`,
+        `Drift removed: ${formatValue(point.level, unit)}`,
+        `${cut(point.machine_class, MAX_SUBJECT)}, ${PAIRINGS[point.pairing]}`,
+      ];
   return [
     cut(point.subject, MAX_SUBJECT),
     by + formatTime(point.committed_at),
-    `As measured: ${formatValue(point.value, unit)} (${interval})`,
-    point.change !== null && `Against its base: ${formatChange(point.change, unit)}${verdict}`,
-    `Drift removed: ${formatValue(point.level, unit)}`,
-    `${cut(point.machine_class, MAX_SUBJECT)}, ${PAIRINGS[point.pairing]}`,
+    ...figures,
     ...marks.map((mark) => `▸ ${markText(mark, point)}`),
   ]
     .filter((line) => line !== false)
@@ -137,7 +144,9 @@ function withRoomForMarks(axis: Partial<LayoutAxis>): Partial<LayoutAxis> {
 export function trendFigure(trend: Trend, options: TrendOptions, palette: Palette): Figure {
   const { points } = trend;
   const { unit } = metricNamed(trend.metric);
-  const [measured, chained] = [options.view !== "chained", options.view !== "measured"];
+  // Imported results were never paired, so there is no drift to remove.
+  const view = points.every(isImported) ? "measured" : options.view;
+  const [measured, chained] = [view !== "chained", view !== "measured"];
   const marks = marksByPoint(trend);
   const hovers = points.map((point) => describe(point, marks.get(point) ?? [], unit));
   const span = (points.at(-1)?.depth ?? 0) - (points[0]?.depth ?? 0);

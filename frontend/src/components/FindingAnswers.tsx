@@ -51,8 +51,10 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
                 : `95%, from ${metric.rounds} ${
                     metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
                   }`),
-            Repeated: "Yes, on a second lease",
-            Note: metric.note,
+            Repeated: finding.tool
+              ? `No. Imported from ${finding.tool}, and not measured again`
+              : "Yes, on a second lease",
+            Note: !finding.tool && metric.note,
             Caution: warnings > 0 && (
               <Link to={`/comparisons/${finding.comparison_id}`}>
                 {counted(warnings, "warning")} about the measurement

@@ -47,6 +47,7 @@ export function FindingList({ findings, nameProjects, actions }: Props) {
                 {[
                   nameProjects && finding.project,
                   `By ${finding.commit.author_name}`,
+                  finding.tool && `Imported from ${finding.tool}, not measured again`,
                   finding.branch && `On ${finding.branch}`,
                   !finding.on_branch && "No longer on the branch",
                   finding.assignee && `Assigned to ${finding.assignee}`,

@@ -32,7 +32,8 @@ interface Props {
   onZoom?: (from: number, to: number) => void;
 }
 
-function comparisonAddress({ scenario, metric }: Trend, point: ChartPoint): string {
+function originAddress({ scenario, metric }: Trend, point: ChartPoint): string {
+  if (point.import_id !== null) return `/imports/${point.import_id}?commit=${point.sha}`;
   return `/comparisons/${point.comparison_id}?${withChanges("", { scenario, metric })}`;
 }
 
@@ -52,7 +53,7 @@ export function TrendChart({ trend, view, main, picking, onZoom }: Props) {
     const point = trend.points[index];
     if (!point) return;
     if (picking && (picking.active || withShift)) picking.toggle(point);
-    else void navigate(comparisonAddress(trend, point));
+    else void navigate(originAddress(trend, point));
   };
   if (!trend.points.length) return <Empty>No commit in this stretch has the metric.</Empty>;
   return (
@@ -80,7 +81,7 @@ function TrendTable({ trend, picking }: Pick<Props, "trend" | "picking">) {
       {trend.points.toReversed().map((point, index) => (
         <tr key={index}>
           <th scope="row" className="wraps">
-            <Link to={comparisonAddress(trend, point)}>
+            <Link to={originAddress(trend, point)}>
               <CommitLine commit={point} />
             </Link>
           </th>
@@ -89,7 +90,11 @@ function TrendTable({ trend, picking }: Pick<Props, "trend" | "picking">) {
           <td>{point.change !== null && formatChange(point.change, unit)}</td>
           <td>{formatValue(point.level, unit)}</td>
           <td>
-            {[point.verdict, ...(marks.get(point) ?? []).map((mark) => markText(mark, point))]
+            {[
+              point.verdict,
+              point.import_id !== null && "imported",
+              ...(marks.get(point) ?? []).map((mark) => markText(mark, point)),
+            ]
               .filter(Boolean)
               .join(", ")}
           </td>

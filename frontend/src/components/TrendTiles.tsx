@@ -38,7 +38,7 @@ export function TrendTiles({ trends, addressOf, alike, asMeasured, current, onPi
   return (
     <ul className={alike ? "tiles alike" : "tiles"}>
       {trends.map((trend) => (
-        <li key={keyOf(trend)}>
+        <li key={`${keyOf(trend)}/${trend.tool}`}>
           <Link to={addressOf(trend)} aria-current={trend === current} onClick={onPick}>
             <span className="row spread small">
               <span className="muted">{alike ? trend.label : titleOf(trend)}</span>

@@ -27,6 +27,12 @@ export class Entries {
     return listIn(this.text(name));
   }
 
+  file(name: string): File {
+    const value = this.data.get(name);
+    if (!(value instanceof File)) throw new Error("Choose a file.");
+    return value;
+  }
+
   isTicked(name: string): boolean {
     return this.data.has(name);
   }

@@ -77,26 +77,37 @@ function Evidence({ finding }: { finding: Finding }) {
           <WatchedMetrics metrics={metrics} wholeTrials={whole_trials} />
         </Card>
       )}
-      <div className="columns">
+      <div className={finding.tool ? "stack" : "columns"}>
         <Loaded query={project}>
           {(data) => <Trend project={data} {...{ finding, metric }} />}
         </Loaded>
-        <Latencies finding={finding} scenario={metric.scenario} />
+        {finding.comparison_id !== null && (
+          <Latencies
+            finding={finding}
+            comparison={finding.comparison_id}
+            scenario={metric.scenario}
+          />
+        )}
       </div>
-      <Path finding={finding} />
+      {finding.comparison_id !== null && (
+        <Path run={finding.run_id} comparison={finding.comparison_id} />
+      )}
       <div className="columns ragged">
         {finding.history && <TriageCard finding={finding} history={finding.history} />}
         <div className="stack">
-          <ReproduceCard project={finding.project} command={command} />
+          {!finding.tool && <ReproduceCard project={finding.project} command={command} />}
           {finding.deliveries && (
             <Card title="Deliveries">
               {finding.deliveries.length ? (
                 <DeliveryList project={finding.project} deliveries={finding.deliveries} />
               ) : (
                 <Empty>
-                  Nobody was told: a backfill found it, or no{" "}
-                  <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link> takes
-                  it.
+                  Nobody was told:{" "}
+                  {finding.tool
+                    ? "it was old or one of many when it was imported"
+                    : "a backfill found it"}
+                  , or no <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link>{" "}
+                  takes it.
                 </Empty>
               )}
             </Card>
@@ -128,8 +139,16 @@ function Story({ finding }: { finding: Finding }) {
           Fixed as of <CommitLine commit={finding.fixed_by} />.{" "}
         </>
       )}
-      See <Link to={`/comparisons/${finding.comparison_id}`}>the full comparison</Link> or{" "}
-      <Link to={`/runs/${finding.run_id}`}>the run that found it</Link>.
+      {finding.import_id === null ? (
+        <>
+          See <Link to={`/comparisons/${finding.comparison_id}`}>the full comparison</Link> or{" "}
+          <Link to={`/runs/${finding.run_id}`}>the run that found it</Link>.
+        </>
+      ) : (
+        <>
+          See <Link to={`/imports/${finding.import_id}`}>the import that showed it</Link>.
+        </>
+      )}
     </>
   );
 }
@@ -137,7 +156,7 @@ function Story({ finding }: { finding: Finding }) {
 function Trend(props: { project: Project; finding: Finding; metric: MetricChange }) {
   const { project, finding } = props;
   const { scenario, metric } = props.metric;
-  const view = { scenario, metric, around: finding.depth };
+  const view = { scenario, metric, tool: finding.tool || undefined, around: finding.depth };
   const trend = useTrendChart(project, { ...view, last: NEIGHBOURS });
   const elsewhere = finding.branch || !finding.on_branch;
   return (
@@ -159,8 +178,9 @@ function Trend(props: { project: Project; finding: Finding; metric: MetricChange
   );
 }
 
-function Latencies({ finding, scenario }: { finding: Finding; scenario: string }) {
-  const query = useTrials(finding.comparison_id, false);
+function Latencies(props: { finding: Finding; comparison: number; scenario: string }) {
+  const { finding, comparison, scenario } = props;
+  const query = useTrials(comparison, false);
   const trials = query.data?.find((each) => each.scenario === scenario);
   const [good, bad] = [shortSha(finding.last_good.sha), shortSha(finding.commit.sha)];
   const names = useMemo(() => ({ base: `Before, ${good}`, head: `After, ${bad}` }), [good, bad]);
@@ -183,15 +203,15 @@ function Latencies({ finding, scenario }: { finding: Finding; scenario: string }
 }
 
 /** From the run that first saw it, through the repeat and the bisection. */
-function Path({ finding }: { finding: Finding }) {
-  const query = useRun(finding.run_id);
+function Path(props: { run?: number | null; comparison: number }) {
+  const query = useRun(props.run);
   const parent = useRun(query.data?.parent_id).data;
   return (
     <Card title="How it was found">
       <Loaded query={query}>
         {(run) => (
           <ComparisonPath
-            evidence={finding.comparison_id}
+            evidence={props.comparison}
             steps={[...(parent ? stepsOf(parent) : []), ...stepsOf(run)].filter(
               ({ comparison }) => comparison.purpose !== "noise_check",
             )}

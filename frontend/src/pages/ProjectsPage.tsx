@@ -1,6 +1,6 @@
 import { Link } from "react-router";
 
-import { trendsAddress, usePage } from "../address";
+import { trendsAddress, trendView, usePage } from "../address";
 import { useProjects } from "../api/projects";
 import { useRuns } from "../api/runs";
 import { useIsAdministrator } from "../api/session";
@@ -70,7 +70,7 @@ function ProjectCard({ project }: { project: Project }) {
           trends.length ? (
             <TrendTiles
               trends={byConcern(trends).slice(0, TILES)}
-              addressOf={({ scenario, metric }) => trendsAddress(name, { scenario, metric })}
+              addressOf={(each) => trendsAddress(name, trendView(each))}
             />
           ) : (
             <Empty>Trends start when its first run finishes.</Empty>

@@ -66,12 +66,13 @@ def _is_along_its_branch(run: Run, base: Commit, head: Commit, repository: Repos
 
 def findings_before(commit: Commit, branch: str = "") -> QuerySet[Finding]:
     findings = Finding.objects.filter(project=commit.project_id, branch=branch, on_branch=True)
-    return findings.filter(commit__depth__lt=commit.depth).order_by("commit__depth")
+    before = findings.filter(Finding.MEASURED, commit__depth__lt=commit.depth)
+    return before.order_by("commit__depth")
 
 
 def recheck(finding: Finding, head: Commit, parent: Run | None) -> None:
     """Compare `head` with the last commit before the finding, on the finding's own workload."""
-    if finding.culprit.unpaired:
+    if finding.culprit.unpaired or finding.comparison is None:
         return
     plan = Plan.model_validate(finding.comparison.plan).narrowed_to(finding.culprit.metrics)
     fields = {
@@ -136,7 +137,7 @@ def _record_culprits(run: Run, culprits: list[Culprit], repository: Repository) 
 def _merged_away(run: Run, culprit: Culprit, repository: Repository) -> Finding | None:
     """A `git pull` that merges makes the branch's old tip a second parent. That is no news."""
     keys = {metric.key for metric in culprit.metrics}
-    off = run.project.findings.filter(branch=run.branch, on_branch=False)
+    off = run.project.findings.filter(Finding.MEASURED, branch=run.branch, on_branch=False)
     for finding in off.exclude(state=FindingState.FIXED).order_by("id"):
         sha = finding.commit.sha
         if (
@@ -183,7 +184,9 @@ def _is_undone(was: MetricChange, now: MetricChange, others: float) -> bool:
 def _moved_by_others(finding: Finding, key: str, head: Commit) -> float:
     """What other findings that came or went since its last good commit add to a recheck."""
     since, total = finding.last_good.depth, 0.0
-    others = finding.project.findings.filter(branch=finding.branch, on_branch=True)
+    others = finding.project.findings.filter(
+        Finding.MEASURED, branch=finding.branch, on_branch=True
+    )
     for other in others.exclude(id=finding.id).exclude(state=FindingState.FALSE):
         came = since < other.commit.depth <= head.depth
         went = other.fixed_by is not None and since < other.fixed_by.depth <= head.depth

@@ -64,7 +64,8 @@ def follow_up_unpaired(run: Run, repository: Repository | None) -> None:
 
 
 def _findings(run: Run) -> QuerySet[Finding]:
-    return run.project.findings.filter(branch="", on_branch=True, evidence__unpaired=True)
+    measured = run.project.findings.filter(Finding.MEASURED)
+    return measured.filter(branch="", on_branch=True, evidence__unpaired=True)
 
 
 def _standing(run: Run) -> QuerySet[Finding]:

@@ -1159,6 +1159,67 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/projects/{name}/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Imports
+         * @description Newest first, without those that changed nothing.
+         */
+        get: operations["tailwatch_imports_api_list_imports"];
+        put?: never;
+        /**
+         * Upload Results
+         * @description The body is the file. Ask for the import again until it has finished or failed.
+         */
+        post: operations["tailwatch_imports_api_upload_results"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/imports/{import_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Import */
+        get: operations["tailwatch_imports_api_get_import"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/imports/{import_id}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Import Results
+         * @description What it stored for one commit, given by its whole hash. By default, for the newest.
+         */
+        get: operations["tailwatch_imports_api_get_import_results"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -3164,6 +3225,13 @@ export interface components {
             scenario: string;
             /** Metric */
             metric: string;
+            /**
+             * Tool
+             * @description What measured it. Two tools' values are never on one line.
+             */
+            tool: string;
+            /** Imported */
+            imported: boolean;
             /** Label */
             label: string;
             unit: components["schemas"]["Unit"];
@@ -3178,6 +3246,13 @@ export interface components {
             scenario: string;
             /** Metric */
             metric: string;
+            /**
+             * Tool
+             * @description What measured it. Two tools' values are never on one line.
+             */
+            tool: string;
+            /** Imported */
+            imported: boolean;
             /** Label */
             label: string;
             unit: components["schemas"]["Unit"];
@@ -3209,6 +3284,12 @@ export interface components {
             scenario: string;
             /** Metric */
             metric: string;
+            /**
+             * Tool
+             * @description By default, the one that Tailwatch last ran.
+             * @default
+             */
+            tool: string;
             /** First Depth */
             first_depth?: number | null;
             /** Last Depth */
@@ -3249,7 +3330,7 @@ export interface components {
              */
             committed_at: string;
             /** Comparison Id */
-            comparison_id: number;
+            comparison_id: number | null;
             /** Value */
             value: number;
             /** Low */
@@ -3281,6 +3362,11 @@ export interface components {
             machine_class: string;
             /** Workload */
             workload: string;
+            /**
+             * Import Id
+             * @description In place of a comparison.
+             */
+            import_id: number | null;
         };
         /** Mark */
         Mark: {
@@ -3302,6 +3388,8 @@ export interface components {
             scenario: string;
             /** Metric */
             metric: string;
+            /** Tool */
+            tool: string;
             /**
              * Total
              * @description How many points there were before thinning.
@@ -3318,6 +3406,12 @@ export interface components {
             scenario: string;
             /** Metric */
             metric: string;
+            /**
+             * Tool
+             * @description By default, the one that Tailwatch last ran.
+             * @default
+             */
+            tool: string;
             /** First Depth */
             first_depth?: number | null;
             /** Last Depth */
@@ -3346,6 +3440,12 @@ export interface components {
             /** Metric */
             metric: string;
             /**
+             * Tool
+             * @description By default, the one that Tailwatch last ran.
+             * @default
+             */
+            tool: string;
+            /**
              * Limit
              * @description This many of the newest points.
              * @default 500
@@ -3356,7 +3456,12 @@ export interface components {
         PointOut: {
             commit: components["schemas"]["CommitOut"];
             /** Comparison Id */
-            comparison_id: number;
+            comparison_id: number | null;
+            /**
+             * Import Id
+             * @description In place of a comparison.
+             */
+            import_id: number | null;
             /** Value */
             value: number;
             /** Low */
@@ -3371,6 +3476,8 @@ export interface components {
              */
             base: string | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /** Tool */
+            tool: string;
             /**
              * Pairing
              * @enum {string}
@@ -3462,7 +3569,17 @@ export interface components {
             last_good: components["schemas"]["CommitOut"];
             fixed_by: components["schemas"]["CommitOut"] | null;
             /** Comparison Id */
-            comparison_id: number;
+            comparison_id: number | null;
+            /**
+             * Import Id
+             * @description In place of a comparison. It was not measured again.
+             */
+            import_id: number | null;
+            /**
+             * Tool
+             * @description What measured the imported results. Otherwise empty.
+             */
+            tool: string;
             culprit: components["schemas"]["Culprit"];
             /**
              * Created At
@@ -3574,7 +3691,17 @@ export interface components {
             last_good: components["schemas"]["CommitOut"];
             fixed_by: components["schemas"]["CommitOut"] | null;
             /** Comparison Id */
-            comparison_id: number;
+            comparison_id: number | null;
+            /**
+             * Import Id
+             * @description In place of a comparison. It was not measured again.
+             */
+            import_id: number | null;
+            /**
+             * Tool
+             * @description What measured the imported results. Otherwise empty.
+             */
+            tool: string;
             culprit: components["schemas"]["Culprit"];
             /**
              * Created At
@@ -3582,7 +3709,7 @@ export interface components {
              */
             created_at: string;
             /** Run Id */
-            run_id: number;
+            run_id?: number | null;
             /**
              * Deliveries
              * @description Null for the public.
@@ -3674,6 +3801,168 @@ export interface components {
             items: components["schemas"]["DeliveryOut"][];
             /** Count */
             count: number;
+        };
+        /** ImportOptions */
+        ImportOptions: {
+            /**
+             * Filename
+             * @description To be shown. The format is told from the content.
+             * @default upload
+             */
+            filename: string;
+            /**
+             * Format
+             * @description Needed only where the file holds the output of several tools.
+             * @default
+             */
+            format: string;
+            /**
+             * Commit
+             * @description A hash, branch or tag; by default the watched branch. Not for a history.
+             * @default
+             */
+            commit: string;
+            /**
+             * Scenario
+             * @description By default the format's name, or a history's own.
+             * @default
+             */
+            scenario: string;
+            /**
+             * Threshold
+             * @description The smallest change worth a finding: 0.05 is 5%.
+             */
+            threshold?: number | null;
+            /**
+             * Alert
+             * @description Whether its findings may send messages.
+             * @default true
+             */
+            alert: boolean;
+        };
+        /** ImportOut */
+        ImportOut: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            state: components["schemas"]["ImportState"];
+            /** Filename */
+            filename: string;
+            /** Format */
+            format: string;
+            /** @description Of a history, the newest. */
+            commit: components["schemas"]["CommitOut"] | null;
+            /** Commits */
+            commits: number;
+            /**
+             * Added
+             * @description How many values were new.
+             */
+            added: number;
+            /** Replaced */
+            replaced: number;
+            /** Unchanged */
+            unchanged: number;
+            /** Error */
+            error: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Warnings */
+            warnings: string[];
+            /**
+             * Missing Commits
+             * @description Those of a history that the repository lacks.
+             */
+            missing_commits: string[];
+            /**
+             * Finding Ids
+             * @description The findings that it opened.
+             */
+            finding_ids: number[];
+        };
+        /**
+         * ImportState
+         * @enum {string}
+         */
+        ImportState: "queued" | "finished" | "failed";
+        /** ImportBrief */
+        ImportBrief: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            state: components["schemas"]["ImportState"];
+            /** Filename */
+            filename: string;
+            /** Format */
+            format: string;
+            /** @description Of a history, the newest. */
+            commit: components["schemas"]["CommitOut"] | null;
+            /** Commits */
+            commits: number;
+            /**
+             * Added
+             * @description How many values were new.
+             */
+            added: number;
+            /** Replaced */
+            replaced: number;
+            /** Unchanged */
+            unchanged: number;
+            /** Error */
+            error: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** PagedImportBrief */
+        PagedImportBrief: {
+            /** Items */
+            items: components["schemas"]["ImportBrief"][];
+            /** Count */
+            count: number;
+        };
+        /** BatchOut */
+        BatchOut: {
+            commit: components["schemas"]["CommitOut"];
+            /** Depth */
+            depth: number;
+            /** Scenario */
+            scenario: string;
+            /** Tool */
+            tool: string;
+            /** Results */
+            results: components["schemas"]["ResultOut"][];
+        };
+        /** ImportedValue */
+        ImportedValue: {
+            /** Value */
+            value: number;
+            /** Unit */
+            unit: string;
+            /** Metric */
+            metric: string;
+            /** Watched */
+            watched: boolean;
+        };
+        /** ResultOut */
+        ResultOut: {
+            /** Name */
+            name: string;
+            /** Metrics */
+            metrics: {
+                [key: string]: components["schemas"]["ImportedValue"];
+            };
         };
     };
     responses: never;
@@ -5202,6 +5491,8 @@ export interface operations {
             query: {
                 scenario: string;
                 metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
                 first_depth?: number | null;
                 last_depth?: number | null;
                 /** @description Only this many of the newest. */
@@ -5235,6 +5526,8 @@ export interface operations {
             query: {
                 scenario: string;
                 metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
                 first_depth?: number | null;
                 last_depth?: number | null;
                 /** @description Only this many of the newest. */
@@ -5267,6 +5560,8 @@ export interface operations {
             query: {
                 scenario: string;
                 metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
                 /** @description This many of the newest points. */
                 limit?: number;
             };
@@ -5547,6 +5842,116 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["DeliveryOut"];
+                };
+            };
+        };
+    };
+    tailwatch_imports_api_list_imports: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedImportBrief"];
+                };
+            };
+        };
+    };
+    tailwatch_imports_api_upload_results: {
+        parameters: {
+            query?: {
+                /** @description To be shown. The format is told from the content. */
+                filename?: string;
+                /** @description Needed only where the file holds the output of several tools. */
+                format?: string;
+                /** @description A hash, branch or tag; by default the watched branch. Not for a history. */
+                commit?: string;
+                /** @description By default the format's name, or a history's own. */
+                scenario?: string;
+                /** @description The smallest change worth a finding: 0.05 is 5%. */
+                threshold?: number | null;
+                /** @description Whether its findings may send messages. */
+                alert?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportOut"];
+                };
+            };
+        };
+    };
+    tailwatch_imports_api_get_import: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                import_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportOut"];
+                };
+            };
+        };
+    };
+    tailwatch_imports_api_get_import_results: {
+        parameters: {
+            query?: {
+                commit?: string;
+            };
+            header?: never;
+            path: {
+                import_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchOut"][];
                 };
             };
         };

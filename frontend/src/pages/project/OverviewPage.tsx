@@ -1,6 +1,6 @@
 import { Link, Navigate, useLocation } from "react-router";
 
-import { trendsAddress } from "../../address";
+import { trendsAddress, trendView } from "../../address";
 import { useFindings } from "../../api/findings";
 import { isBusy } from "../../api/projects";
 import { useRuns } from "../../api/runs";
@@ -89,9 +89,7 @@ function Trends({ project }: { project: Project }) {
           any ? (
             <TrendTiles
               trends={byConcern(trends).slice(0, TILES)}
-              addressOf={({ scenario, metric }) =>
-                trendsAddress(project.name, { scenario, metric })
-              }
+              addressOf={(each) => trendsAddress(project.name, trendView(each))}
             />
           ) : (
             <Empty>They start when the first run finishes.</Empty>

@@ -5,7 +5,7 @@ import type { Project } from "../../api/types";
 import { Health } from "../../components/Health";
 import { Tabs } from "../../components/layout";
 import { Loaded, Notice } from "../../components/states";
-import { sourceText } from "../../format/projects";
+import { hasRepository, sourceText } from "../../format/projects";
 import { formatTime } from "../../format/time";
 
 /** For a page within the frame. */
@@ -37,6 +37,7 @@ function Header({ project }: { project: Project }) {
     [`${top}/trends`, "Trends"],
     [`${top}/runs`, "Runs"],
   ];
+  if (hasRepository(project)) tabs.push([`${top}/imports`, "Imports"]);
   if (project.role) tabs.push([`${top}/settings`, "Settings"]);
   return (
     <header className="page-header">

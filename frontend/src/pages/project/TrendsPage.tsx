@@ -1,7 +1,15 @@
 import { useRef } from "react";
 import { Link } from "react-router";
 
-import { trendsAddress, useChoice, useView, wholeNumber, withChanges } from "../../address";
+import {
+  OWN_TOOL,
+  trendsAddress,
+  trendView,
+  useChoice,
+  useView,
+  wholeNumber,
+  withChanges,
+} from "../../address";
 import { useTrendChart, useTrends } from "../../api/trends";
 import type { Project, TrendSummary } from "../../api/types";
 import { TREND_VIEWS, type TrendView } from "../../charts/trend";
@@ -11,12 +19,15 @@ import { Empty, Loaded, Notice } from "../../components/states";
 import { TrendChart } from "../../components/TrendChart";
 import { byConcern, deservesTile, TrendTiles } from "../../components/TrendTiles";
 import { titleOf } from "../../format/metrics";
+import { hasRepository } from "../../format/projects";
 import { counted, formatCount } from "../../format/units";
 import { CompareButton, PickBar, usePicking } from "./picking";
 import { Title, useShownProject } from "./ProjectFrame";
 
 const LENGTHS = [25, 100, 500, 5000];
 const DEFAULT_LENGTH = 100;
+// A file of microbenchmarks can hold thousands, which the list of metrics still offers.
+const MAX_TILES = 36;
 const VIEWS = Object.keys(TREND_VIEWS) as TrendView[];
 
 const NOTES: Record<TrendView, string> = {
@@ -26,7 +37,12 @@ const NOTES: Record<TrendView, string> = {
     "Each commit’s change from its paired base, chained. Small errors add up along the line.",
 };
 
-type Subject = Pick<TrendSummary, "scenario" | "metric">;
+type Subject = Pick<TrendSummary, "scenario" | "metric"> & Partial<TrendSummary>;
+
+function groupTitle({ scenario, tool, imported }: TrendSummary): string {
+  if (imported) return `Scenario ${scenario}, imported from ${tool}`;
+  return tool === OWN_TOOL ? `Scenario ${scenario}` : `Scenario ${scenario}, by ${tool}`;
+}
 
 export function TrendsPage() {
   const project = useShownProject();
@@ -35,15 +51,19 @@ export function TrendsPage() {
   const top = useRef<HTMLDivElement>(null);
 
   const [scenario, metric] = [query.get("scenario"), query.get("metric")];
+  const tool = query.get("tool") ?? undefined;
   const all = trends.data ?? [];
-  const current = byConcern(all).find(
+  const named = byConcern(all).filter(
     (each) =>
-      each.scenario === (scenario ?? each.scenario) && each.metric === (metric ?? each.metric),
+      each.scenario === (scenario ?? each.scenario) &&
+      each.metric === (metric ?? each.metric) &&
+      each.tool === (tool ?? each.tool),
   );
+  const current = (metric && named.find((each) => each.tool === OWN_TOOL)) || named[0];
   // An address that names the trend need not wait for the list of them.
   const subject = trends.data
     ? (current ?? byConcern(all)[0])
-    : scenario && metric && { scenario, metric };
+    : scenario && metric && { scenario, metric, tool };
   return (
     <div className="stack" ref={top}>
       <Title page="Trends" />
@@ -56,19 +76,19 @@ export function TrendsPage() {
       <Loaded query={trends}>
         {() =>
           all.length ? (
-            [...new Set(byConcern(all).map((each) => each.scenario))].map((name) => (
-              <Card key={name} title={`Scenario ${name}`}>
+            [...new Set(byConcern(all).map(groupTitle))].map((title) => (
+              <Card key={title} title={title}>
                 <TrendTiles
                   alike
                   trends={byConcern(
-                    all.filter((each) => each.scenario === name && deservesTile(each)),
-                  )}
+                    all.filter((each) => groupTitle(each) === title && deservesTile(each)),
+                  ).slice(0, MAX_TILES)}
                   current={current}
                   asMeasured={query.get("view") === "measured"}
                   addressOf={(each) =>
                     trendsAddress(project.name, {
                       ...Object.fromEntries(query),
-                      ...{ scenario: each.scenario, metric: each.metric },
+                      ...trendView(each),
                     })
                   }
                   onPick={() =>
@@ -80,7 +100,13 @@ export function TrendsPage() {
           ) : (
             <Card title="No trends yet">
               <Empty>
-                They start when the first run finishes. <Link to="../runs">See the runs</Link>.
+                They start when the first run finishes. <Link to="../runs">See the runs</Link>
+                {hasRepository(project) && (
+                  <>
+                    , or <Link to="../imports">import earlier results</Link>
+                  </>
+                )}
+                .
               </Empty>
             </Card>
           )
@@ -108,26 +134,30 @@ interface Props {
   all: TrendSummary[];
 }
 
-function MainTrend({ project, subject: { scenario, metric }, all }: Props) {
+function MainTrend({ project, subject, all }: Props) {
+  const { scenario, metric, imported } = subject;
   const [query, change] = useView();
   const [view = "both", chooseView] = useChoice("view", VIEWS, String);
   const stretch = useStretch();
-  const trend = useTrendChart(project, { scenario, metric, ...stretch });
+  const tools = all.filter((each) => each.scenario === scenario && each.metric === metric);
+  // Named only where it matters, so that the list's arrival does not ask for the chart again.
+  const tool = tools.length > 1 ? subject.tool : (query.get("tool") ?? undefined) && subject.tool;
+  const trend = useTrendChart(project, { scenario, metric, tool, ...stretch });
   const picking = usePicking(project);
   const zoomed = ["from", "to", "around"].some((name) => query.has(name));
   const whole = { from: null, to: null, around: null };
   const lengths = [...new Set([...LENGTHS, stretch.last ?? DEFAULT_LENGTH])].sort((a, b) => a - b);
-  const siblings = all.filter((each) => each.scenario === scenario);
+  const siblings = all.filter((each) => each.scenario === scenario && each.tool === subject.tool);
   const chooseScenario = (name: string) => {
     const kept = all.some((each) => each.scenario === name && each.metric === metric);
-    change({ scenario: name, metric: kept ? metric : null });
+    change({ scenario: name, metric: kept ? metric : null, tool: null });
   };
   const exported = (format: string) =>
-    `/api/v1/projects/${project.name}/trend/export?${withChanges("", { scenario, metric, ...stretch, format })}`;
+    `/api/v1/projects/${project.name}/trend/export?${withChanges("", { scenario, metric, tool, ...stretch, format })}`;
   return (
     <Card
       title={titleOf({ scenario, metric })}
-      note={NOTES[view]}
+      note={imported ? `Imported from ${subject.tool}, and not measured again.` : NOTES[view]}
       controls={
         <>
           <Select
@@ -140,8 +170,16 @@ function MainTrend({ project, subject: { scenario, metric }, all }: Props) {
             label="Metric"
             value={metric}
             options={siblings.map((each) => [each.metric, each.label])}
-            onChange={(name) => change({ scenario, metric: name })}
+            onChange={(name) => change({ scenario, metric: name, tool })}
           />
+          {tool && tools.length > 1 && (
+            <Select
+              label="Tool"
+              value={tool}
+              options={tools.map((each) => [each.tool, each.tool])}
+              onChange={(name) => change({ scenario, metric, tool: name })}
+            />
+          )}
           {zoomed ? (
             <button onClick={() => change(whole, { undoable: true })}>Reset the zoom</button>
           ) : (
@@ -155,12 +193,14 @@ function MainTrend({ project, subject: { scenario, metric }, all }: Props) {
               onChange={(commits) => change({ commits })}
             />
           )}
-          <Segments
-            label="View"
-            value={view}
-            options={Object.entries(TREND_VIEWS)}
-            onChange={chooseView}
-          />
+          {!imported && (
+            <Segments
+              label="View"
+              value={view}
+              options={Object.entries(TREND_VIEWS)}
+              onChange={chooseView}
+            />
+          )}
           <CompareButton picking={picking} />
         </>
       }

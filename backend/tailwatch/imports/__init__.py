@@ -1,0 +1,1 @@
+"""Results that another tool measured, somewhere else."""
