@@ -60,7 +60,7 @@ CADDY = """
 }
 """
 BEHIND_NGINX = {
-    "start": "exec nginx -p $PWD -e stderr -c nginx.conf",
+    "start": ": >seen; exec nginx -p $PWD -e stderr -c nginx.conf",
     "files": {"nginx.conf": NGINX},
     "ports": ["tls"],
     "ready": "tcp",
