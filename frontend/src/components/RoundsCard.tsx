@@ -15,15 +15,17 @@ interface Props {
   names: SideNames;
   /** Offered first. */
   watched: string[];
+  /** The key in the query string that holds the chosen metric. */
+  choice?: string;
 }
 
-export function RoundsCard({ trials: { rounds }, names, watched }: Props) {
+export function RoundsCard({ trials: { rounds }, names, watched, choice = "metric" }: Props) {
   const measured = useMemo(
     () => inOrder(rounds.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys))),
     [rounds],
   );
   const offered = [...new Set([...watched.filter((name) => measured.includes(name)), ...measured])];
-  const [metric = "p50", choose] = useChoice("metric", offered, String);
+  const [metric = "p50", choose] = useChoice(choice, offered, String);
   const { label, unit } = metricNamed(metric);
   const palette = usePalette();
   const pairs = useMemo(() => pairsOf(rounds, metric), [rounds, metric]);

@@ -18,12 +18,13 @@ import { FindingAnswers } from "../components/FindingAnswers";
 import { Card, PageHeader } from "../components/layout";
 import { WatchedMetrics } from "../components/metrics";
 import { ReproduceCard } from "../components/results";
+import { RoundsCard } from "../components/RoundsCard";
 import { Empty, Loaded } from "../components/states";
 import { Age, CommitLine } from "../components/text";
 import { TrendChart } from "../components/TrendChart";
 import { QuickTriage, TriageCard } from "../components/Triage";
 import { commandFor } from "../format/command";
-import { headline, keyOf, metricNamed, titleOf } from "../format/metrics";
+import { headline, isOfCommand, keyOf, metricNamed, titleOf } from "../format/metrics";
 import { counted, shortSha } from "../format/units";
 
 const NEIGHBOURS = 60;
@@ -82,11 +83,7 @@ function Evidence({ finding }: { finding: Finding }) {
           {(data) => <Trend project={data} {...{ finding, metric }} />}
         </Loaded>
         {finding.comparison_id !== null && (
-          <Latencies
-            finding={finding}
-            comparison={finding.comparison_id}
-            scenario={metric.scenario}
-          />
+          <Latencies finding={finding} comparison={finding.comparison_id} of={metric} />
         )}
       </div>
       {finding.comparison_id !== null && (
@@ -178,12 +175,16 @@ function Trend(props: { project: Project; finding: Finding; metric: MetricChange
   );
 }
 
-function Latencies(props: { finding: Finding; comparison: number; scenario: string }) {
-  const { finding, comparison, scenario } = props;
+function Latencies(props: { finding: Finding; comparison: number; of: MetricChange }) {
+  const { finding, comparison } = props;
+  const { scenario, metric } = props.of;
   const query = useTrials(comparison, false);
   const trials = query.data?.find((each) => each.scenario === scenario);
   const [good, bad] = [shortSha(finding.last_good.sha), shortSha(finding.commit.sha)];
   const names = useMemo(() => ({ base: `Before, ${good}`, head: `After, ${bad}` }), [good, bad]);
+  if (trials && isOfCommand(trials)) {
+    return <RoundsCard {...{ trials, names }} watched={[metric]} choice="benchmark" />;
+  }
   return (
     <Card
       title="Latency distribution"
