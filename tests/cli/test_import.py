@@ -36,7 +36,7 @@ def test_a_dry_run_needs_no_server_and_no_checkout(tmp_path):
 def test_it_goes_to_the_head_of_the_checkouts_project(shared_up, tmp_path):
     repo = Repo(tmp_path / "repo")
     head = repo.commit("Start", {"bench.txt": go_test(Parse=1500)})
-    api(shared_up, "/projects", "POST", name="importing", repository=str(repo.path), history=0)
+    api(shared_up, "/projects", "POST", name="uploads-2", repository=str(repo.path), history=0)
     env = {"TAILWATCH_URL": shared_up.url, "TAILWATCH_TOKEN": shared_up.token}
 
     status, printed = repo.tailwatch_json("import", "bench.txt", env=env)
@@ -44,6 +44,6 @@ def test_it_goes_to_the_head_of_the_checkouts_project(shared_up, tmp_path):
     unpushed = repo.tailwatch("import", "bench.txt", "--commit", "a" * 40, env=env)
 
     stored = printed["import"]
-    assert (status, stored["project"], stored["commit"]["sha"]) == (0, "importing", head)
+    assert (status, stored["project"], stored["commit"]["sha"]) == (0, "uploads-2", head)
     assert again.stdout.startswith("Nothing new")
     assert (unpushed.returncode, "Push it first" in unpushed.stderr) == (2, True)
