@@ -38,6 +38,12 @@ SETTLE_NS = 10 * MILLISECOND
 REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
 MAX_OVERRUN_SHARE = 0.1
 
+_FATES = {
+    "failed": "failed",
+    "timed_out": "timed out",
+    "unfinished": "unfinished",
+    "unsent": "could not be sent",
+}
 _STAGGERED = Problem(
     code="staggered",
     message="A tool started and ended over a tenth of the window after the other loads. "
@@ -245,4 +251,6 @@ def require_health(
     if any(count.sent or count.planned for count in counts) and not any(
         count.completed for count in counts
     ):
-        raise target.failure(f"answered none of the {kind}")
+        fates = {name: sum(getattr(count, name) for count in counts) for name in _FATES}
+        told = ", ".join(f"{fates[name]:,} {_FATES[name]}" for name in fates if fates[name])
+        raise target.failure(f"answered none of the {kind} ({told})")
