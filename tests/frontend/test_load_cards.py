@@ -9,15 +9,15 @@ from support.benches import SERVE
 from support.projects import api, patiently
 from support.repos import Repo
 
-BRIEF = {"warmup": "0", "duration": "200ms", "budget": "1s", "watch": {"errors": {"max": 10**6}}}
+BRIEF = {"warmup": "0", "duration": "1s", "budget": "1s", "watch": {"errors": {"max": 10**6}}}
 MIX = [{"name": "browse", "weight": 3}, {"name": "buy", "method": "POST", "expect": 201}]
 LOADS = {
     "busy": [
-        {"name": "api", "rps": 400, "requests": MIX, "trace": "20%"},
-        {"name": "storm", "handshakes": True, "rps": 100},
+        {"name": "api", "rps": 100, "connections": 16, "requests": MIX, "trace": "100%"},
+        {"name": "storm", "handshakes": True, "rps": 20, "connections": 32},
         {"idle": 20},
     ],
-    "limit": {"rps": 200, "capacity": {"p99": "5s", "error_rate": "99%", "max_rps": 400}},
+    "limit": {"rps": 200, "capacity": {"p99": "5s", "error_rate": "99%", "max_rps": 200}},
 }
 
 

@@ -11,7 +11,7 @@ Stored = Mapping[str, Any]
 """One host's share of one load, as `Trial.loads` holds it, or one request name of that."""
 
 CHECK_FAILED = "benchmark.check_failed"
-_CONNECTION_FAILURES = "benchmark.pool_connection_failure"
+CONNECTION_FAILURES = "benchmark.pool_connection_failure"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Tally:
     @property
     def tried(self) -> int:
         """A request that found no connection because connecting failed was tried too."""
-        refused = [p for p in self.parts if p.get("counters", {}).get(_CONNECTION_FAILURES)]
+        refused = [p for p in self.parts if p.get("counters", {}).get(CONNECTION_FAILURES)]
         return self.count("sent") + Tally(refused).count("unsent")
 
     @property

@@ -10,13 +10,15 @@ from tailwatch_workers.measuring.driving import require_health
 from tailwatch_workers.measuring.reports import Counts, Figures
 
 
-def test_a_generator_that_sent_nothing_is_not_the_targets_fault():
+def test_a_window_with_nothing_sent_fails_only_a_target_that_cannot_be_reached():
     counts = Counts(**dict.fromkeys(Counts.model_fields, 0) | {"planned": 300, "unsent": 300})
     figures, asked = [Figures(duration_ns=SECOND, counts=counts)], []
     target = SimpleNamespace(require_answer=lambda: asked.append(True), failure=RuntimeError)
     require_health(target, figures, is_spoiled=True)
-    assert asked
-    with pytest.raises(RuntimeError, match="answered none"):
+    require_health(target, figures, is_spoiled=False)
+    assert asked == [True, True]
+    figures[0].counters["benchmark.pool_connection_failure"] = 3
+    with pytest.raises(RuntimeError, match=r"answered none .*300 could not be sent"):
         require_health(target, figures, is_spoiled=False)
 
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from tailwatch.results.rounds import Problem, Trial
+from tailwatch.results.tally import CONNECTION_FAILURES
 from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.scenario import Scenario
@@ -242,8 +243,10 @@ def require_health(
     target: Endpoint, figures: Sequence[Figures], *, is_spoiled: bool, kind: str = "requests"
 ) -> None:
     counts = [each.counts for each in figures]
-    if is_spoiled and not any(count.sent for count in counts):
-        # The generator never got its turn, which is no fault of a target that still answers.
+    is_reachable = not any(each.counters.get(CONNECTION_FAILURES) for each in figures)
+    if (is_spoiled or is_reachable) and not any(count.sent for count in counts):
+        # The generator never got its turn, or the warm-up's queue outlasted the window. Neither
+        # is the failure of a target that still answers.
         target.require_answer()
         return
     if any(count.completed < count.sent for count in counts):
