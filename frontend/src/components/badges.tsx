@@ -41,7 +41,7 @@ export function VerdictBadge({ verdict }: { verdict: Verdict | null }) {
 export function RunBadge({ run: { state, verdict } }: { run: RunBrief }) {
   if (state === "finished") return <VerdictBadge verdict={verdict} />;
   if (state === "failed") return <VerdictBadge verdict="failed" />;
-  if (state === "cancelled") return <Badge tone="failed">cancelled</Badge>;
+  if (state === "cancelled") return <Badge tone="calm">cancelled</Badge>;
   return <Badge tone={state === "queued" ? "waiting" : "live"}>{state}</Badge>;
 }
 
