@@ -64,7 +64,8 @@ def test_a_service_has_its_own_postgresql_and_no_secret_shows_anywhere(server):
         "headers": {"Authorization": "Bearer ${{ trial.TOKEN }}", "X-Key": "${{ secrets.KEY }}"},
     }
     files = {"service.py": Path(services.__file__).with_name("stock_service.py").read_text()}
-    repo = repo_with(server, "stock", files, target=target)
+    # Long enough that a busy machine's look at its processes still meets the generator.
+    repo = repo_with(server, "stock", files, {"duration": "3s"}, target=target)
 
     refused = server.ended(server.queue("stock"))
     assert "needs the secret DB_PASSWORD" in refused["summary"]
