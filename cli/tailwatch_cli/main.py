@@ -25,12 +25,15 @@ from tailwatch_cli.commands import (
 )
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
+from tailwatch_cli.commands.init import init, schema
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.exits import FAILED
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
+    init,
+    schema,
     up,
     run,
     cancel,

@@ -1,0 +1,59 @@
+"""`init` and `schema`: help with writing a spec."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailwatch.errors import TailwatchError
+
+SCHEMA_NAME = "tailwatch.schema.json"
+
+
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace the spec that is there.")] = False,
+    with_schema: Annotated[
+        bool, typer.Option("--schema", help=f"Also write {SCHEMA_NAME}, for editors' completion.")
+    ] = False,
+) -> None:
+    """Write a first tailwatch.yml for the checkout that you are in."""
+    from tailwatch.git import checkout_root
+    from tailwatch.spec.reader import SPEC_NAMES
+    from tailwatch_cli.first_spec.files import Files
+    from tailwatch_cli.first_spec.writing import first_spec
+
+    root = checkout_root(Path.cwd())
+    if root is None:
+        raise TailwatchError("This is not a git checkout. Tailwatch builds from commits.")
+    path = next((root / name for name in SPEC_NAMES if (root / name).exists()), None)
+    if path and not force:
+        raise TailwatchError(f"{path} exists. --force replaces it.")
+    path = path or root / SPEC_NAMES[0]
+    spec = first_spec(Files(root))
+
+    if with_schema:
+        _write(root / SCHEMA_NAME, _schema_text())
+    _write(path, f"# yaml-language-server: $schema={SCHEMA_NAME}\n" * with_schema + spec.text)
+    print(f"Wrote {path}" + f", for a {spec.kind} project" * (spec.kind != "unknown") + ".")
+    for doubt in spec.doubts:
+        print(f"Check target.start: {doubt}")
+    print("Try it with `tailwatch measure`, and then commit it.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of tailwatch.yml."""
+    print(_schema_text(), end="")
+
+
+def _schema_text() -> str:
+    from tailwatch.spec.json_schema import spec_schema
+
+    return json.dumps(spec_schema(), separators=(",", ":")) + "\n"
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text)
+    except OSError as error:
+        raise TailwatchError(f"{path}: {error.strerror}") from error

@@ -1,0 +1,50 @@
+"""The files of a checkout, less those that git ignores."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+# These bound the time that a large repository takes.
+MAX_SEARCHED_FILES = 2000
+MAX_SEARCHED_BYTES = 256 * 1024
+
+_NOT_THE_PRODUCT = re.compile(
+    r"(^|/)(tests?|testdata|examples?|docs?|bench\w*|vendor|third_party|node_modules)/"
+    r"|(^|/)test_|[_.](test|spec)\.\w+$"
+)
+
+
+class Files:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        listed = subprocess.check_output(listing, cwd=root).decode(errors="replace")
+        names = filter(None, listed.split("\0"))
+        # The nearer the top, the likelier that a file is the program's entry.
+        self._names = dict.fromkeys(sorted(names, key=lambda name: (name.count("/"), name)))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def text(self, name: str) -> str:
+        path = self._root / name
+        if name not in self or not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            return file.read(MAX_SEARCHED_BYTES).decode("utf-8-sig", errors="replace")
+
+    def named(self, *patterns: str) -> list[str]:
+        """Those of the product itself, and not of its tests or its dependencies."""
+        return [
+            name
+            for name in self._names
+            if any(fnmatchcase(PurePosixPath(name).name, each) for each in patterns)
+            and not _NOT_THE_PRODUCT.search(name)
+        ][:MAX_SEARCHED_FILES]
+
+    def search(self, pattern: str, *patterns: str) -> Iterator[tuple[str, re.Match[str]]]:
+        for name in self.named(*patterns):
+            if match := re.search(pattern, self.text(name), re.MULTILINE):
+                yield name, match
