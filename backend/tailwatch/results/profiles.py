@@ -17,7 +17,7 @@ class FunctionChange(BaseModel):
     high: float | None = None
     """With `low`, the interval of head less base."""
     own: bool = True
-    """The cost is the function's own, without what it calls."""
+    """The cost is the function's own, with the system's code that it calls but no other."""
 
 
 class Stacks(BaseModel):
@@ -46,6 +46,8 @@ class ProfileSummary(BaseModel):
     """Those that moved beyond noise, the largest rise first."""
     off_cpu: bool = False
     """Requests take longer, and the extra time was not on the CPU."""
+    extra_latency_ns: float | None = None
+    """With `off_cpu`, how much longer."""
     notes: list[str] = []
 
 

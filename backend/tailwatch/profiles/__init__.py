@@ -1,0 +1,1 @@
+"""Profiles of comparisons: their rows, and asking for them."""
