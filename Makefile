@@ -6,7 +6,7 @@ TOOL := PYTHONPATH="$(CURDIR)" $(PY) -m build_tools run
 BENCHMARKS := $(sort $(wildcard tests/benchmarks/bench_*.py))
 CHOSEN_BENCHMARKS := $(if $(ONLY),$(filter %/bench_$(ONLY).py,$(BENCHMARKS)),$(BENCHMARKS))
 
-.PHONY: run install test lint bench wheel lock
+.PHONY: run install test lint bench docs wheel lock
 .NOTPARALLEL:
 
 run: install
@@ -45,6 +45,9 @@ bench: install
 	@failed=0; for script in $(CHOSEN_BENCHMARKS); do \
 	    echo "== $$script"; PYTHONPATH=tests $(PY) "$$script" || failed=1; \
 	done; exit $$failed
+
+docs: .venv/.installed
+	$(PY) -m build_tools docs
 
 wheel: .venv/.installed
 	$(PY) -m pip wheel --disable-pip-version-check --no-deps --wheel-dir dist .

@@ -3,6 +3,7 @@
 python -m build_tools install          put the binaries beside this Python, build the dashboard
 python -m build_tools run PROGRAM ...  run cargo, npm or terraform, installing it if need be
 python -m build_tools validate         check the Terraform modules, with no registry
+python -m build_tools docs             write the reference pages that come from the code
 """
 
 import os
@@ -11,7 +12,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from build_tools import binaries, frontend, providers, toolchains
+from build_tools import binaries, frontend, providers, references, toolchains
 from build_tools.freshness import Stamp
 
 _ROOT = Path(__file__).resolve().parent.parent
@@ -51,6 +52,8 @@ if __name__ == "__main__":
                 _run(program, arguments)
             case ["validate"]:
                 providers.validate(_ROOT / "infra/terraform")
+            case ["docs"]:
+                references.write(_ROOT / "docs")
             case _:
                 sys.exit(__doc__)
     except toolchains.BuildError as error:
