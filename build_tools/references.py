@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from enum import EnumType
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -58,8 +59,8 @@ def _parameter_row(parameter: Any) -> str | None:
         return None
     names = parameter.opts + parameter.secondary_opts if is_option else [_argument_name(parameter)]
     notes = [parameter.help or ""]
-    if choices := getattr(parameter.type, "choices", None):
-        notes.append(f"One of {', '.join(f'`{each}`' for each in choices)}.")
+    if isinstance(choices := parameter.type_descriptor.annotation, EnumType):
+        notes.append(f"One of {', '.join(f'`{each}`' for each in choices.__members__.values())}.")
     default = getattr(parameter.default, "value", parameter.default)
     if type(default) in (str, int, float) and default != "":
         notes.append(f"Default: `{default}`.")

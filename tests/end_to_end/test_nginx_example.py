@@ -7,13 +7,10 @@ from support.services import environment_for
 from support.upstream import program
 
 RUN = Path(__file__).parents[2] / "examples/run"
-THROTTLE = {
-    "access_log off;": "access_log off; limit_req_zone $server_port zone=all:1m rate=200r/s;",
-    "proxy_http_version 1.1;": "proxy_http_version 1.1; limit_req zone=all burst=100;",
-}
+PROXYING = "proxy_http_version 1.1;"
 
 
-def test_it_runs_as_it_is_and_catches_a_throttled_proxy(tmp_path):
+def test_it_runs_as_it_is_and_catches_a_slower_route(tmp_path):
     sbin = Path(program("nginx")).parent
     env = environment_for(tmp_path / "home", {"TAILWATCH_EXAMPLE_RUNS": str(tmp_path)})
     ran = subprocess.run([RUN, "nginx", "measure", "--json"], env=env, capture_output=True)
@@ -24,12 +21,12 @@ def test_it_runs_as_it_is_and_catches_a_throttled_proxy(tmp_path):
 
     repo = Repo(tmp_path / "nginx")
     config = (repo.path / "nginx.conf").read_text()
-    for before, after in THROTTLE.items():
-        config = config.replace(before, after)
+    config = config.replace(PROXYING, f"{PROXYING} proxy_set_header x-test-delay 20ms;")
     # Shorter trials, and none for a metric that only a quiet machine can decide.
     spec = (repo.path / "tailwatch.yml").read_text()
-    spec = spec.replace(", cpu_per_request: 5%}", "}\n    duration: 200ms")
-    repo.commit("Throttle the API", {"nginx.conf": config, "tailwatch.yml": spec})
+    spec = spec.replace(", cpu_per_request: 5%}", "}\n    duration: 300ms")
+    spec = spec.replace("rps: 2000, connections: 4", "rps: 200, connections: 16")
+    repo.commit("Have the backend wait", {"nginx.conf": config, "tailwatch.yml": spec})
     options = ("--scenario", "proxied", "--pairing", "sequential")
     status, result = repo.tailwatch_json(
         "compare", "HEAD~", "HEAD", *options, env={"PATH": f"{env['PATH']}:{sbin}"}

@@ -19,6 +19,7 @@ _SCALAR: JsonSchemaValue = {"type": ["string", "number", "boolean"]}
 _SCALARS: JsonSchemaValue = {"type": "array", "items": _SCALAR}
 _NOTHING: JsonSchemaValue = {"type": "null"}
 _HOLDS_ANCHORS = r"^(x-|\.)"
+_SET_BY_A_RUN = {"blob", "objects"}
 
 
 def spec_schema() -> JsonSchemaValue:
@@ -92,7 +93,8 @@ class _AsWritten(GenerateJsonSchema):
         inner = self.generate_inner(schema["schema"])
         if not issubclass(model, Section):
             return inner
-        section = self._section(model, inner["properties"], inner.get("required", []))
+        keys = {key: each for key, each in inner["properties"].items() if key not in _SET_BY_A_RUN}
+        section = self._section(model, keys, inner.get("required", []))
         wraps = (each.info.mode for each in model.__pydantic_decorators__.model_validators.values())
         return _either(section, _SCALAR) if "wrap" in wraps else section
 
