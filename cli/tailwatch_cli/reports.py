@@ -15,6 +15,7 @@ from tailwatch.results.comparison import (
     MetricChange,
 )
 from tailwatch.results.metrics import split_name
+from tailwatch.results.profiles import ProfileSummary, signed
 from tailwatch.results.units import format_change, format_value
 from tailwatch.spec.scenario import COMMAND_TOOL
 from tailwatch.stats.verdict import Verdict
@@ -51,7 +52,28 @@ def show_comparison(
         if of_variants:
             reason = ", with {} as base and {} as head".format(*scenario.variants)
         _print(f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}.")
+    for profile in result.profiles:
+        show_profile(profile)
     _conclude(result)
+
+
+def show_profile(profile: ProfileSummary) -> None:
+    unit = profile.unit
+    _print(f"\nProfile of {profile.scenario}: {profile.rounds} extra rounds, by {profile.method}.")
+    if profile.functions:
+        _table(
+            ("Function", "Per request, base → head", "Change", "95% interval"),
+            (
+                (
+                    each.label,
+                    f"{format_value(each.base, unit)} → {format_value(each.head, unit)}",
+                    *(signed(each.change, unit), each.interval_text(unit)),
+                )
+                for each in profile.functions
+            ),
+        )
+    for line in (profile.sentence(), *profile.notes, ""):
+        _print(line)
 
 
 def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:

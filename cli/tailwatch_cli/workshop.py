@@ -11,7 +11,7 @@ from pathlib import Path
 from tailwatch import resources
 from tailwatch.errors import TailwatchError
 from tailwatch.git import Repository, checkout_root
-from tailwatch.results.comparison import BisectionResult, ComparisonResult
+from tailwatch.results.comparison import BisectionResult, ComparisonResult, MetricChange
 from tailwatch.results.rounds import Round
 from tailwatch.spec.model import Spec
 from tailwatch.spec.quantities import HOUR, parse_duration
@@ -26,8 +26,11 @@ from tailwatch_workers.measuring.comparing import describe_progress, more_rounds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.profiling import explainable, for_profiling, take_profile
 from tailwatch_workers.measuring.replays import with_replays_pinned
 from tailwatch_workers.measuring.sources import Sources, SpecFiles, committed_spec
+
+LEAST_EXPLAINED = 0.01
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,28 @@ class Workshop:
         except CommitError as error:
             return ComparisonResult.failure(base, head, str(error), error.commit)
         return summarize(plan, base, head, rounds)
+
+    def explain(self, result: ComparisonResult) -> ComparisonResult:
+        """With profiles of the scenarios that moved. One that cannot be had is only a warning."""
+        spec, scenarios = self.sources.head_spec, self.plan.scenarios
+        moved = [*result.regressions, *filter(_has_moved, result.metrics)]
+        profiles, warnings = [], list(result.warnings)
+        for name in explainable(moved, scenarios, spec):
+            assert result.head is not None
+            try:
+                sides = self.sources.sides(result.base, result.head)
+                self.bench.install(for_profiling(sides, spec))
+                taking = (self.bench, spec, name, scenarios[name], result, self.progress.update)
+                profiles.append(take_profile(*taking, may_overrun=True).summary)
+            except TailwatchError as error:
+                warnings.append(f"Could not profile {name}: {error}")
+        return result.explained_by(profiles).model_copy(update={"warnings": warnings})
+
+
+def _has_moved(metric: MetricChange) -> bool:
+    """Also by less than its threshold, since somebody has asked."""
+    is_clear = (metric.low or 0) > LEAST_EXPLAINED or (metric.high or 0) < -LEAST_EXPLAINED
+    return is_clear or metric.verdict in (Verdict.IMPROVED, Verdict.INCONCLUSIVE)
 
 
 @contextmanager
@@ -158,13 +183,16 @@ def _reads_as(path: Path, spec: Spec) -> bool:
         return False
 
 
-def compare(base_ref: str, head_ref: str, choices: Choices) -> ComparisonResult:
+def compare(
+    base_ref: str, head_ref: str, choices: Choices, *, explain: bool = False
+) -> ComparisonResult:
     base = head = None
     try:
         repository = Repository.containing(Path.cwd())
         base, head = repository.resolve(base_ref), repository.resolve(head_ref)
         with open_workshop(repository, head, choices) as workshop:
-            return workshop.fulfil(Request("main", base, head, workshop.plan))
+            result = workshop.fulfil(Request("main", base, head, workshop.plan))
+            return workshop.explain(result) if explain else result
     except TailwatchError as error:
         return ComparisonResult.failure(base, head, str(error))
 

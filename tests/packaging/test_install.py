@@ -94,6 +94,7 @@ def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path, venv_with_
         slower = run("git", "log", "--format=%h", "--grep=in any case", cwd=up.home / "demo")
         assert slower.strip() in summary
         assert url.startswith(up.url)
+        assert "rose in find_product" in up.wait_for_output(r"In product-page, .*\n")[0]
         processes = descendants(up.pid)
         assert up.stop() == 0
         assert not still_running(processes)

@@ -18,6 +18,7 @@ from tailwatch.accounts.tokens import issue_token
 from tailwatch.fleets.keys import new_key_pair
 from tailwatch.fleets.models import Lease
 from tailwatch.forges.models import PullRequest
+from tailwatch.formats.stacks import ProfileError
 from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.models import Run
 from tailwatch.steps import claimed
@@ -148,6 +149,9 @@ class _StatedBench(ScriptedBench):
         super().__init__()
         self._provisions = provisions
         self._flukes = flukes
+
+    def extra_round(self, *_):
+        raise ProfileError("these hosts run nothing")
 
     def install(self, sources, label):
         self._sides = {}

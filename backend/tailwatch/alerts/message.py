@@ -9,10 +9,12 @@ from django.conf import settings
 from tailwatch.alerts.models import Delivery, DeliveryEvent, Notice
 from tailwatch.findings.models import Finding
 from tailwatch.forges.models import Forge
+from tailwatch.profiles.models import summaries_of
 from tailwatch.projects.models import Commit, Project
 from tailwatch.results.metrics import metric_named
 
 MAX_METRICS = 8
+MAX_PROFILES = 2
 
 _UNPAIRED = "It is judged by its limits and earlier results, with no baseline measured beside it."
 _PROJECT_HEADLINES = {
@@ -107,6 +109,7 @@ def _evidence(finding: Finding) -> list[str]:
         lines.append(line)
     if len(culprit.metrics) > MAX_METRICS:
         lines.append(f"And {len(culprit.metrics) - MAX_METRICS} more metrics.")
+    lines += [profile.sentence() for profile in summaries_of(finding.comparison)[:MAX_PROFILES]]
     if len(culprit.candidates) == 1:
         lines.append(_describe(finding.commit))
     else:
@@ -137,6 +140,7 @@ def _facts(finding: Finding) -> dict[str, object]:
         "author": finding.commit.author_name,
         "fixed_by": finding.fixed_by and finding.fixed_by.sha,
         "culprit": finding.evidence,
+        "profiles": [each.model_dump(mode="json") for each in summaries_of(finding.comparison)],
         "measured_again": finding.source_id is None,
     }
 

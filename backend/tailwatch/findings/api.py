@@ -13,6 +13,7 @@ from tailwatch.alerts.api import DeliveryOut
 from tailwatch.alerts.models import Delivery
 from tailwatch.findings import triage
 from tailwatch.findings.models import EntryKind, Finding, FindingState, HistoryEntry
+from tailwatch.profiles.models import summaries_of
 from tailwatch.projects.access import (
     project_for,
     require_role,
@@ -23,6 +24,7 @@ from tailwatch.projects.access import (
 from tailwatch.projects.models import Role
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import Culprit
+from tailwatch.results.profiles import ProfileSummary
 from tailwatch.site.schemas import Body, Text, check_url
 
 router = Router(tags=["findings"])
@@ -99,6 +101,16 @@ class FindingOut(FindingBrief):
     run_id: int | None = Field(None, alias="comparison.run_id")
     deliveries: list[DeliveryOut] | None = Field(description="Null for the public.")
     history: list[HistoryOut] | None = Field(description="Null for the public.")
+    profiles: list[ProfileSummary]
+    explanation: list[str] = Field(description="What each of its profiles found, in a sentence.")
+
+    @staticmethod
+    def resolve_profiles(finding: Finding) -> list[ProfileSummary]:
+        return summaries_of(finding.comparison)
+
+    @staticmethod
+    def resolve_explanation(finding: Finding) -> list[str]:
+        return [each.sentence() for each in summaries_of(finding.comparison)]
 
     @staticmethod
     def resolve_deliveries(finding: Finding, context: dict[str, Any]) -> list[Delivery] | None:

@@ -39,7 +39,7 @@ def compare(
     from tailwatch_cli import reports, workshop
 
     result = workshop.compare(
-        base, head, workshop.Choices(spec, scenario, budget, pairing, spec_from)
+        base, head, workshop.Choices(spec, scenario, budget, pairing, spec_from), explain=explain
     )
     reports.show_comparison(result, as_json=as_json, explain=explain)
     raise typer.Exit(status_for(result.verdict, strict=strict))

@@ -52,10 +52,19 @@ class DemoProject:
         ended = [run for run in self._oldest_first("runs") if run["ended_at"]]
         messages = {run["url"]: _describe_run(run) for run in ended}
         for finding in self._oldest_first("findings"):
-            messages[finding["url"]] = f"\nFinding: {finding['summary']}\n  {finding['url']}\n"
+            if finding["url"] not in self._seen:
+                lines = [finding["summary"], finding["url"], *self._explanation(finding["id"])]
+                messages[finding["url"]] = "\nFinding: {}\n".format("\n  ".join(lines))
         new = [message for url, message in messages.items() if url not in self._seen]
         self._seen.update(messages)
         return new
+
+    def _explanation(self, finding_id: int) -> list[str]:
+        try:
+            response = self._api.get(f"/findings/{finding_id}")
+            return list(response.raise_for_status().json()["explanation"])
+        except httpx.HTTPError:
+            return []
 
     def _oldest_first(self, collection: str) -> list[dict[str, Any]]:
         try:

@@ -4,6 +4,7 @@ mod awake;
 mod error;
 mod files;
 mod handle;
+mod profile;
 mod serve;
 mod state;
 mod supervise;
@@ -42,6 +43,10 @@ enum Command {
     },
     /// Keep the CPUs of the affinity mask from halting, until killed
     KeepAwake,
+    /// Sample the stacks of a spawned process and its descendants, and print them as JSON
+    Profile(profile::Options),
+    /// Print the pids of a spawned process and its descendants
+    Pids(profile::Subject),
 }
 
 fn main() -> ExitCode {
@@ -57,6 +62,8 @@ fn main() -> ExitCode {
         )
         .map(|()| 0),
         Command::KeepAwake => awake::run(),
+        Command::Profile(options) => profile::run(&options),
+        Command::Pids(subject) => profile::print_pids(&subject),
         Command::Supervise(options) => supervise::run(&options),
         Command::Clean { dir } => state::clean(&dir).map(|()| 0),
     };

@@ -69,7 +69,7 @@ pub struct State {
 }
 
 impl State {
-    fn at(dir: &Path) -> Result<Self> {
+    pub fn at(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().at(dir)?;
         let state_dir = dir.join(STATE_DIR_NAME);
         Ok(Self { dir, state_dir })

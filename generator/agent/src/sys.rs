@@ -120,9 +120,15 @@ const MAX_CPUS: usize = 8192;
 type CpuMask = [u64; MAX_CPUS / 64];
 
 pub fn affinity() -> io::Result<Vec<usize>> {
+    affinity_of(0)
+}
+
+pub fn affinity_of(thread: Pid) -> io::Result<Vec<usize>> {
     let mut mask: CpuMask = [0; _];
     // SAFETY: the size is that of the mask.
-    check(unsafe { libc::sched_getaffinity(0, size_of::<CpuMask>(), mask.as_mut_ptr().cast()) })?;
+    check(unsafe {
+        libc::sched_getaffinity(thread, size_of::<CpuMask>(), mask.as_mut_ptr().cast())
+    })?;
     Ok((0..MAX_CPUS)
         .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 == 1)
         .collect())

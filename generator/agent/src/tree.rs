@@ -149,7 +149,7 @@ pub fn list_processes() -> impl Iterator<Item = (Pid, u64)> {
     numbered_entries("/proc")
 }
 
-fn numbered_entries(dir: &str) -> impl Iterator<Item = (Pid, u64)> + use<> {
+pub fn numbered_entries(dir: &str) -> impl Iterator<Item = (Pid, u64)> + use<> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
 }

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -34,6 +34,10 @@ _RESTARTED = Problem(
     message="The target was started afresh, since the soak's worker had stopped.",
     invalidates=False,
 )
+
+Running = Mapping[Side, RunningTarget]
+Observer = Callable[[Host, Running], AbstractContextManager[Running]]
+"""Surrounds a window of load, and gives the targets that are to get it."""
 
 
 @dataclass
@@ -172,6 +176,21 @@ class Bench:
             self._provisions.expect((scenario.windows - done) * scenario.longest_window)
             with self._started(["head"], scenario) as running:
                 yield windows(running)
+
+    def extra_round(
+        self, name: str, scenario: Scenario, choice: Choice, observer: Observer
+    ) -> Round:
+        """For no verdict, so the generator's lateness does not matter and it is never repeated."""
+        self._send_replays(scenario)
+        with self._hosts.reserved(self._say_waiting):
+            notes = self._begin()
+            for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
+                with (
+                    self._started(sides, scenario) as running,
+                    observer(self._hosts.target, running) as observed,
+                ):
+                    self._drive(observed, scenario, choice, notes)
+            return notes.as_round(name, choice)
 
     def pause(self, ns: int) -> None:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")

@@ -3,7 +3,7 @@
 from typing import cast
 
 from tailwatch.git import Repository
-from tailwatch.results.comparison import BisectionResult
+from tailwatch.results.comparison import BisectionResult, Culprit
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run
 from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
 from tailwatch_workers.measuring.plan import Plan
@@ -11,6 +11,8 @@ from tailwatch_workers.measuring.plan import Plan
 
 def next_request(run: Run, repository: Repository | None) -> Request | None:
     assert run.head is not None
+    if only_profiles(run):
+        return None
     plan, head = Plan.model_validate(run.plan), run.head.sha
     done = {each.purpose: each for each in run.comparisons.all()}
     if not done:
@@ -36,3 +38,13 @@ def investigation_of(run: Run, repository: Repository) -> Request | BisectionRes
         Plan.model_validate(run.plan),
         [(cast(Purpose, each.purpose), each.outcome) for each in made],
     )
+
+
+def comparison_behind(run: Run, culprit: Culprit) -> Comparison:
+    direct = run.comparisons.filter(purpose__in=(ComparisonPurpose.MAIN, ComparisonPurpose.PROBE))
+    return direct.filter(base__sha=culprit.last_good, head__sha=culprit.commit).latest("id")
+
+
+def only_profiles(run: Run) -> bool:
+    """It was queued to profile another run's comparison, and makes none of its own."""
+    return run.profiles.exclude(comparison__run=run).exists()

@@ -9,12 +9,12 @@ from tailwatch.findings.recording import close_finding, follow_merge, record_fin
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import BisectionResult, ComparisonResult, Culprit, MetricChange
-from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind, RunState
+from tailwatch.runs.models import Run, RunCause, RunKind, RunState
 from tailwatch.runs.queue import enqueue, enqueue_follow_up, retry
 from tailwatch.series.renaming import present_name
 from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.runs.agenda import investigation_of
+from tailwatch_workers.runs.agenda import comparison_behind, investigation_of, only_profiles
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.unpaired import follow_up_unpaired, is_unpaired
 
@@ -28,7 +28,7 @@ def follow_up(run: Run, repository: Repository | None) -> None:
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
     if is_unpaired(run):
         follow_up_unpaired(run, repository)
-    if base is None or head is None or repository is None:
+    if base is None or head is None or repository is None or only_profiles(run):
         return
     if result.failed_commit == base.sha and run.cause in _CHOOSE_THEIR_BASE:
         _try_another_base(run, base)
@@ -125,10 +125,8 @@ def _unblamed_limits(
 
 
 def _record_culprits(run: Run, culprits: list[Culprit], repository: Repository) -> None:
-    direct = run.comparisons.filter(purpose__in=(ComparisonPurpose.MAIN, ComparisonPurpose.PROBE))
     for culprit in culprits:
-        pair = direct.filter(base__sha=culprit.last_good, head__sha=culprit.commit)
-        comparison = pair.latest("id")
+        comparison = comparison_behind(run, culprit)
         if known := _merged_away(run, culprit, repository):
             follow_merge(known, comparison)
         record_finding(culprit, comparison)

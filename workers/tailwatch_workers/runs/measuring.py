@@ -30,6 +30,7 @@ from tailwatch_workers.measuring.sources import Source, Sources
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.journal import Journal
+from tailwatch_workers.runs.profiling import Profiler
 from tailwatch_workers.runs.providing import provisions_for
 from tailwatch_workers.runs.specs import sources_of
 from tailwatch_workers.runs.unpaired import against_history, is_unpaired
@@ -64,6 +65,7 @@ class MeasuringStep:
             bench = Bench(hosts, report, provisions)
             while comparison := self._current():
                 self._measure(hosts, bench, sources, comparison)
+            Profiler(self._claim, self._repository, bench, sources, provisions, report).work()
             return True
         return False
 

@@ -1,0 +1,125 @@
+//! Sampling without perf: now and then, each running thread is stopped for a copy of its stack.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+use std::{io, mem, ptr, thread};
+
+use super::stacks::{Collector, Registers};
+use super::{Members, STACK_BYTES, cpus_of, time_until};
+use crate::sys::{self, Pid};
+
+/// The pause is random up to twice this, so that it keeps step with no request rate.
+const MEAN_PAUSE_NS: u64 = 500_000;
+/// A target with many threads gets longer pauses, so that it is left most of the time.
+const PAUSE_TO_WORK: u32 = 4;
+const LIST_THREADS_EVERY: Duration = Duration::from_millis(100);
+const SHORTEST_SLICE_NS: u64 = 100_000;
+
+pub fn sample(members: &mut Members, until: u64, collector: &mut Collector) -> io::Result<()> {
+    let (mut threads, mut listed) = (members.threads(), Instant::now());
+    let mut stack = vec![0; STACK_BYTES];
+    // Tried at once, or a target that is never seen running would hide a refusal.
+    if let Some(&(_, tid)) = threads.first() {
+        snapshot(tid, &mut stack)?;
+    }
+    let own_cpus = sys::affinity()?;
+    // From the target's own CPU, a thread is caught just where the timer found it.
+    let _ = sys::set_affinity(&cpus_of(&threads));
+    if !schedule(libc::SCHED_FIFO, 1, 0) {
+        schedule(libc::SCHED_OTHER, 0, SHORTEST_SLICE_NS);
+    }
+    let random = RandomState::new();
+    while !time_until(until).is_zero() {
+        let began = Instant::now();
+        if began - listed > LIST_THREADS_EVERY {
+            (threads, listed) = (members.threads(), began);
+        }
+        for &(pid, tid) in threads.iter().filter(|&&(pid, tid)| is_running(pid, tid)) {
+            if let Ok(Some((registers, length))) = snapshot(tid, &mut stack) {
+                collector.add(pid, &[], &registers, &stack[..length]);
+            }
+        }
+        // The same after a snapshot as after none, unless the work was long.
+        let least = (PAUSE_TO_WORK * began.elapsed()).as_nanos() as u64;
+        let pause = random.hash_one(began) % (2 * MEAN_PAUSE_NS.max(least));
+        thread::sleep(Duration::from_nanos(pause).min(time_until(until)));
+    }
+    schedule(libc::SCHED_OTHER, 0, 0);
+    sys::set_affinity(&own_cpus)
+}
+
+/// A sampler that waited for its turn would only ever find the target asleep.
+fn schedule(policy: libc::c_int, priority: u32, slice_ns: u64) -> bool {
+    // SAFETY: the structure is plain integers, is live, and states its own size.
+    unsafe {
+        let mut attributes: libc::sched_attr = mem::zeroed();
+        attributes.size = size_of::<libc::sched_attr>() as u32;
+        attributes.sched_policy = policy as u32;
+        attributes.sched_priority = priority;
+        attributes.sched_runtime = slice_ns;
+        libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) == 0
+    }
+}
+
+fn is_running(pid: Pid, tid: Pid) -> bool {
+    let line = fs::read(format!("/proc/{pid}/task/{tid}/stat")).unwrap_or_default();
+    let name_end = line.iter().rposition(|&byte| byte == b')');
+    name_end.and_then(|end| line.get(end + 2)) == Some(&b'R')
+}
+
+/// The registers and how much of `stack` was filled, or `None` if the thread has ended.
+fn snapshot(tid: Pid, stack: &mut [u8]) -> io::Result<Option<(Registers, usize)>> {
+    match trace(libc::PTRACE_SEIZE as _, tid, 0, 0) {
+        Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return Ok(None),
+        other => other?,
+    }
+    let _ = trace(libc::PTRACE_INTERRUPT as _, tid, 0, 0);
+    let mut status = 0;
+    // SAFETY: the pointer is to a live local.
+    sys::check(unsafe { libc::waitpid(tid, &mut status, libc::__WALL) })?;
+    if !libc::WIFSTOPPED(status) {
+        return Ok(None);
+    }
+    let taken = registers_of(tid).and_then(|registers| {
+        let length = File::open(format!("/proc/{tid}/mem"))?.read_at(stack, registers.stack)?;
+        Ok((registers, length))
+    });
+    // A signal that got there before our stop is the target's, and is handed back.
+    let is_signal = status >> 16 == 0;
+    let signal = if is_signal { libc::WSTOPSIG(status) } else { 0 };
+    let _ = trace(libc::PTRACE_DETACH as _, tid, 0, signal as usize);
+    Ok(taken.ok())
+}
+
+fn trace(request: libc::c_long, tid: Pid, address: usize, data: usize) -> io::Result<()> {
+    // SAFETY: only GETREGSET takes a pointer, and its caller keeps that live.
+    sys::check(unsafe { libc::syscall(libc::SYS_ptrace, request, tid, address, data) } as _)
+        .map(drop)
+}
+
+fn registers_of(tid: Pid) -> io::Result<Registers> {
+    // SAFETY: the structure is plain integers.
+    let mut all: libc::user_regs_struct = unsafe { mem::zeroed() };
+    let mut place = libc::iovec {
+        iov_base: (&raw mut all).cast(),
+        iov_len: size_of::<libc::user_regs_struct>(),
+    };
+    let (set, place) = (libc::NT_PRSTATUS as usize, ptr::from_mut(&mut place));
+    trace(libc::PTRACE_GETREGSET as _, tid, set, place as usize)?;
+    #[cfg(target_arch = "x86_64")]
+    let registers = Registers {
+        frame: all.rbp,
+        stack: all.rsp,
+        instruction: all.rip,
+    };
+    #[cfg(target_arch = "aarch64")]
+    let registers = Registers {
+        frame: all.regs[29],
+        link: all.regs[30],
+        stack: all.sp,
+        instruction: all.pc,
+    };
+    Ok(registers)
+}
