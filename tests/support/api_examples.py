@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from django.utils import timezone
 
 from support.forges import GitHub, serving
+from support.profiles import store_profile
 from support.repos import Repo
 from support.rows import make_finding, make_project
 from tailwatch.accounts.models import User
@@ -57,6 +58,7 @@ def populate(folder, settings):
     hook = {"address": "https://hooks.example/path-s3cret", "secret": SIGNING_SECRET}
     channel = project.channels.create(kind="webhook", **hook)
     finding = make_finding(project)
+    store_profile(finding.comparison)
     finding.deliveries.update(state="failed")
     project.pull_requests.create(number=7, head_sha="a" * 40, from_fork=True, hold="approval")
     project.secrets.create(name="TOKEN", value="project-s3cret", scopes=["load"])
@@ -79,6 +81,7 @@ def populate(folder, settings):
             **{"name": "shop", "username": "colleague", "trigger": "push", "number": 7},
             **{"secret": "TOKEN", "commit": "a" * 40},
             "token_id": issue_token(colleague, "theirs")[0].id,
+            "scenario": "steady",
             "finding_id": finding.id,
             "comparison_id": finding.comparison_id,
             "run_id": finding.comparison.run_id,

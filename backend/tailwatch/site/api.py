@@ -16,6 +16,7 @@ from tailwatch.fleets import api as fleets
 from tailwatch.forges import api as forges
 from tailwatch.imports import api as imports
 from tailwatch.prebuilt import api as prebuilt
+from tailwatch.profiles import api as profiles
 from tailwatch.projects import api as projects
 from tailwatch.projects import member_api, secret_api, setup_api
 from tailwatch.runs import api as runs
@@ -28,6 +29,7 @@ api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
 for app in (
     *(accounts, token_api, user_api, projects, member_api, secret_api, prebuilt, triggers, forges),
     *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts, imports),
+    profiles,
 ):
     api.add_router("", app.router)
 

@@ -35,6 +35,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 _APPS = [
     *("accounts", "projects", "triggers", "forges", "fleets"),
     *("runs", "series", "findings", "alerts", "prebuilt", "imports"),
+    "profiles",
 ]
 INSTALLED_APPS = [
     "django.contrib.auth",
