@@ -1,64 +1,106 @@
 """Files under keys, in a folder. A reader sees the old content or the new, never a part."""
 
+import errno
 import hashlib
 import os
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from tailwatch import disks
+from tailwatch.stores import Entry, Store, StoreError, StoreFullError, checked
+
+_UNFINISHED = "."
+# Other errors, such as a broken connection, come from whatever gives the chunks.
+_OF_A_FOLDER = (
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO),
+    *(errno.ESTALE, errno.ENOTDIR, errno.EEXIST),
+)
+
 
 @dataclass(frozen=True)
-class Shelf:
+class Shelf(Store):
     root: Path
 
+    def __str__(self) -> str:
+        return str(self.root)
+
     def path(self, key: str) -> Path:
-        if any(part in ("", ".", "..") for part in key.split("/")):
-            raise ValueError(f"not an artifact key: {key!r}")
-        return self.root / key
+        return self.root / checked(key)
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         path = self.path(key)
-        with _written(path.parent, chunks) as partial:
+        with _explained(), _written(path.parent, chunks) as partial:
             partial.replace(path)
 
     def put_by_digest(self, chunks: Iterable[bytes]) -> tuple[str, int]:
-        """Returns the digest, which is its key, and the size."""
-        with _written(self.root, chunks) as partial, partial.open("rb") as file:
+        with _explained(), _written(self.root, chunks) as partial, partial.open("rb") as file:
             digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
             return digest, partial.replace(self.path(digest)).stat().st_size
 
     def open(self, key: str) -> IO[bytes] | None:
-        try:
+        with _explained(), suppress(FileNotFoundError):
             return self.path(key).open("rb")
-        except FileNotFoundError:
-            return None
+        return None
 
-    def age_seconds(self, key: str) -> float | None:
-        try:
-            return time.time() - self.path(key).stat().st_mtime
-        except FileNotFoundError:
-            return None
+    def entry(self, key: str) -> Entry | None:
+        with _explained(), suppress(FileNotFoundError):
+            status = self.path(key).stat()
+            return Entry(key, status.st_size, status.st_mtime)
+        return None
+
+    def entries(self, prefix: str = "") -> Iterator[Entry]:
+        for path in _files(self.path(prefix) if prefix else self.root):
+            key = str(path.relative_to(self.root))
+            if not path.name.startswith(_UNFINISHED) and (entry := self.entry(key)):
+                yield entry
 
     def remove(self, key: str) -> None:
-        self.path(key).unlink(missing_ok=True)
+        with _explained():
+            self.path(key).unlink(missing_ok=True)
 
-    def keys_under(self, prefix: str) -> list[str]:
-        return sorted(f"{prefix}/{path.name}" for path in self.path(prefix).glob("[!.]*"))
+    def remove_unfinished(self, begun_before: float) -> None:
+        """Empty folders go too, since each run has some of its own."""
+        for folder, _, names in os.walk(self.root, topdown=False):
+            for path in (Path(folder, name) for name in names if name.startswith(_UNFINISHED)):
+                with _explained(), suppress(FileNotFoundError):
+                    if path.stat().st_mtime < begun_before:
+                        path.unlink()
+            with suppress(OSError):
+                if Path(folder) != self.root and Path(folder).stat().st_mtime < begun_before:
+                    Path(folder).rmdir()
 
-    def keep_newest(self, prefix: str, count: int) -> None:
-        by_age = sorted(self.keys_under(prefix), key=lambda key: self.age_seconds(key) or 0)
-        for key in by_age[count:]:
-            self.remove(key)
+
+def _files(top: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        # A folder that cannot be read must not pass for an empty one, least of all in a backup.
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    with _explained():
+        for folder, _, names in os.walk(top, onerror=refuse):
+            yield from (Path(folder, name) for name in names)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if disks.is_full(error):
+            raise StoreFullError(f"The artifact store is full: {error.strerror}.") from error
+        if error.errno in _OF_A_FOLDER:
+            raise StoreError(f"The artifact store cannot be used: {error.strerror}.") from error
+        raise
 
 
 @contextmanager
 def _written(folder: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".")
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=_UNFINISHED)
     try:
         with os.fdopen(descriptor, "wb") as partial:
             partial.writelines(chunks)

@@ -58,7 +58,7 @@ def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None 
     if response.status_code == httpx.codes.UNAUTHORIZED:
         raise TailwatchError(f"{url} does not accept the token.")
     if response.is_server_error:
-        raise ServerUnavailableError(f"{url} answered {response.status_code}.")
+        raise ServerUnavailableError(f"{url} answered {response.status_code}.{_cause(response)}")
     if response.status_code == httpx.codes.NO_CONTENT:
         return None
     try:
@@ -68,6 +68,14 @@ def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None 
     if not response.is_success:
         raise TailwatchError(reply.get("detail") or f"{url} answered {response.status_code}.")
     return reply
+
+
+def _cause(response: httpx.Response) -> str:
+    """A proxy's reply, or a crash's, gives none."""
+    try:
+        return f" {response.json()['detail']}"
+    except (ValueError, LookupError, TypeError):
+        return ""
 
 
 def every(path: str, **filters: object) -> list[Any]:

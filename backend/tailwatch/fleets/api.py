@@ -124,7 +124,8 @@ def get_check(request: HttpRequest, check_id: int) -> FleetCheck:
 
 @router.get("/fleet-checks/{int:check_id}/log", response=Log)
 def get_check_log(request: HttpRequest, check_id: int) -> Log:
-    return Log.under(get_check(request, check_id).log_prefix)
+    check = get_check(request, check_id)
+    return Log.under(check.log_prefix, check.created_at if check.state in check.ENDED else None)
 
 
 @router.post("/leases/{lease_id}/release", response=LiveLease)

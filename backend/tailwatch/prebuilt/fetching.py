@@ -10,9 +10,9 @@ from tailwatch.errors import TailwatchError
 from tailwatch.images import ImageName
 from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.prebuilt.registry import digest_of
-from tailwatch.shelf import Shelf
 from tailwatch.spec.build import FILE_NAME, Artifact
 from tailwatch.spec.references import fill
+from tailwatch.stores import Store
 
 MAX_ARTIFACT_BYTES = 8 * 2**30
 MAX_DOWNLOAD_SECONDS = 3600
@@ -24,7 +24,7 @@ class NotArrivedError(TailwatchError):
 
 
 def fetch(
-    artifact: Artifact, commit: str, secret: Callable[[str], str], shelf: Shelf, *, guarded: bool
+    artifact: Artifact, commit: str, secret: Callable[[str], str], shelf: Store, *, guarded: bool
 ) -> Arrival:
     """A file is left on the shelf, under its digest."""
 

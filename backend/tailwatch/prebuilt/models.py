@@ -4,7 +4,7 @@ from django.db import models
 
 from tailwatch import artifacts
 from tailwatch.prebuilt.arrival import Arrival
-from tailwatch.shelf import Shelf
+from tailwatch.stores import Store
 
 
 class Artifact(models.Model):
@@ -30,7 +30,7 @@ class Artifact(models.Model):
         return address and hashlib.sha256(address.encode()).hexdigest()
 
     @staticmethod
-    def shelf(project_id: int) -> Shelf:
+    def shelf(project_id: int) -> Store:
         return artifacts.shelf("projects", str(project_id), "artifacts")
 
     @property

@@ -54,8 +54,8 @@ export function useRunLog(id: number, live: boolean) {
     async queryFn({ queryKey }): Promise<Log> {
       const known = client.getQueryData<Log>(queryKey);
       const params = { path: { run_id: id }, query: { after: known?.cursor } };
-      const { text, cursor } = await bodyOf(api.GET("/api/v1/runs/{run_id}/log", { params }));
-      return { text: (known?.text ?? "") + text, cursor };
+      const news = await bodyOf(api.GET("/api/v1/runs/{run_id}/log", { params }));
+      return { ...news, text: (known?.text ?? "") + news.text };
     },
   });
 }

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "react";
 import { useRunLog } from "../api/runs";
 import { Badge } from "./badges";
 import { Card } from "./layout";
-import { Empty, Loaded } from "./states";
+import { Empty, Loaded, Notice } from "./states";
 
 // Laying out much more than this, at every new line, would freeze the page.
 const MAX_SHOWN = 200_000;
@@ -24,9 +24,14 @@ export function LogCard({ id, live }: { id: number; live: boolean }) {
       }
     >
       <Loaded query={query}>
-        {() =>
-          text ? <Log text={text.slice(-MAX_SHOWN)} /> : <Empty>Nothing has been logged.</Empty>
-        }
+        {({ expired, note }) => (
+          <>
+            {note && !expired && <Notice tone="warn">{note}</Notice>}
+            {text && <Log text={text.slice(-MAX_SHOWN)} />}
+            {!text && expired && <Empty>{note}</Empty>}
+            {!text && !note && <Empty>Nothing has been logged.</Empty>}
+          </>
+        )}
       </Loaded>
     </Card>
   );

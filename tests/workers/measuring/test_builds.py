@@ -15,6 +15,7 @@ import pytest
 from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with, this_machine
 from support.lab import lab, require_lab
 from support.upstream import program
+from tailwatch.shelf import Shelf
 from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Prebuilt, Provisions
@@ -33,7 +34,7 @@ def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_wri
         'echo "$KEY" >"$CACHE_BAZEL/login"; touch "$CACHE_BAZEL/$(cat name)" litter',
     ]
     build = {"run": run, "caches": "bazel", "outputs": "fou*", "env": {"KEY": "${{ secrets.KEY }}"}}
-    spec, store = spec_with(build=build), BuildShelf(tmp_path / "store", writable=True)
+    spec, store = spec_with(build=build), BuildShelf(Shelf(tmp_path / "store"), writable=True)
 
     def found(hosts, name, store):
         source = source_in(tmp_path / "repo", spec, {"name": name})
@@ -44,13 +45,15 @@ def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_wri
     with lab(tmp_path, generators=1) as lease, lease.connect() as hosts:
         (workshop,) = found(hosts, "first", store)
         assert found(hosts, "second", store) == ["first", workshop]
-    stored = {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
+    stored = {path: path.read_bytes() for path in store.store.root.rglob("*") if path.is_file()}
     assert len(stored) == 3
     for path in stored:
         os.utime(path, (0, 0))
     with lab(tmp_path, generators=1) as lease, lease.connect() as hosts:
         assert found(hosts, "fork", replace(store, writable=False))[:-1] == ["first"]
-    assert {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()} == stored
+    assert {
+        path: path.read_bytes() for path in store.store.root.rglob("*") if path.is_file()
+    } == stored
 
 
 @pytest.mark.parametrize(

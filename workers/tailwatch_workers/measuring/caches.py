@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
+from tailwatch.stores import StoreError
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import CHUNK_BYTES, Host
 from tailwatch_workers.measuring.provisions import BuildStore
@@ -72,6 +73,8 @@ class Caches:
         """A build without its cache is only slower."""
         try:
             move()
+        except StoreError as error:
+            self._report(f"Going on without a copy of the cache {name}: {error}")
         except HostError as error:
             if error.code not in ("failed", "too_large"):
                 raise

@@ -1,5 +1,6 @@
 """The log of a run or a fleet check, and its line of progress."""
 
+import logging
 import secrets
 import time
 
@@ -9,9 +10,13 @@ from tailwatch import artifacts
 from tailwatch.fleets.models import FleetCheck
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim
+from tailwatch.storage.models import LogGap
+from tailwatch.stores import StoreError
 
 # A part is written whole each time, so a long one would get slow.
 PART_CHARS = 32_000
+
+logger = logging.getLogger(__name__)
 
 
 class Log:
@@ -20,14 +25,30 @@ class Log:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._key = self._text = ""
+        self._has_gap = False
 
     def write(self, lines: str) -> None:
         if not self._key or len(self._text) > PART_CHARS:
             self._key = f"{self._prefix}/{time.time_ns():020}-{secrets.token_hex(4)}.txt"
-            self._text = ""
+            self._text, self._has_gap = "", False
         stamp = f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"
         self._text += "".join(f"{stamp} {line}\n" for line in lines.splitlines())
-        artifacts.put(self._key, self._text.encode())
+        self._save()
+
+    def _save(self) -> None:
+        """No measurement fails, and no lease stays up, for want of its log."""
+        try:
+            artifacts.put(self._key, self._text.encode())
+        except StoreError as error:
+            if not self._has_gap:
+                logger.error("Lines of %s are not stored. %s", self._prefix, error)
+                facts = {"prefix": self._prefix, "cause": str(error)}
+                LogGap.objects.get_or_create(key=self._key, defaults=facts)
+            self._has_gap = True
+        else:
+            if self._has_gap:
+                LogGap.objects.filter(key=self._key).delete()
+            self._has_gap = False
 
 
 class Journal:

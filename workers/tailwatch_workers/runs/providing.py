@@ -1,30 +1,50 @@
 """What the server gives a run's measuring. A fork gets no secret, no URL and no way to a cache."""
 
+import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import IO
 
 from tailwatch import artifacts
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
 from tailwatch.runs.models import Run
-from tailwatch.shelf import Shelf
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import SecretScope
 from tailwatch.steps import Claim
+from tailwatch.stores import Store, StoreError
 from tailwatch_workers.measuring.provisions import Provisions, Secret, Secrets
 from tailwatch_workers.runs.arrivals import Arrivals
 
 KEPT_OUTPUTS = 50
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class BuildShelf(Shelf):
+class BuildShelf:
+    """All that it holds can be built again, so what cannot be read counts as missing."""
+
+    store: Store
     writable: bool
 
+    def open(self, key: str) -> IO[bytes] | None:
+        try:
+            return self.store.open(key)
+        except StoreError as error:
+            logger.warning("Going on without the stored %s. %s", key, error)
+            return None
+
+    def age_seconds(self, key: str) -> float | None:
+        with suppress(StoreError):
+            return self.store.age_seconds(key)
+        return None
+
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
-        super().put(key, chunks)
-        self.keep_newest("outputs", KEPT_OUTPUTS)
+        self.store.put(key, chunks)
+        self.store.keep_newest("outputs", KEPT_OUTPUTS)
 
 
 def secrets_for(run: Run) -> Secrets:
@@ -53,7 +73,7 @@ def provisions_for(
         if lease.extend(timedelta(seconds=ns / SECOND)):
             report(f"Extended the lease to {lease.expires_at:%Y-%m-%d %H:%M} UTC")
 
-    folder = artifacts.shelf("projects", str(run.project_id), "builds").root
-    store = BuildShelf(folder, writable=not run.from_fork)
+    shelf = artifacts.shelf("projects", str(run.project_id), "builds")
+    store = BuildShelf(shelf, writable=not run.from_fork)
     prebuilt = Arrivals(claim, secrets).prebuilt
     return Provisions(secrets, store, prebuilt, require_allowed, expect, while_waiting)
