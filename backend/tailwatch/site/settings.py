@@ -1,32 +1,46 @@
-"""Django's settings, all from the environment. docs/server.md has the table."""
+"""Django's settings, all from the environment. docs/settings.md has the table."""
 
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
-from tailwatch import resources
+from tailwatch import logs, resources
+from tailwatch.site import environment
+from tailwatch.site.environment import WEB, Environment
 
-_env = os.environ.get
+_env = ENVIRONMENT = Environment(os.environ)
 
 HOME = resources.home()
-BASE_URL = _env("TAILWATCH_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
-REDIS_URL = _env("REDIS_URL", "")
-ENCRYPTION_KEY = _env("TAILWATCH_ENCRYPTION_KEY", "")
-METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN", "")
-ALLOWED_NETWORKS = _env("TAILWATCH_ALLOWED_NETWORKS", "").replace(",", " ").split()
+BASE_URL = _env.url("TAILWATCH_BASE_URL", WEB, "http://127.0.0.1:8000").rstrip("/")
+REDIS_URL = _env.url("REDIS_URL", ("redis", "rediss"))
+PROMETHEUS_URL = _env.url("PROMETHEUS_URL", WEB).rstrip("/")
+GRAFANA_URL = _env.url("TAILWATCH_GRAFANA_URL", WEB).rstrip("/")
+GRAFANA_DATABASE_PASSWORD = _env("TAILWATCH_GRAFANA_DATABASE_PASSWORD")
+ENCRYPTION_KEY = _env.parsed("TAILWATCH_ENCRYPTION_KEY", environment.encryption_keys)
+METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN")
+ALLOWED_NETWORKS = _env.parsed("TAILWATCH_ALLOWED_NETWORKS", environment.networks)
 ARTIFACTS = Path(_env("TAILWATCH_ARTIFACTS") or HOME / "artifacts")
 TERRAFORM = _env("TAILWATCH_TERRAFORM", "terraform")
 OPENTOFU = _env("TAILWATCH_OPENTOFU", "tofu")
-STALE_SECONDS = max(1, float(_env("TAILWATCH_STALE_SECONDS", "30")))
-POLL_SECONDS = float(_env("TAILWATCH_POLL_SECONDS", "15"))
+STALE_SECONDS = _env.number("TAILWATCH_STALE_SECONDS", 30, 1, 86400)
+POLL_SECONDS = _env.number("TAILWATCH_POLL_SECONDS", 15, 0.1, 2592000)
+# Read again where it is used, without Django. Here a bad value stops the start, not a run.
+_env.integer("TAILWATCH_SSH_TIMEOUT_SECONDS", 20, 1, 60)
 
-SECRET_KEY = _env("TAILWATCH_SECRET_KEY", "")
+SECRET_KEY = _env("TAILWATCH_SECRET_KEY")
 _base = urlsplit(BASE_URL)
 ALLOWED_HOSTS = [_base.hostname or "", "localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+_hsts_seconds = _env.integer("TAILWATCH_HSTS_SECONDS", 2592000, 0)
+SECURE_HSTS_SECONDS = _hsts_seconds if _base.scheme == "https" else 0
+SECURE_SSL_REDIRECT = SECURE_HSTS_SECONDS > 0
+SECURE_SSL_HOST = _base.netloc
+# HSTS for subdomains, and its preloading, bind other sites: the domain's owner decides those.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore the port, and a developer's loopback serves other Django sites.
 SESSION_COOKIE_NAME = "tailwatch_session"
 CSRF_COOKIE_NAME = "tailwatch_csrf"
@@ -43,10 +57,12 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.openid_connect",
+    "tailwatch.site",
     *(f"tailwatch.{app}" for app in _APPS),
 ]
 MIGRATION_MODULES = {app: f"tailwatch_migrations.{app}" for app in _APPS}
 MIDDLEWARE = [
+    "tailwatch.site.proxy.scheme_behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "tailwatch.site.pages.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -72,7 +88,7 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
 LOGIN_REDIRECT_URL = "/"
-ALLAUTH_TRUSTED_PROXY_COUNT = int(_env("TAILWATCH_TRUSTED_PROXIES") or 0)
+ALLAUTH_TRUSTED_PROXY_COUNT = _env.integer("TAILWATCH_TRUSTED_PROXIES", 0, 0)
 ACCOUNT_ADAPTER = "tailwatch.accounts.sso.AccountAdapter"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _base.scheme
 ACCOUNT_EMAIL_VERIFICATION = "none"
@@ -80,33 +96,38 @@ ACCOUNT_RATE_LIMITS = {"login_failed": "20/5m/ip,5/5m/key"}
 SOCIALACCOUNT_ADAPTER = "tailwatch.accounts.sso.ProviderAdapter"
 # The content security policy lets no form lead to the provider.
 SOCIALACCOUNT_LOGIN_ON_GET = True
-OIDC_DOMAINS = _env("TAILWATCH_OIDC_DOMAINS", "").lower().replace(",", " ").split()
+OIDC_DOMAINS = environment.words(_env("TAILWATCH_OIDC_DOMAINS").lower())
+_issuer = _env.url("TAILWATCH_OIDC_URL", WEB).rstrip("/")
 OIDC_APP = {
     "provider_id": "sso",
-    "name": _env("TAILWATCH_OIDC_NAME") or "single sign-on",
-    "client_id": _env("TAILWATCH_OIDC_CLIENT_ID", ""),
-    "secret": _env("TAILWATCH_OIDC_CLIENT_SECRET", ""),
-    "settings": {
-        "server_url": _env("TAILWATCH_OIDC_URL", "").rstrip("/"),
-        "oauth_pkce_enabled": True,
-    },
+    "name": _env("TAILWATCH_OIDC_NAME", "single sign-on"),
+    "client_id": _env("TAILWATCH_OIDC_CLIENT_ID"),
+    "secret": _env("TAILWATCH_OIDC_CLIENT_SECRET"),
+    "settings": {"server_url": _issuer, "oauth_pkce_enabled": True},
 }
-SOCIALACCOUNT_PROVIDERS = {
-    "openid_connect": {"APPS": [OIDC_APP] if _env("TAILWATCH_OIDC_URL") else []}
-}
+if _issuer and not OIDC_APP["client_id"]:
+    _env.refuse("TAILWATCH_OIDC_CLIENT_ID must be set, since TAILWATCH_OIDC_URL is.")
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [OIDC_APP] if _issuer else []}}
 
 FRONTEND = resources.frontend_dir()
 WHITENOISE_ROOT = FRONTEND if FRONTEND.is_dir() else None
 WHITENOISE_IMMUTABLE_FILE_TEST = r"^/assets/"
 
-_database_url = _env("DATABASE_URL")
-DATABASES = {
-    "default": dj_database_url.parse(_database_url, conn_max_age=60, conn_health_checks=True)
-    if _database_url
-    else {}
-}
 
-_mail = urlsplit(_env("EMAIL_URL", ""))
+def _database(url: str) -> dict[str, Any]:
+    if not url:
+        return {}
+    environment.checked_url(url, ("postgresql", "postgres"), needs_host=False)
+    database = dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True)
+    if not database["NAME"] and "service" not in database.get("OPTIONS", {}):
+        raise ValueError("names no database, as in postgresql://user:password@host/NAME")
+    # Otherwise a host that drops packets holds a health check for minutes.
+    return {**database, "OPTIONS": {"connect_timeout": 10, **database.get("OPTIONS", {})}}
+
+
+DATABASES = {"default": _env.parsed("DATABASE_URL", _database)}
+
+_mail = urlsplit(_env.url("EMAIL_URL", ("smtp", "smtp+tls", "smtps")))
 EMAIL_HOST = _mail.hostname or ""
 EMAIL_USE_TLS = _mail.scheme == "smtp+tls"
 EMAIL_USE_SSL = _mail.scheme == "smtps"
@@ -114,14 +135,13 @@ EMAIL_PORT = _mail.port or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 
 EMAIL_HOST_USER = unquote(_mail.username or "")
 EMAIL_HOST_PASSWORD = unquote(_mail.password or "")
 EMAIL_TIMEOUT = 15
-DEFAULT_FROM_EMAIL = _env("TAILWATCH_EMAIL_FROM", "Tailwatch <tailwatch@localhost>")
+DEFAULT_FROM_EMAIL = _env.parsed(
+    "TAILWATCH_EMAIL_FROM", environment.sender, "Tailwatch <tailwatch@localhost>"
+)
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # httpx logs each address that it calls, and a Slack webhook's is a secret.
-    "loggers": {"httpx": {"level": "WARNING"}, "tailwatch_workers": {"level": "INFO"}},
-}
+LOGGING = logs.configuration(
+    _env.choice("TAILWATCH_LOG_FORMAT", "text", "json"),
+    _env.choice("TAILWATCH_LOG_LEVEL", "info", "debug", "warning", "error"),
+)
+
+_env.finish()

@@ -1,14 +1,27 @@
-"""Starts Django for a server process, refusing to go on with settings missing."""
+"""Starts Django for a server process, refusing to go on with settings missing or bad."""
 
+import logging
 import os
 
 import django
 
-REQUIRED = ("DATABASE_URL", "REDIS_URL", "TAILWATCH_SECRET_KEY", "TAILWATCH_ENCRYPTION_KEY")
+from tailwatch.site.environment import REQUIRED, SettingsError
+
+
+def use_settings() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tailwatch.site.settings")
+
+
+def missing_settings() -> list[str]:
+    return [name for name in REQUIRED if not os.environ.get(name)]
 
 
 def start_django() -> None:
-    if missing := [name for name in REQUIRED if not os.environ.get(name)]:
+    if missing := missing_settings():
         raise SystemExit(f"Set {', '.join(missing)}, or start Tailwatch with `tailwatch up`.")
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tailwatch.site.settings")
-    django.setup()
+    use_settings()
+    try:
+        django.setup()
+    except SettingsError as error:
+        raise SystemExit(str(error)) from None
+    logging.captureWarnings(True)
