@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from django.db.models import F
 
@@ -32,7 +33,7 @@ def traced(model: type[Stepped], row_id: str) -> Iterator[None]:
 def _run_served(model: type[Stepped], row_id: str) -> int | None:
     if model is Lease:
         holder_first = F("leased_at").desc(nulls_last=True)
-        runs = Run.objects.filter(lease=row_id).order_by(holder_first, "-ended_at")
+        runs = Run.objects.filter(lease=UUID(row_id)).order_by(holder_first, "-ended_at")
         return runs.values_list("id", flat=True).first()
     if model is Delivery:
         deliveries = Delivery.objects.filter(id=row_id)
@@ -41,6 +42,6 @@ def _run_served(model: type[Stepped], row_id: str) -> int | None:
 
 
 def _state(model: type[Stepped], row_id: str) -> str | None:
-    if not hasattr(model, "state"):
-        return None
-    return model._default_manager.filter(pk=row_id).values_list("state", flat=True).first()
+    column = [field.name for field in model._meta.fields if field.name == "state"]
+    rows = model._default_manager.filter(pk=row_id)
+    return rows.values_list(*column, flat=True).first() if column else None
