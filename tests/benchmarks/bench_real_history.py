@@ -1,5 +1,6 @@
 """A backfill of uvicorn's releases, with each finding checked by wrk."""
 
+import json
 import math
 import os
 import random
@@ -35,7 +36,9 @@ async def app(scope, receive, send):
     await send({"type": "http.response.body", "body": b"hello"})
 """
 SPEC = """\
-build: {pip} --no-deps --target release -r requirements.txt
+build:
+  run: {pip} --no-deps --target release -r requirements.txt
+  env: {pip_settings}
 target:
   env: {{PYTHONPATH: "release:{libraries}"}}
   start: exec {python} {serve} --host "$HOST" --port "$PORT"
@@ -53,7 +56,12 @@ def history(folder):
     """The repository, and the release that each commit pins."""
     subprocess.run([*PIP, "--target", folder / "libraries", *LIBRARIES], check=True)
     spec = SPEC.format(
-        pip=" ".join(PIP), libraries=folder / "libraries", python=sys.executable, serve=SERVE
+        pip=" ".join(PIP),
+        # A server's builds get a cleaned environment.
+        pip_settings=json.dumps({k: v for k, v in os.environ.items() if k.startswith("PIP_")}),
+        libraries=folder / "libraries",
+        python=sys.executable,
+        serve=SERVE,
     )
     repo, pinned = Repo(folder / "repo"), {}
     for release in RELEASES:
