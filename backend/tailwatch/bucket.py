@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,11 +17,16 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, NoC
 from botocore.exceptions import ConnectionError as NotConnectedError
 
 from tailwatch import disks
-from tailwatch.stores import CHUNK_BYTES, Entry, Store, StoreError, StoreFullError, checked
+from tailwatch.stores import (
+    BUCKET_ADDRESS,
+    CHUNK_BYTES,
+    Entry,
+    Store,
+    StoreError,
+    StoreFullError,
+    checked,
+)
 
-SCHEME = "s3://"
-
-_ADDRESS = re.compile(rf"{SCHEME}([a-z0-9][a-z0-9.-]{{1,61}}[a-z0-9])((?:/[\w.=-]+)*)/?")
 # A larger file passes through the temporary folder.
 _IN_MEMORY_BYTES = 8 * 2**20
 # More threads would take CPU from a measurement on the same machine.
@@ -50,13 +54,12 @@ class Bucket(Store):
 
     @classmethod
     def at(cls, address: str, access: Access) -> Self:
-        found = _ADDRESS.fullmatch(address)
-        if not found or {".", ".."} & set(found[2].split("/")):
-            raise StoreError("TAILWATCH_ARTIFACTS must be a folder or s3://BUCKET/PREFIX.")
-        return cls(found[1], f"{found[2]}/".removeprefix("/"), access)
+        found = BUCKET_ADDRESS.fullmatch(address)
+        assert found, "The settings have checked it."
+        return cls(found["name"], f"{found['prefix']}/".removeprefix("/"), access)
 
     def __str__(self) -> str:
-        return f"{SCHEME}{self.name}/{self.prefix}".rstrip("/")
+        return f"s3://{self.name}/{self.prefix}".rstrip("/")
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         with _spool() as file:

@@ -1,5 +1,6 @@
 """What a folder and a bucket have in common: files under keys, each written whole or not at all."""
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,9 @@ from typing import IO
 from tailwatch.errors import TailwatchError
 
 CHUNK_BYTES = 2**20
+BUCKET_ADDRESS = re.compile(
+    r"s3://(?P<name>[a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?P<prefix>(/[\w=-][\w.=-]*)*)/?"
+)
 
 
 class StoreError(TailwatchError):
@@ -24,6 +28,12 @@ class Entry:
     key: str
     size: int
     written_at: float
+
+
+def checked_place(place: str) -> str:
+    if "://" in place and not BUCKET_ADDRESS.fullmatch(place):
+        raise ValueError("must be a folder or s3://BUCKET/PREFIX")
+    return place
 
 
 def checked(key: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.db import connection
 
 # PostgreSQL's advisory locks are numbers. Terraform's are single ones, which never meet pairs.
-_FILES = (0x7461696C, 1)
+_FILES = (0x7461696C, 2)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from django.utils import timezone
 from tailwatch import artifacts
 from tailwatch.fleets.models import FleetCheck
 from tailwatch.prebuilt.models import Artifact
+from tailwatch.profiles.models import Profile
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim
 from tailwatch.storage.layout import Kind, meaning_of
@@ -28,8 +29,6 @@ ABANDONED_AFTER = timedelta(days=1)
 # A first pass over years of logs gives its worker back now and then.
 STEP_SECONDS = 30
 BATCH = 1000
-# Much more than this would reach back before the calendar begins.
-FOR_EVER_DAYS = 36_500
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def apply_retention(claim: Claim[Retention]) -> None:
 
 def _cutoff(kind: str) -> datetime | None:
     days = settings.KEEP_DAYS[kind]
-    return timezone.now() - timedelta(days=days) if 0 < days < FOR_EVER_DAYS else None
+    return timezone.now() - timedelta(days=days) if days else None
 
 
 def _remove_expired(claim: Claim[Retention]) -> timedelta:
@@ -72,6 +71,8 @@ def _expire_rows(claim: Claim[Retention]) -> None:
             claim.row.store(logs_expired_before=Greatest("logs_expired_before", before))
             claim.row.refresh_from_db(fields=["logs_expired_before"])
             LogGap.objects.filter(created_at__lt=before).delete()
+        if before := _cutoff("profiles"):
+            Profile.objects.filter(created_at__lt=before, stacks__isnull=False).update(stacks=None)
         if before := _cutoff("artifacts"):
             Artifact.objects.filter(arrived_at__lt=before).delete()
 

@@ -8,6 +8,8 @@ import yaml
 from django.db import connection
 from django.utils import timezone
 
+from support.profiles import store_profile
+from support.rows import make_finding
 from support.team import SCENARIO, step
 from tailwatch import artifacts
 from tailwatch.runs.models import Trial
@@ -96,6 +98,18 @@ def test_a_log_is_as_old_as_the_end_of_its_run_or_check(team, apply):
         (False, True),
     ]
     assert artifacts.keys_under(checks[0].log_prefix) == []
+
+
+def test_an_old_profile_loses_its_stacks_and_keeps_its_functions(team, apply):
+    old, new = (make_finding(team.project, depth, depth + 1).comparison for depth in (5, 7))
+    for comparison, days in ((old, 181), (new, 179)):
+        store_profile(comparison)
+        comparison.profiles.update(created_at=ago(days))
+    apply()
+    assert team.api("GET", f"/comparisons/{new.id}/profiles/steady")["stacks"]["names"]
+    team.api("GET", f"/comparisons/{old.id}/profiles/steady", 410)
+    (summary,) = team.api("GET", f"/comparisons/{old.id}/profiles")["profiles"]
+    assert summary["functions"][0]["function"] == "parse"
 
 
 def test_old_builds_and_leftovers_go_and_zero_days_is_for_ever(team, apply, settings):

@@ -8,7 +8,7 @@ import pytest
 
 from support.s3 import PREFIX, SECRET
 from tailwatch import artifacts
-from tailwatch.stores import StoreError, StoreFullError
+from tailwatch.stores import StoreError, StoreFullError, checked_place
 from tailwatch_cli.embedded import loopback
 
 
@@ -101,7 +101,6 @@ def test_a_server_that_is_down_is_told_from_one_that_is_full(s3, settings, monke
 
 
 @pytest.mark.parametrize("address", ["gs://bucket", "s3://", "s3://bucket/../x", "s3://a:b@bucket"])
-def test_an_address_of_another_form_is_not_taken_for_a_folder(settings, address):
-    settings.ARTIFACTS = address
-    with pytest.raises(StoreError, match="must be a folder or s3://BUCKET/PREFIX"):
-        artifacts.shelf()
+def test_an_address_of_another_form_is_not_taken_for_a_folder(address):
+    with pytest.raises(ValueError, match="must be a folder or s3://BUCKET/PREFIX"):
+        checked_place(address)
