@@ -5,7 +5,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 import yaml
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from support.profiles import store_profile
@@ -101,7 +101,8 @@ def test_a_log_is_as_old_as_the_end_of_its_run_or_check(team, apply):
 
 
 def test_an_old_profile_loses_its_stacks_and_keeps_its_functions(team, apply):
-    old, new = (make_finding(team.project, depth, depth + 1).comparison for depth in (5, 7))
+    with transaction.atomic():
+        old, new = (make_finding(team.project, depth, depth + 1).comparison for depth in (5, 7))
     for comparison, days in ((old, 181), (new, 179)):
         store_profile(comparison)
         comparison.profiles.update(created_at=ago(days))
