@@ -18,6 +18,8 @@ from tailwatch.imports.models import Import
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row, claimed
+from tailwatch.storage.models import Retention
+from tailwatch.storage.retention import apply_retention
 from tailwatch_workers.imports.attaching import advance_import
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
@@ -37,6 +39,7 @@ def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
                 step(claim)
 
 
+_register(Retention, apply_retention)
 _register(Project, poll_project)
 _register(Forge, poll_forge)
 _register(PullRequest, advance_pull_request)

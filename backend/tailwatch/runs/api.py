@@ -96,7 +96,8 @@ def get_run(request: HttpRequest, run_id: int) -> Run:
 @router.get("/runs/{int:run_id}/log", response=Log)
 def get_run_log(request: HttpRequest, run_id: int, query: Query[LogQuery]) -> Log:
     """Not public, since it describes the fleet's machines."""
-    return Log.under(_run_for(request, run_id, Role.VIEWER).log_prefix, query.after)
+    run = _run_for(request, run_id, Role.VIEWER)
+    return Log.under(run.log_prefix, run.ended_at, query.after)
 
 
 def _run_for(request: HttpRequest, run_id: int, needs: Role = Role.MAINTAINER) -> Run:

@@ -8,7 +8,6 @@ from django.http import HttpRequest
 from ninja import Schema
 from pydantic import Field
 
-from tailwatch import artifacts
 from tailwatch.findings.models import Finding
 from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.projects.access import role_in
@@ -17,6 +16,8 @@ from tailwatch.results.comparison import ComparisonResult
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
 from tailwatch.site.schemas import Text
 from tailwatch.stats.verdict import Verdict
+from tailwatch.storage import logs
+from tailwatch.storage.models import Retention
 from tailwatch.triggers.schemas import ChoicesIn
 
 Ref = Annotated[Text, Field(min_length=1, max_length=300)]
@@ -46,16 +47,21 @@ class BackfillOut(Schema):
 class Log(Schema):
     text: str
     cursor: str = Field(description="Send it as `after` to get only what has been written since.")
+    expired: bool = Field(description="Retention has removed it.")
+    note: str = Field(description="Why some or all of it is missing, or empty.")
 
     @classmethod
-    def under(cls, prefix: str, after: str = "") -> Self:
+    def under(cls, prefix: str, ended_at: datetime | None, after: str = "") -> Self:
         """A cursor counts the parts that are over, and then the bytes read of each later one."""
+        if Retention.has_taken_log(ended_at):
+            return cls(text="", cursor="0", expired=True, note=logs.EXPIRED)
         over, *read = map(int, (after or "0").split("."))
-        parts = [artifacts.get(key) for key in artifacts.keys_under(prefix)[over:]]
+        parts = logs.parts_of(prefix, over)
         news = (part[start:] for part, start in zip(parts, chain(read, repeat(0)), strict=False))
         growing = [len(part) for part in parts[-GROWING_LOG_PARTS:]]
         cursor = ".".join(map(str, [over + len(parts) - len(growing), *growing]))
-        return cls(text=b"".join(news).decode(errors="replace"), cursor=cursor)
+        text = b"".join(news).decode(errors="replace")
+        return cls(text=text, cursor=cursor, expired=False, note=logs.gap_in(prefix))
 
 
 class LeaseOut(Schema):

@@ -22,6 +22,7 @@ from tailwatch.projects import member_api, secret_api, setup_api
 from tailwatch.runs import api as runs
 from tailwatch.runs import comparison_api
 from tailwatch.series import api as series
+from tailwatch.storage.replies import explain_storage_errors
 from tailwatch.triggers import api as triggers
 
 # The interactive docs are off, since they load scripts from another host.
@@ -32,6 +33,7 @@ for app in (
     profiles,
 ):
     api.add_router("", app.router)
+explain_storage_errors(api)
 
 
 @api.exception_handler(TailwatchError)

@@ -1,13 +1,12 @@
 """Django's settings, all from the environment. docs/settings.md has the table."""
 
 import os
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
-from tailwatch import logs, resources
+from tailwatch import logs, resources, stores
 from tailwatch.site import environment
 from tailwatch.site.environment import WEB, Environment
 
@@ -22,7 +21,19 @@ GRAFANA_DATABASE_PASSWORD = _env("TAILWATCH_GRAFANA_DATABASE_PASSWORD")
 ENCRYPTION_KEY = _env.parsed("TAILWATCH_ENCRYPTION_KEY", environment.encryption_keys)
 METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN")
 ALLOWED_NETWORKS = _env.parsed("TAILWATCH_ALLOWED_NETWORKS", environment.networks)
-ARTIFACTS = Path(_env("TAILWATCH_ARTIFACTS") or HOME / "artifacts")
+ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", stores.checked_place) or HOME / "artifacts"
+S3 = {
+    "endpoint": _env.url("TAILWATCH_S3_ENDPOINT", WEB),
+    "region": _env("TAILWATCH_S3_REGION"),
+    "key_id": _env("TAILWATCH_S3_ACCESS_KEY_ID"),
+    "secret": _env("TAILWATCH_S3_SECRET_ACCESS_KEY"),
+}
+KEEP_DAYS = {
+    "logs": _env.integer("TAILWATCH_KEEP_LOGS_DAYS", 90, 0, 36500),
+    "profiles": _env.integer("TAILWATCH_KEEP_PROFILES_DAYS", 180, 0, 36500),
+    "builds": _env.integer("TAILWATCH_KEEP_BUILDS_DAYS", 30, 0, 36500),
+    "artifacts": _env.integer("TAILWATCH_KEEP_ARTIFACTS_DAYS", 0, 0, 36500),
+}
 TERRAFORM = _env("TAILWATCH_TERRAFORM", "terraform")
 OPENTOFU = _env("TAILWATCH_OPENTOFU", "tofu")
 STALE_SECONDS = _env.number("TAILWATCH_STALE_SECONDS", 30, 1, 86400)
@@ -47,7 +58,7 @@ CSRF_COOKIE_NAME = "tailwatch_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
 _APPS = [
-    *("accounts", "projects", "triggers", "forges", "fleets"),
+    *("accounts", "projects", "triggers", "forges", "fleets", "storage"),
     *("runs", "series", "findings", "alerts", "prebuilt", "imports"),
     "profiles",
 ]

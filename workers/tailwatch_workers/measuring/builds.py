@@ -9,6 +9,7 @@ from typing import IO
 
 from tailwatch.spec.build import Build, commit_variables
 from tailwatch.spec.references import SecretScope
+from tailwatch.stores import StoreError, chunks_of
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring import build_scripts
@@ -112,18 +113,19 @@ class Builds:
         return None
 
     def _collect(self, builder: Host, source: Source, path: PurePosixPath, key: str) -> IO[bytes]:
-        store, chunks = self._provisions.store, builder.chunks(path, MAX_ARCHIVE_BYTES)
         try:
-            if not (store and store.writable):
-                return spooled(chunks)
-            store.put(f"outputs/{key}", chunks)
+            archive = spooled(builder.chunks(path, MAX_ARCHIVE_BYTES))
         except HostError as error:
             if error.code != "too_large":
                 raise
             limit = f"{MAX_ARCHIVE_BYTES // 2**30} GiB"
             raise CommitError(source.commit, f"the build's outputs are over {limit}") from error
-        archive = store.open(f"outputs/{key}")
-        assert archive is not None
+        if (store := self._provisions.store) and store.writable:
+            try:
+                store.put(f"outputs/{key}", chunks_of(archive))
+            except StoreError as error:
+                self._report(f"Going on without a copy of the build's outputs: {error}")
+            archive.seek(0)
         return archive
 
     def _build(

@@ -6,9 +6,9 @@ from typing import IO, Protocol, Self
 
 from tailwatch.errors import TailwatchError
 from tailwatch.prebuilt.arrival import Arrival
-from tailwatch.shelf import Shelf
 from tailwatch.spec.build import Artifact
 from tailwatch.spec.references import SecretScope
+from tailwatch.stores import Store
 from tailwatch_workers.measuring.failures import CommitError
 
 
@@ -52,7 +52,7 @@ class Prebuilt:
     open: Callable[[], IO[bytes]] | None = None
 
     @classmethod
-    def of(cls, arrival: Arrival, shelf: Shelf) -> Self:
+    def of(cls, arrival: Arrival, shelf: Store) -> Self:
         def open_file() -> IO[bytes]:
             if file := shelf.open(arrival.digest):
                 return file
