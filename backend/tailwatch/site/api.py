@@ -16,11 +16,13 @@ from tailwatch.fleets import api as fleets
 from tailwatch.forges import api as forges
 from tailwatch.imports import api as imports
 from tailwatch.prebuilt import api as prebuilt
+from tailwatch.profiles import api as profiles
 from tailwatch.projects import api as projects
 from tailwatch.projects import member_api, secret_api, setup_api
 from tailwatch.runs import api as runs
 from tailwatch.runs import comparison_api
 from tailwatch.series import api as series
+from tailwatch.storage.replies import explain_storage_errors
 from tailwatch.triggers import api as triggers
 
 # The interactive docs are off, since they load scripts from another host.
@@ -28,8 +30,10 @@ api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
 for app in (
     *(accounts, token_api, user_api, projects, member_api, secret_api, prebuilt, triggers, forges),
     *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts, imports),
+    profiles,
 ):
     api.add_router("", app.router)
+explain_storage_errors(api)
 
 
 @api.exception_handler(TailwatchError)
