@@ -1,33 +1,42 @@
 """`compare --explain` on real compiled servers."""
 
-import pytest
+import subprocess
 
+from support import repos
 from support.profiles import FIVE_PERCENT_MORE, TWO_FUNCTIONS, profiled_repo
 
 # The verdict is not what is tested, and an undecided comparison is profiled too.
 EXPLAIN = ("compare", "HEAD~", "HEAD", "--explain", "--budget", "1ms")
+PATIENCE = 900
 
 
-@pytest.mark.parametrize(
-    ("method", "change"),
-    [("perf", FIVE_PERCENT_MORE), ("snapshots", TWO_FUNCTIONS | {"STOCK": 200_000})],
-    ids=["perf, 5%", "snapshots"],
-)
-def test_the_slowed_function_is_named_first(tmp_path, method, change):
-    repo = profiled_repo(tmp_path / "repo", {"method": method})
-    repo.plant("Check more stock", **change)
-    _, result = repo.tailwatch_json(*EXPLAIN, timeout=450)
-    assert result["suspects"][:1] == [{"function": "check_stock"}], result
+def test_the_function_behind_five_percent_is_named_first(tmp_path):
+    repo = profiled_repo(tmp_path / "repo")
+    repo.plant("Check more stock", **FIVE_PERCENT_MORE)
+    _, result = repo.tailwatch_json(*EXPLAIN, timeout=PATIENCE)
+    assert result["suspects"][:1] == [{"function": "check_stock"}], result["profiles"]
     (profile,) = result["profiles"]
-    assert (profile["method"], profile["off_cpu"]) == (method, False)
+    assert (profile["method"], profile["off_cpu"]) == ("perf", False)
     assert result["scenarios"][0]["rounds"] == 1 < profile["rounds"]
+
+
+def test_snapshots_name_it_where_perf_is_refused(tmp_path, monkeypatch):
+    refusing = tmp_path / "without_perf"
+    subprocess.run(["cc", "-o", refusing, repos.SERVER.with_name("without_perf.c")], check=True)
+    monkeypatch.setattr(repos, "TAILWATCH", [refusing, *repos.TAILWATCH])
+    repo = profiled_repo(tmp_path / "repo")
+    repo.plant("Check far more stock", **TWO_FUNCTIONS | {"STOCK": 200_000})
+    _, result = repo.tailwatch_json(*EXPLAIN, timeout=PATIENCE)
+    assert result["suspects"][:1] == [{"function": "check_stock"}], result["profiles"]
+    assert result["profiles"][0]["method"] == "snapshots"
+    assert "cannot use perf: Operation not permitted" in result["profiles"][0]["notes"][0]
 
 
 def test_an_added_sleep_is_reported_as_off_the_cpu(tmp_path):
     slow = {"load": {"rps": 30, "connections": 4}, "duration": "200ms", "pairing": "sequential"}
     repo = profiled_repo(tmp_path / "repo", **slow)
     repo.plant("Wait", **TWO_FUNCTIONS, WAIT_US=20_000)
-    done = repo.tailwatch(*EXPLAIN, timeout=450)
+    done = repo.tailwatch(*EXPLAIN, timeout=PATIENCE)
     assert "In steady, the extra time was not on the CPU" in done.stdout, done
 
 

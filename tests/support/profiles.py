@@ -55,5 +55,7 @@ def profiled_repo(path, profile=None, target=None, **scenario):
     spec["profile"] = {"budget": "2m"} | (profile or {})
     repo = server_repo(path, yaml.safe_dump(spec), **TWO_FUNCTIONS)
     source = SERVER.read_text().replace("\nstatic void answer(int fd) {", _CHECK_STOCK)
-    repo.commit("Check stock", {"server.c": source.replace("compute();", "compute(), check_stock();")})
+    repo.commit(
+        "Check stock", {"server.c": source.replace("compute();", "compute(), check_stock();")}
+    )
     return repo

@@ -4,12 +4,14 @@ import re
 
 from tailwatch.forges.models import PullRequest
 from tailwatch.forges.standing import Standing
+from tailwatch.profiles.models import summaries_of
 from tailwatch.results.comparison import MetricChange
 from tailwatch.results.metrics import METRICS, metric_named
 from tailwatch.stats.verdict import Verdict
 
 # With the longest names, this keeps below GitHub's 65,536.
 MAX_ROWS = 50
+MAX_PROFILES, MAX_PROFILE_CHARS = 2, 1000
 
 _ORDER = [
     *(Verdict.REGRESSED, Verdict.FAILED, Verdict.IMPROVED),
@@ -35,11 +37,14 @@ def comment_for(pull: PullRequest, standing: Standing) -> str:
         lines += ["", f"And {len(metrics) - MAX_ROWS} more metrics."]
     if standing.state == "regressed":
         lines += ["", "Each regression repeated on a second lease."]
+        for comparison in run.comparisons.all() if run else ():
+            for profile in summaries_of(comparison)[:MAX_PROFILES]:
+                lines += ["", code(profile.sentence(), MAX_PROFILE_CHARS)]
     return "\n".join(lines)
 
 
-def code(text: str) -> str:
-    line = " ".join(text.split())[:500]
+def code(text: str, limit: int = 500) -> str:
+    line = " ".join(text.split())[:limit]
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}"
 

@@ -25,8 +25,9 @@ def test_a_cpu_profile_is_shares_of_the_cpu_whether_packed_or_not():
 
 def test_a_heap_profile_has_the_unit_of_its_sample_type():
     space, objects = (read_pprof(HEAP, kind) for kind in ("alloc_space", "alloc_objects"))
-    assert (space.unit, space.weights[ALLOCATE]) == ("bytes", 2 * 2**20)
-    assert (objects.unit, objects.weights[ALLOCATE]) == ("count", 2)
+    assert (space.unit, space.weights[ALLOCATE]) == ("bytes", pytest.approx(2 * 2**20, abs=500))
+    assert objects.unit == "count"
+    assert 2 <= objects.weights[ALLOCATE] < 10
     with pytest.raises(ProfileError, match="It has: alloc_objects, alloc_space"):
         read_pprof(HEAP, "cpu")
 

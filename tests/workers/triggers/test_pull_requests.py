@@ -8,11 +8,13 @@ from django.utils import timezone
 from markdown_it import MarkdownIt
 
 from support.forges import TOKEN, GitHub, Refusal
+from support.profiles import make_profile
 from support.rows import make_due
 from support.team import member, spec_of, step
 from tailwatch.alerts.models import Delivery
 from tailwatch.fleets.models import Fleet, Lease
 from tailwatch.forges.models import Forge, PullRequest
+from tailwatch_workers.runs import profiling
 from tailwatch_workers.triggers.pull_requests import poll_forge
 
 github_only = pytest.mark.parametrize("forge", [GitHub], indirect=True)
@@ -44,6 +46,16 @@ def retry_now(team):
 
 def bodies(forge):
     return [each["body"] for each in forge.comments.values()]
+
+
+@github_only
+def test_the_comment_names_the_slower_function_as_text(forge, propose, monkeypatch):
+    profile = make_profile("`@everyone <img src=x>")
+    monkeypatch.setattr(profiling, "take_profile", lambda *_, **__: profile)
+    propose(80)
+    (body,) = bodies(forge)
+    (last,) = MarkdownIt().parse(body)[-2].children
+    assert (last.type, last.content) == ("code_inline", profile.sentence())
 
 
 def test_a_harmless_one_gets_a_status_and_no_comment(team, forge, propose):

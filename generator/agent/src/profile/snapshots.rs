@@ -1,5 +1,6 @@
 //! Sampling without perf: now and then, each running thread is stopped for a copy of its stack.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::FileExt;
@@ -30,14 +31,17 @@ pub fn sample(members: &mut Members, until: u64, collector: &mut Collector) -> i
     if !schedule(libc::SCHED_FIFO, 1, 0) {
         schedule(libc::SCHED_OTHER, 0, SHORTEST_SLICE_NS);
     }
+    let mut preemptions = Preemptions::default();
     let random = RandomState::new();
     while !time_until(until).is_zero() {
         let began = Instant::now();
         if began - listed > LIST_THREADS_EVERY {
             (threads, listed) = (members.threads(), began);
         }
-        for &(pid, tid) in threads.iter().filter(|&&(pid, tid)| is_running(pid, tid)) {
-            if let Ok(Some((registers, length))) = snapshot(tid, &mut stack) {
+        for &(pid, tid) in &threads {
+            if preemptions.is_running(pid, tid)
+                && let Ok(Some((registers, length))) = snapshot(tid, &mut stack)
+            {
                 collector.add(pid, &[], &registers, &stack[..length]);
             }
         }
@@ -63,10 +67,34 @@ fn schedule(policy: libc::c_int, priority: u32, slice_ns: u64) -> bool {
     }
 }
 
-fn is_running(pid: Pid, tid: Pid) -> bool {
-    let line = fs::read(format!("/proc/{pid}/task/{tid}/stat")).unwrap_or_default();
-    let name_end = line.iter().rposition(|&byte| byte == b')');
-    name_end.and_then(|end| line.get(end + 2)) == Some(&b'R')
+/// How often each thread had been pre-empted when it was last seen.
+#[derive(Default)]
+struct Preemptions(HashMap<Pid, u64>);
+
+impl Preemptions {
+    /// A thread that only waits for a CPU has the same state, and must not count.
+    fn is_running(&mut self, pid: Pid, tid: Pid) -> bool {
+        let read = |name| fs::read(format!("/proc/{pid}/task/{tid}/{name}")).unwrap_or_default();
+        let line = read("stat");
+        let name_end = line.iter().rposition(|&byte| byte == b')');
+        if name_end.and_then(|end| line.get(end + 2)) != Some(&b'R') {
+            return false;
+        }
+        let (status, schedule) = (read("status"), read("schedstat"));
+        let number = |text: &str| text.trim().parse::<u64>().ok();
+        let status = String::from_utf8_lossy(&status);
+        let field = |name| status.lines().find_map(|it| number(it.strip_prefix(name)?));
+        let turns = String::from_utf8_lossy(&schedule);
+        let (Some(turns @ 1..), Some(waits), Some(preempted)) = (
+            turns.split(' ').nth(2).and_then(number),
+            field("voluntary_ctxt_switches:"),
+            field("nonvoluntary_ctxt_switches:"),
+        ) else {
+            return true;
+        };
+        let made_way_for_us = self.0.insert(tid, preempted) != Some(preempted);
+        made_way_for_us || turns > waits + preempted
+    }
 }
 
 /// The registers and how much of `stack` was filled, or `None` if the thread has ended.
