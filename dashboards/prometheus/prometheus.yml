@@ -3,6 +3,9 @@
 #   targets.json    the web servers, as in [{"targets": ["127.0.0.1:8000"]}]
 global:
   scrape_interval: 5s
+  evaluation_interval: 30s
+
+rule_files: [rules.yml]
 
 scrape_configs:
   - job_name: tailwatch

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tailwatch import artifacts
 from tailwatch.findings.models import Finding
+from tailwatch.monitoring import grafana
 from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
@@ -132,6 +133,7 @@ class RunOut(RunBrief):
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")
+    grafana_url: str | None = Field(description="Its live figures, if Grafana is set up. For members.")
 
     @staticmethod
     def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
@@ -149,6 +151,11 @@ class RunOut(RunBrief):
     @staticmethod
     def resolve_cost(run: Run) -> float | None:
         return run.spent()[1]
+
+    @staticmethod
+    def resolve_grafana_url(run: Run, context: dict[str, Any]) -> str | None:
+        url = grafana.run_url(run)
+        return url if url and role_in(context["request"], run.project) else None
 
 
 class ComparisonOut(ComparisonBrief):

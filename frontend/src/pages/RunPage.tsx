@@ -110,6 +110,7 @@ function About({ run }: { run: Run }) {
           ),
           Ended: typeof took === "number" && `${formatSeconds(took)} later`,
           Cost: costText(run),
+          "Live figures": run.grafana_url && <a href={run.grafana_url}>Open in Grafana</a>,
           "Started again":
             run.lost_leases > 0 && `After losing ${counted(run.lost_leases, "lease")}`,
         }}

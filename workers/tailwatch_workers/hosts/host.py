@@ -146,6 +146,10 @@ class Host:
     def read(self, path: PurePosixPath, limit: int) -> bytes:
         return b"".join(self.chunks(path, limit))
 
+    def read_from(self, path: PurePosixPath, offset: int, limit: int) -> bytes:
+        reply = self._call("read", path=str(path), limit=limit, offset=offset)
+        return base64.b64decode(reply["data"])
+
     def chunks(self, path: PurePosixPath, limit: int) -> Iterator[bytes]:
         offset = 0
         while True:

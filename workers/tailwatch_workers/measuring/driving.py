@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from tailwatch.results.live import LiveFigures
 from tailwatch.results.rounds import Problem, Trial
 from tailwatch.results.tally import CONNECTION_FAILURES
 from tailwatch.spec.load import Load
@@ -25,6 +26,7 @@ from tailwatch_workers.measuring.trials import (
     reading_times,
     seen_from_outside,
 )
+from tailwatch_workers.measuring.watching import Show, Watcher, is_worth_watching
 
 # Time for the generators to start and connect before their common instant.
 FIRST_LEAD_NS = 30 * MILLISECOND
@@ -92,7 +94,15 @@ class Driver:
         target = host.shares_cpus_with(self._hosts.target)
         return place(host.machine.cpus, workers, target=target, upstream=upstream)
 
-    def drive(self, targets: Sequence[RunningTarget], schedule: Schedule, *, rest: bool) -> Window:
+    def drive(
+        self,
+        targets: Sequence[RunningTarget],
+        schedule: Schedule,
+        *,
+        rest: bool,
+        show: Show | None = None,
+    ) -> Window:
+        schedule = replace(schedule, watched=show is not None and is_worth_watching(schedule))
         host, names = self._hosts.target, [each.process for each in targets if each.process]
         scenario, generators = schedule.scenario, self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
@@ -119,6 +129,9 @@ class Driver:
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             for generator, own, instant in zip(generators, flags, due, strict=True):
                 stack.enter_context(generator.running(schedule, own, instant))
+            if show and schedule.watched:
+                watcher = Watcher(host, [each.process for each in targets], generators, schedule)
+                stack.enter_context(watcher.showing(show))
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
         overrun = time.time_ns() + offsets[host] - end
         samples = [edge() for edge in edges]
@@ -143,6 +156,8 @@ class Driver:
             )
             trial = make_trial(loads, observed, scenario)
             trials.append(trial if target.process else seen_from_outside(trial))
+            if show:
+                show(index, LiveFigures.of(trials[-1]))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         problems = self._problems(reports, delay, schedule)
         if ours != generators and len(scenario.load) > 1:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from pydantic import ValidationError
 
@@ -48,6 +49,8 @@ class Schedule:
     sides: Sequence[Destination]
     slice_ns: int | None
     seed: int
+    watched: bool = False
+    """Whether the generators write each second's figures as they go."""
 
     @property
     def warmup_ns(self) -> int:
@@ -76,6 +79,10 @@ class Generator:
     def name(self) -> str:
         return f"load-{self.load_index}"
 
+    @property
+    def seconds_path(self) -> PurePosixPath:
+        return self.host.dir / f"{self.name}.seconds-file"
+
     def stagger_ns(self, scenario: Scenario) -> int:
         """How much later than the first host it starts, so that the joint stream is even."""
         if self.load.rps is None or self.load.arrival != "even":
@@ -100,6 +107,8 @@ class Generator:
         }
         if self.load.body is not None:
             files["request-body-file"] = self.load.body.encode()
+        if schedule.watched:
+            files["seconds-file"] = b""
         self.host.write(self.host.dir / f"{self.name}.json", b"")
         with ExitStack() as stack:
             yield [

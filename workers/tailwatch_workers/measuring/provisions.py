@@ -6,6 +6,8 @@ from typing import IO, Protocol, Self
 
 from tailwatch.errors import TailwatchError
 from tailwatch.prebuilt.arrival import Arrival
+from tailwatch.results.live import LiveFigures
+from tailwatch.results.rounds import Side
 from tailwatch.shelf import Shelf
 from tailwatch.spec.build import Artifact
 from tailwatch.spec.references import SecretScope
@@ -89,6 +91,8 @@ class Provisions:
     """Told that something may now take this long."""
     while_waiting: Callable[[], None] = lambda: None
     """Called now and then during a build. It may raise: the build goes on, and can be joined."""
+    live: Callable[[str, Side, LiveFigures], None] | None = None
+    """Told of a scenario's figures after each trial and, from another thread, during a long one."""
 
 
 NO_PROVISIONS = Provisions()

@@ -15,6 +15,7 @@ use crate::net::{Poller, system};
 use crate::results::counters::Counter;
 use crate::results::figures::Figures;
 use crate::results::seconds::Series;
+use crate::results::seconds_file::SecondsFile;
 use crate::results::validity::{self, Blame, Problem};
 use crate::results::{Results, Section, SideResults};
 
@@ -26,6 +27,7 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
         poller.watch(alarm, WAKE).map(|()| poller)
     });
     let pollers = pollers.collect::<io::Result<Vec<_>>>()?;
+    let seconds_file = SecondsFile::open(settings.flags.seconds_file.as_deref())?;
     let shared = &Shared {
         prepared: AtomicUsize::new(0),
         origin: OnceLock::new(),
@@ -34,6 +36,8 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
         series: Series::new(settings.workers),
     };
     let workers: Vec<Figures> = thread::scope(|scope| {
+        let sides = std::slice::from_ref(&shared.series);
+        let _seconds = seconds_file.map(|file| file.follow(scope, sides));
         let start = |(index, poller)| {
             scope.spawn(move || {
                 system::settle_on(settings.cpus.iter().copied().cycle().nth(index));

@@ -30,6 +30,7 @@ use crate::net::{self, Poller, system};
 use crate::results::counters::Predicate;
 use crate::results::figures::Figures;
 use crate::results::seconds::Series;
+use crate::results::seconds_file::SecondsFile;
 use crate::results::validity::{Blame, Problem};
 use crate::results::{Results, SideResults, validity};
 use crate::tracing::{Delivery, Exporter, Outbox};
@@ -118,6 +119,7 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
     let pollers = pollers
         .collect::<io::Result<Vec<_>>>()
         .map_err(cannot_start)?;
+    let seconds_file = SecondsFile::open(settings.flags.seconds_file.as_deref())?;
     let shared = &Shared {
         prepared: AtomicUsize::new(0),
         origin: OnceLock::new(),
@@ -130,6 +132,7 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
     let mut by_side: Vec<Vec<Figures>> = (0..sides).map(|_| Vec::new()).collect();
     thread::scope(|scope| {
         let _progress = progress::start(scope, settings, shared);
+        let _seconds = seconds_file.map(|file| file.follow(scope, &shared.series));
         let _reports = settings
             .flags
             .control

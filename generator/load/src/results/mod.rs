@@ -3,6 +3,7 @@
 pub mod counters;
 pub mod figures;
 pub mod seconds;
+pub mod seconds_file;
 pub mod validity;
 
 use crate::clock::Nanos;
