@@ -133,7 +133,9 @@ class RunOut(RunBrief):
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")
-    grafana_url: str | None = Field(description="Its live figures, if Grafana is set up. For members.")
+    grafana_url: str | None = Field(
+        description="Its live figures, if Grafana is set up. For members."
+    )
 
     @staticmethod
     def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:

@@ -127,11 +127,11 @@ class Driver:
             instants = () if scenario.capacity else (window, end) if ends_on_time else (window,)
             edges = [host.sample_at(names, at) for at in instants]
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
-            for generator, own, instant in zip(generators, flags, due, strict=True):
-                stack.enter_context(generator.running(schedule, own, instant))
             if show and schedule.watched:
                 watcher = Watcher(host, [each.process for each in targets], generators, schedule)
                 stack.enter_context(watcher.showing(show))
+            for generator, own, instant in zip(generators, flags, due, strict=True):
+                stack.enter_context(generator.running(schedule, own, instant))
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
         overrun = time.time_ns() + offsets[host] - end
         samples = [edge() for edge in edges]

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pydantic import BaseModel, Field, ValidationError
 
 from tailwatch.results.live import LiveFigures
+from tailwatch.results.rounds import Side
 from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host, Sample
@@ -28,6 +29,14 @@ class _Second(BaseModel):
     errors: int = Field(ge=0, lt=2**64)
     p50_ns: float | None
     p99_ns: float | None
+
+
+def showing_as(
+    live: Callable[[str, Side, LiveFigures], None] | None, scenario: str, sides: Sequence[Side]
+) -> Show | None:
+    if live is None or not scenario:
+        return None
+    return lambda index, figures: live(scenario, sides[index], figures)
 
 
 def is_worth_watching(schedule: Schedule) -> bool:

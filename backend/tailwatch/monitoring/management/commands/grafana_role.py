@@ -1,5 +1,4 @@
-import os
-
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import ProgrammingError
 from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
@@ -12,7 +11,7 @@ class Command(BaseCommand):
     help = f"Create or update {ROLE}, the database role that can read only the reporting views."
 
     def handle(self, *args: object, **options: object) -> None:
-        password = os.environ.get("TAILWATCH_GRAFANA_DATABASE_PASSWORD")
+        password = settings.GRAFANA_DATABASE_PASSWORD
         if not password:
             raise CommandError(f"Set TAILWATCH_GRAFANA_DATABASE_PASSWORD, the password of {ROLE}.")
         try:
