@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, transaction
 from psycopg.errors import InsufficientPrivilege
 
 from support.grafana import connect_as_grafana
@@ -62,7 +62,8 @@ def test_no_view_shows_a_secret_in_the_clear_or_encrypted(provide):
     project.secrets.create(name="KEY", value="hush", scopes=[])
     Fleet.objects.update(variables={"password": "hush"})
     add_series(add_comparisons(project, add_commits(project, 2)), [1, 2], [None, 1])
-    make_finding(project)
+    with transaction.atomic():
+        make_finding(project)
     Commit.objects.update(author_email="hush@example.com")
     lease = Lease.reserve(Fleet.local(), project.id)
     project.runs.update(lease=lease, progress="hush", result={"error": "hush", "verdict": "failed"})

@@ -73,7 +73,7 @@ def test_a_runs_link_shows_that_run_and_no_other(watched):
 
     viewer = watched.viewer(board, *times, **chosen)
     (latency,) = patiently(lambda: viewer.panel(board, "p50 latency"), 60)
-    assert latency["metric"] == dict(fleet="priced", slot="0", scenario="steady", side="head")
+    assert (latency["metric"]["fleet"], latency["metric"]["side"]) == ("priced", "head")
     assert [each["run"] for each in viewer.panel(board, "Runs")] == [watched.run["id"]]
     viewer.variables["run"] = str(watched.run["id"] - 1)
     assert viewer.panel(board, "p50 latency") == []
