@@ -34,7 +34,11 @@ def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch)
     monkeypatch.setattr(watching, "LOOK_EVERY_NS", 300 * MILLISECOND)
     scenario = {"load": {"rps": 200, "connections": 4}, "duration": "2500ms"}
     sources = {
-        side: source_in(tmp_path / side, spec_with(scenario, target={"start": start}), {side: ""})
+        side: source_in(
+            tmp_path / side,
+            spec_with(scenario, target={"start": start, "ready": "tcp"}),
+            {side: ""},
+        )
         for side, start in (("base", SERVE), ("head", f"{SERVE} --status 503"))
     }
     measuring, midway = threading.current_thread(), {"base": [], "head": []}
