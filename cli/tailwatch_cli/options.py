@@ -24,6 +24,13 @@ SpecFile = Annotated[
 Scenarios = Annotated[
     list[str] | None, typer.Option("--scenario", help="Only this scenario. May be repeated.")
 ]
+Between = Annotated[
+    tuple[str, str] | None,
+    typer.Option(
+        metavar="BASE HEAD",
+        help="Two values of a sweep, such as protocol=http2, or two scenarios.",
+    ),
+]
 Budget = Annotated[
     str | None, typer.Option(help="The most measuring time for a scenario, such as 2m.")
 ]

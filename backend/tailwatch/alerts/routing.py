@@ -48,7 +48,8 @@ def _concerns(channel: Channel, finding: Finding) -> bool:
     scenarios = finding.comparison.plan["scenarios"] if finding.comparison else {}
 
     def wanted(metric: MetricChange) -> bool:
-        names = {metric.scenario, scenarios.get(metric.scenario, {}).get("formerly")}
+        frozen = scenarios.get(metric.scenario, {})
+        names = {metric.scenario, frozen.get("formerly"), (frozen.get("case") or {}).get("sweep")}
         # A broken limit, or a rise from nothing, has no size to be too small.
         sized = metric.change is not None and not metric.broke_limit
         large = not sized or abs(metric.change or 0) >= channel.min_change

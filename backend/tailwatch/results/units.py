@@ -12,6 +12,12 @@ class Unit(StrEnum):
     BYTES_PER_SECOND = "bytes/s"
     COUNT = "count"
     FRACTION = "fraction"
+    EXPONENT = "exponent"
+
+    @property
+    def changes_by_difference(self) -> bool:
+        """A ratio of two such values would say nothing."""
+        return self in (Unit.FRACTION, Unit.EXPONENT)
 
 
 def _scaled(value: float, steps: Sequence[tuple[float, str]]) -> str:
@@ -37,15 +43,23 @@ def format_value(value: float | None, unit: Unit) -> str:
         return f"{format_value(value, Unit.BYTES)}/s"
     if unit is Unit.FRACTION:
         return f"{value * 100:.3g}%"
+    if unit is Unit.EXPONENT:
+        return f"n^{value:z.2f}"
     count = _scaled(value, [(1, ""), (1e3, "k"), (1e6, "M")])
     if unit is Unit.HANDSHAKES_PER_SECOND:
         return f"{count} {unit}"
     return f"{count} req/s" if unit is Unit.PER_SECOND else count
 
 
+def format_threshold(threshold: float, unit: Unit) -> str:
+    return f"{threshold:g}" if unit is Unit.EXPONENT else f"{threshold * 100:g}%"
+
+
 def format_change(change: float | None, unit: Unit) -> str:
     """A relative change, or for a fraction the difference in percentage points."""
     if change is None:
         return "?"
+    if unit is Unit.EXPONENT:
+        return f"{change:+z.2f}"
     percent = f"{change * 100:+,.{0 if abs(change) >= 1 else 1}f}"
     return f"{percent} points" if unit is Unit.FRACTION else f"{percent}%"

@@ -8,8 +8,9 @@ from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import BaseModel, Field
 
-from tailwatch.accounts.callers import ANYONE
+from tailwatch.accounts.callers import ANYONE, require_administrator
 from tailwatch.errors import TailwatchError
+from tailwatch.fleets.models import Fleet
 from tailwatch.projects.access import project_for, require_role, visible_row
 from tailwatch.projects.models import Role
 from tailwatch.runs.models import Backfill, Run, RunCause, RunState
@@ -61,7 +62,22 @@ def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
     watched = "" if project.is_service else f"refs/heads/{project.branch}"
     base = {"base_ref": body.base or (watched if body.merge_base else "")}
     fields = body.as_fields(request) | base | {"merge_base": body.merge_base}
+    if body.between or body.fleets:
+        project.require_repository("a comparison of variants or fleets")
+        fields |= _experiment(request, body)
     return Status(201, enqueue(project, RunCause.MANUAL, body.ref or watched, **fields))
+
+
+def _experiment(request: HttpRequest, body: NewRun) -> dict[str, object]:
+    if body.base or body.merge_base or (body.between and body.fleets):
+        raise TailwatchError("A run compares one thing: two commits, two variants or two fleets.")
+    if not body.fleets:
+        return {"between": body.between}
+    if body.fleet:
+        raise TailwatchError("Give fleet or fleets, not both.")
+    require_administrator(request, "choose a fleet")
+    first, second = map(Fleet.named, body.fleets)
+    return {"fleet": first, "second_fleet": second}
 
 
 @router.post("/projects/{name}/backfill", response={202: BackfillOut})

@@ -17,6 +17,7 @@ class RunKind(models.TextChoices):
     CONFIRMATION = "confirmation"
     BISECTION = "bisection"
     RECHECK = "recheck"
+    SECOND_FLEET = "second_fleet"
 
 
 class RunCause(models.TextChoices):
@@ -68,6 +69,10 @@ class Run(Stepped, Choices):
     base_ref = models.TextField(blank=True)
     merge_base = models.BooleanField(default=False)
     """The base is where head left `base_ref`."""
+    between = models.JSONField(default=list)
+    """The two variants that it compares on head, if any."""
+    second_fleet = models.ForeignKey("fleets.Fleet", models.PROTECT, null=True, related_name="+")
+    """The one that its follow-up compares with its own."""
     since = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     """The commit before those that it was queued for: its base, if no run offers a better one."""
     head = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
@@ -114,6 +119,11 @@ class Run(Stepped, Choices):
         """Whether it looks for culprits. A pull request is judged as a whole."""
         repeats = self.kind in (RunKind.CONFIRMATION, RunKind.BISECTION)
         return repeats and self.base_id is not None and not self.pull_request_id
+
+    @property
+    def is_experiment(self) -> bool:
+        """It compares variants or fleets, and so says nothing of the branch."""
+        return bool(self.between or self.second_fleet_id) or self.kind == RunKind.SECOND_FLEET
 
     def end(self, state: RunState) -> None:
         self.store(state=state, progress="", ended_at=timezone.now())

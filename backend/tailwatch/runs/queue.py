@@ -25,7 +25,7 @@ _PINNED = ("spec_commit", "spec_tree", "artifacts")
 _REPEATED = (
     *_INHERITED,
     *("kind", "base_ref", "merge_base", "head", "base", "since", "parent", "finding"),
-    *("trigger", "scenarios", "budget_ns", "priority"),
+    *("trigger", "scenarios", "budget_ns", "priority", "between", "second_fleet"),
 )
 _ACTIVE = set(RunState) - set(Run.ENDED)
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from tailwatch.projects.models import Project
 from tailwatch.results.metrics import is_metric, metric_named, metric_order
-from tailwatch.results.units import Unit
 from tailwatch.series.columns import MAX_DEPTH, Points, read_points
 from tailwatch.series.models import OWN_TOOL, Series
 
@@ -80,7 +79,7 @@ class Line:
     @property
     def is_fraction(self) -> bool:
         """Its changes are then differences, not ratios."""
-        return is_metric(self.metric) and metric_named(self.metric).unit is Unit.FRACTION
+        return is_metric(self.metric) and metric_named(self.metric).unit.changes_by_difference
 
     def without_drift(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Each point's level, and the number of the chain of pairs that it rests on.

@@ -1,5 +1,7 @@
 """Where a commit's program comes from: a build, or an artifact that was built elsewhere."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -38,6 +40,12 @@ class Setup(Script):
 class Build(Setup):
     outputs: Annotated[list[Output], BeforeValidator(as_list), Field(max_length=100)] = Field([])
     caches: Annotated[list[ShortName], BeforeValidator(as_list), Field(max_length=8)] = Field([])
+
+    def variables_from(self, parameters: Mapping[str, str]) -> dict[str, str]:
+        """Only the parameters that it names, since each value of those costs a build."""
+        named = set(re.findall(r"\bPARAM_\w+", " ".join([self.run, *self.env.values()])))
+        variables = {f"PARAM_{name.upper()}": value for name, value in parameters.items()}
+        return {name: variables[name] for name in sorted(named & variables.keys())}
 
 
 class Artifact(Section):

@@ -1,10 +1,13 @@
 """A scenario's `watch`: the metrics that decide its verdict."""
 
+import math
+import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import ConfigDict, Field, RootModel, TypeAdapter, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, RootModel, TypeAdapter, model_validator
 
 from tailwatch.results.metrics import (
     METRICS,
@@ -14,6 +17,7 @@ from tailwatch.results.metrics import (
     plain_metric,
     split_name,
 )
+from tailwatch.results.sweeps import SHAPES
 from tailwatch.results.units import Unit
 from tailwatch.spec.quantities import Duration, Number, Percent, Size
 from tailwatch.spec.section import Section, error_at, unknown_key
@@ -36,11 +40,31 @@ class Watched(Section, Generic[Limit]):
         return self
 
 
+def _exponent(value: object, end: int | None = None) -> object:
+    """A limit may be a shape's name, which stands for that `end` of its exponents."""
+    if not isinstance(value, str):
+        return value
+    names = [name for name, ends in SHAPES.items() if end is not None and math.isfinite(ends[end])]
+    if end is not None and value in names:
+        return SHAPES[value][end]
+    if not re.fullmatch(r"-?(\d{1,2}(\.\d{1,9})?|\.\d{1,9})", value):
+        shapes = f", or one of: {', '.join(names)}" if names else ""
+        raise ValueError(f"{value!r} is not an exponent, such as 0.5{shapes}")
+    return float(value)
+
+
+class _WatchedGrowth(Watched[float]):
+    threshold: Annotated[float, BeforeValidator(_exponent), Field(gt=0)] | None = None
+    max: Annotated[float, BeforeValidator(partial(_exponent, end=1))] | None = None
+    min: Annotated[float, BeforeValidator(partial(_exponent, end=0))] | None = None
+
+
 # Each reads a mapping of one metric, so that its errors carry the metric's name.
 _NUMBERS = TypeAdapter(dict[str, Watched[Number]])
 _READERS: dict[Unit, TypeAdapter[Any]] = {
     Unit.NANOSECONDS: TypeAdapter(dict[str, Watched[Duration]]),
     Unit.FRACTION: TypeAdapter(dict[str, Watched[Percent]]),
+    Unit.EXPONENT: TypeAdapter(dict[str, _WatchedGrowth]),
     Unit.BYTES: TypeAdapter(dict[str, Watched[Size]]),
     Unit.BYTES_PER_SECOND: TypeAdapter(dict[str, Watched[Size]]),
 }

@@ -51,7 +51,7 @@ def judge(
 
     answers = []
     if rule.threshold is not None:
-        answers.append(_against_threshold(change, rule.threshold, rule.higher_is_better))
+        answers.append(against_threshold(change, rule.threshold, rule.higher_is_better))
     broke_limit = False
     if rule.has_limit:
         answers.append(_against_limits(before, after, rule, alpha))
@@ -131,7 +131,7 @@ def _relative(log_ratio: float) -> float:
     return math.inf if log_ratio > 700 else round(math.expm1(log_ratio), _DIGITS) + 0.0
 
 
-def _against_threshold(
+def against_threshold(
     change: Interval, threshold: float, higher_is_better: bool
 ) -> tuple[Verdict, str]:
     rose, fell = Verdict.REGRESSED, Verdict.IMPROVED

@@ -7,7 +7,7 @@ import typer
 
 from tailwatch_cli import inputs
 from tailwatch_cli.exits import status_for
-from tailwatch_cli.options import Budget, Explain, Json, Project, Scenarios, Strict
+from tailwatch_cli.options import Between, Budget, Explain, Json, Project, Scenarios, Strict
 from tailwatch_cli.progress import Progress
 
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
@@ -26,6 +26,11 @@ def run(
     scenario: Scenarios = None,
     budget: Budget = None,
     fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
+    between: Between = None,
+    fleets: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="BASE HEAD", help="Compare two fleets on REF, unpaired."),
+    ] = None,
     wait: Wait = False,
     explain: Explain = False,
     as_json: Json = False,
@@ -35,6 +40,7 @@ def run(
     from tailwatch_cli import client
 
     body = inputs.given(ref=ref, base=base, merge_base=merge_base, scenarios=scenario, fleet=fleet)
+    body |= inputs.given(between=between, fleets=fleets)
     body["budget_seconds"] = inputs.seconds("--budget", budget)
     queued = client.call("POST", f"{client.project_path(name)}/runs", body)
     _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
@@ -62,6 +68,11 @@ def retry(
     _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
 
 
+def _say_cost(ended: dict[str, Any], progress: Progress) -> None:
+    if ended["cost"] is not None:
+        progress.say(f"It took {ended['vm_hours']:.2f} VM hours and cost {ended['cost']:.2f}.")
+
+
 def _announce(
     queued: dict[str, Any], *, wait: bool, explain: bool, as_json: bool, strict: bool
 ) -> None:
@@ -76,8 +87,13 @@ def _announce(
     with Progress() as progress:
         progress.say(announcement)
         ended = client.follow("/runs", queued, progress.update)
-        if ended["cost"] is not None:
-            progress.say(f"It took {ended['vm_hours']:.2f} VM hours and cost {ended['cost']:.2f}.")
+        _say_cost(ended, progress)
+        if second := [each for each in ended["follow_ups"] if each["kind"] == "second_fleet"]:
+            progress.say(f"Run {second[0]['id']} measures the second fleet: {second[0]['url']}")
+            ended = client.follow(
+                "/runs", client.call("GET", f"/runs/{second[0]['id']}"), progress.update
+            )
+            _say_cost(ended, progress)
     if ended["state"] == "cancelled":
         base, head = (ended[side] and ended[side]["sha"] for side in ("base", "head"))
         result = ComparisonResult.failure(base, head, f"Run {ended['id']} was cancelled.")

@@ -7,6 +7,7 @@ import { formatValue, type Scale } from "../format/units";
 const ROUND = [1, 2, 5];
 const MAX_TICKS = 8;
 const MAX_LINEAR_SPAN = 20;
+const FLAT_PADDING: Partial<Record<Scale, number>> = { fraction: 0.01, exponent: 0.5 };
 
 function ticks(tickvals: number[], unit: Scale): Partial<LayoutAxis> {
   return { tickvals, ticktext: tickvals.map((value) => formatValue(value, unit, 5)) };
@@ -29,9 +30,9 @@ export function linearAxis(values: number[], unit: Scale): Partial<LayoutAxis> {
   if (!values.length) return {};
   const [least, most] = extent(values);
   // The floor keeps a flat series from having its noise blown up into cliffs.
-  const padding = Math.max((most - least) * 0.12, most * 0.02) || (unit === "fraction" ? 0.01 : 5);
+  const padding = Math.max((most - least) * 0.12, most * 0.02) || (FLAT_PADDING[unit] ?? 5);
   const [low, high] = [least - padding, most + padding];
-  const marks = roundTicks(low, high).filter((value) => value >= 0);
+  const marks = roundTicks(low, high).filter((value) => value >= 0 || unit === "exponent");
   return { range: [low, high], ...ticks(marks, unit) };
 }
 

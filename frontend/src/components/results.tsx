@@ -1,14 +1,15 @@
 import { useMemo } from "react";
 
 import { useProject } from "../api/projects";
-import type { ComparisonBrief, ComparisonResult, Lease } from "../api/types";
+import type { Comparison, ComparisonBrief, ComparisonResult, Lease } from "../api/types";
 import { sideNames } from "../charts/figure";
 import { hasRepository } from "../format/projects";
 import { counted, formatShare } from "../format/units";
+import { Badge } from "./badges";
 import { Command } from "./controls";
 import { Card, Facts } from "./layout";
 import { Notice } from "./states";
-import { Sha } from "./text";
+import { CommitLine, Sha } from "./text";
 
 /** An error's first line is its cause, and the rest is the tail of the log. */
 export function Problems({ result }: { result: ComparisonResult | null }) {
@@ -67,7 +68,31 @@ export function ReproduceCard({ project, command }: { project: string; command: 
 }
 
 /** The same object at each render, so that charts are not drawn again. */
-export function useSideNames({ base, head }: ComparisonBrief) {
-  const [before, after] = [base?.sha, head.sha];
-  return useMemo(() => sideNames(before, after), [before, after]);
+export function useSideNames({ base, head, result }: ComparisonBrief & Partial<Comparison>) {
+  const [before, after, contrast] = [base?.sha, head.sha, result?.contrast];
+  return useMemo(
+    () =>
+      contrast
+        ? { base: `Base, ${contrast.base}`, head: `Head, ${contrast.head}` }
+        : sideNames(before, after),
+    [before, after, contrast],
+  );
+}
+
+/** What is compared: two commits, or two variants or fleets on one. */
+export function SideFacts({ comparison: { base, head, result } }: { comparison: Comparison }) {
+  const [contrast, commit] = [result?.contrast, <CommitLine commit={head} />];
+  if (!contrast) return <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: commit }} />;
+  const unpaired = contrast.of === "fleets";
+  const kind = unpaired ? "fleet" : "variant";
+  return (
+    <Facts
+      facts={{
+        [`Base ${kind}`]: contrast.base,
+        [`Head ${kind}`]: contrast.head,
+        Commit: commit,
+        Pairing: unpaired && <Badge tone="warn">unpaired</Badge>,
+      }}
+    />
+  );
 }

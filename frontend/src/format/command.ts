@@ -5,15 +5,23 @@ interface Sides {
   base: { sha: string } | null;
   head: { sha: string };
   purpose: Comparison["purpose"];
+  result?: Comparison["result"];
 }
 
 function quoted(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return /^[\w./=,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /** The command that measures the same thing in a checkout. */
-export function commandFor({ base, head, purpose }: Sides, scenarios: string[] = []): string {
-  const commits = base ? ["compare", quoted(shortSha(base.sha))] : ["measure"];
+export function commandFor(sides: Sides, scenarios: string[] = []): string {
+  const { base, head, purpose } = sides;
+  const contrast = sides.result?.contrast;
+  const commits =
+    contrast?.of === "variants"
+      ? ["variants", "--between", quoted(contrast.base), quoted(contrast.head)]
+      : base && !contrast
+        ? ["compare", quoted(shortSha(base.sha))]
+        : ["measure"];
   return [
     "tailwatch",
     ...commits,

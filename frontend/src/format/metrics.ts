@@ -1,5 +1,6 @@
 import catalogue from "../api/generated/metrics.json";
 import type { MetricChange, Pairing, ScenarioRounds, Unit } from "../api/types";
+import { growthChange } from "./growth";
 import { formatChange, formatInterval, formatThreshold, formatValue } from "./units";
 
 export interface Metric {
@@ -32,7 +33,17 @@ function plainMetric(plain: string): Metric | undefined {
   return { label, unit: unit as Unit, higherIsBetter: better === "higher" };
 }
 
+/** `startup.growth` is the exponent with which `startup` grows along a sweep. */
+export function grownMetric(name: string): string | undefined {
+  return plainOf(name) === "growth" ? subjectOf(name) : undefined;
+}
+
 export function metricNamed(name: string): Metric {
+  const grown = grownMetric(name);
+  if (grown) {
+    const { label, higherIsBetter } = metricNamed(grown);
+    return { label: `growth of ${label}`, unit: "exponent", higherIsBetter };
+  }
   const subject = subjectOf(name);
   const metric = plainMetric(plainOf(name));
   if (!metric) return { label: name, unit: "count", higherIsBetter: false };
@@ -67,6 +78,11 @@ export function headline(each: MetricChange): string {
   if (each.broke_limit)
     return `${subject} broke its limit with ${formatValue(each.head, each.unit)}`;
   if (each.change == null) return `${subject} went ${valuesText(each)}`;
+  const grown = grownMetric(each.metric);
+  if (grown && each.base != null && each.head != null) {
+    const what = titleOf({ ...each, metric: grown });
+    return `${what} ${growthChange(each.base, each.head)} in ${each.along}`;
+  }
   const size = formatChange(Math.abs(each.change), each.unit).replace("+", "");
   return `${subject} ${each.change > 0 ? "rose" : "fell"} ${size}`;
 }

@@ -7,6 +7,7 @@ export const RUN_KINDS: Record<RunBrief["kind"], string> = {
   confirmation: "Confirmation",
   bisection: "Bisection",
   recheck: "Recheck",
+  second_fleet: "Second fleet",
 };
 
 export const CAUSES: Record<RunBrief["cause"], string> = {

@@ -16,21 +16,28 @@ const STEPS: Record<Scale, Steps> = {
   "bytes/s": [[1, " B/s"], [1e3, " kB/s"], [1e6, " MB/s"], [1e9, " GB/s"]],
   count: [[1, ""], [1e3, "k"], [1e6, "M"]],
   fraction: [[0.01, "%"]],
+  exponent: [[1, ""]],
   cores: [[1, " cores"]],
   amount: [[1, ""]],
 };
 
 export function formatValue(value: Maybe, unit: Scale, digits = 3): string {
   if (value == null) return "none";
+  if (unit === "exponent") return `n^${formatExponent(value)}`;
   const round = (each: number) => Number(each.toPrecision(digits));
   const steps = STEPS[unit];
   const [size, suffix] = steps.findLast(([from]) => Math.abs(round(value)) >= from) ?? steps[0];
   return `${round(value / size)}${suffix}`;
 }
 
+export function formatExponent(value: number): string {
+  return value.toFixed(2).replace(/^-(?=0\.00)/, "").replace("-", "−");
+}
+
 /** A relative change, or for a fraction the difference in percentage points. */
 export function formatChange(change: Maybe, unit: Unit): string {
   if (change == null) return "unknown";
+  if (unit === "exponent") return `${change >= 0.005 ? "+" : ""}${formatExponent(change)}`;
   const decimals = Math.abs(change) >= 1 ? 0 : 1;
   const size = Math.abs(change * 100).toLocaleString("en-US", {
     minimumFractionDigits: decimals,
@@ -41,6 +48,7 @@ export function formatChange(change: Maybe, unit: Unit): string {
 }
 
 export function formatThreshold(threshold: number, unit: Unit): string {
+  if (unit === "exponent") return String(threshold);
   return `${Number((threshold * 100).toPrecision(3))}${changeSuffix(unit)}`;
 }
 

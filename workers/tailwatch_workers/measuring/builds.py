@@ -99,6 +99,7 @@ class Builds:
         parts: list[object] = [source.commit, setup_recipe(source), recipe.run, recipe.env]
         parts.append(self._images[host])
         artifact = source.spec.artifact
+        parts += [source.build_variables] if source.build_variables else []
         parts += [recipe.outputs] if recipe.outputs else []
         parts += [prebuilt.digest, prebuilt.name, artifact.name] if prebuilt and artifact else []
         parts += [source.spec_files.tree] if source.spec_files and _reads_spec_files(recipe) else []
@@ -141,6 +142,7 @@ class Builds:
             self._spawn(host, name, source, recipe, folder, incoming)
 
         doing = f"{'building' if is_built else 'unpacking'} {source.commit[:10]}"
+        doing += "".join(f" with {name}={value}" for name, value in source.build_variables.items())
         noun = "the build" if is_built else "unpacking"
         job = Job(host, name, source.commit, noun, doing, recipe.timeout)
         try:
@@ -164,6 +166,7 @@ class Builds:
         top = workshop if recipe.outputs else folder
         # The ceiling keeps a build's git commands out of any repository above the cache.
         variables = {"GIT_CEILING_DIRECTORIES": str(top)} | commit_variables(source.commit)
+        variables |= source.build_variables
         if _reads_spec_files(recipe):
             variables["SPEC_DIR"] = str(send_spec_files(host, source) or top / "tree")
         secrets = self._provisions.secrets

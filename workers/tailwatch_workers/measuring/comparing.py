@@ -15,25 +15,32 @@ from tailwatch.stats.compare import resolution
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.benchmark_judging import BenchmarkStanding
+from tailwatch_workers.measuring.failures import CommitError
+from tailwatch_workers.measuring.growth_judging import GrowthStanding, summarize_sweeps
 from tailwatch_workers.measuring.judging import Standing
 from tailwatch_workers.measuring.plan import Plan
 
 
 def standing_of(name: str, plan: Plan, rounds: Sequence[Round]) -> Standing:
+    if points := plan.scenarios[name].curve:
+        return GrowthStanding.through(name, [standing_of(each, plan, rounds) for each in points])
     return (BenchmarkStanding if plan.scenarios[name].command else Standing).of(name, plan, rounds)
 
 
 def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
-    return [standing_of(name, plan, rounds) for name in plan.scenarios]
+    return [standing_of(name, plan, rounds) for name, _ in plan.in_order()]
 
 
 def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[Round, None, None]:
     """Scenarios take turns, so that each one's rounds are spread over the machine's moods."""
     rounds = list(so_far)
-    if any(load.tool for each in plan.scenarios.values() for load in each.load):
-        bench.prepare_tools(plan.scenarios)
+    for scenarios in (plan.scenarios, plan.baselines):
+        if any(load.tool for each in scenarios.values() for load in each.load):
+            bench.prepare_tools(scenarios)
     while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
+        if isinstance(behind, GrowthStanding):
+            behind = behind.next_point
         last = rounds[-1].scenario if rounds else behind.name
         if last != behind.name and (pause := plan.scenarios[last].pause):
             bench.pause(pause)
@@ -42,7 +49,7 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
             yield rounds[-1]
             continue
         if not behind.scenario.soak:
-            rounds.append(bench.round(behind.name, behind.scenario, behind.choice))
+            rounds.append(_round(bench, behind))
             yield rounds[-1]
             continue
         with bench.soaking(behind.name, behind.scenario, len(behind.rounds)) as windows:
@@ -50,6 +57,18 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
                 window = next(windows)
                 rounds.append(window.lean())
                 yield window
+
+
+def _round(bench: Bench, standing: Standing) -> Round:
+    name, scenario, choice = standing.name, standing.scenario, standing.choice
+    try:
+        if baseline := standing.plan.baselines.get(name):
+            return bench.round(name, scenario, choice, baseline)
+        return bench.round(name, scenario, choice)
+    except CommitError as error:
+        if scenario.case:
+            error.locate(name)
+        raise
 
 
 def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
@@ -66,6 +85,8 @@ def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
 def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) -> ComparisonResult:
     scenarios = standings(plan, rounds)
     metrics = [metric for each in scenarios for metric in each.watched]
+    # A change of growth explains those at the points, so it comes first.
+    metrics.sort(key=lambda metric: not metric.along)
     errors = [f"{each.name}: {note}" for each in scenarios if (note := each.error_note())]
     verdict = overall(metric.verdict for metric in metrics) if metrics else None
     failed = bool(errors) and not plan.paired
@@ -91,6 +112,8 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
             )
             for each in scenarios
         ],
+        sweeps=summarize_sweeps(scenarios),
+        contrast=plan.contrast,
         steal=fmean(each.steal for each in rounds) if rounds else 0,
         service_version=versions[-1] if versions else "",
         warnings=[warning for each in scenarios for warning in _warnings(each)]
@@ -110,6 +133,8 @@ def noise_resolution(plan: Plan, rounds: Sequence[Round]) -> float | None:
 
 
 def _warnings(standing: Standing) -> Iterator[str]:
+    if standing.scenario.curve:
+        return  # Its points have told of it all.
     rounds = standing.rounds
     messages = {problem.code: problem.message for each in rounds for problem in each.problems}
     counts = Counter(code for each in rounds for code in {p.code for p in each.problems})

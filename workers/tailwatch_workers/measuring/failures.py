@@ -14,6 +14,10 @@ class CommitError(TailwatchError):
         self.commit = commit
         self.what = what
 
+    def locate(self, scenario: str) -> None:
+        """For a sweep, where it matters at which point."""
+        self.args = (str(self).replace(self.what, f"in {scenario}, {self.what}", 1),)
+
 
 class GeneratorError(TailwatchError):
     """The load could not be generated, through no fault of the target."""

@@ -1,13 +1,18 @@
 """From a commit to a side that is ready to be started."""
 
+import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
+
+from pydantic import ValidationError
 
 from tailwatch.git import GitError
 from tailwatch.results.rounds import Side
 from tailwatch.spec.build import commit_variables
 from tailwatch.spec.document import SpecError, decode
 from tailwatch.spec.references import references
+from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host, Hosts
 from tailwatch_workers.measuring.builds import Builds
@@ -25,18 +30,53 @@ MAX_TEMPLATE_BYTES = 16 * 2**20
 _COPY = 'mkdir -p "$2"; [ -z "$1" ] || cp -a --reflink=auto "$1/." "$2"'
 
 
+def _at_its_point(installed: Installed, scenario: Scenario) -> Installed:
+    source, case = installed.source, scenario.case
+    if case is None:
+        return installed
+    try:
+        target = case.applied_to(source.spec.target)
+    except ValidationError as error:
+        cause = f"its target cannot take {', '.join(case.target)}: {error.errors()[0]['msg']}"
+        raise CommitError(source.commit, cause) from None
+    if case.load_to and not (
+        case.load_to in target.helpers or (case.load_to == "upstream" and target.upstream)
+    ):
+        raise CommitError(source.commit, f"its target has no {case.load_to} to send load to")
+    spec = source.spec.model_copy(update={"target": target})
+    return replace(installed, source=replace(source, spec=spec))
+
+
 class Installer:
     def __init__(self, hosts: Hosts, provisions: Provisions, report: Callable[[str], None]) -> None:
         self._hosts = hosts
         self._provisions = provisions
         self._report = report
         self._builds = Builds(hosts, provisions, report)
+        self._label = ""
+        self._sides: dict[Side, Installed] = {}
 
     def install(self, sources: Mapping[Side, Source], label: str) -> dict[Side, Installed]:
         """Sides that were installed under this `label` before are left as they are.
 
         The sides' names are of one length, as paths are.
         """
+        self._label = label
+        return self._install({side: source.built_for({}) for side, source in sources.items()})
+
+    def suited_to(self, scenarios: Mapping[Side, Scenario]) -> dict[Side, Installed]:
+        """The sides, each with the build and the target that its scenario asks for."""
+        present = {side: each.source for side, each in self._sides.items()}
+        wanted = {side: present[side].built_for(scenarios[side].parameters) for side in present}
+        if any(wanted[side].build_variables != present[side].build_variables for side in present):
+            self._install(wanted)
+        return {side: _at_its_point(each, scenarios[side]) for side, each in self._sides.items()}
+
+    def _install(self, sources: Mapping[Side, Source]) -> dict[Side, Installed]:
+        label, self._sides = self._label, {}
+        variables = [sources[side].build_variables for side in sorted(sources)]
+        if label and any(variables):
+            label += "-" + hashlib.sha256(repr(variables).encode()).hexdigest()[:16]
         # Head goes first: if both are broken, its author wants to hear about head.
         built = {side: self._build(sources[side]) for side in sorted(sources, reverse=True)}
         target, marks = self._hosts.target, self._hosts.target.dir / "installed"
@@ -47,6 +87,7 @@ class Installer:
                 self._lay_out(installed, built[side][0])
             if label:
                 target.write(marks / label, b"")
+        self._sides = sides
         return sides
 
     def _hosts_of(self, source: Source) -> list[Host]:

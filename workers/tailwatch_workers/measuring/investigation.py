@@ -30,6 +30,8 @@ class Request:
             return "Checking the machine's noise with identical builds"
         if self.plan.of_variants:
             return f"Comparing the variants in {self.head[:10]}"
+        if contrast := self.plan.contrast:
+            return f"Comparing {contrast.head} with {contrast.base} in {self.head[:10]}"
         if self.base is None:
             return f"Measuring {self.head[:10]}"
         manner = " in whole trials" if self.purpose == "whole_trials" else ""
@@ -84,7 +86,9 @@ def investigate(commits: Sequence[str], plan: Plan, done: Done) -> Request | Bis
             last_good=pair[0],
             candidates=list(commits[found.good + 1 : found.bad + 1]),
             reason=found.reason,
-            metrics=sorted(metrics, key=lambda metric: -abs(metric.change or 0)),
+            metrics=sorted(
+                metrics, key=lambda metric: (not metric.along, -abs(metric.change or 0))
+            ),
             whole_trials=sized[pair].metrics if sliced else [],
         )
         outcome.culprits.append(culprit)

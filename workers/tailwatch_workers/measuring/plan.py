@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from tailwatch.results.comparison import MetricChange
 from tailwatch.results.rounds import Round
+from tailwatch.results.sweeps import Contrast
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
 
@@ -25,6 +26,9 @@ class Plan(BaseModel):
     """Whether a new lease is then tried with identical builds."""
     of_variants: bool = False
     """The sides are the two variants of each command, in head's build."""
+    contrast: Contrast | None = None
+    baselines: dict[str, Scenario] = {}
+    """Between variants, the scenario that base runs in place of each of these."""
     rounds: int | None = None
     """A fixed number for each scenario, in place of going on until decided. The budget holds."""
 
@@ -36,22 +40,36 @@ class Plan(BaseModel):
     def soaks(self) -> bool:
         return any(scenario.soak for scenario in self.scenarios.values())
 
+    def in_order(self) -> list[tuple[str, Scenario]]:
+        """Stored JSON forgets the order of a sweep's points. Its curves come after them."""
+        names = [each.case.sweep if each.case else name for name, each in self.scenarios.items()]
+
+        def place(item: tuple[str, Scenario]) -> tuple[int, bool, int]:
+            name, case = item[0], item[1].case
+            if case is None:
+                return names.index(name), False, 0
+            return names.index(case.sweep), bool(case.points), case.order
+
+        return sorted(self.scenarios.items(), key=place)
+
     def family_size(self, rounds: Sequence[Round]) -> int:
         """The watched metrics of all scenarios. A command's are known from its rounds."""
         size = 0
         for name, scenario in self.scenarios.items():
             watch = scenario.watch
-            if scenario.command:
+            if scenario.command and not scenario.curve:
                 trials = (t for r in rounds if r.scenario == name for t in r.trials.values())
                 watch = watch.applied_to(set().union(*(each.metrics for each in trials)))
             size += len(watch.root)
         return max(1, size)
 
     def narrowed_to(self, metrics: Iterable[MetricChange]) -> Self:
-        """Only these metrics, and so only their scenarios."""
+        """Only these metrics, and so only their scenarios and their curves' points."""
         wanted: dict[str, set[str]] = {}
         for metric in metrics:
             wanted.setdefault(metric.scenario, set()).add(metric.metric)
+            for point in self.scenarios[metric.scenario].curve:
+                wanted.setdefault(point, set())
         scenarios = {name: self.scenarios[name].watching_only(wanted[name]) for name in wanted}
         return self.model_copy(update={"scenarios": scenarios})
 
@@ -62,9 +80,9 @@ class Plan(BaseModel):
 
     def noise_check(self) -> "Plan | None":
         """The first scenario of requests, briefly, to be run with one build on both sides."""
-        for name, scenario in self.scenarios.items():
+        for name, scenario in self.in_order():
             is_slow = scenario.capacity or scenario.opening_ns or any(e.tool for e in scenario.load)
-            if scenario.loads_of("requests") and not is_slow:
+            if scenario.loads_of("requests") and not (is_slow or scenario.curve):
                 return self._brief(name, scenario)
         return None
 

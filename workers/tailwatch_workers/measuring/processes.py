@@ -25,8 +25,12 @@ class TargetProcess:
     startup_ns: int
     capacity: float
     """How many CPUs' worth of time it can use."""
+    bypassed_for: Listener | None = None
+    """The helper that gets the load in its place."""
 
     def base_url(self, load: Load) -> str:
+        if self.bypassed_for:
+            return self.bypassed_for.origin(None, tls=bool(load.tls))
         if load.port not in self.listener.ports:
             cause = f"its target has no port {load.port}, which a scenario sends load to"
             raise CommitError(self.installed.source.commit, cause)

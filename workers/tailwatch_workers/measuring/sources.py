@@ -1,6 +1,7 @@
 """A commit together with the spec that builds and starts it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tailwatch.errors import TailwatchError
@@ -36,6 +37,15 @@ class Source:
     commit: str
     spec: Spec
     spec_files: SpecFiles | None = None
+    build_variables: Mapping[str, str] = field(default_factory=dict)
+
+    def built_for(self, parameters: Mapping[str, str]) -> Self:
+        """What these leave open is as in the first of its own scenarios that has it."""
+        own = reversed(self.spec.scenarios.values())
+        known = {name: value for each in own for name, value in each.parameters.items()}
+        build = self.spec.build
+        variables = build.variables_from({**known, **parameters}) if build else {}
+        return replace(self, build_variables=variables)
 
 
 def _spec_in(repository: Repository, tree: str) -> Spec | None:

@@ -84,6 +84,8 @@ class Stage:
                 endpoint = stack.enter_context(start_process(*starting))
             filler = filler.having({"URL": endpoint.base_url(Load())})
             given = installed.run("before_trial", target.before_trial, filler)
+            if (to := self.scenario.load_to) and isinstance(endpoint, TargetProcess):
+                endpoint = replace(endpoint, bypassed_for=wiring.listeners[to])
             yield self._running(endpoint, helpers, _for_the_load(filler, wiring, given))
             installed.run("after_trial", target.after_trial, filler.having(given))
 

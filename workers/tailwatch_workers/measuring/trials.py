@@ -63,8 +63,10 @@ def make_trial(
     }
     if search := loads[0][1].capacity:
         metrics["capacity"] = search.rps
-    elif sent and not (requests.parts and handshakes.parts):
+    elif sent and not (requests.parts and handshakes.parts) and not scenario.load_to:
         metrics["cpu_per_request" if requests.parts else "cpu_per_handshake"] = cpu_ns / sent
+        if requests.parts and cpu_ns:
+            metrics["requests_per_cpu"] = requests.count("succeeded") * SECOND / cpu_ns
     if observed.unloaded and (held := idle.idle("held")):
         before, now = observed.unloaded, observed.at_end
         metrics["rss_per_connection"] = max(0, now.rss_bytes - before.rss_bytes) / held

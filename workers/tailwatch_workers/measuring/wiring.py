@@ -44,10 +44,12 @@ class Wiring:
         for host, names in wanted.values():
             counts[host] = counts.get(host, 0) + 1 + len(names)
         free = {host: iter(host.free_ports(count)) for host, count in counts.items()}
+        # Generators on other hosts must reach an upstream that gets the load.
+        private = UPSTREAM if target.upstream and scenario.load_to != UPSTREAM else None
         listeners = {
             name: Listener(
                 host,
-                "127.0.0.1" if name == UPSTREAM and target.upstream else host.places.address,
+                "127.0.0.1" if name == private else host.places.address,
                 {port: next(free[host]) for port in (None, *names)},
             )
             for name, (host, names) in wanted.items()

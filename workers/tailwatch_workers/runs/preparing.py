@@ -14,16 +14,19 @@ from tailwatch.runs.models import Run, RunKind
 from tailwatch.spec.model import Spec
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
+from tailwatch.spec.sweeping import with_their_points, written_names
 from tailwatch.steps import Claim
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.replays import with_replays_pinned
 from tailwatch_workers.measuring.sources import Sources
+from tailwatch_workers.measuring.variants import plan_between
 from tailwatch_workers.runs.arrivals import Arrivals
 from tailwatch_workers.runs.bases import choose_base
 from tailwatch_workers.runs.commits import History, fetch, new_observation, repository_with
 from tailwatch_workers.runs.providing import secrets_for
 from tailwatch_workers.runs.specs import pin_spec, sources_of
+from tailwatch_workers.runs.two_fleets import plan_for_fleets
 
 
 def repository_of(run: Run) -> Repository | None:
@@ -52,16 +55,27 @@ def prepare(claim: Claim[Run], report: Callable[[str], None]) -> timedelta:
         _require_fit_for_soaks(run, scenarios)
         claim.store(base=None)
         history = None
+    if run.is_experiment:
+        claim.store(base=run.head if run.between else None)
+        history = None
     _await_sides(claim, sources, history if frozen is None or frozen.paired else None)
     if frozen is None:
         scenarios = with_replays_pinned(scenarios, sources)
-        plan = Plan(scenarios=scenarios) if run.base else Plan.measurement(scenarios)
+        plan = _plan(run, scenarios)
         plan = plan.changed(budget=run.budget_ns) if run.budget_ns else plan
         plan.checks_noise = not (plan.soaks or sources.leading.target.is_remote)
         kind = RunKind.COMPARISON if run.base else RunKind.MEASUREMENT
         claim.store(kind=kind, plan=plan.model_dump(mode="json"))
     wait = sources.leading.longest_wait(_most_builds(run), scenarios.values())
     return timedelta(seconds=wait / SECOND)
+
+
+def _plan(run: Run, scenarios: dict[str, Scenario]) -> Plan:
+    if run.between:
+        return plan_between(scenarios, run.between)
+    if run.second_fleet_id:
+        return plan_for_fleets(scenarios)
+    return Plan(scenarios=scenarios) if run.base else Plan.measurement(scenarios)
 
 
 def _resolve_commits(claim: Claim[Run], history: History | None) -> None:
@@ -108,12 +122,15 @@ def _requested(history: History, ref: str) -> Commit:
 
 def _chosen(run: Run, spec: Spec) -> dict[str, Scenario]:
     scenarios = spec.scenarios
-    names = {each.formerly: name for name, each in scenarios.items()} | {n: n for n in scenarios}
-    if unknown := [name for name in run.scenarios if name not in names]:
-        raise TailwatchError(
-            f"The spec has no scenario {unknown[0]!r}. It has: {', '.join(scenarios)}"
-        )
-    return {names[name]: scenarios[names[name]] for name in run.scenarios} or spec.routine_scenarios
+    names = {each.formerly: name for name, each in scenarios.items()}
+    for name, each in scenarios.items():
+        if each.case and each.formerly:
+            names[each.formerly.removesuffix(name.removeprefix(each.case.sweep))] = each.case.sweep
+    wanted = with_their_points((names.get(name, name) for name in run.scenarios), scenarios)
+    if unknown := [name for name in wanted if name not in scenarios]:
+        known = ", ".join(written_names(scenarios))
+        raise TailwatchError(f"The spec has no scenario {unknown[0]!r}. It has: {known}")
+    return {name: scenarios[name] for name in wanted} or spec.routine_scenarios
 
 
 def _require_means(run: Run, spec: Spec, scenarios: dict[str, Scenario]) -> None:
@@ -129,7 +146,8 @@ def _require_means(run: Run, spec: Spec, scenarios: dict[str, Scenario]) -> None
 
 def _require_fit_for_soaks(run: Run, scenarios: dict[str, Scenario]) -> None:
     mixed = not all(each.soak for each in scenarios.values())
-    if run.base_ref or run.pull_request_id or (mixed and not run.project.is_service):
+    has_base = run.base_ref or run.pull_request_id or run.is_experiment
+    if has_base or (mixed and not run.project.is_service):
         raise TailwatchError("A soak has no baseline, so it needs a run of its own, with no base.")
     fleet, length = run.fleet or run.project.fleet, sum(s.soak or 0 for s in scenarios.values())
     if length >= (most := (fleet.lifetime_seconds + fleet.max_extension_seconds) * SECOND):
