@@ -37,7 +37,7 @@ def _points(sweep: SweepResult, metrics: Sequence[str], *, paired: bool) -> Tabl
     def cell(figures: Mapping[Side, Mapping[str, Estimate]], metric: str) -> str:
         found = (figures.get(side, {}).get(metric) for side in _sides(paired))
         unit = metric_named(metric).unit
-        return " → ".join(format_value(each and each.value, unit) for each in found)
+        return " → ".join(format_value(each.value if each else None, unit) for each in found)
 
     names = [each.name for each in sweep.parameters]
     rows = [

@@ -36,7 +36,7 @@ def growth_exponent(
     slope = float(np.polyfit(log_sizes, log_costs, 1)[0])
     if not 0 < slope < MAX_EXPONENT:
         return sign * slope
-    trust = min(1.0, slope * -log_sizes.min() / math.log(_TELLING_RISE)) ** 2
+    trust = min(1.0, slope * -float(log_sizes.min()) / math.log(_TELLING_RISE)) ** 2
     fitted = _beyond_the_fixed_part(log_sizes, np.exp(log_costs), slope)
     return sign * (slope + trust * (fitted - slope))
 

@@ -44,7 +44,13 @@ function axisOf({ name, values, sizes }: SweptParameter, axes: Axes): Partial<La
   const ticks = { title: { text: plain(name) }, ticktext: values.map(plain) };
   if (sizes) return { ...ticks, type: axes, tickvals: sizes };
   const tickvals = values.map((_, index) => index);
-  return { ...ticks, type: "linear", tickvals, range: [-0.5, values.length - 0.5], showgrid: false };
+  return {
+    ...ticks,
+    type: "linear",
+    tickvals,
+    range: [-0.5, values.length - 0.5],
+    showgrid: false,
+  };
 }
 
 export function sweepFigure(

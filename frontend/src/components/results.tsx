@@ -82,7 +82,8 @@ export function useSideNames({ base, head, result }: ComparisonBrief & Partial<C
 /** What is compared: two commits, or two variants or fleets on one. */
 export function SideFacts({ comparison: { base, head, result } }: { comparison: Comparison }) {
   const [contrast, commit] = [result?.contrast, <CommitLine commit={head} />];
-  if (!contrast) return <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: commit }} />;
+  if (!contrast)
+    return <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: commit }} />;
   const unpaired = contrast.of === "fleets";
   const kind = unpaired ? "fleet" : "variant";
   return (

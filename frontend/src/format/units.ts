@@ -31,7 +31,10 @@ export function formatValue(value: Maybe, unit: Scale, digits = 3): string {
 }
 
 export function formatExponent(value: number): string {
-  return value.toFixed(2).replace(/^-(?=0\.00)/, "").replace("-", "−");
+  return value
+    .toFixed(2)
+    .replace(/^-(?=0\.00)/, "")
+    .replace("-", "−");
 }
 
 /** A relative change, or for a fraction the difference in percentage points. */
