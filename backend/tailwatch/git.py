@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +23,7 @@ MAX_GITMODULES_BYTES = 2**20
 PROTOCOLS = "file:git:http:https:ssh"
 
 _FORKS = "refs/forks"
+_FETCH_LOCK = "fetch.lock"
 _SYMLINK_MODE = "120000"
 _LAST_SECOND = 2**37  # Git takes dates that Python cannot hold.
 
@@ -140,11 +142,35 @@ class Repository:
         """`ref` is where the forge keeps a pull request's head, which should be at `sha`."""
         self._fetch(f"+{ref}:{_FORKS}/{sha}")
 
+    def recover(self, sha: str) -> bool:
+        """Ask for a commit that no branch or tag leads to now. Most servers keep it a while."""
+        if not self.has(sha):
+            with suppress(GitError):
+                self._fetch(sha)
+        return self.has(sha)
+
     def _fetch(self, *refspecs: str) -> None:
-        assert self.remote is not None
         self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "fetch.lock").open("w") as lock, self.remote.ssh() as ssh:
+        with (self.path / _FETCH_LOCK).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                self._fetch_alone(refspecs)
+            except GitError as error:
+                # A killed worker's git may have been at work still, or have left its locks behind.
+                if not self._remove_locks() and "cannot lock ref" not in str(error):
+                    raise
+                self._fetch_alone(refspecs)
+
+    def _remove_locks(self) -> bool:
+        found = {*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")}
+        locks = found - {self.path / _FETCH_LOCK}
+        for path in locks:
+            path.unlink(missing_ok=True)
+        return bool(locks)
+
+    def _fetch_alone(self, refspecs: Sequence[str]) -> None:
+        assert self.remote is not None
+        with self.remote.ssh() as ssh:
             _git("init", "--quiet", "--bare", cwd=self.path)
             # Collection is off: a force push must not take away commits that findings name.
             _git(

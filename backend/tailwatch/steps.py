@@ -12,10 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
 
 from django.conf import settings
-from django.db import DatabaseError, connection, models, transaction
+from django.db import Error, InterfaceError, OperationalError, connection, models, transaction
 from django.db.models import F, Q
 from django.db.models.functions import Least, Now
 
@@ -29,10 +30,37 @@ ANNOUNCE_AGAIN_AFTER = STALE_AFTER * 2 / 3
 # How soon a step learns that its claim is gone, as when its run is cancelled.
 WATCH_EVERY = min(HEARTBEAT, timedelta(seconds=1))
 MAX_RETRY_DELAY = timedelta(minutes=5)
+RECONNECT_EVERY = timedelta(seconds=0.5)
+MAX_ANNOUNCED_AT_ONCE = 1000
 
 
 class ClaimLostError(Exception):
     """Another worker has the row now, or its work was cancelled."""
+
+
+class ElsewhereError(ClaimLostError):
+    """Only the workers of another queue can do this step. It is passed on, and is no crash."""
+
+    def __init__(self, queue: str) -> None:
+        super().__init__(queue)
+        self.queue = queue
+
+
+def despite_restart(write: Callable[[], None]) -> None:
+    """For a write that may be done twice, outside a transaction: outlast a database's restart."""
+    deadline = time.monotonic() + STALE_AFTER.total_seconds()
+    while True:
+        try:
+            return write()
+        except (OperationalError, InterfaceError):
+            if not _is_cut_off() or time.monotonic() > deadline:
+                raise
+        connection.close()
+        time.sleep(RECONNECT_EVERY.total_seconds())
+
+
+def _is_cut_off() -> bool:
+    return connection.connection is None or not connection.is_usable()
 
 
 def backoff(failures: int) -> timedelta:
@@ -83,6 +111,11 @@ class Stepped(models.Model):
         self._row().update(due_at=Least(F("due_at"), Now() + after), announced_at=None)
         transaction.on_commit(self.announce)
 
+    def nudge(self) -> None:
+        """`wake`, for news that comes in floods. A step that has yet to begin will see it all."""
+        if self._row().exclude(due_at__lte=Now()).update(due_at=Now(), announced_at=None):
+            transaction.on_commit(self.announce)
+
     def announce(self) -> None:
         if self._row().filter(_claimable()).update(announced_at=Now()):
             broker.send(self.task, self.queue, self.pk)
@@ -90,8 +123,20 @@ class Stepped(models.Model):
     @classmethod
     def announce_due(cls) -> None:
         unheard = Q(announced_at=None) | Q(announced_at__lt=Now() - ANNOUNCE_AGAIN_AFTER)
-        for row in cls._default_manager.filter(_claimable(), unheard).order_by("due_at")[:1000]:
-            row.announce()
+        rows = cls._default_manager.all()
+        # A locked row is another scheduler's, or a frozen worker's, which must hold up no other.
+        due = rows.filter(_claimable(), unheard).select_for_update(skip_locked=True, no_key=True)
+        with transaction.atomic():
+            taken = list(due.order_by("due_at")[:MAX_ANNOUNCED_AT_ONCE])
+            rows.filter(pk__in=[row.pk for row in taken]).update(announced_at=Now())
+        for row in taken:
+            broker.send(row.task, row.queue, row.pk)
+
+    @classmethod
+    def announce_again_in(cls, row_id: object, wait: timedelta) -> None:
+        """Its message reached a worker that has no thread for it now."""
+        rows = cls._default_manager.filter(_claimable(), pk=row_id)
+        rows.update(announced_at=Now() - ANNOUNCE_AGAIN_AFTER + wait)
 
 
 Row = TypeVar("Row", bound=Stepped)
@@ -138,18 +183,23 @@ class Claim(Generic[Row]):
                 elif time.monotonic() - last_beat >= HEARTBEAT.total_seconds():
                     self._held.exclude(heartbeat_at=None).update(heartbeat_at=Now())
                     last_beat = time.monotonic()
-            except DatabaseError:
+            except Error:
                 connection.close()
         connection.close()
 
-    def release(self, *, crashed: bool) -> None:
+    def release(self, unfinished: int = 0) -> None:
+        """With `unfinished` steps in a row, the next comes later and later."""
         with transaction.atomic():
-            unfinished = self.row.unfinished_steps if crashed else 0
             if not self._held.update(heartbeat_at=None, unfinished_steps=unfinished):
                 return
-            if crashed:
+            if unfinished:
                 self.row.wake(min(timedelta(seconds=2 ** min(unfinished, 10)), MAX_RETRY_DELAY))
         self.row.announce()
+
+    def pass_to(self, queue: str) -> None:
+        unclaimed = {"heartbeat_at": None, "unfinished_steps": self.row.unfinished_steps - 1}
+        if self._held.update(due_at=Now(), announced_at=Now(), **unclaimed):
+            broker.send(self.row.task, queue, self.row.pk)
 
 
 @contextmanager
@@ -171,12 +221,18 @@ def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
     threading.Thread(target=claim.beat_until, args=(done,), daemon=True).start()
     try:
         yield claim
+    except ElsewhereError as elsewhere:
+        claim.pass_to(elsewhere.queue)
     except ClaimLostError:
         logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
     except Exception:
-        claim.release(crashed=True)
+        unfinished = claim.row.unfinished_steps
+        if _is_cut_off():
+            # Outages never add up to a row's failure. One counts, as its work was cut short.
+            unfinished = max(1, unfinished - 1)
+        despite_restart(partial(claim.release, unfinished))
         raise
     else:
-        claim.release(crashed=False)
+        despite_restart(claim.release)
     finally:
         done.set()

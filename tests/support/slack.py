@@ -16,7 +16,9 @@ class _Handler(BaseHTTPRequestHandler):
         message = json.loads(raw)
         blocks = message.get("blocks", [])
         server.requests.append((raw, dict(self.headers)))
-        if server.script:
+        if time.monotonic() < server.down_until:
+            status, text, headers = 503, "service_unavailable", {}
+        elif server.script:
             status, text, headers = server.script.pop(0)
         elif time.monotonic() < server.busy_until:
             status, text, headers = 429, "rate_limited", {"Retry-After": 1}
@@ -43,7 +45,7 @@ def slack(gap_seconds=1):
     """`messages` holds what it accepted. `script` lists (status, text, headers) to answer first."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.messages, server.requests, server.script = [], [], []
-    server.gap_seconds, server.busy_until = gap_seconds, 0
+    server.gap_seconds, server.busy_until, server.down_until = gap_seconds, 0, 0
     server.url = f"http://127.0.0.1:{server.server_port}/services/T0/B0/webhook-secret"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

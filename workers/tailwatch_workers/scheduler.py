@@ -4,11 +4,13 @@ import logging
 import time
 
 from django.apps import apps
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 
 from tailwatch.site.startup import start_django
 
 TICK_SECONDS = 1
+# A worker that froze in a transaction keeps its locks, and must hold up only its own work.
+LOCK_TIMEOUT = "5s"
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +20,12 @@ def sweep() -> None:
     from tailwatch.runs.admission import admit_runs
     from tailwatch.steps import Stepped
 
-    admit_runs()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
     for model in apps.get_models():
         if issubclass(model, Stepped):
             model.announce_due()
+    admit_runs()
 
 
 def main() -> None:
@@ -29,7 +33,7 @@ def main() -> None:
     while True:
         try:
             sweep()
-        except DatabaseError as error:
+        except Error as error:
             logger.warning("The database is out of reach: %s", error)
             connection.close()
         time.sleep(TICK_SECONDS)

@@ -3,8 +3,6 @@
 
 from collections.abc import Callable
 
-from django.db import close_old_connections
-
 from tailwatch.site.startup import start_django
 
 start_django()
@@ -17,11 +15,12 @@ from tailwatch.forges.models import Forge, PullRequest
 from tailwatch.imports.models import Import
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
-from tailwatch.steps import Claim, Row, claimed
+from tailwatch.steps import Claim, Row
 from tailwatch_workers.imports.attaching import advance_import
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
 from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.serving import serve
 from tailwatch_workers.triggers.polling import poll_project
 from tailwatch_workers.triggers.pull_requests import advance_pull_request, poll_forge
 
@@ -31,10 +30,7 @@ app = celery_app()
 def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
     @app.task(name=model.task)
     def task(row_id: str) -> None:
-        close_old_connections()
-        with claimed(model, row_id) as claim:
-            if claim:
-                step(claim)
+        serve(model, step, row_id, task.request.delivery_info["routing_key"])
 
 
 _register(Project, poll_project)

@@ -10,7 +10,7 @@ from tailwatch.alerts import mail, slack, webhook
 from tailwatch.alerts.message import Message, compose, compose_notice
 from tailwatch.alerts.models import ChannelKind, Delivery, DeliveryEvent, DeliveryState, Notice
 from tailwatch.outbound import SendError
-from tailwatch.steps import Claim, backoff
+from tailwatch.steps import Claim, backoff, despite_restart
 
 # With growing delays, about a day.
 MAX_ATTEMPTS = 34
@@ -65,4 +65,6 @@ def _attempt(claim: Claim[Delivery] | Claim[Notice], send: Callable[[], None], m
             else:
                 row.wake(max(error.retry_after or timedelta(), backoff(row.attempts)))
     else:
-        claim.store(state=DeliveryState.SENT, sent_at=timezone.now(), error="")
+        # Forgetting this would send it a second time.
+        sent = partial(claim.store, state=DeliveryState.SENT, sent_at=timezone.now(), error="")
+        despite_restart(sent)

@@ -77,6 +77,18 @@ class Fleet(Recipe):
         return self.leases.exclude(state=LeaseState.DESTROYED).order_by("slot")
 
 
+class Station(models.Model):
+    """A machine whose workers measure, known by the TAILWATCH_HOME that they share."""
+
+    id = models.UUIDField(primary_key=True)
+    hostname = models.TextField()
+    seen_at = models.DateTimeField()
+
+    @property
+    def queue(self) -> str:
+        return f"measure.{self.id}"
+
+
 class LeaseState(models.TextChoices):
     RESERVED = "reserved"  # Holds a place in the fleet; nothing exists yet.
     APPLYING = "applying"
@@ -115,6 +127,8 @@ class Lease(Stepped, Recipe):
     """Where Terraform's output goes: the log of whatever held the lease last."""
     connections = models.IntegerField(default=0)
     """How often a worker has connected: the epoch that the hosts' agents are given."""
+    station = models.ForeignKey(Station, models.PROTECT, null=True, related_name="+")
+    """Where its hosts are, if they are a worker's own machine: the first to connect."""
     machine_class = models.TextField(blank=True)
     steal = models.FloatField(null=True)
     resolution = models.FloatField(null=True)

@@ -6,6 +6,7 @@ come twice, late, out of order or not at all lead to the same history.
 
 import json
 import re
+from datetime import timedelta
 from urllib.parse import unquote_to_bytes
 
 from django.db import transaction
@@ -18,11 +19,16 @@ from pydantic import TypeAdapter
 from tailwatch.forges.client import Id
 from tailwatch.forges.kinds import CLIENTS
 from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.projects.models import Project
 from tailwatch.site.schemas import NAME_PATTERN
 
 # The most that GitHub sends.
 MAX_HOOK_BYTES = 25 * 2**20
 
+# In a flood, every hook would otherwise wait for its turn to write the one row.
+NOTE_HOOKS_EVERY = timedelta(seconds=1)
+
+_NEEDED = ("project_id", "kind", "hook_secret", "last_hook_at")
 _NUMBER = TypeAdapter[int](Id)
 
 
@@ -33,25 +39,27 @@ def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
     if length.isdecimal() and int(length[:20]) > MAX_HOOK_BYTES:
         return _answer(413, "The body is over 25 MiB.")
     known = re.fullmatch(NAME_PATTERN, name)
-    forge = Forge.objects.filter(project__name=name).first() if known else None
+    forge = Forge.objects.filter(project__name=name).only(*_NEEDED).first() if known else None
     body = request.read(MAX_HOOK_BYTES)
     if forge is None or not CLIENTS[forge.kind].is_genuine(
         forge.hook_secret, request.headers, body
     ):
         return _answer(401, "No project of this name is connected with this secret.")
 
-    forge.store(last_hook_at=timezone.now())
+    now = timezone.now()
+    if forge.last_hook_at is None or now - forge.last_hook_at > NOTE_HOOKS_EVERY:
+        forge.store(last_hook_at=now)
     client = CLIENTS[forge.kind]
     subject = client.subject_of(request.headers)
     if subject == "refs":
-        forge.project.wake()
+        Project(id=forge.project_id).nudge()
     elif subject == "pull":
         try:
             number = _NUMBER.validate_python(client.number_in(_payload(body)))
         except (ValueError, LookupError, TypeError, RecursionError):
             return _answer(400, "The body names no pull request.")
         with transaction.atomic():
-            PullRequest.look_at(forge.project_id, number)
+            PullRequest.objects.get_or_create(project_id=forge.project_id, number=number)[0].nudge()
     return _answer(202, "Queued.") if subject else _answer(200, "Nothing to do for this event.")
 
 

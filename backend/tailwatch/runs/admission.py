@@ -1,15 +1,19 @@
 """Lets what is queued onto leases, as each fleet has room and budget."""
 
+import logging
 from collections.abc import Iterator
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from tailwatch.fleets.models import CheckState, Fleet, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.usage import over_budget
 from tailwatch.runs.models import Run, RunKind, RunState
+
+logger = logging.getLogger(__name__)
 
 _FLEET = Coalesce("fleet", "project__fleet")
 
@@ -22,9 +26,15 @@ def admit_runs() -> None:
     checks = FleetCheck.objects.filter(state=CheckState.QUEUED)
     wanted = _queued_runs().values_list(_FLEET, flat=True).union(checks.values_list("fleet"))
     for fleet_id in wanted:
-        with transaction.atomic():
-            # The lock makes counting leases and taking one a single act.
-            _admit(Fleet.objects.select_for_update(no_key=True).get(id=fleet_id))
+        try:
+            with transaction.atomic():
+                # The lock makes counting leases and taking one a single act.
+                _admit(Fleet.objects.select_for_update(no_key=True).get(id=fleet_id))
+        except OperationalError as error:
+            if not isinstance(error.__cause__, LockNotAvailable | DeadlockDetected):
+                raise
+            # The scheduler comes back to it, and no other fleet has to wait.
+            logger.warning("Fleet %s admits nothing for now: %s", fleet_id, error)
 
 
 def _admit(fleet: Fleet) -> None:

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.gzip import gzip_page
 from ninja import Query, Router, Schema
@@ -24,8 +23,8 @@ from tailwatch.series.charting import (
     summaries,
 )
 from tailwatch.series.columns import MAX_DEPTH
-from tailwatch.series.lines import Line, Stretch, series_of
-from tailwatch.series.models import Point
+from tailwatch.series.lines import Line, Stretch
+from tailwatch.series.listing import listed
 from tailwatch.site.downloads import download, json_reply
 from tailwatch.site.schemas import Text
 from tailwatch.stats.verdict import Verdict
@@ -70,21 +69,17 @@ class TrendExportQuery(LineQuery):
 class PointOut(Schema):
     commit: CommitOut
     comparison_id: int | None
-    import_id: int | None = Field(alias="source_id", description="In place of a comparison.")
+    import_id: int | None = Field(description="In place of a comparison.")
     value: float
     low: float | None
     high: float | None
     change: float | None
     base: str | None = Field(description="The commit that `change` is relative to.")
     verdict: Verdict | None
-    tool: str = Field(alias="series.tool")
-    pairing: Pairing = Field(alias="series.pairing")
-    machine_class: str = Field(alias="series.machine_class")
-    workload: str = Field(alias="series.workload")
-
-    @staticmethod
-    def resolve_verdict(point: Point) -> str | None:
-        return point.verdict or None
+    tool: str
+    pairing: Pairing
+    machine_class: str
+    workload: str
 
 
 @router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
@@ -123,13 +118,8 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
 
 
 @router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
-def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> Sequence[Point]:
+def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> HttpResponse:
     """In git order. Values are comparable only within one machine class and workload."""
-    _, series = series_of(project_for(request, name), query.scenario, query.metric, query.tool)
-    points = Point.objects.filter(series__in=series, commit__on_branch=True)
-    newest = (
-        points.select_related("commit", "series")
-        .annotate(base=Case(When(change__isnull=False, then="comparison__base__sha")))
-        .order_by("-commit__depth", "-id")
-    )
-    return list(newest[: query.limit])[::-1]
+    project, newest = project_for(request, name), Stretch(last=query.limit)
+    line = Line.read(project, query.scenario, query.metric, newest, query.tool)
+    return json_reply(listed(line))

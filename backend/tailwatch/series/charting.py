@@ -5,7 +5,6 @@ from datetime import datetime
 
 import numpy as np
 from django.db.models import F
-from django.db.models.expressions import RawSQL
 from pydantic import BaseModel, Field
 
 from tailwatch.projects.models import Project
@@ -13,9 +12,9 @@ from tailwatch.results.metrics import metric_named
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.thinning import thin
 from tailwatch.results.units import Unit
+from tailwatch.series.columns import rows_of
 from tailwatch.series.lines import Line
 from tailwatch.series.marks import Mark, marks_on, regressions
-from tailwatch.series.models import Point
 from tailwatch.stats.verdict import Verdict
 
 SUMMARY_POINTS = 50
@@ -108,9 +107,7 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     steps = [*found, *(index - 1 for index in found if index)]
     kept = thin([columns["value"], levels], most or len(levels), steps)
     places = dict(zip(columns["id"][kept].tolist(), kept, strict=True))
-    # One array, since a parameter for each id takes longer to prepare than the query to run.
-    wanted = RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, places)) + "}"])
-    facts = Point.objects.filter(id__in=wanted).values(
+    facts = rows_of(places).values(
         *("id", "series_id", "depth", "comparison_id", "value", "low", "high", "change", "verdict"),
         import_id=F("source_id"),
         **{

@@ -5,7 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from numpy.typing import NDArray
+
+from tailwatch.series.models import Point
 
 MAX_DEPTH = 2**31 - 1
 
@@ -59,3 +63,9 @@ def read_points(
     ]
     points = np.asarray(np.rec.fromarrays(columns, dtype=_RECORD))
     return points[np.lexsort((points["id"], points["depth"]))]
+
+
+def rows_of(ids: Iterable[int]) -> QuerySet[Point]:
+    # One array, since a parameter for each id takes longer to prepare than the query to run.
+    wanted = RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
+    return Point.objects.filter(id__in=wanted)

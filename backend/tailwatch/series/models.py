@@ -41,7 +41,7 @@ class Series(models.Model):
 class Point(models.Model):
     """A commit's latest value in a series, and its change from the base it was paired with."""
 
-    series = models.ForeignKey(Series, models.CASCADE, related_name="points")
+    series = models.ForeignKey(Series, models.CASCADE, related_name="points", db_index=False)
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     depth = models.IntegerField()
     """The commit's, repeated so that one index gives a series in git order."""
@@ -59,7 +59,15 @@ class Point(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["series", "commit"], name="one_point"),)
-        indexes = (models.Index(fields=["series", "depth"], name="points_in_order"),)
+        # A commit's points are stored together, so each of a series' is on another page of the
+        # table. The index therefore holds all that `columns.read_points` asks for.
+        indexes = (
+            models.Index(
+                fields=["series", "depth"],
+                include=["id", "commit", "base_id", "value", "change", "verdict"],
+                name="points_of_a_line",
+            ),
+        )
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.depth = self.commit.depth

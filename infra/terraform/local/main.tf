@@ -16,9 +16,10 @@ resource "terraform_data" "work_dir" {
   }
 
   # Paths go by environment, so that the shell never reads them as code.
+  # A worker on another machine may destroy it: that has its own agent, and no such folder.
   provisioner "local-exec" {
     when        = destroy
-    command     = "\"$AGENT\" clean --dir \"$WORK_DIR\""
+    command     = "[ ! -e \"$WORK_DIR\" ] || \"$${TF_VAR_agent:-$AGENT}\" clean --dir \"$WORK_DIR\""
     environment = { AGENT = self.input.agent, WORK_DIR = self.input.path }
   }
 }

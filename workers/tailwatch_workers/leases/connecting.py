@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
-from pathlib import Path
 from typing import get_args
 
 from django.conf import settings
@@ -19,6 +18,7 @@ from tailwatch_workers.hosts.local import local_host
 from tailwatch_workers.hosts.remote import Access, Remote, clean_remote, remote_hosts
 from tailwatch_workers.hosts.ssh import Endpoint, timeout_seconds
 from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
+from tailwatch_workers.leases.stations import folder_here, other_station
 from tailwatch_workers.measuring.deployments import await_teardown
 
 # In SSH timeouts, so ten minutes by default. Hosts that have answered before get only one.
@@ -52,6 +52,8 @@ def connect(lease: Lease, report: Callable[[str], None] | None = None) -> Iterat
 
 def await_teardowns(lease: Lease) -> None:
     """Connecting ends an earlier worker's deployments, whose teardowns then start by themselves."""
+    if other_station(lease):
+        return  # That one waits for them, before it removes the lease's folder.
     with suppress(TailwatchError), connect(lease) as hosts:
         for side in get_args(Side):
             await_teardown(hosts.target, side, lease.teardown_seconds * SECOND)
@@ -90,10 +92,10 @@ def clean_hosts(outputs: Outputs, lease_id: str, private_key: str) -> list[str]:
 @contextmanager
 def _connect_local(lease: Lease, outputs: Outputs) -> Iterator[Hosts]:
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    folders = {_place(each): Path(each.work_dir) for each in outputs.hosts}
+    folders = {_place(each): folder_here(lease, each.work_dir) for each in outputs.hosts}
     # A lease that only checks its fleet has no project, and keeps nothing.
     lasting = settings.HOME / "builds" / str(lease.project_id)
-    cache = lasting if lease.project_id else Path(outputs.hosts[0].work_dir, "builds")
+    cache = lasting if lease.project_id else folders[_place(outputs.hosts[0])] / "builds"
     with ExitStack() as stack:
         hosts = {
             place: stack.enter_context(local_host(folder, cache, env, lease.connections))

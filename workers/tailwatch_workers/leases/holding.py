@@ -6,10 +6,12 @@ from datetime import timedelta
 
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
-from tailwatch.steps import Claim, Row
+from tailwatch.steps import Claim, ElsewhereError, Row
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.leases import stations
 from tailwatch_workers.leases.connecting import connect
+from tailwatch_workers.leases.contract import Outputs
 
 # A lease wakes its holder. This is for the wake that a crash loses.
 LOOK_AGAIN_AFTER = timedelta(seconds=15)
@@ -23,6 +25,7 @@ class LeaseLostError(TailwatchError):
 def hosts_of(claim: Claim[Row], lease: Lease, report: Callable[[str], None]) -> Iterator[Hosts]:
     """Connected for as long as the claim holds, so that a cancelled step stops waiting."""
     claim.require()
+    require_reach(lease)
     try:
         with connect(lease, report) as hosts, claim.on_loss(hosts.disconnect):
             try:
@@ -39,6 +42,18 @@ def hosts_of(claim: Claim[Row], lease: Lease, report: Callable[[str], None]) -> 
         lease.refresh_from_db()
         require_lease(lease)
         raise LeaseLostError(f"A host was pre-empted or cut off: {error}.") from error
+
+
+def require_reach(lease: Lease) -> None:
+    """Rounds from two machines must never meet, so a step goes to where a `local` lease is."""
+    if Outputs.read(lease.outputs).hosts[0].transport == "local":
+        stations.settle_here(lease)
+    if station := stations.other_station(lease):
+        if stations.is_gone(station):
+            raise LeaseLostError(
+                f"The workers on {station.hostname}, which had the lease, are gone."
+            )
+        raise ElsewhereError(station.queue)
 
 
 def require_lease(lease: Lease) -> None:

@@ -12,8 +12,13 @@ from tailwatch.fleets.models import Lease, LeaseState, Tool
 from tailwatch_workers.hosts.redacting import Redactor
 from tailwatch_workers.leases import state
 from tailwatch_workers.leases.connecting import await_teardowns, clean
+from tailwatch_workers.leases.stations import work_root
 from tailwatch_workers.leases.sweeping import sweep
 from tailwatch_workers.leases.terraform import Report, Terraform, TerraformError, terraform_for
+
+
+def scratch_root() -> Path:
+    return Path(settings.HOME, "terraform")
 
 
 class Provisioner:
@@ -21,7 +26,7 @@ class Provisioner:
         self._lease = lease
         self._report = report
         self._secrets = [lease.variables, lease.host_private_key]
-        self._scratch = Path(settings.HOME, "terraform", str(lease.id))
+        self._scratch = scratch_root() / str(lease.id)
         self.redact = Redactor(self._secrets)
 
     def apply(self) -> dict[str, object]:
@@ -77,7 +82,7 @@ class Provisioner:
                 "with_target": str(lease.with_target).lower(),
                 "slot": lease.slot,
                 "agent": resources.binary("tailwatch-agent"),
-                "work_root": settings.HOME / "leases",
+                "work_root": work_root(),
             },
             secrets=self._secrets,
             report=self._report,

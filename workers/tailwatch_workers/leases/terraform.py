@@ -3,9 +3,12 @@
 import fcntl
 import json
 import os
+import random
+import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -22,7 +25,10 @@ DEADLINE_MS = 30 * 60 * 1000
 GRACE_MS = 30_000
 POLL_SECONDS = 0.25
 STATE_SCHEMA = "terraform_state"
+COLLISIONS_BORNE = 10
 
+# The backend makes its table and its workspaces without waiting for another worker who does too.
+_COLLISION = re.compile(r"already locked|duplicate key value|pq: .* already exists")
 _PATIENT = ("-no-color", "-lock-timeout=60s")
 _UNATTENDED = ("-auto-approve", "-input=false", "-json", *_PATIENT)
 _NOT_INHERITED = ("TAILWATCH_", "TF_WORKSPACE", "TF_DATA_DIR", "DATABASE_URL", "REDIS_URL")
@@ -60,6 +66,16 @@ class Terraform:
         self._run("destroy", *_UNATTENDED, report=self.report)
 
     def initialize(self) -> None:
+        for _ in range(COLLISIONS_BORNE):
+            try:
+                return self._initialize()
+            except TerraformError as error:
+                if not _COLLISION.search(str(error)):
+                    raise
+            time.sleep(random.uniform(0, 1))
+        return self._initialize()
+
+    def _initialize(self) -> None:
         cache = Path(self.env["TF_PLUGIN_CACHE_DIR"])
         cache.mkdir(parents=True, exist_ok=True)
         # Neither the cache of providers nor the making of the backend's table is safe to share.

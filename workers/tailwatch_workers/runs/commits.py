@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -12,18 +13,36 @@ from tailwatch.git import GitError, Repository
 from tailwatch.projects.models import Commit, Project
 
 
+class MirrorError(GitError):
+    """This worker cannot get a commit that another has seen. A later try may."""
+
+
 def fetch(project: Project) -> Repository:
     return Repository.mirror(_mirror_path(project), project.remote)
 
 
 def repository_with(project: Project, commit: Commit, fork_ref: str = "") -> Repository:
-    """This worker's mirror, fetched only if it lacks the commit."""
+    """This machine's mirror, fetched only if it lacks the commit or what the last poll saw."""
     mirror = Repository(_mirror_path(project), project.remote)
-    if not mirror.has(commit.sha):
+    if mirror.has(commit.sha):
+        # Another machine may have polled, and the branches say where a commit belongs.
+        if not set(project.refs.values_list("name", "sha")) <= mirror.refs().items():
+            with suppress(GitError):
+                fetch(project)
+        return mirror
+    try:
         fetch(project)
         if fork_ref:
             mirror.fetch_from_fork(fork_ref, commit.sha)
+    except GitError as error:
+        raise MirrorError(f"Cannot fetch {commit.short}: {error}") from error
+    require_commit(mirror, commit)
     return mirror
+
+
+def require_commit(mirror: Repository, commit: Commit) -> None:
+    if not mirror.recover(commit.sha):
+        raise MirrorError(f"The repository no longer has {commit.short}.")
 
 
 def new_observation(project: Project) -> Commit:

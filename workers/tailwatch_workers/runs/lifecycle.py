@@ -11,10 +11,16 @@ from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim, ClaimLostError
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.leases.contract import Outputs
-from tailwatch_workers.leases.holding import LOOK_AGAIN_AFTER, LeaseLostError, require_lease
+from tailwatch_workers.leases.holding import (
+    LOOK_AGAIN_AFTER,
+    LeaseLostError,
+    require_lease,
+    require_reach,
+)
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.runs.arrivals import StillAwaitedError
+from tailwatch_workers.runs.commits import MirrorError, require_commit
 from tailwatch_workers.runs.following import follow_up
 from tailwatch_workers.runs.journal import Journal
 from tailwatch_workers.runs.measuring import MeasuringStep
@@ -45,8 +51,11 @@ def advance_run(claim: Claim[Run]) -> None:
         _start_again(claim, journal, str(error))
     except TailwatchError as error:
         journal.report(str(error))
-        # A host that still answers may do better at the next try.
-        if isinstance(error, HostError) and run.unfinished_steps < MAX_UNFINISHED_STEPS:
+        # A host that still answers, or a git server, may do better at the next try.
+        if (
+            isinstance(error, HostError | MirrorError)
+            and run.unfinished_steps < MAX_UNFINISHED_STEPS
+        ):
             raise
         _fail(claim, str(error), error.commit if isinstance(error, CommitError) else None)
     except ClaimLostError:
@@ -91,8 +100,11 @@ def _require_fit_for_forks(lease: Lease) -> None:
 
 def _measure(claim: Claim[Run], lease: Lease, journal: Journal) -> None:
     run = claim.row
+    require_reach(lease)
     claim.store(state=RunState.MEASURING)
     repository = repository_of(run)
+    if repository and run.base:
+        require_commit(repository, run.base)
     finished = MeasuringStep(claim, lease, repository, journal).work()
     with claim.writing():
         if finished:

@@ -56,15 +56,22 @@ def _follow_watched_branch(claim: Claim[Project], history: History) -> None:
         count = min(project.history, len(line))
         wanted = [w for each in triggers for w in _wanted(history, each, line, count, count)]
     else:
-        # A tip that was pushed away before this mirror saw it leaves nothing to count from.
-        seen = history.repository.has(project.tip.sha)
-        count = _count_new(line, history.repository.ancestry(project.tip.sha)) if seen else 1
+        count = _count_new(line, _old_line(project, project.tip, history))
         wanted = [w for each in triggers for w in _wanted(history, each, line, count, _most(each))]
     tip = history.commit(line[0])
     with claim.writing():
         history.mark_branch()
         _settle(project, "", line, wanted, supersede=project.tip is not None)
         project.store(tip=tip)
+
+
+def _old_line(project: Project, tip: Commit, history: History) -> Sequence[str]:
+    """The watched branch at the last poll, which may have been another machine's."""
+    if history.repository.recover(tip.sha):
+        return history.repository.ancestry(tip.sha)
+    # It was pushed away for good. With no row to count from, only the new tip is news.
+    rows = Commit.objects.filter(project=project, on_branch=True).values_list("sha", flat=True)
+    return list(set(rows).intersection(history.branch)) or history.branch[1:]
 
 
 def _follow_other_branch(

@@ -1,0 +1,30 @@
+"""200 runs on two machines, with 100 seeded faults. It counts, and times nothing."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from support.faults import fault_run
+from support.live import table
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="A new folder, to keep the machines' logs in.")
+    options = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory(prefix="tailwatch-bench-") as scratch,
+        fault_run((options.keep or Path(scratch)).resolve(), options.seed) as run,
+    ):
+        outcome = run.play(options.runs, options.faults)
+    table(*outcome.counts.items())
+    print()
+    table(*((bar, f"MISSED: {why}" if why else "met") for bar, why in outcome.broken.items()))
+    raise SystemExit(any(outcome.broken.values()))
+
+
+if __name__ == "__main__":
+    main()

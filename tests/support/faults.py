@@ -1,0 +1,310 @@
+"""Commits are pushed to two machines while their parts fail, and then everything is accounted for.
+
+Most commits have a command for a benchmark, which states its figure and numbers each trial. The
+rest put load on a real server.
+"""
+
+import random
+import time
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+
+import yaml
+
+from support import lab
+from support.benches import SERVE
+from support.cluster import cluster
+from support.projects import ENDED, api
+from support.repos import Repo
+from support.slack import slack
+
+SETTINGS = {"TAILWATCH_STALE_SECONDS": "8", "TAILWATCH_POLL_SECONDS": "3"}
+PROJECTS = [*4 * ["parser", "codec"], "parser", "server"]
+"""Whose each commit of ten is."""
+SLOWER_EVERY = 5
+ROUNDS_FOR_A_VERDICT = 7
+PUSHED_AHEAD = 4
+STUCK_AFTER_SECONDS = 600
+
+_LOAD = {
+    "load": {"rps": 400, "connections": 2},
+    "warmup": "0",
+    "duration": "50ms",
+    "budget": "1s",
+    "watch": {"p50": "10000%"},
+}
+# Trials take turns on a machine, so the count of lines is this one's own number.
+_BENCHMARK = """\
+echo >>"$1"
+printf '{"tailwatch": 1, "results": [{"name": "work", "samples": [%s],
+  "metrics": {"trial": {"value": %s, "unit": "count"}}}]}' "$(cat ns)" "$(wc -l <"$1")"
+"""
+
+
+@dataclass
+class Outcome:
+    broken: dict[str, list] = field(default_factory=dict)
+    """For each promise, whatever broke it."""
+    counts: dict[str, object] = field(default_factory=dict)
+
+
+class StuckError(Exception):
+    pass
+
+
+class FaultRun:
+    def __init__(self, servers, webhook, seed):
+        self.servers, self.webhook = servers, webhook
+        self._random = random.Random(seed)
+        self._trial_log = servers.folder / "trials"
+        self._trial_log.touch()
+        self._repos, self._pushed, self._slower = {}, [], []
+        self._injected, self._met_work = Counter(), 0
+        self._rounds_seen = {}
+
+    def play(self, runs, faults):
+        """Faults are spread over the runs, not over time, so a slow machine meets as many."""
+        self._add_projects(PROJECTS[:runs])
+        kinds = [self._kill_worker, self._empty_redis, self._restart_postgres, self._stop_slack]
+        schedule = list(islice(cycle(kinds), faults))
+        self._random.shuffle(schedule)
+        began = time.monotonic()
+        try:
+            for number, fault in enumerate(schedule):
+                done = number * runs // faults
+                self._push_up_to(min(runs, done + PUSHED_AHEAD))
+                self._wait(lambda done=done: self._count_runs(ENDED) >= done)
+                self._wait(lambda: self._is_busy() or self._count_runs(ENDED) == len(self._pushed))
+                time.sleep(self._random.uniform(0, 1))
+                self._met_work += self._is_busy()
+                self._injected[fault()] += 1
+            self._push_up_to(runs)
+            self._wait(lambda: self._count_runs(ENDED) >= runs and not self._unfinished())
+            api(self.servers, "/fleets/lab", "PATCH", idle_seconds=0)
+            self._wait(lambda: not self._pending_deliveries() and not self._left_of_leases())
+        except StuckError:
+            pass  # The accounts say what.
+        counts = self._counts() | {"Seconds": round(time.monotonic() - began)}
+        return Outcome(self._accounts(), counts)
+
+    def _add_projects(self, names):
+        api(self.servers, "/fleets", "POST", name="lab", module="local", max_leases=3)
+        api(self.servers, "/fleets/lab", "PATCH", idle_seconds=10)
+        command = {"command": f"sh benchmark.sh {self._trial_log}", "watch": {"time": "20%"}}
+        for name in dict.fromkeys(names):
+            spec = {"build": "true", "scenarios": {"micro": command}}
+            if name == "server":
+                spec = {"target": {"start": SERVE}, "scenarios": {"steady": _LOAD}}
+            repo = self._repos[name] = Repo(self.servers.folder / name)
+            files = {"tailwatch.yml": yaml.safe_dump(spec), "benchmark.sh": _BENCHMARK}
+            repo.commit("Begin", files | {"ns": "1000"})
+            project = {"name": name, "repository": str(repo.path), "slack": [self.webhook.url]}
+            quiet = {"history": 0, "baseline_check_hours": 0}
+            api(self.servers, "/projects", "POST", fleet="lab", **project, **quiet)
+        self._wait(
+            lambda: not self.servers.sql("SELECT FROM projects_project WHERE tip_id IS NULL")
+        )
+
+    def _push_up_to(self, count):
+        for number in range(len(self._pushed), count):
+            name = PROJECTS[number % len(PROJECTS)]
+            repo, files = self._repos[name], {"change": str(number)}
+            if is_slower := name != "server" and number % SLOWER_EVERY == 1:
+                files["ns"] = str(int((repo.path / "ns").read_text()) * 3 // 2)
+            self._pushed.append(repo.commit(f"Change {number}", files))
+            self._slower += self._pushed[-1:] if is_slower else []
+
+    def _kill_worker(self):
+        machine = self._random.choice(self.servers.machines)
+        machine.kill("worker")
+        machine.start("worker")
+        return "Workers killed"
+
+    def _empty_redis(self):
+        if self._random.random() < 0.5:
+            self.servers.empty_redis()
+            return "Redis emptied"
+        self._restart(self.servers.redis)
+        return "Redis restarted, empty"
+
+    def _restart_postgres(self):
+        if crashes := self._random.random() < 0.5:
+            self.servers.crash_postgres()
+        self._restart(self.servers.postgres)
+        return "PostgreSQL crashed" if crashes else "PostgreSQL restarted"
+
+    def _restart(self, service):
+        service.stop()
+        time.sleep(self._random.uniform(0, 2))
+        service.start()
+
+    def _stop_slack(self):
+        """For a while, and in any case for the next message."""
+        self.webhook.down_until = time.monotonic() + self._random.uniform(1, 5)
+        if not self.webhook.script:
+            self.webhook.script.append((503, "service_unavailable", {}))
+        return "Slack down"
+
+    def _wait(self, condition):
+        """It gives up only once nothing has been stored for a long time."""
+        progress, since = None, time.monotonic()
+        while not condition():
+            now = self._count_runs(ENDED), self._note_rounds()
+            if now != progress:
+                progress, since = now, time.monotonic()
+            elif time.monotonic() - since > STUCK_AFTER_SECONDS:
+                raise StuckError
+            time.sleep(0.3)
+
+    def _note_rounds(self):
+        newest = max(self._rounds_seen, default=0)
+        self._rounds_seen |= self.servers.sql(
+            "SELECT r.id, run_id FROM runs_round r JOIN runs_comparison c ON c.id = comparison_id"
+            " WHERE r.id > %s",
+            newest,
+        )
+        return newest
+
+    def _count_runs(self, states):
+        query = "SELECT count(*) FROM runs_run WHERE cause = 'push' AND state = ANY(%s)"
+        return self.servers.column(query, list(states))[0]
+
+    def _is_busy(self):
+        return bool(self._count_runs(["provisioning", "measuring"]))
+
+    def _unfinished(self):
+        query = "SELECT id, state, progress FROM runs_run WHERE state <> ALL(%s)"
+        return self.servers.sql(query, list(ENDED))
+
+    def _pending_deliveries(self):
+        return self.servers.sql("SELECT id, error FROM alerts_delivery WHERE state = 'pending'")
+
+    def _left_of_leases(self):
+        """Rows, then folders on any machine, Terraform's workspaces and processes."""
+        sql = self.servers.sql
+        if live := sql("SELECT id, state FROM fleets_lease WHERE state <> 'destroyed'"):
+            return live
+        folders = [
+            path
+            for machine in self.servers.machines
+            for kind in ("leases", "terraform")
+            for path in (machine.home / kind).glob("*")
+        ]
+        workspaces = sql("SELECT name FROM terraform_state.states WHERE name <> 'default'")
+        leases = self.servers.column("SELECT id FROM fleets_lease")
+        return folders + workspaces or [each for key in leases for each in lab.leftovers(key)]
+
+    def _accounts(self):
+        return {
+            "No run lost": self._lost_runs(),
+            "No run stuck": self._unfinished(),
+            "No trial twice": self._repeats(),
+            "No lease left": self._left_of_leases(),
+            "Every finding delivered": self._undelivered(),
+            "No process ended by itself": [
+                (machine.home.name, role)
+                for machine in self.servers.machines
+                for role in machine.exited()
+            ],
+        }
+
+    def _lost_runs(self):
+        """A run that failed is as good as lost, since every commit here is sound."""
+        heads = Counter(
+            self.servers.column(
+                "SELECT sha FROM runs_run r JOIN projects_commit c ON c.id = head_id"
+                " WHERE cause = 'push'"
+            )
+        )
+        failed = self.servers.sql(
+            "SELECT id, state, result->>'error' FROM runs_run"
+            " WHERE state IN ('failed', 'cancelled')"
+        )
+        return failed + [(sha, f"{heads[sha]} runs") for sha in self._pushed if heads[sha] != 1]
+
+    def _stored_trials(self):
+        return self.servers.column(
+            "SELECT (metrics->>'work.trial')::float FROM runs_trial WHERE metrics ? 'work.trial'"
+        )
+
+    def _repeats(self):
+        """Stored twice, added to what was decided, or measured again though it had been stored."""
+        sql = self.servers.sql
+        twice = [("trial", key) for key, n in Counter(self._stored_trials()).items() if n > 1]
+        seeds = sql(
+            "SELECT 'seed', comparison_id FROM runs_round"
+            " GROUP BY comparison_id, details->'seed' HAVING count(*) > 1"
+        )
+        mains = sql(
+            "SELECT 'comparisons of run', run_id FROM runs_comparison WHERE purpose = 'main'"
+            " GROUP BY run_id HAVING count(*) > 1"
+        )
+        lengths = sql(
+            "SELECT 'rounds of comparison', c.id, array_agg(number ORDER BY number)"
+            " FROM runs_comparison c JOIN runs_round ON c.id = comparison_id"
+            " WHERE plan->'scenarios' ? 'micro' AND result IS NOT NULL"
+            " GROUP BY c.id HAVING array_agg(number ORDER BY number) <> %s::int[]",
+            list(range(1, ROUNDS_FOR_A_VERDICT + 1)),
+        )
+        kept = set(self.servers.column("SELECT id FROM runs_round"))
+        # Rounds from a lease that was lost are dropped on purpose.
+        moved = set(self.servers.column("SELECT id FROM runs_run WHERE lost_leases > 0"))
+        dropped = [
+            ("dropped round", key)
+            for key, run in self._rounds_seen.items()
+            if key not in kept and run not in moved
+        ]
+        return twice + seeds + mains + lengths + dropped
+
+    def _findings(self):
+        """Each culprit's hash by its finding's id, as the last machine's API has them."""
+        listed = api(self.servers.machines[-1], "/findings?limit=500")["items"]
+        return {each["id"]: each["commit"]["sha"] for each in listed}
+
+    def _messages(self):
+        return Counter(each["text"].rpartition("/findings/")[2] for each in self.webhook.messages)
+
+    def _undelivered(self):
+        findings, messages = self._findings(), self._messages()
+        found, planted = Counter(findings.values()), Counter(self._slower)
+        return [
+            *(("not found", sha) for sha in planted - found),
+            *(("found twice, or not planted", sha) for sha in found - planted),
+            *(("not in Slack", key) for key in findings if not messages[str(key)]),
+            *self.servers.sql("SELECT id, state, error FROM alerts_delivery WHERE state <> 'sent'"),
+        ]
+
+    def _counts(self):
+        def count(rows):
+            return self.servers.column(f"SELECT count(*) FROM {rows}")[0]
+
+        begun = len(self._trial_log.read_text())
+        return dict(sorted(self._injected.items())) | {
+            "Faults while a run held a lease": self._met_work,
+            "Runs of pushes, finished": self._count_runs(["finished"]),
+            "Confirmations, finished": count(
+                "runs_run WHERE cause <> 'push' AND state = 'finished'"
+            ),
+            "Runs that started again on a new lease": count("runs_run WHERE lost_leases > 0"),
+            "Trials stored": count("runs_trial"),
+            "Commands' trials cut off before their round was stored": (
+                begun - len(self._stored_trials())
+            ),
+            "Leases": count("fleets_lease WHERE requested_at IS NOT NULL"),
+            "Machines that measured": len(
+                self.servers.sql(
+                    "SELECT DISTINCT station_id FROM fleets_lease WHERE connections > 0"
+                )
+            ),
+            "Findings": len(self._findings()),
+            "Messages that Slack refused": len(self.webhook.requests) - len(self.webhook.messages),
+            "Messages that came twice": sum(n - 1 for n in self._messages().values()),
+        }
+
+
+@contextmanager
+def fault_run(folder, seed):
+    with slack(gap_seconds=0) as webhook, cluster(folder, **SETTINGS) as servers:
+        yield FaultRun(servers, webhook, seed)

@@ -1,0 +1,33 @@
+"""Removes what a lease left on this machine, when a worker on another destroyed it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from uuid import UUID
+
+from tailwatch.fleets.models import Lease, LeaseState
+from tailwatch_workers.hosts.local import clean_local
+from tailwatch_workers.leases.connecting import await_teardowns
+from tailwatch_workers.leases.provisioner import scratch_root
+from tailwatch_workers.leases.stations import work_root
+
+
+def tidy() -> None:
+    for lease in _destroyed_in(work_root()):
+        if lease.teardown_seconds:
+            await_teardowns(lease)
+        clean_local(work_root() / str(lease.id))
+    for lease in _destroyed_in(scratch_root()):
+        shutil.rmtree(scratch_root() / str(lease.id), ignore_errors=True)
+
+
+def _destroyed_in(root: Path) -> list[Lease]:
+    """A folder that no row speaks of is not ours to remove."""
+    return list(Lease.objects.filter(id__in=list(_lease_ids(root)), state=LeaseState.DESTROYED))
+
+
+def _lease_ids(root: Path) -> Iterator[UUID]:
+    for folder in root.glob("*"):
+        with suppress(ValueError):
+            yield UUID(folder.name)
