@@ -4,12 +4,14 @@ Each has a home of its own. They share PostgreSQL, Redis and the artifact store,
 """
 
 import json
+import os
 import secrets
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+import uuid
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -18,9 +20,11 @@ import redis
 from cryptography.fernet import Fernet
 
 from support import services
+from support.projects import patiently
 from tailwatch_cli.embedded import loopback
 from tailwatch_cli.embedded import postgres as embedded_postgres
 from tailwatch_cli.embedded import redis as embedded_redis
+from tailwatch_cli.embedded.process import Command, Process
 from tailwatch_cli.embedded.supervisor import Supervisor
 
 WORKER = (
@@ -66,7 +70,7 @@ class Machine:
 
     def manage(self, *arguments):
         command = [sys.executable, "-m", "tailwatch.manage", *arguments]
-        return subprocess.check_output(command, env=self.env)
+        return subprocess.check_output(command, env=self.env, start_new_session=True)
 
     def start(self, *roles):
         web = "gunicorn", "tailwatch.site.wsgi", f"--bind=127.0.0.1:{self.port}"
@@ -76,30 +80,28 @@ class Machine:
             "web": (*web, "--threads=8", "--no-control-socket"),
         }
         for role in roles or commands:
-            with (self.home / f"{role}.log").open("a") as log:
-                command = [sys.executable, "-m", *commands[role]]
-                process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
-            self._processes[role] = process
+            noting_its_id = "sh", "-c", 'echo $$ >"$0"; exec "$@"', self.home / f"{role}.pid"
+            argv = [*noting_its_id, sys.executable, "-m", *commands[role]]
+            command = Command(role, argv, env=self.env, signal_main_only=True, grace_seconds=1)
+            self._processes[role] = Process(command, self.home / f"{role}.log")
 
     def wait_until_ready(self):
-        services.wait_until(lambda: loopback.answers(self.port, "/healthz"), 300)
+        patiently(lambda: loopback.answers(self.port, "/healthz"))
 
     def kill(self, role):
-        process = self._processes.pop(role)
-        process.kill()
-        process.wait()
+        """Whatever it had started ends with it, as in a container."""
+        os.kill(int((self.home / f"{role}.pid").read_text()), signal.SIGKILL)
+        self._processes.pop(role).stop()
 
     def exited(self):
         """The roles whose processes ended by themselves."""
-        return [role for role, process in self._processes.items() if process.poll() is not None]
+        return [role for role, process in self._processes.items() if process.status is not None]
 
     def stop(self):
         for process in self._processes.values():
-            if process.poll() is None:
-                for each in [psutil.Process(process.pid), *services.descendants(process.pid)]:
-                    with suppress(psutil.NoSuchProcess):
-                        each.kill()
-            process.wait()
+            process.ask_to_stop()
+        for process in self._processes.values():
+            process.stop()
 
 
 def shared_settings(folder, database_url, redis_url):
@@ -133,7 +135,13 @@ class Cluster:
             machine.token = self.token
             machine.wait_until_ready()
         count = "SELECT count(*) FROM fleets_station"
-        services.wait_until(lambda: self.sql(count) == [(len(self.machines),)], 300)
+        patiently(lambda: self.sql(count) == [(len(self.machines),)])
+
+    def wait_until_heard_from(self, machine, since):
+        """Its worker has reported in after that time on the database's clock."""
+        name = uuid.uuid5(uuid.NAMESPACE_OID, (machine.home / "station").read_text().strip())
+        query = "SELECT FROM fleets_station WHERE id = %s AND seen_at > %s"
+        patiently(lambda: self.sql(query, name, since))
 
     def sql(self, query, *parameters):
         with psycopg.connect(self.postgres.url) as database:

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 
+import psutil
 import yaml
 
-from support import lab
 from support.benches import SERVE
 from support.cluster import cluster
 from support.projects import ENDED, api
@@ -62,7 +62,7 @@ class FaultRun:
         self._trial_log.touch()
         self._repos, self._pushed, self._slower = {}, [], []
         self._injected, self._met_work = Counter(), 0
-        self._rounds_seen = {}
+        self._rounds_seen, self._killed_at = {}, {}
 
     def play(self, runs, faults):
         """Faults are spread over the runs, not over time, so a slow machine meets as many."""
@@ -117,8 +117,12 @@ class FaultRun:
             self._slower += self._pushed[-1:] if is_slower else []
 
     def _kill_worker(self):
+        """One that is still starting would have nothing to lose."""
         machine = self._random.choice(self.servers.machines)
+        if machine in self._killed_at:
+            self.servers.wait_until_heard_from(machine, self._killed_at[machine])
         machine.kill("worker")
+        (self._killed_at[machine],) = self.servers.column("SELECT now()")
         machine.start("worker")
         return "Workers killed"
 
@@ -156,7 +160,7 @@ class FaultRun:
                 progress, since = now, time.monotonic()
             elif time.monotonic() - since > STUCK_AFTER_SECONDS:
                 raise StuckError
-            time.sleep(0.3)
+            time.sleep(0.5)
 
     def _note_rounds(self):
         newest = max(self._rounds_seen, default=0)
@@ -194,7 +198,9 @@ class FaultRun:
         ]
         workspaces = sql("SELECT name FROM terraform_state.states WHERE name <> 'default'")
         leases = self.servers.column("SELECT id FROM fleets_lease")
-        return folders + workspaces or [each for key in leases for each in lab.leftovers(key)]
+        processes = (str(each.info) for each in psutil.process_iter(["cmdline", "cwd"]))
+        ours = [text for text in processes if any(f"/{key}" in text for key in leases)]
+        return folders + workspaces + ours
 
     def _accounts(self):
         return {

@@ -109,7 +109,8 @@ def _indexed_afterwards(table):
 def fill(results):
     """The projects take turns, so a series' points are as far apart on disk as they would be."""
     original = make_project("original")
-    finding = make_finding(original)
+    with transaction.atomic():
+        finding = make_finding(original)
     original.store(tip=finding.commit)
     store(original)
     comparison = Comparison.objects.latest("id")

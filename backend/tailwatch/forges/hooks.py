@@ -59,7 +59,7 @@ def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
         except (ValueError, LookupError, TypeError, RecursionError):
             return _answer(400, "The body names no pull request.")
         with transaction.atomic():
-            PullRequest.objects.get_or_create(project_id=forge.project_id, number=number)[0].nudge()
+            PullRequest.look_at(forge.project_id, number)
     return _answer(202, "Queued.") if subject else _answer(200, "Nothing to do for this event.")
 
 

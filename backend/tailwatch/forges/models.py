@@ -84,7 +84,7 @@ class PullRequest(Stepped):
 
     @classmethod
     def look_at(cls, project_id: int, number: int) -> None:
-        cls.objects.get_or_create(project_id=project_id, number=number)[0].wake()
+        cls.objects.get_or_create(project_id=project_id, number=number)[0].nudge()
 
     @classmethod
     def look_at_held(cls, **conditions: object) -> None:

@@ -1,0 +1,157 @@
+"""Steps of one project, done in turn by workers with different homes."""
+
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+import redis
+from django.db import connection, transaction
+from django.utils import timezone
+
+from support.rows import make_project
+from support.team import step
+from tailwatch.fleets.models import Fleet, Lease, Station
+from tailwatch.projects.models import Project
+from tailwatch.runs.models import Run
+from tailwatch.steps import claimed
+from tailwatch_workers import scheduler
+from tailwatch_workers.leases import stations
+from tailwatch_workers.leases.tidying import tidy
+from tailwatch_workers.runs.lifecycle import advance_run
+
+
+@pytest.fixture
+def move_to(settings, tmp_path):
+    def move_to(machine):
+        settings.HOME = tmp_path / machine
+        return stations.this_station()
+
+    return move_to
+
+
+@pytest.fixture
+def queues(transactional_db, settings):
+    with redis.Redis.from_url(settings.REDIS_URL) as client:
+        client.flushall()
+        yield client
+
+
+@pytest.fixture
+def elsewhere(team, move_to):
+    """A run whose lease is on the machine `first`, seen from the machine `second`."""
+    team.host = team.host | {"transport": "local", "user": None, "host_key": None}
+    team.commit("A change")
+    team.poll()
+    team.work(until=Lease.objects.filter(state="ready").exists)
+    move_to("first")
+    stations.settle_here(Lease.objects.get())
+    move_to("second")
+    return Run.objects.get()
+
+
+def test_a_step_goes_to_the_machine_that_has_its_lease(team, elsewhere, move_to, queues):
+    step(elsewhere, advance_run)
+    assert (elsewhere.comparisons.count(), elsewhere.unfinished_steps) == (0, 0)
+    assert queues.llen(move_to("first").queue) == 1
+    team.work()
+    assert Run.objects.values_list("state", "lost_leases").get() == ("finished", 0)
+
+
+def test_a_run_starts_again_when_that_machine_is_gone(team, elsewhere, monkeypatch):
+    monkeypatch.setattr(stations, "GONE_AFTER", timedelta())
+    team.work()
+    elsewhere.refresh_from_db()
+    assert (elsewhere.state, elsewhere.lost_leases) == ("finished", 1)
+    assert elsewhere.lease.station_id == stations.this_station().id
+
+
+def test_the_time_before_a_databases_start_is_not_held_against_a_machine(db, move_to, monkeypatch):
+    station = move_to("first")
+    stations.report_in()
+    monkeypatch.setattr(stations, "GONE_AFTER", timedelta(days=1))
+    Station.objects.update(seen_at=timezone.now() - timedelta(days=2))
+    assert not stations.is_gone(station)
+
+
+def test_a_machine_removes_what_is_left_of_leases_that_another_destroyed(transactional_db, move_to):
+    move_to("first")
+    live, destroyed = (Lease.reserve(Fleet.local(), None) for _ in range(2))
+    destroyed.mark_destroyed()
+    for name in (live.id, destroyed.id, "notes"):
+        (stations.work_root() / str(name)).mkdir(parents=True)
+    tidy()
+    assert {path.name for path in stations.work_root().iterdir()} == {str(live.id), "notes"}
+
+
+def test_a_force_push_that_only_another_machine_saw_coming_queues_each_new_commit(team, move_to):
+    team.commit("Regretted")
+    team.settle()
+    team.repo.git("reset", "--hard", team.start)
+    team.repo.git("reflog", "expire", "--expire=now", "--all")
+    team.repo.git("gc", "--prune=now")
+    team.commit("a"), team.commit("b")
+    move_to("second")
+    assert team.poll() == ["a", "b"]
+
+
+def test_a_machine_that_has_never_polled_measures(team, move_to):
+    team.commit("Slower", p50=100)
+    team.poll()
+    move_to("second")
+    team.work()
+    assert [each["commit"]["subject"] for each in team.findings()] == ["Slower"]
+
+
+def test_locks_that_a_killed_git_left_do_not_stop_polling(team, settings):
+    (branch,) = settings.HOME.glob("**/refs/heads/main")
+    shutil.copy(branch, branch.with_suffix(".lock"))
+    team.commit("a")
+    assert team.poll() == ["a"]
+
+
+def test_schedulers_side_by_side_announce_and_admit_each_thing_once(queues):
+    projects = [make_project(f"shop-{number}") for number in range(20)]
+    for project in projects:
+        project.runs.create(cause="manual", ref="main")
+    Fleet.objects.update(max_leases=3)
+    Project.objects.update(due_at=timezone.now())
+    together = threading.Barrier(4, timeout=60)
+
+    def schedule(_):
+        together.wait()
+        scheduler.sweep()
+        connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(schedule, range(4)))
+    assert queues.llen("default") == 20
+    assert Lease.objects.count() == Run.objects.filter(state="preparing").count() == 3
+
+
+def test_a_worker_that_froze_in_a_transaction_holds_up_no_other_row(queues):
+    frozen, _ = make_project("frozen"), make_project("other")
+    Project.objects.update(due_at=timezone.now())
+
+    def announce():
+        Project.announce_due()
+        connection.close()
+
+    with ThreadPoolExecutor(1) as pool, transaction.atomic():
+        frozen.lock()
+        pool.submit(announce).result(60)
+    assert queues.llen("default") == 1
+
+
+def test_outages_of_the_database_do_not_add_up_to_a_failure(queues):
+    project = make_project()
+    for _ in range(5):
+        Project.objects.update(due_at=timezone.now())
+        with (
+            pytest.raises(Exception, match="terminating connection"),
+            claimed(Project, project.id),
+            connection.cursor() as cursor,
+        ):
+            cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    assert Project.objects.values_list("heartbeat_at", "unfinished_steps").get() == (None, 1)

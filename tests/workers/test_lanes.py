@@ -1,0 +1,69 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.services import wait_until
+from tailwatch_workers.lanes import Lanes
+
+QUEUES = ("measure", "terraform", "deliver", "reap", "default")
+
+
+class Worker:
+    """A pool of threads that takes messages in order, as Celery's does."""
+
+    def __init__(self, pool, threads, queues):
+        self.lanes, self.pool = Lanes(), pool
+        self.lanes.lay_out(threads, queues)
+        self.gate, self.begun, self.done = threading.Event(), [], []
+
+    def receive(self, queue, key, *, is_long=False):
+        def step():
+            self.begun.append(key)
+            if is_long:
+                self.gate.wait(120)
+            self.done.append(key)
+
+        taken = self.pool.submit(self.lanes.run, queue, key, step)
+        wait_until(lambda: taken.done() or key in self.begun)
+
+
+@pytest.fixture
+def worker(request):
+    threads, queues = getattr(request, "param", (10, QUEUES))
+    with ThreadPoolExecutor(threads) as pool:
+        worker = Worker(pool, threads, queues)
+        yield worker
+        worker.gate.set()
+
+
+@pytest.mark.parametrize("worker", [(5, QUEUES), (10, QUEUES), (40, QUEUES)], indirect=True)
+def test_long_steps_leave_threads_for_deliveries_and_the_reaper(worker):
+    for number in range(50):
+        worker.receive(QUEUES[number % 2], number, is_long=True)
+    worker.receive("deliver", "alert")
+    worker.receive("reap", "lease")
+    wait_until(lambda: set(worker.done) == {"alert", "lease"})
+    worker.gate.set()
+    wait_until(lambda: len(worker.done) == 52)
+
+
+@pytest.mark.parametrize("worker", [(4, ["measure"])], indirect=True)
+def test_a_worker_of_one_queue_gives_it_every_thread(worker):
+    for number in range(4):
+        worker.receive("measure", number, is_long=True)
+    assert worker.begun == [0, 1, 2, 3]
+
+
+def test_a_step_that_is_announced_again_waits_once(worker):
+    for key in [*range(6), *3 * ["late"], "last"]:
+        worker.receive("measure", key, is_long=True)
+    assert worker.begun == list(range(6))
+    worker.gate.set()
+    worker.pool.shutdown()
+    assert sorted(worker.done, key=str) == [*range(6), "last", "late"]
+
+
+def test_a_step_that_crashes_gives_its_thread_back(worker):
+    for number in range(20):
+        assert worker.lanes.run("measure", number, lambda: 1 / 0)
