@@ -16,6 +16,8 @@ from tailwatch.imports.models import Import
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row
+from tailwatch.storage.models import Retention
+from tailwatch.storage.retention import apply_retention
 from tailwatch_workers.imports.attaching import advance_import
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
@@ -33,6 +35,7 @@ def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
         serve(model, step, row_id, task.request.delivery_info["routing_key"])
 
 
+_register(Retention, apply_retention)
 _register(Project, poll_project)
 _register(Forge, poll_forge)
 _register(PullRequest, advance_pull_request)
