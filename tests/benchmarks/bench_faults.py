@@ -13,11 +13,12 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--leases", type=int, default=8, help="The most at once.")
     parser.add_argument("--keep", type=Path, help="A new folder, to keep the machines' logs in.")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory(prefix="tailwatch-bench-") as scratch,
-        fault_run((options.keep or Path(scratch)).resolve(), options.seed) as run,
+        fault_run((options.keep or Path(scratch)).resolve(), options.seed, options.leases) as run,
     ):
         outcome = run.play(options.runs, options.faults)
     table(*outcome.counts.items())

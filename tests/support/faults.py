@@ -21,11 +21,10 @@ from support.repos import Repo
 from support.slack import slack
 
 SETTINGS = {"TAILWATCH_STALE_SECONDS": "8", "TAILWATCH_POLL_SECONDS": "3"}
-PROJECTS = [*4 * ["parser", "codec"], "parser", "server"]
+PROJECTS = [*9 * ["parser"], "server"]
 """Whose each commit of ten is."""
 SLOWER_EVERY = 5
 ROUNDS_FOR_A_VERDICT = 7
-PUSHED_AHEAD = 4
 STUCK_AFTER_SECONDS = 600
 
 _LOAD = {
@@ -55,7 +54,8 @@ class StuckError(Exception):
 
 
 class FaultRun:
-    def __init__(self, servers, webhook, seed):
+    def __init__(self, servers, webhook, seed, leases):
+        self._leases = leases
         self.servers, self.webhook = servers, webhook
         self._random = random.Random(seed)
         self._trial_log = servers.folder / "trials"
@@ -74,7 +74,7 @@ class FaultRun:
         try:
             for number, fault in enumerate(schedule):
                 done = number * runs // faults
-                self._push_up_to(min(runs, done + PUSHED_AHEAD))
+                self._push_up_to(min(runs, done + self._leases + 1))
                 self._wait(lambda done=done: self._count_runs(ENDED) >= done)
                 self._wait(lambda: self._is_busy() or self._count_runs(ENDED) == len(self._pushed))
                 time.sleep(self._random.uniform(0, 1))
@@ -82,7 +82,6 @@ class FaultRun:
                 self._injected[fault()] += 1
             self._push_up_to(runs)
             self._wait(lambda: self._count_runs(ENDED) >= runs and not self._unfinished())
-            api(self.servers, "/fleets/lab", "PATCH", idle_seconds=0)
             self._wait(lambda: not self._pending_deliveries() and not self._left_of_leases())
         except StuckError:
             pass  # The accounts say what.
@@ -90,8 +89,8 @@ class FaultRun:
         return Outcome(self._accounts(), counts)
 
     def _add_projects(self, names):
-        api(self.servers, "/fleets", "POST", name="lab", module="local", max_leases=3)
-        api(self.servers, "/fleets/lab", "PATCH", idle_seconds=10)
+        limits = {"max_leases": self._leases, "idle_seconds": 5}
+        api(self.servers, "/fleets", "POST", name="own", module="local", **limits)
         command = {"command": f"sh benchmark.sh {self._trial_log}", "watch": {"time": "20%"}}
         for name in dict.fromkeys(names):
             spec = {"build": "true", "scenarios": {"micro": command}}
@@ -102,7 +101,7 @@ class FaultRun:
             repo.commit("Begin", files | {"ns": "1000"})
             project = {"name": name, "repository": str(repo.path), "slack": [self.webhook.url]}
             quiet = {"history": 0, "baseline_check_hours": 0}
-            api(self.servers, "/projects", "POST", fleet="lab", **project, **quiet)
+            api(self.servers, "/projects", "POST", fleet="own", **project, **quiet)
         self._wait(
             lambda: not self.servers.sql("SELECT FROM projects_project WHERE tip_id IS NULL")
         )
@@ -311,6 +310,6 @@ class FaultRun:
 
 
 @contextmanager
-def fault_run(folder, seed):
+def fault_run(folder, seed, leases):
     with slack(gap_seconds=0) as webhook, cluster(folder, **SETTINGS) as servers:
-        yield FaultRun(servers, webhook, seed)
+        yield FaultRun(servers, webhook, seed, leases)

@@ -6,6 +6,7 @@ import time
 from django.apps import apps
 from django.db import Error, connection
 
+from tailwatch.heartbeats import Heart
 from tailwatch.site.startup import start_django
 
 TICK_SECONDS = 1
@@ -30,7 +31,9 @@ def sweep() -> None:
 
 def main() -> None:
     start_django()
+    heart = Heart("scheduler")
     while True:
+        heart.beat()
         try:
             sweep()
         except Error as error:

@@ -15,6 +15,7 @@ from tailwatch.steps import HEARTBEAT, Claim, Row, claimed
 from tailwatch_workers.lanes import Lanes
 from tailwatch_workers.leases.stations import report_in, this_station
 from tailwatch_workers.leases.tidying import tidy
+from tailwatch_workers.tracing import traced
 
 OFFER_TO_OTHERS_AFTER = timedelta(seconds=2)
 
@@ -32,9 +33,13 @@ def serve(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str, que
 
 def _do(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str) -> None:
     close_old_connections()
-    with claimed(model, row_id) as claim:
-        if claim:
-            step(claim)
+    with traced(model, row_id):
+        try:
+            with claimed(model, row_id) as claim:
+                if claim:
+                    step(claim)
+        except Exception:
+            logger.exception("A step of %s %s crashed", model.__name__, row_id)
 
 
 def _set_up(instance: Any, **_: object) -> None:

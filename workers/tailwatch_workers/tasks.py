@@ -18,6 +18,7 @@ from tailwatch.runs.models import Run
 from tailwatch.steps import Claim, Row
 from tailwatch.storage.models import Retention
 from tailwatch.storage.retention import apply_retention
+from tailwatch_workers.heart import beat_while_working
 from tailwatch_workers.imports.attaching import advance_import
 from tailwatch_workers.leases.checking import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
@@ -27,6 +28,7 @@ from tailwatch_workers.triggers.polling import poll_project
 from tailwatch_workers.triggers.pull_requests import advance_pull_request, poll_forge
 
 app = celery_app()
+beat_while_working()
 
 
 def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
