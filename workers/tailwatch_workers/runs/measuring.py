@@ -125,11 +125,11 @@ class MeasuringStep:
     ) -> None:
         with self._claim.writing():
             comparison.add_round(len(rounds), measured)
+            # Crashes with a stored round between them are not "in a row".
+            self._run.store(unfinished_steps=1)
         self._journal.report(describe_progress(plan, rounds))
-        if plan.scenarios[measured.scenario].soak:
-            # Its target would end with the step. Restarts between windows are not "in a row".
-            self._claim.store(unfinished_steps=1)
-        else:
+        # A soak's target would end with the step.
+        if not plan.scenarios[measured.scenario].soak:
             self._end_if_due()
 
     def _record(self, comparison: Comparison, plan: Plan, rounds: Sequence[Round]) -> None:
