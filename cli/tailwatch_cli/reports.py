@@ -15,9 +15,10 @@ from tailwatch.results.comparison import (
     MetricChange,
 )
 from tailwatch.results.metrics import split_name
-from tailwatch.results.units import format_change, format_value
+from tailwatch.results.units import format_change, format_threshold, format_value
 from tailwatch.spec.scenario import COMMAND_TOOL
 from tailwatch.stats.verdict import Verdict
+from tailwatch_cli.sweep_tables import sweep_tables
 
 # A log file has no width, and must not wrap a row.
 WIDTH_WHEN_PIPED = 200
@@ -40,10 +41,15 @@ def show_comparison(
         show_measurement(result, as_json=False)
         return
     commands = {each.name for each in result.scenarios if each.tool == COMMAND_TOOL}
-    changes = result.metrics + (result.unwatched if explain else [])
+    if result.contrast:
+        _print(f"Base is {result.contrast.base}, and head is {result.contrast.head}.\n")
+    swept = _show_sweeps(result, every_metric=explain)
+    unwatched = [each for each in result.unwatched if each.scenario not in swept]
+    changes = result.metrics + (unwatched if explain else [])
     _changes([each for each in changes if each.scenario not in commands])
     _changes([each for each in changes if each.scenario in commands], by_benchmark=True)
-    for scenario in result.scenarios:
+    curves = {curve.scenario for sweep in result.sweeps for curve in sweep.curves}
+    for scenario in (each for each in result.scenarios if each.name not in curves):
         manner = "sliced rounds" if scenario.pairing == "sliced" else "rounds of whole trials"
         reason = f", as {scenario.pairing_reason}" if scenario.pairing_reason else ""
         if scenario.name in commands:
@@ -57,6 +63,7 @@ def show_comparison(
 def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:
     if _shown_briefly(MeasurementResult.of(result), result.error, as_json=as_json):
         return
+    swept = _show_sweeps(result, every_metric=True)
     _table(
         ("Scenario", "Metric", "Value", "95% interval"),
         (
@@ -67,6 +74,7 @@ def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:
                 else f"{format_value(each.low, each.unit)} to {format_value(each.high, each.unit)}",
             )
             for each in result.values
+            if each.scenario not in swept
         ),
     )
     if result.service_version:
@@ -90,6 +98,13 @@ def show_bisection(result: BisectionResult, *, as_json: bool) -> None:
     tally = f"{found or 'No'} culprit{'' if found == 1 else 's'}"
     made = len(result.comparisons)
     _print(f"{tally}, after {made} comparison{'' if made == 1 else 's'}. {result.note}".rstrip())
+
+
+def _show_sweeps(result: ComparisonResult, *, every_metric: bool) -> set[str]:
+    """Returns the scenarios that it has dealt with."""
+    for headers, rows in sweep_tables(result, every_metric=every_metric):
+        _table(headers, rows)
+    return {name for sweep in result.sweeps for name in sweep.scenarios}
 
 
 def _shown_briefly(
@@ -143,7 +158,8 @@ def _changes(
 def _watch(change: MetricChange) -> str:
     limits = (("≤", change.max), ("≥", change.min))
     parts = [f"{sign} {format_value(at, change.unit)}" for sign, at in limits if at is not None]
-    return ", ".join([f"{change.threshold * 100:g}%", *parts] if change.threshold else parts)
+    threshold = change.threshold and format_threshold(change.threshold, change.unit)
+    return ", ".join([threshold, *parts] if threshold else parts)
 
 
 def _verdict(change: MetricChange) -> Text:
@@ -158,8 +174,9 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
         column.overflow = "fold"  # Benchmarks' names often differ only at the end.
     for row in rows:
         table.add_row(*row)
-    _print(table)
-    _print("")
+    if table.rows:
+        _print(table)
+        _print("")
 
 
 def _print(content: str | Text | Table) -> None:

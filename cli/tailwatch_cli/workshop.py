@@ -16,6 +16,7 @@ from tailwatch.results.rounds import Round
 from tailwatch.spec.model import Spec
 from tailwatch.spec.quantities import HOUR, parse_duration
 from tailwatch.spec.reader import SPEC_NAMES, read_spec_file
+from tailwatch.spec.sweeping import with_their_points, written_names
 from tailwatch.stats.verdict import Verdict
 from tailwatch_cli.progress import Progress
 from tailwatch_cli.providing import SECRET_PREFIX, local_provisions
@@ -28,6 +29,7 @@ from tailwatch_workers.measuring.investigation import Purpose, Request, investig
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.replays import with_replays_pinned
 from tailwatch_workers.measuring.sources import Sources, SpecFiles, committed_spec
+from tailwatch_workers.measuring.variants import plan_between
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ class Choices:
     spec_from: Path | None = None
 
     def plan_for(self, spec: Spec) -> Plan:
-        names = self.scenarios or list(spec.routine_scenarios)
+        names = with_their_points(self.scenarios or spec.routine_scenarios, spec.scenarios)
         if unknown := [name for name in names if name not in spec.scenarios]:
-            known = ", ".join(spec.scenarios)
+            known = ", ".join(written_names(spec.scenarios))
             raise TailwatchError(f"There is no scenario {unknown[0]!r}. The spec has: {known}")
         plan = Plan(scenarios={name: spec.scenarios[name] for name in names})
         if self.budget:
@@ -182,13 +184,18 @@ def measure(ref: str, trials: int, choices: Choices) -> ComparisonResult:
         return ComparisonResult.failure(None, head, str(error))
 
 
-def compare_variants(ref: str, choices: Choices) -> ComparisonResult:
+def compare_variants(
+    ref: str, choices: Choices, between: tuple[str, str] | None = None
+) -> ComparisonResult:
     head = None
     try:
         repository = Repository.containing(Path.cwd())
         head = repository.resolve(ref)
         with open_workshop(repository, head, choices) as workshop:
-            plan = _of_variants(workshop.plan, named=bool(choices.scenarios))
+            if between:
+                plan = plan_between(workshop.plan.scenarios, between)
+            else:
+                plan = _of_variants(workshop.plan, named=bool(choices.scenarios))
             return workshop.fulfil(Request("main", head, head, plan))
     except TailwatchError as error:
         return ComparisonResult.failure(head, head, str(error))

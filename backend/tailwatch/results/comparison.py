@@ -5,8 +5,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from tailwatch.results.metrics import metric_named
+from tailwatch.results.metrics import grown_metric, metric_named
 from tailwatch.results.rounds import Pairing
+from tailwatch.results.sweeps import Contrast, SweepResult, growth_headline
 from tailwatch.results.units import Unit, format_change, format_value
 from tailwatch.stats.verdict import Verdict
 
@@ -27,6 +28,8 @@ class MetricChange(BaseModel):
     max: float | None = None
     min: float | None = None
     broke_limit: bool = False
+    along: str = ""
+    """For a growth, the parameter of the sweep."""
     note: str = ""
 
     @property
@@ -70,6 +73,9 @@ class MetricChange(BaseModel):
             return f"{label} broke its limit with {format_value(self.head, self.unit)}"
         if self.change is None:
             return f"{label} went {self.values_text()}"
+        if (grown := grown_metric(self.metric)) and self.base is not None and self.head is not None:
+            what = f"{metric_named(grown).label} in {self.scenario}"
+            return growth_headline(what, self.along, self.base, self.head, self.change)
         size = format_change(self.change, self.unit)[1:]
         return f"{label} {'rose' if self.change > 0 else 'fell'} {size}"
 
@@ -113,6 +119,8 @@ class ComparisonResult(BaseModel):
     values: list[MetricValue] = []
     """Every metric of head, as measured."""
     scenarios: list[ScenarioSummary] = []
+    sweeps: list[SweepResult] = []
+    contrast: Contrast | None = None
     service_version: str = ""
     """What a running service said that it was."""
     steal: float = 0
@@ -167,6 +175,7 @@ class MeasurementResult(BaseModel):
     verdict: Verdict | None
     metrics: list[MetricValue]
     limits: list[MetricChange]
+    sweeps: list[SweepResult] = []
     warnings: list[str]
     error: str | None
     service_version: str = ""

@@ -30,7 +30,8 @@ class Metric:
         maximum: float | None = None,
         minimum: float | None = None,
     ) -> Rule:
-        return Rule(threshold, self.higher_is_better, self.unit is Unit.FRACTION, maximum, minimum)
+        in_points = self.unit.changes_by_difference
+        return Rule(threshold, self.higher_is_better, in_points, maximum, minimum)
 
 
 METRICS = {
@@ -45,6 +46,7 @@ METRICS = {
     "errors": Metric("errors", Unit.COUNT),
     "error_rate": Metric("error rate", Unit.FRACTION),
     "cpu_per_request": Metric("CPU per request", Unit.NANOSECONDS),
+    "requests_per_cpu": Metric("requests per CPU", Unit.PER_SECOND, higher_is_better=True),
     "rss": Metric("resident memory", Unit.BYTES),
     "vsz": Metric("virtual size", Unit.BYTES),
     "startup": Metric("start-up time", Unit.NANOSECONDS),
@@ -75,10 +77,13 @@ METRICS = {
 BENCHMARK_METRICS = {"time", "cpu_time", "allocations", "allocated", "time_ratio"}
 """Those that a microbenchmark gives, and no load."""
 PROCESS_METRICS = {
-    *("cpu_per_request", "cpu_per_handshake", "startup"),
+    *("cpu_per_request", "requests_per_cpu", "cpu_per_handshake", "startup"),
     *("rss", "vsz", "rss_per_connection", "vsz_per_connection"),
 }
 """Those that are read from the target's own processes, and so belong to no one load."""
+
+GROWTH = "growth"
+"""`startup.growth` is the exponent with which `startup` grows along a sweep."""
 
 LoadKind = Literal["requests", "handshakes", "idle"]
 
@@ -117,13 +122,19 @@ def plain_metric(plain: str) -> Metric | None:
         if stated := _STATED_UNIT.fullmatch(label):
             label, unit = stated[1], Unit(stated[2])
         return Metric(label, unit, higher_is_better=own[1] == "higher")
-    return METRICS.get(plain)
+    return Metric(GROWTH, Unit.EXPONENT) if plain == GROWTH else METRICS.get(plain)
 
 
 def split_name(name: str) -> tuple[str, str]:
     """`checkout.p99` is the p99 of the subject `checkout`. A whole scenario's subject is empty."""
     subject, _, plain = name.rpartition(".")
     return subject, plain
+
+
+def grown_metric(name: str) -> str | None:
+    """The metric whose growth this is, if it is one's."""
+    subject, plain = split_name(name)
+    return subject if plain == GROWTH else None
 
 
 def is_metric(name: str) -> bool:
@@ -139,6 +150,9 @@ def metric_named(name: str) -> Metric:
     metric = plain_metric(plain)
     if metric is None or not is_metric(name):
         raise KeyError(name)
+    if plain == GROWTH and is_metric(subject):
+        grown = metric_named(subject)
+        return Metric(f"growth of {grown.label}", Unit.EXPONENT, grown.higher_is_better)
     return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
 
 

@@ -14,7 +14,7 @@ from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
-from tailwatch.site.schemas import Text
+from tailwatch.site.schemas import Name, Text
 from tailwatch.stats.verdict import Verdict
 from tailwatch.storage import logs
 from tailwatch.storage.models import Retention
@@ -30,6 +30,12 @@ class NewRun(ChoicesIn):
     ref: Ref | None = Field(None, description="The watched branch, if left out.")
     base: Ref | None = Field(None, description="The nearest measured ancestor, if left out.")
     merge_base: bool = Field(False, description="Compare with where `ref` left `base`.")
+    between: Annotated[list[Ref], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="Two variants to compare on `ref`: scenarios, or such as `workers=4`."
+    )
+    fleets: Annotated[list[Name], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="Two fleets to compare on `ref`, unpaired. For administrators."
+    )
 
 
 class NewBackfill(ChoicesIn):

@@ -14,9 +14,12 @@ from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
 from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, ScenarioName
 from tailwatch.spec.section import Section, error_at
+from tailwatch.spec.sweeping import swept
 from tailwatch.spec.target import Target
 
 SPEC_VERSION = 1
+# Both sides' must fit in a host's cache, or each round would build again.
+MAX_BUILDS = 10
 SERVICE_MAX_ERROR_RATE = 0.01
 # The generator counts errors, and so stops on them, only once it has warmed up.
 SERVICE_MAX_WARMUP = 10 * SECOND
@@ -68,11 +71,19 @@ class Spec(Section):
         for key in ("artifact", "build"):
             if self.target.url and getattr(self, key):
                 raise error_at(key, message="does not go with target.url")
+        object.__setattr__(self, "scenarios", swept(self.scenarios, self.target, _conflicts))
         for name, scenario in self.scenarios.items():
-            for path, message in _conflicts(self.target, scenario):
+            for path, message in () if scenario.case else _conflicts(self.target, scenario):
                 raise error_at("scenarios", name, *path, message=message)
             self.scenarios[name] = self._completed(scenario)
+        if self.build and len(builds := self._builds(self.build)) > MAX_BUILDS:
+            limit = f"{len(builds)} sets of parameters, and the limit is {MAX_BUILDS}"
+            raise error_at("build", message=f"is made for {limit}")
         return self
+
+    def _builds(self, build: Build) -> set[frozenset[tuple[str, str]]]:
+        scenarios = self.scenarios.values()
+        return {frozenset(build.variables_from(each.parameters).items()) for each in scenarios}
 
     def _completed(self, scenario: Scenario) -> Scenario:
         """A run freezes scenarios alone, so they take in what the rest of the spec implies."""
@@ -116,6 +127,7 @@ class Spec(Section):
         """What setups, so many builds and soaks may take, which a lease's lifetime leaves out."""
         soaks = sum(each.windows * each.longest_window for each in scenarios if each.soak)
         setup, build = (each.timeout if each else 0 for each in (self.setup, self.build))
+        builds *= len(self._builds(self.build)) if self.build else 1
         return setup + builds * build + soaks
 
     def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, SecretScope]]:

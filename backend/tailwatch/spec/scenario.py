@@ -14,6 +14,7 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from tailwatch.results.metrics import (
     BENCHMARK_METRICS,
@@ -21,6 +22,7 @@ from tailwatch.results.metrics import (
     PROCESS_METRICS,
     SUBJECT,
     LoadKind,
+    grown_metric,
     in_order,
     kind_measured,
     metric_named,
@@ -32,6 +34,7 @@ from tailwatch.spec.load import MAX_REQUESTS, Load
 from tailwatch.spec.load_parts import Capacity
 from tailwatch.spec.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Duration, Percent
 from tailwatch.spec.section import Section, ShortName, error_at, matching
+from tailwatch.spec.sweep import Case, Sweep
 from tailwatch.spec.watch import Watch
 
 DEFAULT_THRESHOLD = "5%"
@@ -97,12 +100,17 @@ class Scenario(Section):
     soak: Annotated[Duration, Field(ge=SECOND, le=7 * 24 * HOUR)] | None = None
     max_error_rate: Annotated[Percent, Field(le=1)] | None = None
     pause: Pause | None = None
+    sweep: Sweep = Field(default={})
+    case: SkipJsonSchema[Case | None] = None
 
     @model_validator(mode="after")
     def _fill_dependent_defaults(self) -> Self:
         # The model is frozen, and a validator must return the instance that it was given.
-        if not self.watch.rules():
+        if not (self.watch.rules() or self.case):
             object.__setattr__(self, "watch", Watch.model_validate(self._usual_watch()))
+        for name in () if self.sweep or self.case else self.watch.root:
+            if grown_metric(name) is not None:
+                raise error_at("watch", name, message="needs a sweep")
         if self.command:
             for path, message in self._command_conflicts(self.command):
                 raise error_at(*path, message=message)
@@ -112,7 +120,7 @@ class Scenario(Section):
             raise error_at(*path, message=message)
         object.__setattr__(self, "warmup", max(self.warmup, self.opening_ns))
         if "duration" not in self.model_fields_set:
-            seconds = max(1, *map(self._seconds_needed, self.watch.rules()))
+            seconds = max([1, *map(self._seconds_needed, self.watch.rules())])
             object.__setattr__(self, "duration", min(seconds * SECOND, HOUR))
         if self.soak:
             self._fit_windows(self.soak)
@@ -169,7 +177,7 @@ class Scenario(Section):
 
     def _watch_conflicts(self) -> Iterator[Conflict]:
         kinds = {load.kind for load in self.load}
-        for name in self.watch.rules():
+        for name in (each for each in self.watch.rules() if grown_metric(each) is None):
             subject, plain = split_name(name)
             loads, kind = [load for load, _ in self.senders_of(subject)], kind_measured(plain)
             if plain in BENCHMARK_METRICS or plain not in METRICS:
@@ -187,7 +195,7 @@ class Scenario(Section):
                 yield ("watch", name), "is the metric of a scenario whose load has capacity"
             elif plain == "failed_checks" and not any(load.has_checks for load in loads):
                 yield ("watch", name), "needs a load or a request with expect"
-            elif plain.startswith("cpu_per_") and (self.capacity or kinds - {kind, "idle"}):
+            elif "cpu" in plain and (self.capacity or kinds - {kind, "idle"}):
                 yield ("watch", name), "cannot be told apart from this scenario's other work"
 
     def _seconds_needed(self, metric: str) -> int:
@@ -209,6 +217,16 @@ class Scenario(Section):
         if self.windows > MAX_SOAK_WINDOWS:
             limit = f"a soak has at most {MAX_SOAK_WINDOWS} windows"
             raise error_at("duration", message=f"{limit}; try {format_duration(shortest)}")
+
+    @property
+    def curve(self) -> dict[str, float]:
+        """If it is a sweep's curve, the scenarios that are its points, with their sizes."""
+        return self.case.points if self.case else {}
+
+    @property
+    def load_to(self) -> str | None:
+        """The helper that a sweep sends the load to, in place of the target."""
+        return self.case.load_to if self.case else None
 
     @property
     def windows(self) -> int:
@@ -317,5 +335,6 @@ class Scenario(Section):
         work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
         workload = work.model_dump(exclude_defaults=True, exclude=not_work)
         workload.get("command", {}).pop("timeout", None)
+        workload |= {"case": self.case.as_work()} if self.case else {}
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
         return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tailwatch_cli.exits import status_for
-from tailwatch_cli.options import Budget, Explain, Json, Scenarios, SpecFile, Strict
+from tailwatch_cli.options import Between, Budget, Explain, Json, Scenarios, SpecFile, Strict
 
 
 class Pairing(StrEnum):
@@ -47,6 +47,7 @@ def compare(
 
 def variants(
     ref: Annotated[str, typer.Argument(help="The commit to build.")] = "HEAD",
+    between: Between = None,
     explain: Explain = False,
     as_json: Json = False,
     strict: Strict = False,
@@ -55,12 +56,12 @@ def variants(
     scenario: Scenarios = None,
     budget: Budget = None,
 ) -> None:
-    """Compare a command's two variants in one build. Exits with 1 if the second is worse."""
+    """Compare two variants on one commit. Exits with 1 if the second is worse."""
     from tailwatch_cli import reports, workshop
 
     choices = workshop.Choices(spec, scenario, budget, spec_from=spec_from)
-    result = workshop.compare_variants(ref, choices)
-    reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=True)
+    result = workshop.compare_variants(ref, choices, between)
+    reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=not between)
     raise typer.Exit(status_for(result.verdict, strict=strict))
 
 

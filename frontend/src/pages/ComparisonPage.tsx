@@ -12,14 +12,20 @@ import { Disclosure, Downloads, Select } from "../components/controls";
 import { CountersCard, ValidityCard } from "../components/Details";
 import { DistributionChart } from "../components/DistributionChart";
 import { IdleCard } from "../components/IdleCard";
-import { Card, Facts, PageHeader } from "../components/layout";
+import { Card, PageHeader } from "../components/layout";
 import { MeasuredValues, UnwatchedMetrics, WatchedCard } from "../components/metrics";
-import { LeaseFacts, Problems, ReproduceCard, useSideNames } from "../components/results";
+import {
+  LeaseFacts,
+  Problems,
+  ReproduceCard,
+  SideFacts,
+  useSideNames,
+} from "../components/results";
 import { RoundsCard } from "../components/RoundsCard";
 import { SharesCard } from "../components/SharesCard";
 import { Empty, Loaded, Notice } from "../components/states";
 import { SubjectsCard } from "../components/SubjectsCard";
-import { CommitLine } from "../components/text";
+import { SweepCard } from "../components/SweepCard";
 import { TimelineCard } from "../components/TimelineCard";
 import { TracesCard } from "../components/TracesCard";
 import { commandFor } from "../format/command";
@@ -38,7 +44,7 @@ export function ComparisonPage() {
 }
 
 function Report({ comparison }: { comparison: Comparison }) {
-  const { id, base, head, result, lease, verdict } = comparison;
+  const { id, base, result, lease, verdict } = comparison;
   const run = useRun(comparison.run_id).data;
   const abandoned = !result && run !== undefined && !isActive(run) && run.state !== "finished";
   const live = !result && !abandoned;
@@ -70,9 +76,7 @@ function Report({ comparison }: { comparison: Comparison }) {
       >
         {live && run?.progress}
       </PageHeader>
-      <Facts
-        facts={{ Base: base && <CommitLine commit={base} />, Head: <CommitLine commit={head} /> }}
-      />
+      <SideFacts comparison={comparison} />
       {comparison.purpose === "noise_check" && (
         <Notice tone="warn">
           Both sides are the same build. This shows how small a change the lease can resolve.
@@ -80,6 +84,7 @@ function Report({ comparison }: { comparison: Comparison }) {
       )}
       <Problems result={abandoned ? run.result : result} />
       {result && <WatchedCard result={result} />}
+      <SweepCard comparison={comparison} />
       {trials && all.length > 1 && (
         <div className="row controls">
           <h2>Scenario</h2>
@@ -185,7 +190,7 @@ function methodOf({ base, result }: Comparison, { scenario, rounds, pairing }: S
   return {
     Length:
       counted(rounds.length, "round") + (summary ? ` in ${formatSeconds(summary.seconds)}` : ""),
-    Pairing: base ? `In ${PAIRINGS[pairing]}, ${reason}` : "",
+    Pairing: base && result?.contrast?.of !== "fleets" ? `In ${PAIRINGS[pairing]}, ${reason}` : "",
   };
 }
 

@@ -100,23 +100,31 @@ class Bench:
         setting_up = partial(set_up, source=head, provisions=self._provisions, report=self._report)
         prepare_tools(scenarios, head, self._driver.hosts_for, setting_up)
 
-    def round(self, name: str, scenario: Scenario, choice: Choice) -> Round:
-        """A round that the generator spoiled is repeated. The last try is kept, and marked."""
+    def round(
+        self, name: str, scenario: Scenario, choice: Choice, baseline: Scenario | None = None
+    ) -> Round:
+        """A round that the generator spoiled is repeated. The last try is kept, and marked.
+
+        In whole trials, base can run another scenario: the `baseline`.
+        """
+        own = self._suit(scenario, baseline)
         if scenario.command:
             host, sides = self._hosts.target, self._sides
             return self._command_round(
                 name,
                 scenario,
                 {side: side for side in sides},
-                lambda side: run_side(host, sides[side], name, scenario, self._random),
+                lambda side: run_side(host, sides[side], name, own[side], self._random),
             )
         self._send_replays(scenario)
+        if baseline:
+            self._send_replays(baseline)
         if scenario.capacity:
             self._provisions.expect(len(self._sides) * scenario.longest_load)
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with self._hosts.reserved(self._say_waiting):
-                result = self._attempt(name, scenario, choice)
+                result = self._attempt(name, own, choice)
             seconds += result.seconds
             faults = [problem for problem in result.problems if problem.invalidates]
             if not faults:
@@ -129,6 +137,7 @@ class Bench:
     def variants_round(self, name: str, scenario: Scenario) -> Round:
         """In head's build, with the command's first variant as base and its second as head."""
         assert scenario.command is not None
+        self._suit(scenario)
         first, second = scenario.command.variant_names
         variants: dict[Side, str] = {"base": first, "head": second}
         run = partial(run_benchmarks, self._hosts.target, self._sides["head"], name, scenario)
@@ -167,6 +176,7 @@ class Bench:
                 yield measured.model_copy(update={"problems": problems + measured.problems})
                 each, problems = scenario.model_copy(update={"warmup": 0}), []
 
+        self._suit(scenario)
         self._send_replays(scenario)
         with self._hosts.reserved(self._say_waiting):
             self._provisions.expect((scenario.windows - done) * scenario.longest_window)
@@ -177,6 +187,12 @@ class Bench:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")
         self._provisions.expect(ns)
         time.sleep(ns / SECOND)
+
+    def _suit(self, scenario: Scenario, baseline: Scenario | None = None) -> dict[Side, Scenario]:
+        """A sweep's point may have a build and a target of its own."""
+        own: dict[Side, Scenario] = {"base": baseline or scenario, "head": scenario}
+        self._sides = self._installer.suited_to(own)
+        return own
 
     def _send_replays(self, scenario: Scenario) -> None:
         for load in scenario.load:
@@ -191,11 +207,11 @@ class Bench:
         order = self._random.sample(sorted(self._sides), len(self._sides))
         return _Notes(self._hosts.target, self._random.getrandbits(31), order)
 
-    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
+    def _attempt(self, name: str, own: Mapping[Side, Scenario], choice: Choice) -> Round:
         notes = self._begin()
         for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
-            with self._started(sides, scenario) as running:
-                self._drive(running, scenario, choice, notes)
+            with self._started(sides, own[sides[0]]) as running:
+                self._drive(running, own[sides[0]], choice, notes)
         return notes.as_round(name, choice)
 
     @contextmanager

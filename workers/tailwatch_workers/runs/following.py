@@ -16,6 +16,7 @@ from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.runs.agenda import investigation_of
 from tailwatch_workers.runs.commits import History
+from tailwatch_workers.runs.two_fleets import go_on_to_second_fleet
 from tailwatch_workers.runs.unpaired import follow_up_unpaired, is_unpaired
 
 ALREADY_BROKEN = "The limit was already broken before this commit, so no one commit is to blame."
@@ -26,6 +27,8 @@ _CHOOSE_THEIR_BASE = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.BACKFILL)
 
 def follow_up(run: Run, repository: Repository | None) -> None:
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
+    if run.second_fleet_id:
+        go_on_to_second_fleet(run)
     if is_unpaired(run):
         follow_up_unpaired(run, repository)
     if base is None or head is None or repository is None:

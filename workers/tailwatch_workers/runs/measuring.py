@@ -9,7 +9,7 @@ from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.rounds import Round
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
 from tailwatch.series.recording import record_points
 from tailwatch.spec.quantities import SECOND
 from tailwatch.stats.verdict import Verdict
@@ -32,6 +32,7 @@ from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.journal import Journal
 from tailwatch_workers.runs.providing import provisions_for
 from tailwatch_workers.runs.specs import sources_of
+from tailwatch_workers.runs.two_fleets import against_first_fleet
 from tailwatch_workers.runs.unpaired import against_history, is_unpaired
 
 # Short steps keep other runs from waiting on a busy worker, and let workers restart soon.
@@ -142,7 +143,9 @@ class MeasuringStep:
         ran = Commit.objects.filter(id__in=[comparison.base_id or 0, comparison.head_id])
         if result.service_version:
             ran.update(subject=result.service_version)
-        along_the_branch = run.cause in _ALONG_THE_BRANCH and not run.base_ref
+        along_the_branch = run.cause in _ALONG_THE_BRANCH and not (
+            run.base_ref or run.is_experiment
+        )
         if (along_the_branch or run.project.is_service) and result.verdict is not Verdict.FAILED:
             if not plan.soaks:
                 ran.update(measured=True)
@@ -152,6 +155,8 @@ class MeasuringStep:
                 plan.scenarios,
                 self._lease.machine_class,
             )
+        if run.kind == RunKind.SECOND_FLEET:
+            against_first_fleet(comparison, rounds)
         if is_unpaired(run):
             comparison.result = against_history(run, result).model_dump(mode="json")
         run.store(result=comparison.result)
