@@ -81,7 +81,7 @@ def send_hook(client):
 @pytest.fixture(scope="session")
 def shared_up(tmp_path_factory):
     """One installation for the tests that only add projects to it."""
-    env = {"TAILWATCH_POLL_SECONDS": "2"}
+    env = {"TAILWATCH_POLL_SECONDS": "2", "TAILWATCH_GRAFANA_URL": "https://grafana.example"}
     with services.running_up(tmp_path_factory.mktemp("home"), env=env) as up:
         yield up
 

@@ -59,7 +59,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
 _APPS = [
     *("accounts", "projects", "triggers", "forges", "fleets", "storage"),
-    *("runs", "series", "findings", "alerts", "prebuilt", "imports"),
+    *("runs", "series", "findings", "alerts", "prebuilt", "imports", "monitoring"),
     "profiles",
 ]
 INSTALLED_APPS = [

@@ -25,6 +25,7 @@ from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
 from tailwatch_workers.measuring.targets import RunningTarget, Stage
 from tailwatch_workers.measuring.tool_checks import prepare_tools
+from tailwatch_workers.measuring.watching import showing_as
 
 MAX_ATTEMPTS = 3
 # A repeat cannot mend these, and no figure from such a trial means anything.
@@ -47,6 +48,8 @@ class _Notes:
     windows: list[Window] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     service_version: str = ""
+    shown_as: str = ""
+    """The scenario that its live figures are of. Without one, it has none."""
 
     def __post_init__(self) -> None:
         self._began, self._ticks = time.monotonic(), self.host.cpu_ticks()
@@ -169,7 +172,7 @@ class Bench:
         def windows(running: Mapping[Side, RunningTarget]) -> Iterator[Round]:
             each, problems = scenario, [_RESTARTED] if done else []
             while True:
-                notes, choice = self._begin(), Choice("sequential")
+                notes, choice = self._begin(name), Choice("sequential")
                 self._drive(running, each, choice, notes)
                 measured = notes.as_round(name, choice)
                 _require_load(measured)
@@ -203,12 +206,17 @@ class Bench:
     def _say_waiting(self) -> None:
         self._report("Waiting for another measurement on this machine")
 
-    def _begin(self) -> _Notes:
+    def _begin(self, shown_as: str = "") -> _Notes:
         order = self._random.sample(sorted(self._sides), len(self._sides))
-        return _Notes(self._hosts.target, self._random.getrandbits(31), order)
+        return _Notes(self._hosts.target, self._random.getrandbits(31), order, shown_as=shown_as)
 
+<<<<<<< Updated upstream
     def _attempt(self, name: str, own: Mapping[Side, Scenario], choice: Choice) -> Round:
         notes = self._begin()
+=======
+    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
+        notes = self._begin(name)
+>>>>>>> Stashed changes
         for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
             with self._started(sides, own[sides[0]]) as running:
                 self._drive(running, own[sides[0]], choice, notes)
@@ -248,7 +256,8 @@ class Bench:
         targets = [running[side] for side in driven]
         destinations = [each.destination for each in targets]
         schedule = Schedule(scenario, destinations, choice.slice_ns, notes.seed)
-        window = self._driver.drive(targets, schedule, rest=choice.rests)
+        show = showing_as(self._provisions.live, notes.shown_as, driven)
+        window = self._driver.drive(targets, schedule, rest=choice.rests, show=show)
         notes.windows.append(window)
         notes.trials |= zip(driven, window.trials, strict=True)
         notes.service_version = targets[0].version

@@ -10,6 +10,7 @@ from typing import IO
 from tailwatch import artifacts
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
+from tailwatch.monitoring.live import Publisher
 from tailwatch.runs.models import Run
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import SecretScope
@@ -76,4 +77,5 @@ def provisions_for(
     shelf = artifacts.shelf("projects", str(run.project_id), "builds")
     store = BuildShelf(shelf, writable=not run.from_fork)
     prebuilt = Arrivals(claim, secrets).prebuilt
-    return Provisions(secrets, store, prebuilt, require_allowed, expect, while_waiting)
+    live = Publisher(run, lease)
+    return Provisions(secrets, store, prebuilt, require_allowed, expect, while_waiting, live=live)

@@ -80,6 +80,9 @@ pub struct Flags {
     /// Take lines such as {"rps": 500} on standard input, stop at its end, and report each second on standard error
     #[arg(long, help_heading = "Load")]
     pub control: bool,
+    /// Add a line of JSON to this file for each measured second, as the run goes on
+    #[arg(long, value_name = "PATH", help_heading = "Load")]
+    pub seconds_file: Option<PathBuf>,
 
     /// Only this protocol is spoken
     #[arg(
