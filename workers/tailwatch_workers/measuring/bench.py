@@ -210,13 +210,8 @@ class Bench:
         order = self._random.sample(sorted(self._sides), len(self._sides))
         return _Notes(self._hosts.target, self._random.getrandbits(31), order, shown_as=shown_as)
 
-<<<<<<< Updated upstream
     def _attempt(self, name: str, own: Mapping[Side, Scenario], choice: Choice) -> Round:
-        notes = self._begin()
-=======
-    def _attempt(self, name: str, scenario: Scenario, choice: Choice) -> Round:
         notes = self._begin(name)
->>>>>>> Stashed changes
         for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
             with self._started(sides, own[sides[0]]) as running:
                 self._drive(running, own[sides[0]], choice, notes)
