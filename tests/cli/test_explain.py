@@ -11,7 +11,7 @@ PATIENCE = 900
 
 
 def test_the_function_behind_five_percent_is_named_first(tmp_path):
-    repo = profiled_repo(tmp_path / "repo")
+    repo = profiled_repo(tmp_path / "repo", load={"rps": 1500}, duration="500ms")
     repo.plant("Check more stock", **FIVE_PERCENT_MORE)
     _, result = repo.tailwatch_json(*EXPLAIN, timeout=PATIENCE)
     assert result["suspects"][:1] == [{"function": "check_stock"}], result["profiles"]

@@ -52,7 +52,7 @@ def profiled_repo(path, profile=None, target=None, **scenario):
     """The planted server, with a second function of its own size."""
     keys = {"load": {"rps": 500, "connections": 4}, "duration": "300ms", "pairing": "sliced"}
     spec = yaml.safe_load(spec_text(target=target, **keys | scenario))
-    spec["profile"] = {"budget": "2m"} | (profile or {})
+    spec["profile"] = {"budget": "4m"} | (profile or {})
     repo = server_repo(path, yaml.safe_dump(spec), **TWO_FUNCTIONS)
     source = SERVER.read_text().replace("\nstatic void answer(int fd) {", _CHECK_STOCK)
     repo.commit(

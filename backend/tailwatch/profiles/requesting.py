@@ -15,6 +15,8 @@ _LIKE_THE_ORIGINAL = ("fleet", "branch", "spec_commit", "spec_tree", "artifacts"
 def why_not_profiled(comparison: Comparison) -> str | None:
     if comparison.base_id is None:
         return "A profile compares two commits, and this measurement has only one."
+    if comparison.run.is_experiment:
+        return "A profile compares two commits, not two variants or fleets."
     if comparison.result is None:
         return "The comparison has not ended."
     if comparison.outcome.error:
@@ -57,9 +59,9 @@ def request_profiles(comparison: Comparison, scenarios: Sequence[str]) -> None:
 
 
 def _loaded_scenarios(comparison: Comparison) -> list[str]:
-    frozen = comparison.plan["scenarios"]
+    scenarios = {n: Scenario.model_validate(e) for n, e in comparison.plan["scenarios"].items()}
     return [
         name
-        for name in frozen
-        if any(load.kind != "idle" for load in Scenario.model_validate(frozen[name]).load)
+        for name, each in scenarios.items()
+        if not each.curve and any(load.kind != "idle" for load in each.load)
     ]

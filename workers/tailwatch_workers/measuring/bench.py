@@ -194,6 +194,7 @@ class Bench:
         self, name: str, scenario: Scenario, choice: Choice, observer: Observer
     ) -> Round:
         """For no verdict, so the generator's lateness does not matter and it is never repeated."""
+        self._suit(scenario)
         self._send_replays(scenario)
         with self._hosts.reserved(self._say_waiting):
             notes = self._begin()

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from tailwatch.formats.stacks import ProfileError
 from tailwatch.results.comparison import ComparisonResult, MetricChange
-from tailwatch.results.metrics import split_name
+from tailwatch.results.metrics import grown_metric, metric_named
 from tailwatch.results.profiles import Profile
 from tailwatch.results.rounds import Round, Side, Trial
 from tailwatch.results.stack_trees import tree_of
@@ -51,15 +51,18 @@ def explainable(
     metrics: Iterable[MetricChange], scenarios: Mapping[str, Scenario], spec: Spec
 ) -> list[str]:
     """The scenarios in which a profile could say why these metrics moved."""
-    has_command = spec.profile.command is not None
-    names = (
-        metric.scenario
-        for metric in metrics
-        if (has_command or not (spec.target.is_remote or metric.unit in _NOT_ABOUT_SPEED))
-        and split_name(metric.metric)[1] != "startup"
-        and metric.scenario in scenarios
-        and any(load.kind != "idle" for load in scenarios[metric.scenario].load)
-    )
+    names = []
+    for metric in metrics:
+        measured = grown_metric(metric.metric) or metric.metric
+        is_about_speed = metric_named(measured).unit not in _NOT_ABOUT_SPEED
+        can_tell = spec.profile.command or (is_about_speed and not spec.target.is_remote)
+        if not can_tell or measured == "startup" or metric.scenario not in scenarios:
+            continue
+        # A sweep's curve bends most at its largest point.
+        points = scenarios[metric.scenario].curve
+        name = max(points, key=points.__getitem__, default=metric.scenario)
+        if any(load.kind != "idle" for load in scenarios[name].load):
+            names.append(name)
     return list(dict.fromkeys(names))
 
 
@@ -91,6 +94,8 @@ def take_profile(
     settings = spec.profile
     if spec.target.is_remote and not settings.command:
         raise ProfileError("a deployed target needs profile.command")
+    if scenario.load_to:
+        raise ProfileError(f"its load goes to {scenario.load_to}, and not to the target")
     is_sliced = any(each.name == name and each.pairing == "sliced" for each in result.scenarios)
     scenario = _shortened(_at_a_set_rate(name, scenario, result), settings, is_sliced=is_sliced)
     least = LOOKS[0] * len(_SIDES) * scenario.longest_load
