@@ -13,7 +13,7 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--leases", type=int, default=8, help="The most at once.")
+    parser.add_argument("--leases", type=int, default=16, help="The most at once.")
     parser.add_argument("--keep", type=Path, help="A new folder, to keep the machines' logs in.")
     options = parser.parse_args()
     with (

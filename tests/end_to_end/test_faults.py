@@ -8,5 +8,5 @@ def test_nothing_is_lost_while_workers_redis_postgresql_and_slack_fail(tmp_path)
         outcome = run.play(runs=10, faults=8)
     assert {promise: why for promise, why in outcome.broken.items() if why} == {}
     assert outcome.counts["Runs of pushes, finished"] == 10
-    assert outcome.counts["Findings"] == 2
+    assert outcome.counts["Findings"] == 1
     assert outcome.counts["Messages that Slack refused"] > 0

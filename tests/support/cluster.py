@@ -28,7 +28,7 @@ from tailwatch_cli.embedded.process import Command, Process
 from tailwatch_cli.embedded.supervisor import Supervisor
 
 WORKER = (
-    *("celery", "--app=tailwatch_workers.tasks", "worker", "--pool=threads", "--concurrency=10"),
+    *("celery", "--app=tailwatch_workers.tasks", "worker", "--pool=threads", "--concurrency=15"),
     *("--queues=measure,terraform,deliver,reap,default", "--without-gossip", "--without-mingle"),
     "--without-heartbeat",
 )

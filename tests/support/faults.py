@@ -21,9 +21,8 @@ from support.repos import Repo
 from support.slack import slack
 
 SETTINGS = {"TAILWATCH_STALE_SECONDS": "8", "TAILWATCH_POLL_SECONDS": "3"}
-PROJECTS = [*9 * ["parser"], "server"]
-"""Whose each commit of ten is."""
-SLOWER_EVERY = 5
+# Which commits, by their numbers. The others have a budget that ends them after one round.
+SLOWER, DECIDED, LOADED = range(1, 10**6, 10), range(0, 10**6, 4), range(9, 10**6, 50)
 ROUNDS_FOR_A_VERDICT = 7
 STUCK_AFTER_SECONDS = 600
 
@@ -31,7 +30,7 @@ _LOAD = {
     "load": {"rps": 400, "connections": 2},
     "warmup": "0",
     "duration": "50ms",
-    "budget": "1s",
+    "budget": "1ms",
     "watch": {"p50": "10000%"},
 }
 # Trials take turns on a machine, so the count of lines is this one's own number.
@@ -66,7 +65,7 @@ class FaultRun:
 
     def play(self, runs, faults):
         """Faults are spread over the runs, not over time, so a slow machine meets as many."""
-        self._add_projects(PROJECTS[:runs])
+        self._add_projects()
         kinds = [self._kill_worker, self._empty_redis, self._restart_postgres, self._stop_slack]
         schedule = list(islice(cycle(kinds), faults))
         self._random.shuffle(schedule)
@@ -88,17 +87,13 @@ class FaultRun:
         counts = self._counts() | {"Seconds": round(time.monotonic() - began)}
         return Outcome(self._accounts(), counts)
 
-    def _add_projects(self, names):
+    def _add_projects(self):
         limits = {"max_leases": self._leases, "idle_seconds": 5}
         api(self.servers, "/fleets", "POST", name="own", module="local", **limits)
-        command = {"command": f"sh benchmark.sh {self._trial_log}", "watch": {"time": "20%"}}
-        for name in dict.fromkeys(names):
-            spec = {"build": "true", "scenarios": {"micro": command}}
-            if name == "server":
-                spec = {"target": {"start": SERVE}, "scenarios": {"steady": _LOAD}}
+        load = {"target": {"start": SERVE}, "scenarios": {"steady": _LOAD}}
+        for name, spec in {"parser": self._spec(), "server": yaml.safe_dump(load)}.items():
             repo = self._repos[name] = Repo(self.servers.folder / name)
-            files = {"tailwatch.yml": yaml.safe_dump(spec), "benchmark.sh": _BENCHMARK}
-            repo.commit("Begin", files | {"ns": "1000"})
+            repo.commit("Begin", {"tailwatch.yml": spec, "benchmark.sh": _BENCHMARK, "ns": "1000"})
             project = {"name": name, "repository": str(repo.path), "slack": [self.webhook.url]}
             quiet = {"history": 0, "baseline_check_hours": 0}
             api(self.servers, "/projects", "POST", fleet="own", **project, **quiet)
@@ -106,14 +101,20 @@ class FaultRun:
             lambda: not self.servers.sql("SELECT FROM projects_project WHERE tip_id IS NULL")
         )
 
+    def _spec(self, **keys):
+        command = {"command": f"sh benchmark.sh {self._trial_log}", "watch": {"time": "20%"}}
+        return yaml.safe_dump({"build": "true", "scenarios": {"micro": command | keys}})
+
     def _push_up_to(self, count):
         for number in range(len(self._pushed), count):
-            name = PROJECTS[number % len(PROJECTS)]
-            repo, files = self._repos[name], {"change": str(number)}
-            if is_slower := name != "server" and number % SLOWER_EVERY == 1:
+            repo, files = self._repos["server" if number in LOADED else "parser"], {}
+            if number not in LOADED:
+                budget = {} if number in SLOWER or number in DECIDED else {"budget": "1ms"}
+                files["tailwatch.yml"] = self._spec(**budget)
+            if number in SLOWER:
                 files["ns"] = str(int((repo.path / "ns").read_text()) * 3 // 2)
             self._pushed.append(repo.commit(f"Change {number}", files))
-            self._slower += self._pushed[-1:] if is_slower else []
+            self._slower += self._pushed[-1:] if number in SLOWER else []
 
     def _kill_worker(self):
         """One that is still starting would have nothing to lose."""
@@ -250,7 +251,8 @@ class FaultRun:
             "SELECT 'rounds of comparison', c.id, array_agg(number ORDER BY number)"
             " FROM runs_comparison c JOIN runs_round ON c.id = comparison_id"
             " WHERE plan->'scenarios' ? 'micro' AND result IS NOT NULL"
-            " GROUP BY c.id HAVING array_agg(number ORDER BY number) <> %s::int[]",
+            " GROUP BY c.id HAVING array_agg(number ORDER BY number) <> CASE"
+            " WHEN plan#>>'{scenarios,micro,budget}' IS NULL THEN %s::int[] ELSE '{1}' END",
             list(range(1, ROUNDS_FOR_A_VERDICT + 1)),
         )
         kept = set(self.servers.column("SELECT id FROM runs_round"))
