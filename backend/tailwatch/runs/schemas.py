@@ -9,12 +9,13 @@ from ninja import Schema
 from pydantic import Field
 
 from tailwatch.findings.models import Finding
+from tailwatch.monitoring import grafana
 from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
-from tailwatch.site.schemas import Text
+from tailwatch.site.schemas import Name, Text
 from tailwatch.stats.verdict import Verdict
 from tailwatch.storage import logs
 from tailwatch.storage.models import Retention
@@ -30,6 +31,12 @@ class NewRun(ChoicesIn):
     ref: Ref | None = Field(None, description="The watched branch, if left out.")
     base: Ref | None = Field(None, description="The nearest measured ancestor, if left out.")
     merge_base: bool = Field(False, description="Compare with where `ref` left `base`.")
+    between: Annotated[list[Ref], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="Two variants to compare on `ref`: scenarios, or such as `workers=4`."
+    )
+    fleets: Annotated[list[Name], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="Two fleets to compare on `ref`, unpaired. For administrators."
+    )
 
 
 class NewBackfill(ChoicesIn):
@@ -138,6 +145,9 @@ class RunOut(RunBrief):
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")
+    grafana_url: str | None = Field(
+        description="Its live figures, if Grafana is set up. For members."
+    )
 
     @staticmethod
     def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
@@ -155,6 +165,11 @@ class RunOut(RunBrief):
     @staticmethod
     def resolve_cost(run: Run) -> float | None:
         return run.spent()[1]
+
+    @staticmethod
+    def resolve_grafana_url(run: Run, context: dict[str, Any]) -> str | None:
+        url = grafana.run_url(run)
+        return url if url and role_in(context["request"], run.project) else None
 
 
 class ComparisonOut(ComparisonBrief):
