@@ -70,7 +70,7 @@ def push(repo, sha):
 
 
 def runs_by_commit(servers):
-    idle = "SELECT FROM projects_project WHERE heartbeat_at IS NULL AND due_at > now()"
+    idle = "SELECT 1 FROM projects_project WHERE heartbeat_at IS NULL AND due_at > now()"
     patiently(lambda: servers.sql(idle))
     heads = "SELECT sha FROM runs_run JOIN projects_commit c ON c.id = head_id"
     return Counter(servers.column(heads))

@@ -98,7 +98,7 @@ class FaultRun:
             quiet = {"history": 0, "baseline_check_hours": 0}
             api(self.servers, "/projects", "POST", fleet="own", **project, **quiet)
         self._wait(
-            lambda: not self.servers.sql("SELECT FROM projects_project WHERE tip_id IS NULL")
+            lambda: not self.servers.sql("SELECT 1 FROM projects_project WHERE tip_id IS NULL")
         )
 
     def _spec(self, **keys):

@@ -3,15 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from celery import signals
-from django.db import Error, close_old_connections, connection
+from django.db import Error, InterfaceError, OperationalError, close_old_connections, connection
 
-from tailwatch.steps import HEARTBEAT, Claim, Row, claimed
+from tailwatch.steps import HEARTBEAT, Claim, Row, Stepped, claimed
 from tailwatch_workers.lanes import Lanes
 from tailwatch_workers.leases.stations import report_in, this_station
 from tailwatch_workers.leases.tidying import tidy
@@ -28,18 +29,27 @@ def serve(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str, que
     lane = queue.partition(".")[0]
     if not _lanes.run(lane, (model, row_id), partial(_do, model, step, row_id)):
         close_old_connections()
-        model.announce_again_in(row_id, OFFER_TO_OTHERS_AFTER)
+        with _logging_crashes(model, row_id):
+            model.announce_again_in(row_id, OFFER_TO_OTHERS_AFTER)
 
 
 def _do(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str) -> None:
     close_old_connections()
-    with traced(model, row_id):
-        try:
-            with claimed(model, row_id) as claim:
-                if claim:
-                    step(claim)
-        except Exception:
-            logger.exception("A step of %s %s crashed", model.__name__, row_id)
+    crashes = partial(_logging_crashes, model, row_id)
+    # Within the trace, a crash's record names the run. But tracing needs the database too.
+    with crashes(), traced(model, row_id), crashes(), claimed(model, row_id) as claim:
+        if claim:
+            step(claim)
+
+
+@contextmanager
+def _logging_crashes(model: type[Stepped], row_id: str) -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("The database cut short a step of %s %s: %s", model.__name__, row_id, error)
+    except Exception:
+        logger.exception("A step of %s %s crashed", model.__name__, row_id)
 
 
 def _set_up(instance: Any, **_: object) -> None:

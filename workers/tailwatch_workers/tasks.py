@@ -34,7 +34,8 @@ beat_while_working()
 def _register(model: type[Row], step: Callable[[Claim[Row]], None]) -> None:
     @app.task(name=model.task)
     def task(row_id: str) -> None:
-        serve(model, step, row_id, task.request.delivery_info["routing_key"])
+        delivery = task.request.delivery_info
+        serve(model, step, row_id, (delivery and delivery["routing_key"]) or "default")
 
 
 _register(Retention, apply_retention)
