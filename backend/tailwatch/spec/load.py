@@ -27,11 +27,12 @@ from tailwatch.spec.load_parts import (
 from tailwatch.spec.quantities import HOUR, MILLISECOND, SECOND, Count, Duration
 from tailwatch.spec.references import references
 from tailwatch.spec.section import HttpToken, Section, ShortName, as_list, error_at, matching
+from tailwatch.spec.shape import Shape
 from tailwatch.spec.tool import OWN_TOOL, Tool
 
 MAX_REQUESTS = 64
 
-_OF_ONE_REQUEST = ("method", "path", "body", "body_size")
+_OF_ONE_REQUEST = ("method", "path", "body", "body_size", "shape")
 _OF_REQUESTS = (
     *_OF_ONE_REQUEST,
     *("protocol", "requests", "expect", "replay", "request_source", "trace", "capacity"),
@@ -40,7 +41,8 @@ _UNUSABLE_WITH = {
     "idle": (*_OF_REQUESTS, "handshakes", "rps", "connections", "loop", "arrival", "link_speed"),
     "handshakes": _OF_REQUESTS,
     "replay": (*_OF_ONE_REQUEST, "requests", "request_source"),
-    "request_source": ("requests",),
+    "request_source": ("requests", "shape"),
+    "requests": ("shape",),
 }
 
 
@@ -69,6 +71,7 @@ class Load(Section):
     headers: LoadHeaders = Field(default={})
     body: Body | None = None
     body_size: BodySize | None = None
+    shape: Shape | None = None
     timeout: Annotated[Duration, Field(ge=MILLISECOND, le=HOUR)] = 5 * SECOND
     requests: Annotated[list[Request], Field(max_length=MAX_REQUESTS)] = Field(default=[])
     expect: Expect | None = None
@@ -112,6 +115,10 @@ class Load(Section):
                 if {way, key} <= changed:
                     advice = "; give each a load of its own" * (self.kind != "requests")
                     yield (key,), f"does not go with {way}{advice}"
+        if self.shape and self.shape.chunks and self.protocol != "http1":
+            yield ("shape", "chunks"), f"needs http1, since {self.protocol} has no chunks"
+        if self.shape and self.shape.chunks and changed & {"body", "body_size"}:
+            yield ("shape", "chunks"), "are the body, so they do not go with body or body_size"
         if self.tls is False and self.needs_tls:
             yield (self.needs_tls,), "needs TLS, and this load has tls: false"
         if self.protocol == "http3" and self.tls_version == "1.2":

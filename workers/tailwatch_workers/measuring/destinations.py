@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from tailwatch.spec.load import Load
 from tailwatch.spec.load_parts import Request
+from tailwatch.spec.shape import Shape
 from tailwatch.spec.urls import as_http
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import CommitError
@@ -49,13 +50,20 @@ def route_for(
         return filled
 
     mix = [_mix_entry(each, urlsplit(base_url).path, filler) for each in load.requests]
-    return Route(
+    route = Route(
         base_url + load.path,
         header_file(load.headers, filler),
         json.dumps(mix).encode() if mix else b"",
         address(load.request_source, "grpc", "request_source"),
         address(load.trace.collector if load.trace else None, "zipkin", "trace.collector"),
     )
+    return shaped(route, load.shape) if load.shape else route
+
+
+def shaped(route: Route, shape: Shape) -> Route:
+    lines = shape.applied_to_headers(route.header_file.decode().split("\n")[:-1])
+    headers = "".join(f"{line}\n" for line in lines).encode()
+    return replace(route, url=shape.applied_to_url(route.url), header_file=headers)
 
 
 def header_file(headers: Mapping[str, str], filler: Filler) -> bytes:

@@ -68,6 +68,9 @@ def _request_flags(load: Load, connections: int) -> Iterator[str]:
     yield "--prefetch-connections"
     if load.body_size is not None:
         yield f"--request-body-size={load.body_size}"
+    if load.shape and load.shape.chunks:
+        yield f"--request-body-size={load.shape.body_bytes}"
+        yield f"--request-chunk-size={load.shape.chunk_size}"
     if load.expect:
         yield from _check_flags(load.expect)
     if load.replay:

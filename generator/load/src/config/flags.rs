@@ -1,6 +1,7 @@
 //! The command line, as typed.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -192,6 +193,9 @@ pub struct Flags {
         help_heading = "Request"
     )]
     pub request_body_file: Option<PathBuf>,
+    /// Send each HTTP/1.1 body in chunks of this many bytes, in place of a Content-Length
+    #[arg(long, value_name = "BYTES", help_heading = "Request")]
+    pub request_chunk_size: Option<NonZeroUsize>,
     /// A JSON list of named, weighted requests. What they leave out comes from the flags and the URL
     #[arg(long, value_name = "FILE", help_heading = "Request")]
     pub mix: Option<PathBuf>,

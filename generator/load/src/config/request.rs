@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::feed::Fed;
 use crate::protocol::{Message, Needle, Reply, Request};
 
 pub const LARGEST_BODY: u64 = 1 << 30;
+/// Each adds its framing to what is held in memory.
+const MOST_CHUNKS: usize = 1 << 24;
 const LARGEST_HEADER_FILE: u64 = 1 << 20;
 /// This much of each reply is kept between reads.
 const LONGEST_EXPECTED_TEXT: usize = 4096;
@@ -30,6 +33,7 @@ pub struct Template {
     pub path: Option<String>,
     headers: Vec<(String, String)>,
     pub body: Bytes,
+    chunk_size: Option<NonZeroUsize>,
     pub latency_header: Option<String>,
     /// With none, any below 400 will do.
     expected_statuses: Vec<u16>,
@@ -64,6 +68,7 @@ impl Template {
             path: None,
             headers: Vec::new(),
             body: body(flags)?,
+            chunk_size: flags.request_chunk_size,
             latency_header: latency_header.transpose()?,
             expected_statuses: Vec::new(),
             expected_text: None,
@@ -119,7 +124,7 @@ impl Template {
             "host" => self.host = Some(value.into()),
             "content-length" if value.parse() == Ok(self.body.len()) => {}
             "content-length" => return Err("it is not the length of the body"),
-            "transfer-encoding" => return Err("bodies are always sent with a Content-Length"),
+            "transfer-encoding" => return Err("use --request-chunk-size to send chunks"),
             _ if self.forbids(name) => {
                 return Err(match self.protocol {
                     Protocol::Http3 => "HTTP/3 forbids it",
@@ -173,6 +178,15 @@ impl Template {
         if self.method == "HEAD" && self.expected_text.is_some() {
             return Err("a reply to HEAD has no body to expect a text in".into());
         }
+        if let Some(size) = self.chunk_size {
+            if self.protocol.has_streams() {
+                let name = self.protocol.name();
+                return Err(format!("{name} has no chunks for --request-chunk-size"));
+            }
+            if self.body.len().div_ceil(size.get()) > MOST_CHUNKS {
+                return Err("a body may have at most 16,777,216 chunks".into());
+            }
+        }
         match self.headers.iter().find(|(name, _)| self.forbids(name)) {
             Some((name, _)) => Err(format!(
                 "{} forbids the header {name}",
@@ -215,12 +229,19 @@ impl Template {
     }
 
     pub fn encode(&self, endpoint: &Endpoint, repeated: bool) -> Request {
-        let with_length;
+        let with_framing;
         let mut headers = &self.headers[..];
+        let mut body = self.body.clone();
         if !self.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*self.method) {
-            let length = [("Content-Length".into(), self.body.len().to_string())];
-            with_length = [headers, &length].concat();
-            headers = &with_length;
+            let framing = match self.chunk_size {
+                Some(size) => {
+                    body = in_chunks(&self.body, size);
+                    ("Transfer-Encoding".into(), "chunked".into())
+                }
+                None => ("Content-Length".into(), self.body.len().to_string()),
+            };
+            with_framing = [headers, &[framing]].concat();
+            headers = &with_framing;
         }
         let message = Message {
             method: &self.method,
@@ -228,12 +249,22 @@ impl Template {
             authority: self.host.as_ref().unwrap_or(&endpoint.authority),
             path: self.path.as_ref().unwrap_or(&endpoint.path),
             headers,
-            body: &self.body,
+            body: &body,
             expected_text: self.expected_text.as_ref(),
             repeated,
         };
         Request::encode(&message, self.protocol)
     }
+}
+
+fn in_chunks(body: &[u8], size: NonZeroUsize) -> Bytes {
+    let mut framed = Vec::new();
+    for chunk in body.chunks(size.get()).chain([&[][..]]) {
+        framed.extend(format!("{:x}\r\n", chunk.len()).as_bytes());
+        framed.extend(chunk);
+        framed.extend(b"\r\n");
+    }
+    framed.into()
 }
 
 pub fn method(text: &str) -> Option<String> {

@@ -54,6 +54,7 @@ fn about_requests(settings: &Settings) -> Vec<(&'static str, bool)> {
         ),
         ("--request-method", flags.request_method != "GET"),
         ("--request-body-size", flags.request_body_size.is_some()),
+        ("--request-chunk-size", flags.request_chunk_size.is_some()),
         ("--request-body-file", flags.request_body_file.is_some()),
         (
             "--latency-response-header-name",

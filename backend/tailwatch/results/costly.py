@@ -1,0 +1,78 @@
+"""What a search for costly inputs found."""
+
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+WrittenShape = dict[str, int | bool]
+Outcome = Literal["costly", "linear", "step", "flat", "refused", "undecided"]
+
+
+class CostPoint(BaseModel):
+    shape: WrittenShape
+    added_bytes: int
+    cpu_ns: float
+    """For one request: the median of its measurements."""
+    measurements: int
+
+
+class Exponent(BaseModel):
+    value: float
+    low: float | None
+    high: float | None
+    """None where a few rounds were enough to pass it over."""
+    rounds: int
+    from_bytes: int
+    to_bytes: int
+
+
+class Smallest(CostPoint):
+    linear_cpu_ns: float
+    """What it would cost if each added byte cost as little as in the smaller requests."""
+
+
+class DirectionResult(BaseModel):
+    grows: list[str]
+    start: WrittenShape
+    mixed: bool
+    """The seed made it up."""
+    outcome: Outcome = "undecided"
+    exponent: Exponent | None = None
+    curve: list[CostPoint] = []
+    limit: str = ""
+    """Why no larger request was measured."""
+    smallest: Smallest | None = None
+    scenario_name: str | None = None
+    scenario: dict[str, object] | None = None
+    """As a spec would have it."""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.grows)
+
+
+class CostlyResult(BaseModel):
+    version: Literal[1] = 1
+    head: str | None = None
+    scenario: str | None = None
+    """The one whose request was varied."""
+    seed: int
+    seconds: float = 0
+    directions: list[DirectionResult] = []
+    saved_to: str | None = None
+    warnings: list[str] = []
+    error: str | None = None
+
+    @property
+    def found(self) -> list[DirectionResult]:
+        return [each for each in self.directions if each.outcome == "costly"]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Literal["costly", "failed", "inconclusive", "cleared"]:
+        if self.found:
+            return "costly"
+        if self.error:
+            return "failed"
+        outcomes = {each.outcome for each in self.directions}
+        return "inconclusive" if "undecided" in outcomes or outcomes <= {"refused"} else "cleared"

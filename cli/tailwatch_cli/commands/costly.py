@@ -1,0 +1,42 @@
+"""`costly`: look for requests whose cost grows faster than their size."""
+
+from typing import Annotated
+
+import typer
+
+from tailwatch_cli.commands.checkout import SpecFrom
+from tailwatch_cli.exits import FAILED, PASSED, REGRESSED
+from tailwatch_cli.options import Json, SpecFile, Strict
+
+
+def costly(
+    ref: Annotated[str, typer.Argument(help="The commit to build and start.")] = "HEAD",
+    budget: Annotated[str, typer.Option(help="The most time to search for.")] = "60s",
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the mixes of shapes.")] = 0,
+    mixes: Annotated[
+        int, typer.Option(min=0, max=1000, help="How many to try, after each key alone.")
+    ] = 12,
+    max_size: Annotated[str, typer.Option(help="The most that is added to a request.")] = "64KiB",
+    scenario: Annotated[
+        str | None, typer.Option(help="The one whose request is varied. By default, the first.")
+    ] = None,
+    save: Annotated[
+        bool, typer.Option("--save", help="Add a scenario for each find to the spec's file.")
+    ] = False,
+    as_json: Json = False,
+    strict: Strict = False,
+    spec: SpecFile = None,
+    spec_from: SpecFrom = None,
+) -> None:
+    """Look for requests whose cost in CPU grows faster than their size. Exits with 1 if found."""
+    from tailwatch_cli import costly_reports, costly_search
+    from tailwatch_cli.workshop import Choices
+
+    choices = Choices(spec, [scenario] if scenario else None, spec_from=spec_from)
+    options = costly_search.Options(budget, seed, mixes, max_size, save)
+    result = costly_search.search(ref, choices, options)
+    costly_reports.show(result, as_json=as_json)
+    if result.verdict == "costly":
+        raise typer.Exit(REGRESSED)
+    has_failed = result.verdict == "failed" or (strict and result.verdict == "inconclusive")
+    raise typer.Exit(FAILED if has_failed else PASSED)

@@ -1,0 +1,71 @@
+"""The ways in which a request is grown."""
+
+import random
+from dataclasses import dataclass
+
+from tailwatch.spec.shape import NAMED_PIECES, SIZE_OF, Shape
+
+_MIXED_COUNTS = (1, 4, 16)
+_MIXED_SIZES = (1, 8, 64)
+_DRAWS_PER_MIX = 20
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Never both the count and the size of one piece, so the bytes grow in step with the scale."""
+
+    grows: tuple[str, ...]
+    start: Shape
+    mixed: bool = False
+
+    def at(self, scale: int) -> Shape:
+        return self.start.model_copy(update=dict.fromkeys(self.grows, scale))
+
+    def added_bytes(self, scale: int) -> int:
+        return self.at(scale).added_bytes - self.start.added_bytes
+
+    def largest_scale(self, max_bytes: int) -> int:
+        fits, too_large = 0, max_bytes + 1
+        while too_large - fits > 1:
+            shape = self.at(middle := (fits + too_large) // 2)
+            if shape.added_bytes > max_bytes or any(shape.excesses()):
+                too_large = middle
+            else:
+                fits = middle
+        return fits
+
+    def describe(self) -> str:
+        return " and ".join(self.grows)
+
+
+def directions(seed: int, mixes: int, *, chunks: bool) -> list[Direction]:
+    """Each key alone, and then mixes. The seed fixes the mixes and nothing else does."""
+    pieces = [each for each in SIZE_OF if chunks or each != "chunks"]
+    alone = [
+        Direction((key,), Shape.model_validate({count: 1}))
+        for count in pieces
+        for key in (count, SIZE_OF[count])
+    ]
+    # Servers join a repeated header's values, often by copying all that came before.
+    alone.append(Direction(("headers",), Shape(headers=1, same_names=True)))
+    chance, known = random.Random(seed), {(each.grows, each.start) for each in alone}
+    mixed: list[Direction] = []
+    for _ in range(_DRAWS_PER_MIX * mixes):
+        drawn = _mix(chance, pieces)
+        if len(mixed) < mixes and (drawn.grows, drawn.start) not in known:
+            known.add((drawn.grows, drawn.start))
+            mixed.append(drawn)
+    return alone + mixed
+
+
+def _mix(chance: random.Random, pieces: list[str]) -> Direction:
+    present = chance.sample(pieces, chance.randint(1, 3))
+    keys: dict[str, int] = {}
+    for count in present:
+        keys |= {count: chance.choice(_MIXED_COUNTS), SIZE_OF[count]: chance.choice(_MIXED_SIZES)}
+    # Two that grow together show a cost that is their product, and linear in each alone.
+    grows = [chance.choice((count, count, SIZE_OF[count])) for count in present[:2]]
+    keys |= dict.fromkeys(grows, 1)
+    keys["same_names"] = chance.random() < 1 / 3 and any(each in NAMED_PIECES for each in present)
+    ordered = tuple(key for key in Shape.model_fields if key in grows)
+    return Direction(ordered, Shape.model_validate(keys), mixed=True)

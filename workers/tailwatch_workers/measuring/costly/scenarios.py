@@ -1,0 +1,94 @@
+"""The request that a search starts from, and the scenario that keeps a find from coming back."""
+
+from collections.abc import Mapping
+
+from tailwatch.errors import TailwatchError
+from tailwatch.spec.load import Load
+from tailwatch.spec.model import Spec
+from tailwatch.spec.quantities import MILLISECOND
+from tailwatch.spec.scenario import Scenario
+from tailwatch.spec.shape import Shape
+from tailwatch_workers.measuring.costly.probing import HANDLED_ERRORS, Cost, with_shape
+
+# A find costs twice what it should, so this is far from both that and the noise.
+THRESHOLD = "25%"
+LEAST_DURATION_MS = 200
+REQUESTS_IN_A_TRIAL = 50
+MAX_DURATION_MS = 10_000
+
+_OF_THE_REQUEST = (
+    *("protocol", "method", "port", "tls", "path", "headers", "body", "body_size"),
+    *("timeout", "expect", "tls_version", "tls_cipher", "tls_group"),
+)
+
+
+def require_own_target(spec: Spec) -> None:
+    rule = "Costly inputs are sent only to a target that this command starts"
+    if spec.target.url:
+        raise TailwatchError(f"{rule}, and target.url names a running service. Use target.start.")
+    if spec.target.deploy:
+        raise TailwatchError(f"{rule}, and target.deploy leaves that to others. Use target.start.")
+    if not spec.can_be_loaded:
+        raise TailwatchError(f"{rule}, and the spec has none. Add target.start.")
+
+
+def starting_point(scenarios: Mapping[str, Scenario]) -> tuple[str, Scenario]:
+    """The first scenario with a request of its own, cut down to that, flat out on a connection."""
+    # One that an earlier search saved has the request of another.
+    for name, scenario in sorted(
+        scenarios.items(), key=lambda each: any(load.shape for load in each[1].load)
+    ):
+        for load in scenario.loads_of("requests"):
+            if not load.has_any_names:
+                return name, Scenario().model_copy(
+                    update={
+                        "load": [_one_request(load)],
+                        "parameters": scenario.parameters,
+                        "warmup": scenario.warmup,
+                    }
+                )
+    raise TailwatchError(
+        f"There is no request to vary in {', '.join(scenarios)}. A scenario needs a load of "
+        "requests that are not from a replay, a request source or a script."
+    )
+
+
+def _one_request(load: Load) -> Load:
+    keys = {key: getattr(load, key) for key in _OF_THE_REQUEST}
+    if load.requests:
+        usual = max(load.requests, key=lambda each: each.weight)
+        if usual.body is not None or usual.body_size is not None:
+            keys |= {"body": None, "body_size": None}
+        keys |= {key: value for key, value in usual if key in keys and value is not None}
+        replaced = {name.lower() for name in usual.headers}
+        kept = {name: text for name, text in load.headers.items() if name.lower() not in replaced}
+        keys["headers"] = kept | usual.headers
+    return Load(connections=1).model_copy(update=keys)
+
+
+def guarding_scenario(spec: Spec, start: Scenario, shape: Shape, cost: Cost) -> dict[str, object]:
+    """As a person would write it, less what the rest of the spec already says."""
+    load = with_shape(start.load[0], shape)
+    keys = load.model_dump(exclude_defaults=True, exclude={"headers", "shape", "timeout", "expect"})
+    if headers := _beyond(load.headers, spec.target.headers):
+        keys["headers"] = headers
+    if load.timeout != Load().timeout:
+        keys["timeout"] = f"{load.timeout // MILLISECOND}ms"
+    own = load.expect.status if load.expect else []
+    if cost.is_error:
+        keys["expect"] = sorted({*HANDLED_ERRORS, *own})
+    wanted_ms = round(REQUESTS_IN_A_TRIAL * cost.cpu_ns / MILLISECOND)
+    scenario: dict[str, object] = {
+        "load": keys | {"shape": shape.written()},
+        "duration": f"{min(max(LEAST_DURATION_MS, wanted_ms), MAX_DURATION_MS)}ms",
+        "watch": {"cpu_per_request": THRESHOLD},
+    }
+    if start.warmup != Scenario().warmup:
+        scenario["warmup"] = f"{start.warmup // MILLISECOND}ms"
+    if parameters := _beyond(start.parameters, spec.parameters):
+        scenario["parameters"] = parameters
+    return scenario
+
+
+def _beyond(own: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in own.items() if inherited.get(name) != text}

@@ -1,0 +1,93 @@
+"""Spending a budget on directions: each once, and then those that are still undecided."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tailwatch.spec.quantities import SECOND
+from tailwatch.spec.shape import Shape
+from tailwatch_workers.measuring.costly.directions import Direction
+from tailwatch_workers.measuring.costly.probing import Cost
+from tailwatch_workers.measuring.costly.study import Probe, Study
+
+# So that one direction near a threshold cannot starve the others.
+ROUNDS_AT_A_TIME = 20
+MAX_PASSES = 8
+
+
+@dataclass(frozen=True)
+class Bounds:
+    budget_ns: int
+    seed: int
+    mixes: int
+    max_bytes: int
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class Search:
+    def __init__(
+        self,
+        directions: Sequence[Direction],
+        bounds: Bounds,
+        probe: Probe,
+        report: Callable[[str], None],
+        clock: Callable[[], int] = time.monotonic_ns,
+    ) -> None:
+        self._bounds, self._probe, self._report, self._clock = bounds, probe, report, clock
+        chance = random.Random(bounds.seed)
+        self._studies = [Study(each, self._in_time, chance) for each in directions]
+        self._began = self._ended = clock()
+
+    @property
+    def seconds(self) -> float:
+        return (self._ended - self._began) / SECOND
+
+    @property
+    def studies(self) -> list[Study]:
+        """Less the mixes that were not reached, and what would only repeat a find."""
+        return [
+            each
+            for each in self._studies
+            if each.outcome != "undecided"
+            or not (self._repeats_a_find(each) or (each.direction.mixed and not each.is_suspect))
+        ]
+
+    @property
+    def mixes_left(self) -> int:
+        left = set(self._studies) - set(self.studies)
+        return sum(not self._repeats_a_find(each) for each in left)
+
+    def run(self) -> None:
+        alone = [each for each in self._studies if not each.direction.mixed]
+        try:
+            with suppress(_OutOfTimeError):
+                for studies in (alone, alone, *[self._studies] * MAX_PASSES):
+                    for study in studies:
+                        self._advance(study)
+        finally:
+            self._ended = self._clock()
+
+    def _advance(self, study: Study) -> None:
+        if study.outcome != "undecided" or self._repeats_a_find(study):
+            return
+        self._report(f"Growing {study.direction.describe()}")
+        if not study.is_surveyed:
+            study.survey(self._bounds.max_bytes)
+        study.settle(ROUNDS_AT_A_TIME)
+        if study.is_costly:
+            self._report(f"Shrinking {study.direction.describe()}")
+            study.shrink()
+
+    def _repeats_a_find(self, study: Study) -> bool:
+        grows = set(study.direction.grows)
+        return any(each.is_costly and grows >= set(each.direction.grows) for each in self._studies)
+
+    def _in_time(self, shape: Shape) -> Cost:
+        if self._clock() - self._began >= self._bounds.budget_ns:
+            raise _OutOfTimeError
+        return self._probe(shape)

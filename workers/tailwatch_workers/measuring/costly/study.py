@@ -1,0 +1,261 @@
+"""One direction: how far it goes, how its cost grows, and the least of it that shows the growth."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import median
+
+from tailwatch.results.costly import CostPoint, DirectionResult, Exponent, Outcome, Smallest
+from tailwatch.spec.quantities import MILLISECOND
+from tailwatch.spec.shape import SIZE_OF, Shape
+from tailwatch.stats.cost_growth import (
+    CLEARING_LEAD,
+    LEAST_RATIO,
+    LINEAR_BELOW,
+    Growth,
+    Judgement,
+    added_cost,
+    exponent_between,
+    judge,
+)
+from tailwatch_workers.measuring.costly.directions import Direction
+from tailwatch_workers.measuring.costly.probing import Cost, RefusedError
+
+CLIMB = 4
+# A quarter of this still adds something to the start.
+LEAST_SCALE = 8
+# One more rung could take seconds a request, and would show nothing new.
+ENOUGH_CPU_NS = 10 * MILLISECOND
+ENOUGH_RATIO = 16
+LIMIT_STEPS = 3
+MAX_STRETCHES = 3
+SHOWING_RATIO = 2
+SHRINKING_REPEATS = 3
+SHRINKING_PRECISION = 1.1
+
+Probe = Callable[[Shape], Cost]
+
+
+@dataclass
+class _Stretch:
+    """Three scales, judged by rounds of their own: those that chose them would flatter them."""
+
+    scales: tuple[int, int, int]
+    sizes: list[int]
+    rounds: list[list[float]] = field(default_factory=list)
+    growth: Growth = Growth.UNDECIDED
+    judgement: Judgement | None = None
+
+    def add(self, costs: list[float]) -> None:
+        self.rounds.append(costs)
+        self.judgement = judge(self.sizes, self.rounds)
+        self.growth = self.judgement.growth
+
+    def exponent(self) -> Exponent | None:
+        if self.judgement is None or self.growth is Growth.FLAT:
+            return None
+        found = self.judgement.exponent
+        is_bounded = math.isfinite(found.low) and math.isfinite(found.high)
+        return Exponent(
+            value=found.centre,
+            low=found.low if is_bounded else None,
+            high=found.high if is_bounded else None,
+            rounds=len(self.rounds),
+            from_bytes=self.sizes[0],
+            to_bytes=self.sizes[-1],
+        )
+
+
+class Study:
+    """Whatever a probe raises, what has been measured so far still makes a result."""
+
+    def __init__(self, direction: Direction, probe: Probe, chance: random.Random) -> None:
+        self.direction = direction
+        self._probe, self._chance = probe, chance
+        self._costs: dict[Shape, list[Cost]] = {}
+        self._stretches: list[_Stretch] = []
+        self._limit = ""
+        self._is_refused = False
+        self._smallest: tuple[Shape, float] | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        growths = [each.growth for each in self._stretches]
+        if Growth.COSTLY in growths:
+            return "costly"
+        if self._is_refused:
+            return "refused"
+        return "undecided" if Growth.UNDECIDED in growths or not growths else growths[0].value
+
+    @property
+    def is_costly(self) -> bool:
+        return self.outcome == "costly"
+
+    @property
+    def is_suspect(self) -> bool:
+        """It has been looked at for long enough that it would have been passed over."""
+        return any(len(each.rounds) >= CLEARING_LEAD for each in self._stretches)
+
+    @property
+    def is_surveyed(self) -> bool:
+        return bool(self._stretches) or self._is_refused
+
+    def survey(self, max_bytes: int) -> None:
+        """Climb as far as the target and the limits allow, and choose what to look at closely."""
+        top = self._climb(self.direction.largest_scale(max_bytes))
+        if top < LEAST_SCALE:
+            self._is_refused = True
+            return
+        # Growth can end below the top, where a server stops reading what it is sent.
+        rungs = [n for n in self._scales() if CLIMB**2 <= n < top and n // CLIMB in self._scales()]
+        steep = sorted((n for n in rungs if self._looks_steep(n)), key=self._rough_exponent)
+        for scale in [top, *reversed(steep)][:MAX_STRETCHES]:
+            scales = (scale // 4, scale // 2, scale)
+            self._stretches.append(_Stretch(scales, list(map(self.direction.added_bytes, scales))))
+
+    def settle(self, most_rounds: int) -> None:
+        for stretch in self._stretches:
+            for _ in range(most_rounds):
+                if stretch.growth is not Growth.UNDECIDED or self.outcome != "undecided":
+                    break
+                scales = (1, *stretch.scales)
+                try:
+                    order = self._chance.sample(scales, len(scales))
+                    costs = {scale: self._measure(self.direction.at(scale)) for scale in order}
+                except RefusedError as error:
+                    self._limit, self._is_refused = f"at times {error}", True
+                else:
+                    stretch.add([costs[scale] for scale in scales])
+
+    def shrink(self) -> None:
+        """Look for the least request that costs twice what linear growth would make it."""
+        shows = self._telling().scales[-1]
+        self._note_smallest(shows)
+        try:
+            while shows // 2 > CLIMB and self._shows(shows // 2):
+                self._note_smallest(shows := shows // 2)
+            hides = max(CLIMB, shows // 2)
+            while shows > max(hides + 1, SHRINKING_PRECISION * hides):
+                if self._shows(middle := round(math.sqrt(hides * shows))):
+                    self._note_smallest(shows := middle)
+                else:
+                    hides = middle
+            self._drop_bystanders(shows)
+        except RefusedError:
+            pass
+
+    @property
+    def smallest(self) -> tuple[Shape, Cost] | None:
+        return self._smallest and (self._smallest[0], self._costs[self._smallest[0]][-1])
+
+    def result(self) -> DirectionResult:
+        direction, smallest = self.direction, None
+        if self._smallest:
+            point = self._point(self._smallest[0])
+            smallest = Smallest(**point.model_dump(), linear_cpu_ns=self._smallest[1])
+        is_judged = self._stretches and self.outcome != "refused"
+        return DirectionResult(
+            grows=list(direction.grows),
+            start=direction.start.written(),
+            mixed=direction.mixed,
+            outcome=self.outcome,
+            exponent=self._telling().exponent() if is_judged else None,
+            curve=[self._point(direction.at(scale)) for scale in self._scales()],
+            limit=self._limit,
+            smallest=smallest,
+        )
+
+    def _telling(self) -> _Stretch:
+        return next(each for each in self._stretches if each.growth.value == self.outcome)
+
+    def _climb(self, largest: int) -> int:
+        top, self._limit = 0, "the limit on size"
+        while top < largest:
+            scale = min(max(1, CLIMB * top), largest)
+            if not self._is_taken(scale):
+                return self._near_limit(top, scale)
+            top = scale
+            enough = max(ENOUGH_CPU_NS, ENOUGH_RATIO * self._cost(1))
+            if top >= LEAST_SCALE and self._cost(top) > enough:
+                self._limit = "it was costly enough"
+                break
+        return top
+
+    def _near_limit(self, taken: int, refused: int) -> int:
+        for _ in range(LIMIT_STEPS if taken else 0):
+            if (middle := round(math.sqrt(taken * refused))) in (taken, refused):
+                break
+            taken, refused = (middle, refused) if self._is_taken(middle) else (taken, middle)
+        return taken
+
+    def _is_taken(self, scale: int) -> bool:
+        shape = self.direction.at(scale)
+        try:
+            self._measure(shape)
+        except RefusedError as error:
+            self._limit = f"at {shape.added_bytes:,} bytes {error}"
+            return False
+        return True
+
+    def _looks_steep(self, scale: int) -> bool:
+        is_large = self._cost(scale) >= LEAST_RATIO * self._cost(1)
+        return is_large and self._rough_exponent(scale) > LINEAR_BELOW
+
+    def _rough_exponent(self, scale: int) -> float:
+        small, large = ((self.direction.added_bytes(n), self._cost(n)) for n in (scale // 4, scale))
+        return exponent_between(self._cost(1), small, large)
+
+    def _shows(self, scale: int) -> bool:
+        for each in (scale // 4, scale):
+            self._repeat(self.direction.at(each))
+        return self._cost(scale) >= SHOWING_RATIO * self._linear_cost(scale)
+
+    def _linear_cost(self, scale: int) -> float:
+        """At the least cost for a byte of any smaller request that was measured repeatedly."""
+        start, added = self._cost(1), self.direction.added_bytes
+        rates = (
+            added_cost(start, self._cost(each)) / added(each)
+            for each in self._scales()
+            if 1 < each <= scale and len(self._costs[self.direction.at(each)]) >= SHRINKING_REPEATS
+        )
+        return start + min(rates) * added(scale)
+
+    def _note_smallest(self, scale: int) -> None:
+        self._smallest = self.direction.at(scale), self._linear_cost(scale)
+
+    def _drop_bystanders(self, scale: int) -> None:
+        """A mix has pieces that play no part. Each goes if the request is as costly without."""
+        shape, linear = self.direction.at(scale), self._linear_cost(scale)
+        for count, size in SIZE_OF.items():
+            if getattr(shape, count) and not {count, size} & set(self.direction.grows):
+                self._repeat(without := shape.model_copy(update={count: 0, size: 1}))
+                if self._median(without) >= SHOWING_RATIO * linear:
+                    self._smallest = (shape := without), linear
+
+    def _repeat(self, shape: Shape) -> None:
+        while len(self._costs.get(shape, ())) < SHRINKING_REPEATS:
+            self._measure(shape)
+
+    def _measure(self, shape: Shape) -> float:
+        cost = self._probe(shape)
+        self._costs.setdefault(shape, []).append(cost)
+        return cost.cpu_ns
+
+    def _scales(self) -> list[int]:
+        scales = {getattr(shape, self.direction.grows[0]) for shape in self._costs}
+        return sorted(each for each in scales if self.direction.at(each) in self._costs)
+
+    def _cost(self, scale: int) -> float:
+        return self._median(self.direction.at(scale))
+
+    def _median(self, shape: Shape) -> float:
+        return median(each.cpu_ns for each in self._costs[shape])
+
+    def _point(self, shape: Shape) -> CostPoint:
+        return CostPoint(
+            shape=shape.written(),
+            added_bytes=shape.added_bytes,
+            cpu_ns=round(self._median(shape)),
+            measurements=len(self._costs[shape]),
+        )
