@@ -11,6 +11,7 @@ from tailwatch.spec.shape import Shape
 from tailwatch_cli import listing
 
 BAR_WIDTH = 40
+LEAST_SPACING = 1.9
 
 
 def show(result: CostlyResult, *, as_json: bool) -> None:
@@ -49,7 +50,7 @@ def _show_find(found: DirectionResult) -> None:
 
     print(f"Cost grows with {found.name} to the power {_exponent(found)}:\n")
     _table(
-        found.curve,
+        _spaced(found.curve),
         {
             found.name: lambda point: point.shape.get(found.grows[0], 1),
             "Added": lambda point: _size(point.added_bytes),
@@ -63,6 +64,15 @@ def _show_find(found: DirectionResult) -> None:
         f"{format_duration(smallest.linear_cpu_ns)}. As a scenario:\n"
     )
     print(textwrap.indent(scenario_text(found.scenario_name, found.scenario), "  "))
+
+
+def _spaced(curve: Sequence[CostPoint]) -> list[CostPoint]:
+    """Shrinking crowds points together, which would bend the picture."""
+    kept = [curve[-1]]
+    for point in reversed(curve[1:-1]):
+        if point.added_bytes * LEAST_SPACING <= kept[-1].added_bytes:
+            kept.append(point)
+    return [curve[0], *reversed(kept)]
 
 
 def _conclusion(result: CostlyResult) -> str:

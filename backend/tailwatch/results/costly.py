@@ -28,7 +28,7 @@ class Exponent(BaseModel):
 
 class Smallest(CostPoint):
     linear_cpu_ns: float
-    """What it would cost if each added byte cost as little as in the smaller requests."""
+    """What it would cost if each added byte cost what it does at a quarter of the size."""
 
 
 class DirectionResult(BaseModel):

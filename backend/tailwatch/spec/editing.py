@@ -50,6 +50,7 @@ def add_scenario(path: Path, name: str, scenario: Mapping[str, object]) -> bool:
 
 def _with_scenario(text: str, name: str, scenario: Mapping[str, object]) -> str:
     root = yaml.compose(text, Loader=yaml.SafeLoader)
+    assert root is not None
     mapping = next((value for key, value in root.value if key.value == "scenarios"), None)
     if mapping is None:
         return text

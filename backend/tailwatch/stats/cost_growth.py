@@ -70,7 +70,7 @@ def judge(sizes: Sequence[int], rounds: Sequence[Sequence[float]]) -> Judgement:
     if is_large and is_steep and exponent.low > COSTLY_ABOVE:
         return Judgement(Growth.COSTLY, exponent)
     shows = (ratios >= LEAST_RATIO) & (whole >= LINEAR_BELOW) & (np.minimum(*halves) > COSTLY_ABOVE)
-    if np.sum(~shows) - np.sum(shows) < CLEARING_LEAD:
+    if np.count_nonzero(~shows) - np.count_nonzero(shows) < CLEARING_LEAD:
         return Judgement(Growth.UNDECIDED, exponent)
     if not is_large:
         return Judgement(Growth.FLAT, exponent)

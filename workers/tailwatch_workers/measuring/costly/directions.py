@@ -1,7 +1,7 @@
 """The ways in which a request is grown."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tailwatch.spec.shape import NAMED_PIECES, SIZE_OF, Shape
 
@@ -33,6 +33,15 @@ class Direction:
             else:
                 fits = middle
         return fits
+
+    @property
+    def bystanders(self) -> list[str]:
+        """The pieces that it has and does not grow."""
+        present = (each for each in SIZE_OF if getattr(self.start, each))
+        return [each for each in present if not {each, SIZE_OF[each]} & set(self.grows)]
+
+    def without(self, piece: str) -> "Direction":
+        return replace(self, start=self.start.model_copy(update={piece: 0, SIZE_OF[piece]: 1}))
 
     def describe(self) -> str:
         return " and ".join(self.grows)

@@ -2,13 +2,14 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 
 from tailwatch.results.costly import CostPoint, DirectionResult, Exponent, Outcome, Smallest
 from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.shape import SIZE_OF, Shape
+from tailwatch.spec.shape import Shape
 from tailwatch.stats.cost_growth import (
     CLEARING_LEAD,
     LEAST_RATIO,
@@ -31,7 +32,8 @@ ENOUGH_RATIO = 16
 LIMIT_STEPS = 3
 MAX_STRETCHES = 3
 SHOWING_RATIO = 2
-SHRINKING_REPEATS = 3
+# A request that is too small would guard nothing, so it takes more rounds to accept than to reject.
+SHOWING_ROUNDS, HIDING_ROUNDS = 3, 2
 SHRINKING_PRECISION = 1.1
 
 Probe = Callable[[Shape], Cost]
@@ -77,7 +79,7 @@ class Study:
         self._stretches: list[_Stretch] = []
         self._limit = ""
         self._is_refused = False
-        self._smallest: tuple[Shape, float] | None = None
+        self._smallest: tuple[Direction, int] | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -119,41 +121,42 @@ class Study:
             for _ in range(most_rounds):
                 if stretch.growth is not Growth.UNDECIDED or self.outcome != "undecided":
                     break
-                scales = (1, *stretch.scales)
                 try:
-                    order = self._chance.sample(scales, len(scales))
-                    costs = {scale: self._measure(self.direction.at(scale)) for scale in order}
+                    stretch.add(self._round(self.direction, stretch.scales))
                 except RefusedError as error:
                     self._limit, self._is_refused = f"at times {error}", True
-                else:
-                    stretch.add([costs[scale] for scale in scales])
 
     def shrink(self) -> None:
         """Look for the least request that costs twice what linear growth would make it."""
         shows = self._telling().scales[-1]
-        self._note_smallest(shows)
-        try:
-            while shows // 2 > CLIMB and self._shows(shows // 2):
-                self._note_smallest(shows := shows // 2)
-            hides = max(CLIMB, shows // 2)
+        self._smallest = self.direction, shows
+        with suppress(RefusedError):
+            while self._shrinks_to(self.direction, shows // 2):
+                shows //= 2
+            hides = shows // 2
             while shows > max(hides + 1, SHRINKING_PRECISION * hides):
-                if self._shows(middle := round(math.sqrt(hides * shows))):
-                    self._note_smallest(shows := middle)
-                else:
-                    hides = middle
-            self._drop_bystanders(shows)
-        except RefusedError:
-            pass
+                middle = round(math.sqrt(hides * shows))
+                is_enough = self._shrinks_to(self.direction, middle)
+                hides, shows = (hides, middle) if is_enough else (middle, shows)
+            for piece in self.direction.bystanders:
+                self._shrinks_to(self._smallest[0].without(piece), shows)
 
     @property
     def smallest(self) -> tuple[Shape, Cost] | None:
-        return self._smallest and (self._smallest[0], self._costs[self._smallest[0]][-1])
+        if self._smallest is None:
+            return None
+        direction, scale = self._smallest
+        return direction.at(scale), self._costs[direction.at(scale)][-1]
 
     def result(self) -> DirectionResult:
         direction, smallest = self.direction, None
         if self._smallest:
-            point = self._point(self._smallest[0])
-            smallest = Smallest(**point.model_dump(), linear_cpu_ns=self._smallest[1])
+            least, scale = self._smallest
+            start, quarter = (self._median(least.at(each)) for each in (1, scale // 4))
+            smallest = Smallest(
+                **self._point(least.at(scale)).model_dump(),
+                linear_cpu_ns=round(_linear_cost(least, scale, start, quarter)),
+            )
         is_judged = self._stretches and self.outcome != "refused"
         return DirectionResult(
             grows=list(direction.grows),
@@ -206,36 +209,23 @@ class Study:
         small, large = ((self.direction.added_bytes(n), self._cost(n)) for n in (scale // 4, scale))
         return exponent_between(self._cost(1), small, large)
 
-    def _shows(self, scale: int) -> bool:
-        for each in (scale // 4, scale):
-            self._repeat(self.direction.at(each))
-        return self._cost(scale) >= SHOWING_RATIO * self._linear_cost(scale)
+    def _shrinks_to(self, direction: Direction, scale: int) -> bool:
+        """Each round has its own start, since a machine's speed drifts by more than is sought."""
+        shown = hidden = 0
+        while scale >= LEAST_SCALE and hidden < HIDING_ROUNDS:
+            start, quarter, whole = self._round(direction, (scale // 4, scale))
+            if whole < SHOWING_RATIO * _linear_cost(direction, scale, start, quarter):
+                hidden += 1
+            elif (shown := shown + 1) == SHOWING_ROUNDS:
+                self._smallest = direction, scale
+                return True
+        return False
 
-    def _linear_cost(self, scale: int) -> float:
-        """At the least cost for a byte of any smaller request that was measured repeatedly."""
-        start, added = self._cost(1), self.direction.added_bytes
-        rates = (
-            added_cost(start, self._cost(each)) / added(each)
-            for each in self._scales()
-            if 1 < each <= scale and len(self._costs[self.direction.at(each)]) >= SHRINKING_REPEATS
-        )
-        return start + min(rates) * added(scale)
-
-    def _note_smallest(self, scale: int) -> None:
-        self._smallest = self.direction.at(scale), self._linear_cost(scale)
-
-    def _drop_bystanders(self, scale: int) -> None:
-        """A mix has pieces that play no part. Each goes if the request is as costly without."""
-        shape, linear = self.direction.at(scale), self._linear_cost(scale)
-        for count, size in SIZE_OF.items():
-            if getattr(shape, count) and not {count, size} & set(self.direction.grows):
-                self._repeat(without := shape.model_copy(update={count: 0, size: 1}))
-                if self._median(without) >= SHOWING_RATIO * linear:
-                    self._smallest = (shape := without), linear
-
-    def _repeat(self, shape: Shape) -> None:
-        while len(self._costs.get(shape, ())) < SHRINKING_REPEATS:
-            self._measure(shape)
+    def _round(self, direction: Direction, larger: Sequence[int]) -> list[float]:
+        scales = [1, *larger]
+        order = self._chance.sample(scales, len(scales))
+        costs = {scale: self._measure(direction.at(scale)) for scale in order}
+        return [costs[scale] for scale in scales]
 
     def _measure(self, shape: Shape) -> float:
         cost = self._probe(shape)
@@ -259,3 +249,9 @@ class Study:
             cpu_ns=round(self._median(shape)),
             measurements=len(self._costs[shape]),
         )
+
+
+def _linear_cost(direction: Direction, scale: int, start: float, quarter: float) -> float:
+    """On the line through the costs of the start and of a quarter of the scale."""
+    times = direction.added_bytes(scale) / direction.added_bytes(scale // 4)
+    return start + times * added_cost(start, quarter)
