@@ -1,0 +1,1 @@
+../../envoy/envoy.yaml

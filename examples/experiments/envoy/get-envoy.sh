@@ -1,0 +1,1 @@
+../../envoy/get-envoy.sh
