@@ -23,6 +23,7 @@ from tailwatch_cli.commands import (
     service,
     trigger,
 )
+from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.init import init, schema
@@ -42,6 +43,7 @@ for command in (
     checkout.variants,
     checkout.measure,
     checkout.bisect,
+    costly,
     detect,
 ):
     app.command()(command)

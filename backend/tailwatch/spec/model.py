@@ -195,6 +195,8 @@ def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
         return
     if key and not target.url.lower().startswith("https"):
         yield (key,), "needs TLS, and target.url is not https"
+    if load.shape:
+        yield ("shape",), "makes requests costly on purpose, so it is not for a running service"
     if load.capacity:
         yield ("capacity",), "would overload a running service on purpose"
     if load.peak_rate is None:

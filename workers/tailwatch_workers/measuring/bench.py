@@ -186,6 +186,12 @@ class Bench:
             with self._started(["head"], scenario) as running:
                 yield windows(running)
 
+    @contextmanager
+    def holding(self, scenario: Scenario) -> Iterator[RunningTarget]:
+        """One start of head, for a caller that sends its own load for the scenario's duration."""
+        with self._hosts.reserved(self._say_waiting), self._started(["head"], scenario) as running:
+            yield running["head"]
+
     def pause(self, ns: int) -> None:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")
         self._provisions.expect(ns)
