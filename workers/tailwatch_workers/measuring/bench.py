@@ -206,6 +206,12 @@ class Bench:
                     self._drive(observed, scenario, choice, notes)
             return notes.as_round(name, choice)
 
+    @contextmanager
+    def holding(self, scenario: Scenario) -> Iterator[RunningTarget]:
+        """One start of head, for a caller that sends its own load for the scenario's duration."""
+        with self._hosts.reserved(self._say_waiting), self._started(["head"], scenario) as running:
+            yield running["head"]
+
     def pause(self, ns: int) -> None:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")
         self._provisions.expect(ns)
