@@ -7,7 +7,7 @@ from pathlib import Path
 
 import django
 
-from tailwatch.results.metrics import METRICS
+from tailwatch.results.metrics import METRICS, TARGET_METRICS
 
 
 def main(folder: Path) -> None:
@@ -17,7 +17,7 @@ def main(folder: Path) -> None:
 
     metrics = {
         name: {"label": each.label, "unit": each.unit, "higherIsBetter": each.higher_is_better}
-        for name, each in METRICS.items()
+        for name, each in (METRICS | TARGET_METRICS).items()
     }
     for name, content in (("openapi.json", api.get_openapi_schema()), ("metrics.json", metrics)):
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")

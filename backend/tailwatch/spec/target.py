@@ -25,10 +25,11 @@ from tailwatch.spec.section import (
     error_at,
     matching,
 )
+from tailwatch.spec.target_figures import Annotations, Metrics
 from tailwatch.spec.urls import BaseUrl
 
 _OF_A_PROCESS = {
-    *("tls", "ready_port", "cores", "numa_node"),
+    *("tls", "ready_port", "cores", "numa_node", "metrics", "annotations"),
     *("cpu_limit", "memory_limit", "descriptor_limit"),
 }
 _OF_OUR_OWN = {"ports", "helpers", "upstream", "templates", "before_start", "teardown"}
@@ -100,6 +101,8 @@ class Target(Process):
     headers: LoadHeaders = Field({})
     version: VersionProbe | None = None
     upstream: Upstream | None = None
+    metrics: Metrics | None = None
+    annotations: Annotations | None = None
     helpers: Annotated[dict[ShortName, Helper], Field(max_length=16)] = Field({})
     before_start: Script | None = None
     before_trial: Script | None = None
@@ -110,7 +113,7 @@ class Target(Process):
     memory_limit: Annotated[Size, Field(ge=2**20, le=2**50)] | None = None
     descriptor_limit: Annotated[Count, Field(ge=16, le=2**30)] | None = None
 
-    @field_validator("upstream", mode="before")
+    @field_validator("upstream", "metrics", "annotations", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
         switches: dict[str, Any] = {"true": {}, "yes": {}, "false": None, "no": None}
@@ -134,6 +137,11 @@ class Target(Process):
             raise error_at("ready", message=f"must be a path with {way}")
         if self.ready_port and self.ready_port not in self.ports:
             raise error_at("ready_port", message="is not one of the target's ports")
+        for key, figures in (("metrics", self.metrics), ("annotations", self.annotations)):
+            if figures and figures.port and figures.port not in self.ports:
+                raise error_at(key, "port", message="is not one of the target's ports")
+            if figures and figures.port and not figures.path:
+                raise error_at(key, "port", message="needs a path")
         for name in {"target", "upstream" if self.upstream else ""} & self.helpers.keys():
             raise error_at("helpers", name, message="this name is taken")
         return self

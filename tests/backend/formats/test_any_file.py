@@ -126,6 +126,7 @@ OPEN_ENDED = {
     *("criterion.json", "criterion.txt", "google-benchmark.csv", "google-benchmark.txt"),
     *("h2load.log", "hdrhistogram.hlog", "hyperfine.csv", "hyperfine.txt", "jmeter.csv"),
     *("k6-legacy.txt", "k6-points.csv", "k6-points.json", "oha.txt", "vegeta-results.json"),
+    "perf-dump.txt",
 }
 
 

@@ -6,7 +6,13 @@ from functools import cached_property
 from statistics import fmean, median
 
 from tailwatch.results.comparison import MetricChange, MetricValue
-from tailwatch.results.metrics import in_order, kind_measured, metric_named, split_name
+from tailwatch.results.metrics import (
+    in_order,
+    is_target_metric,
+    kind_measured,
+    metric_named,
+    split_name,
+)
 from tailwatch.results.rounds import Round, Side
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
@@ -207,11 +213,20 @@ class Standing:
         samples = _SAMPLES[kind_measured(plain) or "requests"]
         named = f" named {subject}" if subject else ""
         cause = f"it needs {needed:,} {samples}{named} in a trial"
+        advice = "Raise the duration or the rate."
+        if is_target_metric(plain):
+            cause, advice = "the target told no such figure", self._told_instead(subject)
         if 2 * len(self._values("base", change.metric)) >= len(self.rounds):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
             return _overruled(change, Verdict.FAILED, note)
-        note = f"{change.metric} is missing: {cause}. Raise the duration or the rate."
+        note = f"{change.metric} is missing: {cause}. {advice}"
         return _overruled(change, Verdict.INCONCLUSIVE, note)
+
+    def _told_instead(self, subject: str) -> str:
+        own = [plain for name, plain in map(split_name, self._measured) if name == subject]
+        if not own:
+            return "`tailwatch measure` lists those that it tells."
+        return f"Both sides must have it. Of {subject} there are: {', '.join(own)}."
 
     def _checked(self, change: MetricChange) -> MetricChange:
         """Take back a verdict that the conditions do not support."""

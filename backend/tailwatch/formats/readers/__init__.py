@@ -19,6 +19,7 @@ from tailwatch.formats.readers import (
     k6_text,
     nighthawk,
     oha,
+    perf_dump,
     plain,
     pytest_benchmark,
     tailwatch_load,
@@ -46,6 +47,7 @@ READERS = (
     pytest_benchmark.READER,
     *(criterion.MESSAGES, criterion.SAVED, criterion.TEXT),
     *(hyperfine.JSON, hyperfine.CSV, hyperfine.TEXT),
+    *(perf_dump.JSON, perf_dump.TABLE),
     plain.READER,
     action_history.READER,
 )

@@ -115,6 +115,7 @@ impl<'a> Ledger<'a> {
             figures.counters[Counter::Requests] += 1;
             figures.counters[Counter::Retries] += u64::from(flight.resent);
         });
+        self.figures.warmup_sent += u64::from(!flight.measured);
         if !flight.measured || flight.resent {
             return;
         }
@@ -131,6 +132,7 @@ impl<'a> Ledger<'a> {
     /// The server never processed it, so it counts as not sent yet.
     pub fn taken_back(&mut self, flight: &Flight) {
         self.enter(flight, |figures| figures.counters[Counter::Requests] -= 1);
+        self.figures.warmup_sent -= u64::from(!flight.measured);
     }
 
     /// `waited` is given if it belongs among the latencies.

@@ -68,6 +68,7 @@ fn side(side: &SideResults) -> Value {
 fn figures(figures: &Figures) -> Value {
     let mut report = request(figures);
     report["duration_ns"] = figures.duration.into();
+    report["warmup_sent"] = figures.warmup_sent.into();
     report["idle_ns"] = figures.idle.min(figures.duration).into();
     report
 }

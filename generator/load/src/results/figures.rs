@@ -137,6 +137,8 @@ pub struct Figures {
     pub lost_to_stalls: u64,
     /// Requests that were held up because their feed had not delivered them.
     pub starved: u64,
+    /// Requests sent before the window. The target's own counters include them.
+    pub warmup_sent: u64,
     /// Whether a timed feed had still not delivered all that was due when the run ended.
     pub plan_unknown: bool,
     /// The share of each request that has a name.
@@ -161,6 +163,7 @@ impl Default for Figures {
             idle: 0,
             lost_to_stalls: 0,
             starved: 0,
+            warmup_sent: 0,
             plan_unknown: false,
             named: Vec::new(),
             traces: Traces::default(),
@@ -285,6 +288,7 @@ impl Figures {
         self.body_sizes.add(&other.body_sizes);
         self.lost_to_stalls += other.lost_to_stalls;
         self.starved += other.starved;
+        self.warmup_sent += other.warmup_sent;
         self.plan_unknown |= other.plan_unknown;
         self.traces.add(&other.traces);
         self.last_error = self.last_error.take().or_else(|| other.last_error.clone());

@@ -1,0 +1,1 @@
+"""Files that users copy into their own programs, to time parts of them."""

@@ -1,0 +1,19 @@
+"""`annotate`: the files with which a program times its own parts."""
+
+from enum import StrEnum
+from importlib.resources import files
+from typing import Annotated
+
+import typer
+
+
+class Language(StrEnum):
+    C = "c"
+    CPP = "c++"
+    PYTHON = "python"
+
+
+def annotate(language: Annotated[Language, typer.Argument(help="The program's.")]) -> None:
+    """Print tailwatch_perf.h or tailwatch_perf.py, with which a program times its own parts."""
+    name = "tailwatch_perf.py" if language is Language.PYTHON else "tailwatch_perf.h"
+    print((files("tailwatch_cli.annotating") / name).read_text(encoding="utf-8"), end="")
