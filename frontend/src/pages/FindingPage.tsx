@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { trendsAddress, useChoice, useId } from "../address";
 import { useTrials } from "../api/comparisons";
 import { useFinding } from "../api/findings";
+import { useProfiles } from "../api/profiles";
 import { mayChange, useProject } from "../api/projects";
 import { useRun } from "../api/runs";
 import { useTrendChart } from "../api/trends";
@@ -17,6 +18,7 @@ import { DistributionChart } from "../components/DistributionChart";
 import { FindingAnswers } from "../components/FindingAnswers";
 import { Card, PageHeader } from "../components/layout";
 import { WatchedMetrics } from "../components/metrics";
+import { WhyCard } from "../components/ProfileFindings";
 import { ReproduceCard } from "../components/results";
 import { RoundsCard } from "../components/RoundsCard";
 import { Empty, Loaded } from "../components/states";
@@ -63,6 +65,9 @@ function Evidence({ finding }: { finding: Finding }) {
         <Story finding={finding} />
       </PageHeader>
       <FindingAnswers finding={finding} metric={metric} />
+      {finding.comparison_id !== null && (
+        <Why comparison={finding.comparison_id} scenario={metric.scenario} />
+      )}
       {metrics.length > 1 && (
         <Card
           title={`${metrics.length} metrics regressed`}
@@ -113,6 +118,12 @@ function Evidence({ finding }: { finding: Finding }) {
       </div>
     </>
   );
+}
+
+function Why({ comparison, scenario }: { comparison: number; scenario: string }) {
+  const profiles = useProfiles(comparison, false).data?.profiles;
+  const profile = profiles?.find((each) => each.scenario === scenario);
+  return profile && <WhyCard {...{ profile, comparison }} />;
 }
 
 function Story({ finding }: { finding: Finding }) {

@@ -1,0 +1,84 @@
+/** Draws the rows that are in sight. */
+
+import type { Theme } from "../theme";
+import type { Box } from "./layout";
+import type { Frame, Matches, Tree } from "./tree";
+
+export const ROW = 20;
+const FONT = '12px ui-monospace, "DejaVu Sans Mono", monospace';
+const PADDING = 4;
+const LEAST_LETTERS = 3;
+// Where nothing moved by this share of the whole, nothing gets the deepest colour.
+const NOTABLE_SHARE = 0.03;
+const DOUBLED = 0.5;
+const FADED = 0.35;
+
+type Rgb = readonly [number, number, number];
+
+// Red and blue, which most colour-blind people can tell apart. Text is legible on all of them.
+export const COLOURS: Record<Theme, { less: Rgb; same: Rgb; more: Rgb; text: string }> = {
+  light: { less: [96, 156, 245], same: [226, 229, 236], more: [246, 108, 100], text: "#11151f" },
+  dark: { less: [34, 92, 200], same: [50, 57, 73], more: [190, 40, 46], text: "#f4f6fa" },
+};
+
+export const css = (colour: readonly number[]) => `rgb(${colour.map(Math.round).join(" ")})`;
+
+/**
+ * From -1, cheaper, to 1. A change must be large both for the profile and for the frame: so the
+ * callers of a slowed function are pale, and so is a rare one that a single sample doubled.
+ */
+export function heatOf({ base, head }: Frame, { root, largestChange }: Tree): number {
+  const change = Math.abs(head - base);
+  if (!change) return 0;
+  const ofProfile = change / Math.max(largestChange, NOTABLE_SHARE * root.base);
+  const ofFrame = Math.min(1, change / Math.max(base, head) / DOUBLED);
+  return Math.sign(head - base) * Math.sqrt(ofProfile * ofFrame);
+}
+
+export interface Scene {
+  tree: Tree;
+  rows: Box[][];
+  matches: Matches | null;
+  selected: Frame | undefined;
+  theme: Theme;
+}
+
+export function paint(canvas: HTMLCanvasElement, scrolled: number, scene: Scene) {
+  const { tree, rows, matches, selected, theme } = scene;
+  const { clientWidth, clientHeight } = canvas;
+  canvas.width = Math.round(clientWidth * devicePixelRatio);
+  canvas.height = Math.round(clientHeight * devicePixelRatio);
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = FONT;
+  pen.textBaseline = "middle";
+  const { less, same, more, text } = COLOURS[theme];
+  const letter = pen.measureText("m").width;
+  pen.strokeStyle = text;
+  const inSight = rows.slice(
+    Math.floor(scrolled / ROW),
+    Math.ceil((scrolled + clientHeight) / ROW),
+  );
+  for (const { frame, x, width } of inSight.flat()) {
+    const [y, heat] = [frame.depth * ROW - scrolled, heatOf(frame, tree)];
+    const far = heat > 0 ? more : less;
+    const drawn = width > 3 ? width - 1 : width;
+    const isMatch = matches?.has(frame);
+    pen.globalAlpha = isMatch === false && frame !== selected ? FADED : 1;
+    pen.fillStyle = css(same.map((from, at) => from + Math.abs(heat) * ((far[at] ?? 0) - from)));
+    pen.fillRect(x, y, drawn, ROW - 1);
+    if (isMatch || frame === selected) {
+      const line = (pen.lineWidth = frame === selected ? 2 : 1);
+      pen.strokeRect(x + line / 2, y + line / 2, drawn - line, ROW - 1 - line);
+    }
+    const room = drawn - 2 * PADDING;
+    const letters = Math.floor(room / letter);
+    if (letters < LEAST_LETTERS) continue;
+    const { name } = frame;
+    pen.globalAlpha = Math.sqrt(pen.globalAlpha);
+    pen.fillStyle = text;
+    const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
+    pen.fillText(label, x + PADDING, y + ROW / 2, room);
+  }
+}
