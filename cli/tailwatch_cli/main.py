@@ -23,6 +23,7 @@ from tailwatch_cli.commands import (
     service,
     trigger,
 )
+from tailwatch_cli.commands.annotate import annotate
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
@@ -35,6 +36,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     init,
     schema,
+    annotate,
     up,
     run,
     cancel,

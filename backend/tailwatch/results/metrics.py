@@ -81,6 +81,19 @@ PROCESS_METRICS = {
     *("rss", "vsz", "rss_per_connection", "vsz_per_connection"),
 }
 """Those that are read from the target's own processes, and so belong to no one load."""
+TARGET_METRICS = {
+    "per_request": Metric("count per request", Unit.COUNT),
+    "time_per_request": Metric("time per request", Unit.NANOSECONDS),
+    "bytes_per_request": Metric("bytes per request", Unit.BYTES),
+    "average": Metric("average", Unit.COUNT),
+    "average_time": Metric("average time", Unit.NANOSECONDS),
+    "average_bytes": Metric("average size", Unit.BYTES),
+    "gauge": Metric("value", Unit.COUNT),
+    "gauge_time": Metric("value", Unit.NANOSECONDS),
+    "gauge_bytes": Metric("value", Unit.BYTES),
+    "total_time": Metric("total time", Unit.NANOSECONDS),
+}
+"""Those of a figure that the target itself tells, whose name is the subject."""
 
 GROWTH = "growth"
 """`startup.growth` is the exponent with which `startup` grows along a sweep."""
@@ -122,7 +135,15 @@ def plain_metric(plain: str) -> Metric | None:
         if stated := _STATED_UNIT.fullmatch(label):
             label, unit = stated[1], Unit(stated[2])
         return Metric(label, unit, higher_is_better=own[1] == "higher")
-    return Metric(GROWTH, Unit.EXPONENT) if plain == GROWTH else METRICS.get(plain)
+    if plain == GROWTH:
+        return Metric(GROWTH, Unit.EXPONENT)
+    return METRICS.get(plain) or TARGET_METRICS.get(plain)
+
+
+def is_target_metric(plain: str) -> bool:
+    """Lower is better, but a plain number may be watched as, say, `higher:per_request`."""
+    metric = TARGET_METRICS.get(plain.removeprefix("higher:"))
+    return metric is not None and (plain in TARGET_METRICS or metric.unit is Unit.COUNT)
 
 
 def split_name(name: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, Scena
 from tailwatch.spec.section import Section, error_at
 from tailwatch.spec.sweeping import swept
 from tailwatch.spec.target import Target
+from tailwatch.spec.target_watch import target_watch_conflicts
 
 SPEC_VERSION = 1
 # Both sides' must fit in a host's cache, or each round would build again.
@@ -158,6 +159,7 @@ class Spec(Section):
 
 
 def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
+    yield from target_watch_conflicts(target, scenario)
     for index, load in enumerate(scenario.load):
         for path, message in _load_conflicts(target, load):
             yield ("load", index, *path), message

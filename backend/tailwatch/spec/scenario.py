@@ -24,6 +24,7 @@ from tailwatch.results.metrics import (
     LoadKind,
     grown_metric,
     in_order,
+    is_target_metric,
     kind_measured,
     metric_named,
     split_name,
@@ -180,6 +181,8 @@ class Scenario(Section):
         for name in (each for each in self.watch.rules() if grown_metric(each) is None):
             subject, plain = split_name(name)
             loads, kind = [load for load, _ in self.senders_of(subject)], kind_measured(plain)
+            if subject and is_target_metric(plain):
+                continue  # The whole spec checks these, since it has the target.
             if plain in BENCHMARK_METRICS or plain not in METRICS:
                 yield ("watch", name), "is a benchmark's metric, and needs a command"
             elif subject and not re.fullmatch(SUBJECT, subject):

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, RootModel, TypeAdapter,
 
 from tailwatch.results.metrics import (
     METRICS,
+    TARGET_METRICS,
     in_order,
     is_metric,
     metric_named,
@@ -114,7 +115,10 @@ def covers(pattern: str, metric: str) -> bool:
 def _require_metric(name: str) -> None:
     subject, plain = split_name(name)
     if plain_metric(plain) is None:
-        raise unknown_key(name, METRICS, prefix=f"{subject}." if subject else "")
+        known = [*METRICS, *(TARGET_METRICS if subject else ())]
+        raise unknown_key(name, known, prefix=f"{subject}." if subject else "")
+    if name in TARGET_METRICS:
+        raise error_at(name, message=f"needs the name of a figure of the target's: NAME.{name}")
     if not is_metric(f"any.{plain}") and name != plain:
         raise error_at(name, message=f"{plain} is the whole target's, not a load's or a request's")
     if not is_metric(name):

@@ -11,6 +11,8 @@ export interface Metric {
 
 const METRICS = new Map(Object.entries(catalogue as Record<string, Metric>));
 
+const TOLD_BY_THE_TARGET = /^(higher:)?((time_|bytes_)?per_request|average|gauge|total_time)/;
+
 export const PAIRINGS: Record<Pairing, string> = {
   sliced: "sliced rounds",
   sequential: "whole trials",
@@ -63,6 +65,13 @@ export function inOrder(names: string[]): string[] {
 export function isOfCommand({ rounds }: Pick<ScenarioRounds, "rounds">): boolean {
   const head = rounds.at(-1)?.metrics.head;
   return head !== undefined && Object.keys(head).every(subjectOf);
+}
+
+/** What these metrics, each with a subject, are of. */
+export function summaryOfParts(parts: { metric: string }[]): string {
+  const told = parts.filter(({ metric }) => TOLD_BY_THE_TARGET.test(plainOf(metric))).length;
+  if (told === parts.length) return "The target's own figures";
+  return `For each load and request${told ? ", and the target's own figures" : ""}`;
 }
 
 export function keyOf(each: { scenario: string; metric: string }): string {

@@ -14,6 +14,7 @@ import { DistributionChart } from "../components/DistributionChart";
 import { IdleCard } from "../components/IdleCard";
 import { Card, PageHeader } from "../components/layout";
 import { MeasuredValues, UnwatchedMetrics, WatchedCard } from "../components/metrics";
+import { ProfileCard } from "../components/ProfileCard";
 import {
   LeaseFacts,
   Problems,
@@ -29,7 +30,7 @@ import { SweepCard } from "../components/SweepCard";
 import { TimelineCard } from "../components/TimelineCard";
 import { TracesCard } from "../components/TracesCard";
 import { commandFor } from "../format/command";
-import { isOfCommand, PAIRINGS, subjectOf } from "../format/metrics";
+import { isOfCommand, PAIRINGS, subjectOf, summaryOfParts } from "../format/metrics";
 import { counted, formatSeconds } from "../format/units";
 
 const BENCHMARK_ROWS_SHOWN = 20;
@@ -159,6 +160,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
         )}
         <RoundsCard {...{ trials, names, watched }} />
       </div>
+      {timed && <ProfileCard comparison={comparison} scenario={trials.scenario} />}
       <Loaded query={query}>
         {() =>
           details && (
@@ -229,7 +231,7 @@ function WholeFirst<T extends { metric: string }>(props: {
       {parts.length > 0 && (
         <Disclosure
           name="parts"
-          summary={`For each ${onlyBenchmarks ? "benchmark" : "load and request"}`}
+          summary={onlyBenchmarks ? "For each benchmark" : summaryOfParts(parts)}
         >
           {() => props.children(parts)}
         </Disclosure>

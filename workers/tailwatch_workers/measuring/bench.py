@@ -20,6 +20,7 @@ from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
 from tailwatch_workers.measuring.replays import send_replay
+from tailwatch_workers.measuring.scraping import with_printed_annotations
 from tailwatch_workers.measuring.setups import set_up
 from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
@@ -221,6 +222,10 @@ class Bench:
         for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
             with self._started(sides, own[sides[0]]) as running:
                 self._drive(running, own[sides[0]], choice, notes)
+            for side, stopped in running.items():
+                trial, unread = with_printed_annotations(notes.trials[side], stopped, own[side])
+                notes.trials[side] = trial
+                notes.problems += unread
         return notes.as_round(name, choice)
 
     @contextmanager

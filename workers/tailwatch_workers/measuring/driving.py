@@ -17,6 +17,7 @@ from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_a
 from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.placement import Placement, place
 from tailwatch_workers.measuring.reports import Figures, Report
+from tailwatch_workers.measuring.scraping import Scraper, scrape_under_load
 from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
 from tailwatch_workers.measuring.tool_runs import ToolRun
 from tailwatch_workers.measuring.trials import (
@@ -108,9 +109,12 @@ class Driver:
         clocks = Clocks.of(self._hosts)
         offsets = clocks.offsets
         unloaded = host.sample_at(names)() if scenario.opening_ns else None
+        scrapers = [Scraper(each, scenario) for each in targets]
 
         with ExitStack() as stack:
             flags = [stack.enter_context(each.prepared(schedule)) for each in generators]
+            for scraper in scrapers:
+                scraper.fetch()
             start = time.time_ns() + self._lead_for(generators, len(targets), clocks)
             ours = [each for each in generators if not each.load.tool]
             opens = start + (schedule.warmup_ns if ours else 0)
@@ -132,6 +136,7 @@ class Driver:
                 stack.enter_context(watcher.showing(show))
             for generator, own, instant in zip(generators, flags, due, strict=True):
                 stack.enter_context(generator.running(schedule, own, instant))
+            scrape_under_load(scrapers, opens, end - offsets[host])
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
         overrun = time.time_ns() + offsets[host] - end
         samples = [edge() for edge in edges]
@@ -160,6 +165,9 @@ class Driver:
                 show(index, LiveFigures.of(trials[-1]))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         problems = self._problems(reports, delay, schedule)
+        for index, scraper in enumerate(scrapers):
+            trials[index], unread = scraper.complete(trials[index])
+            problems += unread
         if ours != generators and len(scenario.load) > 1:
             problems += [_STAGGERED] * (overrun > MAX_OVERRUN_SHARE * scenario.duration)
         if names and scenario.opening_ns and last.unix_ns - end > IDLE_LINGER_NS:
