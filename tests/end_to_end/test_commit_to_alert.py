@@ -43,6 +43,12 @@ def test_one_email_names_the_commit_and_links_to_the_page(regressed_project):
     assert "&lt;!channel&gt;" in mail["HTML"]
 
 
+def test_the_alerts_say_that_the_added_sleep_is_not_on_the_cpu(regressed_project):
+    (message,), (mail,) = regressed_project.webhook.messages, regressed_project.project.mails()
+    assert "In steady, the extra time was not on the CPU" in json.dumps(message)
+    assert "In steady, the extra time was not on the CPU" in mail["Text"]
+
+
 def test_trials_are_stored_with_whole_histograms(regressed_project):
     comparison = regressed_project.slow_runs[0]["comparisons"][0]["id"]
     with psycopg.connect(regressed_project.up.services["database"]) as database:

@@ -10,6 +10,7 @@ Stack = tuple[str, ...]
 """Functions, the outermost first."""
 Method = Literal["perf", "snapshots", "command"]
 
+NOT_SAMPLED: Stack = ("[not sampled]",)
 NAMED_IN_A_MESSAGE = 3
 MAX_NAME_IN_A_MESSAGE = 160
 

@@ -13,7 +13,7 @@ from statistics import fmean
 import numpy as np
 from scipy.special import stdtrit
 
-from tailwatch.results.profiles import FunctionChange, Stack
+from tailwatch.results.profiles import NOT_SAMPLED, FunctionChange, Stack
 from tailwatch.stats.intervals import Interval
 
 ALPHA = 0.05
@@ -69,7 +69,9 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
             for key, cost in tally.items():
                 sums[key][side] += cost / len(rounds)
     # Chosen by both sides together, which says nothing of their difference.
-    tested = {key: means for key, means in sums.items() if sum(means) >= least}
+    tested = {
+        key: means for key, means in sums.items() if sum(means) >= least and key[:1] != NOT_SAMPLED
+    }
 
     moved = []
     for key, (base, head) in tested.items():

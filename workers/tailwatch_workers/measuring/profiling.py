@@ -129,11 +129,13 @@ def take_profile(
         if has_no_room and (number >= LOOKS[0] or not may_overrun):
             break
     if not rounds:
-        source = "in $PROFILE_OUTPUT" if settings.command else "on the CPU"
-        raise ProfileError(f"no round had both requests and stacks {source} on both sides")
+        needed = "requests" + " and stacks in $PROFILE_OUTPUT" * bool(settings.command)
+        raise ProfileError(f"no round had {needed} on both sides")
     profile = _judged(name, rounds)
     if not profile.suspects and not profile.off_cpu:
-        profile.notes.append("Time ran out. A larger profile.budget would show smaller changes.")
+        profile.notes.append(
+            "A larger profile.budget or profile.duration would show smaller changes."
+        )
     return profile
 
 
@@ -178,7 +180,7 @@ def _sampling(
             pending[side] = threads.submit(samplers[side].record, opens, ends)
 
         for sampler in samplers.values():
-            stack.enter_context(host.stopping(sampler.name))
+            stack.callback(sampler.stop)
         yield {
             side: replace(each, on_window=partial(begin, side)) for side, each in running.items()
         }
@@ -196,10 +198,19 @@ def _per_request(trial: Trial, recording: Recording) -> _Profiled | None:
     # Samples give the shares, and the scheduler's exact count gives the whole.
     scale = cpu_ns / weight if samples.unit is None and cpu_ns is not None else 1 / requests
     stacks = {stack: scale * each for stack, each in samples.weights.items()}
-    service, pace = traffic.histogram("request_to_response"), None
-    if service.count and cpu_ns is not None and recording.utilisation is not None:
-        pace = Pace((service.value_at(0.5), service.mean), cpu_ns, recording.utilisation)
+    latencies, pace = _latencies(trial), None
+    if latencies and cpu_ns is not None and recording.utilisation is not None:
+        pace = Pace(latencies, cpu_ns, recording.utilisation)
     return _Profiled(recording, Costs(stacks, scale * samples.grain), pace)
+
+
+def _latencies(trial: Trial) -> tuple[float, float] | None:
+    """From send to reply, in which the generator's lateness has no part, or as a tool gave them."""
+    service = Tally(trial.traffic).histogram("request_to_response")
+    if service.count:
+        return service.value_at(0.5), service.mean
+    given = [trial.metrics[name] for name in ("p50", "mean") if name in trial.metrics]
+    return (given[0], given[-1]) if given else None
 
 
 def _judged(name: str, rounds: Sequence[tuple[_Profiled, _Profiled]]) -> Profile:
@@ -221,17 +232,21 @@ def _judged(name: str, rounds: Sequence[tuple[_Profiled, _Profiled]]) -> Profile
         off_cpu=wait is not None,
         extra_latency_ns=wait,
         of_cpu=first.samples.unit is None,
-        notes=notes + _unnamed(head[0]),
+        notes=notes + _unnamed(head),
         stacks=tree_of([each.stacks for each in base], [each.stacks for each in head]),
     )
 
 
-def _unnamed(costs: Costs) -> list[str]:
-    unnamed = sum(
-        cost for stack, cost in costs.stacks.items() if all(f.endswith("]") for f in stack)
-    )
+def _unnamed(trials: Sequence[Costs]) -> list[str]:
+    costs = [
+        (cost, all(name.endswith("]") for name in stack))
+        for each in trials
+        for stack, cost in each.stacks.items()
+        if len(stack) > 1
+    ]
+    unnamed = sum(cost for cost, is_unnamed in costs if is_unnamed)
     advice = "Most stacks name none of the program's functions. Build it without stripping."
-    return [advice] if unnamed - costs.stacks.get(("[kernel]",), 0) > costs.total / 2 else []
+    return [advice] if unnamed > sum(cost for cost, _ in costs) / 2 else []
 
 
 def _paces(rounds: Sequence[tuple[_Profiled, _Profiled]]) -> list[tuple[Pace, Pace]]:

@@ -1,6 +1,8 @@
 """Takes the stacks of one running target during one window."""
 
 import math
+import threading
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -15,14 +17,14 @@ from tailwatch.formats.stacks import (
     function_name,
     read_folded,
 )
-from tailwatch.results.profiles import Method
+from tailwatch.results.profiles import NOT_SAMPLED, Method
 from tailwatch.results.units import Unit
 from tailwatch.spec.load import Load
 from tailwatch.spec.profiling import Profiling
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scripts import Script
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Usage
+from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.helpers import removing_files
 from tailwatch_workers.measuring.processes import TargetProcess
 from tailwatch_workers.measuring.targets import RunningTarget
@@ -59,33 +61,35 @@ class Sampler:
         self.name = f"{self._installed.name}-profile"
         self._agent = host.places.binaries / "tailwatch-agent"
         self._output = host.dir / f"{self.name}.out"
+        self._stopped = threading.Event()
 
     def record(self, opens: int, ends: int) -> Recording:
         """The instants are on the host's clock. It returns after the second."""
-        host, endpoint = self._host, self._target.endpoint
+        host, endpoint, command = self._host, self._target.endpoint, self._settings.command
         names = [self._target.process] if self._target.process else []
-        first, last = host.sample_at(names, opens), host.sample_at(names, ends)
+        edges = host.sample_at(names, opens), host.sample_at(names, ends)
         host.write(self._output, b"")
-        if command := self._settings.command:
-            variables = self._variables(ends - opens)
-            before = first()
-            content = self._run(command, variables, ends - opens)
-        else:
-            content = self._sample(opens, ends)
-            before = first()
-        used = (endpoint.usage_in(before), endpoint.usage_in(last())) if names else None
-        cpu_ns = max(0, used[1].cpu_ns - used[0].cpu_ns) if used else None
-        method, samples, notes = (
-            ("command", self._read(content), []) if command else self._report(content, cpu_ns or 0)
-        )
-        if used is None or cpu_ns is None:
-            return Recording(method, samples, notes)
-        return Recording(
-            method, samples, notes, cpu_ns, cpu_ns / (ends - opens) / self._lanes(used[1])
-        )
+        content = self._run(command, opens, ends) if command else self._sample(opens, ends)
+        self._await(ends)
+        if not names:
+            return self._read(content)
+        first, last = (endpoint.usage_in(edge()) for edge in edges)
+        cpu_ns, lanes = max(0, last.cpu_ns - first.cpu_ns), min(endpoint.capacity, last.threads)
+        recording = self._read(content) if command else self._report(content, cpu_ns)
+        return replace(recording, cpu_ns=cpu_ns, utilisation=cpu_ns / (ends - opens) / (lanes or 1))
 
-    def _lanes(self, usage: Usage) -> float:
-        return min(self._target.endpoint.capacity, max(1, usage.threads))
+    def stop(self) -> None:
+        """From any thread."""
+        self._stopped.set()
+        with suppress(HostError):
+            self._host.stop(self.name)
+
+    def _time_until(self, instant: int) -> int:
+        return max(0, instant - self._host.sample_at([])().unix_ns)
+
+    def _await(self, instant: int) -> None:
+        if self._stopped.wait(self._time_until(instant) / SECOND):
+            raise ProfileError("the trial ended early")
 
     @property
     def _subject(self) -> list[str]:
@@ -97,8 +101,7 @@ class Sampler:
     def _sample(self, opens: int, ends: int) -> bytes:
         method = self._settings.method
         flags = [f"--from={opens}", f"--until={ends}", *[f"--method={method}"] * (method != "auto")]
-        # The window opens after the warm-up, whose length only the host's clock tells.
-        deadline = ends - self._host.sample_at([])().unix_ns + NAMING_NS
+        deadline = self._time_until(ends) + NAMING_NS
         argv = [str(self._agent), "profile", *self._subject, *flags]
         self._host.spawn(self.name, argv, stdout=self._output, deadline_ns=deadline)
         return self._finish("the sampler", deadline)
@@ -117,10 +120,12 @@ class Sampler:
             variables |= {"PIDS": pids.strip(), "PID": pids.strip().partition(" ")[0]}
         return variables
 
-    def _run(self, command: Script, variables: dict[str, str], window_ns: int) -> bytes:
-        host, deadline = self._host, window_ns + min(command.timeout, self._settings.budget)
+    def _run(self, command: Script, opens: int, ends: int) -> bytes:
+        host, variables = self._host, self._variables(ends - opens)
+        deadline = ends - opens + min(command.timeout, self._settings.budget)
         own = replace(self._installed.filler(host), secret_folder=host.dir / "secrets" / self.name)
         with removing_files(own.having(variables)) as filler:
+            self._await(opens)
             host.spawn(
                 self.name,
                 ["/bin/sh", "-ec", command.run],
@@ -146,18 +151,19 @@ class Sampler:
         host.remove(self._output)
         return content
 
-    def _read(self, content: bytes) -> Samples:
+    def _read(self, content: bytes) -> Recording:
         settings = self._settings
         try:
             if looks_like_pprof(content):
-                return read_pprof(content, settings.sample_type)
+                return Recording("command", read_pprof(content, settings.sample_type))
             unit = None if settings.unit == "cpu" else Unit(settings.unit)
-            return read_folded(self._host.redact(content.decode(errors="replace")), unit)
+            text = self._host.redact(content.decode(errors="replace"))
+            return Recording("command", read_folded(text, unit))
         except ProfileError as error:
             raise ProfileError(f"cannot read what profile.command wrote: {error}") from None
 
     @staticmethod
-    def _report(content: bytes, cpu_ns: int) -> tuple[Method, Samples, list[str]]:
+    def _report(content: bytes, cpu_ns: int) -> Recording:
         try:
             report = _AgentReport.model_validate_json(content)
             names = list(map(function_name, report.names))
@@ -173,4 +179,5 @@ class Sampler:
             unseen = cpu_ns / report.user_period_ns * taken / (taken + report.lost) - taken
             stacks.append((("[kernel]",), round(unseen)))
             notes.append("The kernel may not be sampled, so its time is charged to no caller.")
-        return report.method, Samples(added_up(stacks)), notes
+        # A target that mostly waits may get no sample, and its trial still says how long it took.
+        return Recording(report.method, Samples(added_up(stacks) or {NOT_SAMPLED: 1}), notes)
