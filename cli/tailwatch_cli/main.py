@@ -28,6 +28,7 @@ from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.init import init, schema
+from tailwatch_cli.commands.profile import profile
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.exits import FAILED
@@ -41,6 +42,7 @@ for command in (
     run,
     cancel,
     retry,
+    profile,
     checkout.compare,
     checkout.variants,
     checkout.measure,

@@ -16,7 +16,8 @@ Project = Annotated[str, typer.Argument(help="The project's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 when inconclusive.")]
 Explain = Annotated[
-    bool, typer.Option("--explain", help="Also show the metrics that are not watched.")
+    bool,
+    typer.Option("--explain", help="Show unwatched metrics too. With compare, profile what moved."),
 ]
 SpecFile = Annotated[
     Path | None, typer.Option("--spec", help="The spec for commits that have none.")

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from tailwatch.results.metrics import grown_metric, metric_named
+from tailwatch.results.profiles import ProfileSummary
 from tailwatch.results.rounds import Pairing
 from tailwatch.results.sweeps import Contrast, SweepResult, growth_headline
 from tailwatch.results.units import Unit, format_change, format_value
@@ -115,6 +116,8 @@ class ComparisonResult(BaseModel):
     metrics: list[MetricChange] = []
     """The watched metrics, which make the verdict."""
     suspects: list[Suspect] = []
+    """The functions whose cost rose in `profiles`, the largest rise first."""
+    profiles: list[ProfileSummary] = []
     unwatched: list[MetricChange] = []
     values: list[MetricValue] = []
     """Every metric of head, as measured."""
@@ -137,6 +140,11 @@ class ComparisonResult(BaseModel):
             base=base, head=head, verdict=Verdict.FAILED, error=error, failed_commit=failed_commit
         )
 
+    def explained_by(self, profiles: list[ProfileSummary]) -> Self:
+        names = dict.fromkeys(each.function for profile in profiles for each in profile.suspects)
+        suspects = [Suspect(function=name) for name in names]
+        return self.model_copy(update={"suspects": suspects, "profiles": profiles})
+
     def for_outsiders(self) -> Self:
         """An error that is not a commit's own may describe the fleet."""
         if self.error and not self.failed_commit:
@@ -152,6 +160,8 @@ class ComparisonResult(BaseModel):
         if self.error:
             return self.error.splitlines()[0]
         deciding = [metric for metric in self.metrics if metric.verdict is self.verdict]
+        if not deciding and self.profiles:
+            return self.profiles[0].sentence()
         if not deciding:
             return "Measured with no baseline."
         first = deciding[0]

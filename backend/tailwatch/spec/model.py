@@ -10,6 +10,7 @@ from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
 from tailwatch.spec.load import Load
+from tailwatch.spec.profiling import Profiling
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
 from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, ScenarioName
@@ -31,6 +32,7 @@ class Spec(Section):
     setup: Setup | None = None
     artifact: Artifact | None = None
     build: Build | None = None
+    profile: Profiling = Profiling()
     target: Target = Target()
     """Empty where every scenario is a command."""
     parameters: Parameters = Field({})

@@ -124,6 +124,8 @@ class Driver:
             ]
             window = opens + offsets[host]
             end = window + schedule.total_ns - schedule.warmup_ns
+            for target in targets:
+                target.on_window(window, end)
             # Another tool ends late by as long as it took to start.
             ends_on_time = ours == generators or scenario.opening_ns
             # Nobody knows beforehand when a search takes its best step, or when it ends.

@@ -37,6 +37,8 @@ class RunningTarget:
     helpers: Sequence[RunningHelper]
     version: str = ""
     """What a running service says that it is."""
+    on_window: Callable[[int, int], None] = lambda opens, ends: None
+    """Told beforehand when its window will be, by its host's clock. It must return at once."""
 
     @property
     def process(self) -> str | None:
