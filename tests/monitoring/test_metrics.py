@@ -82,10 +82,11 @@ def test_a_project_with_too_many_series_keeps_the_watched_and_crowds_out_no_othe
 
 def test_what_waits_has_an_age(scrape):
     project = make_project()
-    for minutes, fields in ((120, {}), (60, {}), (600, {"awaits_artifact": True})):
+    elsewhere = {"fleet": Fleet.objects.create(name="aws", module="aws")}
+    for minutes, fields in (120, {}), (60, {}), (600, {"awaits_artifact": True}), (420, elsewhere):
         run = project.runs.create(cause="push", **fields)
         Run.objects.filter(id=run.id).update(created_at=ago(minutes))
-    assert in_hours(scrape("queue_age_seconds", "fleet")) == {"local": 2}
+    assert in_hours(scrape("queue_age_seconds", "fleet")) == {"local": 2, "aws": 7}
 
     project.store(due_at=ago(180), poll_failing_since=ago(240))
     project.runs.create(cause="push", state="measuring", heartbeat_at=ago(300))

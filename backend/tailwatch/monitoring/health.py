@@ -6,6 +6,7 @@ from itertools import product
 
 from django.apps import apps
 from django.db.models import Count, Min
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
@@ -28,7 +29,8 @@ def work_gauges() -> Gauges:
     yield gauge("runs", "Runs in each state", "state", counts)
 
     queued = Run.objects.filter(state=RunState.QUEUED, awaits_artifact=False)
-    oldest = dict(queued.values_list("project__fleet__name").annotate(Min("created_at")))
+    queued = queued.annotate(runs_on=Coalesce("fleet__name", "project__fleet__name"))
+    oldest = dict(queued.values_list("runs_on").annotate(Min("created_at")))
     ages = {name: _age(oldest.get(name)) for name in Fleet.objects.values_list("name", flat=True)}
     yield gauge("queue_age_seconds", "Of the oldest run that waits for room", "fleet", ages)
 
