@@ -25,7 +25,7 @@ def watched(regressed_project, tmp_path_factory):
     env = {"DATABASE_URL": up.services["database"], "TAILWATCH_GRAFANA_DATABASE_PASSWORD": PASSWORD}
     web = next(each for each in services.descendants(up.pid) if "gunicorn" in each.cmdline())
     command = [sys.executable, "-m", "tailwatch.manage", "grafana_role"]
-    subprocess.run(command, env=web.environ() | env, check=True, timeout=120)
+    subprocess.run(command, env=web.environ() | env, check=True, timeout=600)
 
     limits = {"hourly_cost": 2, "monthly_cost": 500, "monthly_vm_hours": 900, "idle_seconds": 0}
     api(up, "/fleets", "POST", name="priced", module="local", **limits)

@@ -9,6 +9,7 @@ from tailwatch.monitoring.role import ROLE, provide_role
 
 class Command(BaseCommand):
     help = f"Create or update {ROLE}, the database role that can read only the reporting views."
+    requires_system_checks = ()
 
     def handle(self, *args: object, **options: object) -> None:
         password = settings.GRAFANA_DATABASE_PASSWORD
