@@ -150,7 +150,7 @@ class _StatedBench(ScriptedBench):
         self._provisions = provisions
         self._flukes = flukes
 
-    def extra_round(self, *_):
+    def extra_rounds(self, *_):
         raise ProfileError("these hosts run nothing")
 
     def install(self, sources, label):

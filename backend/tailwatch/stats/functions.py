@@ -1,9 +1,10 @@
 """Which functions' costs moved beyond noise, from paired rounds of profiles.
 
-The round is the sample. Each interval is Student's, of the rounds' differences, at a level that is
+The round is the sample. Each interval is Student's, of the rounds' log ratios, at a level that is
 divided among all the functions tested and all the looks taken.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ LOOKS = (4, 6, 9, 13, 20, 30, 45, 70)
 # A smaller change, as a share of the whole cost, is not worth anybody's reading.
 LEAST_SHARE = 0.005
 MAX_FUNCTIONS = 50
+_LARGEST_LOG = 100
 
 # Time in these is their caller's doing, so that is who gets named.
 _SYSTEM = re.compile(
@@ -63,6 +65,8 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
     owned = _Owned()
     tallies = [(owned.tally(base), owned.tally(head)) for base, head in rounds]
     least = LEAST_SHARE * max(fmean(pair[side].total for pair in rounds) for side in (0, 1))
+    if not least:
+        return []
     sums: dict[_Key, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for pair in tallies:
         for side, tally in enumerate(pair):
@@ -76,13 +80,11 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
     moved = []
     for key, (base, head) in tested.items():
         costs = [(one.get(key, 0.0), other.get(key, 0.0)) for one, other in tallies]
-        floor = fmean(
-            sum(map(_sampling_variance, own, pair)) for own, pair in zip(costs, rounds, strict=True)
-        )
-        found = mean_interval([after - before for before, after in costs], len(tested), floor)
-        if abs(head - base) >= least and (found.low > 0 or found.high < 0):
+        low, high = _change_interval(costs, rounds, least, len(tested))
+        change = head - base
+        if (change >= least and low > 0) or (change <= -least and high < 0):
             name, own = key
-            bounds = {"low": found.low, "high": found.high}
+            bounds = {"low": min(low, change), "high": max(high, change)}
             moved.append(FunctionChange(function=name, base=base, head=head, own=own, **bounds))
 
     kept = [each for each in moved if each.own]
@@ -90,6 +92,27 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
         kept += _unexplained(callers, kept, owned.differences(rounds))
     kept = sorted(kept, key=lambda each: -abs(each.change))[:MAX_FUNCTIONS]
     return sorted(kept, key=lambda each: -each.change)
+
+
+def _change_interval(
+    costs: Sequence[tuple[float, float]], rounds: Sequence[Pair], least: float, tests: int
+) -> tuple[float, float]:
+    """By way of ratios, since a machine's moods multiply costs."""
+    # Added to every cost, so that a function that is new, or seldom sampled, has a ratio too.
+    offset = least + 2 * fmean(trial.grain for pair in rounds for trial in pair)
+    logs = [math.log((head + offset) / (base + offset)) for base, head in costs]
+    floor = fmean(
+        sum(
+            _sampling_variance(cost, trial) / (cost + offset) ** 2
+            for cost, trial in zip(own, pair, strict=True)
+        )
+        for own, pair in zip(costs, rounds, strict=True)
+    )
+    found, before = mean_interval(logs, tests, floor), fmean(base for base, _ in costs)
+    low, high = (
+        (before + offset) * math.expm1(min(end, _LARGEST_LOG)) for end in (found.low, found.high)
+    )
+    return max(low, -before), high
 
 
 def _sampling_variance(cost: float, trial: Costs) -> float:
@@ -147,7 +170,11 @@ def _unexplained(
     for caller in sorted(callers, key=lambda each: -depths[each.function]):
         name = caller.function
         under = [stack for stack in left if name in stack]
-        if name not in own and sum(left[stack] for stack in under) / caller.change > 0.5:
+        shares: dict[str, float] = defaultdict(float)
+        for stack in under:
+            shares[stack[-1]] += left[stack] / caller.change
+        # Where one callee has most of it, more rounds will name that.
+        if name not in own and sum(shares.values()) > 0.5 >= max(shares.values()):
             yield caller
             for stack in under:
                 del left[stack]

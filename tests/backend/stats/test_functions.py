@@ -55,6 +55,22 @@ def test_a_rise_spread_thinly_over_callees_names_the_innermost_caller_of_all():
     assert named(FLAT, FLAT | spread) == [("validate", False)]
 
 
+def test_a_large_rise_is_named_soon_however_much_its_size_varies():
+    base = Costs({("serve",): 90, ("find",): 2}, 1)
+    heads = [Costs({("serve",): 90, ("find",): cost}, 1) for cost in (200, 900, 350, 250, 700, 400)]
+    (found,) = moved_functions([(base, head) for head in heads])
+    assert found.function == "find"
+    assert 0 < found.low < found.change < found.high
+
+
+def test_a_caller_is_not_named_for_one_callee_that_is_still_unsure():
+    def trial(a, b):
+        return Costs({("main", "a"): a, ("main", "b"): b}, 0)
+
+    rounds = [(trial(50, 50), trial(a, 200 - a)) for a in (30, 190, 195, 180)]
+    assert moved_functions(rounds) == []
+
+
 def test_rounds_that_agree_by_chance_on_a_few_samples_name_nothing():
     base, head = Costs({("a",): 49, ("b",): 1}, 1), Costs({("a",): 48, ("b",): 2}, 1)
     assert moved_functions([(base, head)] * 6) == []

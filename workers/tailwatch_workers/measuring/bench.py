@@ -191,13 +191,13 @@ class Bench:
             with self._started(["head"], scenario) as running:
                 yield windows(running)
 
-    def extra_round(
-        self, name: str, scenario: Scenario, choice: Choice, observer: Observer
-    ) -> Round:
-        """For no verdict, so the generator's lateness does not matter and it is never repeated."""
-        self._suit(scenario)
-        self._send_replays(scenario)
-        with self._hosts.reserved(self._say_waiting):
+    @contextmanager
+    def extra_rounds(
+        self, name: str, scenario: Scenario
+    ) -> Iterator[Callable[[Choice, Observer], Round]]:
+        """For no verdict, so none is repeated. An alert may be waiting, so they take one turn."""
+
+        def extra_round(choice: Choice, observer: Observer) -> Round:
             notes = self._begin()
             for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
                 with (
@@ -206,6 +206,11 @@ class Bench:
                 ):
                     self._drive(observed, scenario, choice, notes)
             return notes.as_round(name, choice)
+
+        self._suit(scenario)
+        self._send_replays(scenario)
+        with self._hosts.reserved(self._say_waiting):
+            yield extra_round
 
     @contextmanager
     def holding(self, scenario: Scenario) -> Iterator[RunningTarget]:

@@ -109,25 +109,24 @@ def take_profile(
     rounds: list[tuple[_Profiled, _Profiled]] = []
     first: Round | None = None
     seconds = 0.0
-    for number in range(1, LOOKS[-1] + 1):
-        report(f"Profiling {name}: round {number}")
-        slice_ns = slice_length(scenario, first) if is_sliced else None
-        choice = Choice("sliced" if is_sliced else "sequential", slice_ns=slice_ns)
-        recordings: dict[Side, Recording] = {}
-        measured = bench.extra_round(
-            name, scenario, choice, partial(_sampling, settings, recordings)
-        )
-        first, seconds = first or measured, seconds + measured.seconds
-        base, head = (_per_request(measured.trials[side], recordings[side]) for side in _SIDES)
-        if base and head:
-            rounds.append((base, head))
-            if len(rounds) in LOOKS and _is_settled(found := _judged(name, rounds), rounds):
-                return found
-        elif not rounds and number >= LOOKS[0]:
-            break
-        has_no_room = seconds * (number + 1) / number * SECOND > settings.budget
-        if has_no_room and (number >= LOOKS[0] or not may_overrun):
-            break
+    with bench.extra_rounds(name, scenario) as extra_round:
+        for number in range(1, LOOKS[-1] + 1):
+            report(f"Profiling {name}: round {number}")
+            slice_ns = slice_length(scenario, first) if is_sliced else None
+            choice = Choice("sliced" if is_sliced else "sequential", slice_ns=slice_ns)
+            recordings: dict[Side, Recording] = {}
+            measured = extra_round(choice, partial(_sampling, settings, recordings))
+            first, seconds = first or measured, seconds + measured.seconds
+            base, head = (_per_request(measured.trials[side], recordings[side]) for side in _SIDES)
+            if base and head:
+                rounds.append((base, head))
+                if len(rounds) in LOOKS and _is_settled(found := _judged(name, rounds), rounds):
+                    return found
+            elif not rounds and number >= LOOKS[0]:
+                break
+            has_no_room = seconds * (number + 1) / number * SECOND > settings.budget
+            if has_no_room and (number >= LOOKS[0] or not may_overrun):
+                break
     if not rounds:
         needed = "requests" + " and stacks in $PROFILE_OUTPUT" * bool(settings.command)
         raise ProfileError(f"no round had {needed} on both sides")
@@ -200,7 +199,9 @@ def _per_request(trial: Trial, recording: Recording) -> _Profiled | None:
     stacks = {stack: scale * each for stack, each in samples.weights.items()}
     latencies, pace = _latencies(trial), None
     if latencies and cpu_ns is not None and recording.utilisation is not None:
-        pace = Pace(latencies, cpu_ns, recording.utilisation)
+        # Waiting for a CPU that others hold is not what is meant by time off the CPU.
+        crowding = recording.crowding
+        pace = Pace(latencies, crowding * cpu_ns, crowding * recording.utilisation)
     return _Profiled(recording, Costs(stacks, scale * samples.grain), pace)
 
 

@@ -33,6 +33,15 @@ from tailwatch_workers.measuring.targets import RunningTarget
 NAMING_NS = MINUTE
 MAX_LOST_SHARE = 0.25
 
+# Nanoseconds on a CPU, and in the queue for one, of all the threads of the pids that "$@" prints.
+_SCHEDULED = """
+ran=0 queued=0
+for pid in $("$@" 2>/dev/null); do for file in /proc/$pid/task/*/schedstat; do
+  if read -r on off _ <"$file"; then ran=$((ran + on)) queued=$((queued + off)); fi 2>/dev/null
+done; done
+echo $ran $queued
+"""
+
 
 class _AgentReport(BaseModel):
     version: Literal[1]
@@ -52,6 +61,8 @@ class Recording:
     cpu_ns: int | None = None
     """With `utilisation`, None for a target whose processes are not ours to see."""
     utilisation: float | None = None
+    crowding: float = 1
+    """How long its work took, for each second on a CPU, with the waits for one."""
 
 
 class Sampler:
@@ -62,6 +73,7 @@ class Sampler:
         self._agent = host.places.binaries / "tailwatch-agent"
         self._output = host.dir / f"{self.name}.out"
         self._stopped = threading.Event()
+        self._scheduled_before = self._scheduled()
 
     def record(self, opens: int, ends: int) -> Recording:
         """The instants are on the host's clock. It returns after the second."""
@@ -76,7 +88,22 @@ class Sampler:
         first, last = (endpoint.usage_in(edge()) for edge in edges)
         cpu_ns, lanes = max(0, last.cpu_ns - first.cpu_ns), min(endpoint.capacity, last.threads)
         recording = self._read(content) if command else self._report(content, cpu_ns)
-        return replace(recording, cpu_ns=cpu_ns, utilisation=cpu_ns / (ends - opens) / (lanes or 1))
+        ran, queued = (
+            a - b for a, b in zip(self._scheduled(), self._scheduled_before, strict=True)
+        )
+        return replace(
+            recording,
+            cpu_ns=cpu_ns,
+            utilisation=cpu_ns / (ends - opens) / (lanes or 1),
+            crowding=1 + max(0, queued) / ran if ran > 0 else 1,
+        )
+
+    def _scheduled(self) -> tuple[int, int]:
+        if not self._target.process:
+            return 0, 0
+        pids = (self._agent, "pids", *self._subject)
+        ran, queued = self._host.shell(f"{self.name}-times", _SCHEDULED, *pids).split()[-2:]
+        return int(ran), int(queued)
 
     def stop(self) -> None:
         """From any thread."""
