@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from support.faults import fault_run
+from support.faults import Setup, fault_run
 from support.live import table
 
 
@@ -12,13 +12,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--faults", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--leases", type=int, default=16, help="The most at once.")
+    for name, default in vars(Setup()).items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
     parser.add_argument("--keep", type=Path, help="A new folder, to keep the machines' logs in.")
     options = parser.parse_args()
+    setup = Setup(**{name: getattr(options, name) for name in vars(Setup())})
     with (
         tempfile.TemporaryDirectory(prefix="tailwatch-bench-") as scratch,
-        fault_run((options.keep or Path(scratch)).resolve(), options.seed, options.leases) as run,
+        fault_run((options.keep or Path(scratch)).resolve(), setup) as run,
     ):
         outcome = run.play(options.runs, options.faults)
     table(*outcome.counts.items())

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.faults import fault_run
+from support.faults import Setup, fault_run
 from support.projects import api, patiently
 from support.repos import Repo
 
@@ -14,7 +14,7 @@ THREADS, THREADS_FOR_POLLS = 2 * 15, 2 * 11
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    with fault_run(tmp_path_factory.mktemp("faults"), seed=1, leases=3) as run:
+    with fault_run(tmp_path_factory.mktemp("faults"), Setup(leases=3)) as run:
         yield run
 
 

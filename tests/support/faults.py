@@ -20,9 +20,6 @@ from support.projects import ENDED, api
 from support.repos import Repo
 from support.slack import slack
 
-SETTINGS = {"TAILWATCH_STALE_SECONDS": "8", "TAILWATCH_POLL_SECONDS": "3"}
-# Which commits, by their numbers. The others have a budget that ends them after one round.
-SLOWER, DECIDED, LOADED = range(1, 10**6, 10), range(0, 10**6, 4), range(9, 10**6, 50)
 ROUNDS_FOR_A_VERDICT = 7
 STUCK_AFTER_SECONDS = 600
 
@@ -41,6 +38,22 @@ printf '{"tailwatch": 1, "results": [{"name": "work", "samples": [%s],
 """
 
 
+@dataclass(frozen=True)
+class Setup:
+    seed: int = 1
+    leases: int = 16
+    """The most at once."""
+    slower_every: int = 10
+    """Of so many commits, one is slower and three more get a verdict. The rest get one round."""
+    stale_seconds: int = 8
+
+    def kind_of(self, commit):
+        if commit % (5 * self.slower_every) == 9:
+            return "load"
+        kinds = {1: "slower"} | dict.fromkeys((0, 4, 8), "unchanged")
+        return kinds.get(commit % self.slower_every, "one round")
+
+
 @dataclass
 class Outcome:
     broken: dict[str, list] = field(default_factory=dict)
@@ -53,10 +66,10 @@ class StuckError(Exception):
 
 
 class FaultRun:
-    def __init__(self, servers, webhook, seed, leases):
-        self._leases = leases
+    def __init__(self, servers, webhook, setup):
+        self._setup = setup
         self.servers, self.webhook = servers, webhook
-        self._random = random.Random(seed)
+        self._random = random.Random(setup.seed)
         self._trial_log = servers.folder / "trials"
         self._trial_log.touch()
         self._repos, self._pushed, self._slower = {}, [], []
@@ -73,7 +86,7 @@ class FaultRun:
         try:
             for number, fault in enumerate(schedule):
                 done = number * runs // faults
-                self._push_up_to(min(runs, done + self._leases + 1))
+                self._push_up_to(min(runs, done + self._setup.leases + 1))
                 self._wait(lambda done=done: self._count_runs(ENDED) >= done)
                 self._wait(lambda: self._is_busy() or self._count_runs(ENDED) == len(self._pushed))
                 time.sleep(self._random.uniform(0, 1))
@@ -88,7 +101,7 @@ class FaultRun:
         return Outcome(self._accounts(), counts)
 
     def _add_projects(self):
-        limits = {"max_leases": self._leases, "idle_seconds": 5}
+        limits = {"max_leases": self._setup.leases, "idle_seconds": 5}
         api(self.servers, "/fleets", "POST", name="own", module="local", **limits)
         load = {"target": {"start": SERVE}, "scenarios": {"steady": _LOAD}}
         for name, spec in {"parser": self._spec(), "server": yaml.safe_dump(load)}.items():
@@ -107,14 +120,15 @@ class FaultRun:
 
     def _push_up_to(self, count):
         for number in range(len(self._pushed), count):
-            repo, files = self._repos["server" if number in LOADED else "parser"], {}
-            if number not in LOADED:
-                budget = {} if number in SLOWER or number in DECIDED else {"budget": "1ms"}
+            kind = self._setup.kind_of(number)
+            repo, files = self._repos["server" if kind == "load" else "parser"], {}
+            if kind != "load":
+                budget = {"budget": "1ms"} if kind == "one round" else {}
                 files["tailwatch.yml"] = self._spec(**budget)
-            if number in SLOWER:
+            if kind == "slower":
                 files["ns"] = str(int((repo.path / "ns").read_text()) * 3 // 2)
             self._pushed.append(repo.commit(f"Change {number}", files))
-            self._slower += self._pushed[-1:] if number in SLOWER else []
+            self._slower += self._pushed[-1:] if kind == "slower" else []
 
     def _kill_worker(self):
         """One that is still starting would have nothing to lose."""
@@ -312,6 +326,7 @@ class FaultRun:
 
 
 @contextmanager
-def fault_run(folder, seed, leases):
-    with slack(gap_seconds=0) as webhook, cluster(folder, **SETTINGS) as servers:
-        yield FaultRun(servers, webhook, seed, leases)
+def fault_run(folder, setup):
+    times = {"TAILWATCH_STALE_SECONDS": str(setup.stale_seconds), "TAILWATCH_POLL_SECONDS": "3"}
+    with slack(gap_seconds=0) as webhook, cluster(folder, **times) as servers:
+        yield FaultRun(servers, webhook, setup)
