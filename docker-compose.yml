@@ -88,7 +88,7 @@ services:
   postgres:
     <<: *service
     image: postgres:18.1-trixie
-    # Each worker may hold 25 connections.
+    # A worker's every thread may hold two connections.
     command: [postgres, -c, max_connections=300]
     environment:
       POSTGRES_USER: tailwatch

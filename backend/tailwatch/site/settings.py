@@ -1,7 +1,6 @@
 """Django's settings, all from the environment. docs/settings.md has the table."""
 
 import os
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -22,7 +21,23 @@ GRAFANA_DATABASE_PASSWORD = _env("TAILWATCH_GRAFANA_DATABASE_PASSWORD")
 ENCRYPTION_KEY = _env.parsed("TAILWATCH_ENCRYPTION_KEY", environment.encryption_keys)
 METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN")
 ALLOWED_NETWORKS = _env.parsed("TAILWATCH_ALLOWED_NETWORKS", environment.networks)
-ARTIFACTS = Path(_env("TAILWATCH_ARTIFACTS") or HOME / "artifacts")
+ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", environment.store) or HOME / "artifacts"
+S3 = {
+    "endpoint": _env.url("TAILWATCH_S3_ENDPOINT", WEB),
+    "region": _env("TAILWATCH_S3_REGION"),
+    "key_id": _env("TAILWATCH_S3_ACCESS_KEY_ID"),
+    "secret": _env("TAILWATCH_S3_SECRET_ACCESS_KEY"),
+}
+if bool(S3["key_id"]) != bool(S3["secret"]):
+    _env.refuse(
+        "Set both TAILWATCH_S3_ACCESS_KEY_ID and TAILWATCH_S3_SECRET_ACCESS_KEY, or neither."
+    )
+KEEP_DAYS = {
+    "logs": _env.integer("TAILWATCH_KEEP_LOGS_DAYS", 90, 0),
+    "profiles": _env.integer("TAILWATCH_KEEP_PROFILES_DAYS", 180, 0),
+    "builds": _env.integer("TAILWATCH_KEEP_BUILDS_DAYS", 30, 0),
+    "artifacts": _env.integer("TAILWATCH_KEEP_ARTIFACTS_DAYS", 0, 0),
+}
 TERRAFORM = _env("TAILWATCH_TERRAFORM", "terraform")
 OPENTOFU = _env("TAILWATCH_OPENTOFU", "tofu")
 STALE_SECONDS = _env.number("TAILWATCH_STALE_SECONDS", 30, 1, 86400)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tailwatch import resources
 from tailwatch_cli.embedded import (
     lock,
     loopback,
@@ -20,6 +21,7 @@ from tailwatch_cli.embedded import (
     state,
 )
 from tailwatch_cli.embedded.application import Access, Application
+from tailwatch_cli.embedded.conda_forge import Package
 from tailwatch_cli.embedded.errors import ServiceError
 from tailwatch_cli.embedded.files import private_dir, write_private
 from tailwatch_cli.embedded.supervisor import Supervisor
@@ -57,6 +59,28 @@ def running(home: Path, web_port: int | None, report: Callable[[str], None]) -> 
         with _announced(home / "server.json", stack, env):
             application.start(ports["web"])
             yield stack
+
+
+def environment_of_running(home: Path) -> dict[str, str]:
+    """What the home's `up` gave its processes, if it was started with this same environment."""
+    try:
+        server = json.loads((home / "server.json").read_text())
+        if not Path(f"/proc/{server['pid']}").exists():
+            raise FileNotFoundError
+    except FileNotFoundError:
+        raise ServiceError(f"`tailwatch up` is not running in {home}.") from None
+    secrets = state.load_secrets(home, database=home / "services/postgres/data")
+    services = server["services"]
+    terraform = Package(programs.TERRAFORM, resources.cache()).bin / "terraform"
+    env = _environment(home, server["url"], secrets) | {
+        "DATABASE_URL": services["database"],
+        "REDIS_URL": services["redis"],
+        "PROMETHEUS_URL": services["prometheus"],
+        "TAILWATCH_TERRAFORM": os.environ.get("TAILWATCH_TERRAFORM") or str(terraform),
+    }
+    if services["mail"]:
+        env["EMAIL_URL"] = f"smtp://{loopback.HOST}:{state.last_ports(home)['smtp']}"
+    return env
 
 
 def _environment(home: Path, url: str, secrets: state.Secrets) -> dict[str, str]:

@@ -52,13 +52,16 @@ def load_secrets(home: Path, *, database: Path) -> Secrets:
     return made
 
 
+def last_ports(home: Path) -> dict[str, int]:
+    try:
+        return _Ports.model_validate_json((home / "ports.json").read_bytes()).ports
+    except (FileNotFoundError, ValidationError):
+        return {}
+
+
 def choose_ports(home: Path, web_port: int | None) -> dict[str, int]:
     """A port for each service: last time's where it is free, so that links keep working."""
-    path = home / "ports.json"
-    try:
-        remembered = _Ports.model_validate_json(path.read_bytes()).ports
-    except (FileNotFoundError, ValidationError):
-        remembered = {}
+    remembered = last_ports(home)
     ports: dict[str, int] = {}
     if web_port is not None:
         if reason := loopback.why_unavailable(web_port):
@@ -71,5 +74,5 @@ def choose_ports(home: Path, web_port: int | None) -> dict[str, int]:
         if port is None or port in ports.values() or loopback.why_unavailable(port):
             port = loopback.free_port(avoid={*ports.values(), *remembered.values()})
         ports[name] = port
-    write_private(path, _Ports(version=1, ports=ports).model_dump_json(indent=2))
+    write_private(home / "ports.json", _Ports(version=1, ports=ports).model_dump_json(indent=2))
     return ports

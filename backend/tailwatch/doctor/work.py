@@ -1,0 +1,102 @@
+"""Checks of the work itself: what is late, keeps failing, or may be costing money."""
+
+from datetime import timedelta
+
+from django.apps import apps
+from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from tailwatch import artifacts
+from tailwatch.alerts.models import Channel, ChannelKind, Delivery, DeliveryState
+from tailwatch.doctor.machine import why_unusable
+from tailwatch.doctor.notes import Notes, cause, ok, problem, warning
+from tailwatch.fleets.models import Fleet, Lease, LeaseState, Tool
+from tailwatch.projects.models import Project
+from tailwatch.runs.models import Run, RunState
+from tailwatch.steps import STALE_AFTER, Stepped
+
+LATE_MINUTES = 10
+CRASHES = 3
+MOST_LISTED = 10
+# No log is kept for less.
+RECENT = timedelta(hours=23)
+
+
+def check_steps() -> Notes:
+    long_ago = Now() - timedelta(minutes=LATE_MINUTES)
+    late = Q(heartbeat_at=None, due_at__lt=long_ago) | Q(heartbeat_at__lt=long_ago - STALE_AFTER)
+    for model in apps.get_models():
+        if not issubclass(model, Stepped):
+            continue
+        rows, noun = model._default_manager.values_list("pk", flat=True), model._meta.verbose_name
+        if waiting := rows.filter(late).count():
+            yield warning(
+                f"{model.task} has been due for over {LATE_MINUTES} minutes. Rows: {waiting}.",
+                "See that a scheduler runs, and add workers or threads.",
+            )
+        crashing = rows.filter(unfinished_steps__gte=CRASHES).exclude(due_at=None)
+        for row_id in crashing[:MOST_LISTED]:
+            yield warning(
+                f"The steps of {noun} {row_id} keep crashing.",
+                f"The workers' logs have the traceback, under {str(noun).replace(' ', '_')}_id.",
+            )
+    yield ok("None is late or keeps crashing.")
+
+
+def check_logs() -> Notes:
+    recent = Run.objects.filter(state=RunState.FINISHED, ended_at__gt=Now() - RECENT)
+    runs = list(recent.exclude(lease=None).order_by("-id")[:MOST_LISTED])
+    if missing := [str(run.id) for run in runs if not artifacts.keys_under(run.log_prefix)]:
+        yield warning(
+            f"This machine's artifact store has no log of these runs: {', '.join(missing)}.",
+            "Point TAILWATCH_ARTIFACTS at one shared folder or bucket on every machine.",
+        )
+    yield ok("The latest runs' logs are in the store." if runs else "No run has ended lately.")
+
+
+def check_projects() -> Notes:
+    failing = Project.objects.exclude(poll_error="").order_by("name")
+    for name, error in failing.values_list("name", "poll_error")[:MOST_LISTED]:
+        yield warning(
+            f"{name} cannot be polled: {cause(error)}",
+            f"Correct its repository or credentials with `tailwatch project set {name}`.",
+        )
+    yield ok(f"No poll is failing. Projects: {Project.objects.count()}.")
+
+
+def check_fleets() -> Notes:
+    live = Lease.objects.exclude(state=LeaseState.DESTROYED)
+    stuck = live.filter(stuck=True).values_list("id", "fleet__name", "destroy_error")
+    for lease_id, fleet, error in stuck[:MOST_LISTED]:
+        yield problem(
+            f"Lease {lease_id} of {fleet} cannot be destroyed, and may cost money: {cause(error)}",
+            "Mend that cause, such as the workers' credentials. It is tried again by itself.",
+        )
+    needing = Fleet.objects.filter(tool=Tool.OPENTOFU).values_list("name", flat=True).first()
+    if needing and (reason := why_unusable(settings.OPENTOFU)):
+        yield problem(
+            f"{reason} The fleet {needing} needs it.",
+            "Install OpenTofu, or give its path in TAILWATCH_OPENTOFU.",
+        )
+    yield ok(f"No lease is stuck. Live: {live.count()}.")
+
+
+def check_alerts() -> Notes:
+    by_mail = Channel.objects.filter(
+        removed=False, kind__in=(ChannelKind.EMAIL, ChannelKind.AUTHOR)
+    )
+    if not settings.EMAIL_HOST and by_mail.exists():
+        yield problem("Channels send email, but there is no mail server.", "Set EMAIL_URL.")
+    tried = Delivery.objects.filter(channel__removed=False, attempts__gt=0)
+    latest = tried.order_by("channel_id", "-id").distinct("channel_id")
+    columns = ("state", "channel_id", "channel__kind", "channel__project__name", "error")
+    failing = [
+        row for row in latest.values_list(*columns) if row[0] != DeliveryState.SENT and row[4]
+    ]
+    for _, channel_id, kind, project, error in failing[:MOST_LISTED]:
+        yield warning(
+            f"The last message to {kind} channel {channel_id} of {project} failed: {cause(error)}",
+            f"Mend the channel, then run `tailwatch channel test {channel_id}`.",
+        )
+    yield ok("No channel's last message failed.")
