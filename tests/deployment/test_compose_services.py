@@ -9,7 +9,7 @@ from support.installation import BRIEF
 from support.projects import ENDED, patiently
 from support.repos import server_repo, spec_text
 
-ADDRESS = "https://tailwatch.example.com"
+ADDRESS = "https://web"
 MANAGE = ("python", "-m", "tailwatch.manage")
 
 

@@ -140,12 +140,6 @@ def encryption_keys(text: str) -> str:
     return text
 
 
-def store(text: str) -> str:
-    if "://" in text and not text.startswith("s3://"):
-        raise ValueError("must be a folder or s3://BUCKET/PREFIX")
-    return text
-
-
 def sender(text: str) -> str:
     if "@" not in parseaddr(text)[1] or "\n" in text:
         raise ValueError(f"must be an email address, not {text!r}")
