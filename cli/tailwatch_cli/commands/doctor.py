@@ -62,6 +62,8 @@ def _examine() -> Iterator[tuple[str, Note]]:
         except TailwatchError as error:
             yield "up", problem(str(error), f"Run `tailwatch up`. Its logs are in {home}/logs.")
             return
+        # A relative path in a setting is from where the server's processes work.
+        os.chdir(home)
     # The shell may be set up for some other Django project.
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     yield from examine()

@@ -78,6 +78,7 @@ def environment_of_running(home: Path) -> dict[str, str]:
         "PROMETHEUS_URL": services["prometheus"],
         "TAILWATCH_TERRAFORM": os.environ.get("TAILWATCH_TERRAFORM") or str(terraform),
     }
+    env |= server.get("store", {})
     if services["mail"]:
         env["EMAIL_URL"] = f"smtp://{loopback.HOST}:{state.last_ports(home)['smtp']}"
     return env
