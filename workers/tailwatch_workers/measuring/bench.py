@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -20,6 +20,7 @@ from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
 from tailwatch_workers.measuring.replays import send_replay
+from tailwatch_workers.measuring.scraping import with_printed_annotations
 from tailwatch_workers.measuring.setups import set_up
 from tailwatch_workers.measuring.sides import Installed
 from tailwatch_workers.measuring.sources import Source
@@ -35,6 +36,10 @@ _RESTARTED = Problem(
     message="The target was started afresh, since the soak's worker had stopped.",
     invalidates=False,
 )
+
+Running = Mapping[Side, RunningTarget]
+Observer = Callable[[Host, Running], AbstractContextManager[Running]]
+"""Surrounds a window of load, and gives the targets that are to get it."""
 
 
 @dataclass
@@ -186,6 +191,22 @@ class Bench:
             with self._started(["head"], scenario) as running:
                 yield windows(running)
 
+    def extra_round(
+        self, name: str, scenario: Scenario, choice: Choice, observer: Observer
+    ) -> Round:
+        """For no verdict, so the generator's lateness does not matter and it is never repeated."""
+        self._suit(scenario)
+        self._send_replays(scenario)
+        with self._hosts.reserved(self._say_waiting):
+            notes = self._begin()
+            for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
+                with (
+                    self._started(sides, scenario) as running,
+                    observer(self._hosts.target, running) as observed,
+                ):
+                    self._drive(observed, scenario, choice, notes)
+            return notes.as_round(name, choice)
+
     @contextmanager
     def holding(self, scenario: Scenario) -> Iterator[RunningTarget]:
         """One start of head, for a caller that sends its own load for the scenario's duration."""
@@ -221,6 +242,10 @@ class Bench:
         for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
             with self._started(sides, own[sides[0]]) as running:
                 self._drive(running, own[sides[0]], choice, notes)
+            for side, stopped in running.items():
+                trial, unread = with_printed_annotations(notes.trials[side], stopped, own[side])
+                notes.trials[side] = trial
+                notes.problems += unread
         return notes.as_round(name, choice)
 
     @contextmanager
