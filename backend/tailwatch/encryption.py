@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 
-_PREFIX = "v1:"
+PREFIX = "v1:"
 
 if TYPE_CHECKING:
     _TextField = models.TextField[str, str]
@@ -27,13 +27,13 @@ def _cipher() -> MultiFernet:
 
 class EncryptedTextField(_TextField):
     def get_prep_value(self, value: Any) -> str:
-        return _PREFIX + _cipher().encrypt(str(value).encode()).decode()
+        return PREFIX + _cipher().encrypt(str(value).encode()).decode()
 
     def from_db_value(self, value: str | None, *_: object) -> str:
         if value is None:  # An outer join found no row.
             return ""
         try:
-            return _cipher().decrypt(value.removeprefix(_PREFIX)).decode()
+            return _cipher().decrypt(value.removeprefix(PREFIX)).decode()
         except InvalidToken:
             message = "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are under"
             raise ImproperlyConfigured(message) from None

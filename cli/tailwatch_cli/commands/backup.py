@@ -1,0 +1,199 @@
+"""`tailwatch backup` and `tailwatch restore`."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+import typer
+
+from tailwatch.errors import TailwatchError
+
+if TYPE_CHECKING:
+    from tailwatch.backups.archive import Archive, Manifest
+    from tailwatch_cli.installation import Installation
+
+_PIPE = "-"
+
+DatabaseOnly = Annotated[
+    bool, typer.Option("--database-only", help="Leave the artifact store alone.")
+]
+
+
+def backup(
+    file: Annotated[str, typer.Argument(help="A new file, or - for standard output.")],
+    with_key: Annotated[
+        bool, typer.Option("--with-key", help="Put the encryption key in the backup too.")
+    ] = False,
+    database_only: DatabaseOnly = False,
+) -> None:
+    """Write the database, logs and uploads to one archive, while the server runs or not."""
+    from tailwatch_cli.installation import Installation
+
+    installation = Installation(_say)
+    with _new_file(file) as output, installation.opened("", create=False):
+        from tailwatch.backups.making import back_up
+
+        if not installation.key:
+            raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY as it is for the server.")
+        manifest = back_up(output, with_files=not database_only, with_key=with_key, warn=_warn)
+    _say(f"Backed up {_contents(manifest)}{'' if file == _PIPE else f' to {file}'}.")
+    if with_key:
+        _say("It holds the encryption key, so whoever reads it has every stored secret.")
+    else:
+        place = installation.key_place
+        _say(f"Restoring needs the encryption key, which is not in it. Keep a copy of {place}.")
+
+
+def restore(
+    file: Annotated[str, typer.Argument(help="A backup, or - for standard input.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Only read the whole backup, and say what it holds.")
+    ] = False,
+    database_only: DatabaseOnly = False,
+    forget_secrets: Annotated[
+        bool, typer.Option("--forget-secrets", help="The key is lost: restore all but the secrets.")
+    ] = False,
+) -> None:
+    """Fill an empty installation from a backup. Nothing is ever overwritten."""
+    from tailwatch.backups.archive import Archive
+    from tailwatch_cli.installation import Installation
+
+    installation = Installation(_say)
+    with _existing_file(file) as source:
+        archive = Archive(source)
+        made = f"{archive.manifest.created_at:%Y-%m-%d %H:%M} UTC"
+        _say(f"The backup of {made} is whole, and holds {_contents(archive.manifest)}.")
+        if check:
+            _say(_about_key(archive, installation))
+            return
+        key = _key_for(archive, installation, forget_secrets)
+        with installation.opened(key, create=True):
+            from tailwatch.backups.restoring import Restoration
+
+            restoration = Restoration(archive, with_files=not database_only)
+            if installation.is_embedded and key:
+                installation.adopt_key(key)
+            leases = restoration.carry_out(_say, keep_secrets=not forget_secrets)
+    start = "Run `tailwatch up`" if installation.is_embedded else "Start the server"
+    _say(f"Restored. {start}. Passwords and tokens are as they were.")
+    if forget_secrets:
+        _say("Give repositories, forges, channels, projects' secrets and fleets' settings again.")
+    if leases and forget_secrets:
+        _warn(f"{_count(leases, 'lease')} cannot be destroyed now. Remove the machines yourself.")
+    elif leases:
+        _say(
+            f"It will destroy the {_count(leases, 'lease')} of then, so stop the old server first."
+        )
+
+
+def _key_for(archive: "Archive", installation: "Installation", forget_secrets: bool) -> str:
+    """Empty if any will do, and the home is to make one."""
+    from tailwatch.backups import keys
+
+    checks, own = [] if forget_secrets else archive.manifest.key_checks, installation.key
+    if keys.passes(own, checks) and (own or installation.is_embedded):
+        return own
+    if not checks:
+        raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY to the key that the server will have.")
+    # A key in the environment would win over the home's at the next start.
+    if archive.key and installation.is_embedded and not installation.given_key:
+        return archive.key
+    problem = f"{installation.key_place} is another" if own else "none is set"
+    advice = (
+        "The backup holds it: `unzip -p FILE encryption-key` prints it."
+        if archive.key
+        else "Under `tailwatch up` it was in the home's secrets.json. "
+        "If it is lost, --forget-secrets restores everything else."
+    )
+    raise TailwatchError(
+        f"The backup's secrets need the encryption key that they were stored under, and {problem}. "
+        f"Put it in TAILWATCH_ENCRYPTION_KEY. {advice}"
+    )
+
+
+def _about_key(archive: "Archive", installation: "Installation") -> str:
+    from tailwatch.backups import keys
+
+    if archive.key or not archive.manifest.key_checks:
+        return "It holds its encryption key." if archive.key else "It needs no encryption key."
+    if not installation.key:
+        return "It needs an encryption key. Set TAILWATCH_ENCRYPTION_KEY to have yours tried."
+    if not keys.passes(installation.key, archive.manifest.key_checks):
+        raise TailwatchError(f"{installation.key_place} does not open the backup's secrets.")
+    return f"{installation.key_place} opens its secrets."
+
+
+def _contents(manifest: "Manifest") -> str:
+    nouns = {"projects_project": "project", "runs_run": "run", "findings_finding": "finding"}
+    tables = manifest.tables
+    rows = ", ".join(_count(tables[name].rows, nouns[name]) for name in nouns if name in tables)
+    return f"{rows} and {_count(len(manifest.files), 'file') if manifest.files else 'no files'}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class _Onward(io.FileIO):
+    """A zip's writer goes back to fill in sizes if it can, which would ruin a file after `>>`."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+@contextmanager
+def _new_file(name: str) -> Iterator[IO[bytes]]:
+    """It gets its name only when it is whole, and only its owner can read it."""
+    if name == _PIPE and sys.stdout.isatty():
+        raise TailwatchError("A backup is not text. Send the output to a file or a program.")
+    path, taken = Path(name), TailwatchError(f"{name} exists already. Choose a new name.")
+    try:
+        if name == _PIPE:
+            with io.BufferedWriter(_Onward(sys.stdout.fileno(), "w", closefd=False)) as output:
+                yield output
+            return
+        if os.path.lexists(path):
+            raise taken
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            if os.path.lexists(path):
+                raise taken
+            Path(partial).rename(path)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+    except OSError as error:
+        raise TailwatchError(f"No backup was made in {name}: {error.strerror}.") from error
+
+
+@contextmanager
+def _existing_file(name: str) -> Iterator[IO[bytes]]:
+    try:
+        with sys.stdin.buffer if name == _PIPE else Path(name).open("rb") as file:
+            if file.seekable():
+                yield file
+                return
+            # It is read twice, and from its end.
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                copy.flush()
+                yield copy
+    except OSError as error:
+        raise TailwatchError(f"Cannot restore {name}: {error}.") from error
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _warn(text: str) -> None:
+    _say(f"Warning: {text}")
