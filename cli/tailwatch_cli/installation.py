@@ -70,9 +70,7 @@ class Installation:
             try:
                 yield
             except (psycopg.Error, DatabaseError) as error:
-                what = (
-                    "The database's disk is full" if disks.is_full(error) else "PostgreSQL failed"
-                )
+                what = "PostgreSQL's disk is full" if disks.is_full(error) else "PostgreSQL failed"
                 # The lines after the first may quote a row.
                 raise TailwatchError(f"{what}: {str(error).splitlines()[0]}") from error
 

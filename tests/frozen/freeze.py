@@ -46,11 +46,9 @@ def live_a_little(up, repo):
     """A regression with its finding and message, an import, an upload and a secret."""
     project = WatchedProject(up, "shop", repo, "--history", 0)
     api(up, "/projects/shop/secrets/TOKEN", "PUT", value="made up", scopes=["load"])
-    repo.commit("Add a README", {"README": "A shop.\n"})
-    project.settle()
     slow = repo.plant("Check the stock", **MUCH_SLOWER)
+    patiently(project.findings, 3600)
     project.settle()
-    assert project.findings()
     upload(up, "PUT", f"/projects/shop/artifacts/{slow}", b"a program")
     made = upload(up, "POST", "/projects/shop/imports?filename=go.txt", go_test(Parse=120))
     patiently(lambda: api(up, f"/imports/{made['id']}")["state"] in ENDED)

@@ -40,9 +40,7 @@ class Restoration:
         """Returns how many leases were up when the backup was made."""
         with leave_to_migrate() as granted:
             if not granted:
-                raise BackupError(
-                    "Another process is migrating, restoring or reading the database."
-                )
+                raise BackupError("Another migration, backup or restore is using the database.")
             self._require_empty_database()
             if self._files:
                 report(f"Writing {len(self._files):,} files")

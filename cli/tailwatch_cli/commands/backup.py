@@ -87,9 +87,7 @@ def restore(
     if leases and forget_secrets:
         _warn(f"{_count(leases, 'lease')} cannot be destroyed now. Remove the machines yourself.")
     elif leases:
-        _say(
-            f"It will destroy the {_count(leases, 'lease')} of then, so stop the old server first."
-        )
+        _say(f"It will destroy {_count(leases, 'old lease')}, so stop the old server first.")
 
 
 def _key_for(archive: "Archive", installation: "Installation", forget_secrets: bool) -> str:

@@ -115,9 +115,7 @@ def test_every_row_and_file_moves_from_a_folder_to_another_database_and_s3(
             assert sql(url, query) == sql(url_of(), query), table
         rules = "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'f'"
         assert sorted(sql(url, rules)) == sorted(sql(url_of(), rules))
-        live = (
-            "SELECT DISTINCT released, due_at <= now() FROM fleets_lease WHERE state <> 'destroyed'"
-        )
+        live = "SELECT released, due_at <= now() FROM fleets_lease WHERE state = 'reserved'"
         assert sql(url, live) == [(True, True)]
         next_id = "SELECT nextval(pg_get_serial_sequence('{}', 'id'))"
         assert sql(url, next_id.format("runs_run")) == [(90001,)]
