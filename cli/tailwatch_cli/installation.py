@@ -95,4 +95,4 @@ class Installation:
 
 def _announced(path: Path) -> dict[str, str]:
     server = json.loads(path.read_text())
-    return {"DATABASE_URL": server["services"]["database"]} | server.get("store", {})
+    return {"DATABASE_URL": server["services"]["database"], **server.get("store", {})}

@@ -21,7 +21,7 @@ from cryptography.fernet import Fernet
 
 from support.imports import go_test
 from support.projects import ENDED, WatchedProject, api, patiently
-from support.repos import MUCH_SLOWER, server_repo
+from support.repos import MUCH_SLOWER, server_repo, spec_text
 from support.services import running_up
 from support.web import web
 from tailwatch import resources
@@ -48,7 +48,7 @@ def live_a_little(up, repo):
     api(up, "/projects/shop/secrets/TOKEN", "PUT", value="made up", scopes=["load"])
     slow = repo.plant("Check the stock", **MUCH_SLOWER)
     patiently(project.findings, 3600)
-    project.settle()
+    patiently(lambda: all(run["state"] in ENDED for run in project.runs()), 3600)
     upload(up, "PUT", f"/projects/shop/artifacts/{slow}", b"a program")
     made = upload(up, "POST", "/projects/shop/imports?filename=go.txt", go_test(Parse=120))
     patiently(lambda: api(up, f"/imports/{made['id']}")["state"] in ENDED)
@@ -67,7 +67,7 @@ def routes(up):
     for run in api(up, "/projects/shop/runs")["items"]:
         yield from (f"/runs/{run['id']}", f"/runs/{run['id']}/log")
         for comparison in api(up, f"/runs/{run['id']}")["comparisons"]:
-            for part in ("rounds", "profiles", "export?format=json"):
+            for part in ("rounds", "profiles"):
                 yield f"/comparisons/{comparison['id']}/{part}"
 
 
@@ -77,9 +77,8 @@ def facts(answer):
     return [facts(each) for each in answer] if isinstance(answer, list) else answer
 
 
-def result_files(repo):
-    compared = repo.tailwatch("compare", "HEAD~1", "HEAD", "--json")
-    assert compared.returncode == 1, compared.stderr
+def result_files(up):
+    exported = api(up, "/comparisons/1/export?format=json")
     with web(lambda *_: (200, b"ok")) as site:
         flags = ["--rps", "200", "--duration", "1", f"{site.url}/", "--output-format"]
         loads = {
@@ -88,7 +87,7 @@ def result_files(repo):
             )
             for kind in ("json", "tailwatch")
         }
-    return loads | {"compare.json": compared.stdout.encode()}
+    return loads | {"comparison.json": json.dumps(exported).encode()}
 
 
 def scrubber(folder):
@@ -129,10 +128,14 @@ def main(name):
         sys.exit(f"{destination} is frozen already.")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        repo, scrub = server_repo(folder / "shop"), scrubber(folder)
+        repo, scrub = (
+            server_repo(folder / "shop", spec_text(load={"connections": 1})),
+            scrubber(folder),
+        )
         with running_up(folder / "home", env=ENV | {"TAILWATCH_POLL_SECONDS": "2"}) as up:
             live_a_little(up, repo)
             answers = {route: facts(api(up, route)) for route in routes(up)}
+            files = result_files(up) | {"answers.json": json.dumps(answers).encode()}
             with psycopg.connect(up.services["database"]) as database:
                 database.execute("UPDATE accounts_user SET password = '!'")
                 database.execute("TRUNCATE accounts_token, accounts_loginlink")
@@ -140,7 +143,6 @@ def main(name):
             assert made.returncode == 0, made.stderr
         frozen = folder / "frozen"
         frozen.mkdir()
-        files = result_files(repo) | {"answers.json": json.dumps(answers).encode()}
         for file, content in files.items():
             (frozen / file).write_bytes(scrub(content))
         copy_scrubbed(folder / "backup.zip", frozen / "backup.zip", scrub)

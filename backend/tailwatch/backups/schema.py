@@ -47,5 +47,7 @@ class Schema:
         return {each.name: each.get_default() for each in fields if isinstance(each, kinds)}
 
     def create(self) -> None:
-        missing = sorted(self.migrations - applied_migrations())
-        MigrationExecutor(connection).migrate(missing)
+        executor = MigrationExecutor(connection)
+        plan = executor.migration_plan(self._graph.leaf_nodes())
+        wanted = [step for step in plan if (step[0].app_label, step[0].name) in self.migrations]
+        executor.migrate([], plan=wanted)

@@ -8,12 +8,12 @@ import stat
 import subprocess
 import zipfile
 from contextlib import contextmanager
-from pathlib import Path
 
 import psycopg
 import pytest
 from cryptography.fernet import Fernet
 from django.db import connection
+from django.utils import timezone
 
 from support import services
 from support.rows import make_project
@@ -29,7 +29,6 @@ from tailwatch.fleets.models import Lease
 from tailwatch.projects.models import Project
 from tailwatch_cli.commands.backup import _new_file
 
-FROZEN = min(Path(__file__).parents[2].glob("frozen/*/backup.zip"))
 AWKWARD = "tab\t, line\n, \\N, \\. and é"
 
 
@@ -188,10 +187,26 @@ def test_without_the_key_the_results_are_saved_and_the_rest_can_be_given_again(t
     assert team.pairs(state="finished").count(("Slow", "Afterwards")) == 1
 
 
+def small():
+    file = io.BytesIO()
+    with archive.writing(file) as writer:
+        rows = writer.add("database/runs_run.tsv", [b"%d\n" % each for each in range(1000)])
+        manifest = archive.Manifest(
+            tailwatch="0.1.0",
+            created_at=timezone.now(),
+            migrations=[],
+            tables={"runs_run": archive.Table(**dict(rows), columns=["id"], rows=1000)},
+            files={"log/1": writer.add("artifacts/log/1", [b"A line"])},
+            key_checks=[Fernet(Fernet.generate_key()).encrypt(b"").decode()],
+        )
+        writer.finish(manifest)
+    return file
+
+
 def rewritten(change):
-    """The frozen backup, with each member's content passed through `change`."""
+    """A backup with each member's content passed through `change`."""
     copy = io.BytesIO()
-    with zipfile.ZipFile(FROZEN) as old, zipfile.ZipFile(copy, "w") as new:
+    with zipfile.ZipFile(small()) as old, zipfile.ZipFile(copy, "w") as new:
         for name in old.namelist():
             if (content := change(name, old.read(name))) is not None:
                 new.writestr(name, content)
@@ -206,16 +221,15 @@ def with_manifest(**fields):
 
 
 def flipped():
-    content = bytearray(FROZEN.read_bytes())
-    with zipfile.ZipFile(FROZEN) as whole:
-        content[whole.getinfo("database/runs_trial.tsv").header_offset + 200] ^= 1
+    content = bytearray(small().getvalue())
+    content[500] ^= 1
     return io.BytesIO(content)
 
 
 DAMAGES = {
     "not a Tailwatch backup": lambda: io.BytesIO(b"Some text"),
-    "cut short": lambda: io.BytesIO(FROZEN.read_bytes()[:-100]),
-    "runs_trial.tsv cannot be read": flipped,
+    "cut short": lambda: io.BytesIO(small().getvalue()[:-100]),
+    "runs_run.tsv cannot be read": flipped,
     "runs_run.tsv is missing": lambda: rewritten(lambda n, c: None if "runs_run." in n else c),
     "not as it was written": lambda: rewritten(lambda n, c: c[1:] if "/log/" in n else c),
     "has version 2": lambda: with_manifest(version=2),
@@ -231,7 +245,7 @@ def test_damage_is_named(cause):
 
 @pytest.mark.parametrize(
     ("backup", "cause"),
-    [(flipped, "is damaged"), (lambda: with_manifest(key=None), "--forget-secrets restores")],
+    [(flipped, "is damaged"), (small, "--forget-secrets restores")],
 )
 def test_a_damaged_backup_or_a_missing_key_leaves_no_home(tmp_path, backup, cause):
     status, said, _ = tailwatch(tmp_path / "home", {}, "restore", "-", input=backup().getvalue())

@@ -7,6 +7,7 @@ from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.provisions import Provisions
+from tailwatch_workers.measuring.room import require_room
 
 POLL_NS = 30 * SECOND
 
@@ -44,4 +45,5 @@ class Job:
         host.remove(unseen / self.name)
         if status.code != 0:
             log = host.log_tail(host.log_path(self.name))
+            require_room(host, log)
             raise CommitError(self.commit, f"{self.noun} {status.ending()}", log)

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from tailwatch import disks
+from tailwatch.errors import TailwatchError
 from tailwatch.git import GitError
 from tailwatch.submodules import write_source
 from tailwatch_workers.hosts.host import Host
@@ -43,6 +45,8 @@ def send_source(host: Host, source: Source, path: PurePosixPath) -> None:
         try:
             write_source(source.repository, source.commit, archive)
         except GitError as error:
+            if disks.says_full(str(error)):
+                raise TailwatchError(f"The worker's disk is full: {error}") from error
             raise CommitError(source.commit, str(error).rstrip(".")) from error
         with archive.open("rb") as stream:
             host.write(path, stream)
