@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
 
+from tailwatch import disks
 from tailwatch.errors import TailwatchError
 from tailwatch.remotes import Remote, without_credentials
 
@@ -80,6 +81,7 @@ def _git(
         cause = next((line for line in lines if line.startswith("fatal: ")), lines[0])
         if "Could not read from remote" in cause:  # ssh gave the reason on the line before.
             cause = lines[max(0, lines.index(cause) - 1)]
+        cause = next(filter(disks.says_full, lines), cause)
         raise GitError(without_credentials(cause.removeprefix("fatal: ")))
     return done.stdout or b""
 

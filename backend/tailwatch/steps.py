@@ -20,7 +20,7 @@ from django.db import Error, InterfaceError, OperationalError, connection, model
 from django.db.models import F, Q
 from django.db.models.functions import Least, Now
 
-from tailwatch import broker
+from tailwatch import broker, disks
 
 logger = logging.getLogger(__name__)
 
@@ -225,9 +225,9 @@ def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
         claim.pass_to(elsewhere.queue)
     except ClaimLostError:
         logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
-    except Exception:
+    except Exception as error:
         unfinished = claim.row.unfinished_steps
-        if _is_cut_off():
+        if _is_cut_off() or (isinstance(error, Error) and disks.is_full(error)):
             # Outages never add up to a row's failure. One counts, as its work was cut short.
             unfinished = max(1, unfinished - 1)
         despite_restart(partial(claim.release, unfinished))

@@ -24,6 +24,7 @@ from tailwatch_cli.commands import (
     trigger,
 )
 from tailwatch_cli.commands.annotate import annotate
+from tailwatch_cli.commands.backup import backup, restore
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
@@ -49,6 +50,8 @@ for command in (
     checkout.bisect,
     costly,
     detect,
+    backup,
+    restore,
 ):
     app.command()(command)
 app.command("import")(import_results)

@@ -24,6 +24,8 @@ from tailwatch_cli.embedded.errors import ServiceError
 from tailwatch_cli.embedded.files import private_dir, write_private
 from tailwatch_cli.embedded.supervisor import Supervisor
 
+_STORE_VARIABLES = ("TAILWATCH_ARTIFACTS", "TAILWATCH_S3_")
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -134,6 +136,9 @@ def _announced(path: Path, stack: Stack, env: dict[str, str]) -> Iterator[None]:
         "mail": stack.mail_url,
     }
     server = {"version": 1, "url": stack.url, "token": stack.access.token, "pid": os.getpid()}
+    # So that a backup finds the artifact store from a shell that lacks these.
+    if store := {name: env[name] for name in env if name.startswith(_STORE_VARIABLES)}:
+        server["store"] = store
     try:
         write_private(path, json.dumps(server | {"services": services}, indent=2))
         yield

@@ -48,8 +48,12 @@ def load_secrets(home: Path, *, database: Path) -> Secrets:
         postgres_password=secrets.token_hex(24),
         redis_password=secrets.token_hex(24),
     )
-    write_private(path, made.model_dump_json(indent=2))
+    save_secrets(home, made)
     return made
+
+
+def save_secrets(home: Path, chosen: Secrets) -> None:
+    write_private(home / "secrets.json", chosen.model_dump_json(indent=2))
 
 
 def choose_ports(home: Path, web_port: int | None) -> dict[str, int]:

@@ -19,6 +19,7 @@ from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.filling import Filler
 from tailwatch_workers.measuring.jobs import Job
 from tailwatch_workers.measuring.provisions import Prebuilt, Provisions
+from tailwatch_workers.measuring.room import HostFullError
 from tailwatch_workers.measuring.setups import set_up, setup_recipe
 from tailwatch_workers.measuring.shipping import (
     MAX_ARCHIVE_BYTES,
@@ -149,7 +150,7 @@ class Builds:
         job = Job(host, name, source.commit, noun, doing, recipe.timeout)
         try:
             job.run(start, self._provisions, self._report)
-        except CommitError:
+        except (CommitError, HostFullError):
             host.remove(folder)
             raise
 

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from tailwatch import disks
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState
 from tailwatch.results.comparison import ComparisonResult
@@ -61,8 +62,21 @@ def advance_run(claim: Claim[Run]) -> None:
     except ClaimLostError:
         raise
     except Exception as error:
+        if disks.is_full(error):
+            _lack_room(claim, journal, error)
+            return
         journal.report(f"A step crashed with {type(error).__name__}; the worker's log has more.")
         raise
+
+
+def _lack_room(claim: Claim[Run], journal: Journal, error: Exception) -> None:
+    """Raises to have the step tried again. For the database, that goes on until there is room."""
+    if not isinstance(error, OSError):
+        raise error
+    journal.report(cause := f"The worker's disk is full: {error.strerror}.")
+    if claim.row.unfinished_steps < MAX_UNFINISHED_STEPS:
+        raise error
+    _fail(claim, f"{cause} Make room, and retry the run.")
 
 
 def _advance(claim: Claim[Run], lease: Lease, journal: Journal) -> None:

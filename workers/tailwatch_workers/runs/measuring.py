@@ -26,6 +26,7 @@ from tailwatch_workers.measuring.comparing import (
 )
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.room import require_room
 from tailwatch_workers.measuring.sources import Source, Sources
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History
@@ -110,6 +111,8 @@ class MeasuringStep:
             result = summarize(plan, base, head, rounds)
         except CommitError as error:
             require_hosts(self._lease, hosts)
+            for host in hosts.all:
+                require_room(host)
             result = ComparisonResult.failure(base, head, str(error), error.commit)
         with self._claim.writing():
             comparison.result = result.model_dump(mode="json")
