@@ -48,7 +48,7 @@ def load_secrets(home: Path, *, database: Path) -> Secrets:
         postgres_password=secrets.token_hex(24),
         redis_password=secrets.token_hex(24),
     )
-    write_private(path, made.model_dump_json(indent=2))
+    save_secrets(home, made)
     return made
 
 
@@ -57,6 +57,10 @@ def last_ports(home: Path) -> dict[str, int]:
         return _Ports.model_validate_json((home / "ports.json").read_bytes()).ports
     except (FileNotFoundError, ValidationError):
         return {}
+
+
+def save_secrets(home: Path, chosen: Secrets) -> None:
+    write_private(home / "secrets.json", chosen.model_dump_json(indent=2))
 
 
 def choose_ports(home: Path, web_port: int | None) -> dict[str, int]:
