@@ -29,8 +29,12 @@ def get(compose, url, *options):
 
 
 @pytest.fixture(scope="module")
-def run(compose, tmp_path_factory):
-    token = json.loads(output(compose["web"].run(*MANAGE, "bootstrap")))["token"]
+def token(compose):
+    return json.loads(output(compose["web"].run(*MANAGE, "bootstrap")))["token"]
+
+
+@pytest.fixture(scope="module")
+def run(compose, token, tmp_path_factory):
     repo = server_repo(tmp_path_factory.mktemp("compose") / "repo", spec_text(**BRIEF))
     repo.commit("Add a README", {"README": "A shop.\n"})
     server = {"TAILWATCH_URL": "http://localhost:8000", "TAILWATCH_TOKEN": token}
@@ -87,13 +91,19 @@ def test_djangos_checks_for_a_deployment_pass(compose):
     assert "no issues" in said
 
 
-def test_the_doctor_finds_only_that_there_is_no_proxy(compose, run):
+def test_the_doctor_finds_only_that_there_is_no_proxy(compose, token):
     notes = json.loads(output(compose["web"].run("tailwatch", "doctor", "--json")))["checks"]
     unwell = {note["check"]: note["status"] for note in notes if note["status"] != "ok"}
     # This machine's disk may be filling, and a scrape may have timed out while it was busy.
     for check in ("disks", "prometheus"):
         assert unwell.pop(check, "warning") == "warning", notes
     assert unwell == {"web": "warning", "mail": "skipped"}, notes
+
+
+def test_the_web_container_can_make_a_backup(compose, token, tmp_path):
+    script = 'tailwatch backup - > "$0" && tailwatch restore - --check < "$0"'
+    done = compose["web"].run("sh", "-c", script, tmp_path / "backup.zip")
+    assert done.returncode == 0 and "is whole" in done.stderr, done.stderr
 
 
 def test_each_health_check_fails_once_its_service_is_gone(compose):
