@@ -27,6 +27,7 @@ from tailwatch_cli.commands.annotate import annotate
 from tailwatch_cli.commands.backup import backup, restore
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
+from tailwatch_cli.commands.doctor import doctor
 from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.init import init, schema
 from tailwatch_cli.commands.profile import profile
@@ -40,6 +41,7 @@ for command in (
     schema,
     annotate,
     up,
+    doctor,
     run,
     cancel,
     retry,

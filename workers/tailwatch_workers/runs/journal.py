@@ -57,5 +57,7 @@ class Journal:
         self._log = Log(claim.row.log_prefix)
 
     def report(self, message: str) -> None:
-        self._claim.store(progress=message.partition("\n")[0])
+        headline = message.partition("\n")[0]
+        self._claim.store(progress=headline)
+        logger.info("%s", headline)
         self._log.write(message)
