@@ -24,8 +24,10 @@ from tailwatch_cli.commands import (
     trigger,
 )
 from tailwatch_cli.commands.annotate import annotate
+from tailwatch_cli.commands.backup import backup, restore
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
+from tailwatch_cli.commands.doctor import doctor
 from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.init import init, schema
 from tailwatch_cli.commands.profile import profile
@@ -39,6 +41,7 @@ for command in (
     schema,
     annotate,
     up,
+    doctor,
     run,
     cancel,
     retry,
@@ -49,6 +52,8 @@ for command in (
     checkout.bisect,
     costly,
     detect,
+    backup,
+    restore,
 ):
     app.command()(command)
 app.command("import")(import_results)
