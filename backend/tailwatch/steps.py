@@ -32,6 +32,10 @@ WATCH_EVERY = min(HEARTBEAT, timedelta(seconds=1))
 MAX_RETRY_DELAY = timedelta(minutes=5)
 RECONNECT_EVERY = timedelta(seconds=0.5)
 MAX_ANNOUNCED_AT_ONCE = 1000
+RETRY_AFTER_OUTAGE = timedelta(seconds=2)
+
+# PostgreSQL's codes for a failed connection, and for a server that is stopping or starting.
+_CONNECTION_STATES = ("08", "57P")
 
 
 class ClaimLostError(Exception):
@@ -57,6 +61,14 @@ def despite_restart(write: Callable[[], None]) -> None:
                 raise
         connection.close()
         time.sleep(RECONNECT_EVERY.total_seconds())
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the connection to the database broke, though Django may have made another since."""
+    if isinstance(error, OperationalError | InterfaceError):
+        code = getattr(error.__cause__, "sqlstate", None)
+        return code is None or code.startswith(_CONNECTION_STATES)
+    return _is_cut_off()
 
 
 def _is_cut_off() -> bool:
@@ -187,13 +199,14 @@ class Claim(Generic[Row]):
                 connection.close()
         connection.close()
 
-    def release(self, unfinished: int = 0) -> None:
+    def release(self, unfinished: int = 0, retry_after: timedelta | None = None) -> None:
         """With `unfinished` steps in a row, the next comes later and later."""
         with transaction.atomic():
             if not self._held.update(heartbeat_at=None, unfinished_steps=unfinished):
                 return
             if unfinished:
-                self.row.wake(min(timedelta(seconds=2 ** min(unfinished, 10)), MAX_RETRY_DELAY))
+                growing = min(timedelta(seconds=2 ** min(unfinished, 10)), MAX_RETRY_DELAY)
+                self.row.wake(retry_after or growing)
         self.row.announce()
 
     def pass_to(self, queue: str) -> None:
@@ -226,11 +239,11 @@ def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
     except ClaimLostError:
         logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
     except Exception as error:
-        unfinished = claim.row.unfinished_steps
-        if _is_cut_off() or (isinstance(error, Error) and disks.is_full(error)):
+        unfinished, outage = claim.row.unfinished_steps, is_outage(error)
+        if outage or (isinstance(error, Error) and disks.is_full(error)):
             # Outages never add up to a row's failure. One counts, as its work was cut short.
             unfinished = max(1, unfinished - 1)
-        despite_restart(partial(claim.release, unfinished))
+        despite_restart(partial(claim.release, unfinished, RETRY_AFTER_OUTAGE if outage else None))
         raise
     else:
         despite_restart(claim.release)

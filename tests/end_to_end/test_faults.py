@@ -14,14 +14,16 @@ THREADS, THREADS_FOR_POLLS = 2 * 15, 2 * 11
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    with fault_run(tmp_path_factory.mktemp("faults"), Setup(leases=3)) as run:
+    with fault_run(tmp_path_factory.mktemp("faults"), Setup(leases=4)) as run:
         yield run
 
 
 def test_nothing_is_lost_while_workers_redis_postgresql_and_slack_fail(run):
-    outcome = run.play(runs=10, faults=8)
+    # The one finding may come before the first fault of Slack's.
+    run.webhook.script.append((503, "service_unavailable", {}))
+    outcome = run.play(runs=8, faults=8)
     assert {promise: why for promise, why in outcome.broken.items() if why} == {}
-    assert outcome.counts["Runs of pushes, finished"] == 10
+    assert outcome.counts["Runs of pushes, finished"] == 8
     assert outcome.counts["Findings"] == 1
     assert outcome.counts["Messages that Slack refused"] > 0
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 import redis
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from support.rows import make_project
@@ -15,10 +15,10 @@ from support.team import step
 from tailwatch.fleets.models import Fleet, Lease, Station
 from tailwatch.projects.models import Project
 from tailwatch.runs.models import Run
-from tailwatch.steps import claimed
 from tailwatch_workers import scheduler
 from tailwatch_workers.leases import stations
 from tailwatch_workers.leases.tidying import tidy
+from tailwatch_workers.runs import lifecycle
 from tailwatch_workers.runs.lifecycle import advance_run
 
 
@@ -144,14 +144,39 @@ def test_a_worker_that_froze_in_a_transaction_holds_up_no_other_row(queues):
     assert queues.llen("default") == 1
 
 
-def test_outages_of_the_database_do_not_add_up_to_a_failure(queues):
-    project = make_project()
-    for _ in range(5):
-        Project.objects.update(due_at=timezone.now())
-        with (
-            pytest.raises(Exception, match="terminating connection"),
-            claimed(Project, project.id),
-            connection.cursor() as cursor,
-        ):
-            cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
-    assert Project.objects.values_list("heartbeat_at", "unfinished_steps").get() == (None, 1)
+def cut_off(*_):
+    """As in a step's own transaction, after which Django connects again by itself."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+
+@pytest.fixture
+def admitted(team):
+    team.commit("A change")
+    team.poll()
+    return Run.objects.get()
+
+
+def test_outages_of_the_database_do_not_add_up_to_a_failure(admitted, monkeypatch):
+    monkeypatch.setattr(lifecycle, "prepare", cut_off)
+    for _ in range(6):
+        with pytest.raises(OperationalError):
+            step(admitted, advance_run)
+    found = Run.objects.values_list("state", "heartbeat_at", "unfinished_steps").get()
+    assert found == ("preparing", None, 1)
+
+
+@pytest.mark.parametrize(("lost", "state"), [(19, "finished"), (20, "failed")])
+def test_a_run_outlasts_many_lost_workers_but_not_any_number(team, admitted, lost, state):
+    admitted.store(unfinished_steps=lost)
+    team.work()
+    assert Run.objects.get().state == state
+
+
+def test_a_run_whose_own_step_keeps_raising_fails_at_the_fourth(admitted, monkeypatch):
+    monkeypatch.setattr(lifecycle, "prepare", lambda *_: 1 / 0)
+    for _ in range(3):
+        with pytest.raises(ZeroDivisionError):
+            step(admitted, advance_run)
+    step(admitted, advance_run)
+    assert (admitted.state, "4 times" in admitted.result["error"]) == ("failed", True)

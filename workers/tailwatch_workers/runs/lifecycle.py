@@ -1,5 +1,7 @@
 """A run's step: whatever its state calls for next."""
 
+import logging
+
 from django.db import transaction
 
 from tailwatch import disks
@@ -9,7 +11,7 @@ from tailwatch.results.comparison import ComparisonResult
 from tailwatch.runs.admission import admit_runs
 from tailwatch.runs.models import Run, RunState
 from tailwatch.stats.verdict import Verdict
-from tailwatch.steps import Claim, ClaimLostError
+from tailwatch.steps import Claim, ClaimLostError, is_outage
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.leases.contract import Outputs
 from tailwatch_workers.leases.holding import (
@@ -28,15 +30,19 @@ from tailwatch_workers.runs.measuring import MeasuringStep
 from tailwatch_workers.runs.preparing import prepare, repository_of
 
 MAX_UNFINISHED_STEPS = 4
+# A worker that is stopped takes every run on it along, so that says little against any one.
+MAX_LOST_STEPS = 20
 MAX_LEASES = 3
+
+logger = logging.getLogger(__name__)
 
 
 def advance_run(claim: Claim[Run]) -> None:
     run, lease = claim.row, claim.row.lease
     if run.state in Run.ENDED or (lease is None and not run.awaits_artifact):
         return
-    if run.unfinished_steps > MAX_UNFINISHED_STEPS:
-        cause = f"The worker crashed or was stopped {MAX_UNFINISHED_STEPS} times in a row."
+    if run.unfinished_steps > MAX_LOST_STEPS:
+        cause = f"The worker crashed or was stopped {MAX_LOST_STEPS} times in a row."
         _fail(claim, f"{cause} Its log says why.")
         return
     journal = Journal(claim)
@@ -65,8 +71,14 @@ def advance_run(claim: Claim[Run]) -> None:
         if disks.is_full(error):
             _lack_room(claim, journal, error)
             return
+        if is_outage(error):
+            raise
         journal.report(f"A step crashed with {type(error).__name__}; the worker's log has more.")
-        raise
+        if run.unfinished_steps < MAX_UNFINISHED_STEPS:
+            raise
+        logger.exception("Run %s crashed for the last time", run.id)
+        cause = f"The worker crashed or was stopped {run.unfinished_steps} times in a row."
+        _fail(claim, f"{cause} Its log says why.")
 
 
 def _lack_room(claim: Claim[Run], journal: Journal, error: Exception) -> None:
