@@ -1,6 +1,7 @@
 import { type ReactNode, useMemo } from "react";
 
 import { useChoice, useView } from "../address";
+import { useComparison } from "../api/comparisons";
 import type { Sweep, SweepCurve } from "../api/sweeps";
 import type { Comparison, ComparisonResult } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
@@ -12,6 +13,7 @@ import { formatValue } from "../format/units";
 import { Disclosure, Segments, Select } from "./controls";
 import { Card, Facts, Table } from "./layout";
 import { useSideNames } from "./results";
+import { Loaded } from "./states";
 
 const AXES: Record<Axes, string> = { log: "Log", linear: "Linear" };
 
@@ -32,6 +34,12 @@ export function SweepCard({ comparison }: { comparison: Comparison }) {
         onChange={choose}
       />
     </Plot>
+  );
+}
+
+export function SweepOf({ comparison }: { comparison: number }) {
+  return (
+    <Loaded query={useComparison(comparison)}>{(data) => <SweepCard comparison={data} />}</Loaded>
   );
 }
 

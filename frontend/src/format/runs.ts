@@ -1,3 +1,4 @@
+import type { Contrast } from "../api/sweeps";
 import type { Comparison, Run, RunBrief } from "../api/types";
 import { formatAmount } from "./units";
 
@@ -27,6 +28,10 @@ export const PURPOSES: Record<Comparison["purpose"], string> = {
   whole_trials: "Size in whole trials",
   noise_check: "Identical builds",
 };
+
+export function contrastText({ of, base, head }: Contrast): string {
+  return `The ${of} ${base} and ${head}${of === "fleets" ? ", unpaired" : ""}`;
+}
 
 /** A cost has no sign of a currency, since it is in whichever the fleet's price is. */
 export function costText({ cost, vm_hours }: Pick<Run, "cost" | "vm_hours">): string {

@@ -121,6 +121,12 @@ def test_variants_pair_up_the_points_and_curves_that_are_otherwise_alike():
     }
 
 
+def test_a_commands_variants_are_compared_in_the_order_given():
+    scenarios = spec_with("command: {run: ./bench, variants: [old, new]}").scenarios
+    plan = plan_between(scenarios, ["new", "old"])
+    assert (plan.of_variants, plan.scenarios["s"].command.variant_names) == (True, ["new", "old"])
+
+
 @pytest.mark.parametrize(
     ("between", "message"),
     [

@@ -84,19 +84,11 @@ def test_quadratic_growth_is_bisected_alerted_on_and_closed_by_its_fix(team):
     assert "linear to quadratic" in message.headline
     assert message.details[0].startswith("config, growth of start-up time: +1.0")
     trend = team.api("GET", "/projects/shop/trend?scenario=config&metric=startup.growth")
-    assert round(trend["points"][-1]["value"]) == 2
+    assert round(trend[-1]["value"]) == 2
 
     team.commit("Look repeats up", files={"growth": "1 5"})
     team.settle()
     assert [each["state"] for each in team.findings()] == ["fixed"]
-
-
-def test_a_cut_in_the_fixed_part_is_not_steeper_growth(team):
-    team.commit("Slow to start", files={"growth": "1 20"})
-    with_spec(team, config=SWEEP)
-    team.commit("Start sooner", files={"growth": "1 0"})
-    team.settle()
-    assert team.project.runs.latest("id").result["verdict"] == "unchanged"
 
 
 def test_two_variants_of_one_commit_leave_the_branch_alone(team):

@@ -14,10 +14,13 @@ _Pair = tuple[str, Scenario, Scenario]
 
 
 def plan_between(scenarios: Mapping[str, Scenario], between: Sequence[str]) -> Plan:
-    """Each of the two is a scenario's name, or values such as `protocol=http2,workers=4`."""
+    """Each is a scenario, a command's variant, or values such as `protocol=http2,workers=4`."""
     base, head = between
     if base == head:
         raise TailwatchError(f"Both variants are {base}.")
+    contrast = Contrast(of="variants", base=base, head=head)
+    if commands := dict(_commands_with(scenarios, base, head)):
+        return Plan(scenarios=commands, of_variants=True, contrast=contrast)
     if base in scenarios or head in scenarios or "=" not in base + head:
         pairs = [_two_scenarios(scenarios, base, head)]
     else:
@@ -36,10 +39,19 @@ def plan_between(scenarios: Mapping[str, Scenario], between: Sequence[str]) -> P
             for name, _, each in pairs
         },
         baselines={name: each for name, each, _ in pairs if not each.curve},
-        contrast=Contrast(of="variants", base=base, head=head),
+        contrast=contrast,
     )
     # One generator cannot slice between two loads.
     return plan.changed(pairing="sequential")
+
+
+def _commands_with(
+    scenarios: Mapping[str, Scenario], base: str, head: str
+) -> Iterator[tuple[str, Scenario]]:
+    for name, each in scenarios.items():
+        if each.command and each.command.variants.keys() == {base, head}:
+            command = each.command.model_copy(update={"baseline": base})
+            yield name, each.between_variants().model_copy(update={"command": command})
 
 
 def _two_scenarios(scenarios: Mapping[str, Scenario], base: str, head: str) -> _Pair:

@@ -4,6 +4,7 @@ Two machines cannot take turns within a round, so nothing cancels out between th
 """
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from tailwatch.results.comparison import ComparisonResult, MetricChange
 from tailwatch.results.metrics import in_order, metric_named
@@ -16,7 +17,7 @@ from tailwatch.spec.scenario import Scenario
 from tailwatch.stats.unpaired import judge_unpaired
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.comparing import standings
-from tailwatch_workers.measuring.judging import Standing
+from tailwatch_workers.measuring.judging import MAX_EXTRA_ERRORS, Standing
 from tailwatch_workers.measuring.plan import Plan
 
 # Enough for an interval among thousands of watched metrics.
@@ -47,7 +48,8 @@ def against_first_fleet(comparison: Comparison, rounds: Sequence[Round]) -> None
     plan = Plan.model_validate(comparison.plan)
     earlier = {each.name: each for each in standings(plan, [r.lean() for r in first.each_round()])}
     changes = [c for each in standings(plan, rounds) for c in _changes(earlier[each.name], each)]
-    watched = [each for each in changes if each.threshold]
+    watched = {each.key: each for each in changes if each.threshold}
+    watched |= {m.key: m for m in result.metrics if m.broke_limit or m.key not in watched}
     base, head = ((each.fleet or each.project.fleet).name for each in (run.parent, run))
     for before, after in zip(first.outcome.sweeps, result.sweeps, strict=True):
         for was, point in zip(before.points, after.points, strict=True):
@@ -58,9 +60,9 @@ def against_first_fleet(comparison: Comparison, rounds: Sequence[Round]) -> None
     warnings += [f"On {head}, {each}" for each in result.warnings]
     judged = {
         "base": result.head,
-        "verdict": overall(each.verdict for each in watched) if watched else None,
-        "metrics": watched,
-        "unwatched": [each for each in changes if not each.threshold and each.rounds],
+        "verdict": overall(each.verdict for each in watched.values()) if watched else None,
+        "metrics": list(watched.values()),
+        "unwatched": [each for each in changes if each.key not in watched and each.rounds],
         "contrast": Contrast(of="fleets", base=base, head=head),
         "warnings": [UNPAIRED, *warnings],
     }
@@ -73,6 +75,7 @@ def _changes(base: Standing, head: Standing) -> Iterator[MetricChange]:
     rules, case = head.scenario.watch, head.scenario.case
     names = in_order(name for each in head.rounds for name in each.trials["head"].metrics)
     watched = (rules.applied_to(names) if head.scenario.command else rules).rules()
+    errors = _unequal_errors(base, head)
     for name in in_order([*names, *watched]):
         metric = metric_named(name)
         rule = metric.rule(watched[name].threshold if name in watched else None)
@@ -83,7 +86,18 @@ def _changes(base: Standing, head: Standing) -> Iterator[MetricChange]:
         if before and after:
             family = head.family_size if rule.watched else 1
             outcome = vars(judge_unpaired(before, after, rule, family_size=family))
+        if errors and rule.watched and "error" not in name:
+            outcome |= {"verdict": Verdict.INCONCLUSIVE, "note": errors}
         yield MetricChange.model_validate(about | asked | outcome | {"pairing": "sequential"})
+
+
+def _unequal_errors(base: Standing, head: Standing) -> str:
+    """Errors are usually quick, so they flatter the fleet that has more."""
+    for rate in ("error_rate", "handshake_error_rate"):
+        first, second = (median(_trials(each, rate) or [0]) for each in (base, head))
+        if abs(first - second) > MAX_EXTRA_ERRORS:
+            return f"{first:.1%} fail on the first fleet, and {second:.1%} on the second."
+    return ""
 
 
 def _trials(standing: Standing, metric: str) -> list[float]:
