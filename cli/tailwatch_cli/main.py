@@ -23,10 +23,12 @@ from tailwatch_cli.commands import (
     service,
     trigger,
 )
+from tailwatch_cli.commands.annotate import annotate
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.importing import import_results
 from tailwatch_cli.commands.init import init, schema
+from tailwatch_cli.commands.profile import profile
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.exits import FAILED
@@ -35,10 +37,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     init,
     schema,
+    annotate,
     up,
     run,
     cancel,
     retry,
+    profile,
     checkout.compare,
     checkout.variants,
     checkout.measure,

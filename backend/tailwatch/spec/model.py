@@ -10,12 +10,14 @@ from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
 from tailwatch.spec.load import Load
+from tailwatch.spec.profiling import Profiling
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
 from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, ScenarioName
 from tailwatch.spec.section import Section, error_at
 from tailwatch.spec.sweeping import swept
 from tailwatch.spec.target import Target
+from tailwatch.spec.target_watch import target_watch_conflicts
 
 SPEC_VERSION = 1
 # Both sides' must fit in a host's cache, or each round would build again.
@@ -30,6 +32,7 @@ class Spec(Section):
     setup: Setup | None = None
     artifact: Artifact | None = None
     build: Build | None = None
+    profile: Profiling = Profiling()
     target: Target = Target()
     """Empty where every scenario is a command."""
     parameters: Parameters = Field({})
@@ -158,6 +161,7 @@ class Spec(Section):
 
 
 def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
+    yield from target_watch_conflicts(target, scenario)
     for index, load in enumerate(scenario.load):
         for path, message in _load_conflicts(target, load):
             yield ("load", index, *path), message

@@ -20,6 +20,7 @@ from tailwatch.formats.readers import (
     libfuzzer,
     nighthawk,
     oha,
+    perf_dump,
     plain,
     pytest_benchmark,
     tailwatch_load,
@@ -48,6 +49,7 @@ READERS = (
     pytest_benchmark.READER,
     *(criterion.MESSAGES, criterion.SAVED, criterion.TEXT),
     *(hyperfine.JSON, hyperfine.CSV, hyperfine.TEXT),
+    *(perf_dump.JSON, perf_dump.TABLE),
     plain.READER,
     action_history.READER,
 )
