@@ -27,11 +27,17 @@ function changeOf(base: number | null, head: number | null, unit: Unit): number 
   return base === 0 ? null : head / base - 1;
 }
 
-export function pairsOf(rounds: Round[], metric: string): Pair[] {
+export function pairsOf(rounds: Round[], metric: string, unpaired = false): Pair[] {
   const { unit } = metricNamed(metric);
   return rounds.map(({ valid, metrics }, index) => {
     const [base, head] = [metrics.base?.[metric] ?? null, metrics.head?.[metric] ?? null];
-    return { number: index + 1, valid, base, head, change: changeOf(base, head, unit) };
+    return {
+      number: index + 1,
+      valid,
+      base,
+      head,
+      change: unpaired ? null : changeOf(base, head, unit),
+    };
   });
 }
 
@@ -41,6 +47,7 @@ export function roundsFigure(
   unit: Unit,
   names: SideNames,
   palette: Palette,
+  unpaired = false,
 ): Figure {
   const joins: Trace = {
     type: "scatter",
@@ -83,5 +90,8 @@ export function roundsFigure(
     dtick: Math.ceil(pairs.length / 12),
     showgrid: false,
   };
-  return { data: [joins, ...sides], layout: layoutWith(palette, xaxis, linearAxis(values, unit)) };
+  return {
+    data: unpaired ? sides : [joins, ...sides],
+    layout: layoutWith(palette, xaxis, linearAxis(values, unit)),
+  };
 }

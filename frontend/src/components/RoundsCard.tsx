@@ -17,9 +17,13 @@ interface Props {
   watched: string[];
   /** The key in the query string that holds the chosen metric. */
   choice?: string;
+  /** The sides' rounds have nothing but their numbers in common. */
+  unpaired?: boolean;
 }
 
-export function RoundsCard({ trials: { rounds }, names, watched, choice = "metric" }: Props) {
+export function RoundsCard(props: Props) {
+  const { names, watched, choice = "metric", unpaired = false } = props;
+  const { rounds } = props.trials;
   const measured = useMemo(
     () => inOrder(rounds.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys))),
     [rounds],
@@ -28,10 +32,10 @@ export function RoundsCard({ trials: { rounds }, names, watched, choice = "metri
   const [metric = "p50", choose] = useChoice(choice, offered, String);
   const { label, unit } = metricNamed(metric);
   const palette = usePalette();
-  const pairs = useMemo(() => pairsOf(rounds, metric), [rounds, metric]);
+  const pairs = useMemo(() => pairsOf(rounds, metric, unpaired), [rounds, metric, unpaired]);
   const figure = useMemo(
-    () => roundsFigure(pairs, unit, names, palette),
-    [pairs, unit, names, palette],
+    () => roundsFigure(pairs, unit, names, palette, unpaired),
+    [pairs, unit, names, palette, unpaired],
   );
   const hollow = pairs.every(({ valid }) => valid) ? "" : " Hollow marks are disturbed rounds.";
   const afresh = isOfCommand({ rounds })
@@ -62,7 +66,7 @@ export function RoundsCard({ trials: { rounds }, names, watched, choice = "metri
                 </th>
                 <td>{formatValue(pair.base, unit)}</td>
                 <td>{formatValue(pair.head, unit)}</td>
-                <td>{formatChange(pair.change, unit)}</td>
+                <td>{unpaired ? "unpaired" : formatChange(pair.change, unit)}</td>
               </tr>
             ))}
           </Table>
