@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tailwatch import resources
 from tailwatch_cli.embedded import (
     lock,
     loopback,
@@ -20,9 +21,12 @@ from tailwatch_cli.embedded import (
     state,
 )
 from tailwatch_cli.embedded.application import Access, Application
+from tailwatch_cli.embedded.conda_forge import Package
 from tailwatch_cli.embedded.errors import ServiceError
 from tailwatch_cli.embedded.files import private_dir, write_private
 from tailwatch_cli.embedded.supervisor import Supervisor
+
+_STORE_VARIABLES = ("TAILWATCH_ARTIFACTS", "TAILWATCH_S3_")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,29 @@ def running(home: Path, web_port: int | None, report: Callable[[str], None]) -> 
         with _announced(home / "server.json", stack, env):
             application.start(ports["web"])
             yield stack
+
+
+def environment_of_running(home: Path) -> dict[str, str]:
+    """What the home's `up` gave its processes, if it was started with this same environment."""
+    try:
+        server = json.loads((home / "server.json").read_text())
+        if not Path(f"/proc/{server['pid']}").exists():
+            raise FileNotFoundError
+    except FileNotFoundError:
+        raise ServiceError(f"`tailwatch up` is not running in {home}.") from None
+    secrets = state.load_secrets(home, database=home / "services/postgres/data")
+    services = server["services"]
+    terraform = Package(programs.TERRAFORM, resources.cache()).bin / "terraform"
+    env = _environment(home, server["url"], secrets) | {
+        "DATABASE_URL": services["database"],
+        "REDIS_URL": services["redis"],
+        "PROMETHEUS_URL": services["prometheus"],
+        "TAILWATCH_TERRAFORM": os.environ.get("TAILWATCH_TERRAFORM") or str(terraform),
+    }
+    env |= server.get("store", {})
+    if services["mail"]:
+        env["EMAIL_URL"] = f"smtp://{loopback.HOST}:{state.last_ports(home)['smtp']}"
+    return env
 
 
 def _environment(home: Path, url: str, secrets: state.Secrets) -> dict[str, str]:
@@ -134,6 +161,9 @@ def _announced(path: Path, stack: Stack, env: dict[str, str]) -> Iterator[None]:
         "mail": stack.mail_url,
     }
     server = {"version": 1, "url": stack.url, "token": stack.access.token, "pid": os.getpid()}
+    # So that a backup finds the artifact store from a shell that lacks these.
+    if store := {name: env[name] for name in env if name.startswith(_STORE_VARIABLES)}:
+        server["store"] = store
     try:
         write_private(path, json.dumps(server | {"services": services}, indent=2))
         yield
