@@ -131,6 +131,7 @@ interface ScenarioProps {
 
 function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
   const names = useSideNames(comparison);
+  const unpaired = comparison.result?.contrast?.of === "fleets";
   const query = useDetails(comparison.id, trials.scenario, live);
   const measured = trials.rounds.at(-1)?.metrics.head ?? {};
   const timed = "throughput" in measured ? "request" : "handshakes" in measured && "handshake";
@@ -139,7 +140,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
   if (isOfCommand(trials)) {
     return (
       <div className="columns ragged">
-        <RoundsCard {...{ trials, names, watched }} />
+        <RoundsCard {...{ trials, names, watched, unpaired }} />
         {details && <ValidityCard details={details} method={methodOf(comparison, trials)} />}
       </div>
     );
@@ -158,7 +159,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
         ) : (
           details && <IdleCard sides={details.sides} />
         )}
-        <RoundsCard {...{ trials, names, watched }} />
+        <RoundsCard {...{ trials, names, watched, unpaired }} />
       </div>
       {timed && <ProfileCard comparison={comparison} scenario={trials.scenario} />}
       <Loaded query={query}>

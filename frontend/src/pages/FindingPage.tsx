@@ -22,6 +22,7 @@ import { WhyCard } from "../components/ProfileFindings";
 import { ReproduceCard } from "../components/results";
 import { RoundsCard } from "../components/RoundsCard";
 import { Empty, Loaded } from "../components/states";
+import { SweepOf } from "../components/SweepCard";
 import { Age, CommitLine } from "../components/text";
 import { TrendChart } from "../components/TrendChart";
 import { QuickTriage, TriageCard } from "../components/Triage";
@@ -87,9 +88,12 @@ function Evidence({ finding }: { finding: Finding }) {
         <Loaded query={project}>
           {(data) => <Trend project={data} {...{ finding, metric }} />}
         </Loaded>
-        {finding.comparison_id !== null && (
-          <Latencies finding={finding} comparison={finding.comparison_id} of={metric} />
-        )}
+        {finding.comparison_id !== null &&
+          (metric.along ? (
+            <SweepOf comparison={finding.comparison_id} />
+          ) : (
+            <Latencies finding={finding} comparison={finding.comparison_id} of={metric} />
+          ))}
       </div>
       {finding.comparison_id !== null && (
         <Path run={finding.run_id} comparison={finding.comparison_id} />

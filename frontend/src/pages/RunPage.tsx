@@ -15,7 +15,7 @@ import { RunActions } from "../components/RunActions";
 import { RunList } from "../components/RunList";
 import { Empty, Loaded, Notice } from "../components/states";
 import { Age, CommitLine } from "../components/text";
-import { CAUSES, costText, RUN_KINDS } from "../format/runs";
+import { CAUSES, contrastText, costText, RUN_KINDS } from "../format/runs";
 import { counted, formatSeconds, shortSha } from "../format/units";
 
 const STATES: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
@@ -84,7 +84,8 @@ function About({ run }: { run: Run }) {
     <Card title="What it measures">
       <Facts
         facts={{
-          Base: run.base && <CommitLine commit={run.base} />,
+          Between: run.result?.contrast && contrastText(run.result.contrast),
+          Base: run.base && !run.result?.contrast && <CommitLine commit={run.base} />,
           Head: run.head ? <CommitLine commit={run.head} /> : run.ref,
           Spec: run.spec_commit && `From commit ${shortSha(run.spec_commit)} of its own repository`,
           ...Object.fromEntries(
