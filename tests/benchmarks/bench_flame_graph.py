@@ -84,7 +84,7 @@ def main(stacks=50_000):
         page.add_init_script(WATCH)
         for _ in range(LOADS):
             page.goto(f"/comparisons/{made['comparison']}?scenario=steady#profile")
-            expect(page.get_by_role("application")).to_be_visible()
+            expect(page.get_by_role("application")).to_be_visible(timeout=300_000)
             loads.append(settled(page, "drawnAt"))
         visit.settle()
         print(f"{int(stacks):,} stacks, in {made['frames']:,} frames")

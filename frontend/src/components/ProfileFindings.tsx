@@ -11,8 +11,7 @@ import { Notice } from "./states";
 
 const NAMED_IN_A_FINDING = 5;
 
-export const costName = ({ of_cpu = true }: ProfileSummary & { of_cpu?: boolean }) =>
-  `${of_cpu ? "CPU" : "cost"} per request`;
+export const costName = ({ of_cpu }: ProfileSummary) => `${of_cpu ? "CPU" : "cost"} per request`;
 
 export function OffCpu({ profile }: { profile: ProfileSummary }) {
   if (!profile.off_cpu) return null;

@@ -1,7 +1,6 @@
 import {
   type KeyboardEvent,
   type MouseEvent,
-  useEffect,
   useEffectEvent,
   useLayoutEffect,
   useRef,
@@ -36,7 +35,8 @@ export function FlameCanvas(props: Props) {
   };
 
   const resized = useEffectEvent(() => onResize(canvas.current?.clientWidth ?? 0));
-  useEffect(() => {
+  useLayoutEffect(() => {
+    resized();
     const observer = new ResizeObserver(() => resized());
     if (canvas.current) observer.observe(canvas.current);
     return () => observer.disconnect();

@@ -40,10 +40,12 @@ export default function FlameGraph({ stacks, unit, scenario }: Props) {
     [tree, rows, matches, selected, theme],
   );
 
-  const goTo = (frame: Frame, within = zoomShowing(frame, view)) => {
+  const goTo = (frame: Frame, within?: Frame) => {
     select(frame);
     hover(undefined);
-    if (within !== zoom) zoomTo(within);
+    // The router renders late, so a zoom that is asked for is made even if it seems to be there.
+    const wanted = within ?? zoomShowing(frame, view);
+    if (within || wanted !== zoom) zoomTo(wanted);
   };
   const found = matches?.outermost ?? [];
   const place = useMemo(

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 
 import { frameAt, neighbour, rowsOf, type Widths, zoomShowing } from "./layout";
-import { heatOf } from "./paint";
+import { fitted, heatOf } from "./paint";
 import { search, treeOf } from "./tree";
 
 // main calls write, parse and gone. parse calls itself, and rare.
@@ -67,6 +67,18 @@ test("the function that changed is the hottest, and a rare one is pale", () => {
   expect([heat(gone), heat(write)]).toEqual([-1, 0]);
   expect(heat(inner)).toBeGreaterThan(heat(parse));
   expect(heat(rare)).toBeLessThan(0.1);
+});
+
+test("a name that does not fit loses its arguments, and then its namespaces", () => {
+  const name = "Proxy::Http::decode(std::string&)";
+  expect([40, 20, 12, 6, 4].map((letters) => fitted(name, letters))).toEqual([
+    name,
+    "Proxy::Http::decode",
+    "Http::decode",
+    "decode",
+    "dec…",
+  ]);
+  expect(fitted("load_cart (shop/db.py:12)", 12)).toBe("load_cart (…");
 });
 
 test("a stack of 30,000 frames overflows nothing", () => {

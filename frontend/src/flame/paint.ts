@@ -17,7 +17,7 @@ type Rgb = readonly [number, number, number];
 
 // Red and blue, which most colour-blind people can tell apart. Text is legible on all of them.
 export const COLOURS: Record<Theme, { less: Rgb; same: Rgb; more: Rgb; text: string }> = {
-  light: { less: [96, 156, 245], same: [226, 229, 236], more: [246, 108, 100], text: "#11151f" },
+  light: { less: [96, 156, 245], same: [218, 222, 231], more: [246, 108, 100], text: "#11151f" },
   dark: { less: [34, 92, 200], same: [50, 57, 73], more: [190, 40, 46], text: "#f4f6fa" },
 };
 
@@ -33,6 +33,18 @@ export function heatOf({ base, head }: Frame, { root, largestChange }: Tree): nu
   const ofProfile = change / Math.max(largestChange, NOTABLE_SHARE * root.base);
   const ofFrame = Math.min(1, change / Math.max(base, head) / DOUBLED);
   return Math.sign(head - base) * Math.sqrt(ofProfile * ofFrame);
+}
+
+/** Neighbours share their namespaces, so those go first, after the arguments. */
+export function fitted(name: string, letters: number): string {
+  if (name.length <= letters) return name;
+  const bare = /^[\w:~./]+(?=[(<]|$)/.exec(name)?.[0];
+  const starts = [0, ...[...(bare ?? "").matchAll(/::|\//g)].map((at) => at.index + at[0].length)];
+  const forms = starts.map((start) => (bare ?? name).slice(start));
+  const shortest = forms.at(-1) || name;
+  return (
+    forms.find((each) => each && each.length <= letters) ?? `${shortest.slice(0, letters - 1)}…`
+  );
 }
 
 export interface Scene {
@@ -75,10 +87,8 @@ export function paint(canvas: HTMLCanvasElement, scrolled: number, scene: Scene)
     const room = drawn - 2 * PADDING;
     const letters = Math.floor(room / letter);
     if (letters < LEAST_LETTERS) continue;
-    const { name } = frame;
     pen.globalAlpha = Math.sqrt(pen.globalAlpha);
     pen.fillStyle = text;
-    const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
-    pen.fillText(label, x + PADDING, y + ROW / 2, room);
+    pen.fillText(fitted(frame.name, letters), x + PADDING, y + ROW / 2, room);
   }
 }
