@@ -2,7 +2,7 @@ import { type ReactNode, useMemo } from "react";
 
 import { useChoice, useView } from "../address";
 import { useComparison } from "../api/comparisons";
-import type { Sweep, SweepCurve } from "../api/sweeps";
+import type { Sweep, SweepCurve, SweepPoint, SweptParameter } from "../api/sweeps";
 import type { Comparison, ComparisonResult } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import { SIDE_LABELS, type SideNames, sidesWith } from "../charts/figure";
@@ -61,7 +61,6 @@ interface PlotProps {
 function Plot({ sweep, result, names, children }: PlotProps) {
   const { parameters, points, curves } = sweep;
   const [query, change] = useView();
-  const palette = usePalette();
   const watched = watchedIn(sweep, result);
   const measured = inOrder(metricsOf(sweep));
   const first = watched.map(({ metric }) => grownMetric(metric) ?? metric);
@@ -79,15 +78,10 @@ function Plot({ sweep, result, names, children }: PlotProps) {
       return [name, wishes.find((each) => values.includes(each ?? "")) ?? ""];
     }),
   );
-  const heldKey = JSON.stringify(held);
-  const figure = useMemo(() => {
-    const shown = having(points, JSON.parse(heldKey) as Record<string, string>);
-    return along && sweepFigure(shown, along, metric, axes, names, palette);
-  }, [points, heldKey, along, metric, axes, names, palette]);
-  if (!along || !figure) return null;
+  if (!along) return null;
 
   const curve = having(curves, held).find((each) => each.along === along.name);
-  const { label, unit } = metricNamed(metric);
+  const { unit } = metricNamed(metric);
   const growth = sidesWith(curve?.exponents ?? {}, (side) => side[metric]);
   const sides = sidesWith(points[0]?.metrics ?? {}, (side) => side).map(([side]) => side);
   return (
@@ -134,7 +128,7 @@ function Plot({ sweep, result, names, children }: PlotProps) {
           )}
         />
       )}
-      <Chart figure={figure} label={`${label} against ${along.name}`} />
+      <SweepChart {...{ points, along, metric, axes, names }} held={JSON.stringify(held)} />
       <Disclosure name="points" summary="Every point as a table">
         {() => (
           <Table label="Points" columns={["Point", ...sides.map((side) => SIDE_LABELS[side])]}>
@@ -156,6 +150,25 @@ function Plot({ sweep, result, names, children }: PlotProps) {
       )}
     </Card>
   );
+}
+
+interface ChartProps {
+  points: SweepPoint[];
+  along: SweptParameter;
+  /** The other parameters' values, as JSON, so that the same ones do not draw it again. */
+  held: string;
+  metric: string;
+  axes: Axes;
+  names: SideNames;
+}
+
+function SweepChart({ points, along, held, metric, axes, names }: ChartProps) {
+  const palette = usePalette();
+  const figure = useMemo(() => {
+    const shown = having(points, JSON.parse(held) as Record<string, string>);
+    return sweepFigure(shown, along, metric, axes, names, palette);
+  }, [points, held, along, metric, axes, names, palette]);
+  return <Chart figure={figure} label={`${metricNamed(metric).label} against ${along.name}`} />;
 }
 
 function GrowthTable({ curve }: { curve: SweepCurve }) {
