@@ -1,7 +1,8 @@
 import { type ReactNode, useMemo } from "react";
 
 import { useChoice, useView } from "../address";
-import type { Sweep, SweepCurve } from "../api/sweeps";
+import { useComparison } from "../api/comparisons";
+import type { Sweep, SweepCurve, SweepPoint, SweptParameter } from "../api/sweeps";
 import type { Comparison, ComparisonResult } from "../api/types";
 import { Chart, usePalette } from "../charts/Chart";
 import { SIDE_LABELS, type SideNames, sidesWith } from "../charts/figure";
@@ -12,6 +13,7 @@ import { formatValue } from "../format/units";
 import { Disclosure, Segments, Select } from "./controls";
 import { Card, Facts, Table } from "./layout";
 import { useSideNames } from "./results";
+import { Loaded } from "./states";
 
 const AXES: Record<Axes, string> = { log: "Log", linear: "Linear" };
 
@@ -35,6 +37,12 @@ export function SweepCard({ comparison }: { comparison: Comparison }) {
   );
 }
 
+export function SweepOf({ comparison }: { comparison: number }) {
+  return (
+    <Loaded query={useComparison(comparison)}>{(data) => <SweepCard comparison={data} />}</Loaded>
+  );
+}
+
 /** Regressions first. */
 function watchedIn({ points, curves }: Sweep, result: ComparisonResult | null) {
   const own = new Set([...points, ...curves].map(({ scenario }) => scenario));
@@ -53,7 +61,6 @@ interface PlotProps {
 function Plot({ sweep, result, names, children }: PlotProps) {
   const { parameters, points, curves } = sweep;
   const [query, change] = useView();
-  const palette = usePalette();
   const watched = watchedIn(sweep, result);
   const measured = inOrder(metricsOf(sweep));
   const first = watched.map(({ metric }) => grownMetric(metric) ?? metric);
@@ -71,15 +78,10 @@ function Plot({ sweep, result, names, children }: PlotProps) {
       return [name, wishes.find((each) => values.includes(each ?? "")) ?? ""];
     }),
   );
-  const heldKey = JSON.stringify(held);
-  const figure = useMemo(() => {
-    const shown = having(points, JSON.parse(heldKey) as Record<string, string>);
-    return along && sweepFigure(shown, along, metric, axes, names, palette);
-  }, [points, heldKey, along, metric, axes, names, palette]);
-  if (!along || !figure) return null;
+  if (!along) return null;
 
   const curve = having(curves, held).find((each) => each.along === along.name);
-  const { label, unit } = metricNamed(metric);
+  const { unit } = metricNamed(metric);
   const growth = sidesWith(curve?.exponents ?? {}, (side) => side[metric]);
   const sides = sidesWith(points[0]?.metrics ?? {}, (side) => side).map(([side]) => side);
   return (
@@ -126,7 +128,7 @@ function Plot({ sweep, result, names, children }: PlotProps) {
           )}
         />
       )}
-      <Chart figure={figure} label={`${label} against ${along.name}`} />
+      <SweepChart {...{ points, along, metric, axes, names }} held={JSON.stringify(held)} />
       <Disclosure name="points" summary="Every point as a table">
         {() => (
           <Table label="Points" columns={["Point", ...sides.map((side) => SIDE_LABELS[side])]}>
@@ -148,6 +150,25 @@ function Plot({ sweep, result, names, children }: PlotProps) {
       )}
     </Card>
   );
+}
+
+interface ChartProps {
+  points: SweepPoint[];
+  along: SweptParameter;
+  /** The other parameters' values, as JSON, so that the same ones do not draw it again. */
+  held: string;
+  metric: string;
+  axes: Axes;
+  names: SideNames;
+}
+
+function SweepChart({ points, along, held, metric, axes, names }: ChartProps) {
+  const palette = usePalette();
+  const figure = useMemo(() => {
+    const shown = having(points, JSON.parse(held) as Record<string, string>);
+    return sweepFigure(shown, along, metric, axes, names, palette);
+  }, [points, held, along, metric, axes, names, palette]);
+  return <Chart figure={figure} label={`${metricNamed(metric).label} against ${along.name}`} />;
 }
 
 function GrowthTable({ curve }: { curve: SweepCurve }) {
