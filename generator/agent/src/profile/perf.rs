@@ -30,7 +30,8 @@ const SAMPLE_REGS_USER: u64 = 1 << 12;
 const SAMPLE_STACK_USER: u64 = 1 << 13;
 const DISABLED: u64 = 1;
 const INHERIT: u64 = 1 << 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
+/// From samples and from call chains. Recent kernels want privileges for either.
+const EXCLUDE_KERNEL: u64 = (1 << 5) | (1 << 21);
 const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
 const FLAG_FD_CLOEXEC: libc::c_ulong = 8;
 const IOC_ENABLE: libc::Ioctl = 0x2400;
