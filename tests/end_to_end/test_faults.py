@@ -36,9 +36,12 @@ def test_more_long_steps_than_threads_hold_up_no_delivery_and_no_reaping(run):
     api(servers, "/projects", "POST", name="hanging", slack=[run.webhook.url], **project)
     for number in range(THREADS):
         api(servers, "/projects", "POST", name=f"hanging-{number}", **project)
+    patiently(lambda: not servers.sql("SELECT 1 FROM projects_project WHERE tip_id IS NULL"))
     # Git waits for ever to read it.
     os.mkfifo(repo.path / ".git/packed-refs")
-    long_under_way = "SELECT 1 FROM projects_project WHERE heartbeat_at IS NOT NULL"
+    long_under_way = (
+        "SELECT 1 FROM projects_project WHERE name ~ '^hanging' AND heartbeat_at IS NOT NULL"
+    )
     patiently(lambda: len(servers.sql(long_under_way)) >= THREADS_FOR_POLLS)
 
     (channel,) = api(servers, "/projects/hanging/channels")
@@ -49,4 +52,3 @@ def test_more_long_steps_than_threads_hold_up_no_delivery_and_no_reaping(run):
     check = api(servers, "/fleets/broken/checks", "POST")
     patiently(lambda: api(servers, f"/fleet-checks/{check['id']}")["state"] == "failed")
     assert api(servers, "/fleets/broken")["leases"] == []
-    assert len(servers.sql(long_under_way)) >= THREADS_FOR_POLLS

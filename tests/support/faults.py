@@ -246,7 +246,7 @@ class FaultRun:
 
     def _stored_trials(self):
         return self.servers.column(
-            "SELECT (metrics->>'work.trial')::float FROM runs_trial WHERE metrics ? 'work.trial'"
+            "SELECT metrics->'work.lower:trial' FROM runs_trial WHERE metrics ? 'work.time'"
         )
 
     def _repeats(self):
