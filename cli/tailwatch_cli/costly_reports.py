@@ -107,7 +107,7 @@ def _span(direction: DirectionResult) -> str:
 
 
 def _exponent(direction: DirectionResult) -> str:
-    if not (found := direction.exponent):
+    if not (found := direction.exponent) or direction.outcome == "undecided":
         return ""
     interval = "" if found.low is None else f" ({found.low:.2f} to {found.high:.2f})"
     return f"{found.value:.2f}{interval}"

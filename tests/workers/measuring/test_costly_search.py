@@ -65,8 +65,9 @@ def test_the_smallest_request_is_where_the_cost_is_twice_that_of_linear_growth()
         lambda shape: 2_000_000 * (shape.added_bytes > 40_000),
         lambda shape: 2_000_000 * (shape.added_bytes > 20_000),
         lambda shape: 500_000 * (shape.added_bytes > 8192),
+        lambda shape: 20 * max(0, shape.added_bytes - 5000),
     ],
-    ids=["cheap", "dear", "sorting", "late step", "earlier step", "spill"],
+    ids=["cheap", "dear", "sorting", "late step", "earlier step", "spill", "late start"],
 )
 def test_linear_costs_and_single_jumps_are_cleared(extra_ns):
     assert {search(extra_ns, seed=seed, mixes=4).verdict for seed in range(4)} == {"cleared"}

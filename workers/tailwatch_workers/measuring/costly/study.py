@@ -31,6 +31,8 @@ ENOUGH_CPU_NS = 10 * MILLISECOND
 ENOUGH_RATIO = 16
 LIMIT_STEPS = 3
 MAX_STRETCHES = 3
+# Growth has ended where a byte costs this much more than it does at the top.
+PEAK_RATIO = 1.5
 SHOWING_RATIO = 2
 # A request that is too small would guard nothing, so it takes more rounds to accept than to reject.
 SHOWING_ROUNDS, HIDING_ROUNDS = 3, 2
@@ -111,7 +113,10 @@ class Study:
             return
         # Growth can end below the top, where a server stops reading what it is sent.
         rungs = [n for n in self._scales() if CLIMB**2 <= n < top and n // CLIMB in self._scales()]
-        steep = sorted((n for n in rungs if self._looks_steep(n)), key=self._rough_exponent)
+        steep = sorted(filter(self._looks_steep, rungs), key=self._rough_exponent)
+        above = (n for n in reversed(rungs) if steep and n >= min(steep))
+        peak = next((n for n in above if self._is_peak(n, top)), 0)
+        steep = [n for n in steep if n <= peak]
         for scale in [top, *reversed(steep)][:MAX_STRETCHES]:
             scales = (scale // 4, scale // 2, scale)
             self._stretches.append(_Stretch(scales, list(map(self.direction.added_bytes, scales))))
@@ -131,8 +136,11 @@ class Study:
         shows = self._telling().scales[-1]
         self._smallest = self.direction, shows
         with suppress(RefusedError):
-            while self._shrinks_to(self.direction, shows // 2):
-                shows //= 2
+            # The second try keeps one noisy moment from ending the descent.
+            while less := next(
+                (n for n in (shows // 2, shows // 3) if self._shrinks_to(self.direction, n)), None
+            ):
+                shows = less
             hides = shows // 2
             while shows > max(hides + 1, SHRINKING_PRECISION * hides):
                 middle = round(math.sqrt(hides * shows))
@@ -204,6 +212,18 @@ class Study:
     def _looks_steep(self, scale: int) -> bool:
         is_large = self._cost(scale) >= LEAST_RATIO * self._cost(1)
         return is_large and self._rough_exponent(scale) > LINEAR_BELOW
+
+    def _is_peak(self, scale: int, top: int) -> bool:
+        """One slow measurement looks like a peak, so it has to last through two more."""
+        for _ in range(2):
+            if self._rate(scale) <= PEAK_RATIO * self._rate(top):
+                return False
+            with suppress(RefusedError):
+                self._round(self.direction, (scale, top))
+        return self._rate(scale) > PEAK_RATIO * self._rate(top)
+
+    def _rate(self, scale: int) -> float:
+        return added_cost(self._cost(1), self._cost(scale)) / self.direction.added_bytes(scale)
 
     def _rough_exponent(self, scale: int) -> float:
         small, large = ((self.direction.added_bytes(n), self._cost(n)) for n in (scale // 4, scale))
