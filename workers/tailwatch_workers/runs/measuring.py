@@ -26,10 +26,12 @@ from tailwatch_workers.measuring.comparing import (
 )
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.room import require_room
 from tailwatch_workers.measuring.sources import Source, Sources
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.journal import Journal
+from tailwatch_workers.runs.profiling import Profiler
 from tailwatch_workers.runs.providing import provisions_for
 from tailwatch_workers.runs.specs import sources_of
 from tailwatch_workers.runs.two_fleets import against_first_fleet
@@ -65,6 +67,7 @@ class MeasuringStep:
             bench = Bench(hosts, report, provisions)
             while comparison := self._current():
                 self._measure(hosts, bench, sources, comparison)
+            Profiler(self._claim, self._repository, bench, sources, provisions, report).work()
             return True
         return False
 
@@ -108,6 +111,8 @@ class MeasuringStep:
             result = summarize(plan, base, head, rounds)
         except CommitError as error:
             require_hosts(self._lease, hosts)
+            for host in hosts.all:
+                require_room(host)
             result = ComparisonResult.failure(base, head, str(error), error.commit)
         with self._claim.writing():
             comparison.result = result.model_dump(mode="json")
