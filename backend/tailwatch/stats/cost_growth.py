@@ -19,7 +19,8 @@ ALPHA = 0.05
 # Sorting, and outgrowing a cache, stay under the first. Between the two, either answer will do.
 COSTLY_ABOVE = 1.25
 LINEAR_BELOW = 1.5
-# Beside a jump, the other doubling is exactly linear, and would clear 1 by chance one time in 40.
+# Beside a jump the other doubling is linear, and nothing else stands in the way of a false find.
+HALF_ALPHA = 0.01
 STEEP_HALF_ABOVE = 1.15
 # Below this multiple of the start's cost, growth does little harm and its exponent is mostly noise.
 LEAST_RATIO = 3
@@ -81,7 +82,7 @@ def judge(sizes: Sequence[int], rounds: Sequence[Sequence[float]]) -> Judgement:
     whole, halves = slopes(0, 2), (slopes(0, 1), slopes(1, 2))
     ratios = np.array([each[-1] / each[0] for each in rounds])
     exponent, is_large = median_interval(whole, ALPHA), np.median(ratios) >= LEAST_RATIO
-    is_steep = all(median_interval(half, ALPHA).low > STEEP_HALF_ABOVE for half in halves)
+    is_steep = all(median_interval(half, HALF_ALPHA).low > STEEP_HALF_ABOVE for half in halves)
     # A linear cost that sets in late is steep in both, but each further byte costs the same.
     rise = median_interval(np.array([_rise(sizes, each[1:]) for each in rounds]), ALPHA)
     if is_large and is_steep and exponent.low > COSTLY_ABOVE and rise.centre > COSTLY_ABOVE:
