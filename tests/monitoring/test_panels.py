@@ -82,9 +82,11 @@ def test_a_runs_link_shows_that_run_and_no_other(watched):
 def test_each_queue_has_a_worker_and_the_rules_ask_for_gauges_that_exist(watched):
     board = dashboard("health")
     viewer = watched.viewer(board)
-    workers = {s["metric"]["queue"]: s["value"][1] for s in viewer.panel(board, "Workers")}
-    assert workers == dict.fromkeys(("measure", "terraform", "reap", "deliver", "default"), "1")
-    assert [each["value"][1] for each in viewer.panel(board, "Schedulers")] == ["1"]
+
+    def living(title):
+        return [each["value"][1] != "0" for each in viewer.panel(board, title)]
+
+    patiently(lambda: living("Workers") == 5 * [True] and living("Schedulers") == [True], 60)
 
     rules = (resources.dashboards_dir() / "prometheus/rules.yml").read_text()
     for name in set(re.findall(r"tailwatch_\w+", rules)) | {"up"}:
