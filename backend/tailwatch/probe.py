@@ -8,19 +8,19 @@ import sys
 
 from redis import RedisError
 
-from tailwatch import heartbeats
+from tailwatch.heartbeats import DEAD_AFTER_SECONDS, alive
 from tailwatch.site.startup import use_settings
 
 
 def why_unhealthy(role: str) -> str | None:
     host = socket.gethostname()
     try:
-        beats = heartbeats.alive()
+        beats = alive()
     except RedisError as error:
         return f"Redis is out of reach: {error}"
     if any(beat.role == role and beat.name.rpartition("@")[2] == host for beat in beats):
         return None
-    return f"No {role} on {host} has been heard in {heartbeats.DEAD_AFTER_SECONDS} s."
+    return f"No {role} on {host} has been heard in {DEAD_AFTER_SECONDS} s."
 
 
 if __name__ == "__main__":

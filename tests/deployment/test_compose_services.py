@@ -109,8 +109,8 @@ def test_the_web_container_can_make_a_backup(compose, token, tmp_path):
 def test_each_health_check_fails_once_its_service_is_gone(compose):
     """It leaves nothing running, so it comes last."""
     compose["worker"].stop()
-    assert not compose["worker"].is_healthy()
-    assert compose["scheduler"].is_healthy()
+    patiently(lambda: not compose["worker"].is_healthy(), 120)
+    patiently(compose["scheduler"].is_healthy, 120)
     # A heartbeat is not enough: it must be this container's.
     assert compose["web"].run("python", "-m", "tailwatch.probe", "scheduler").returncode == 1
     compose["postgres"].stop()
