@@ -1,7 +1,6 @@
 """Redis, for what may be lost: heartbeats and live figures."""
 
 from functools import cache
-from typing import cast
 
 from django.conf import settings
 from redis import Redis
@@ -17,7 +16,7 @@ def redis_client() -> Redis:
 
 def redis_time() -> float:
     """The one clock that all hosts share."""
-    seconds, microseconds = cast(tuple[int, int], redis_client().time())
+    seconds, microseconds = redis_client().time()
     return seconds + microseconds / 1e6
 
 
