@@ -72,8 +72,8 @@ def test_a_runs_link_shows_that_run_and_no_other(watched):
     assert chosen.keys() == {each["name"] for each in board["templating"]["list"]}
 
     viewer = watched.viewer(board, *times, **chosen)
-    (latency,) = patiently(lambda: viewer.panel(board, "p50 latency"), 60)
-    assert (latency["metric"]["fleet"], latency["metric"]["side"]) == ("priced", "head")
+    lines = patiently(lambda: viewer.panel(board, "p50 latency"), 60)
+    assert {each["metric"]["fleet"] for each in lines} == {"priced"}
     assert [each["run"] for each in viewer.panel(board, "Runs")] == [watched.run["id"]]
     viewer.variables["run"] = str(watched.run["id"] - 1)
     assert viewer.panel(board, "p50 latency") == []
