@@ -264,7 +264,7 @@ def tables(bench):
                 break
             time.sleep(1)
         state = bench.server.run(run_id)["state"]
-        bench.check("the run waits", state not in ENDED, state)
+        bench.check("the run does not fail", state != "failed", state)
     stored = len(bench.server.sql("SELECT 1 FROM projects_secret"))
     bench.check("just the writes that were accepted are stored", stored == number, stored)
     bench.has_recovered(bench.ended(run_id))

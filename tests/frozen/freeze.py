@@ -21,7 +21,7 @@ from cryptography.fernet import Fernet
 
 from support.imports import go_test
 from support.projects import ENDED, WatchedProject, api, patiently
-from support.repos import MUCH_SLOWER, server_repo, spec_text
+from support.repos import MUCH_SLOWER, server_repo
 from support.services import running_up
 from support.web import web
 from tailwatch import resources
@@ -30,8 +30,8 @@ from tailwatch.backups import archive
 KEY = base64.urlsafe_b64encode(b"not a secret, only for fixtures.").decode()
 ENV = {"TAILWATCH_ENCRYPTION_KEY": KEY, "TAILWATCH_BASE_URL": "http://tailwatch.example.com"}
 CHECKOUT = Path(__file__).resolve().parents[2]
-# Sentences that are put together when they are asked for may be reworded.
-WORDING = {"summary", "note", "unavailable"}
+# Sentences that are put together on request may be reworded, and scrubbing moves a log's cursor.
+FREE_TO_CHANGE = {"summary", "note", "unavailable", "cursor"}
 
 
 def upload(up, method, path, content):
@@ -73,7 +73,7 @@ def routes(up):
 
 def facts(answer):
     if isinstance(answer, dict):
-        return {key: facts(value) for key, value in answer.items() if key not in WORDING}
+        return {key: facts(value) for key, value in answer.items() if key not in FREE_TO_CHANGE}
     return [facts(each) for each in answer] if isinstance(answer, list) else answer
 
 
@@ -129,7 +129,7 @@ def main(name):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         repo, scrub = (
-            server_repo(folder / "shop", spec_text(load={"connections": 1})),
+            server_repo(folder / "shop"),
             scrubber(folder),
         )
         with running_up(folder / "home", env=ENV | {"TAILWATCH_POLL_SECONDS": "2"}) as up:
@@ -138,7 +138,7 @@ def main(name):
             files = result_files(up) | {"answers.json": json.dumps(answers).encode()}
             with psycopg.connect(up.services["database"]) as database:
                 database.execute("UPDATE accounts_user SET password = '!'")
-                database.execute("TRUNCATE accounts_token, accounts_loginlink")
+                database.execute("TRUNCATE accounts_apitoken, accounts_loginlink")
             made = up.cli("backup", folder / "backup.zip", "--with-key")
             assert made.returncode == 0, made.stderr
         frozen = folder / "frozen"
