@@ -1,12 +1,13 @@
 """Makes and unmakes one lease's resources, by what the lease has recorded."""
 
 import shutil
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
 
-from tailwatch import resources
+from tailwatch import disks, resources
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState, Tool
 from tailwatch_workers.hosts.redacting import Redactor
@@ -63,7 +64,18 @@ class Provisioner:
         for removed in [] if lease.files else sweep(lease.module, lease.variables, str(lease.id)):
             self._report(self.redact(f"Removed {removed}, found by the lease's tag"))
 
-    def _terraform(self) -> AbstractContextManager[Terraform]:
+    @contextmanager
+    def _terraform(self) -> Iterator[Terraform]:
+        try:
+            with self._laid_out() as terraform:
+                yield terraform
+        except OSError as error:
+            # Copying a folder gathers its errors as text.
+            if disks.says_full(str(error)):
+                raise TerraformError("The worker's disk is full.") from error
+            raise
+
+    def _laid_out(self) -> AbstractContextManager[Terraform]:
         lease = self._lease
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         return terraform_for(
