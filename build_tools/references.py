@@ -60,7 +60,8 @@ def _parameter_row(parameter: Any) -> str | None:
     names = parameter.opts + parameter.secondary_opts if is_option else [_argument_name(parameter)]
     notes = [parameter.help or ""]
     if isinstance(choices := parameter.type_descriptor.annotation, EnumType):
-        notes.append(f"One of {', '.join(f'`{each}`' for each in choices.__members__.values())}.")
+        values: list[object] = list(choices)
+        notes.append(f"One of {', '.join(f'`{each}`' for each in values)}.")
     default = getattr(parameter.default, "value", parameter.default)
     if type(default) in (str, int, float) and default != "":
         notes.append(f"Default: `{default}`.")

@@ -1220,6 +1220,47 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/comparisons/{comparison_id}/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Profiles */
+        get: operations["tailwatch_profiles_api_list_profiles"];
+        put?: never;
+        /**
+         * Create Profiles
+         * @description Queues extra trials of both commits, which count toward no verdict.
+         */
+        post: operations["tailwatch_profiles_api_create_profiles"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/profiles/{scenario}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Profile
+         * @description With its stacks. The status is 410 once they have been dropped for their age.
+         */
+        get: operations["tailwatch_profiles_api_get_profile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -2356,6 +2397,11 @@ export interface components {
              */
             broke_limit: boolean;
             /**
+             * Along
+             * @default
+             */
+            along: string;
+            /**
              * Note
              * @default
              */
@@ -2376,7 +2422,7 @@ export interface components {
          * Unit
          * @enum {string}
          */
-        Unit: "ns" | "1/s" | "handshakes/s" | "bytes" | "bytes/s" | "count" | "fraction";
+        Unit: "ns" | "1/s" | "handshakes/s" | "bytes" | "bytes/s" | "count" | "fraction" | "exponent";
         /**
          * Verdict
          * @description Listed in order of precedence.
@@ -2392,6 +2438,16 @@ export interface components {
              * @description Send it as `after` to get only what has been written since.
              */
             cursor: string;
+            /**
+             * Expired
+             * @description Retention has removed it.
+             */
+            expired: boolean;
+            /**
+             * Note
+             * @description Why some or all of it is missing, or empty.
+             */
+            note: string;
         };
         /** Release */
         Release: {
@@ -2510,7 +2566,7 @@ export interface components {
          * RunKind
          * @enum {string}
          */
-        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck";
+        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck" | "second_fleet";
         /**
          * RunState
          * @enum {string}
@@ -2596,6 +2652,11 @@ export interface components {
              */
             suspects: components["schemas"]["Suspect"][];
             /**
+             * Profiles
+             * @default []
+             */
+            profiles: components["schemas"]["ProfileSummary"][];
+            /**
              * Unwatched
              * @default []
              */
@@ -2610,6 +2671,12 @@ export interface components {
              * @default []
              */
             scenarios: components["schemas"]["ScenarioSummary"][];
+            /**
+             * Sweeps
+             * @default []
+             */
+            sweeps: components["schemas"]["SweepResult"][];
+            contrast?: components["schemas"]["Contrast"] | null;
             /**
              * Service Version
              * @default
@@ -2629,6 +2696,55 @@ export interface components {
             error?: string | null;
             /** Failed Commit */
             failed_commit?: string | null;
+        };
+        /**
+         * Contrast
+         * @description What base and head stand for, where they are of one commit.
+         */
+        Contrast: {
+            /**
+             * Of
+             * @description Fleets are compared unpaired.
+             * @enum {string}
+             */
+            of: "variants" | "fleets";
+            /** Base */
+            base: string;
+            /** Head */
+            head: string;
+        };
+        /**
+         * Estimate
+         * @description The median round and its 95% interval.
+         */
+        Estimate: {
+            /** Value */
+            value: number;
+            /** Low */
+            low: number | null;
+            /** High */
+            high: number | null;
+        };
+        /**
+         * FunctionChange
+         * @description One function's cost per request.
+         */
+        FunctionChange: {
+            /** Function */
+            function: string;
+            /** Base */
+            base: number;
+            /** Head */
+            head: number;
+            /** Low */
+            low?: number | null;
+            /** High */
+            high?: number | null;
+            /**
+             * Own
+             * @default true
+             */
+            own: boolean;
         };
         /** LeaseOut */
         LeaseOut: {
@@ -2666,6 +2782,48 @@ export interface components {
             high: number | null;
             /** Rounds */
             rounds: number;
+        };
+        /** ProfileSummary */
+        ProfileSummary: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Scenario */
+            scenario: string;
+            /**
+             * Method
+             * @enum {string}
+             */
+            method: "perf" | "snapshots" | "command";
+            unit: components["schemas"]["Unit"];
+            /** Rounds */
+            rounds: number;
+            /** Base */
+            base: number;
+            /** Head */
+            head: number;
+            /** Functions */
+            functions: components["schemas"]["FunctionChange"][];
+            /**
+             * Off Cpu
+             * @default false
+             */
+            off_cpu: boolean;
+            /** Extra Latency Ns */
+            extra_latency_ns?: number | null;
+            /**
+             * Of Cpu
+             * @default true
+             */
+            of_cpu: boolean;
+            /**
+             * Notes
+             * @default []
+             */
+            notes: string[];
         };
         /** RunOut */
         RunOut: {
@@ -2746,6 +2904,11 @@ export interface components {
              * @description Of those hours, if the fleet has a price.
              */
             cost: number | null;
+            /**
+             * Grafana Url
+             * @description Its live figures, if Grafana is set up. For members.
+             */
+            grafana_url: string | null;
         };
         /** ScenarioSummary */
         ScenarioSummary: {
@@ -2781,6 +2944,67 @@ export interface components {
             /** Function */
             function: string;
         };
+        /**
+         * SweepCurve
+         * @description The points that differ only in the parameter `along`.
+         */
+        SweepCurve: {
+            /** Scenario */
+            scenario: string;
+            /** Along */
+            along: string;
+            /**
+             * Values
+             * @description Of the other parameters.
+             */
+            values: {
+                [key: string]: string;
+            };
+            /** Exponents */
+            exponents: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Estimate"];
+                };
+            };
+        };
+        /** SweepPoint */
+        SweepPoint: {
+            /** Scenario */
+            scenario: string;
+            /** Values */
+            values: {
+                [key: string]: string;
+            };
+            /** Metrics */
+            metrics: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Estimate"];
+                };
+            };
+        };
+        /** SweepResult */
+        SweepResult: {
+            /** Name */
+            name: string;
+            /** Parameters */
+            parameters: components["schemas"]["SweptParameter"][];
+            /** Points */
+            points: components["schemas"]["SweepPoint"][];
+            /** Curves */
+            curves: components["schemas"]["SweepCurve"][];
+        };
+        /** SweptParameter */
+        SweptParameter: {
+            /** Name */
+            name: string;
+            /** Values */
+            values: string[];
+            /**
+             * Sizes
+             * @description The values as numbers, if all of them are.
+             */
+            sizes: number[] | null;
+        };
         /** NewRun */
         NewRun: {
             /**
@@ -2815,6 +3039,16 @@ export interface components {
              * @default false
              */
             merge_base: boolean;
+            /**
+             * Between
+             * @description Two variants to compare on `ref`: scenarios, or such as `workers=4`.
+             */
+            between?: string[] | null;
+            /**
+             * Fleets
+             * @description Two fleets to compare on `ref`, unpaired. For administrators.
+             */
+            fleets?: string[] | null;
         };
         /** BackfillOut */
         BackfillOut: {
@@ -3720,6 +3954,13 @@ export interface components {
              * @description Null for the public.
              */
             history: components["schemas"]["HistoryOut"][] | null;
+            /** Profiles */
+            profiles: components["schemas"]["ProfileSummary"][];
+            /**
+             * Explanation
+             * @description What each of its profiles found, in a sentence.
+             */
+            explanation: string[];
         };
         /** HistoryOut */
         HistoryOut: {
@@ -3963,6 +4204,106 @@ export interface components {
             metrics: {
                 [key: string]: components["schemas"]["ImportedValue"];
             };
+        };
+        /** ProfileFailure */
+        ProfileFailure: {
+            /** Scenario */
+            scenario: string;
+            /** Error */
+            error: string;
+        };
+        /** ProfilesOut */
+        ProfilesOut: {
+            /**
+             * Profiles
+             * @description The latest of each scenario.
+             */
+            profiles: components["schemas"]["ProfileSummary"][];
+            /** Pending */
+            pending: boolean;
+            /**
+             * Run Id
+             * @description The run that is taking them, while one is pending.
+             */
+            run_id: number | null;
+            /**
+             * Failures
+             * @description Scenarios whose latest try gave none.
+             */
+            failures: components["schemas"]["ProfileFailure"][];
+            /**
+             * Unavailable
+             * @description Why none can be requested.
+             */
+            unavailable: string | null;
+        };
+        /** NewProfiles */
+        NewProfiles: {
+            /**
+             * Scenarios
+             * @description If left out, those that regressed, or else all.
+             * @default []
+             */
+            scenarios: string[];
+        };
+        /** Profile */
+        Profile: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Scenario */
+            scenario: string;
+            /**
+             * Method
+             * @enum {string}
+             */
+            method: "perf" | "snapshots" | "command";
+            unit: components["schemas"]["Unit"];
+            /** Rounds */
+            rounds: number;
+            /** Base */
+            base: number;
+            /** Head */
+            head: number;
+            /** Functions */
+            functions: components["schemas"]["FunctionChange"][];
+            /**
+             * Off Cpu
+             * @default false
+             */
+            off_cpu: boolean;
+            /** Extra Latency Ns */
+            extra_latency_ns?: number | null;
+            /**
+             * Of Cpu
+             * @default true
+             */
+            of_cpu: boolean;
+            /**
+             * Notes
+             * @default []
+             */
+            notes: string[];
+            stacks: components["schemas"]["Stacks"];
+        };
+        /**
+         * Stacks
+         * @description Both sides' stacks as one tree, in columns. A node comes after its parent.
+         */
+        Stacks: {
+            /** Names */
+            names: string[];
+            /** Name */
+            name: number[];
+            /** Parent */
+            parent: number[];
+            /** Base */
+            base: number[];
+            /** Head */
+            head: number[];
         };
     };
     responses: never;
@@ -5952,6 +6293,77 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["BatchOut"][];
+                };
+            };
+        };
+    };
+    tailwatch_profiles_api_list_profiles: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                comparison_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProfilesOut"];
+                };
+            };
+        };
+    };
+    tailwatch_profiles_api_create_profiles: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                comparison_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewProfiles"];
+            };
+        };
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProfilesOut"];
+                };
+            };
+        };
+    };
+    tailwatch_profiles_api_get_profile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                comparison_id: number;
+                scenario: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Profile"];
                 };
             };
         };
