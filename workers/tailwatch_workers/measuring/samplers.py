@@ -101,7 +101,7 @@ class Sampler:
     def _scheduled(self) -> tuple[int, int]:
         if not self._target.process:
             return 0, 0
-        pids = (self._agent, "pids", *self._subject)
+        pids = [str(self._agent), "pids", *self._subject]
         ran, queued = self._host.shell(f"{self.name}-times", _SCHEDULED, *pids).split()[-2:]
         return int(ran), int(queued)
 
