@@ -157,6 +157,7 @@ def test_the_message_for_half_a_file_says_truncated(name):
         ("oha.txt", "Error distribution"),
         ("criterion.txt", " 1.0300 s]"),
         ("hyperfine.csv", ",0.002476"),
+        ("tls-perf.txt", "4\n"),
     ],
 )
 def test_a_list_that_stops_inside_an_entry_is_refused(name, lost):

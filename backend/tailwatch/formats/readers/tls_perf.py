@@ -31,6 +31,9 @@ def _read(source: Source, out: Collector) -> None:
     seconds, handshakes = map(float, only(totals))
     unit, *times = latency.groups()
     values = dict(zip(("min", "mean", "p95", "max"), map(float, times), strict=True))
+    # It is the file's last number, so nothing else shows that digits were cut off.
+    if values["max"] < values["p95"]:
+        raise truncated("the latency's MAX is below its 95P")
     # The total also counts the ramp-up, so only the average is a rate.
     metrics = {
         "handshakes": Quantity(float(rate[1]), "handshakes/s", True),
