@@ -57,6 +57,8 @@ def show_comparison(
             manner, reason = "rounds of its command", ""
         if of_variants:
             reason = ", with {} as base and {} as head".format(*scenario.variants)
+        if scenario.rounds == 1:
+            manner = manner.replace("rounds", "round")
         _print(f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}.")
     for profile in result.profiles:
         show_profile(profile)

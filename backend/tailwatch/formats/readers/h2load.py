@@ -15,7 +15,7 @@ from tailwatch.formats.source import Reader, Source, only, truncated
 _MARK = re.compile(
     r"^ *+(?:starting benchmark\.\.\. *$|finished in .{1,60} req/s|requests: \d++ total, )", re.M
 )
-_ROW = r" *+\d{16}[ \t]++-?\d{1,3}[ \t]++\d{1,15}[ \t]*+$"
+_ROW = r" *+[0-9]{16}[ \t]++-?[0-9]{1,3}[ \t]++[0-9]{1,15}[ \t]*+$"
 _LOG_ROW = re.compile(f"^{_ROW}", re.M)
 _OTHER_LINE = re.compile(rf"^(?!{_ROW}).+$", re.M)
 _FINISHED = re.compile(
