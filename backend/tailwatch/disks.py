@@ -2,6 +2,7 @@
 
 import errno
 import os
+from pathlib import Path
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 # PostgreSQL's code for it.
@@ -15,6 +16,15 @@ def is_full(error: BaseException) -> bool:
     if getattr(error, "sqlstate", None) == _DISK_FULL:
         return True
     return error.__cause__ is not None and is_full(error.__cause__)
+
+
+def has_no_room(folder: Path) -> bool:
+    """For a program that fails without saying why."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return False
+    return disk.f_blocks > 0 and disk.f_bavail == 0
 
 
 def says_full(output: str) -> bool:

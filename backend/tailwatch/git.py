@@ -82,6 +82,8 @@ def _git(
         if "Could not read from remote" in cause:  # ssh gave the reason on the line before.
             cause = lines[max(0, lines.index(cause) - 1)]
         cause = next(filter(disks.says_full, lines), cause)
+        if args[0] == "init" and disks.has_no_room(Path((env or {}).get("GIT_DIR") or cwd or ".")):
+            cause = f"the disk is full: git {cause.removeprefix('fatal: ')}"
         raise GitError(without_credentials(cause.removeprefix("fatal: ")))
     return done.stdout or b""
 

@@ -32,7 +32,7 @@ def scrape(client, settings):
         samples = [s for each in text_string_to_metric_families(reply.text) for s in each.samples]
         assert len({(s.name, str(s.labels)) for s in samples}) == len(samples)
         own = (each for each in samples if each.name == f"tailwatch_{name}")
-        return {" ".join(each.labels[label] for label in labels): each.value for each in own}
+        return {" ".join(each.labels.get(key, "") for key in labels): each.value for each in own}
 
     return scrape
 

@@ -11,9 +11,10 @@ Labels = TypeVar("Labels", str, tuple[str, ...])
 def gauge(
     name: str, meaning: str, labels: str, values: Mapping[Labels, float | None]
 ) -> GaugeMetricFamily:
-    """`labels` has spaces between its names. A value of None is left out."""
-    family = GaugeMetricFamily(f"tailwatch_{name}", meaning, labels=labels.split())
+    """`labels` has spaces between its names. A value of None and an empty label are left out."""
+    family = GaugeMetricFamily(f"tailwatch_{name}", meaning)
     for key, value in values.items():
         if value is not None:
-            family.add_metric([key] if isinstance(key, str) else key, value)
+            named = zip(labels.split(), [key] if isinstance(key, str) else key, strict=False)
+            family.add_sample(family.name, {label: text for label, text in named if text}, value)
     return family

@@ -57,7 +57,7 @@ def _gauges_as_of(newest_point: int | None, period: float) -> list[GaugeMetricFa
     for project, scenario, metric, tool, *result in rows:
         counts[project] += 1
         if counts[project] <= MAX_SERIES_PER_PROJECT:
-            # To Prometheus an empty label is none, as it was before there were other tools.
+            # Our own generator's results have no label for the tool.
             kept[project, scenario, metric, "" if tool == OWN_TOOL else tool] = _Result(*result)
     verdicts = {key: each.verdict for key, each in kept.items() if each.verdict}
     return [
