@@ -154,7 +154,8 @@ def test_a_fork_gets_no_secret_no_address_and_no_way_to_write_a_cache(team):
     team.api("PUT", "/projects/shop/secrets/KEY", value="s3cret", scopes=["target"])
     team.api("PATCH", "/projects/shop", allowed_urls=[{"url": "http://a.example", "max_rps": 9}])
     runs = (team.project.runs.create(cause="manual", from_fork=each) for each in (False, True))
-    own, fork = (provisions_for(Claim(run), None, print, print) for run in runs)
+    lease = Lease(fleet=team.project.fleet, slot=0)
+    own, fork = (provisions_for(Claim(run), lease, print, print) for run in runs)
     own.require_allowed("http://a.example", 9)
     assert (own.secrets.value("KEY", SecretScope.TARGET, "abc"), own.store.writable) == (
         "s3cret",
