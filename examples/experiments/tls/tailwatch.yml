@@ -9,7 +9,7 @@ scenarios:
   handshakes:
     sweep:
       load.tls_version: [1.2, 1.3]
-    load: {handshakes: true, connections: 8, tls_group: X25519}
+    load: {handshakes: true, connections: 8, tls_group: P-256}
   alone:
     sweep: &sizes
       size: [10KB, 100KB, 1MB, 10MB]

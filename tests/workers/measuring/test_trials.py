@@ -6,7 +6,7 @@ import pytest
 
 from support.benches import measure, source_in, spec_with, this_machine
 from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.measuring.driving import require_health
+from tailwatch_workers.measuring.health import require_health
 from tailwatch_workers.measuring.reports import Counts, Figures
 
 

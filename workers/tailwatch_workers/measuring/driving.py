@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 from tailwatch.results.live import LiveFigures
 from tailwatch.results.rounds import Problem, Trial
-from tailwatch.results.tally import CONNECTION_FAILURES
 from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host, Hosts, Sample
 from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_as
+from tailwatch_workers.measuring.health import require_health_in_each_kind
 from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.placement import Placement, place
-from tailwatch_workers.measuring.reports import Figures, Report
+from tailwatch_workers.measuring.reports import Report
 from tailwatch_workers.measuring.scraping import Scraper, scrape_under_load
 from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
 from tailwatch_workers.measuring.tool_runs import ToolRun
@@ -42,12 +42,6 @@ SETTLE_NS = 10 * MILLISECOND
 REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
 MAX_OVERRUN_SHARE = 0.1
 
-_FATES = {
-    "failed": "failed",
-    "timed_out": "timed out",
-    "unfinished": "unfinished",
-    "unsent": "could not be sent",
-}
 _STAGGERED = Problem(
     code="staggered",
     message="A tool started and ended over a tenth of the window after the other loads. "
@@ -146,12 +140,12 @@ class Driver:
         first, last = samples[0], samples[-1]
         resting = self._rest(names, schedule, offsets[host]) if rest else None
 
-        trials, is_spoiled = [], any(p.invalidates for r in reports for p in r.validity.problems)
+        trials, seen = [], [each for report in reports for each in report.validity.problems]
         for index, target in enumerate(targets):
             loads = [(each, r.sides[index]) for each, r in zip(generators, reports, strict=True)]
             endpoint = target.endpoint
             target.require_helpers()
-            _require_health_in_each_kind(endpoint, loads, is_spoiled=is_spoiled)
+            require_health_in_each_kind(endpoint, loads, seen)
             observed = Observed(
                 endpoint.usage_in(first),
                 endpoint.usage_in(last),
@@ -247,38 +241,3 @@ def _finish(generator: Generator, schedule: Schedule, first: RunningTarget) -> R
 def _cores_used(target: Endpoint, before: Sample, after: Sample) -> float:
     cpu_ns = target.usage_in(after).cpu_ns - target.usage_in(before).cpu_ns
     return max(0, cpu_ns) / max(1, after.unix_ns - before.unix_ns)
-
-
-def _require_health_in_each_kind(
-    target: Endpoint, loads: Sequence[tuple[Generator, Figures]], *, is_spoiled: bool
-) -> None:
-    for kind in dict.fromkeys(generator.load.kind for generator, _ in loads):
-        own = [figures for generator, figures in loads if generator.load.kind == kind]
-        if any(each.tool for each in own):
-            # A tool's errors may all be replies, which are for the verdict to weigh.
-            if any(each.counts.failed or not each.counts.sent for each in own):
-                target.require_answer()
-        elif kind != "idle":
-            require_health(target, own, is_spoiled=is_spoiled, kind=kind)
-        elif not is_spoiled and not any(each.idle and each.idle.opened for each in own):
-            raise target.failure("accepted none of the idle connections")
-
-
-def require_health(
-    target: Endpoint, figures: Sequence[Figures], *, is_spoiled: bool, kind: str = "requests"
-) -> None:
-    counts = [each.counts for each in figures]
-    is_reachable = not any(each.counters.get(CONNECTION_FAILURES) for each in figures)
-    if (is_spoiled or is_reachable) and not any(count.sent for count in counts):
-        # The generator never got its turn, or the warm-up's queue outlasted the window. Neither
-        # is the failure of a target that still answers.
-        target.require_answer()
-        return
-    if any(count.completed < count.sent for count in counts):
-        target.require_answer()
-    if any(count.sent or count.planned for count in counts) and not any(
-        count.completed for count in counts
-    ):
-        fates = {name: sum(getattr(count, name) for count in counts) for name in _FATES}
-        told = ", ".join(f"{fates[name]:,} {_FATES[name]}" for name in fates if fates[name])
-        raise target.failure(f"answered none of the {kind} ({told})")
