@@ -1,5 +1,6 @@
 """A sweep as tables: a row for each point, and under them how each metric grows."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from tailwatch.results.comparison import ComparisonResult
@@ -13,7 +14,7 @@ Table = tuple[list[str], list[list[str]]]
 
 ALWAYS_SHOWN = ("p50", "throughput", "requests_per_cpu", "rss", "startup")
 # So many fit in 100 columns, with one side and with two.
-METRICS_A_TABLE = {1: 6, 2: 3}
+METRICS_A_TABLE = {1: 5, 2: 3}
 
 
 def sweep_tables(result: ComparisonResult, *, every_metric: bool) -> Iterator[Table]:
@@ -35,9 +36,11 @@ def _sides(paired: bool) -> list[Side]:
 
 def _points(sweep: SweepResult, metrics: Sequence[str], *, paired: bool) -> Table:
     def cell(figures: Mapping[Side, Mapping[str, Estimate]], metric: str) -> str:
-        found = (figures.get(side, {}).get(metric) for side in _sides(paired))
+        found = [figures.get(side, {}).get(metric) for side in _sides(paired)]
         unit = metric_named(metric).unit
-        return " → ".join(format_value(each.value if each else None, unit) for each in found)
+        values = " → ".join(format_value(each.value if each else None, unit) for each in found)
+        # Two sides have the interval of their change in the table of verdicts.
+        return values if paired else values + _margin(found[0])
 
     names = [each.name for each in sweep.parameters]
     rows = [
@@ -46,6 +49,14 @@ def _points(sweep: SweepResult, metrics: Sequence[str], *, paired: bool) -> Tabl
         for point in sweep.points
     ]
     return ["Sweep", *names, *metrics], rows
+
+
+def _margin(estimate: Estimate | None) -> str:
+    """The way to the farther end of the interval, rounded up so that it holds the whole of it."""
+    if estimate is None or estimate.low is None or estimate.high is None or not estimate.value:
+        return ""
+    farther = max(estimate.value - estimate.low, estimate.high - estimate.value)
+    return f" ±{math.ceil(100 * farther / abs(estimate.value))}%"
 
 
 def _growth(sweep: SweepResult, metrics: Sequence[str], *, paired: bool) -> Table:

@@ -62,6 +62,22 @@ def test_values_reach_the_build_the_target_and_the_load(tmp_path):
     assert small["requests_per_cpu"]["value"] > 0
 
 
+def test_a_measured_point_shows_its_interval(tmp_path):
+    scenario = BRIEF | {"duration": "100ms", "sweep": {"load.connections": [1, 2]}}
+    spec = {
+        "build": "cc -O2 -pthread -o server server.c",
+        "target": {"start": "exec ./server $PORT"},
+        "scenarios": {"few": scenario},
+    }
+    repo = server_repo(tmp_path / "repo", yaml.safe_dump(spec))
+
+    often, once = (repo.tailwatch("measure", "--trials", trials).stdout for trials in (6, 1))
+
+    assert re.search(r"(?m)^few +2 .* [µm]s ±\d+%", often), often
+    assert re.search(r"(?m)^few +2 .* [µm]s", once), once
+    assert "±" not in once
+
+
 def test_direct_against_proxied_on_one_commit(tmp_path):
     """The proxy holds each request back, by letting through only 20 a second."""
     conf = """
