@@ -31,11 +31,13 @@ from tailwatch.spec.shape import Shape
 from tailwatch.spec.tool import OWN_TOOL, Tool
 
 MAX_REQUESTS = 64
+DEFAULT_STREAMS = 100
 
 _OF_ONE_REQUEST = ("method", "path", "body", "body_size", "shape")
 _OF_REQUESTS = (
     *_OF_ONE_REQUEST,
     *("protocol", "requests", "expect", "replay", "request_source", "trace", "capacity"),
+    "streams",
 )
 _UNUSABLE_WITH = {
     "idle": (*_OF_REQUESTS, "handshakes", "rps", "connections", "loop", "arrival", "link_speed"),
@@ -64,6 +66,7 @@ class Load(Section):
     loop: Literal["closed", "open"] = "closed"
     arrival: Literal["even", "poisson"] = "even"
     protocol: Literal["http1", "http2", "http3"] = "http1"
+    streams: Annotated[Count, Field(ge=1, le=10_000)] = DEFAULT_STREAMS
     method: HttpToken = "GET"
     port: ShortName | None = None
     tls: bool | None = None
@@ -115,6 +118,8 @@ class Load(Section):
                 if {way, key} <= changed:
                     advice = "; give each a load of its own" * (self.kind != "requests")
                     yield (key,), f"does not go with {way}{advice}"
+        if "streams" in changed and not self.has_streams:
+            yield ("streams",), "needs http2 or http3, since http1 has one request at a time"
         if self.shape and self.shape.chunks and self.protocol != "http1":
             yield ("shape", "chunks"), f"needs http1, since {self.protocol} has no chunks"
         if self.shape and self.shape.chunks and changed & {"body", "body_size"}:
@@ -155,6 +160,10 @@ class Load(Section):
     @property
     def with_requests(self) -> list["Load | Request"]:
         return [self, *self.requests]
+
+    @property
+    def has_streams(self) -> bool:
+        return any(each.protocol not in (None, "http1") for each in self.with_requests)
 
     @property
     def needs_tls(self) -> str | None:

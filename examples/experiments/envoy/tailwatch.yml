@@ -19,6 +19,7 @@ scenarios:
   direct:
     sweep:
       load.loop: [closed, open]
+      load.rps: [5k, 15k]
     load: {rps: 15k, connections: 1, path: /direct}
     watch: {p50: 5%, p99: 10%}
   proxied:
@@ -29,7 +30,10 @@ scenarios:
     watch: {p50: 5%, p99: 10%}
   flat_out:
     sweep:
-      load.protocol: [http1, http2]
+      over:
+        http1:
+        http2: {load.protocol: http2, load.streams: 1}
+        http2_multiplexed: {load.protocol: http2, load.streams: 100}
     load: {connections: 16, path: /direct}
     watch: {throughput: 5%}
   startup:

@@ -96,6 +96,7 @@ def test_a_services_cap_counts_handshakes_and_new_connections_too():
         (["{handshakes: true}", "", "{start: x}"], "handshakes: needs TLS"),
         (["{protocol: http3, tls: false}"], "protocol: needs TLS"),
         (["{protocol: http3, tls_version: 1.2}"], "must be 1.3"),
+        (["{streams: 4}"], "streams: needs http2 or http3"),
         (["{requests: [{name: a}, {name: a}]}"], "requests[1].name: another request"),
         (["{name: a, requests: [{name: a}]}"], "name: another load or a request has it"),
         (["{name: a.b}"], "is not a name"),

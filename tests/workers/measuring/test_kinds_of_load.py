@@ -136,6 +136,20 @@ def test_each_side_of_a_sliced_mix_gets_its_own_values(hosts, source, seen):
         assert {each["key"] == each["port"] for each in seen(side)} == {True}
 
 
+def test_streams_bound_the_requests_in_flight(trial):
+    load = {"protocol": "http2", "connections": 2, "streams": 3}
+    slow = {"start": f"{SERVE} --delay 200ms --spin 0"}
+    measured = trial(load, slow, duration="1s")
+    # Six at a time, in five or six turns. One stream would make at most 12, and the default 1,000.
+    assert 12 < measured.metrics["requests"] <= 36
+
+
+def test_handshakes_that_all_fail_name_the_cause(trial):
+    load = {"handshakes": True, "port": "tls", "tls": True, "tls_version": "1.2", "rps": 50}
+    with pytest.raises(CommitError, match=r"none of the handshakes .*cause: .*HandshakeFailure"):
+        trial(load | {"tls_group": "X25519"})
+
+
 def test_requests_handshakes_and_idle_connections_are_counted_apart(trial, seen):
     tls = {"port": "tls", "tls": True, "tls_version": "1.2"}
     cipher = "ECDHE-ECDSA-CHACHA20-POLY1305"

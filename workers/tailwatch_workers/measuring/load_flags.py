@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from tailwatch.spec.load import Load
+from tailwatch.spec.load import DEFAULT_STREAMS, Load
 from tailwatch.spec.load_parts import Capacity, Expect, Replay
 from tailwatch.spec.quantities import MILLISECOND
 
-STREAMS_PER_CONNECTION = 100
 # Closing idle connections is work for the target, and frees the memory that is to be read. So they
 # outlast the window, the other loads' last replies and the last reading.
 IDLE_LINGER_NS = 300 * MILLISECOND
@@ -61,8 +60,9 @@ def _pacing_flags(load: Load, workers: int) -> Iterator[str]:
 
 
 def _request_flags(load: Load, connections: int) -> Iterator[str]:
-    has_streams = any(each.protocol not in (None, "http1") for each in load.with_requests)
-    yield f"--max-active-requests={connections * (STREAMS_PER_CONNECTION if has_streams else 1)}"
+    yield f"--max-active-requests={connections * (load.streams if load.has_streams else 1)}"
+    if load.streams != DEFAULT_STREAMS:
+        yield f"--max-concurrent-streams={load.streams}"
     yield f"--protocol={load.protocol}"
     yield f"--request-method={load.method}"
     yield "--prefetch-connections"
