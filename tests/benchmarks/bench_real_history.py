@@ -44,11 +44,11 @@ target:
   start: exec {python} {serve} --host "$HOST" --port "$PORT"
 scenarios:
   hello:
-    load: {{connections: 8}}
+    load: {{rps: 1000, connections: 4}}
     warmup: 100ms
     duration: 500ms
-    budget: 20s
-    watch: {{throughput: 2%}}
+    budget: 40s
+    watch: {{cpu_per_request: 2%}}
 """
 
 
@@ -105,18 +105,25 @@ def serving(folder, release, cpu):
 
 
 def by_wrk(folder, before, after):
-    """The change in requests a second and its 95% interval. Tailwatch takes no part in it."""
+    """The change in the cost of a request, and its 95% interval. Tailwatch takes no part in it.
+
+    Both releases run flat out at once on one core, of which each gets half, so that their rates
+    are in the inverse ratio of their costs however the machine's speed moves.
+    """
     client, server = map(str, sorted(os.sched_getaffinity(0))[:2])
     order, logs = random.Random(1), []
     for _ in range(WRK_ROUNDS):
-        rates = {}
+        releases = order.sample([before, after], 2)
+        wrk = ["taskset", "-c", client, program("wrk"), "-t1", "-c8", "-d2s"]
         with ExitStack() as stack:
-            for release in order.sample([before, after], 2):
-                url = stack.enter_context(serving(folder, release, server))
-                wrk = ["taskset", "-c", client, program("wrk"), "-t1", "-c8", "-d1s", url]
-                printed = subprocess.check_output(wrk, text=True)
-                rates[release] = float(re.search(r"Requests/sec: +(\S+)", printed)[1])
-        logs.append(math.log(rates[after] / rates[before]))
+            urls = [stack.enter_context(serving(folder, each, server)) for each in releases]
+            loads = [subprocess.Popen([*wrk, url], stdout=subprocess.PIPE) for url in urls]
+            printed = [each.communicate()[0] for each in loads]
+        rates = {
+            release: float(re.search(rb"Requests/sec: +(\S+)", text)[1])
+            for release, text in zip(releases, printed, strict=True)
+        }
+        logs.append(math.log(rates[before] / rates[after]))
     return np.expm1([np.mean(logs), *stats.ttest_1samp(logs, 0).confidence_interval()])
 
 
@@ -139,7 +146,7 @@ def main(step=4):
             culprit, found = finding["culprit"], finding["culprit"]["metrics"][0]
             releases = pinned[culprit["last_good"]], pinned[culprit["commit"]]
             checked = by_wrk(folder, *releases)
-            held = "yes" if checked[2] < 0 else "no" if checked[1] > found["high"] else "undecided"
+            held = "yes" if checked[1] > 0 else "no" if checked[2] < found["low"] else "undecided"
             ours = with_interval(found["change"], found["low"], found["high"])
             rows.append((*releases, finding["state"], ours, with_interval(*checked), held))
         table(*rows)
