@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import BooleanField, QuerySet
 from django.db.models.expressions import RawSQL
 from numpy.typing import NDArray
 
@@ -67,5 +67,7 @@ def read_points(
 
 def rows_of(ids: Iterable[int]) -> QuerySet[Point]:
     # One array, since a parameter for each id takes longer to prepare than the query to run.
-    wanted = RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
-    return Point.objects.filter(id__in=wanted)
+    # With ANY, the index is walked once and in order, which a join to its elements would not do.
+    array = "{" + ",".join(map(str, ids)) + "}"
+    is_wanted = RawSQL("series_point.id = ANY(%s::bigint[])", [array], BooleanField())
+    return Point.objects.filter(is_wanted)
