@@ -44,7 +44,7 @@ def simulated(costs, noise):
     return judged
 
 
-def main(sweeps=200, real=1):
+def main(sweeps=200, real=2):
     rows, noise = [("Change", "Exponents", "Regressed", "Inconclusive", "Rounds")], random.Random(1)
     for name, costs in CHANGES.items():
         found = [simulated(costs, noise) for _ in range(int(sweeps))]

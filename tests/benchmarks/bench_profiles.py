@@ -16,7 +16,7 @@ CASES = [
 ]
 
 
-def main(each=2):
+def main(each=3):
     rows = [("Method", "Change", "Named first", "Another named", "Rounds", "Seconds")]
     for method, change, knobs, function in CASES:
         with tempfile.TemporaryDirectory() as folder:
