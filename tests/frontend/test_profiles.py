@@ -44,6 +44,7 @@ def test_the_finding_leads_to_its_function_whose_name_stays_text(visit, enter, p
     card, (_, canvas, frame) = visit.card("Profile"), parts(page)
     expect(card).to_contain_text("1 place: 2 µs → 5 µs (+3 µs)")
     expect(card.get_by_role("heading")).to_be_in_viewport()
+    expect(page.get_by_role("heading", level=1)).not_to_be_in_viewport()
     expect(card.get_by_role("rowheader").first).to_have_text(SLOWED)
     # It comes first among what `serve` calls, in the fourth row.
     spot = {"x": 2, "y": 3 * ROW + 3}

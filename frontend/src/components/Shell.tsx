@@ -1,4 +1,4 @@
-import { Component, type ReactNode, useEffect, useRef } from "react";
+import { Component, type ReactNode, useLayoutEffect, useRef } from "react";
 import {
   Link,
   Navigate,
@@ -36,7 +36,8 @@ export function Shell() {
   const main = useRef<HTMLElement>(null);
   const shown = useRef(pathname);
 
-  useEffect(() => {
+  // Before the page's own effects, which may scroll to an anchor.
+  useLayoutEffect(() => {
     if (shown.current !== pathname && navigation !== NavigationType.Pop) {
       window.scrollTo(0, 0);
       main.current?.focus({ preventScroll: true });
