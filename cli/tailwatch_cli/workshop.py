@@ -20,8 +20,8 @@ from tailwatch.spec.sweeping import with_their_points, written_names
 from tailwatch.stats.verdict import Verdict
 from tailwatch_cli.progress import Progress
 from tailwatch_cli.providing import SECRET_PREFIX, local_provisions
-from tailwatch_workers.hosts.host import Hosts
 from tailwatch_workers.hosts.local import clean_local, local_host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
 from tailwatch_workers.measuring.failures import CommitError

@@ -9,8 +9,8 @@ from support.repos import Repo
 from tailwatch import resources
 from tailwatch.git import Repository
 from tailwatch.spec.reader import parse_spec
-from tailwatch_workers.hosts.host import Hosts
 from tailwatch_workers.hosts.local import clean_local, local_host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import more_rounds, summarize
 from tailwatch_workers.measuring.plan import Plan

@@ -16,7 +16,7 @@ LOCK_TIMEOUT = "5s"
 logger = logging.getLogger(__name__)
 
 
-def sweep() -> None:
+def tick() -> None:
     # Models can be imported only once Django has started.
     from tailwatch.runs.admission import admit_runs
     from tailwatch.steps import Stepped
@@ -35,7 +35,7 @@ def main() -> None:
     while True:
         heart.beat()
         try:
-            sweep()
+            tick()
         except Error as error:
             logger.warning("The database is out of reach: %s", error)
             connection.close()

@@ -9,11 +9,12 @@ from tailwatch.drivers.model import Driver
 from tailwatch.results.metrics import PROCESS_METRICS
 from tailwatch.results.units import format_duration
 from tailwatch.spec.build import Artifact, Build, Setup
+from tailwatch.spec.conflicts import Conflict
 from tailwatch.spec.load import Load
 from tailwatch.spec.profiling import Profiling
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.references import Kind, SecretScope, references, secrets_in
-from tailwatch.spec.scenario import Conflict, Parameters, Pause, Scenario, ScenarioName
+from tailwatch.spec.scenario import Parameters, Pause, Scenario, ScenarioName
 from tailwatch.spec.section import Section, error_at
 from tailwatch.spec.sweeping import swept
 from tailwatch.spec.target import Target

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import math
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,21 +16,22 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from tailwatch.results.metrics import (
-    BENCHMARK_METRICS,
-    METRICS,
-    PROCESS_METRICS,
-    SUBJECT,
     LoadKind,
     grown_metric,
     in_order,
-    is_target_metric,
     kind_measured,
     metric_named,
     split_name,
 )
-from tailwatch.results.units import Unit, format_duration
+from tailwatch.results.units import format_duration
 from tailwatch.spec.command import BenchmarkCommand
-from tailwatch.spec.load import MAX_REQUESTS, Load
+from tailwatch.spec.conflicts import (
+    KEYS_OF_A_LOAD,
+    command_conflicts,
+    load_conflicts,
+    watch_conflicts,
+)
+from tailwatch.spec.load import Load
 from tailwatch.spec.load_parts import Capacity
 from tailwatch.spec.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Duration, Percent
 from tailwatch.spec.section import Section, ShortName, error_at, matching
@@ -56,34 +56,12 @@ Parameters = Annotated[
     dict[ShortName, Annotated[str, matching(r"[^\x00]*", "text")]], Field(max_length=100)
 ]
 Pause = Annotated[Duration, Field(le=5 * MINUTE)]
-Conflict = tuple[tuple[str | int, ...], str]
-"""The path of a key, and what is wrong with it."""
 
 COMMAND_TOOL = "command"
-_OF_A_LOAD = ("load", "warmup", "duration", "soak", "max_error_rate")
-_NEEDS = {
-    "requests": "a load of requests",
-    "handshakes": "a load with handshakes: true",
-    "idle": "a load with idle connections",
-}
 
 
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, dict) else value
-
-
-def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
-    tools = sorted({load.tool_name for load in loads})
-    if len(tools) > 1 and metric_named(metric).unit is Unit.NANOSECONDS and "cpu" not in metric:
-        return (
-            f"the latencies of {' and '.join(tools)} do not mean the same, and are not merged. "
-            f"Give the loads names, and watch NAME.{metric}"
-        )
-    for tool in filter(None, (load.tool for load in loads)):
-        if not tool.gives(metric):
-            can = tool.model_copy(update={"samples": tool.driver.samples is not None}).gives(metric)
-            return f"{tool.name} does not give it" + " without samples: true" * can
-    return None
 
 
 class Scenario(Section):
@@ -113,11 +91,11 @@ class Scenario(Section):
             if grown_metric(name) is not None:
                 raise error_at("watch", name, message="needs a sweep")
         if self.command:
-            for path, message in self._command_conflicts(self.command):
+            for path, message in command_conflicts(self, self.command):
                 raise error_at(*path, message=message)
             vars(self).update(load=[], warmup=0, duration=0)
             return self
-        for path, message in (*self._load_conflicts(), *self._watch_conflicts()):
+        for path, message in (*load_conflicts(self), *watch_conflicts(self)):
             raise error_at(*path, message=message)
         object.__setattr__(self, "warmup", max(self.warmup, self.opening_ns))
         if "duration" not in self.model_fields_set:
@@ -130,20 +108,8 @@ class Scenario(Section):
     @model_serializer(mode="wrap")
     def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """So that a frozen command can be read again."""
-        unusable = _OF_A_LOAD if self.command else ()
+        unusable = KEYS_OF_A_LOAD if self.command else ()
         return {key: value for key, value in dump(self).items() if key not in unusable}
-
-    def _command_conflicts(self, command: BenchmarkCommand) -> Iterator[Conflict]:
-        for key in _OF_A_LOAD:
-            if key in self.model_fields_set and getattr(self, key):
-                yield (key,), "does not go with command"
-        if self.pairing == "sliced":
-            yield ("pairing",), f"cannot be sliced, as {self.why_not_sliced}"
-        for name in self.watch.rules():
-            if name in PROCESS_METRICS:
-                yield ("watch", name), "is a target's metric, and a command has no target"
-            if split_name(name)[1] == "time_ratio" and not command.variants:
-                yield ("watch", name), "needs a command with variants"
 
     def _usual_watch(self) -> dict[str, str]:
         if self.command:
@@ -156,50 +122,6 @@ class Scenario(Section):
         if shakes := self.loads_of("handshakes"):
             metrics.append("handshake_p50" if all(each.rps for each in shakes) else "handshakes")
         return dict.fromkeys(metrics, DEFAULT_THRESHOLD)
-
-    def _load_conflicts(self) -> Iterator[Conflict]:
-        requests = {request.name for load in self.load for request in load.requests}
-        if len(requests) > MAX_REQUESTS:
-            yield ("load",), f"may have at most {MAX_REQUESTS} named requests in all"
-        for index, load in enumerate(self.load):
-            if load.name and load.name in requests | {each.name for each in self.load[:index]}:
-                yield ("load", index, "name"), "another load or a request has it"
-            if load.capacity and len(self.load) > 1:
-                yield ("load", index, "capacity"), "must be its scenario's only load"
-            if load.idle and load.idle.opening_ns > HOUR:
-                yield ("load", index, "idle"), "would take over an hour to open: raise its rate"
-            if load.tool and self.duration % SECOND:
-                yield ("duration",), f"must be whole seconds for {load.tool.name}"
-            if self.soak and (load.idle or load.capacity or load.tool):
-                key = "idle" if load.idle else "tool" if load.tool else "capacity"
-                yield ("load", index, key), "does not go with soak, whose windows each start anew"
-        if self.pairing == "sliced" and self.why_not_sliced:
-            yield ("pairing",), f"cannot be sliced, as {self.why_not_sliced}"
-
-    def _watch_conflicts(self) -> Iterator[Conflict]:
-        kinds = {load.kind for load in self.load}
-        for name in (each for each in self.watch.rules() if grown_metric(each) is None):
-            subject, plain = split_name(name)
-            loads, kind = [load for load, _ in self.senders_of(subject)], kind_measured(plain)
-            if subject and is_target_metric(plain):
-                continue  # The whole spec checks these, since it has the target.
-            if plain in BENCHMARK_METRICS or plain not in METRICS:
-                yield ("watch", name), "is a benchmark's metric, and needs a command"
-            elif subject and not re.fullmatch(SUBJECT, subject):
-                yield ("watch", name), f"{subject!r} cannot be the name of a load or a request"
-            elif not loads:
-                known = ", ".join(self.subjects) or "none"
-                yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
-            elif kind and not any(load.kind == kind for load in loads):
-                yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
-            elif kind and (why := _why_unmeasured(plain, [e for e in loads if e.kind == kind])):
-                yield ("watch", name), why
-            elif plain == "capacity" and (subject or not self.capacity):
-                yield ("watch", name), "is the metric of a scenario whose load has capacity"
-            elif plain == "failed_checks" and not any(load.has_checks for load in loads):
-                yield ("watch", name), "needs a load or a request with expect"
-            elif "cpu" in plain and (self.capacity or kinds - {kind, "idle"}):
-                yield ("watch", name), "cannot be told apart from this scenario's other work"
 
     def _seconds_needed(self, metric: str) -> int:
         subject, plain = split_name(metric)

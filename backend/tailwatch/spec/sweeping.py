@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
 from tailwatch.results.metrics import GROWTH, PROCESS_METRICS, grown_metric, is_metric
+from tailwatch.spec.conflicts import Conflict
 from tailwatch.spec.load import Load
-from tailwatch.spec.scenario import DEFAULT_THRESHOLD, Conflict, Scenario
+from tailwatch.spec.scenario import DEFAULT_THRESHOLD, Scenario
 from tailwatch.spec.section import error_at
 from tailwatch.spec.sweep import MAX_POINTS, Case, put, size_of
 from tailwatch.spec.target import Target

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tailwatch.results.metrics import TARGET_METRICS, is_target_metric, split_name
-from tailwatch.spec.scenario import Conflict, Scenario
+from tailwatch.spec.conflicts import Conflict
+from tailwatch.spec.scenario import Scenario
 from tailwatch.spec.target import Target
 
 _OF_ANNOTATIONS = ("per_request", "time_per_request", "average_time", "total_time")

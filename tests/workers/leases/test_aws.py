@@ -87,7 +87,7 @@ def test_a_lease_is_applied_and_destroyed_and_nothing_is_left(aws):
     assert all("terraform-provider-aws" in call["agent"] for call in deletions)
 
 
-def test_what_a_killed_apply_left_outside_the_state_is_swept(aws):
+def test_what_a_killed_apply_left_outside_the_state_is_removed(aws):
     def kill_terraform_as_it_launches_a_vm(form):
         if form["Action"] == "RunInstances":
             for child in psutil.Process().children(recursive=True):

@@ -1,4 +1,4 @@
-from tailwatch_workers.hosts.host import Cpu
+from tailwatch_workers.hosts.replies import Cpu
 from tailwatch_workers.measuring.placement import place
 
 

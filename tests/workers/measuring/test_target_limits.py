@@ -18,8 +18,9 @@ from tailwatch.spec.document import SpecError
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.reader import parse_spec
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Cpu, Hosts
 from tailwatch_workers.hosts.local import clean_local, local_host
+from tailwatch_workers.hosts.replies import Cpu
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.placement import choose_cores, place

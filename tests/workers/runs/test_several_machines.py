@@ -121,7 +121,7 @@ def test_schedulers_side_by_side_announce_and_admit_each_thing_once(queues):
 
     def schedule(_):
         together.wait()
-        scheduler.sweep()
+        scheduler.tick()
         connection.close()
 
     with ThreadPoolExecutor(4) as pool:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import ClockReading, Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.replies import ClockReading
+from tailwatch_workers.hosts.roles import Hosts
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,15 @@ import base64
 import io
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import IO, Literal
-
-from pydantic import BaseModel
+from typing import IO
 
 from tailwatch.spec.quantities import MILLISECOND, MINUTE, SECOND
 from tailwatch_workers.hosts.channel import Channel, HostError, Reply, printable
 from tailwatch_workers.hosts.redacting import Redactor
+from tailwatch_workers.hosts.replies import ClockReading, Machine, Readiness, Sample, Status
 
 PROTOCOL = 1
 CHUNK_BYTES = 2**20
@@ -21,75 +20,6 @@ LOG_TAIL_BYTES = 4096
 LOG_TAIL_LINES = 30
 STOP_GRACE_MS = 2000
 CLOCK_PROBES = 5
-
-
-class Cpu(BaseModel):
-    id: int
-    core: int
-    package: int
-    node: int
-
-
-class Machine(BaseModel):
-    dir: str
-    arch: str
-    kernel: str
-    boot_id: str | None = None
-    os_image: str
-    cpu_model: str
-    instance_type: str | None
-    memory_bytes: int
-    cpus: list[Cpu]
-    env: dict[str, str]
-
-    @property
-    def machine_class(self) -> str:
-        """Machines of one class give comparable numbers. A host's name plays no part."""
-        parts = [self.instance_type, self.cpu_model, f"{len(self.cpus)} CPUs"]
-        return ", ".join(part for part in parts if part)[:200]
-
-
-class Status(BaseModel):
-    state: Literal["running", "exited"]
-    code: int | None = None
-    signal: int | None = None
-    timed_out: bool = False
-    out_of_memory: bool = False
-    refused: str | None = None
-    """Why its limits could not be applied."""
-
-    def ending(self) -> str:
-        if self.out_of_memory:
-            return "was killed for passing its memory_limit"
-        if self.timed_out:
-            return "ran past its time limit"
-        if self.signal:
-            return f"was killed by signal {self.signal}"
-        return f"exited with status {self.code}"
-
-
-class Readiness(BaseModel):
-    state: Literal["ready", "exited", "timeout"]
-    startup_ns: int | None = None
-    detail: str | None = None
-
-
-class Usage(BaseModel):
-    cpu_ns: int
-    rss_bytes: int
-    vsz_bytes: int
-    threads: int
-
-
-class Sample(BaseModel):
-    unix_ns: int
-    processes: dict[str, Usage | None]
-
-
-class ClockReading(BaseModel):
-    offset_ns: int
-    round_trip_ns: int
-    """The offset is wrong by at most half of this."""
 
 
 @dataclass(frozen=True)
@@ -316,43 +246,3 @@ class Host:
         finally:
             with suppress(HostError):
                 self._call("release")
-
-
-@dataclass(frozen=True)
-class Hosts:
-    """A lease's machines. On a single machine, one host has both roles."""
-
-    target: Host
-    """In a lease of generators only, the first of them."""
-    generators: Sequence[Host]
-    builder: Host | None = None
-
-    @property
-    def measuring(self) -> list[Host]:
-        return list(dict.fromkeys([self.target, *self.generators]))
-
-    @property
-    def all(self) -> list[Host]:
-        return list(dict.fromkeys([*self.measuring, self.builder or self.target]))
-
-    @staticmethod
-    def one_per_machine(hosts: Sequence[Host]) -> list[Host]:
-        return [
-            host
-            for index, host in enumerate(hosts)
-            if not any(host.is_same_machine(earlier) for earlier in hosts[:index])
-        ]
-
-    @contextmanager
-    def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Every machine, in an order that all leases agree on, so that none waits for ever."""
-        machines = self.one_per_machine(self.measuring)
-        with ExitStack() as stack:
-            for host in sorted(machines, key=lambda each: each.machine.boot_id or ""):
-                stack.enter_context(host.reserved(on_wait))
-            yield
-
-    def disconnect(self) -> None:
-        """From any thread: every waiting and later call fails at once."""
-        for host in self.all:
-            host.disconnect()

@@ -4,8 +4,9 @@ from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import CheckState, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.report import FleetReport, HostReport
 from tailwatch.steps import Claim
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.noise import noise_sources
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.leases.holding import LOOK_AGAIN_AFTER, hosts_of, require_lease
 from tailwatch_workers.leases.identical import measure_identical_builds
 from tailwatch_workers.runs.journal import Journal

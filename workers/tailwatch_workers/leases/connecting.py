@@ -13,9 +13,10 @@ from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
 from tailwatch.results.rounds import Side
 from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.local import local_host
 from tailwatch_workers.hosts.remote import Access, Remote, clean_remote, remote_hosts
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.hosts.ssh import Endpoint, timeout_seconds
 from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
 from tailwatch_workers.leases.stations import folder_here, other_station

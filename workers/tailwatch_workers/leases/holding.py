@@ -8,7 +8,7 @@ from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease
 from tailwatch.steps import Claim, ElsewhereError, Row
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.leases import stations
 from tailwatch_workers.leases.connecting import connect
 from tailwatch_workers.leases.contract import Outputs

@@ -14,7 +14,7 @@ from tailwatch.fleets.report import IdenticalBuilds
 from tailwatch.git import Repository
 from tailwatch.results.rounds import Pairing, Round
 from tailwatch.spec.reader import parse_spec
-from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import more_rounds, noise_resolution, summarize
 from tailwatch_workers.measuring.plan import PAIRED_ROUNDS, Plan

@@ -64,7 +64,7 @@ def _apply(claim: Claim[Lease]) -> None:
     lease, provisioner = claim.row, _provisioner(claim)
     try:
         if lease.unfinished_steps > 1:
-            provisioner.sweep()
+            provisioner.remove_leftovers()
         if lease.unfinished_steps > MAX_APPLY_ATTEMPTS:
             raise TailwatchError(f"The apply was cut short {MAX_APPLY_ATTEMPTS} times.")
         outputs = provisioner.apply()

@@ -13,8 +13,8 @@ from tailwatch.fleets.models import Lease, LeaseState, Tool
 from tailwatch_workers.hosts.redacting import Redactor
 from tailwatch_workers.leases import state
 from tailwatch_workers.leases.connecting import await_teardowns, clean
+from tailwatch_workers.leases.leftovers import remove_leftovers
 from tailwatch_workers.leases.stations import work_root
-from tailwatch_workers.leases.sweeping import sweep
 from tailwatch_workers.leases.terraform import Report, Terraform, TerraformError, terraform_for
 
 
@@ -44,24 +44,26 @@ class Provisioner:
         if not state.drop_if_empty(lease.id):
             if lease.state != LeaseState.READY:
                 # A VM outside the state would keep its network from being destroyed.
-                self.sweep()
+                self.remove_leftovers()
             with self._terraform() as terraform:
                 terraform.destroy()
-            self.sweep()
+            self.remove_leftovers()
             if not state.drop_if_empty(lease.id):
                 raise TerraformError("Terraform's state still lists resources.")
         elif lease.state == LeaseState.FAILED:
             # Bad variables or credentials made nothing, and must not hold a place for ever.
             with suppress(TailwatchError):
-                self.sweep()
+                self.remove_leftovers()
         else:
-            self.sweep()
+            self.remove_leftovers()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def sweep(self) -> None:
+    def remove_leftovers(self) -> None:
         """Remove by tag what an apply made, whether or not it got to record it."""
         lease = self._lease
-        for removed in [] if lease.files else sweep(lease.module, lease.variables, str(lease.id)):
+        if lease.files:
+            return
+        for removed in remove_leftovers(lease.module, lease.variables, str(lease.id)):
             self._report(self.redact(f"Removed {removed}, found by the lease's tag"))
 
     @contextmanager

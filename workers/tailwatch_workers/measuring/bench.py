@@ -11,7 +11,8 @@ from tailwatch.results.rounds import Problem, Round, Side, Trial
 from tailwatch.results.units import format_duration
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Scenario
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.benchmark_trials import Benchmarks, run_benchmarks, run_side
 from tailwatch_workers.measuring.driving import Driver, Window
 from tailwatch_workers.measuring.failures import CommitError, GeneratorError

@@ -11,7 +11,8 @@ from tailwatch.spec.build import Build, commit_variables
 from tailwatch.spec.references import SecretScope
 from tailwatch.stores import StoreError, chunks_of
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring import build_scripts
 from tailwatch_workers.measuring.build_scripts import BUILT, OUTPUTS
 from tailwatch_workers.measuring.caches import Caches, workshop_of

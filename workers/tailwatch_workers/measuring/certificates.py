@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 
 # Longer than any lease.
 VALID_FOR = timedelta(days=30)

@@ -11,7 +11,9 @@ from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.clocks import Clocks
-from tailwatch_workers.hosts.host import Host, Hosts, Sample
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.replies import Sample
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_as
 from tailwatch_workers.measuring.health import require_health_in_each_kind
 from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS

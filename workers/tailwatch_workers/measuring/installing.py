@@ -14,7 +14,8 @@ from tailwatch.spec.document import SpecError, decode
 from tailwatch.spec.references import references
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.builds import Builds
 from tailwatch_workers.measuring.certificates import certificate_on
 from tailwatch_workers.measuring.containers import pull_image

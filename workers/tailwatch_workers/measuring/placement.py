@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Cpu
+from tailwatch_workers.hosts.replies import Cpu
 
 
 @dataclass(frozen=True)

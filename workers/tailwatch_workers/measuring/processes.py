@@ -8,7 +8,8 @@ from tailwatch.results.units import format_duration
 from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.hosts.channel import HostError, printable
-from tailwatch_workers.hosts.host import Limits, Readiness, Sample, Usage
+from tailwatch_workers.hosts.host import Limits
+from tailwatch_workers.hosts.replies import Readiness, Sample, Usage
 from tailwatch_workers.measuring.containers import DEFAULT_START, container_runner, watch_container
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.filling import Filler

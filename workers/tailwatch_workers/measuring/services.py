@@ -12,7 +12,8 @@ from tailwatch.spec.load import Load
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.target import VersionProbe
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Sample, Usage
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.replies import Sample, Usage
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.sides import Installed
 

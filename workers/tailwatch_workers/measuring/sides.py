@@ -10,7 +10,8 @@ from tailwatch.spec.references import NAME, SecretScope
 from tailwatch.spec.scripts import Script
 from tailwatch.spec.target import Helper, Process
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.filling import Filler
 from tailwatch_workers.measuring.provisions import NO_SECRETS, Secrets

@@ -8,7 +8,8 @@ from tailwatch.spec.load import Load
 from tailwatch.spec.references import SecretScope
 from tailwatch.spec.scenario import Scenario
 from tailwatch.spec.urls import Origin
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.deployments import await_teardown, deployed, deployment_name
 from tailwatch_workers.measuring.destinations import Destination, header_file, route_for
 from tailwatch_workers.measuring.filling import Filler

@@ -11,7 +11,7 @@ from tailwatch.results.rounds import Reading, Trial
 from tailwatch.results.tally import Tally
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
-from tailwatch_workers.hosts.host import Usage
+from tailwatch_workers.hosts.replies import Usage
 from tailwatch_workers.measuring.generator import Generator
 from tailwatch_workers.measuring.load_metrics import load_metrics, own_metrics
 from tailwatch_workers.measuring.reports import Figures

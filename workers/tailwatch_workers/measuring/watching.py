@@ -10,7 +10,8 @@ from tailwatch.results.live import LiveFigures
 from tailwatch.results.rounds import Side
 from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host, Sample
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.replies import Sample
 from tailwatch_workers.measuring.generator import Generator, Schedule
 
 LOOK_EVERY_NS = 5 * SECOND

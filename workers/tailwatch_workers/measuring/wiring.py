@@ -6,7 +6,8 @@ from typing import Self
 
 from tailwatch.spec.scenario import Scenario
 from tailwatch.spec.target import Target
-from tailwatch_workers.hosts.host import Host, Hosts
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.sides import host_for
 
 TARGET, UPSTREAM = "target", "upstream"

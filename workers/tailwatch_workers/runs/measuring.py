@@ -14,7 +14,7 @@ from tailwatch.series.recording import record_points
 from tailwatch.spec.quantities import SECOND
 from tailwatch.stats.verdict import Verdict
 from tailwatch.steps import Claim
-from tailwatch_workers.hosts.host import Hosts
+from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.leases.holding import hosts_of, require_hosts
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.comparing import (

@@ -3,8 +3,8 @@ import uuid
 import pytest
 
 from support.aws import DEBIAN_AMI, REGION, fake_aws, refusal
-from tailwatch_workers.leases import sweeping
-from tailwatch_workers.leases.sweeping import SweepError, sweep
+from tailwatch_workers.leases import leftovers
+from tailwatch_workers.leases.leftovers import LeftoversError, remove_leftovers
 
 LEASE = str(uuid.uuid4())
 VARIABLES = {"region": REGION}
@@ -12,7 +12,7 @@ VARIABLES = {"region": REGION}
 
 @pytest.fixture
 def aws(monkeypatch):
-    monkeypatch.setattr(sweeping, "_POLL_SECONDS", 1)
+    monkeypatch.setattr(leftovers, "_POLL_SECONDS", 1)
     with fake_aws(monkeypatch) as aws:
         yield aws
 
@@ -55,12 +55,12 @@ def test_all_of_one_lease_goes_and_another_lease_stays(aws):
     make_one_of_each(aws.ec2, LEASE)
     made = aws.everything() - others
 
-    deleted = sweep("aws", VARIABLES, LEASE)
+    deleted = remove_leftovers("aws", VARIABLES, LEASE)
 
     assert aws.everything() == others
     assert len(deleted) == 9
     assert set(deleted) <= made
-    assert sweep("aws", VARIABLES, LEASE) == []
+    assert remove_leftovers("aws", VARIABLES, LEASE) == []
 
 
 def test_what_is_still_in_use_is_tried_again(aws):
@@ -68,31 +68,31 @@ def test_what_is_still_in_use_is_tried_again(aws):
     answers = iter([refusal("DependencyViolation", "not yet"), None])
     aws.intercept = lambda form: form["Action"] == "DeleteVpc" and next(answers)
 
-    assert sweep("aws", VARIABLES, LEASE) == [vpc]
+    assert remove_leftovers("aws", VARIABLES, LEASE) == [vpc]
     assert vpc not in aws.everything()
 
 
 @pytest.mark.parametrize("code", ["DependencyViolation", "UnauthorizedOperation"])
 def test_a_lasting_refusal_names_its_cause(aws, monkeypatch, code):
-    monkeypatch.setattr(sweeping, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(leftovers, "_PATIENCE_SECONDS", 0)
     make_vpc(aws.ec2, LEASE)
     aws.intercept = lambda form: form["Action"] == "DeleteVpc" and refusal(code, "no")
 
-    with pytest.raises(SweepError, match=f"{REGION}.*{code}.*DeleteVpc"):
-        sweep("aws", VARIABLES, LEASE)
+    with pytest.raises(LeftoversError, match=f"{REGION}.*{code}.*DeleteVpc"):
+        remove_leftovers("aws", VARIABLES, LEASE)
 
 
 def test_missing_credentials_are_an_error_and_not_an_empty_account(aws, monkeypatch):
-    with pytest.raises(SweepError, match="absent"):
-        sweep("aws", VARIABLES | {"profile": "absent"}, LEASE)
+    with pytest.raises(LeftoversError, match="absent"):
+        remove_leftovers("aws", VARIABLES | {"profile": "absent"}, LEASE)
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    with pytest.raises(SweepError, match="credentials"):
-        sweep("aws", VARIABLES, LEASE)
+    with pytest.raises(LeftoversError, match="credentials"):
+        remove_leftovers("aws", VARIABLES, LEASE)
 
 
 def test_aws_is_not_asked_without_a_reason(aws):
-    assert sweep("local", VARIABLES, LEASE) == []
-    assert sweep("aws", {}, LEASE) == []
+    assert remove_leftovers("local", VARIABLES, LEASE) == []
+    assert remove_leftovers("aws", {}, LEASE) == []
     with pytest.raises(ValueError, match="UUID"):
-        sweep("aws", VARIABLES, "*")
+        remove_leftovers("aws", VARIABLES, "*")
     assert aws.calls == []

@@ -26,11 +26,11 @@ _CLIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard
 _Step = tuple[str, Callable[[], object]]
 
 
-class SweepError(TailwatchError):
+class LeftoversError(TailwatchError):
     pass
 
 
-def sweep(module: str, variables: Mapping[str, object], lease_id: str) -> list[str]:
+def remove_leftovers(module: str, variables: Mapping[str, object], lease_id: str) -> list[str]:
     """Returns the ids of what it deleted, whether Terraform knew of them or not."""
     # With no region, apply cannot have begun.
     if module != "aws" or not variables.get("region"):
@@ -47,7 +47,8 @@ def sweep(module: str, variables: Mapping[str, object], lease_id: str) -> list[s
             _patiently(delete)
             deleted.append(name)
     except (BotoCoreError, ClientError) as error:
-        raise SweepError(f"Could not sweep {variables['region']} for the lease: {error}") from None
+        cause = f"Could not remove the lease's leftovers in {variables['region']}: {error}"
+        raise LeftoversError(cause) from None
     return deleted
 
 

@@ -1,0 +1,74 @@
+"""What an agent says of its machine and of its processes."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Cpu(BaseModel):
+    id: int
+    core: int
+    package: int
+    node: int
+
+
+class Machine(BaseModel):
+    dir: str
+    arch: str
+    kernel: str
+    boot_id: str | None = None
+    os_image: str
+    cpu_model: str
+    instance_type: str | None
+    memory_bytes: int
+    cpus: list[Cpu]
+    env: dict[str, str]
+
+    @property
+    def machine_class(self) -> str:
+        """Machines of one class give comparable numbers. A host's name plays no part."""
+        parts = [self.instance_type, self.cpu_model, f"{len(self.cpus)} CPUs"]
+        return ", ".join(part for part in parts if part)[:200]
+
+
+class Status(BaseModel):
+    state: Literal["running", "exited"]
+    code: int | None = None
+    signal: int | None = None
+    timed_out: bool = False
+    out_of_memory: bool = False
+    refused: str | None = None
+    """Why its limits could not be applied."""
+
+    def ending(self) -> str:
+        if self.out_of_memory:
+            return "was killed for passing its memory_limit"
+        if self.timed_out:
+            return "ran past its time limit"
+        if self.signal:
+            return f"was killed by signal {self.signal}"
+        return f"exited with status {self.code}"
+
+
+class Readiness(BaseModel):
+    state: Literal["ready", "exited", "timeout"]
+    startup_ns: int | None = None
+    detail: str | None = None
+
+
+class Usage(BaseModel):
+    cpu_ns: int
+    rss_bytes: int
+    vsz_bytes: int
+    threads: int
+
+
+class Sample(BaseModel):
+    unix_ns: int
+    processes: dict[str, Usage | None]
+
+
+class ClockReading(BaseModel):
+    offset_ns: int
+    round_trip_ns: int
+    """The offset is wrong by at most half of this."""
