@@ -138,6 +138,6 @@ def _warnings(standing: Standing) -> Iterator[str]:
     rounds = standing.rounds
     messages = {problem.code: problem.message for each in rounds for problem in each.problems}
     counts = Counter(code for each in rounds for code in {p.code for p in each.problems})
-    for code, count in counts.items():
-        yield f"{standing.name}, in {count} of {len(rounds)} rounds: {messages[code]}"
+    for code, message in messages.items():
+        yield f"{standing.name}, in {counts[code]} of {len(rounds)} rounds: {message}"
     yield from (f"{standing.name}: {notice}" for notice in standing.notices())
