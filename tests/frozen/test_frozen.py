@@ -63,7 +63,9 @@ def test_its_backup_becomes_a_home_that_answers_as_it_did(release, tmp_path):
     assert "1 finding and" in made.stderr
     assert f"Keep a copy of encryption_key in {home}/secrets.json" in made.stderr
     assert (refused.returncode, "is already running" in refused.stderr) == (2, True)
-    assert files_in(again) == files_in(release / "backup.zip")
+    # The restored project goes on, and its overdue check for creep may have added a log.
+    frozen, kept = files_in(release / "backup.zip"), files_in(again)
+    assert frozen and {name: kept.get(name) for name in frozen} == frozen
 
 
 def files_in(backup):
