@@ -25,6 +25,8 @@ def celery_app() -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
+        # Otherwise Celery logs in to PostgreSQL anew for each step. Django checks and ages them.
+        CELERY_DB_REUSE_MAX=1000,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_transport_options={
