@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 
 import django
 
@@ -25,3 +26,5 @@ def start_django() -> None:
     except SettingsError as error:
         raise SystemExit(str(error)) from None
     logging.captureWarnings(True)
+    # asyncssh names DSA's types as it is imported. No key of ours is one.
+    warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
