@@ -108,7 +108,7 @@ def _exponents(
     sizes: tuple[float, ...], points: Sequence[dict[str, float]], rules: dict[str, Rule]
 ) -> dict[str, float]:
     found: dict[str, float] = {}
-    for name in set(points[0]).intersection(*points):
+    for name in sorted(set(points[0]).intersection(*points)):
         metric, growth = metric_named(name), f"{name}.{GROWTH}"
         is_telling = metric.unit is not Unit.FRACTION and split_name(name)[1] not in _NOT_FITTED
         if (is_telling or growth in rules) and is_metric(growth):

@@ -21,7 +21,7 @@ def load_metrics(scenario: Scenario, loads: Sequence[Stored], duration_ns: int) 
             own["failed_checks"] = tally.counter(CHECK_FAILED)
         metrics.update({f"{subject}.{name}" if subject else name: own[name] for name in own})
 
-    for kind in {load.kind for load in scenario.load}:
+    for kind in dict.fromkeys(load.kind for load in scenario.load):
         add("", kind, Tally([each for each in loads if each["kind"] == kind]))
     wanted = {*scenario.subjects, *(split_name(name)[0] for name in scenario.watch.rules())}
     wanted -= {"", *(load.name for load in scenario.load)}
