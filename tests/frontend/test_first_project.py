@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from support.projects import api, patiently
 from support.repos import MUCH_SLOWER, server_repo, spec_text
+from tailwatch_workers.measuring.bench import MAX_ATTEMPTS
 
 
 def add_project(visit, repo):
@@ -94,9 +95,11 @@ def test_a_repository_that_cannot_be_read_stops_the_first_step(visit, enter, tmp
 
 
 def test_a_run_shows_its_figures_while_it_is_measured(visit, enter, shared_up, tmp_path):
-    # The third start of the target waits, so that the page is seen between rounds.
+    # A later start of the target waits, so that the page is seen between rounds. On a busy
+    # machine the first round may take all its attempts.
     starts = tmp_path / "starts"
-    start = f"echo >> {starts}; [ $(wc -l < {starts}) -lt 3 ] || sleep 120; exec ./server $PORT"
+    wait = f"[ $(wc -l < {starts}) -le {MAX_ATTEMPTS} ] || sleep 120"
+    start = f"echo >> {starts}; {wait}; exec ./server $PORT"
     spec = spec_text(target={"start": start, "ready_timeout": "150s"})
     repository = str(server_repo(tmp_path / "repo", spec).path)
     api(shared_up, "/projects", "POST", name="slow-start", repository=repository, history=0)
@@ -108,6 +111,6 @@ def test_a_run_shows_its_figures_while_it_is_measured(visit, enter, shared_up, t
         re.compile(r"Latest p50 latency[\d.]+ .?s")
     )
     (drawn,) = (trace["y"] for name, trace in visit.traces("Every round").items() if name)
-    assert 1 <= len(drawn) <= 2
+    assert 1 <= len(drawn) <= MAX_ATTEMPTS
     page.get_by_role("button", name="Cancel").click()
     expect(visit.card("The latest round")).to_have_count(0)
