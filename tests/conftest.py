@@ -30,6 +30,17 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Left to the session's end, it would go on polling its projects beside every other test."""
+    up = (item.funcargs or {}).get("shared_up")
+    try:
+        return (yield)
+    finally:
+        if up and nextitem and group_of(nextitem) != "shared_up":
+            up.stop()
+
+
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """Points Django at a real PostgreSQL and a real Redis of its own."""

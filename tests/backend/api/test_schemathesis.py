@@ -1,5 +1,7 @@
 """Requests generated from the API's own description, valid and not, cause no server error."""
 
+from functools import cache
+
 import pytest
 import schemathesis
 from django.core.signals import request_finished, request_started
@@ -38,10 +40,14 @@ def world(db, tmp_path, settings, monkeypatch):
         signal.connect(close_old_connections)
 
 
+@cache
+def described_api():
+    return schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
+
+
 @pytest.mark.parametrize(("method", "path"), [(m, p) for p in PATHS for m in PATHS[p]])
 def test_no_request_causes_a_server_error(world, method, path):
-    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
-    operation, headers = schema[path][method], {"Host": "localhost"}
+    operation, headers = described_api()[path][method], {"Host": "localhost"}
     headers["Authorization"] = f"Bearer {Api(User.objects.create_superuser('admin')).token}"
     known = {name: value for name, value in world.ids.items() if f"{{{name}}}" in path}
     modes = list(schemathesis.GenerationMode)
