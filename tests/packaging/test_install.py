@@ -13,12 +13,10 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from build_tools import binaries
 from support.services import descendants, running_up, still_running
 
 ROOT = Path(__file__).parents[2]
 TOOLCHAIN_PROGRAMS = {"cargo", "rustc", "rustup", "node", "nodejs", "npm", "npx"}
-SCRIPT = r'<script[^>]* src="([^"]+)"'
 
 
 def run(*argv, **options):
@@ -67,7 +65,7 @@ def assert_serves_the_dashboard(up):
     with httpx.Client(base_url=up.url, follow_redirects=True, trust_env=False, timeout=60) as web:
         web.get(up.login_url).raise_for_status()
         page = web.get("/").raise_for_status()
-        script = web.get(re.search(SCRIPT, page.text)[1])
+        script = web.get(re.search(r'<script[^>]* src="([^"]+)"', page.text)[1])
     assert "javascript" in script.raise_for_status().headers["content-type"]
 
 
@@ -84,14 +82,13 @@ def venv_with_wheel(tmp_path):
     (wheel,) = tmp_path.glob("tailwatch-*-py3-none-manylinux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert not [name for name in archive.namelist() if "node_modules" in name]
-    pip(venv, "install", "--no-compile", wheel, env={})
+    pip(venv, "install", wheel, env={})
     return venv
 
 
 def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path, venv_with_wheel):
     command = [venv_with_wheel / "bin/tailwatch"]
-    env = {"PATH": path_without_toolchains(tmp_path / "bin")}
-    with running_up(tmp_path / "home", demo=True, env=env, command=command) as up:
+    with running_up(tmp_path / "home", demo=True, command=command) as up:
         assert_serves_the_dashboard(up)
         summary, url = up.wait_for_output(r"Finding: (.*)\n +(\S+)\n", timeout=600).groups()
         slower = run("git", "log", "--format=%h", "--grep=in any case", cwd=up.home / "demo")
@@ -109,15 +106,12 @@ def test_pip_installs_from_git_without_rust_or_node(tmp_path):
     # Another compiler can reuse nothing, and this test needs no fast code.
     quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_LTO": "off"}
     quick["CARGO_TARGET_DIR"] = str(tmp_path / "target")
-    # The wheel's test installs the dependencies, and runs what is built here.
-    pip(venv, "install", "--no-deps", "--no-compile", f"git+{source.as_uri()}", env=env | quick)
+    pip(venv, "install", f"git+{source.as_uri()}", env=env | quick)
     shutil.rmtree(source)
 
     assert "--rps" in run(venv / "bin/tailwatch-load", "--help")
-    assert all(os.access(venv / "bin" / name, os.X_OK) for name in ("tailwatch", *binaries.NAMES))
-    (dashboard,) = venv.glob("lib/*/site-packages/tailwatch/bundled/frontend/dist")
-    script = re.search(SCRIPT, (dashboard / "index.html").read_text())[1]
-    assert (dashboard / "assets" / Path(script).name).stat().st_size
+    with running_up(tmp_path / "home", demo=True, env=env, command=[venv / "bin/tailwatch"]) as up:
+        assert_serves_the_dashboard(up)
 
 
 @pytest.mark.parametrize("lock", ["requirements.txt", "frontend/package-lock.json"])
