@@ -1,6 +1,7 @@
 """What earlier releases stored is restored, migrated, and read through the API."""
 
 import json
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -63,9 +64,10 @@ def test_its_backup_becomes_a_home_that_answers_as_it_did(release, tmp_path):
     assert "1 finding and" in made.stderr
     assert f"Keep a copy of encryption_key in {home}/secrets.json" in made.stderr
     assert (refused.returncode, "is already running" in refused.stderr) == (2, True)
-    # The restored project goes on, and its overdue check for creep may have added a log.
-    frozen, kept = files_in(release / "backup.zip"), files_in(again)
-    assert frozen and {name: kept.get(name) for name in frozen} == frozen
+    # The restored project goes on, so its overdue check for creep may have a log by now.
+    new_run = 1 + sum(bool(re.fullmatch(r"/runs/\d+", route)) for route in answers)
+    kept = {k: v for k, v in files_in(again).items() if f"/runs/{new_run}/log/" not in k}
+    assert kept == files_in(release / "backup.zip")
 
 
 def files_in(backup):
