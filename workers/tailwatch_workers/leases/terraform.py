@@ -28,7 +28,7 @@ STATE_SCHEMA = "terraform_state"
 COLLISIONS_BORNE = 10
 
 # The backend makes its table and its workspaces without waiting for another worker who does too.
-_COLLISION = re.compile(r"already locked|duplicate key value|pq: .* already exists")
+_COLLISION = re.compile(r"[Aa]lready locked|duplicate key value|pq: .* already exists")
 _PATIENT = ("-no-color", "-lock-timeout=60s")
 _UNATTENDED = ("-auto-approve", "-input=false", "-json", *_PATIENT)
 _NOT_INHERITED = ("TAILWATCH_", "TF_WORKSPACE", "TF_DATA_DIR", "DATABASE_URL", "REDIS_URL")
