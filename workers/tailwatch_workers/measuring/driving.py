@@ -16,6 +16,7 @@ from tailwatch_workers.hosts.replies import Sample
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_as
 from tailwatch_workers.measuring.health import require_health_in_each_kind
+from tailwatch_workers.measuring.lead import Lead
 from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.placement import Placement, place
 from tailwatch_workers.measuring.reports import Report
@@ -31,12 +32,9 @@ from tailwatch_workers.measuring.trials import (
 )
 from tailwatch_workers.measuring.watching import Show, Watcher, is_worth_watching
 
-# Time for the generators to start and connect before their common instant.
-FIRST_LEAD_NS = 30 * MILLISECOND
 LEAD_NS_PER_CONNECTION = MILLISECOND // 2
 LEAD_NS_PER_EXTRA_LOAD = 10 * MILLISECOND
 ROUND_TRIPS_PER_START = 5
-MAX_LEAD_NS = 10_000 * MILLISECOND
 # A later start than this share of the window would spoil the target's CPU figure.
 LATE_START_SHARE = 0.02
 # Closing the connections is work for the target, and is not background work.
@@ -73,7 +71,7 @@ class Window:
 class Driver:
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
-        self._lead_ns = FIRST_LEAD_NS
+        self._lead = Lead()
 
     def hosts_for(self, load: Load) -> list[Host]:
         """Numbers beyond the lease's hosts wrap around, so that any spec runs on one machine."""
@@ -176,7 +174,7 @@ class Driver:
         loads = {each.load_index: each.load for each in generators}.values()
         connections = sides * sum(load.connections for load in loads if load.kind == "requests")
         return (
-            self._lead_ns
+            self._lead.ns
             + connections * LEAD_NS_PER_CONNECTION
             + (len(loads) - 1) * LEAD_NS_PER_EXTRA_LOAD
             + len(generators) * ROUND_TRIPS_PER_START * clocks.round_trip_ns
@@ -218,9 +216,11 @@ class Driver:
             if ending := _SEARCH_ENDINGS.get(search.limited_by if search.rps else "nothing"):
                 problems.append(Problem(code=ending[0], message=ending[1], invalidates=False))
         elif delay > _lateness_borne(schedule):
-            self._lead_ns = min(self._lead_ns + 2 * delay, MAX_LEAD_NS)
+            self._lead.was_late(delay)
             message = "A generator was not ready at the agreed instant."
             problems.append(Problem(code="late_start", message=message, invalidates=True))
+        else:
+            self._lead.was_punctual()
         return problems
 
 
