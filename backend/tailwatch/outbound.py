@@ -148,11 +148,18 @@ def download(
     raise SendError(f"{url.host} redirects more than {MAX_REDIRECTS} times")
 
 
+def _tls_for(url: httpx.URL) -> ssl.SSLContext:
+    """Reading the system's authorities takes longer than most requests, so plain HTTP has none."""
+    if url.scheme == "https":
+        return ssl.create_default_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 @contextmanager
 def _exchange(
     method: str, url: httpx.URL, body: bytes | None, headers: Mapping[str, str], *, guarded: bool
 ) -> Iterator[httpx.Response]:
-    host, verify = url.raw_host.decode(), ssl.create_default_context()
+    host, verify = url.raw_host.decode(), _tls_for(url)
     own = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", "User-Agent": "Tailwatch"}
     failure: httpx.HTTPError | None = None
     with httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=not guarded) as client:

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import IO, Any
 from urllib.parse import quote, urlencode
 
@@ -39,19 +40,25 @@ def _find_server() -> tuple[str, str]:
     return server["url"], server["token"]
 
 
+@cache
+def _client(*, trust_env: bool) -> httpx.Client:
+    """Making one reads every authority's certificate. It keeps no connection to go stale."""
+    return httpx.Client(trust_env=trust_env, limits=httpx.Limits(max_keepalive_connections=0))
+
+
 def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None = None) -> Any:
     """The server is looked up each time, as a restarted `up` has a new token."""
     url, token = _find_server()
+    # A proxy from the environment cannot reach this machine's loopback.
+    client = _client(trust_env="TAILWATCH_URL" in os.environ)
     try:
-        response = httpx.request(
+        response = client.request(
             method,
             f"{url}/api/v1{path}",
             json=body,
             content=file,
             headers={"Authorization": f"Bearer {token}"},
             timeout=UPLOAD_TIMEOUT_SECONDS if file else TIMEOUT_SECONDS,
-            # A proxy from the environment cannot reach this machine's loopback.
-            trust_env="TAILWATCH_URL" in os.environ,
         )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServerUnavailableError(f"Cannot reach {url}: {error}") from error

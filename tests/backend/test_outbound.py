@@ -1,10 +1,13 @@
-"""The guard is tested with a stubbed resolver, and makes no connection."""
+"""The guard is tested with a stubbed resolver. The only server reached is on loopback."""
 
 import socket
 
 import pytest
 
+from support.benches import this_machine
+from support.web import web
 from tailwatch import outbound
+from tailwatch_workers.measuring.certificates import certificate_on
 
 
 def resolving_to(monkeypatch, *addresses):
@@ -36,3 +39,15 @@ def test_public_and_allowed_addresses_pass(monkeypatch, settings):
 def test_only_http_urls_are_taken(url):
     with pytest.raises(outbound.ForbiddenAddressError):
         outbound.parse_url(url)
+
+
+def test_https_reaches_only_a_server_that_the_system_trusts(monkeypatch, settings, tmp_path):
+    settings.ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    with this_machine(tmp_path) as issuer:
+        files = certificate_on(issuer.target, issuer)
+        with web(lambda *_: (200, b"ok"), (files["TLS_CERT"], files["TLS_KEY"])) as server:
+            with pytest.raises(outbound.SendError, match="CERTIFICATE_VERIFY_FAILED"):
+                outbound.request("GET", server.url)
+            assert server.requests == []
+            monkeypatch.setenv("SSL_CERT_FILE", files["TLS_CA"])
+            assert outbound.request("GET", server.url).text == "ok"
