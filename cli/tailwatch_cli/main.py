@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from tailwatch.errors import TailwatchError
+from tailwatch.garbage import collect_seldom
 from tailwatch.resources import MissingResourceError
 from tailwatch_cli.commands import (
     accounts,
@@ -90,6 +91,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     # A CI system cancels with SIGTERM, and builds must be cleaned up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

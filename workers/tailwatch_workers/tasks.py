@@ -1,6 +1,7 @@
 """The Celery application. Each task claims a row and does its next step."""
 # ruff: noqa: E402 (models can be imported only once Django has started)
 
+import os
 from collections.abc import Callable
 
 from tailwatch.site.startup import start_django
@@ -27,6 +28,8 @@ from tailwatch_workers.serving import serve
 from tailwatch_workers.triggers.polling import poll_project
 from tailwatch_workers.triggers.pull_requests import advance_pull_request, poll_forge
 
+# Django's checks import the whole API, which no worker uses.
+os.environ["CELERY_SKIP_CHECKS"] = "1"
 app = celery_app()
 beat_while_working()
 

@@ -6,10 +6,12 @@ import warnings
 
 import django
 
+from tailwatch.garbage import collect_seldom
 from tailwatch.site.environment import REQUIRED, SettingsError
 
 
 def use_settings() -> None:
+    collect_seldom()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tailwatch.site.settings")
 
 

@@ -37,9 +37,10 @@ class Application:
     def prepare(self) -> Access:
         """Brings the database up to date and makes sure that there is an administrator."""
         self._supervisor.report("Applying migrations")
-        self._manage("migrate")
+        command = self._python("migrate", "tailwatch.manage", "bootstrap", "--migrate")
+        printed = self._supervisor.run(command, timeout=_MIGRATION_TIMEOUT)
         try:
-            return Access.model_validate_json(self._manage("bootstrap"))
+            return Access.model_validate_json(printed)
         except ValidationError:
             raise ServiceError("bootstrap did not print the administrator's details.") from None
 
@@ -51,10 +52,6 @@ class Application:
             self._web(port),
             ready=lambda: loopback.answers(port, "/healthz"),
         )
-
-    def _manage(self, name: str) -> str:
-        command = self._python(name, "tailwatch.manage", name)
-        return self._supervisor.run(command, timeout=_MIGRATION_TIMEOUT)
 
     def _worker(self, name: str, queues: str, threads: int) -> Command:
         return self._python(

@@ -6,8 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tailwatch.errors import TailwatchError
@@ -21,7 +19,6 @@ LEASE_TAG = "tailwatch-lease"
 _IN_USE = ("DependencyViolation", "InvalidPlacementGroup.InUse", "VolumeInUse")
 _PATIENCE_SECONDS = 300
 _POLL_SECONDS = 5
-_CLIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
 
 _Step = tuple[str, Callable[[], object]]
 
@@ -40,8 +37,7 @@ def remove_leftovers(module: str, variables: Mapping[str, object], lease_id: str
     profile = str(variables["profile"]) if variables.get("profile") else None
     deleted = []
     try:
-        session = boto3.Session(region_name=str(variables["region"]), profile_name=profile)
-        ec2 = session.client("ec2", config=_CLIENT)
+        ec2 = _ec2(str(variables["region"]), profile)
         deleted += _terminate_instances(ec2, tagged)
         for name, delete in _deletions(ec2, tagged):
             _patiently(delete)
@@ -50,6 +46,15 @@ def remove_leftovers(module: str, variables: Mapping[str, object], lease_id: str
         cause = f"Could not remove the lease's leftovers in {variables['region']}: {error}"
         raise LeftoversError(cause) from None
     return deleted
+
+
+def _ec2(region: str, profile: str | None) -> "EC2Client":
+    # Slow to import, and most workers never meet AWS.
+    import boto3
+    from botocore.config import Config
+
+    config = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
+    return boto3.Session(region_name=region, profile_name=profile).client("ec2", config=config)
 
 
 def _terminate_instances(ec2: "EC2Client", tagged: "list[FilterTypeDef]") -> list[str]:

@@ -1,7 +1,8 @@
 import json
 import secrets
 
-from django.core.management.base import BaseCommand
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandParser
 from django.db import transaction
 
 from tailwatch.accounts.models import User
@@ -13,9 +14,19 @@ TOKEN_NAME = "tailwatch up"
 
 class Command(BaseCommand):
     help = "Make the administrator if there is none, and print a way in as JSON."
+    # They import the whole API, which slows every start of `tailwatch up`.
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--migrate", action="store_true", help="Apply the migrations first.")
+
+    def handle(self, *args: object, **options: object) -> None:
+        if options["migrate"]:
+            call_command("migrate", stdout=self.stderr)
+        self._print_way_in()
 
     @transaction.atomic
-    def handle(self, *args: object, **options: object) -> None:
+    def _print_way_in(self) -> None:
         password = None
         user = User.objects.filter(username=USERNAME).first()
         if user is None:
