@@ -11,6 +11,8 @@ from build_tools.toolchains import BuildError, Environment, install
 from tailwatch_cli.embedded.programs import OPENTOFU, TERRAFORM
 
 _PROVIDERS = ("terraform-provider-aws 6.*", "terraform-provider-google 7.*")
+# A cloud's provider spends much of each start collecting garbage, and is started many times.
+_LESS_COLLECTING = {"GOGC": "800", "GOMEMLIMIT": "1GiB"}
 
 
 def terraform() -> Path:
@@ -27,7 +29,7 @@ def offline_env(folder: Path) -> Environment:
     blocks = "".join(f"  filesystem_mirror {{ path = {path} }}\n" for path in mirrors)
     settings = folder / "mirror.tfrc"
     settings.write_text(f"provider_installation {{\n{blocks}}}\n")
-    return {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1"}
+    return {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1"} | _LESS_COLLECTING
 
 
 def copy_module(module: Path, folder: Path) -> Path:

@@ -3,42 +3,23 @@ from types import SimpleNamespace
 import dj_database_url
 import pytest
 from cryptography.fernet import Fernet
+from django.contrib.contenttypes.management import create_contenttypes
 from django.core.cache import cache, caches
 from django.db import connections
+from django.db.models.signals import post_migrate
 
 from support import services
 from support.forges import GitHub, GitLab, serving
 from support.projects import WatchedProject
 from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
+from tailwatch.garbage import collect_seldom
 
-# These begin first, so that no process is left alone with one at the end.
-LONGEST_GROUPS = ["test_install", "shared_up", "server", "test_compare", "test_aws"]
-
-
-def group_of(item):
-    return min({"server", "shared_up"}.intersection(item.fixturenames), default=item.path.stem)
+pytest_plugins = ["support.sharing_out"]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(items):
-    """Under `--dist loadgroup`, tests that share a server or a file go to one process."""
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group(group_of(item)))
-    yield
-    ranks = {name: rank for rank, name in enumerate(LONGEST_GROUPS)}
-    items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item, nextitem):
-    """Left to the session's end, it would go on polling its projects beside every other test."""
-    up = (item.funcargs or {}).get("shared_up")
-    try:
-        return (yield)
-    finally:
-        if up and nextitem and group_of(nextitem) != "shared_up":
-            up.stop()
+def pytest_configure():
+    collect_seldom()
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +28,7 @@ def django_db_modify_db_settings():
     from django.conf import settings
 
     with services.postgres() as database_url, services.redis() as redis_url:
+        services.give_up_durability(database_url)
         settings.DATABASES["default"].update(dj_database_url.parse(database_url))
         del connections["default"]
         settings.REDIS_URL = redis_url
@@ -55,6 +37,13 @@ def django_db_modify_db_settings():
         settings.SECRET_KEY = "only for tests"
         settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
         yield
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    """Each emptying of the tables would make Django's permissions again, which nothing reads."""
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +81,7 @@ def send_hook(client):
 @pytest.fixture(scope="session")
 def shared_up(tmp_path_factory):
     """One installation for the tests that only add projects to it."""
-    env = {"TAILWATCH_POLL_SECONDS": "2", "TAILWATCH_GRAFANA_URL": "https://grafana.example"}
+    env = {"TAILWATCH_GRAFANA_URL": "https://grafana.example"}
     with services.running_up(tmp_path_factory.mktemp("home"), env=env) as up:
         yield up
 
@@ -104,7 +93,7 @@ def regressed_project(shared_up, tmp_path_factory):
     with slack() as webhook:
         project = WatchedProject(shared_up, "shop", repo, "--slack", webhook.url, "--history", 0)
         repo.commit("Add a README", {"README": "A shop.\n"})
-        harmless_runs = project.settle()
+        harmless_runs = project.settle(hurry=False)
         alerts_after_harmless = webhook.messages + project.mails()
         slow_commit = repo.plant("Check stock <!channel> & wait", **MUCH_SLOWER)
         slow_runs = project.settle()

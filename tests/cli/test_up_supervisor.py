@@ -87,7 +87,9 @@ def test_a_service_left_without_its_supervisor_is_stopped_but_a_bystander_is_not
     tmp_path, monkeypatch
 ):
     monkeypatch.setattr(lock, "_ESCALATION", lock._ESCALATION[1:])
-    sleeper = [sys.executable, "-c", "import time; time.sleep(120)"]
+    # A shell's background job ignores SIGINT, and so would these, which would then be waited for.
+    script = "import signal as s, time; s.signal(s.SIGINT, s.SIG_DFL); time.sleep(120)"
+    sleeper = [sys.executable, "-c", script]
     with lock.exclusive(tmp_path, print) as inherited:
         orphan = subprocess.Popen(sleeper, pass_fds=[inherited])
     with (tmp_path / "services.lock").open() as merely_open:

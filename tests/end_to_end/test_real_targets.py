@@ -167,6 +167,7 @@ def test_a_scheduled_service_that_gets_slower_alerts_after_a_repeat(server):
         server.add_lab_fleet("staging", f"--var=loopback_ports=[{service.server_port}]")
         load = {"rps": 20, "connections": 3, "path": "/stock", "timeout": "30s"}
         scenario = {"load": load, "warmup": "0", "duration": "100ms", "watch": {"mean": "20%"}}
+        scenario["budget"] = "2s"
         target = {"url": service.url, "version": {"path": "/about", "key": "build.version"}}
         spec = server.home / "staging.yml"
         spec.write_text(yaml.safe_dump({"target": target, "scenarios": {"steady": scenario}}))

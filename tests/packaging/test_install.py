@@ -71,18 +71,13 @@ def assert_serves_the_dashboard(up):
 
 @pytest.fixture
 def venv_with_wheel(tmp_path):
-    source, venv = snapshot(tmp_path / "source"), clean_venv(tmp_path / "venv")
-    # A copy, so that compiled dependencies are reused and the checkout's build is untouched.
-    compiled = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "generator/target"))
-    if compiled.is_dir():
-        shutil.copytree(compiled, tmp_path / "target", ignore=shutil.ignore_patterns("debug"))
-    env = {"CARGO_TARGET_DIR": str(tmp_path / "target")}
-    pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path, source, env=env)
-    shutil.rmtree(source)
+    """Built in the checkout, as by `make wheel`. The install from git builds from nothing."""
+    venv = clean_venv(tmp_path / "venv")
+    pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, env={})
     (wheel,) = tmp_path.glob("tailwatch-*-py3-none-manylinux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert not [name for name in archive.namelist() if "node_modules" in name]
-    pip(venv, "install", wheel, env={})
+    pip(venv, "install", "--no-compile", wheel, env={})
     return venv
 
 
@@ -106,7 +101,7 @@ def test_pip_installs_from_git_without_rust_or_node(tmp_path):
     # Another compiler can reuse nothing, and this test needs no fast code.
     quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_LTO": "off"}
     quick["CARGO_TARGET_DIR"] = str(tmp_path / "target")
-    pip(venv, "install", f"git+{source.as_uri()}", env=env | quick)
+    pip(venv, "install", "--no-compile", f"git+{source.as_uri()}", env=env | quick)
     shutil.rmtree(source)
 
     assert "--rps" in run(venv / "bin/tailwatch-load", "--help")

@@ -127,10 +127,9 @@ class Cluster:
         self.url, self._database = self.machines[0].url, None
 
     def start(self):
-        self.machines[0].manage("migrate", "-v0")
+        self.token = json.loads(self.machines[0].manage("bootstrap", "--migrate"))["token"]
         for machine in self.machines:
             machine.start()
-        self.token = json.loads(self.machines[0].manage("bootstrap"))["token"]
         for machine in self.machines:
             machine.token = self.token
             machine.wait_until_ready()

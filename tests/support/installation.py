@@ -52,14 +52,12 @@ class Installation:
         self._env = services.environment_for(home, settings)
 
     def start(self):
-        manage = [sys.executable, "-m", "tailwatch.manage"]
-        subprocess.run([*manage, "migrate", "-v0"], env=self._env, check=True)
+        bootstrap = [sys.executable, "-m", "tailwatch.manage", "bootstrap", "--migrate"]
+        self.token = json.loads(subprocess.check_output(bootstrap, env=self._env))["token"]
         self.start_worker()
         self._spawn("tailwatch_workers.scheduler")
         bind = f"--bind=127.0.0.1:{self._port}"
         self._spawn("gunicorn", "tailwatch.site.wsgi", bind, "--threads=4", "--no-control-socket")
-        access = subprocess.check_output([*manage, "bootstrap"], env=self._env)
-        self.token = json.loads(access)["token"]
         services.wait_until(lambda: loopback.answers(self._port, "/healthz"), 120)
 
     def _spawn(self, *arguments):
@@ -184,6 +182,7 @@ class Installation:
 @contextmanager
 def installation(home):
     with services.postgres() as database_url, services.redis() as redis_url:
+        services.give_up_durability(database_url)
         server = Installation(home, database_url, redis_url)
         try:
             server.start()

@@ -3,23 +3,30 @@
 import time
 
 import httpx
+import psycopg
 
 from support.services import wait_until
 
 ENDED = ("finished", "failed", "cancelled")
+# One for all, since making a client costs more than most calls do.
+_HTTP = httpx.Client(timeout=60, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def api(up, path, method="GET", **body):
-    response = httpx.request(
+    response = _HTTP.request(
         method,
         f"{up.url}/api/v1{path}",
         json=body or None,
         headers={"Authorization": f"Bearer {up.token}"},
-        timeout=60,
-        trust_env=False,
     )
     assert response.is_success, response.text
     return response.json()
+
+
+def poll_now(up, project):
+    """Spares a test the wait for the project's next poll."""
+    with psycopg.connect(up.services["database"]) as database:
+        database.execute("UPDATE projects_project SET due_at = now() WHERE name = %s", [project])
 
 
 def patiently(condition, timeout=400):
@@ -42,9 +49,11 @@ class WatchedProject:
     def findings(self):
         return api(self.up, f"/projects/{self.name}/findings")["items"][::-1]
 
-    def settle(self):
+    def settle(self, *, hurry=True):
         """Wait until the tip has had its runs and every delivery is done. Returns those runs."""
         tip = self.repo.git("rev-parse", "HEAD")
+        if hurry:
+            poll_now(self.up, self.name)
 
         def settled():
             runs = self.runs()

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 from cryptography.fernet import Fernet
+from django.apps import apps
+from django.contrib.auth.management import create_permissions
 from django.db import connection
 from django.utils import timezone
 
@@ -80,6 +82,8 @@ def terraform_state(transactional_db):
 def test_every_row_and_file_moves_from_a_folder_to_another_database_and_s3(
     team, terraform_state, settings, tmp_path, request
 ):
+    for app in apps.get_app_configs():
+        create_permissions(app, verbosity=0)  # Other tests do without them.
     team.commit("Slow", p50=100)
     team.settle()
     team.project.store(poll_error=AWKWARD)
