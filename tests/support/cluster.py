@@ -127,7 +127,7 @@ class Cluster:
         self.url, self._database = self.machines[0].url, None
 
     def start(self):
-        self.token = json.loads(self.machines[0].manage("bootstrap", "--migrate"))["token"]
+        self.token = json.loads(self.machines[0].manage("bootstrap", "--migrate", "-v0"))["token"]
         for machine in self.machines:
             machine.start()
         for machine in self.machines:

@@ -52,7 +52,7 @@ class Installation:
         self._env = services.environment_for(home, settings)
 
     def start(self):
-        bootstrap = [sys.executable, "-m", "tailwatch.manage", "bootstrap", "--migrate"]
+        bootstrap = [sys.executable, "-m", "tailwatch.manage", "bootstrap", "--migrate", "-v0"]
         self.token = json.loads(subprocess.check_output(bootstrap, env=self._env))["token"]
         self.start_worker()
         self._spawn("tailwatch_workers.scheduler")

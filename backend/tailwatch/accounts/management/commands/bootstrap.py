@@ -1,5 +1,6 @@
 import json
 import secrets
+import sys
 
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
@@ -22,7 +23,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: object, **options: object) -> None:
         if options["migrate"]:
-            call_command("migrate", stdout=self.stderr)
+            # Standard output is for the JSON. self.stderr would end each half line with a newline.
+            call_command("migrate", stdout=sys.stderr, verbosity=options["verbosity"])
         self._print_way_in()
 
     @transaction.atomic
