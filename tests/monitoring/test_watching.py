@@ -94,3 +94,6 @@ def test_rates_add_up_over_loads_and_half_a_line_waits_for_its_rest(tmp_path):
         assert look("", "") == (None, None, None)
         assert look(first[:-9], second[:-9]) == (200 + 10, 2, 9)
         assert look(first, second) == (100 + 30, 3, 3)
+        first, second = first + line(0, 70, 4), second + line(0, 20, 6)
+        assert look(first, "") == (None, None, None)
+        assert look(first, second) == (70 + 20, 2, 6)

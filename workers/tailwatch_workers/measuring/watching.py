@@ -62,6 +62,7 @@ class Watcher:
         if any(each.load.tool for each in self._senders):
             self._senders = []
         self._offsets = [0] * len(self._senders)
+        self._unshown: list[list[list[_Second]]] = [[[] for _ in self._senders] for _ in processes]
         self._last: Sample | None = None
 
     @contextmanager
@@ -87,8 +88,13 @@ class Watcher:
         """Each side's, since the last look."""
         sides = [LiveFigures() for _ in self._processes]
         news = [self._new_seconds(index) for index in range(len(self._senders))]
-        for side, figures in enumerate(sides):
-            self._add_traffic(figures, [[s for s in each if s.side == side] for each in news])
+        for side, (figures, by_sender) in enumerate(zip(sides, self._unshown, strict=True)):
+            for unshown, new in zip(by_sender, news, strict=True):
+                unshown += [each for each in new if each.side == side]
+            # Senders write at their own moments, so one's seconds wait for the others'.
+            if all(by_sender):
+                self._add_traffic(figures, by_sender)
+                self._unshown[side] = [[] for _ in by_sender]
         if names := [name for name in self._processes if name]:
             before, self._last = self._last, self._host.sample_at(names)()
             for name, figures in zip(self._processes, sides, strict=True):
