@@ -25,7 +25,7 @@ from tailwatch.stats.waiting import Pace, extra_wait, seems_to_wait
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.bench import Bench
 from tailwatch_workers.measuring.pairing import Choice, slice_length
-from tailwatch_workers.measuring.samplers import Recording, Sampler
+from tailwatch_workers.measuring.samplers import Recording, Sampler, period_of_round
 from tailwatch_workers.measuring.sources import Source
 from tailwatch_workers.measuring.targets import RunningTarget
 
@@ -115,7 +115,8 @@ def take_profile(
             slice_ns = slice_length(scenario, first) if is_sliced else None
             choice = Choice("sliced" if is_sliced else "sequential", slice_ns=slice_ns)
             recordings: dict[Side, Recording] = {}
-            measured = extra_round(choice, partial(_sampling, settings, recordings))
+            sampling = partial(_sampling, settings, period_of_round(number), recordings)
+            measured = extra_round(choice, sampling)
             first, seconds = first or measured, seconds + measured.seconds
             base, head = (_per_request(measured.trials[side], recordings[side]) for side in _SIDES)
             if base and head:
@@ -166,12 +167,13 @@ def _shortened(scenario: Scenario, settings: Profiling, *, is_sliced: bool) -> S
 @contextmanager
 def _sampling(
     settings: Profiling,
+    period_ns: int,
     recordings: dict[Side, Recording],
     host: Host,
     running: Mapping[Side, RunningTarget],
 ) -> Iterator[dict[Side, RunningTarget]]:
     """Yields the targets such that driving them fills `recordings`."""
-    samplers = {side: Sampler(host, target, settings) for side, target in running.items()}
+    samplers = {side: Sampler(host, each, settings, period_ns) for side, each in running.items()}
     pending: dict[Side, Future[Recording]] = {}
     with ThreadPoolExecutor(len(samplers)) as threads, ExitStack() as stack:
 

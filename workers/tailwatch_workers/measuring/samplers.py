@@ -65,9 +65,21 @@ class Recording:
     """How long its work took, for each second on a CPU, with the waits for one."""
 
 
+def period_of_round(number: int) -> int:
+    """The CPU time between samples, from 190 to 310 µs, spread evenly by the golden ratio.
+
+    Where a request costs a multiple of the period, samples keep landing on the same part of it, so
+    one period would mislead in every round. Both sides share it, since samples cost CPU time too.
+    """
+    return 190_000 + round(120_000 * (number * 0.618034 % 1))
+
+
 class Sampler:
-    def __init__(self, host: Host, target: RunningTarget, settings: Profiling) -> None:
+    def __init__(
+        self, host: Host, target: RunningTarget, settings: Profiling, period_ns: int
+    ) -> None:
         self._host, self._target, self._settings = host, target, settings
+        self._period_ns = period_ns
         self._installed = target.endpoint.installed
         self.name = f"{self._installed.name}-profile"
         self._agent = host.places.binaries / "tailwatch-agent"
@@ -129,7 +141,7 @@ class Sampler:
         method = self._settings.method
         flags = [f"--from={opens}", f"--until={ends}", *[f"--method={method}"] * (method != "auto")]
         deadline = self._time_until(ends) + NAMING_NS
-        argv = [str(self._agent), "profile", *self._subject, *flags]
+        argv = [str(self._agent), "profile", *self._subject, f"--period={self._period_ns}", *flags]
         self._host.spawn(self.name, argv, stdout=self._output, deadline_ns=deadline)
         return self._finish("the sampler", deadline)
 

@@ -57,6 +57,10 @@ pub struct Options {
     /// When to end
     #[arg(long, value_name = "NS")]
     until: u64,
+    /// The CPU time between two samples of perf
+    #[arg(long, value_name = "NS", default_value_t = 250_000)]
+    #[arg(value_parser = clap::value_parser!(u64).range(100_000..=1_000_000_000))]
+    period: u64,
 }
 
 /// How the stacks came about.
@@ -135,7 +139,7 @@ pub fn run(options: &Options) -> Result<u8> {
 fn sample(options: &Options, members: &mut Members, collector: &mut Collector) -> Result<Sampling> {
     let mut why_not_perf = None;
     if options.method != Some(Method::Snapshots) {
-        match perf::Events::open(&members.threads()) {
+        match perf::Events::open(&members.threads(), options.period) {
             Ok(events) => {
                 thread::sleep(time_until(options.from));
                 return Ok(events.sample(options.until, collector));

@@ -12,8 +12,6 @@ use super::stacks::{Collector, Registers};
 use super::{Method, STACK_BYTES, Sampling, cpus_of, time_until};
 use crate::sys::{self, Pid};
 
-/// A prime, so that it keeps step with no request rate.
-const PERIOD_NS: u64 = 251_003;
 /// More CPUs than this are each sampled less often, as one thread unwinds for them all.
 const CPUS_AT_FULL_RATE: usize = 8;
 const DRAIN_EVERY: Duration = Duration::from_millis(4);
@@ -74,13 +72,14 @@ pub struct Events {
 
 impl Events {
     /// Threads that start later are sampled too. The kernel's own time is, where that is allowed.
-    pub fn open(threads: &[(Pid, Pid)]) -> io::Result<Self> {
-        Self::open_with(threads, 0).or_else(|_| Self::open_with(threads, EXCLUDE_KERNEL))
+    pub fn open(threads: &[(Pid, Pid)], period_ns: u64) -> io::Result<Self> {
+        Self::open_with(threads, period_ns, 0)
+            .or_else(|_| Self::open_with(threads, period_ns, EXCLUDE_KERNEL))
     }
 
-    fn open_with(threads: &[(Pid, Pid)], exclusions: u64) -> io::Result<Self> {
+    fn open_with(threads: &[(Pid, Pid)], period_ns: u64, exclusions: u64) -> io::Result<Self> {
         let cpus = cpus_of(threads);
-        let period = PERIOD_NS * cpus.len().div_ceil(CPUS_AT_FULL_RATE) as u64;
+        let period = period_ns * cpus.len().div_ceil(CPUS_AT_FULL_RATE) as u64;
         let attributes = Attributes {
             kind: TYPE_SOFTWARE,
             size: size_of::<Attributes>() as u32,
