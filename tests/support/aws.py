@@ -40,6 +40,7 @@ class Aws:
         self.intercept = lambda form: None
         self._apps = {service: create_backend_app(service) for service in ("ec2", "sts")}
         self._placement_groups = {}
+        self._answers = {}
         self._lock = threading.Lock()
 
     @Request.application
@@ -55,11 +56,20 @@ class Aws:
                     return refusal("UnauthorizedOperation", f"policy.json lacks {action}")
                 if response := self.intercept(form):
                     return response
-            if "PlacementGroup" in action:
-                body = f"<{action}Response>{self._placement(action, form)}</{action}Response>"
-                return Response(body, mimetype="text/xml")
-            client = self._apps["sts" if "/sts/" in signer else "ec2"].test_client()
-            return client.post(request.url, data=request.get_data(), headers=dict(request.headers))
+            # On loopback the provider repeats about one call in 400, though it was carried out.
+            call = request.headers["amz-sdk-invocation-id"]
+            if call not in self._answers:
+                self._answers[call] = self._carry_out(request)
+            return Response(*self._answers[call], mimetype="text/xml")
+
+    def _carry_out(self, request):
+        action, signer = request.form["Action"], request.headers["Authorization"]
+        if "PlacementGroup" in action:
+            body = self._placement(action, request.form)
+            return f"<{action}Response>{body}</{action}Response>", 200
+        client = self._apps["sts" if "/sts/" in signer else "ec2"].test_client()
+        answer = client.post(request.url, data=request.get_data(), headers=dict(request.headers))
+        return answer.data, answer.status_code
 
     def _placement(self, action, form):
         groups = self._placement_groups
