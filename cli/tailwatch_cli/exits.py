@@ -7,9 +7,9 @@ REGRESSED = 1
 FAILED = 2
 
 
-def status_for(verdict: Verdict | None, *, strict: bool = False) -> int:
+def status_for(verdict: Verdict | None, *, strict: bool = False, suspect: bool = False) -> int:
     if verdict is Verdict.REGRESSED:
         return REGRESSED
-    if verdict is Verdict.FAILED or (strict and verdict is Verdict.INCONCLUSIVE):
+    if verdict is Verdict.FAILED or suspect or (strict and verdict is Verdict.INCONCLUSIVE):
         return FAILED
     return PASSED

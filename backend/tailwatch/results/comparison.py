@@ -12,6 +12,9 @@ from tailwatch.results.sweeps import Contrast, SweepResult, growth_headline
 from tailwatch.results.units import Unit, format_change, format_value
 from tailwatch.stats.verdict import Verdict
 
+METHOD = 2
+"""Raised when a release measures the same target differently, so that its figures may move."""
+
 
 class MetricChange(BaseModel):
     scenario: str
@@ -29,6 +32,8 @@ class MetricChange(BaseModel):
     max: float | None = None
     min: float | None = None
     broke_limit: bool = False
+    suspect: bool = False
+    """It is inconclusive, and either has no interval or is probably worse than its threshold."""
     along: str = ""
     """For a growth, the parameter of the sweep."""
     note: str = ""
@@ -99,6 +104,10 @@ class ScenarioSummary(BaseModel):
     pairing: Pairing
     pairing_reason: str = ""
     rounds: int
+    starts: int | None = None
+    """How often each side was started for those rounds."""
+    warmup_ns: int | None = None
+    """What `warmup: auto` found that each start needs."""
     seconds: float
 
 
@@ -110,9 +119,13 @@ class ComparisonResult(BaseModel):
     """A measurement is the same with no base: its `metrics` are only those with limits."""
 
     version: Literal[1] = 1
+    method: int = 1
+    """The `METHOD` that it was measured by."""
     base: str | None
     head: str | None
     verdict: Verdict | None
+    suspect: bool = False
+    """It is inconclusive with a suspect metric, and so does not pass."""
     metrics: list[MetricChange] = []
     """The watched metrics, which make the verdict."""
     suspects: list[Suspect] = []

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 Side = Literal["base", "head"]
 Pairing = Literal["sliced", "sequential"]
+RoundPurpose = Literal["timing", "slicing_check", "memory"]
 
 
 class Reading(BaseModel):
@@ -56,6 +57,12 @@ class Round(BaseModel):
 
     version: Literal[1] = 1
     scenario: str
+    purpose: RoundPurpose = "timing"
+    """Only `timing` rounds are judged and charted. A `slicing_check` tests a sliced load in whole
+    trials, and a `memory` round measures `memory_growth`."""
+    number_in_start: int = 1
+    rounds_in_start: int = 1
+    """A start that is costly serves several rounds in a row."""
     pairing: Pairing
     slice_ns: int | None = None
     seed: int
@@ -77,6 +84,10 @@ class Round(BaseModel):
         bulk: dict[str, Any] = {"latency": [], "loads": [], "readings": []}
         trials = {side: trial.model_copy(update=bulk) for side, trial in self.trials.items()}
         return self.model_copy(update={"trials": trials})
+
+    @property
+    def ends_its_start(self) -> bool:
+        return self.number_in_start == self.rounds_in_start
 
     @property
     def valid(self) -> bool:
