@@ -228,6 +228,9 @@ class Culprit(BaseModel):
     """It was judged by limits or against earlier results, as a soak or a running service is."""
     occasion: str = ""
     """For a running service, which has no commits: such as `in version 1.4`."""
+    unconfirmed: bool = False
+    """It was seen once, and no repeat confirmed or cleared it."""
+    unconfirmed_reason: str = ""
 
     def sentence(self) -> str:
         """What got slower, by how much, and where."""
