@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ LEVEL_POINTS = 30
 _MAD_TO_SIGMA = 1.4826
 # A median wanders this much more than a mean does.
 _MEDIAN_ERROR = 1.25
+# Ratios need values above zero, so zero stands at this share of the least of the others.
+_ZERO_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Shift:
     before: float
     after: float
     change: float
+    """With `low` and `high`, it means nothing for a ratio whose `before` is zero."""
     low: float
     high: float
 
@@ -39,12 +42,25 @@ def find_shift(history: Sequence[float], latest: Sequence[float], rule: Rule) ->
     values = np.array([*history, *latest], dtype=np.float64)
     if rule.threshold is None or len(history) < MIN_HISTORY:
         return None
-    if not rule.in_points and values.min() <= 0:
+    if not rule.in_points and values.min() < 0:
         return None
+    if not rule.in_points and values.min() == 0:
+        return _find_among_zeros(values, len(history), rule)
     harm = (-1 if rule.higher_is_better else 1) * (values if rule.in_points else np.log(values))
     found = (_step(values, harm, len(history)), _leap(harm, len(history)))
     shifts = (_shift(values, rule, *each) for each in found if each)
     return next((each for each in shifts if _least_harm(each, rule) > rule.threshold), None)
+
+
+def _find_among_zeros(values: Floats, start: int, rule: Rule) -> Shift | None:
+    """Such as a leak, whose `memory_growth` is zero until it begins."""
+    zero = float(values[values > 0].min(initial=1)) * _ZERO_SHARE
+    raised = np.maximum(values, zero).tolist()
+    shift = find_shift(raised[:start], raised[start:], rule)
+    if shift is None:
+        return None
+    before, after = (0.0 if each <= zero else each for each in (shift.before, shift.after))
+    return replace(shift, before=before, after=after)
 
 
 def shift_between(values: Floats, index: int, rule: Rule) -> Shift | None:
@@ -61,6 +77,8 @@ def has_recovered(value: float, before: float, after: float, rule: Rule) -> bool
     threshold = rule.threshold or 0
     if rule.in_points:
         return value - before < max(threshold, (after - before) / 4)
+    if not (before and after):
+        return abs(value - before) < abs(after - before) / 4
     if value <= 0:
         return not rule.higher_is_better
     way_out = math.log(value / before) / math.log(after / before)

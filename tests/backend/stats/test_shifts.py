@@ -46,6 +46,19 @@ def test_only_the_harmful_direction_counts_and_history_is_needed():
     assert find_shift([0] * 5, [0.2], Rule(0.01, in_points=True)).change == pytest.approx(0.2)
 
 
+def test_a_rise_from_zero_is_a_shift_unless_such_values_are_usual():
+    shift = find_shift([0] * 8, [4e6, 4e6], LATENCY)
+    assert (shift.index, shift.before, shift.after) == (8, 0, 4e6)
+    assert find_shift([0] * 8, [0], LATENCY) is None
+    assert find_shift([0] * 8, [4e6, 0], LATENCY) is None
+    assert find_shift([0, 4e6, 0, 0] * 3, [4e6], LATENCY) is None
+    assert [has_recovered(each, 0, 4e6, LATENCY) for each in (0, 3e6)] == [True, False]
+
+
+def test_one_zero_in_the_history_hides_no_later_step():
+    assert find_shift([100, 0, *[100] * 10], [200], LATENCY).change == pytest.approx(1)
+
+
 def test_half_a_recovery_is_none():
     assert [has_recovered(each, 100, 400, LATENCY) for each in (90, 130, 200)] == [
         True,
