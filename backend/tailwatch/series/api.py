@@ -80,6 +80,7 @@ class PointOut(Schema):
     pairing: Pairing
     machine_class: str
     workload: str
+    method: int = Field(description="Raised by a release that measures differently.")
 
 
 @router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
@@ -119,7 +120,7 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
 
 @router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
 def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> HttpResponse:
-    """In git order. Values are comparable only within one machine class and workload."""
+    """In git order. Values are comparable only within one machine class, workload and method."""
     project, newest = project_for(request, name), Stretch(last=query.limit)
     line = Line.read(project, query.scenario, query.metric, newest, query.tool)
     return json_reply(listed(line))

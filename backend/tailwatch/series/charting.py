@@ -19,7 +19,7 @@ from tailwatch.stats.verdict import Verdict
 
 SUMMARY_POINTS = 50
 
-_SETUP = ("pairing", "machine_class", "workload")
+_SETUP = ("pairing", "machine_class", "workload", "method")
 
 
 class MetricOut(BaseModel):
@@ -58,6 +58,7 @@ class ChartPoint(BaseModel):
     machine_class: str
     workload: str
     import_id: int | None = Field(description="In place of a comparison.")
+    method: int = Field(description="Raised by a release that measures differently.")
 
 
 class TrendChart(BaseModel):

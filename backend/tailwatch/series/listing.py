@@ -9,7 +9,7 @@ from tailwatch.series.lines import Line
 
 _OWN = ("comparison_id", "value", "low", "high", "change")
 _OF_COMMIT = ("sha", "subject", "author_name", "committed_at")
-_OF_SERIES = ("tool", "pairing", "machine_class", "workload")
+_OF_SERIES = ("tool", "pairing", "machine_class", "workload", "method")
 
 
 def listed(line: Line) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ _PAIRINGS = {"sliced": "sliced rounds", "sequential": "whole trials"}
 
 
 class Mark(BaseModel):
-    kind: Literal["culprit", "fix", "tag", "setup"]
+    kind: Literal["culprit", "fix", "tag", "setup", "method"]
     depth: int
     label: str
     finding_id: int | None = None
@@ -98,10 +98,15 @@ def _setup_changes(line: Line) -> Iterator[Mark]:
     series, depths = line.points["series"], line.points["depth"]
     for index in np.flatnonzero(np.diff(series)) + 1:
         before, now = line.series[series[index - 1]], line.series[series[index]]
+        new_method = before.method != now.method
+        if new_method:
+            age = "new" if now.method > before.method else "earlier"
+            yield Mark(kind="method", depth=int(depths[index]), label=f"{age} measuring method")
         for differs, label in (
             (before.machine_class != now.machine_class, "new machine"),
             (before.workload != now.workload, "new workload"),
-            (before.pairing != now.pairing, _PAIRINGS[now.pairing]),
+            # A method may pair the sides differently, which its own mark covers.
+            (before.pairing != now.pairing and not new_method, _PAIRINGS[now.pairing]),
         ):
             if differs:
                 yield Mark(kind="setup", depth=int(depths[index]), label=label)

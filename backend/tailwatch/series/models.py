@@ -10,7 +10,7 @@ IMPORTED = "imported"
 
 _KEY = [
     *("project", "scenario", "subject", "parameters", "tool"),
-    *("metric", "pairing", "machine_class", "workload"),
+    *("metric", "pairing", "machine_class", "workload", "method"),
 ]
 
 
@@ -27,6 +27,8 @@ class Series(models.Model):
     pairing = models.CharField(max_length=16)
     machine_class = models.CharField(max_length=200)
     workload = models.CharField(max_length=32)
+    method = models.SmallIntegerField(default=1, db_default=1)
+    """The `method` of the results that its points came from."""
     threshold = models.FloatField(null=True)
     """Of an imported series that is watched. The others have theirs in a spec."""
 

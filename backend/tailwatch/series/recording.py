@@ -37,7 +37,8 @@ def record_points(
         }
 
     def add(value: MetricValue, **fields: object) -> None:
-        series = Series.objects.get_or_create(**line_of(value), pairing=pairings[value.scenario])[0]
+        manner = {"pairing": pairings[value.scenario], "method": result.method}
+        series = Series.objects.get_or_create(**line_of(value) | manner)[0]
         figures = value.model_dump(include={"value", "low", "high"})
         series.points.create(comparison=comparison, **figures, **fields)
 
