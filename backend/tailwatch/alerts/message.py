@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 
 from tailwatch.alerts.models import Delivery, DeliveryEvent, Notice
+from tailwatch.alerts.no_verdict import RUNS_IN_A_ROW
 from tailwatch.findings.models import Finding
 from tailwatch.forges.models import Forge
 from tailwatch.profiles.models import summaries_of
@@ -20,6 +21,7 @@ _UNPAIRED = "It is judged by its limits and earlier results, with no baseline me
 _PROJECT_HEADLINES = {
     DeliveryEvent.STALLED: "has stopped producing results",
     DeliveryEvent.RESUMED: "is producing results again",
+    DeliveryEvent.NO_VERDICT: f"has had {RUNS_IN_A_ROW} runs in a row without a verdict",
     DeliveryEvent.TEST: "can reach this channel",
 }
 
@@ -64,7 +66,9 @@ def compose(delivery: Delivery) -> Message:
         details.append(f"It was: {finding.summary}")
     else:
         headline, details = f"{where}: {finding.summary}", _evidence(finding)
-        if delivery.relapse:
+        if event == DeliveryEvent.CONFIRMED:
+            headline = f"{where}: Now confirmed: {finding.summary}"
+        elif delivery.relapse:
             details.insert(0, "It is back, since its fix has left the branch.")
     shown = "the trend" if finding.source_id else "the trend and the distributions"
     first = finding.deliveries.filter(channel=delivery.channel, id__lt=delivery.id).first()
@@ -118,7 +122,10 @@ def _evidence(finding: Finding) -> list[str]:
         origin = f"It was imported from {finding.tool} and not measured again"
         return [*filter(None, lines), f"{origin}, so a change of machine would look the same."]
     certainty = _UNPAIRED if culprit.unpaired else "Intervals are at 95%."
-    lines.append(f"It repeated on a second lease. {certainty}")
+    repeated = "It repeated on a second lease."
+    if culprit.unconfirmed:
+        repeated = f"It is unconfirmed. {culprit.unconfirmed_reason}"
+    lines.append(f"{repeated} {certainty}")
     return [*filter(None, lines), *(f"Caution: {w}" for w in finding.comparison.outcome.warnings)]
 
 
@@ -142,6 +149,7 @@ def _facts(finding: Finding) -> dict[str, object]:
         "culprit": finding.evidence,
         "profiles": [each.model_dump(mode="json") for each in summaries_of(finding.comparison)],
         "measured_again": finding.source_id is None,
+        "unconfirmed": finding.unconfirmed,
     }
 
 

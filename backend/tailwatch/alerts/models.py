@@ -44,9 +44,11 @@ class Channel(models.Model):
 
 class DeliveryEvent(models.TextChoices):
     OPENED = "opened"
+    CONFIRMED = "confirmed"
     FIXED = "fixed"
     STALLED = "stalled"
     RESUMED = "resumed"
+    NO_VERDICT = "no_verdict"
     TEST = "test"
 
 

@@ -21,10 +21,19 @@ def announce_finding(finding: Finding) -> None:
             _deliver_once(channel, finding, DeliveryEvent.OPENED, recipient)
 
 
+def announce_confirmation(finding: Finding) -> None:
+    if finding.state in Finding.UNRESOLVED_STATES:
+        _announce_update(finding, DeliveryEvent.CONFIRMED)
+
+
 def announce_fix(finding: Finding) -> None:
+    _announce_update(finding, DeliveryEvent.FIXED)
+
+
+def _announce_update(finding: Finding, event: DeliveryEvent) -> None:
     """To those who were told of it."""
     for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
-        _deliver_once(told.channel, finding, DeliveryEvent.FIXED, told.recipient)
+        _deliver_once(told.channel, finding, event, told.recipient)
 
 
 def announce_to_all(project: Project, event: DeliveryEvent, detail: str = "") -> None:

@@ -84,6 +84,9 @@ class FindingBrief(Schema):
     assignee: str | None = Field(None, alias="assignee.username")
     link: str
     summary: str
+    unconfirmed: bool = Field(
+        description="It was seen once, and no repeat confirmed or cleared it."
+    )
     commit: CommitOut
     depth: int = Field(alias="commit.depth", description="The commit's place in git order.")
     last_good: CommitOut

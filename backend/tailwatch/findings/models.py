@@ -13,7 +13,7 @@ class FindingState(models.TextChoices):
 
 
 class Finding(models.Model):
-    """A regression that repeated, on a second lease or in imports. One for each culprit."""
+    """A regression that repeated, or that no repeat could decide. One for each culprit."""
 
     UNRESOLVED_STATES = (FindingState.OPEN, FindingState.ACKNOWLEDGED)
     UNRESOLVED = models.Q(state__in=UNRESOLVED_STATES, on_branch=True)
@@ -51,11 +51,17 @@ class Finding(models.Model):
         return Culprit.model_validate(self.evidence)
 
     @property
+    def unconfirmed(self) -> bool:
+        return bool(self.evidence.get("unconfirmed"))
+
+    @property
     def url(self) -> str:
         return f"{settings.BASE_URL}/findings/{self.id}"
 
     @property
     def summary(self) -> str:
+        if self.unconfirmed:
+            return f"Unconfirmed: {self.culprit.sentence()}"
         return self.culprit.sentence() + (", not measured again" if self.source_id else "")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from django.db.models import QuerySet
 
-from tailwatch.alerts.routing import announce_finding, announce_fix
+from tailwatch.alerts.routing import announce_confirmation, announce_finding, announce_fix
 from tailwatch.findings.models import EntryKind, Finding, FindingState
 from tailwatch.projects.models import Commit, Project
 from tailwatch.results.comparison import Culprit
@@ -22,7 +22,8 @@ def record_finding(
     assert good is not None
     project = Project.objects.select_for_update(no_key=True).get(id=bad.project_id)
     culprit = culprit.model_copy(update={"subject": bad.subject})
-    known = _same_finding(project.findings.filter(Finding.MEASURED, branch=run.branch), good, bad)
+    measured = project.findings.filter(Finding.MEASURED, branch=run.branch)
+    known = _same_finding(measured, culprit, good, bad)
     evidence = {"commit": bad, "last_good": good, "comparison": comparison}
     if known is None:
         finding = project.findings.create(
@@ -35,13 +36,19 @@ def record_finding(
         announce_finding(finding)
         return finding
 
-    if (known.last_good, known.commit) == (good, bad):
+    if culprit.unconfirmed and not known.unconfirmed:
+        return known
+    confirms = known.unconfirmed and not culprit.unconfirmed
+    if (known.last_good, known.commit) == (good, bad) and not confirms:
         culprit = culprit.together_with(known.culprit)
-    if bad.depth - good.depth <= known.commit.depth - known.last_good.depth:
+    if confirms or bad.depth - good.depth <= known.commit.depth - known.last_good.depth:
         for name, value in evidence.items():
             setattr(known, name, value)
         known.evidence = culprit.model_dump(mode="json")
         known.save(update_fields=[*evidence, "evidence"])
+    if confirms:
+        known.history.create(kind=EntryKind.NOTE, value=f"Run {run.id} confirmed it.")
+        announce_confirmation(known)
     if known.silent and run.parent and run.parent.cause in (RunCause.PUSH, RunCause.SCHEDULE):
         known.silent = False  # A backfill got there first, but it is news.
         known.save(update_fields=["silent"])
@@ -50,12 +57,21 @@ def record_finding(
     return known
 
 
-def _same_finding(findings: QuerySet[Finding], good: Commit, bad: Commit) -> Finding | None:
+def _same_finding(
+    findings: QuerySet[Finding], culprit: Culprit, good: Commit, bad: Commit
+) -> Finding | None:
     overlapping = findings.filter(
         on_branch=True, commit__depth__gt=good.depth, last_good__depth__lt=bad.depth
     ).order_by("id")
     # A range that reaches past a fix shows a regression that is there again.
-    return overlapping.exclude(fixed_by__depth__lte=bad.depth).first()
+    standing = list(overlapping.exclude(fixed_by__depth__lte=bad.depth))
+    keys = {metric.key for metric in culprit.metrics}
+    # Confirmed and unconfirmed evidence are of one regression only if they share a metric.
+    for each in sorted(standing, key=lambda each: each.unconfirmed):
+        shared = keys & {metric.key for metric in each.culprit.metrics}
+        if each.unconfirmed == culprit.unconfirmed or shared:
+            return each
+    return None
 
 
 def close_finding(finding: Finding, fixed_by: Commit) -> None:

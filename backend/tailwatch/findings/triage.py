@@ -4,6 +4,7 @@ from tailwatch.accounts.models import User
 from tailwatch.alerts.routing import announce_fix
 from tailwatch.errors import TailwatchError
 from tailwatch.findings.models import EntryKind, Finding, FindingState
+from tailwatch.runs.baselines import lift_doubts
 
 
 def set_state(finding: Finding, user: User, state: FindingState) -> None:
@@ -17,6 +18,8 @@ def set_state(finding: Finding, user: User, state: FindingState) -> None:
     finding.history.create(user=user, kind=EntryKind.STATE, value=state)
     if state == FindingState.FIXED:
         announce_fix(finding)
+    if finding.unconfirmed and finding.on_branch and state not in Finding.UNRESOLVED_STATES:
+        lift_doubts(finding.commit, finding.branch)
     baseline = project.baseline
     passed = baseline is not None and baseline.on_branch and baseline.depth >= finding.commit.depth
     if state == FindingState.ACCEPTED and watched and not passed and not finding.source_id:

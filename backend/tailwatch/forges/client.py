@@ -23,7 +23,7 @@ MAX_REPLY_BYTES = 16 * 2**20
 # What GitHub asks for when it names no time.
 DEFAULT_PAUSE = timedelta(minutes=1)
 
-State = Literal["pending", "passed", "regressed", "failed"]
+State = Literal["pending", "passed", "regressed", "unconfirmed", "suspect", "failed"]
 Line = Annotated[str, AfterValidator(printable)]
 Sha = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
 Id = Annotated[int, Field(ge=1, lt=2**63)]

@@ -12,6 +12,12 @@ from tailwatch.stats.verdict import Verdict
 # With the longest names, this keeps below GitHub's 65,536.
 MAX_ROWS = 50
 MAX_PROFILES, MAX_PROFILE_CHARS = 2, 1000
+MAX_NOTES = 5
+
+_WHY_NOT_PASSED = {
+    "suspect": "It does not pass: a metric is undecided, and may well be worse than its threshold.",
+    "unconfirmed": "It does not pass: it regressed once, and no repeat confirmed or cleared that.",
+}
 
 _ORDER = [
     *(Verdict.REGRESSED, Verdict.FAILED, Verdict.IMPROVED),
@@ -30,11 +36,16 @@ def comment_for(pull: PullRequest, standing: Standing) -> str:
     lines += [f"Commit {pull.head_sha[:10]}{against}.{link}", ""]
     if standing.state in ("pending", "failed") or not standing.metrics:
         return "\n".join([*lines, code(standing.summary)])
-    metrics = sorted(standing.metrics, key=lambda metric: _ORDER.index(metric.verdict))
+    metrics = sorted(standing.metrics, key=_rank)
     lines += ["| Scenario | Metric | Verdict | Change (95% interval) | Before → after |"]
     lines += ["|---|---|---|---|---|", *map(_row, metrics[:MAX_ROWS])]
     if len(metrics) > MAX_ROWS:
         lines += ["", f"And {len(metrics) - MAX_ROWS} more metrics."]
+    if why := _WHY_NOT_PASSED.get(standing.state):
+        lines += ["", why]
+    undecided = [each for each in metrics if each.verdict is Verdict.INCONCLUSIVE and each.note]
+    for metric in undecided[:MAX_NOTES]:
+        lines += ["", f"{code(metric.scenario)}, {_label(metric.metric)}: {code(metric.note)}"]
     if standing.state == "regressed":
         lines += ["", "Each regression repeated on a second lease."]
         for comparison in run.comparisons.all() if run else ():
@@ -49,11 +60,16 @@ def code(text: str, limit: int = 500) -> str:
     return f"{fence} {line} {fence}"
 
 
+def _rank(metric: MetricChange) -> tuple[int, bool]:
+    """A suspect metric comes just after the regressions, so that a long table never omits it."""
+    return _ORDER.index(Verdict.REGRESSED if metric.suspect else metric.verdict), metric.suspect
+
+
 def _title(standing: Standing) -> str:
     verdicts = {metric.verdict for metric in standing.metrics}
     if standing.state != "passed":
-        titles = {"pending": "not yet measured", "regressed": "regressed", "failed": "not measured"}
-        return titles[standing.state]
+        titles = {"pending": "not yet measured", "failed": "not measured"}
+        return titles.get(standing.state, standing.state)
     if Verdict.IMPROVED in verdicts:
         return "improved"
     if Verdict.INCONCLUSIVE in verdicts:
@@ -69,6 +85,8 @@ def _label(metric: str) -> str:
 
 def _row(metric: MetricChange) -> str:
     verdict = "broke its limit" if metric.broke_limit else str(metric.verdict)
+    if metric.suspect:
+        verdict = "**suspect**"
     cells = [
         # A table splits at a bar even within a code span.
         code(metric.scenario.replace("|", "¦")),

@@ -14,7 +14,14 @@ from tailwatch.site.schemas import Url
 
 MAX_DESCRIPTION_CHARS = 140
 
-_STATES = {"pending": "pending", "passed": "success", "regressed": "failure", "failed": "error"}
+_STATES = {
+    "pending": "pending",
+    "passed": "success",
+    "regressed": "failure",
+    "unconfirmed": "error",
+    "suspect": "error",
+    "failed": "error",
+}
 
 
 class _Repository(BaseModel):

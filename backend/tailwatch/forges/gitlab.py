@@ -14,7 +14,14 @@ from tailwatch.site.schemas import Url
 
 MAX_DESCRIPTION_CHARS = 255
 
-_STATES = {"pending": "pending", "passed": "success", "regressed": "failed", "failed": "failed"}
+_STATES = {
+    "pending": "pending",
+    "passed": "success",
+    "regressed": "failed",
+    "unconfirmed": "failed",
+    "suspect": "failed",
+    "failed": "failed",
+}
 
 
 class _Project(BaseModel):

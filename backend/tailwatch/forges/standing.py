@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from tailwatch.forges.client import State
 from tailwatch.forges.models import Hold, PullRequest
 from tailwatch.results.comparison import ComparisonResult, MetricChange
+from tailwatch.runs.confirmation import confirmation_of
 from tailwatch.runs.models import Run, RunCause, RunState
-from tailwatch.stats.verdict import Verdict, overall
+from tailwatch.stats.verdict import Verdict
 
 _HOLDS: dict[str, State] = {
     Hold.BRANCH: "passed",
@@ -15,7 +16,7 @@ _HOLDS: dict[str, State] = {
     Hold.FLEET: "failed",
     Hold.SUBMODULES: "failed",
 }
-_WORST_FIRST: list[State] = ["pending", "regressed", "failed", "passed"]
+_WORST_FIRST: list[State] = ["pending", "regressed", "unconfirmed", "suspect", "failed", "passed"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Standing:
     @property
     def has_news(self) -> bool:
         moved = any(each.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) for each in self.metrics)
-        return moved and self.state != "pending"
+        return self.state in ("unconfirmed", "suspect") or (moved and self.state != "pending")
 
 
 def standing_of(pull: PullRequest) -> Standing:
@@ -48,23 +49,23 @@ def standing_of(pull: PullRequest) -> Standing:
 
 
 def _of_run(run: Run) -> Standing:
-    if unsettled := _unsettled(run, "Measuring against the merge base."):
+    if unsettled := _unsettled(run):
         return unsettled
     result = ComparisonResult.model_validate(run.result)
-    metrics = {metric.key: metric for metric in result.metrics}
-    if repeat := run.follow_ups.order_by("id").last():
-        if unsettled := _unsettled(repeat, "It looks slower. Repeating that on a new lease."):
-            return unsettled
-        metrics |= {m.key: m for m in ComparisonResult.model_validate(repeat.result).metrics}
-    verdict = overall(metric.verdict for metric in metrics.values())
-    merged = result.model_copy(update={"metrics": list(metrics.values()), "verdict": verdict})
+    if confirmation := confirmation_of(run):
+        run, result = confirmation.last_repeat, confirmation.result
+        if confirmation.state == "pending":
+            return Standing("pending", confirmation.summary, run)
+        if confirmation.state == "unconfirmed":
+            return Standing("unconfirmed", confirmation.summary, run, result.metrics)
     states: dict[Verdict | None, State] = {Verdict.REGRESSED: "regressed", Verdict.FAILED: "failed"}
-    return Standing(states.get(verdict, "passed"), merged.sentence(), repeat or run, merged.metrics)
+    state: State = "suspect" if result.suspect else states.get(result.verdict, "passed")
+    return Standing(state, result.sentence(), run, result.metrics)
 
 
-def _unsettled(run: Run, meanwhile: str) -> Standing | None:
+def _unsettled(run: Run) -> Standing | None:
     if run.state not in Run.ENDED:
-        return Standing("pending", meanwhile, run)
+        return Standing("pending", "Measuring against the merge base.", run)
     if run.state == RunState.CANCELLED:
         return Standing("failed", "The run was cancelled.", run)
     result = ComparisonResult.model_validate(run.result)

@@ -1,5 +1,5 @@
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja import Router, Status
@@ -22,6 +22,7 @@ from tailwatch.projects.schemas import (
     SpecSourceIn,
     SpecSourceOut,
 )
+from tailwatch.runs.baselines import lift_doubts
 from tailwatch.triggers.models import Event, Trigger
 
 router = Router(tags=["projects"])
@@ -119,6 +120,9 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
         changes |= {"branch": project.branch, "known_hosts": project.known_hosts}
     with transaction.atomic():
         project.store(**changes)
+        if body.baseline and project.baseline:
+            Commit.objects.filter(id=project.baseline.id).update(measured=True)
+            lift_doubts(project.baseline)
         PullRequest.look_at_held(project=project)
         project.wake()
     return project
@@ -156,7 +160,9 @@ def _reached_source(body: SpecSourceIn) -> SpecSource:
 
 
 def _measured_commit(project: Project, prefix: str) -> Commit:
-    measured = Commit.objects.filter(project=project, measured=True, on_branch=True)
+    in_doubt = project.runs.filter(head_in_doubt=True).values("head")
+    on_branch = Commit.objects.filter(project=project, on_branch=True)
+    measured = on_branch.filter(Q(measured=True) | Q(id__in=in_doubt))
     found = list(measured.filter(sha__startswith=prefix)[:2])
     if len(found) != 1:
         raise TailwatchError(f"{prefix} must name exactly one measured commit of the branch.")

@@ -54,6 +54,8 @@ class Project(Stepped, Reachable):
     stall_hours = models.FloatField(default=6)
     stalled_since = models.DateTimeField(null=True)
     """Set once its channels have been told that results have stopped."""
+    no_verdict_since = models.DateTimeField(null=True)
+    """Set while its runs keep ending without a verdict. Its channels have been told."""
     baseline = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
     """The pinned commit that creep is measured from."""
     baseline_check_hours = models.FloatField(default=24)
@@ -146,7 +148,7 @@ class Commit(models.Model):
     """The number of its first-parent ancestors. This, not a time, orders a branch."""
     on_branch = models.BooleanField()
     measured = models.BooleanField(default=False)
-    """It built and ran well as a head, so it can be a later commit's base."""
+    """It built and ran well, and was not suspect, so it can be a later commit's base."""
     subject = models.TextField()
     author_name = models.TextField()
     author_email = models.TextField()

@@ -90,7 +90,9 @@ class ProjectChanges(Body):
     spec: Text | None = Field(None, description="For the installation's administrators.")
     allowed_urls: AllowedUrls | None = Field(None, description="Likewise. Replaces the list.")
     baseline: str | None = Field(
-        None, pattern="^[0-9a-f]{7,64}$", description="A measured commit, or a prefix of one."
+        None,
+        pattern="^[0-9a-f]{7,64}$",
+        description="A measured commit, or a prefix of one. It may be suspect.",
     )
     baseline_check_hours: Hours | None = None
     stall_hours: Hours | None = None
@@ -134,6 +136,9 @@ class ProjectOut(Schema):
     baseline_check_hours: float
     stall_hours: float
     stalled_since: datetime | None
+    no_verdict_since: datetime | None = Field(
+        description="Set once three runs in a row are inconclusive or failed, until one is neither."
+    )
     poll_error: str
     open_findings: int = Field(description="Open or acknowledged, and still on their branch.")
     findings: FindingTally

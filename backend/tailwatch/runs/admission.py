@@ -11,7 +11,7 @@ from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from tailwatch.fleets.models import CheckState, Fleet, FleetCheck, Lease, LeaseState
 from tailwatch.fleets.usage import over_budget
-from tailwatch.runs.models import Run, RunKind, RunState
+from tailwatch.runs.models import Run, RunState
 
 logger = logging.getLogger(__name__)
 
@@ -103,11 +103,13 @@ class _Places:
         if run.from_fork:  # Its lease is used once, by nobody else.
             return
         # What a run repeats must not come from the same machines a second time.
-        repeats = run.parent if run.kind in (RunKind.CONFIRMATION, RunKind.BISECTION) else None
+        used = set()
+        if run.is_repeat and run.parent:
+            repeats = run.parent.follow_ups.filter(kind__in=Run.REPEATS)
+            used = {run.parent.lease_id, *repeats.values_list("lease", flat=True)}
         for lease in list(self._idle):
-            same = repeats is not None and repeats.lease_id == lease.id
             sound = lease.is_fresh and lease.state != LeaseState.FAILED
-            if lease.project_id == run.project_id and sound and not same:
+            if lease.project_id == run.project_id and sound and lease.id not in used:
                 self._idle.remove(lease)
                 if lease.end_idling(release=False):
                     yield lease

@@ -89,9 +89,9 @@ def get_details(
 def export_comparison(
     request: HttpRequest, comparison_id: int, query: Query[ExportQuery]
 ) -> HttpResponse:
-    """A file: all that is stored, a row for each trial, or one side's latency in one scenario."""
+    """A file: every timing round, a row for each trial, or one side's latency in one scenario."""
     comparison = get_comparison(request, comparison_id)
-    rounds = comparison.stored_rounds()
+    rounds = [each for each in comparison.each_round() if each.purpose == "timing"]
     name = (comparison.run.project.name, "comparison", comparison.id)
     if query.format == "json":
         stored = [each.model_dump(mode="json", exclude=_PRIVATE) for each in rounds]

@@ -77,7 +77,8 @@ class ScenarioDetails(BaseModel):
 
 
 def counted_rounds(rounds: Sequence[Round]) -> dict[str, list[Round]]:
-    """By scenario. Those abandoned for another pairing or slice are left out, as in the verdict."""
+    """The timing rounds by scenario, without those abandoned for another pairing or slice."""
+    rounds = [each for each in rounds if each.purpose == "timing"]
     final = {each.scenario: each.slice_ns for each in rounds}
     return {
         name: [each for each in rounds if (each.scenario, each.slice_ns) == (name, slice_ns)]

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Self
 
 from django.conf import settings
 from django.db import models, transaction
@@ -47,6 +48,7 @@ class Run(Stepped, Choices):
     task = "advance_run"
 
     ENDED = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
+    REPEATS = (RunKind.CONFIRMATION, RunKind.BISECTION)
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
     kind = models.CharField(max_length=16, choices=RunKind, default=RunKind.COMPARISON)
@@ -60,6 +62,10 @@ class Run(Stepped, Choices):
     from_fork = models.BooleanField(default=False)
     silent = models.BooleanField(default=False)
     """Its findings send no message."""
+    off_branch = models.BooleanField(default=False, db_default=False)
+    """It repeats a requested comparison that is not along the branch, and makes no finding."""
+    head_in_doubt = models.BooleanField(default=False, db_default=False)
+    """It ended suspect, or its regression stayed unconfirmed. See `runs.baselines`."""
     priority = models.IntegerField(default=0)
     state = models.CharField(
         max_length=16, choices=RunState, default=RunState.QUEUED, db_index=True
@@ -115,10 +121,14 @@ class Run(Stepped, Choices):
         return f"projects/{self.project_id}/runs/{self.id}/log"
 
     @property
+    def is_repeat(self) -> bool:
+        return self.kind in self.REPEATS
+
+    @property
     def investigates(self) -> bool:
         """Whether it looks for culprits. A pull request is judged as a whole."""
-        repeats = self.kind in (RunKind.CONFIRMATION, RunKind.BISECTION)
-        return repeats and self.base_id is not None and not self.pull_request_id
+        as_a_whole = self.pull_request_id or self.off_branch
+        return self.is_repeat and self.base_id is not None and not as_a_whole
 
     @property
     def is_experiment(self) -> bool:
@@ -198,8 +208,7 @@ class Comparison(models.Model):
         details = measured.model_dump(mode="json", exclude={"trials"})
         row = self.rounds.create(number=number, details=details)
         Trial.objects.bulk_create(
-            Trial(round=row, side=side, **trial.model_dump(mode="json"))
-            for side, trial in measured.trials.items()
+            Trial.of(row, side, trial) for side, trial in measured.trials.items()
         )
 
     def stored_rounds(self) -> list[formats.Round]:
@@ -207,7 +216,7 @@ class Comparison(models.Model):
 
     def each_round(self) -> Iterator[formats.Round]:
         for row in self.rounds.order_by("number").prefetch_related("trials").iterator(50):
-            trials = {trial.side: vars(trial) for trial in row.trials.all()}
+            trials = {trial.side: vars(trial) | trial.details for trial in row.trials.all()}
             yield formats.Round.model_validate(row.details | {"trials": trials})
 
 
@@ -233,6 +242,14 @@ class Trial(models.Model):
     resting_cpu = models.FloatField(null=True)
     loads = models.JSONField()
     readings = models.JSONField(default=list)
+    details = models.JSONField(default=dict, db_default={})
+    """The fields that have no column of their own."""
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["round", "side"], name="one_trial"),)
+
+    @classmethod
+    def of(cls, row: Round, side: str, trial: formats.Trial) -> Self:
+        details = trial.model_dump(mode="json")
+        columns = {f.name: details.pop(f.name) for f in cls._meta.fields if f.name in details}
+        return cls(round=row, side=side, details=details, **columns)

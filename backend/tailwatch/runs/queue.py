@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from tailwatch.projects.models import Project
 from tailwatch.runs.admission import admit_runs
+from tailwatch.runs.confirmation import confirmation_of
 from tailwatch.runs.models import Run, RunCause, RunState
 from tailwatch.steps import WATCH_EVERY
 
@@ -25,7 +26,7 @@ _PINNED = ("spec_commit", "spec_tree", "artifacts")
 _REPEATED = (
     *_INHERITED,
     *("kind", "base_ref", "merge_base", "head", "base", "since", "parent", "finding"),
-    *("trigger", "scenarios", "budget_ns", "priority", "between", "second_fleet"),
+    *("trigger", "scenarios", "budget_ns", "priority", "between", "second_fleet", "off_branch"),
 )
 _ACTIVE = set(RunState) - set(Run.ENDED)
 
@@ -55,6 +56,8 @@ def cancel(run: Run, states: Collection[RunState] = _ACTIVE) -> bool:
     untouched = run.state != RunState.MEASURING
     run.revoke_claim()
     run.end(RunState.CANCELLED)
+    if run.is_repeat and run.parent and run.base and (confirmation := confirmation_of(run)):
+        run.parent.store(head_in_doubt=confirmation.result.suspect)
     run.let_go(keep_warm=untouched, after=timedelta() if untouched else 2 * WATCH_EVERY)
     transaction.on_commit(admit_runs)
     return True

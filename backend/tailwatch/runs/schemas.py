@@ -14,6 +14,7 @@ from tailwatch.prebuilt.arrival import Arrival
 from tailwatch.projects.access import role_in
 from tailwatch.projects.schemas import CommitOut
 from tailwatch.results.comparison import ComparisonResult
+from tailwatch.runs.confirmation import Confirmation, ConfirmationState, confirmation_of
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
 from tailwatch.site.schemas import Name, Text
 from tailwatch.stats.verdict import Verdict
@@ -95,11 +96,16 @@ class Outcome(Schema):
     url: str
     base: CommitOut | None
     verdict: Verdict | None
+    suspect: bool = Field(description="It is inconclusive, and does not pass.")
     summary: str
 
     @staticmethod
     def resolve_verdict(row: Run | Comparison) -> str | None:
         return row.result["verdict"] if row.result else None
+
+    @staticmethod
+    def resolve_suspect(row: Run | Comparison) -> bool:
+        return bool(row.result and row.result.get("suspect"))
 
     @staticmethod
     def resolve_summary(row: Run | Comparison, context: dict[str, Any]) -> str:
@@ -133,12 +139,24 @@ class RunBrief(Outcome):
         return run.progress if run.progress and role_in(context["request"], run.project) else ""
 
 
+class ConfirmationOut(Schema):
+    state: ConfirmationState
+    summary: str
+    last_repeat_id: int = Field(alias="last_repeat.id")
+    result: ComparisonResult = Field(
+        description="The first result, corrected by the repeats. What is unconfirmed is suspect."
+    )
+
+
 class RunOut(RunBrief):
     parent_id: int | None
     lease: LeaseOut | None
     result: ComparisonResult | None
     comparisons: list[ComparisonBrief]
     follow_ups: list[RunBrief] = Field(description="The runs that repeat or recheck its result.")
+    confirmation: ConfirmationOut | None = Field(
+        description="What repeats made of its regression, or of the one that it repeats."
+    )
     finding_ids: list[int] = Field(description="What it, or a follow-up, found.")
     spec_commit: str = Field(description="Of a second repository, if the spec came from one.")
     artifacts: dict[str, Arrival] = Field(description="Those that it used, by commit.")
@@ -152,6 +170,10 @@ class RunOut(RunBrief):
     @staticmethod
     def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
         return _result_for(context["request"], run)
+
+    @staticmethod
+    def resolve_confirmation(run: Run) -> Confirmation | None:
+        return confirmation_of(run)
 
     @staticmethod
     def resolve_finding_ids(run: Run) -> list[int]:

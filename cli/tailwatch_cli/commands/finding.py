@@ -65,6 +65,8 @@ def _show(finding: dict[str, Any], *, as_json: bool) -> None:
         print(json.dumps(finding, indent=2))
         return
     print(f"Finding {finding['id']}, {finding['state']}: {listing.cell(finding['summary'])}")
+    if finding["unconfirmed"]:
+        print(listing.cell(finding["culprit"]["unconfirmed_reason"]))
     for sentence in finding.get("explanation", []):
         print(listing.cell(sentence))
     print(f"{finding['url']}\n")

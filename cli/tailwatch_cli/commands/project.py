@@ -4,7 +4,7 @@ import json
 import secrets
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -73,10 +73,18 @@ def list_projects(as_json: Json = False) -> None:
         "Open findings": "open_findings",
         "Marked false": lambda row: "{false} of {total}".format(**row["findings"]),
         "Page": "url",
-        "Trouble": lambda row: row["poll_error"] or (row["stalled_since"] and "no results"),
+        "Trouble": _trouble,
     }
     hint = "No projects yet. Add one with `tailwatch project add NAME REPO`."
     listing.show(client.every("/projects"), columns, as_json=as_json, empty=hint)
+
+
+def _trouble(project: dict[str, Any]) -> str:
+    if project["poll_error"]:
+        return str(project["poll_error"])
+    if project["stalled_since"]:
+        return "no results"
+    return "no verdicts" if project["no_verdict_since"] else ""
 
 
 @app.command("set")
@@ -163,7 +171,7 @@ def allow(
 def pin(
     name: Project, commit: Annotated[str, typer.Argument(help="A measured commit's hash.")]
 ) -> None:
-    """Move the baseline that creep is measured from."""
+    """Move the baseline that creep is measured from. Pinning a suspect commit accepts it."""
     from tailwatch_cli import client
 
     baseline = client.call("PATCH", client.project_path(name), {"baseline": commit})["baseline"]

@@ -11,7 +11,15 @@ from tailwatch_cli.options import Between, Budget, Explain, Json, Project, Scena
 from tailwatch_cli.progress import Progress
 
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Show the result. Exits as `compare` does.")]
+Wait = Annotated[
+    bool,
+    typer.Option("--wait", help="Show the result after any repeats. Exits as `compare` does."),
+]
+
+_OUTCOMES = {
+    "confirmed": "The repeat confirmed the regression.",
+    "cleared": "The regression did not repeat.",
+}
 
 
 def run(
@@ -73,6 +81,24 @@ def _say_cost(ended: dict[str, Any], progress: Progress) -> None:
         progress.say(f"It took {ended['vm_hours']:.2f} VM hours and cost {ended['cost']:.2f}.")
 
 
+def _follow(run_id: int, progress: Progress) -> dict[str, Any]:
+    from tailwatch_cli import client
+
+    ended = client.follow("/runs", client.call("GET", f"/runs/{run_id}"), progress.update)
+    _say_cost(ended, progress)
+    return ended
+
+
+def _follow_repeats(ended: dict[str, Any], progress: Progress) -> dict[str, Any] | None:
+    """What the repeats made of the run's regression, or None if there are none."""
+    confirmation: dict[str, Any] | None = ended["confirmation"]
+    while confirmation and confirmation["state"] == "pending":
+        repeat_id = confirmation["last_repeat_id"]
+        progress.say(f"It looks slower. Run {repeat_id} repeats that on a new lease.")
+        confirmation = _follow(repeat_id, progress)["confirmation"]
+    return confirmation
+
+
 def _announce(
     queued: dict[str, Any], *, wait: bool, explain: bool, as_json: bool, strict: bool
 ) -> None:
@@ -90,14 +116,15 @@ def _announce(
         _say_cost(ended, progress)
         if second := [each for each in ended["follow_ups"] if each["kind"] == "second_fleet"]:
             progress.say(f"Run {second[0]['id']} measures the second fleet: {second[0]['url']}")
-            ended = client.follow(
-                "/runs", client.call("GET", f"/runs/{second[0]['id']}"), progress.update
-            )
-            _say_cost(ended, progress)
-    if ended["state"] == "cancelled":
+            ended = _follow(second[0]["id"], progress)
+        if confirmation := _follow_repeats(ended, progress):
+            progress.say(_OUTCOMES.get(confirmation["state"], confirmation["summary"]))
+    if confirmation:
+        result = ComparisonResult.model_validate(confirmation["result"])
+    elif ended["state"] == "cancelled":
         base, head = (ended[side] and ended[side]["sha"] for side in ("base", "head"))
         result = ComparisonResult.failure(base, head, f"Run {ended['id']} was cancelled.")
     else:
         result = ComparisonResult.model_validate(ended["result"])
     reports.show_comparison(result, as_json=as_json, explain=explain)
-    raise typer.Exit(status_for(result.verdict, strict=strict))
+    raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))

@@ -49,6 +49,25 @@ def test_only_the_rounds_of_the_verdict_are_shown(get, measured):
     assert whole["distributions"]["head"]["requests"] == 800
 
 
+@pytest.mark.parametrize(
+    "path",
+    ["rounds", "trials", "details", *(f"export?format={f}" for f in ("json", "csv", "hlog"))],
+)
+def test_rounds_that_time_nothing_are_left_out(get, comparison, measured, path):
+    before, trial = get(path).content, trial_of(load_of(SLOW), p50=400e3)
+    for number, purpose in enumerate(["slicing_check", "memory"], 3):
+        extra = round_of(base=trial, head=trial).model_copy(update={"purpose": purpose})
+        comparison.add_round(number, extra)
+    assert get(path).content == before
+
+
+def test_a_round_is_read_back_whole(comparison):
+    noted = {"disturbed": 0.25, "unfiltered": {"p50": 120e3}, "memory_by_request": [(10, 4096)]}
+    stored = round_of(head=trial_of(load_of(FAST), p50=100e3).model_copy(update=noted))
+    comparison.add_round(0, stored)
+    assert comparison.stored_rounds() == [stored]
+
+
 def test_a_slow_worker_shows_in_its_own_distribution(get, measured):
     (details,) = get("details").json()
     shares = details["sides"]["head"]["shares"]

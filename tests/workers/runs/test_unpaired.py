@@ -4,7 +4,10 @@ import pytest
 import yaml
 
 from support.team import SCENARIO, spec_of
+from support.undecided import Outcomes
 from tailwatch.projects.models import Project
+from tailwatch_workers.measuring import comparing
+from tailwatch_workers.runs import measuring
 
 URL = "https://staging.example"
 
@@ -45,6 +48,60 @@ def test_a_fluke_is_silent_a_step_is_told_once_and_its_end_is_noticed(team, add_
     assert [each.state for each in observe(team, 50)] == ["open"]
     (finding,) = observe(team, 50)
     assert (finding.state, finding.fixed_by.depth) == ("fixed", 12)
+
+
+def test_a_step_whose_repeats_all_fail_is_unconfirmed(team, add_service, monkeypatch):
+    add_service()
+    Outcomes(monkeypatch).of_repeats(*["fails"] * 3)
+    (finding,) = observe(team, 50, 51, 49, 50, 50, 80)
+    assert finding.summary.startswith("Unconfirmed: p50 latency in steady rose")
+    assert (finding.last_good.depth, finding.commit.depth) == (4, 5)
+
+
+def measure_by(monkeypatch, method, **changes):
+    """Results then come from that method, with these changes to each of their scenarios."""
+
+    def summarize(*given):
+        result = comparing.summarize(*given)
+        scenarios = [each.model_copy(update=changes) for each in result.scenarios]
+        return result.model_copy(update={"method": method, "scenarios": scenarios})
+
+    monkeypatch.setattr(measuring, "summarize", summarize)
+
+
+def test_a_new_method_opens_no_finding_and_is_judged_by_its_own_results(
+    team, add_service, monkeypatch
+):
+    add_service()
+    measure_by(monkeypatch, 1)
+    observe(team, *[50] * 5)
+    measure_by(monkeypatch, 2)
+    assert observe(team, *[80] * 5) == []
+    (finding,) = observe(team, 120)
+    assert finding.culprit.metrics[0].change == pytest.approx(0.5, abs=0.02)
+    measure_by(monkeypatch, 3)
+    assert [each.state for each in observe(team, 50, 50)] == ["open"]
+
+
+def test_a_trend_goes_on_over_a_new_method_and_pairing_with_one_mark(team, monkeypatch):
+    for method, pairing in [(1, "sequential"), (2, "sliced"), (2, "sliced")]:
+        measure_by(monkeypatch, method, pairing=pairing)
+        team.commit(f"Change {team.project.runs.count()}")
+        team.settle()
+    chart = team.api("GET", "/projects/shop/trend/chart?scenario=steady&metric=p50")
+    assert [(each["method"], each["chain"]) for each in chart["points"]] == [
+        (method, 0) for method in (1, 1, 2, 2)
+    ]
+    assert [(each["kind"], each["depth"]) for each in chart["marks"]] == [("method", 2)]
+    assert [each["method"] for each in team.trend()] == [1, 1, 2, 2]
+
+
+def test_a_rise_from_zero_is_a_finding_with_no_relative_size(team, add_service):
+    add_service()
+    (finding,) = observe(team, *[0] * 5, 80)
+    (metric,) = finding.culprit.metrics
+    assert (metric.base, metric.change, metric.low, metric.high) == (0, None, None, None)
+    assert [each.state for each in observe(team, 0, 0)] == ["fixed"]
 
 
 def test_a_limit_needs_no_history_and_is_not_told_again_while_it_stays_broken(team, add_service):

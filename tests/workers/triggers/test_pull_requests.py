@@ -11,6 +11,7 @@ from support.forges import TOKEN, GitHub, Refusal
 from support.profiles import make_profile
 from support.rows import make_due
 from support.team import member, spec_of, step
+from support.undecided import NOTE, Outcomes
 from tailwatch.alerts.models import Delivery
 from tailwatch.fleets.models import Fleet, Lease
 from tailwatch.forges.models import Forge, PullRequest
@@ -90,6 +91,23 @@ def test_a_regression_that_does_not_repeat_passes_in_silence(team, forge, propos
     team.work()
     assert team.project.runs.count() == 2
     assert (forge.states(sha)[-1], bodies(forge)) == ("success", [])
+
+
+def test_a_suspect_one_is_not_green_and_its_comment_says_why(forge, propose, monkeypatch):
+    Outcomes(monkeypatch).of_first_runs("suspect")
+    assert forge.states(propose(60))[-1] == forge.failed
+    (body,) = bodies(forge)
+    assert "Tailwatch: suspect" in body and "does not pass" in body and NOTE in body
+
+
+@pytest.mark.parametrize("outcome", ["inconclusive", "fails"])
+def test_an_unconfirmed_regression_is_not_green(team, forge, propose, monkeypatch, outcome):
+    Outcomes(monkeypatch).of_repeats(*[outcome] * 3)
+    states = forge.states(propose(163))
+    assert (states[-1], "success" in states, team.project.runs.count()) == (forge.failed, False, 4)
+    assert forge.statuses[-1]["description"].startswith("Unconfirmed: p50 latency in steady rose")
+    assert "3 repeats could neither confirm nor clear it" in bodies(forge)[0]
+    assert team.findings() == []
 
 
 def test_a_commit_that_does_not_build_fails_and_a_retry_takes_its_place(team, forge, propose):

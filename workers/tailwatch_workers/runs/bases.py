@@ -5,6 +5,7 @@ from collections.abc import Callable
 from django.db.models import Q
 
 from tailwatch.projects.models import Commit
+from tailwatch.runs.baselines import commits_in_doubt
 from tailwatch.runs.models import Run, RunState
 from tailwatch_workers.runs.commits import History
 
@@ -27,10 +28,12 @@ def _nearest(run: Run, head: Commit, history: History) -> Commit | None:
     ancestors = history.repository.ancestry(head.sha)[1:]
     failed = run.project.runs.filter(state=RunState.FAILED)
     line, broken = set(ancestors), set(failed.values_list("result__failed_commit", flat=True))
+    in_doubt = commits_in_doubt(run)
 
     def first(condition: Q, order: str) -> Commit | None:
         commits = Commit.objects.filter(condition, project=run.project, depth__lt=head.depth)
-        earlier = (each for each in commits.order_by(order).iterator() if each.sha in line)
+        passed = commits.exclude(id__in=in_doubt).order_by(order)
+        earlier = (each for each in passed.iterator() if each.sha in line)
         return next((each for each in earlier if each.measured or each.sha not in broken), None)
 
     found = None

@@ -21,9 +21,14 @@ def fetch(project: Project) -> Repository:
     return Repository.mirror(_mirror_path(project), project.remote)
 
 
+def mirror_of(project: Project) -> Repository:
+    """This machine's mirror as it is, which may be out of date or missing."""
+    return Repository(_mirror_path(project), project.remote)
+
+
 def repository_with(project: Project, commit: Commit, fork_ref: str = "") -> Repository:
     """This machine's mirror, fetched only if it lacks the commit or what the last poll saw."""
-    mirror = Repository(_mirror_path(project), project.remote)
+    mirror = mirror_of(project)
     if mirror.has(commit.sha):
         # Another machine may have polled, and the branches say where a commit belongs.
         if not set(project.refs.values_list("name", "sha")) <= mirror.refs().items():

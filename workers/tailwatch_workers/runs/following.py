@@ -9,42 +9,50 @@ from tailwatch.findings.recording import close_finding, follow_merge, record_fin
 from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import BisectionResult, ComparisonResult, Culprit, MetricChange
-from tailwatch.runs.models import Run, RunCause, RunKind, RunState
+from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind, RunState
 from tailwatch.runs.queue import enqueue, enqueue_follow_up, retry
 from tailwatch.series.renaming import present_name
 from tailwatch.stats.verdict import Verdict
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.runs.agenda import comparison_behind, investigation_of, only_profiles
 from tailwatch_workers.runs.commits import History
+from tailwatch_workers.runs.repeats import queue_repeat
 from tailwatch_workers.runs.two_fleets import go_on_to_second_fleet
 from tailwatch_workers.runs.unpaired import follow_up_unpaired, is_unpaired
 
 ALREADY_BROKEN = "The limit was already broken before this commit, so no one commit is to blame."
+SUSPECT_PROBE = "A step of a bisection found these commits suspect, and could not decide."
 MAX_BROKEN_BASES = 3
 
 _CHOOSE_THEIR_BASE = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.BACKFILL)
+_PASSING = (Verdict.UNCHANGED, Verdict.IMPROVED)
 
 
 def follow_up(run: Run, repository: Repository | None) -> None:
     base, head, result = run.base, run.head, ComparisonResult.model_validate(run.result)
     if run.second_fleet_id:
         go_on_to_second_fleet(run)
-    if is_unpaired(run):
-        follow_up_unpaired(run, repository)
+    if is_unpaired(run) and (news := follow_up_unpaired(run, repository)):
+        queue_repeat(run, RunKind.CONFIRMATION, news)
     if base is None or head is None or repository is None or only_profiles(run):
         return
     if result.failed_commit == base.sha and run.cause in _CHOOSE_THEIR_BASE:
         _try_another_base(run, base)
     elif run.pull_request_id:
         if run.cause == RunCause.PULL_REQUEST and result.regressions:
-            _repeat(run, RunKind.CONFIRMATION, result.regressions)
-    elif not _is_along_its_branch(run, base, head, repository):
+            queue_repeat(run, RunKind.CONFIRMATION, result.regressions)
+    elif run.off_branch:
         return
+    elif not _is_along_its_branch(run, base, head, repository):
+        # Another CI system may gate on it, which needs the same certainty as a pull request.
+        if run.cause == RunCause.MANUAL and result.regressions and not run.is_experiment:
+            queue_repeat(run, RunKind.CONFIRMATION, result.regressions, off_branch=True)
     elif run.investigates:
         outcome = investigation_of(run, repository)
         assert isinstance(outcome, BisectionResult)
         limits = _unblamed_limits(run, result, outcome, head)
         _record_culprits(run, outcome.culprits + limits, repository)
+        _record_suspect_probes(run, outcome.culprits, repository)
     elif run.finding:
         if _is_fixed(run.finding, result, head):
             close_finding(run.finding, head)
@@ -97,13 +105,7 @@ def _repeat_regressions(run: Run, result: ComparisonResult, base: Commit, head: 
     news = [m for m in result.regressions if m.beyond_threshold or m.key not in reported]
     if news:
         neighbours = head.depth - base.depth == 1
-        _repeat(run, RunKind.CONFIRMATION if neighbours else RunKind.BISECTION, news)
-
-
-def _repeat(run: Run, kind: RunKind, metrics: list[MetricChange]) -> None:
-    assert run.head is not None
-    plan = Plan.model_validate(run.plan).narrowed_to(metrics).model_dump(mode="json")
-    enqueue_follow_up(run, run.head.sha, kind=kind, base=run.base, head=run.head, plan=plan)
+        queue_repeat(run, RunKind.CONFIRMATION if neighbours else RunKind.BISECTION, news)
 
 
 def _present_key(finding: Finding, metric: MetricChange) -> str:
@@ -114,7 +116,8 @@ def _present_key(finding: Finding, metric: MetricChange) -> str:
 def _reported_limits(run: Run, head: Commit) -> set[str]:
     """A broken limit stays broken at each later commit, which is no news."""
     findings = findings_before(head, run.branch).exclude(state=FindingState.FIXED)
-    broken = [(each, m) for each in findings for m in each.culprit.metrics if m.broke_limit]
+    confirmed = (each for each in findings if not each.unconfirmed)
+    broken = [(each, m) for each in confirmed for m in each.culprit.metrics if m.broke_limit]
     return {key for each, m in broken for key in (m.key, _present_key(each, m))}
 
 
@@ -133,6 +136,30 @@ def _record_culprits(run: Run, culprits: list[Culprit], repository: Repository) 
         if known := _merged_away(run, culprit, repository):
             follow_merge(known, comparison)
         record_finding(culprit, comparison)
+
+
+def _record_suspect_probes(run: Run, culprits: list[Culprit], repository: Repository) -> None:
+    """A bisection searches on past a suspect step, which must not leave those commits as good."""
+    explained = {sha for each in culprits for sha in each.candidates}
+    probes = run.comparisons.filter(purpose=ComparisonPurpose.PROBE)
+    doubts = []
+    for probe in probes:
+        assert probe.base is not None
+        if metrics := [m for m in probe.outcome.metrics if m.suspect and _looks_worse(m)]:
+            good, bad = probe.base.sha, probe.head.sha
+            candidates = repository.path_between(good, bad)[1:]
+            culprit = Culprit(commit=bad, last_good=good, candidates=candidates, metrics=metrics)
+            culprit.unconfirmed, culprit.unconfirmed_reason = True, SUSPECT_PROBE
+            doubts.append((culprit, probe))
+    for culprit, probe in sorted(doubts, key=lambda doubt: len(doubt[0].candidates)):
+        if explained.isdisjoint(culprit.candidates):
+            explained.update(culprit.candidates)
+            record_finding(culprit, probe)
+
+
+def _looks_worse(metric: MetricChange) -> bool:
+    """A metric with no interval is suspect even where its estimate is harmless."""
+    return metric.change is None or metric.threshold is None or metric.would_regress(metric.change)
 
 
 def _merged_away(run: Run, culprit: Culprit, repository: Repository) -> Finding | None:
@@ -161,7 +188,10 @@ def _recheck_improvements(
         was = finding.culprit.metrics[0]
         metric = now.get(_present_key(finding, was)) or now.get(was.key)
         named = bool(reverted & set(finding.culprit.candidates))
-        if named or (metric and metric.recovered_from(was)):
+        # The base is held before an unconfirmed finding, so its end shows as no change.
+        spans = run.base is not None and run.base.depth <= finding.last_good.depth
+        is_gone = finding.unconfirmed and spans and metric and metric.verdict in _PASSING
+        if named or is_gone or (metric and metric.recovered_from(was)):
             mismatch = abs(_log_change(was) + _log_change(metric)) if metric else 0
             suspects.append((not named, mismatch, finding.id, finding))
     for *_, finding in sorted(suspects):
@@ -177,9 +207,10 @@ def _is_fixed(finding: Finding, result: ComparisonResult, head: Commit) -> bool:
 
 
 def _is_undone(was: MetricChange, now: MetricChange, others: float) -> bool:
-    if others and not was.broke_limit and _log_change(was) and now.verdict is not Verdict.FAILED:
+    has_size = now.change is not None and now.verdict is not Verdict.FAILED and not now.suspect
+    if others and has_size and not was.broke_limit and _log_change(was):
         return (_log_change(now) - others) / _log_change(was) < 0.5
-    return now.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+    return now.verdict in _PASSING
 
 
 def _moved_by_others(finding: Finding, key: str, head: Commit) -> float:

@@ -5,6 +5,7 @@ import logging
 from django.db import transaction
 
 from tailwatch import disks
+from tailwatch.alerts.no_verdict import check_for_verdicts
 from tailwatch.errors import TailwatchError
 from tailwatch.fleets.models import Lease, LeaseState
 from tailwatch.results.comparison import ComparisonResult
@@ -28,6 +29,7 @@ from tailwatch_workers.runs.following import follow_up
 from tailwatch_workers.runs.journal import Journal
 from tailwatch_workers.runs.measuring import MeasuringStep
 from tailwatch_workers.runs.preparing import prepare, repository_of
+from tailwatch_workers.runs.repeats import conclude_repeat
 
 MAX_UNFINISHED_STEPS = 4
 # A worker that is stopped takes every run on it along, so that says little against any one.
@@ -196,5 +198,8 @@ def _fail(claim: Claim[Run], error: str, failed_commit: str | None = None) -> No
 def _end(run: Run, *, keep_warm: bool) -> None:
     failed = ComparisonResult.model_validate(run.result).verdict is Verdict.FAILED
     run.end(RunState.FAILED if failed else RunState.FINISHED)
+    if run.is_repeat:
+        conclude_repeat(run)
+    check_for_verdicts(run.project)
     run.let_go(keep_warm=keep_warm)
     transaction.on_commit(admit_runs)

@@ -9,7 +9,8 @@ from tailwatch.git import Repository
 from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult
 from tailwatch.results.rounds import Round
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
+from tailwatch.runs.baselines import ALONG_THE_BRANCH
+from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind
 from tailwatch.series.recording import record_points
 from tailwatch.spec.quantities import SECOND
 from tailwatch.stats.verdict import Verdict
@@ -39,8 +40,6 @@ from tailwatch_workers.runs.unpaired import against_history, is_unpaired
 
 # Short steps keep other runs from waiting on a busy worker, and let workers restart soon.
 STEP_SECONDS = 30
-
-_ALONG_THE_BRANCH = (RunCause.PUSH, RunCause.SCHEDULE, RunCause.MANUAL, RunCause.BACKFILL)
 
 
 class _StepOverError(Exception):
@@ -134,8 +133,8 @@ class MeasuringStep:
             # Crashes with a stored round between them are not "in a row".
             self._run.store(unfinished_steps=1)
         self._journal.report(describe_progress(plan, rounds))
-        # A soak's target would end with the step.
-        if not plan.scenarios[measured.scenario].soak:
+        # The target ends with the step, and a soak or a shared start still needs it.
+        if measured.ends_its_start and not plan.scenarios[measured.scenario].soak:
             self._end_if_due()
 
     def _record(self, comparison: Comparison, plan: Plan, rounds: Sequence[Round]) -> None:
@@ -148,12 +147,11 @@ class MeasuringStep:
         ran = Commit.objects.filter(id__in=[comparison.base_id or 0, comparison.head_id])
         if result.service_version:
             ran.update(subject=result.service_version)
-        along_the_branch = run.cause in _ALONG_THE_BRANCH and not (
-            run.base_ref or run.is_experiment
-        )
+        along_the_branch = run.cause in ALONG_THE_BRANCH and not (run.base_ref or run.is_experiment)
+        in_doubt = along_the_branch and result.suspect and comparison.base is not None
         if (along_the_branch or run.project.is_service) and result.verdict is not Verdict.FAILED:
             if not plan.soaks:
-                ran.update(measured=True)
+                (ran.exclude(id=comparison.head_id) if in_doubt else ran).update(measured=True)
             record_points(
                 comparison,
                 [value for each in standings(plan, rounds) for value in each.values("base")],
@@ -164,4 +162,4 @@ class MeasuringStep:
             against_first_fleet(comparison, rounds)
         if is_unpaired(run):
             comparison.result = against_history(run, result).model_dump(mode="json")
-        run.store(result=comparison.result)
+        run.store(result=comparison.result, head_in_doubt=in_doubt)

@@ -6,6 +6,8 @@ Two machines cannot take turns within a round, so nothing cancels out between th
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from django.db.models import Q
+
 from tailwatch.results.comparison import ComparisonResult, MetricChange
 from tailwatch.results.metrics import in_order, metric_named
 from tailwatch.results.rounds import Round
@@ -107,8 +109,11 @@ def _trials(standing: Standing, metric: str) -> list[float]:
 
 def _borrow_trials(first: Comparison, second: Comparison, plan: Plan) -> None:
     for name in plan.scenarios:
-        rounds = list(second.rounds.filter(details__scenario=name).order_by("number"))
-        trials = Trial.objects.filter(round__comparison=first, round__details__scenario=name)
+        # A stored round that names no purpose is a timing round.
+        is_timing = Q(details__purpose="timing") | ~Q(details__has_key="purpose")
+        wanted = is_timing & Q(details__scenario=name)
+        rounds = list(second.rounds.filter(wanted).order_by("number"))
+        trials = Trial.objects.filter(round__in=first.rounds.filter(wanted))
         # A budget may have cut the first fleet short, and every round must have the same sides.
         if trials.count() >= len(rounds):
             for row, trial in zip(rounds, trials.order_by("round__number"), strict=False):

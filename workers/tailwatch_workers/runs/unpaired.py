@@ -11,7 +11,6 @@ from tailwatch.projects.models import Commit
 from tailwatch.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
 from tailwatch.results.metrics import metric_named
 from tailwatch.runs.models import ComparisonPurpose, Run, RunCause, RunKind
-from tailwatch.runs.queue import enqueue_follow_up
 from tailwatch.series.models import Point
 from tailwatch.stats.shifts import Shift, find_shift, has_recovered
 from tailwatch.stats.verdict import Verdict
@@ -35,7 +34,7 @@ def against_history(run: Run, result: ComparisonResult) -> ComparisonResult:
         return result
     metrics = {each.key: each for each in result.metrics}
     for value in result.values:
-        line = _Line.of(run, value.scenario, value.metric)
+        line = _Line.of(run, value.scenario, value.metric, result.method)
         known = metrics.get(line.key)
         if not (known and known.broke_limit) and (shift := line.shift(value.value)):
             metrics[line.key] = _as_change(run, value, shift)
@@ -44,23 +43,21 @@ def against_history(run: Run, result: ComparisonResult) -> ComparisonResult:
     return result.model_copy(update={"metrics": list(metrics.values()), "verdict": verdict})
 
 
-def follow_up_unpaired(run: Run, repository: Repository | None) -> None:
+def follow_up_unpaired(run: Run, repository: Repository | None) -> list[MetricChange]:
+    """Opens and closes findings. Returns the regressions that have yet to be repeated."""
     assert run.head is not None
     result = ComparisonResult.model_validate(run.result)
     if result.error or run.branch or not run.head.on_branch:
-        return
+        return []
     # A broken limit stays broken, which is no news.
     reported = {m.key for each in _standing(run) for m in each.culprit.metrics if m.broke_limit}
     news = [m for m in result.regressions if not (m.broke_limit and m.key in reported)]
     if news and run.kind == RunKind.CONFIRMATION:
-        _record(run, result, news, repository)
-    elif news and run.cause in _ALERTING:
-        plan = Plan.model_validate(run.plan).narrowed_to(news).model_dump(mode="json")
-        head = None if run.project.is_service else run.head
-        enqueue_follow_up(run, run.ref, kind=RunKind.CONFIRMATION, head=head, plan=plan)
+        _record(run, news, repository)
     for finding in _standing(run).filter(Finding.UNRESOLVED):
         if fixed_by := _recovery(run, finding):
             close_finding(finding, fixed_by)
+    return news if run.cause in _ALERTING else []
 
 
 def _findings(run: Run) -> QuerySet[Finding]:
@@ -82,9 +79,12 @@ class _Line:
     points: QuerySet[Point]
 
     @classmethod
-    def of(cls, run: Run, scenario: str, metric: str) -> "_Line":
+    def of(cls, run: Run, scenario: str, metric: str, method: int | None) -> "_Line":
+        """With no `method`, the results of every method."""
         workload = Plan.model_validate(run.plan).scenarios[scenario].workload_hash()
         series = run.project.series.filter(scenario=scenario, metric=metric, workload=workload)
+        if method is not None:
+            series = series.filter(method=method)
         # A service's machines are its own, whatever class the generators are of.
         if run.lease and not run.project.is_service:
             series = series.filter(machine_class=run.lease.machine_class)
@@ -125,25 +125,23 @@ class _Line:
         """The last good result's commit, and the first bad one's."""
         assert self.first_run.head is not None
         commits = [*(point.commit for point in self.history()), self.first_run.head]
-        value = next(
-            v for v in result.values if (v.scenario, v.metric) == (self.scenario, self.metric)
-        )
-        shift = None if change.broke_limit else self.shift(value.value)
+        own = (v for v in result.values if (v.scenario, v.metric) == (self.scenario, self.metric))
+        shift = None if change.broke_limit else self.shift(next(own).value)
         index = min(shift.index, len(commits) - 1) if shift else len(commits) - 1
         return commits[max(0, index - 1)], commits[index]
 
 
 def _as_change(run: Run, value: MetricValue, shift: Shift) -> MetricChange:
     rule = Plan.model_validate(run.plan).scenarios[value.scenario].watch.rules()[value.metric]
+    # A rise from zero has no relative size.
+    is_sized = rule.in_points or shift.before
+    size = {"change": shift.change, "low": shift.low, "high": shift.high} if is_sized else {}
     return MetricChange(
-        **value.model_dump(include={"scenario", "metric", "unit", "rounds"}),
+        **value.model_dump(include={"scenario", "metric", "unit", "rounds"}) | size,
         verdict=Verdict.REGRESSED,
         pairing="sequential",
         base=shift.before,
         head=shift.after,
-        change=shift.change,
-        low=shift.low,
-        high=shift.high,
         threshold=rule.threshold,
         max=rule.maximum,
         min=rule.minimum,
@@ -151,19 +149,25 @@ def _as_change(run: Run, value: MetricValue, shift: Shift) -> MetricChange:
     )
 
 
-def _record(
-    run: Run, result: ComparisonResult, news: list[MetricChange], repository: Repository | None
-) -> None:
+def unpaired_culprit(run: Run, news: list[MetricChange]) -> tuple[Culprit, Commit, Commit]:
+    """A culprit with no candidates yet, the last good commit, and the first bad one."""
+    result = ComparisonResult.model_validate(run.result)
     metrics = sorted(news, key=lambda metric: -abs(metric.change or 0))
-    good, bad = _Line.of(run, metrics[0].scenario, metrics[0].metric).span(result, metrics[0])
+    line = _Line.of(run, metrics[0].scenario, metrics[0].metric, result.method)
+    good, bad = line.span(result, metrics[0])
     culprit = Culprit(
         commit=bad.sha, last_good=good.sha, candidates=[], metrics=metrics, unpaired=True
     )
-    if repository is None:
+    if run.project.is_service:
         is_new = result.service_version == bad.subject != good.subject
         when = f"since {bad.committed_at:%Y-%m-%d %H:%M} UTC"
         culprit.occasion = f"in version {bad.subject}" if is_new else when
-    elif good != bad:
+    return culprit, good, bad
+
+
+def _record(run: Run, news: list[MetricChange], repository: Repository | None) -> None:
+    culprit, good, bad = unpaired_culprit(run, news)
+    if repository and good != bad:
         culprit.candidates = repository.path_between(good.sha, bad.sha)[1:]
         culprit.reason = NOT_BISECTED if len(culprit.candidates) > 1 else ""
     record_finding(culprit, run.comparisons.get(purpose=ComparisonPurpose.MAIN), (good, bad))
@@ -171,13 +175,15 @@ def _record(
 
 def _recovery(run: Run, finding: Finding) -> Commit | None:
     """The first of the latest results, if all of them are good in each of its metrics."""
+    assert finding.comparison is not None
     scenarios, since = Plan.model_validate(run.plan).scenarios, None
     for was in finding.culprit.metrics:
         if was.scenario not in scenarios:
             return None
-        later = _Line.of(run, was.scenario, was.metric).points.filter(
-            depth__gt=finding.commit.depth
-        )
+        # A limit holds for any method, but a level only for the one that measured it.
+        method = None if was.base is None else finding.comparison.outcome.method
+        line = _Line.of(run, was.scenario, was.metric, method)
+        later = line.points.filter(depth__gt=finding.commit.depth)
         latest = list(later[:RESULTS_TO_RECOVER])
         if len(latest) < RESULTS_TO_RECOVER or not all(_is_good(p.value, was) for p in latest):
             return None
