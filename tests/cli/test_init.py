@@ -1,7 +1,9 @@
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from support.repos import Repo
 from tailwatch.spec.reader import parse_spec
@@ -10,6 +12,16 @@ from tailwatch_cli.first_spec.writing import first_spec
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GO_MAIN = "package main\nfunc main() {}\n"
+JAVA = "src/main/java/com/example"
+JAVA_MAIN = "package com.example;\nclass App { public static void main(String[] args) {} }\n"
+PLAIN_JAVA = {f"{JAVA}/App.java": JAVA_MAIN + 'System.getenv("PORT")'}
+SPRING = {f"{JAVA}/App.java": JAVA_MAIN + "SpringApplication.run(App.class)"}
+SPRING_ENV = 'env SERVER_ADDRESS="$HOST" SERVER_PORT="$PORT"'
+QUARKUS_ENV = 'env QUARKUS_HTTP_HOST="$HOST" QUARKUS_HTTP_PORT="$PORT"'
+MICRONAUT_ENV = 'env MICRONAUT_SERVER_HOST="$HOST" MICRONAUT_SERVER_PORT="$PORT"'
+UVICORN_OPTIONS = '--host "$HOST" --port "$PORT" --no-access-log'
+EXPRESS = {"package.json": '{"scripts": {"start": "node app.js"}}'}
+FASTAPI = "app = FastAPI()\n"
 PYTHON_SERVER = """
 import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -32,6 +44,10 @@ def spec_for(tmp_path, files):
         (tmp_path / name).write_text(text)
     first = first_spec(Files(Repo(tmp_path).path))
     return first, parse_spec(first.text.encode())
+
+
+def scenario_of(first):
+    return yaml.safe_load(first.text)["scenarios"]["steady"]
 
 
 def test_the_spec_that_it_writes_measures_the_server_at_once(tmp_path):
@@ -105,6 +121,105 @@ def test_a_spec_is_replaced_only_when_asked(tmp_path):
             'bazel-bin/exe/edge "$PORT"',
         ),
         ({"Makefile": "all: httpd\nhttpd: a.o\n", "a.c": "argv[1]"}, "make", './httpd "$PORT"'),
+        (
+            {"pyproject.toml": '[project]\ndependencies = ["fastapi"]', "main.py": FASTAPI},
+            "pip install -r .venv/requirements.txt uvicorn",
+            f".venv/bin/python -m uvicorn main:app {UVICORN_OPTIONS}",
+        ),
+        (
+            {
+                "backend/requirements.txt": "",
+                "backend/app/db.py": "",
+                "backend/app/main.py": f"from app import db\n{FASTAPI}",
+            },
+            "pip install -r backend/requirements.txt uvicorn",
+            f".venv/bin/python -m uvicorn app.main:app {UVICORN_OPTIONS} --app-dir backend",
+        ),
+        (
+            {"main.py": "def create_app():\n    return FastAPI()\napi = create_app()"},
+            "pip install uvicorn",
+            f".venv/bin/python -m uvicorn main:api {UVICORN_OPTIONS}",
+        ),
+        (
+            {"package.json": '{"main": "index.js"}', "app.js": "app.listen(process.env.PORT)"},
+            "npm install",
+            "node app.js",
+        ),
+        (
+            {"package.json": '{"scripts": {"start": "nodemon a.js"}}', "a.js": "env.PORT"},
+            "npm install",
+            "node a.js",
+        ),
+        (
+            {
+                "pom.xml": "spring-boot-starter-parent spring-boot-maven-plugin",
+                "mvnw": "",
+                ".mvn/wrapper/maven-wrapper.properties": "",
+                f"{JAVA}/ApiTool.java": JAVA_MAIN,
+                **SPRING,
+            },
+            'sh ./mvnw -B -Dmaven.repo.local="$CACHE_MAVEN" -DskipTests package',
+            f"{SPRING_ENV} java -jar bin/server.jar",
+        ),
+        (
+            {"pom.xml": "quarkus-maven-plugin", f"{JAVA}/Greeting.java": ""},
+            "package",
+            f"{QUARKUS_ENV} java -jar target/quarkus-app/quarkus-run.jar",
+        ),
+        (
+            {"pom.xml": "micronaut-parent", f"{JAVA}/App.java": JAVA_MAIN + "io.micronaut"},
+            "target/*.jar",
+            f"{MICRONAUT_ENV} java -cp bin/server.jar com.example.App",
+        ),
+        (
+            {"pom.xml": "", "web/pom.xml": "<goal>shade</goal>", f"web/{JAVA}/App.java": JAVA_MAIN},
+            "-pl web -am package",
+            "java -cp bin/server.jar com.example.App",
+        ),
+        (
+            {"pom.xml": "jar-with-dependencies <goal>single</goal>", **PLAIN_JAVA},
+            "target/*.jar",
+            "java -cp bin/server.jar com.example.App",
+        ),
+        (
+            {"pom.xml": "<!-- <goal>shade</goal> -->", **PLAIN_JAVA},
+            "dependency:copy-dependencies",
+            "java -cp 'target/classes:target/dependency/*' com.example.App",
+        ),
+        (
+            {
+                "build.gradle.kts": 'plugins { id("org.springframework.boot") version "3.3.5" }',
+                "gradlew": "",
+                "gradle/wrapper/gradle-wrapper.jar": "",
+                **SPRING,
+            },
+            "sh ./gradlew --no-daemon bootJar",
+            f"{SPRING_ENV} java -jar bin/server.jar",
+        ),
+        (
+            {"build.gradle": "id 'io.quarkus'", f"{JAVA}/Greeting.java": ""},
+            "gradle --no-daemon quarkusBuild",
+            f"{QUARKUS_ENV} java -jar build/quarkus-app/quarkus-run.jar",
+        ),
+        (
+            {
+                "settings.gradle.kts": "",
+                "app/build.gradle.kts": "plugins {\n    application\n}",
+                f"app/{JAVA}/App.java": JAVA_MAIN,
+            },
+            "-p app installDist",
+            "app/build/install/*/bin/*",
+        ),
+        (
+            {"build.gradle": "id 'com.gradleup.shadow'", "src/main/kotlin/web.kt": "fun main() {}"},
+            "shadowJar",
+            "java -cp bin/server.jar WebKt",
+        ),
+        (
+            {"build.gradle": "plugins { id 'java' }", **PLAIN_JAVA},
+            "copyClassPath",
+            "java -cp 'build/classpath:build/classpath/*' com.example.App",
+        ),
         ({"a #b: $(c).c": "argv[1]"}, "'a #b: $(c).c'", './server "$PORT"'),
     ],
 )
@@ -128,6 +243,8 @@ def test_it_finds_the_examples_programs_and_their_readiness(tmp_path, example):
         {},
         {"Cargo.toml": "[[", "package.json": "[1"},
         {"Cargo.toml": "bin = 3", "package.json": '{"scripts": 7}'},
+        {"pom.xml": "<"},
+        {"settings.gradle": ""},
         {"go.mod": "", "a\nb/main.go": GO_MAIN, "c\n: d/main.go": GO_MAIN},
     ],
 )
@@ -135,3 +252,130 @@ def test_what_it_cannot_tell_is_marked_in_a_valid_spec(tmp_path, files):
     first, _ = spec_for(tmp_path, files)
     assert "It has to listen on $HOST:$PORT" in first.doubts[-1]
     assert all(f"# Check: {doubt}" in first.text for doubt in first.doubts)
+
+
+def test_it_watches_for_leaks_and_leaves_the_warmup_to_the_default(tmp_path):
+    first, _ = spec_for(tmp_path, EXPRESS)
+    assert "warmup" not in scenario_of(first)
+    assert scenario_of(first)["watch"] == {"p50": "5%", "rss": "20%", "memory_growth": "25%"}
+
+
+def express(source, **files):
+    return EXPRESS | {"app.js": source} | {f"routes/{name}.js": files[name] for name in files}
+
+
+def controller(source, **files):
+    return {"pom.xml": "", f"{JAVA}/Controller.java": source} | SPRING | files
+
+
+@pytest.mark.parametrize(
+    ("files", "path"),
+    [
+        (express("app.get('/health', h); app.get('/', h)"), "/"),
+        (express("app.get('/', h); app.get('/a/:id', h); app.get(`/report`, h)"), "/report"),
+        (
+            express(
+                "axios.get('/theirs', o)\n// app.get('/olds', h)\n"
+                "app.get('/users', requireAuth, h)\n"
+                "app.get('/reset/orders', h); app.route('/book').get(h)"
+            ),
+            "/book",
+        ),
+        (
+            express(
+                "const v1 = require('./routes/v1')\napp.use('/api/v1', cors, v1)",
+                v1="const api = express.Router(); api.use('/users', require('./users'))",
+                users="const users = express.Router(); users.get('/', h)",
+            ),
+            "/api/v1/users",
+        ),
+        (
+            express(
+                "import shop from './routes/shop.js'\napp.use('/shop', shop)",
+                shop="router.get('/items', h)",
+            ),
+            "/shop/items",
+        ),
+        (
+            {
+                "main.py": FASTAPI + '@app.get("/finds")\ndef a(q: str): ...\n'
+                '@app.get("/words")\ndef b(q: str = Query(min_length=3)): ...\n'
+                '@app.get("/users")\ndef c(user=Depends(get_current_user)): ...\n'
+                '@app.get("/report")\ndef d(r: Request, n: int = 9, db=Depends(get_db)): ...\n'
+            },
+            "/report",
+        ),
+        (
+            {
+                "app/main.py": f"from .routers import items\n{FASTAPI}"
+                "app.include_router(items.router, prefix=settings.API)",
+                "app/config.py": 'class Settings:\n    API: str = "/api"',
+                "app/routers/items.py": 'router = APIRouter(prefix="/items")\n'
+                '@router.get("/")\nasync def items(): ...',
+                "app/broken.py": "@app.get(",
+            },
+            "/api/items/",
+        ),
+        (
+            {
+                "app.py": 'app = Flask(__name__)\n@app.route("/orders", methods=["POST"])\n'
+                'def a(): ...\n@app.route("/hello")\ndef b(): ...'
+            },
+            "/hello",
+        ),
+        (
+            controller(
+                '@RestController @RequestMapping("/api/items") public class Controller {'
+                ' @GetMapping("/{id}") Item one(@PathVariable int id) {}'
+                ' @GetMapping("/hits") Item find(@RequestParam("q") String q) {}'
+                " @GetMapping(Paths.OTHERS) Item other() {}"
+                ' @GetMapping(produces = "application/json")'
+                ' List<Item> all(@RequestParam(defaultValue = "1") int page) {} }',
+                **{"src/main/resources/application.yml": "server.servlet.context-path: /shop"},
+            ),
+            "/shop/api/items",
+        ),
+        (
+            controller(
+                '@Path("fruit") class Controller { @POST @Path("orders") void a() {}'
+                ' @GET @Path("list") @Produces(MediaType.APPLICATION_JSON) List<F> b() {} }'
+            ),
+            "/fruit/list",
+        ),
+        (controller('@Controller("/hello") class C { @Get("/") String a() {} }'), "/hello"),
+        (controller('cache.get("/keys"); app.get("/hello", context -> {})'), "/hello"),
+    ],
+)
+def test_the_load_asks_for_a_path_that_the_service_serves(tmp_path, files, path):
+    first, _ = spec_for(tmp_path, files)
+    assert (scenario_of(first)["load"]["path"], first.path_doubt) == (path, "")
+
+
+def test_it_says_so_when_every_route_has_parameters(tmp_path):
+    first, _ = spec_for(tmp_path, express("app.get('/items/:id', h)"))
+    assert "# Check: No GET route without parameters" in first.text
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "edited"),
+    [
+        ("app.js", "app.listen(3000, f)", "app.listen(Number(process.env.PORT), f)"),
+        (
+            "app.js",
+            "const dbPort = 5432\nconst port = 3000; // Ours\napp.listen(port)",
+            "const dbPort = 5432\nconst port = Number(process.env.PORT); // Ours\napp.listen(port)",
+        ),
+        (
+            f"{JAVA}/App.java",
+            JAVA_MAIN + "app.start(7070);",
+            JAVA_MAIN + 'app.start(Integer.parseInt(System.getenv("PORT")));',
+        ),
+    ],
+)
+def test_the_build_replaces_a_fixed_port(tmp_path, name, source, edited):
+    manifest = EXPRESS if name == "app.js" else {"pom.xml": ""}
+    first, spec = spec_for(tmp_path, manifest | {name: source})
+    assert ((tmp_path / name).read_text(), first.doubts) == (source, [])
+
+    subprocess.run(["sh", "-ec", spec.build.run.splitlines()[0]], cwd=tmp_path, check=True)
+    assert (tmp_path / name).read_text() == edited

@@ -38,6 +38,8 @@ def init(
     print(f"Wrote {path}" + f", for a {spec.kind} project" * (spec.kind != "unknown") + ".")
     for doubt in spec.doubts:
         print(f"Check target.start: {doubt}")
+    if spec.path_doubt:
+        print(f"Check the load's path: {spec.path_doubt}")
     print("Try it with `tailwatch measure`, and then commit it.")
 
 

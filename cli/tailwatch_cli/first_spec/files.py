@@ -16,6 +16,12 @@ _NOT_THE_PRODUCT = re.compile(
 )
 
 
+def _is_the_product(name: str) -> bool:
+    # The folders under src/main are a Java package's name, which is often com/example.
+    module, sources, _ = f"/{name}".partition("/src/main/")
+    return not _NOT_THE_PRODUCT.search(f"{module}/" if sources else name)
+
+
 class Files:
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -41,7 +47,7 @@ class Files:
             name
             for name in self._names
             if any(fnmatchcase(PurePosixPath(name).name, each) for each in patterns)
-            and not _NOT_THE_PRODUCT.search(name)
+            and _is_the_product(name)
         ][:MAX_SEARCHED_FILES]
 
     def search(self, pattern: str, *patterns: str) -> Iterator[tuple[str, re.Match[str]]]:

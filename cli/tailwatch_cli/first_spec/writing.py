@@ -7,13 +7,15 @@ import yaml
 
 from tailwatch.git import printable
 from tailwatch_cli.first_spec.files import Files
-from tailwatch_cli.first_spec.recognising import Recipe, recognise
+from tailwatch_cli.first_spec.ports import port_setting
+from tailwatch_cli.first_spec.recipes.base import Recipe
+from tailwatch_cli.first_spec.recognising import recognise
+from tailwatch_cli.first_spec.routes.paths import HEALTH_NAMES, ranked
 
-_READS_PORT = r"""["']PORT["']|env\.PORT\b"""
-_FLAG = r"""(?:["']--|flag\.\w+\((?:&[\w.]+, *)?")(port|listen|addr|address|bind)["'=]"""
-_FIRST_ARGUMENT = r"\bargv\[1\]|os\.Args\[1\]|args\(\)\.nth\(1\)"
-_HEALTH_PATH = r"""["' ](/(?:healthz|health|readyz|ready|ping))["' ]"""
+_HEALTH_PATH = rf"""["' ](/(?:{HEALTH_NAMES}))["' ]"""
 _SAY_THE_PORT = "It has to listen on $HOST:$PORT, which are in its environment."
+_SAY_THE_PATH = "No GET route without parameters was found. Name one that it serves."
+_MAX_OTHER_PATHS = 5
 
 
 @dataclass(frozen=True)
@@ -21,50 +23,62 @@ class FirstSpec:
     kind: str
     text: str
     doubts: list[str]
+    """What to check in `target.start`."""
+    path_doubt: str
 
 
 def first_spec(files: Files) -> FirstSpec:
     recipe = recognise(files)
-    arguments = _port_arguments(files, recipe)
+    port = port_setting(files, recipe)
     doubts = [printable(recipe.doubt)] if recipe.doubt else []
-    doubts += [_SAY_THE_PORT] if arguments is None else []
-    start = f"exec {recipe.program}{arguments or ''}"
-    ready = next((match[1] for _, match in files.search(_HEALTH_PATH, *recipe.sources)), "/")
+    doubts += [] if port else [_SAY_THE_PORT]
+    start = f"exec {recipe.program}{port.arguments if port else ''}"
+    routes = ranked(recipe.routes or [])
+    health = _health_path(files, recipe, routes)
+    path, *others = routes or [health or "/"]
+    path_doubt = _SAY_THE_PATH if recipe.routes is not None and not (routes or health) else ""
     lines = [
-        *_build_lines(recipe),
+        *_build_lines(recipe, port.edit if port else ""),
         "target:",
         *(f"  # Check: {doubt}" for doubt in doubts),
         f"  start: {_scalar(start)}",
-        f"  ready: {ready}",
+        f"  ready: {health or '/'}",
+        *([f"  ready_timeout: {recipe.ready_timeout}"] if recipe.ready_timeout else []),
         "scenarios:",
         "  steady:",
         "    # Choose a path that your users ask for, and a rate far below the most that it takes.",
-        f"    load: {{rps: {recipe.rps}, connections: 4, path: {ready}}}",
-        *([f"    warmup: {recipe.warmup}"] if recipe.warmup else []),
-        "    # The smallest change that is worth an alert.",
-        "    watch: {p50: 5%, rss: 20%}",
+        *([f"    # It also serves {', '.join(others[:_MAX_OTHER_PATHS])}"] if others else []),
+        *([f"    # Check: {path_doubt}"] if path_doubt else []),
+        f"    load: {{rps: {recipe.rps}, connections: 4, path: {path}}}",
+        "    # The smallest changes that are worth an alert. memory_growth finds leaks: it is the",
+        "    # memory that the service keeps for each request, once it is warm.",
+        f"    watch: {{p50: 5%, {'rss: 20%, ' * recipe.watches_rss}memory_growth: 25%}}",
     ]
-    return FirstSpec(recipe.kind, "\n".join(lines) + "\n", doubts)
+    return FirstSpec(recipe.kind, "\n".join(lines) + "\n", doubts, path_doubt)
 
 
-def _port_arguments(files: Files, recipe: Recipe) -> str | None:
-    """None if the source does not show how it is told."""
-    if recipe.is_given_port or any(files.search(_READS_PORT, *recipe.sources)):
-        return ""
-    for _, match in files.search(_FLAG, *recipe.sources):
-        return f' --{match[1]} "{"$PORT" if match[1] == "port" else "$HOST:$PORT"}"'
-    return ' "$PORT"' if any(files.search(_FIRST_ARGUMENT, *recipe.sources)) else None
+def _health_path(files: Files, recipe: Recipe, routes: list[str]) -> str | None:
+    declared = (path for path in routes if re.search(rf"/({HEALTH_NAMES})$", path))
+    mentioned = (match[1] for _, match in files.search(_HEALTH_PATH, *recipe.sources))
+    return next(declared, None) or next(mentioned, None)
 
 
-def _build_lines(recipe: Recipe) -> list[str]:
+def _build_lines(recipe: Recipe, port_edit: str) -> list[str]:
     if not recipe.build:
         return []
-    lines = ["build:", "  run:", *(f"    - {_scalar(command)}" for command in recipe.build)]
+    lines = ["build:", "  run:"]
+    if port_edit:
+        lines += [
+            "    # The source has a fixed port. This makes the build's own copy of it read $PORT.",
+            f"    - {_scalar(port_edit)}",
+        ]
+    lines += [f"    - {_scalar(command)}" for command in recipe.build]
     if recipe.build_env:
         lines += ["  env:", *(f"    {name}: {value}" for name, value in recipe.build_env.items())]
-    # A path that `outputs` cannot hold is left out, and the whole folder is then kept.
-    if re.fullmatch(r"[\w./+-]+", recipe.outputs):
-        lines.append(f"  outputs: {recipe.outputs}")
+    # If `outputs` cannot hold a path it is left out, and the whole folder is then kept.
+    if recipe.outputs and all(re.fullmatch(r"[\w./+-]+", path) for path in recipe.outputs):
+        listed = ", ".join(recipe.outputs)
+        lines.append(f"  outputs: {listed if len(recipe.outputs) == 1 else f'[{listed}]'}")
     return lines + ([f"  caches: {recipe.cache}"] if recipe.cache else [])
 
 

@@ -1,0 +1,1 @@
+"""How a program is built and started, by the conventions of its language."""

@@ -1,0 +1,42 @@
+"""The recipe for a service that Maven builds."""
+
+import re
+from shlex import quote
+
+from tailwatch_cli.first_spec.files import Files
+from tailwatch_cli.first_spec.recipes import jvm
+from tailwatch_cli.first_spec.recipes.base import Recipe
+
+
+def recipe(files: Files) -> Recipe | None:
+    if "pom.xml" not in files:
+        return None
+    module = jvm.serving_module(files, "pom.xml")
+    has_wrapper = "mvnw" in files and ".mvn/wrapper/maven-wrapper.properties" in files
+    # Through sh, since a wrapper that was committed on Windows is not executable.
+    command = "sh ./mvnw" if has_wrapper else "mvn"
+    command += ' -B -Dmaven.repo.local="$CACHE_MAVEN" -DskipTests'
+    if module.folder.parts:
+        command += f" -pl {quote(str(module.folder))} -am"
+    goals, package = _package(files, module)
+    return jvm.jvm_recipe(files, "Maven", module, [f"{command} {goals}"], package, {})
+
+
+def _package(files: Files, module: jvm.Module) -> tuple[str, jvm.Package]:
+    """The goals to run, and what they leave."""
+    pom = re.sub(r"<!--.*?-->", "", module.manifest, flags=re.DOTALL)
+    target = module.folder / "target"
+    if module.framework == jvm.QUARKUS:
+        return "package", jvm.quarkus_package(files, module, target)
+    # A plugin does nothing until the project, or its parent, binds it to a phase.
+    if "spring-boot-maven-plugin" in pom and re.search("starter-parent|>repackage<", pom):
+        return "package", jvm.fat_jar(target, suffix="war" if ">war<" in pom else "jar")
+    is_assembled = "jar-with-dependencies" in pom and ">single<" in pom
+    if is_assembled or ">shade<" in pom or "micronaut-parent" in pom:
+        return "package", jvm.fat_jar(target, module.main_class)
+    # The folder is an output, so it has to exist even when there are no dependencies.
+    jars = target / "dependency"
+    package = jvm.class_path(module, target / "classes", jars)
+    steps = (f"mkdir -p {quote(str(jars))}",)
+    goals = "package dependency:copy-dependencies -DincludeScope=runtime"
+    return goals, jvm.Package(package.program, package.outputs, steps)

@@ -1,0 +1,1 @@
+"""The paths that a service answers to a GET with no parameters, read from its source."""
