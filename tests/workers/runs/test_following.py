@@ -6,6 +6,8 @@ from support.repos import Repo
 from support.rounds import compared, plan_of
 from support.rows import make_project
 from tailwatch.runs.queue import enqueue
+from tailwatch_workers.measuring.comparing import summarize
+from tailwatch_workers.runs import measuring
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History, fetch
 from tailwatch_workers.runs.following import follow_up
@@ -69,6 +71,20 @@ def test_only_a_whole_fix_closes_a_finding(branch):
     assert branch.findings() == [(culprit, None)]
     fix = branch.push(50e3)
     assert branch.findings() == [(culprit, fix)]
+
+
+def test_an_improvement_with_no_size_closes_a_finding_as_a_mended_leak_does(team, monkeypatch):
+    def with_no_sizes(*given):
+        result = summarize(*given)
+        for metric in result.metrics:
+            metric.change = metric.low = metric.high = None
+        return result
+
+    monkeypatch.setattr(measuring, "summarize", with_no_sizes)
+    for subject, p50 in [("Leak", 70), ("Mend", 50)]:
+        team.commit(subject, p50)
+        team.settle()
+    assert [each["state"] for each in team.findings()] == ["fixed"]
 
 
 @pytest.mark.parametrize(("p50", "fixed"), [(65e3, 0), (55e3, 1)])

@@ -232,8 +232,9 @@ def test_a_request_can_be_compared_with_its_merge_base(team):
     team.commit("faster", 40)
     run = team.api("POST", "/projects/shop/runs", ref="topic", merge_base=True)
     team.work()
-    assert team.pairs() == [("Start", "slow")]
-    assert team.api("GET", f"/runs/{run['id']}")["verdict"] == "regressed"
+    assert team.pairs(cause="manual") == team.pairs(kind="confirmation") == [("Start", "slow")]
+    ended = team.api("GET", f"/runs/{run['id']}")
+    assert (ended["verdict"], ended["confirmation"]["state"]) == ("regressed", "confirmed")
     assert team.findings() == []
     team.api("POST", "/projects/shop/runs", ref="main", merge_base=True)
     team.work()

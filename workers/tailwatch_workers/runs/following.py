@@ -191,7 +191,9 @@ def _recheck_improvements(
         # The base is held before an unconfirmed finding, so its end shows as no change.
         spans = run.base is not None and run.base.depth <= finding.last_good.depth
         is_gone = finding.unconfirmed and spans and metric and metric.verdict in _PASSING
-        if named or is_gone or (metric and metric.recovered_from(was)):
+        # A fall to zero, as when a leak is mended, may have no interval.
+        improved = metric and metric.verdict is Verdict.IMPROVED
+        if named or is_gone or improved or (metric and metric.recovered_from(was)):
             mismatch = abs(_log_change(was) + _log_change(metric)) if metric else 0
             suspects.append((not named, mismatch, finding.id, finding))
     for *_, finding in sorted(suspects):

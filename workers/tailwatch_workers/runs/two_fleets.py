@@ -19,7 +19,8 @@ from tailwatch.spec.scenario import Scenario
 from tailwatch.stats.unpaired import judge_unpaired
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.comparing import standings
-from tailwatch_workers.measuring.judging import MAX_EXTRA_ERRORS, Standing
+from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
+from tailwatch_workers.measuring.judging import Standing
 from tailwatch_workers.measuring.plan import Plan
 
 # Enough for an interval among thousands of watched metrics.
