@@ -19,7 +19,7 @@ export function point(depth: number, value: number, rest: Partial<ChartPoint> = 
     ...commit(`c${depth}`),
     ...{ depth, value, level: value, chain: 0, comparison_id: 1, import_id: null },
     ...{ low: null, high: null, change: null, verdict: null },
-    ...{ pairing: "sliced", machine_class: "small", workload: "w1" },
+    ...{ pairing: "sliced", machine_class: "small", workload: "w1", method: 2 },
     ...rest,
   };
 }

@@ -67,6 +67,15 @@ test("marks tags, changes of setup between their commits, and picks", () => {
   expect(traceNamed(figure, "Picked")?.x).toEqual([14, 14, null]);
 });
 
+test("rules off the place where the measuring method changed", () => {
+  const figure = draw(POINTS, [{ kind: "method", depth: 11, label: "new measuring method" }]);
+  expect(traceNamed(figure, "Change of method")).toMatchObject({
+    x: [10.5],
+    text: ["new measuring method"],
+  });
+  expect(traceNamed(figure, "As measured")?.hovertext?.[1]).toContain("▸ new measuring method");
+});
+
 test("breaks the line where no pair links two points", () => {
   const points = [point(0, 1), point(1, 2), point(2, 5, { chain: 1 })];
   expect(traceNamed(draw(points), "Drift removed")).toMatchObject({

@@ -28,7 +28,7 @@ export function marksByPoint({ points, marks }: Trend): Map<ChartPoint | undefin
 
 export function markText({ kind, label, finding_id, depth }: Mark, point: ChartPoint): string {
   const own = depth === point.depth;
-  if (kind === "setup") return label;
+  if (kind === "setup" || kind === "method") return label;
   if (kind === "tag") return own ? `tag ${label}` : `after the tag ${label}`;
   const role = `${kind} of finding ${finding_id ?? ""}`;
   return own ? role : `after “${cut(label, MAX_LABEL)}”, the ${role}`;
@@ -90,13 +90,14 @@ export function eventTraces({ marks, points }: Trend, room: number, palette: Pal
     ["tag", "Tag", "triangle-down", 0.975, 0, "dot"],
     // A setup changes between two commits.
     ["setup", "Change of setup", "square-open", 0.03, -0.5, "dash"],
+    ["method", "Change of method", "diamond-open", 0.09, -0.5, "dashdot"],
   ] as const;
   return kinds.flatMap(([kind, name, symbol, y, shift, dash]): Trace[] => {
     const own = marks.filter((mark) => mark.kind === kind);
     if (!own.length) return [];
     const at = own.map(({ depth }) => depth + shift);
     const marker = { symbol, color: palette.muted, size: 8 };
-    const ruled = kind === "setup" && own.length <= MAX_RULES;
+    const ruled = kind !== "tag" && own.length <= MAX_RULES;
     return [
       ...(ruled ? [rules(at, { color: palette.muted, width: 1, dash })] : []),
       { ...flags(own, at, y, room, end), name, marker, showlegend: own.length > 3 },

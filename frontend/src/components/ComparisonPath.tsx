@@ -30,12 +30,12 @@ export function ComparisonPath({ steps, evidence }: { steps: Step[]; evidence?: 
   return (
     <ol className="list">
       {steps.map((step, index) => {
-        const { id, base, head, verdict, summary } = step.comparison;
+        const { id, base, head, verdict, suspect, summary } = step.comparison;
         const span = spans[index];
         return (
           <li key={id} className="entry">
             {summary ? (
-              <VerdictBadge verdict={verdict} />
+              <VerdictBadge verdict={verdict} suspect={suspect} />
             ) : isActive(step.run) ? (
               <Badge tone="live">measuring</Badge>
             ) : (

@@ -16,9 +16,11 @@ export const CHANNEL_KINDS: Record<Channel["kind"], string> = {
 
 const EVENTS: Record<Delivery["event"], string> = {
   opened: "a new finding",
+  confirmed: "a confirmation",
   fixed: "a fix",
   stalled: "results have stopped",
   resumed: "results are back",
+  no_verdict: "runs without a verdict",
   test: "a test",
 };
 

@@ -22,6 +22,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
   const whole = finding.culprit.whole_trials.find((each) => keyOf(each) === keyOf(metric));
   const warnings = useComparison(finding.comparison_id).data?.result?.warnings.length ?? 0;
   const byValue = metric.broke_limit || metric.change == null;
+  const seen = finding.unconfirmed ? "Seen once" : "Seen twice";
   return (
     <div className="columns answers">
       <Card title="What got worse">
@@ -40,7 +41,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
         />
       </Card>
       <Card title="How sure">
-        <p className="figure">{metric.change == null ? "Seen twice" : intervalText(metric)}</p>
+        <p className="figure">{metric.change == null ? seen : intervalText(metric)}</p>
         <IntervalBar metric={metric} />
         <Facts
           facts={{
@@ -51,9 +52,7 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
                 : `95%, from ${metric.rounds} ${
                     metric.pairing === "sliced" ? PAIRINGS.sliced : "rounds of whole trials"
                   }`),
-            Repeated: finding.tool
-              ? `No. Imported from ${finding.tool}, and not measured again`
-              : "Yes, on a second lease",
+            Repeated: repeatedText(finding),
             Note: !finding.tool && metric.note,
             Caution: warnings > 0 && (
               <Link to={`/comparisons/${finding.comparison_id}`}>
@@ -66,6 +65,11 @@ export function FindingAnswers({ finding, metric }: { finding: Finding; metric: 
       <WhichCommit finding={finding} />
     </div>
   );
+}
+
+function repeatedText({ tool, unconfirmed, culprit }: Finding): string {
+  if (tool) return `No. Imported from ${tool}, and not measured again`;
+  return unconfirmed ? `No. ${culprit.unconfirmed_reason}` : "Yes, on a second lease";
 }
 
 function WhichCommit({ finding: { commit, last_good, culprit } }: { finding: Finding }) {

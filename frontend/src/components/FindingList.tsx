@@ -13,9 +13,10 @@ interface Props {
   actions?: (finding: FindingBrief) => ReactNode;
 }
 
-export function findingTitle({ culprit: { metrics }, summary }: FindingBrief): string {
+export function findingTitle({ culprit: { metrics }, summary, unconfirmed }: FindingBrief): string {
   const more = metrics.length > 1 ? `, and ${metrics.length - 1} more` : "";
-  return metrics[0] ? headline(metrics[0]) + more : summary;
+  const doubt = unconfirmed ? "Unconfirmed: " : "";
+  return metrics[0] ? doubt + headline(metrics[0]) + more : summary;
 }
 
 export function FindingList({ findings, nameProjects, actions }: Props) {

@@ -3,13 +3,14 @@ import { counted } from "../format/units";
 import { Badge } from "./badges";
 
 export function Health({ project }: { project: Project }) {
-  const { open_findings, active_runs, poll_error, stalled_since } = project;
+  const { open_findings, active_runs, poll_error, stalled_since, no_verdict_since } = project;
   return (
     <span className="row badges">
       {open_findings > 0 && <Badge tone="bad">{counted(open_findings, "open finding")}</Badge>}
       {poll_error && <Badge tone="failed">cannot read the repository</Badge>}
       {stalled_since && <Badge tone="failed">results have stopped</Badge>}
-      {!open_findings && !poll_error && !stalled_since && (
+      {no_verdict_since && <Badge tone="warn">no verdicts</Badge>}
+      {!open_findings && !poll_error && !stalled_since && !no_verdict_since && (
         <Badge tone="good">no open findings</Badge>
       )}
       {active_runs > 0 && <Badge tone="live">{`${counted(active_runs, "run")} under way`}</Badge>}

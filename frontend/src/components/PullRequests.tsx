@@ -9,7 +9,14 @@ import { Action } from "./forms";
 import { Card } from "./layout";
 import { Sha } from "./text";
 
-const TONES = { pending: "waiting", passed: "good", regressed: "bad", failed: "failed" } as const;
+const TONES = {
+  pending: "waiting",
+  passed: "good",
+  regressed: "bad",
+  unconfirmed: "bad",
+  suspect: "bad",
+  failed: "failed",
+} as const;
 
 export function PullRequestsCard({ project, live }: { project: string; live: boolean }) {
   const pulls = usePullRequests(project, live).data?.items;

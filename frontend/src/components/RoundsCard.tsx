@@ -6,7 +6,7 @@ import { Chart, usePalette } from "../charts/Chart";
 import type { SideNames } from "../charts/figure";
 import { pairsOf, roundsFigure } from "../charts/rounds";
 import { inOrder, isOfCommand, metricNamed } from "../format/metrics";
-import { formatChange, formatValue } from "../format/units";
+import { counted, formatChange, formatValue } from "../format/units";
 import { Disclosure, Select } from "./controls";
 import { Card, Table } from "./layout";
 
@@ -19,10 +19,12 @@ interface Props {
   choice?: string;
   /** The sides' rounds have nothing but their numbers in common. */
   unpaired?: boolean;
+  /** How often each side was started, once that is known. */
+  starts?: number | null;
 }
 
 export function RoundsCard(props: Props) {
-  const { names, watched, choice = "metric", unpaired = false } = props;
+  const { names, watched, choice = "metric", unpaired = false, starts } = props;
   const { rounds } = props.trials;
   const measured = useMemo(
     () => inOrder(rounds.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys))),
@@ -38,13 +40,15 @@ export function RoundsCard(props: Props) {
     [pairs, unit, names, palette, unpaired],
   );
   const hollow = pairs.every(({ valid }) => valid) ? "" : " Hollow marks are disturbed rounds.";
-  const afresh = isOfCommand({ rounds })
-    ? "runs the command afresh, on a pinned core"
-    : "starts the target afresh";
+  const origin = isOfCommand({ rounds })
+    ? "Each round runs the command afresh, on a pinned core."
+    : starts && starts < rounds.length
+      ? `The ${rounds.length} rounds come from ${counted(starts, "start")} of the target.`
+      : "Each round starts the target afresh.";
   return (
     <Card
       title="Every round"
-      note={`Each round ${afresh}.${hollow}`}
+      note={origin + hollow}
       controls={
         <Select
           label="Metric"

@@ -33,13 +33,14 @@ export const VERDICT_TONES: Record<Verdict, Tone> = {
   unchanged: "calm",
 };
 
-export function VerdictBadge({ verdict }: { verdict: Verdict | null }) {
+export function VerdictBadge({ verdict, suspect }: { verdict: Verdict | null; suspect?: boolean }) {
+  if (suspect) return <Badge tone="bad">suspect</Badge>;
   if (!verdict) return <Badge tone="calm">measured</Badge>;
   return <Badge tone={VERDICT_TONES[verdict]}>{verdict}</Badge>;
 }
 
-export function RunBadge({ run: { state, verdict } }: { run: RunBrief }) {
-  if (state === "finished") return <VerdictBadge verdict={verdict} />;
+export function RunBadge({ run: { state, verdict, suspect } }: { run: RunBrief }) {
+  if (state === "finished") return <VerdictBadge verdict={verdict} suspect={suspect} />;
   if (state === "failed") return <VerdictBadge verdict="failed" />;
   if (state === "cancelled") return <Badge tone="calm">cancelled</Badge>;
   return <Badge tone={state === "queued" ? "waiting" : "live"}>{state}</Badge>;

@@ -63,7 +63,7 @@ export function WatchedMetrics({ metrics, wholeTrials = [] }: WatchedProps) {
             </div>
             <IntervalBar metric={each} />
             <div className="outcome">
-              <VerdictBadge verdict={each.verdict} />
+              <VerdictBadge verdict={each.verdict} suspect={each.suspect} />
               <p className="muted small">{ruleText(each)}</p>
             </div>
             {each.note && <p className="whole-row small">{each.note}</p>}

@@ -28,6 +28,15 @@ export function Problems({ result }: { result: ComparisonResult | null }) {
           {tail.length > 0 && <pre>{tail.join("\n")}</pre>}
         </Notice>
       )}
+      {result.suspect && (
+        <Notice tone="bad">
+          <strong>Suspect: this result does not pass.</strong>
+          <p>
+            A watched metric is undecided, and may well be worse than its threshold. Its note says
+            why, and what to change.
+          </p>
+        </Notice>
+      )}
       {result.warnings.length > 0 && (
         <Notice tone="warn">
           <strong>{counted(result.warnings.length, "warning")}</strong>

@@ -31,7 +31,7 @@ import { TimelineCard } from "../components/TimelineCard";
 import { TracesCard } from "../components/TracesCard";
 import { commandFor } from "../format/command";
 import { isOfCommand, PAIRINGS, subjectOf, summaryOfParts } from "../format/metrics";
-import { counted, formatSeconds } from "../format/units";
+import { counted, formatSeconds, formatValue } from "../format/units";
 
 const BENCHMARK_ROWS_SHOWN = 20;
 
@@ -71,7 +71,7 @@ function Report({ comparison }: { comparison: Comparison }) {
           live ? (
             <Badge tone="live">measuring</Badge>
           ) : (
-            <VerdictBadge verdict={abandoned ? "failed" : verdict} />
+            <VerdictBadge verdict={abandoned ? "failed" : verdict} suspect={comparison.suspect} />
           )
         }
       >
@@ -136,6 +136,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
   const measured = trials.rounds.at(-1)?.metrics.head ?? {};
   const timed = "throughput" in measured ? "request" : "handshakes" in measured && "handshake";
   const [details] = query.data ?? [];
+  const starts = comparison.result?.scenarios.find(({ name }) => name === trials.scenario)?.starts;
   const which = "capacity" in measured ? "the best step of " : "";
   if (isOfCommand(trials)) {
     return (
@@ -159,7 +160,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
         ) : (
           details && <IdleCard sides={details.sides} />
         )}
-        <RoundsCard {...{ trials, names, watched, unpaired }} />
+        <RoundsCard {...{ trials, names, watched, unpaired, starts }} />
       </div>
       {timed && <ProfileCard comparison={comparison} scenario={trials.scenario} />}
       <Loaded query={query}>
@@ -185,6 +186,7 @@ function Scenario({ comparison, trials, watched, live }: ScenarioProps) {
 
 function methodOf({ base, result }: Comparison, { scenario, rounds, pairing }: ScenarioTrials) {
   const summary = result?.scenarios.find(({ name }) => name === scenario);
+  const warmup = summary?.warmup_ns;
   const reason = summary?.pairing_reason
     ? `since ${summary.pairing_reason}`
     : pairing === "sliced"
@@ -193,6 +195,11 @@ function methodOf({ base, result }: Comparison, { scenario, rounds, pairing }: S
   return {
     Length:
       counted(rounds.length, "round") + (summary ? ` in ${formatSeconds(summary.seconds)}` : ""),
+    Starts: summary?.starts
+      ? `${counted(summary.starts, "start")}${base ? " of each side" : ""}`
+      : "",
+    "Warm-up":
+      warmup == null ? "" : `${formatValue(warmup, "ns")} for each start, found automatically`,
     Pairing: base && result?.contrast?.of !== "fleets" ? `In ${PAIRINGS[pairing]}, ${reason}` : "",
   };
 }

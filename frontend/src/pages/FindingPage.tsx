@@ -59,7 +59,7 @@ function Evidence({ finding }: { finding: Finding }) {
       <PageHeader
         name={`Finding ${finding.id}`}
         project={finding.project}
-        heading={headline(metric)}
+        heading={(finding.unconfirmed ? "Unconfirmed: " : "") + headline(metric)}
         badge={<FindingBadge state={finding.state} />}
         actions={project.data && mayChange(project.data) && <QuickTriage finding={finding} />}
       >

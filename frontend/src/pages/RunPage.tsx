@@ -44,6 +44,7 @@ function Details({ run }: { run: Run }) {
         {!run.result?.error && run.summary}
       </PageHeader>
       <Problems result={run.result} />
+      <Confirmation run={run} />
       {run.finding_ids.map((id) => (
         <Notice key={id} tone="live">
           It led to <Link to={`/findings/${id}`}>finding {id}</Link>.
@@ -75,6 +76,18 @@ function Details({ run }: { run: Run }) {
       </div>
       {project?.role && <LogCard id={run.id} live={live} />}
     </>
+  );
+}
+
+function Confirmation({ run: { id, confirmation } }: { run: Run }) {
+  if (!confirmation || confirmation.state === "confirmed") return null;
+  const { state, summary, last_repeat_id, result } = confirmation;
+  const cleared = `The regression did not repeat. ${result.suspect ? summary : ""}`;
+  return (
+    <Notice tone={state === "pending" || !result.suspect ? "live" : "bad"}>
+      {state === "cleared" ? cleared : summary}{" "}
+      {last_repeat_id !== id && <Link to={`/runs/${last_repeat_id}`}>See the repeat</Link>}
+    </Notice>
   );
 }
 

@@ -878,7 +878,7 @@ export interface paths {
         };
         /**
          * Export Comparison
-         * @description A file: all that is stored, a row for each trial, or one side's latency in one scenario.
+         * @description A file: every timing round, a row for each trial, or one side's latency in one scenario.
          */
         get: operations["tailwatch_runs_comparison_api_export_comparison"];
         put?: never;
@@ -978,7 +978,7 @@ export interface paths {
         };
         /**
          * Get Trend
-         * @description In git order. Values are comparable only within one machine class and workload.
+         * @description In git order. Values are comparable only within one machine class, workload and method.
          */
         get: operations["tailwatch_series_api_get_trend"];
         put?: never;
@@ -1507,6 +1507,11 @@ export interface components {
             stall_hours: number;
             /** Stalled Since */
             stalled_since: string | null;
+            /**
+             * No Verdict Since
+             * @description Set once three runs in a row are inconclusive or failed, until one is neither.
+             */
+            no_verdict_since: string | null;
             /** Poll Error */
             poll_error: string;
             /**
@@ -1731,7 +1736,7 @@ export interface components {
             allowed_urls?: components["schemas"]["AllowedUrl"][] | null;
             /**
              * Baseline
-             * @description A measured commit, or a prefix of one.
+             * @description A measured commit, or a prefix of one. It may be suspect.
              */
             baseline?: string | null;
             /** Baseline Check Hours */
@@ -1993,7 +1998,7 @@ export interface components {
              * State
              * @enum {string}
              */
-            state: "pending" | "passed" | "regressed" | "failed";
+            state: "pending" | "passed" | "regressed" | "unconfirmed" | "suspect" | "failed";
             /** Summary */
             summary: string;
             /** Run Id */
@@ -2397,6 +2402,11 @@ export interface components {
              */
             broke_limit: boolean;
             /**
+             * Suspect
+             * @default false
+             */
+            suspect: boolean;
+            /**
              * Along
              * @default
              */
@@ -2489,6 +2499,11 @@ export interface components {
             url: string;
             base: components["schemas"]["CommitOut"] | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
             /** Summary */
             summary: string;
             /** Project */
@@ -2528,6 +2543,11 @@ export interface components {
             url: string;
             base: components["schemas"]["CommitOut"] | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
             /** Summary */
             summary: string;
             /** Project */
@@ -2608,6 +2628,11 @@ export interface components {
             url: string;
             base: components["schemas"]["CommitOut"] | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
             /** Summary */
             summary: string;
             purpose: components["schemas"]["ComparisonPurpose"];
@@ -2636,11 +2661,21 @@ export interface components {
              * @constant
              */
             version: 1;
+            /**
+             * Method
+             * @default 1
+             */
+            method: number;
             /** Base */
             base: string | null;
             /** Head */
             head: string | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @default false
+             */
+            suspect: boolean;
             /**
              * Metrics
              * @default []
@@ -2696,6 +2731,20 @@ export interface components {
             error?: string | null;
             /** Failed Commit */
             failed_commit?: string | null;
+        };
+        /** ConfirmationOut */
+        ConfirmationOut: {
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "confirmed" | "cleared" | "unconfirmed";
+            /** Summary */
+            summary: string;
+            /** Last Repeat Id */
+            last_repeat_id: number;
+            /** @description The first result, corrected by the repeats. What is unconfirmed is suspect. */
+            result: components["schemas"]["ComparisonResult"];
         };
         /**
          * Contrast
@@ -2833,6 +2882,11 @@ export interface components {
             url: string;
             base: components["schemas"]["CommitOut"] | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
             /** Summary */
             summary: string;
             /** Project */
@@ -2872,6 +2926,8 @@ export interface components {
              * @description The runs that repeat or recheck its result.
              */
             follow_ups: components["schemas"]["RunBrief"][];
+            /** @description What repeats made of its regression, or of the one that it repeats. */
+            confirmation: components["schemas"]["ConfirmationOut"] | null;
             /**
              * Finding Ids
              * @description What it, or a follow-up, found.
@@ -2936,6 +2992,10 @@ export interface components {
             pairing_reason: string;
             /** Rounds */
             rounds: number;
+            /** Starts */
+            starts?: number | null;
+            /** Warmup Ns */
+            warmup_ns?: number | null;
             /** Seconds */
             seconds: number;
         };
@@ -3112,6 +3172,11 @@ export interface components {
             url: string;
             base: components["schemas"]["CommitOut"] | null;
             verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
             /** Summary */
             summary: string;
             purpose: components["schemas"]["ComparisonPurpose"];
@@ -3601,6 +3666,11 @@ export interface components {
              * @description In place of a comparison.
              */
             import_id: number | null;
+            /**
+             * Method
+             * @description Raised by a release that measures differently.
+             */
+            method: number;
         };
         /** Mark */
         Mark: {
@@ -3608,7 +3678,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "culprit" | "fix" | "tag" | "setup";
+            kind: "culprit" | "fix" | "tag" | "setup" | "method";
             /** Depth */
             depth: number;
             /** Label */
@@ -3721,6 +3791,11 @@ export interface components {
             machine_class: string;
             /** Workload */
             workload: string;
+            /**
+             * Method
+             * @description Raised by a release that measures differently.
+             */
+            method: number;
         };
         /**
          * FindingState
@@ -3768,6 +3843,16 @@ export interface components {
              * @default
              */
             occasion: string;
+            /**
+             * Unconfirmed
+             * @default false
+             */
+            unconfirmed: boolean;
+            /**
+             * Unconfirmed Reason
+             * @default
+             */
+            unconfirmed_reason: string;
         };
         /** FindingBrief */
         FindingBrief: {
@@ -3794,6 +3879,11 @@ export interface components {
             link: string;
             /** Summary */
             summary: string;
+            /**
+             * Unconfirmed
+             * @description It was seen once, and no repeat confirmed or cleared it.
+             */
+            unconfirmed: boolean;
             commit: components["schemas"]["CommitOut"];
             /**
              * Depth
@@ -3855,7 +3945,7 @@ export interface components {
          * DeliveryEvent
          * @enum {string}
          */
-        DeliveryEvent: "opened" | "fixed" | "stalled" | "resumed" | "test";
+        DeliveryEvent: "opened" | "confirmed" | "fixed" | "stalled" | "resumed" | "no_verdict" | "test";
         /** DeliveryOut */
         DeliveryOut: {
             /** Id */
@@ -3916,6 +4006,11 @@ export interface components {
             link: string;
             /** Summary */
             summary: string;
+            /**
+             * Unconfirmed
+             * @description It was seen once, and no repeat confirmed or cleared it.
+             */
+            unconfirmed: boolean;
             commit: components["schemas"]["CommitOut"];
             /**
              * Depth

@@ -1,4 +1,4 @@
-import { Outlet, useOutletContext, useParams } from "react-router";
+import { Link, Outlet, useOutletContext, useParams } from "react-router";
 
 import { useProject } from "../../api/projects";
 import type { Project } from "../../api/types";
@@ -23,6 +23,7 @@ export function ProjectFrame() {
         <>
           <Header project={project} />
           <Trouble project={project} />
+          <NoVerdicts project={project} />
           <Outlet context={project} />
         </>
       )}
@@ -48,6 +49,19 @@ function Header({ project }: { project: Project }) {
       <p className="muted small">{sourceText(project)}</p>
       <Tabs label="Project" tabs={tabs} />
     </header>
+  );
+}
+
+function NoVerdicts({ project: { name, no_verdict_since } }: { project: Project }) {
+  if (!no_verdict_since) return null;
+  return (
+    <Notice tone="warn">
+      <strong>Three or more runs in a row have had no verdict.</strong>
+      <p>
+        Since {formatTime(no_verdict_since)}, a regression could have gone unseen.{" "}
+        <Link to={`/projects/${name}/runs`}>The runs</Link> say why, and what to change.
+      </p>
+    </Notice>
   );
 }
 
