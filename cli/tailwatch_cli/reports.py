@@ -16,7 +16,7 @@ from tailwatch.results.comparison import (
 )
 from tailwatch.results.metrics import split_name
 from tailwatch.results.profiles import ProfileSummary, signed
-from tailwatch.results.units import format_change, format_threshold, format_value
+from tailwatch.results.units import format_change, format_duration, format_threshold, format_value
 from tailwatch.spec.scenario import COMMAND_TOOL
 from tailwatch.stats.verdict import Verdict
 from tailwatch_cli.sweep_tables import sweep_tables
@@ -59,7 +59,12 @@ def show_comparison(
             reason = ", with {} as base and {} as head".format(*scenario.variants)
         if scenario.rounds == 1:
             manner = manner.replace("rounds", "round")
-        _print(f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}.")
+        if scenario.starts and scenario.starts < scenario.rounds:
+            manner += f" from {scenario.starts} start{'s' * (scenario.starts > 1)}"
+        line = f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}."
+        if scenario.warmup_ns:
+            line += f" Each start needed {format_duration(scenario.warmup_ns)} of warm-up."
+        _print(line)
     for profile in result.profiles:
         show_profile(profile)
     _conclude(result)
@@ -148,7 +153,8 @@ def _conclude(result: ComparisonResult) -> None:
     for warning in result.warnings:
         _print(Text(f"Warning: {warning}", "yellow"))
     if result.verdict:
-        verdict = Text(f"{result.verdict.capitalize()}: ", _STYLES[result.verdict])
+        word = "Suspect" if result.suspect else result.verdict.capitalize()
+        verdict = Text(f"{word}: ", _STYLES[result.verdict])
         _print(Text.assemble(verdict, result.sentence()))
 
 
@@ -168,7 +174,7 @@ def _changes(
                 each.scenario,
                 *(split_name(each.metric) if by_benchmark else [each.metric]),
                 each.values_text(),
-                *(format_change(each.change, each.unit), each.interval_text()),
+                *_size(each),
                 *((each.pairing,) if show_pairing else (_watch(each), _verdict(each))),
             )
             for each in changes
@@ -179,6 +185,12 @@ def _changes(
             _print(f"{each.scenario}, {each.metric}: {each.note}")
 
 
+def _size(change: MetricChange) -> tuple[str, str]:
+    if change.change is None and change.base == 0 and change.head:
+        return "from zero", ""
+    return format_change(change.change, change.unit), change.interval_text()
+
+
 def _watch(change: MetricChange) -> str:
     limits = (("≤", change.max), ("≥", change.min))
     parts = [f"{sign} {format_value(at, change.unit)}" for sign, at in limits if at is not None]
@@ -187,7 +199,8 @@ def _watch(change: MetricChange) -> str:
 
 
 def _verdict(change: MetricChange) -> Text:
-    return Text(change.verdict if _watch(change) else "", _STYLES[change.verdict])
+    word = "suspect" if change.suspect else change.verdict
+    return Text(word if _watch(change) else "", _STYLES[change.verdict])
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:

@@ -34,7 +34,7 @@ def trials(folder, pairs):
         }
         for _ in range(pairs):
             for name in random.sample(list(benches), 2):
-                each = benches[name].round("steady", scenario, Choice("sequential"))
+                (each,) = benches[name].rounds("steady", scenario, Choice("sequential"))
                 measured[name].append(each.trials["head"].metrics)
     assert len(shown) > pairs, "No figures came while a trial ran."
     print(f"{pairs} trials each of 5.2 s at 10,000 requests a second. µs: median (least to most)")

@@ -23,7 +23,7 @@ METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")
 def record(workshop, pairing, count):
     scenario = workshop.plan.scenarios["steady"]
     choice = choose_pairing(scenario.model_copy(update={"pairing": pairing}), [])
-    rounds = [workshop.bench.round("steady", scenario, choice) for _ in range(count)]
+    rounds = [workshop.bench.rounds("steady", scenario, choice)[0] for _ in range(count)]
     return [
         {
             side: {name: round(trial.metrics[name]) for name in METRICS}

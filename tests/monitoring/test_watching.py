@@ -52,7 +52,7 @@ def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch)
         bench = Bench(hosts, print, Provisions(live=live), seed=1)
         bench.install(sources)
         sliced = Choice("sliced", slice_ns=50 * MILLISECOND)
-        bench.round("steady", sources["head"].spec.scenarios["steady"], sliced)
+        bench.rounds("steady", sources["head"].spec.scenarios["steady"], sliced)
     for side, seen in midway.items():
         answered = [each for each in seen if each.replies_per_second]
         assert answered
@@ -66,7 +66,7 @@ def test_a_short_trial_is_left_alone_and_shown_when_it_has_ended(tmp_path, monke
     source, seen = source_in(tmp_path / "repo", spec_with()), []
     with this_machine(tmp_path) as hosts:
         bench = bench_with(hosts, source, live=lambda *told: seen.append(told))
-        measured = bench.round("steady", source.spec.scenarios["steady"], Choice("sequential"))
+        (measured,) = bench.rounds("steady", source.spec.scenarios["steady"], Choice("sequential"))
     (name, side, figures), trial = seen[-1], measured.trials["head"]
     assert (name, side, len(seen)) == ("steady", "head", measured.attempts)
     assert figures.replies_per_second == pytest.approx(trial.metrics["throughput"])

@@ -41,6 +41,21 @@
 #ifndef LEAK_BYTES
 #define LEAK_BYTES 0
 #endif
+#ifndef LEAK_REQUESTS // If set, the leak ends after this many requests, as a cache does when full.
+#define LEAK_REQUESTS 0
+#endif
+#ifndef COLD_US // A sleep in the first request, which is 2% shorter in each one after it.
+#define COLD_US 0
+#endif
+#ifndef SLOWING_US // A sleep that is this much longer in each request.
+#define SLOWING_US 0
+#endif
+#ifndef LIMIT_RPS // A token bucket with this rate, which holds ten requests.
+#define LIMIT_RPS 0
+#endif
+#ifndef IDLE_WORKERS // Forked copies, which share the working set.
+#define IDLE_WORKERS 0
+#endif
 #ifndef CONNECTION_BYTES // Memory that each connection holds until it closes.
 #define CONNECTION_BYTES 0
 #endif
@@ -109,8 +124,16 @@ static void *background(void *nothing) {
   return nothing;
 }
 
+static void take_a_token(int64_t interval_us) {
+  static int64_t next;
+  int64_t now = now_us(), earliest = now - 10 * interval_us;
+  next = (next > earliest ? next : earliest) + interval_us;
+  if (next > now) usleep(next - now);
+}
+
 static void answer(int fd) {
   static long served;
+  static double cold_us = COLD_US;
   if (served == CRASH_AFTER) {
     fputs("planted crash\n", stderr);
     abort();
@@ -119,9 +142,13 @@ static void answer(int fd) {
   served++;
   compute();
   if (WAIT_US) usleep(WAIT_US);
+  if (COLD_US && (cold_us *= 0.98) > 50) usleep(cold_us);
+  if (SLOWING_US) usleep(SLOWING_US * served);
+  if (LIMIT_RPS) take_a_token(1000000 / (LIMIT_RPS ?: 1));
   if (STALL_MS && served % STALL_EVERY == 0) usleep(1000 * STALL_MS);
   if (working_set) read_working_set(WORKING_SET_KB * 1024 / CACHE_LINE);
-  if (LEAK_BYTES) leaked = memset(malloc(LEAK_BYTES + 1), 1, LEAK_BYTES + 1);
+  if (LEAK_BYTES && (!LEAK_REQUESTS || served <= LEAK_REQUESTS))
+    leaked = memset(malloc(LEAK_BYTES + 1), 1, LEAK_BYTES + 1);
   send(fd, REPLY, sizeof REPLY - 1, MSG_NOSIGNAL);
   if (AFTER_REPLY_US) spin(AFTER_REPLY_US);
 }
@@ -195,6 +222,8 @@ int main(int argc, char **argv) {
   prctl(PR_SET_TIMERSLACK, 1);
   size_t set_bytes = WORKING_SET_KB * 1024;
   if (set_bytes) working_set = memset(malloc(set_bytes), 1, set_bytes);
+  for (int i = 0; i < IDLE_WORKERS; i++)
+    if (fork() == 0) return pause();
   pthread_t thread;
   if (BACKGROUND_PERCENT) pthread_create(&thread, NULL, background, NULL);
 

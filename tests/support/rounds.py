@@ -40,6 +40,9 @@ class ScriptedBench:
             trials=trials,
         )
 
+    def rounds(self, name, scenario, choice, effort=None, baseline=None):
+        return [self.round(name, scenario, choice)]
+
     @contextmanager
     def soaking(self, name, scenario, done):
         yield (self.round(name, scenario, Choice("sequential")) for _ in count())

@@ -53,6 +53,24 @@ class MetricChange(BaseModel):
     def beyond_threshold(self) -> bool:
         return self.threshold is not None and self._harm[0] > self.threshold
 
+    @property
+    def has_interval(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    @property
+    def is_surely_worse(self) -> bool:
+        return self._harm[0] > 0
+
+    @property
+    def worst_case(self) -> float | None:
+        """The end of the interval at which head is worst."""
+        return self.low if metric_named(self.metric).higher_is_better else self.high
+
+    def would_regress(self, change: float) -> bool:
+        """Whether a change of this size is worse than the threshold."""
+        harm = -change if metric_named(self.metric).higher_is_better else change
+        return self.threshold is not None and harm > self.threshold
+
     def recovered_from(self, earlier: "MetricChange") -> bool:
         """Whether this looks like the end of an earlier regression of the same metric."""
         if earlier.broke_limit:
@@ -61,13 +79,12 @@ class MetricChange(BaseModel):
         return self._harm[1] < 0 and abs(self.change or 0) > (earlier.threshold or 0) / 2
 
     def interval_text(self) -> str:
-        if self.low is None and self.high is None:
+        if not self.has_interval:
             return "no interval"
         return f"{format_change(self.low, self.unit)} to {format_change(self.high, self.unit)}"
 
     def estimate_text(self) -> str:
-        bounded = self.low is not None or self.high is not None
-        interval = f" ({self.interval_text()})" if bounded else ""
+        interval = f" ({self.interval_text()})" if self.has_interval else ""
         return format_change(self.change, self.unit) + interval
 
     def values_text(self) -> str:
@@ -177,7 +194,7 @@ class ComparisonResult(BaseModel):
             return self.profiles[0].sentence()
         if not deciding:
             return "Measured with no baseline."
-        first = deciding[0]
+        first = next((each for each in deciding if each.suspect), deciding[0])
         if self.verdict is Verdict.UNCHANGED:
             return "Every watched metric is within its threshold and limits."
         if self.verdict is Verdict.FAILED:
@@ -185,6 +202,8 @@ class ComparisonResult(BaseModel):
         more = f", and {len(deciding) - 1} more" if len(deciding) > 1 else ""
         if self.verdict is Verdict.INCONCLUSIVE:
             label = f"{metric_named(first.metric).label} in {first.scenario}"
+            if first.suspect and first.is_surely_worse:
+                return f"{first.headline()} ({first.interval_text()}), perhaps a regression{more}."
             return f"Could not decide {label} ({first.interval_text()}){more}."
         bounded = first.low is not None and not first.broke_limit
         return f"{first.headline()}{f' ({first.interval_text()})' if bounded else ''}{more}."

@@ -49,6 +49,7 @@ METRICS = {
     "requests_per_cpu": Metric("requests per CPU", Unit.PER_SECOND, higher_is_better=True),
     "rss": Metric("resident memory", Unit.BYTES),
     "vsz": Metric("virtual size", Unit.BYTES),
+    "memory_growth": Metric("memory kept per request", Unit.BYTES),
     "startup": Metric("start-up time", Unit.NANOSECONDS),
     "ttfb": Metric("median time to first byte", Unit.NANOSECONDS, quantile=0.5),
     "ttfb_p99": Metric("p99 time to first byte", Unit.NANOSECONDS, quantile=0.99),
@@ -78,7 +79,7 @@ BENCHMARK_METRICS = {"time", "cpu_time", "allocations", "allocated", "time_ratio
 """Those that a microbenchmark gives, and no load."""
 PROCESS_METRICS = {
     *("cpu_per_request", "requests_per_cpu", "cpu_per_handshake", "startup"),
-    *("rss", "vsz", "rss_per_connection", "vsz_per_connection"),
+    *("rss", "vsz", "rss_per_connection", "vsz_per_connection", "memory_growth"),
 }
 """Those that are read from the target's own processes, and so belong to no one load."""
 TARGET_METRICS = {
@@ -94,6 +95,8 @@ TARGET_METRICS = {
     "total_time": Metric("total time", Unit.NANOSECONDS),
 }
 """Those of a figure that the target itself tells, whose name is the subject."""
+
+MEMORY_GROWTH = "memory_growth"
 
 GROWTH = "growth"
 """`startup.growth` is the exponent with which `startup` grows along a sweep."""
@@ -175,6 +178,12 @@ def metric_named(name: str) -> Metric:
         grown = metric_named(subject)
         return Metric(f"growth of {grown.label}", Unit.EXPONENT, grown.higher_is_better)
     return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
+
+
+def is_tail(name: str) -> bool:
+    """Whether it describes the slowest requests."""
+    _, plain = split_name(name)
+    return plain == "max" or (plain in METRICS and (METRICS[plain].quantile or 0) > 0.5)
 
 
 def kind_measured(plain: str) -> LoadKind | None:

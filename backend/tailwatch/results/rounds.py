@@ -1,5 +1,6 @@
 """Trials and rounds, as they are stored."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
@@ -18,13 +19,30 @@ class Reading(BaseModel):
     rss_bytes: int
 
 
+class Warmup(BaseModel):
+    """What `warmup: auto` learned from a comparison's first start, for the later ones."""
+
+    ns: int
+    """Of load for each side."""
+    flat_out: bool = False
+    """Whether that load is as fast as the target can take it, and not at the scenario's rate."""
+    trend: Literal["level", "speeding_up", "slowing_down"] = "level"
+    """What the target was doing when the learning ended."""
+
+
 class Trial(BaseModel):
-    """One fresh start of the target, a warm-up and a measured window."""
+    """One measured window of one side."""
 
     version: Literal[1] = 1
     metrics: dict[str, float]
     latency: list[str]
-    """The whole histogram of each load of `traffic`, from which the latency metrics came."""
+    """The whole histogram of each load of `traffic`."""
+    disturbed: float = 0
+    """The share of the requests that came due while another program had the CPU."""
+    unfiltered: dict[str, float] = {}
+    """Each latency metric that leaves those requests out, as it is with them."""
+    drift: float | None = None
+    """The median latency of the window's last third, over that of its first."""
     utilisation: float
     """How busy the target was, as a share of what it could do."""
     service_ns: float = 0
@@ -34,6 +52,11 @@ class Trial(BaseModel):
     loads: list[dict[str, Any]] = []
     """The generator's own figures for each `load` on each `host`, and their `metrics`."""
     readings: list[Reading] = []
+    memory_by_request: list[tuple[float, float]] = []
+    """In a `memory` round, the requests so far and the resident bytes, at each reading."""
+
+    def value(self, metric: str, *, unfiltered: bool = False) -> float:
+        return (self.unfiltered if unfiltered else {}).get(metric, self.metrics[metric])
 
     @property
     def traffic(self) -> list[dict[str, Any]]:
@@ -61,8 +84,10 @@ class Round(BaseModel):
     """Only `timing` rounds are judged and charted. A `slicing_check` tests a sliced load in whole
     trials, and a `memory` round measures `memory_growth`."""
     number_in_start: int = 1
+    """0 for a `slicing_check`, which is stored ahead of its start's timing rounds."""
     rounds_in_start: int = 1
     """A start that is costly serves several rounds in a row."""
+    warmup: Warmup | None = None
     pairing: Pairing
     slice_ns: int | None = None
     seed: int
@@ -92,3 +117,19 @@ class Round(BaseModel):
     @property
     def valid(self) -> bool:
         return not any(problem.invalidates for problem in self.problems)
+
+
+def by_start(rounds: Iterable[Round]) -> list[list[Round]]:
+    """One scenario's rounds, grouped by the start of the target that they were measured on."""
+    starts: list[list[Round]] = []
+    for each in rounds:
+        if each.number_in_start == 1 or not starts:
+            starts.append([])
+        starts[-1].append(each)
+    return starts
+
+
+def values_of(rounds: Iterable[Round], side: Side, metric: str) -> list[float]:
+    """From the rounds in which the side has it."""
+    sides = (each.trials[side].metrics for each in rounds if side in each.trials)
+    return [metrics[metric] for metrics in sides if metric in metrics]

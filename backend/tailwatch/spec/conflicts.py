@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Conflict = tuple[tuple[str | int, ...], str]
 """The path of a key, and what is wrong with it."""
 
-KEYS_OF_A_LOAD = ("load", "warmup", "duration", "soak", "max_error_rate")
+KEYS_OF_A_LOAD = ("load", "warmup", "duration", "min_duration", "soak", "max_error_rate")
 _NEEDS = {
     "requests": "a load of requests",
     "handshakes": "a load with handshakes: true",

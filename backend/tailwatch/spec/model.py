@@ -110,6 +110,9 @@ class Spec(Section):
         if target.is_remote and scenario.pairing == "auto":
             # The guards of slicing need to see the target's CPU.
             changes |= {"pairing": "sequential"}
+        if target.url:
+            # A running service is warm already.
+            changes |= {"warmup": scenario.fixed_warmup, "min_duration": None}
         if target.url and scenario.max_error_rate is None:
             changes |= {"max_error_rate": SERVICE_MAX_ERROR_RATE}
         return scenario.model_copy(update=changes)
@@ -171,7 +174,7 @@ def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
     if target.is_remote and "watch" in scenario.model_fields_set:
         for metric in PROCESS_METRICS & scenario.watch.rules().keys():
             yield ("watch", metric), "cannot be seen from outside the target"
-    if target.url and scenario.warmup > SERVICE_MAX_WARMUP:
+    if target.url and scenario.fixed_warmup > SERVICE_MAX_WARMUP:
         opening = ", and idle connections have to open in it" * bool(scenario.opening_ns)
         yield (
             ("warmup",),

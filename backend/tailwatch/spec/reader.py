@@ -26,6 +26,7 @@ _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less tha
 _DURATION_KEYS = {
     "warmup",
     "duration",
+    "min_duration",
     "budget",
     "timeout",
     "ready_timeout",

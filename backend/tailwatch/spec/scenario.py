@@ -19,6 +19,7 @@ from tailwatch.results.metrics import (
     LoadKind,
     grown_metric,
     in_order,
+    is_tail,
     kind_measured,
     metric_named,
     split_name,
@@ -41,7 +42,11 @@ from tailwatch.spec.watch import Watch
 DEFAULT_THRESHOLD = "5%"
 # A search stops within a few percent of the limit.
 CAPACITY_THRESHOLD = "10%"
+BRIEF_WARMUP = 200 * MILLISECOND
+DEFAULT_MIN_DURATION = 200 * MILLISECOND
 DEFAULT_BUDGET = 60 * SECOND
+# A tail rests on a few requests of each round, so it takes more rounds.
+DEFAULT_TAIL_BUDGET = 3 * MINUTE
 # However long a trial is, the default budget has room for enough rounds to decide.
 DEFAULT_BUDGET_ROUNDS = 12
 WORKLOAD_HASH_VERSION = 1
@@ -56,6 +61,7 @@ Parameters = Annotated[
     dict[ShortName, Annotated[str, matching(r"[^\x00]*", "text")]], Field(max_length=100)
 ]
 Pause = Annotated[Duration, Field(le=5 * MINUTE)]
+TrialLength = Annotated[Duration, Field(ge=10 * MILLISECOND, le=HOUR)]
 
 COMMAND_TOOL = "command"
 
@@ -64,13 +70,19 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
+def _auto(value: object) -> object:
+    return None if isinstance(value, str) and value.strip().lower() == "auto" else value
+
+
 class Scenario(Section):
     load: Annotated[list[Load], BeforeValidator(_as_list), Field(min_length=1, max_length=16)] = (
         Field(default=[Load()])
     )
     command: BenchmarkCommand | None = None
-    warmup: Annotated[Duration, Field(le=HOUR)] = 200 * MILLISECOND
-    duration: Annotated[Duration, Field(ge=10 * MILLISECOND, le=HOUR)] = SECOND
+    warmup: Annotated[Annotated[Duration, Field(le=HOUR)] | None, BeforeValidator(_auto)] = None
+    """None is `auto`."""
+    duration: TrialLength = SECOND
+    min_duration: TrialLength | None = None
     pairing: Literal["auto", "sliced", "sequential"] = "auto"
     budget: Annotated[Duration, Field(gt=0, le=2 * HOUR)] | None = None
     watch: Watch = Watch({})
@@ -97,10 +109,15 @@ class Scenario(Section):
             return self
         for path, message in (*load_conflicts(self), *watch_conflicts(self)):
             raise error_at(*path, message=message)
-        object.__setattr__(self, "warmup", max(self.warmup, self.opening_ns))
+        if self.warmup is not None:
+            object.__setattr__(self, "warmup", self.fixed_warmup)
         if "duration" not in self.model_fields_set:
             seconds = max([1, *map(self._seconds_needed, self.watch.rules())])
             object.__setattr__(self, "duration", min(seconds * SECOND, HOUR))
+            if self.warmup is None and self.min_duration is None:
+                object.__setattr__(self, "min_duration", DEFAULT_MIN_DURATION)
+        if (self.min_duration or 0) > self.duration:
+            raise error_at("min_duration", message="must not be longer than duration")
         if self.soak:
             self._fit_windows(self.soak)
         return self
@@ -216,11 +233,20 @@ class Scenario(Section):
         return max((load.idle.opening_ns for load in self.load if load.idle), default=0)
 
     @property
+    def fixed_warmup(self) -> int:
+        """The load before each window. Under `auto`, only some kinds of load still need it."""
+        return max(BRIEF_WARMUP if self.warmup is None else self.warmup, self.opening_ns)
+
+    @property
+    def watches_a_tail(self) -> bool:
+        return any(map(is_tail, self.watch.root))
+
+    @property
     def longest_load(self) -> int:
         """For one side. Each step of a search has its own warm-up, window and last replies."""
         if self.capacity:
-            return self.capacity.steps * (self.warmup + self.longest_window)
-        return self.warmup + self.duration
+            return self.capacity.steps * (self.fixed_warmup + self.longest_window)
+        return self.fixed_warmup + self.duration
 
     @property
     def rate(self) -> float | None:
@@ -237,9 +263,10 @@ class Scenario(Section):
     @property
     def time_budget(self) -> int:
         one_round = (
-            2 * (self.warmup + self.duration) * (self.capacity.steps if self.capacity else 1)
+            2 * (self.fixed_warmup + self.duration) * (self.capacity.steps if self.capacity else 1)
         )
-        return self.budget or max(DEFAULT_BUDGET, DEFAULT_BUDGET_ROUNDS * one_round)
+        least = DEFAULT_TAIL_BUDGET if self.watches_a_tail else DEFAULT_BUDGET
+        return self.budget or max(least, DEFAULT_BUDGET_ROUNDS * one_round)
 
     def watching_only(self, metrics: Collection[str]) -> Self:
         watch = self.watch.applied_to(in_order(metrics)) if self.command else self.watch
@@ -257,8 +284,11 @@ class Scenario(Section):
     def workload_hash(self) -> str:
         """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
         not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate", "pause"}
+        not_work |= {"warmup", "min_duration"}
         work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
         workload = work.model_dump(exclude_defaults=True, exclude=not_work)
+        if self.fixed_warmup != BRIEF_WARMUP and not self.command:
+            workload["warmup"] = self.fixed_warmup
         workload.get("command", {}).pop("timeout", None)
         workload |= {"case": self.case.as_work()} if self.case else {}
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel, TypeAdapter, model_validator
 
 from tailwatch.results.metrics import (
+    MEMORY_GROWTH,
     METRICS,
     TARGET_METRICS,
     in_order,
@@ -129,5 +130,7 @@ def _require_metric(name: str) -> None:
 
 def _read(name: str, item: object) -> object:
     """`p99:` alone is an error, since it would otherwise silently not be watched."""
+    if name == MEMORY_GROWTH and isinstance(item, str) and "%" not in item:
+        item = {"max": item}  # A size can only mean the most that a request may keep.
     reader = _READERS.get(metric_named(name).unit, _NUMBERS)
     return reader.validate_python({name: {} if item is None else item})[name].model_dump()

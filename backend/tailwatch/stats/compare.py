@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tailwatch.stats.intervals import (
     median_interval,
     shift_interval,
 )
+from tailwatch.stats.starts import FEWEST_STARTS, costly_interval, median_of_each
 from tailwatch.stats.verdict import Judgement, Rule, Verdict
 
 ALPHA = 0.05
@@ -27,14 +29,21 @@ _DIGITS = 12
 
 
 def judge(
-    base: Sequence[float], head: Sequence[float], rule: Rule, *, family_size: int = 1
+    base: Sequence[float],
+    head: Sequence[float],
+    rule: Rule,
+    *,
+    family_size: int = 1,
+    starts: Sequence[int] | None = None,
 ) -> Judgement:
     """Judge one metric from its value in each round, in the order measured.
 
     `family_size` counts the watched metrics of all scenarios. Their intervals hold together
-    with 95% confidence, whenever the caller stops.
+    with 95% confidence, whenever the caller stops. Where starts are costly and serve several
+    rounds, `starts` numbers the start of each round.
     """
-    before, after = _usable_rounds(base, head, signed=rule.in_points)
+    before, after, usable = _usable_rounds(base, head, signed=rule.in_points)
+    starts = None if starts is None else list(compress(starts, usable))
     rounds = len(before)
     if rounds == 0:
         failed = len(base) > 0 and rule.watched
@@ -47,21 +56,24 @@ def judge(
     alpha = ALPHA / max(1, family_size)
     if rule.threshold is not None and rule.has_limit:
         alpha /= 2  # Two questions, and so two ways to be wrong.
-    change = _change(before, after, alpha, in_points=rule.in_points)
+    change = _change(before, after, starts, alpha, in_points=rule.in_points)
 
     answers = []
     if rule.threshold is not None:
         answers.append(against_threshold(change, rule.threshold, rule.higher_is_better))
     broke_limit = False
     if rule.has_limit:
-        answers.append(_against_limits(before, after, rule, alpha))
+        levels = after if starts is None else median_of_each(after, starts)
+        answers.append(_against_limits(before, levels, rule, alpha))
         broke_limit = answers[-1][0] is Verdict.REGRESSED
     verdicts = [verdict for verdict, _ in answers]
     verdict = min(verdicts, key=list(Verdict).index, default=Verdict.INCONCLUSIVE)
 
     notes = [note for _, note in answers if note]
-    if rule.watched and rounds < first_look(alpha):
+    if rule.watched and starts is None and rounds < first_look(alpha):
         notes = [f"A verdict needs at least {first_look(alpha)} rounds."]
+    if rule.watched and starts is not None and len(set(starts)) < FEWEST_STARTS:
+        notes = [f"A verdict needs at least {FEWEST_STARTS} starts of each side."]
     if change.centre == math.inf:
         notes.append("Base is zero, so the rise has no relative size.")
     if rounds < len(base):
@@ -105,23 +117,30 @@ def typical(values: Sequence[float]) -> tuple[float, float | None, float | None]
 
 def _usable_rounds(
     base: Sequence[float], head: Sequence[float], *, signed: bool
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, list[bool]]:
     if len(base) != len(head):
         raise ValueError(f"rounds come in pairs, but base has {len(base)} and head {len(head)}")
     pairs = np.array([base, head], dtype=np.float64)
-    usable = np.isfinite(pairs) & (signed | (pairs >= 0))
-    before, after = pairs[:, usable.all(axis=0)]
-    return before, after
+    usable = (np.isfinite(pairs) & (signed | (pairs >= 0))).all(axis=0)
+    before, after = pairs[:, usable]
+    return before, after, np.ravel(usable).tolist()
 
 
-def _change(before: Floats, after: Floats, alpha: float, *, in_points: bool) -> Interval:
+def _change(
+    before: Floats, after: Floats, starts: Sequence[int] | None, alpha: float, *, in_points: bool
+) -> Interval:
+    def interval(differences: Floats) -> Interval:
+        if starts is None:
+            return shift_interval(differences, alpha)
+        return costly_interval(median_of_each(differences, starts), alpha)
+
     if in_points:
-        shift = shift_interval(after - before, alpha)
+        shift = interval(after - before)
         return Interval(*(round(x, _DIGITS) for x in (shift.centre, shift.low, shift.high)))
     # Unlike the ratio, its log only changes sign when the sides swap, so noise is symmetric.
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(after) - np.log(before)
-    shift = shift_interval(np.nan_to_num(logs, nan=0, posinf=_ENDLESS, neginf=-_ENDLESS), alpha)
+    shift = interval(np.nan_to_num(logs, nan=0, posinf=_ENDLESS, neginf=-_ENDLESS))
     return Interval(*(_relative(x) for x in (shift.centre, shift.low, shift.high)))
 
 

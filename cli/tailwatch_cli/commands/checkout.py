@@ -35,14 +35,14 @@ def compare(
     budget: Budget = None,
     pairing: PairingOption = None,
 ) -> None:
-    """Compare two commits on this machine. Exits with 1 if regressed, and 2 if failed."""
+    """Compare two commits on this machine. Exits with 1 if regressed, 2 if failed or suspect."""
     from tailwatch_cli import reports, workshop
 
     result = workshop.compare(
         base, head, workshop.Choices(spec, scenario, budget, pairing, spec_from), explain=explain
     )
     reports.show_comparison(result, as_json=as_json, explain=explain)
-    raise typer.Exit(status_for(result.verdict, strict=strict))
+    raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
 
 
 def variants(
@@ -62,7 +62,7 @@ def variants(
     choices = workshop.Choices(spec, scenario, budget, spec_from=spec_from)
     result = workshop.compare_variants(ref, choices, between)
     reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=not between)
-    raise typer.Exit(status_for(result.verdict, strict=strict))
+    raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
 
 
 def measure(
@@ -99,4 +99,5 @@ def bisect(
         good, bad, workshop.Choices(spec, scenario, budget, pairing, spec_from)
     )
     reports.show_bisection(result, as_json=as_json)
-    raise typer.Exit(status_for(result.verdict, strict=strict))
+    suspect = any(ends.suspect for ends in result.comparisons[:1])
+    raise typer.Exit(status_for(result.verdict, strict=strict, suspect=suspect))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{hint, thread};
 
 use crate::error::{Context, Result};
-use crate::sys;
+use crate::{neighbours, sys};
 
 /// Spinning on more than a few CPUs would cost the target its boost clock.
 const MAX_SPINNING_CPUS: usize = 4;
@@ -17,7 +17,7 @@ const MAX_SPINNING_CPUS: usize = 4;
 const AUTOGROUP_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Says on standard output how it does so, and goes on until it is killed.
-pub fn run() -> Result<u8> {
+pub fn run(watch_neighbours: bool) -> Result<u8> {
     let cpus = sys::affinity().context("cannot read the CPU affinity")?;
     let polling = ask_kernel_to_poll();
     if polling.is_some() {
@@ -25,7 +25,7 @@ pub fn run() -> Result<u8> {
     } else if cpus.len() <= MAX_SPINNING_CPUS && !has_cpu_quota(cpus.len()) {
         yield_to_other_sessions();
         for cpu in cpus {
-            thread::spawn(move || spin_when_idle(cpu));
+            thread::spawn(move || spin_when_idle(cpu, watch_neighbours));
         }
         println!("spinning");
     } else {
@@ -75,10 +75,13 @@ fn yield_to_other_sessions() {
     }
 }
 
-fn spin_when_idle(cpu: usize) {
+fn spin_when_idle(cpu: usize, watch_neighbours: bool) {
     // SAFETY: a zeroed sched_param is valid, and pid 0 is the calling thread.
     let idle = unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) } == 0;
     if idle && sys::set_affinity(&[cpu]).is_ok() {
+        if watch_neighbours {
+            neighbours::watch(cpu);
+        }
         loop {
             hint::spin_loop();
         }

@@ -4,6 +4,7 @@ mod awake;
 mod error;
 mod files;
 mod handle;
+mod neighbours;
 mod profile;
 mod serve;
 mod state;
@@ -42,7 +43,11 @@ enum Command {
         dir: PathBuf,
     },
     /// Keep the CPUs of the affinity mask from halting, until killed
-    KeepAwake,
+    KeepAwake {
+        /// Print when other programs than the agent's have had those CPUs
+        #[arg(long)]
+        watch_neighbours: bool,
+    },
     /// Sample the stacks of a spawned process and its descendants, and print them as JSON
     Profile(profile::Options),
     /// Print the pids of a spawned process and its descendants
@@ -61,7 +66,7 @@ fn main() -> ExitCode {
             silence_ms.map(Duration::from_millis),
         )
         .map(|()| 0),
-        Command::KeepAwake => awake::run(),
+        Command::KeepAwake { watch_neighbours } => awake::run(watch_neighbours),
         Command::Profile(options) => profile::run(&options),
         Command::Pids(subject) => profile::print_pids(&subject),
         Command::Supervise(options) => supervise::run(&options),

@@ -218,6 +218,12 @@ fn slices_tile_the_run_and_give_each_side_the_same_time() {
                 "seed {seed}"
             );
             assert!(slice.start == elapsed && (elapsed >= 2 * warmup || slice.end <= 2 * warmup));
+            let passed = random.u64(..slice.end - slice.start);
+            assert_eq!(
+                timeline.elapsed_at(slice.side, own[slice.side] + passed),
+                elapsed + passed,
+                "seed {seed}"
+            );
             own[slice.side] += slice.end - slice.start;
             elapsed = slice.end;
         }

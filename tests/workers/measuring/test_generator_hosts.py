@@ -91,7 +91,7 @@ def test_a_slowdown_is_found(hosts, tmp_path):
 def test_the_targets_own_count_is_the_merged_count(hosts, tmp_path, choice):
     bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
     for _ in range(2):
-        measured = bench.round("steady", plan.scenarios["steady"], choice)
+        (measured,) = bench.rounds("steady", plan.scenarios["steady"], choice)
         for side, trial in measured.trials.items():
             last_line = Path(hosts.target.dir, side, "counts").read_text().splitlines()[-1]
             counted = json.loads(last_line)["requests"]
@@ -108,7 +108,7 @@ def test_hosts_on_one_machine_are_staggered_and_sleep_if_they_share_a_core(hosts
     for host in hosts.all:
         host.machine.cpus = host.machine.cpus[:2]
     flags = record_generator_flags(hosts)
-    measured = bench.round("steady", plan.scenarios["steady"], SLICED)
+    (measured,) = bench.rounds("steady", plan.scenarios["steady"], SLICED)
     first, second = (flags[name] for name in GENERATORS)
     assert int(second["--start-at"]) - int(first["--start-at"]) == SECOND // 1000
     assert first["--seed"] == second["--seed"]
@@ -159,7 +159,7 @@ def test_a_wrong_clock_is_corrected_for(hosts, tmp_path):
         host.reserved = nullcontext
     set_clock_ahead(hosts.generators[1], HOUR)
     flags = record_generator_flags(hosts)
-    measured = bench.round("steady", plan.scenarios["steady"], SLICED)
+    (measured,) = bench.rounds("steady", plan.scenarios["steady"], SLICED)
     first, second = (int(flags[name]["--start-at"]) for name in GENERATORS)
     assert abs(second - first - HOUR - MILLISECOND) <= measured.clock_uncertainty_ns + 2
     assert all(each["counts"]["succeeded"] for each in measured.trials["head"].loads)

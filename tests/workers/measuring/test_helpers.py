@@ -65,7 +65,7 @@ def test_two_nginx_proxies_run_at_once_with_tls_an_upstream_and_a_second_port(ho
     scenario = {"load": loads, "duration": "300ms", "parameters": {"body": "77"}}
     spec = spec_with(scenario, target=target, parameters={"body": "1"})
     bench = bench_with(hosts, source_in(tmp_path, spec, {"nginx.conf.in": NGINX}), ["base", "head"])
-    measured = bench.round(
+    (measured,) = bench.rounds(
         "steady", spec.scenarios["steady"], Choice("sliced", slice_ns=20 * MILLISECOND)
     )
 
@@ -104,7 +104,7 @@ def test_helpers_start_in_order_and_hooks_go_round_each_trial(hosts, tmp_path):
         bench.install({"head": source}, "the same comparison")
         Path(hosts.target.dir, "head/kept").touch()
     assert Path(hosts.target.dir, "head/kept").exists()
-    bench.round("steady", spec.scenarios["steady"], Choice("sequential"))
+    bench.rounds("steady", spec.scenarios["steady"], Choice("sequential"))
     order = Path(hosts.target.dir, "head/order").read_text().split()
     assert order[:7] == [
         "prepare",

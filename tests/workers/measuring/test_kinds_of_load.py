@@ -131,7 +131,7 @@ def test_a_mix_has_metrics_and_checks_by_name(trial, seen):
 def test_each_side_of_a_sliced_mix_gets_its_own_values(hosts, source, seen):
     mixed = source({"rps": 400, "requests": [{"name": "a", "headers": {"Key": "${{ PORT }}"}}]})
     bench = bench_with(hosts, mixed, sides=("base", "head"))
-    bench.round("steady", mixed.spec.scenarios["steady"], Choice("sliced", "", 10 * MILLISECOND))
+    bench.rounds("steady", mixed.spec.scenarios["steady"], Choice("sliced", "", 10 * MILLISECOND))
     for side in ("base", "head"):
         assert {each["key"] == each["port"] for each in seen(side)} == {True}
 

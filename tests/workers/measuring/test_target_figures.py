@@ -111,5 +111,5 @@ def test_figures_that_cannot_be_read_are_a_warning(hosts, tmp_path, metrics, ann
 def test_a_target_that_prints_nothing_as_it_stops_is_named(hosts, tmp_path):
     silent = spec_with(target={"start": SERVE, "annotations": True})
     bench = bench_with(hosts, source_in(tmp_path / "repo", silent))
-    found = bench.round("steady", silent.scenarios["steady"], Choice("sequential"))
+    (found,) = bench.rounds("steady", silent.scenarios["steady"], Choice("sequential"))
     assert any("its output, once it had stopped, cannot be" in p.message for p in found.problems)

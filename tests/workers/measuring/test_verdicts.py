@@ -3,7 +3,7 @@ import pytest
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.results.rounds import Problem
 from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
-from tailwatch_workers.measuring.pairing import choose_pairing
+from tailwatch_workers.measuring.pairing import Choice, choose_pairing
 
 LATE = Problem(code="late", message="The generator was late.", invalidates=True)
 
@@ -121,10 +121,56 @@ def test_only_evenly_spaced_requests_take_turns_one_by_one(load, service_ns, sli
     assert {each.slice_ns for each in more_rounds(bench, plan_of(load=load), [])} == {slice_ns}
 
 
-def test_a_flat_out_load_is_not_sliced_unless_asked():
-    flat_out = {"load": {"rps": "max"}}
-    assert compared(plan_of(**flat_out)).scenarios[0].pairing == "sequential"
-    assert compared(plan_of(**flat_out, pairing="sliced")).scenarios[0].pairing == "sliced"
+FLAT_OUT = {"load": {"rps": "max"}, "watch": {"throughput": "5%"}}
+
+
+def test_a_flat_out_load_is_sliced_though_it_saturates_the_target():
+    busy = {"utilisation": 1, "service_ns": 1e6}
+    slower = busy | {"throughput": 1.7e3, "cpu_per_request": 35e3}
+    result = compared(plan_of(**FLAT_OUT), base=busy, head=slower)
+    assert (result.verdict, result.scenarios[0].pairing) == ("regressed", "sliced")
+
+
+def test_flat_out_work_that_lands_in_the_other_sides_slice_goes_to_whole_trials():
+    result = compared(plan_of(**FLAT_OUT), head={"cpu_per_request": 40e3})
+    assert result.scenarios[0].pairing == "sequential"
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "pairing"),
+    [(2e3, 1.9e3, "sliced"), (2e3, 1.5e3, "sequential"), (1e3, 1e3, "sequential")],
+)
+def test_a_side_must_keep_up_its_sliced_throughput_when_alone(base, head, pairing):
+    scenario = plan_of(**FLAT_OUT).scenarios["steady"]
+    first = choose_pairing(scenario, [])
+    alone = ScriptedBench({"throughput": base}, {"throughput": head})
+    check = alone.round("steady", scenario, Choice("sequential"))
+    rounds = [
+        check.model_copy(update={"purpose": "slicing_check"}),
+        ScriptedBench().round("steady", scenario, first),
+    ]
+    later = choose_pairing(scenario, rounds)
+    assert (first.needs_check, later.needs_check, later.pairing) == (True, False, pairing)
+
+
+def test_background_work_that_both_runtimes_do_keeps_them_sliced():
+    collecting = {"resting_cpu": 0.08}
+    assert compared(plan_of(), collecting, collecting).scenarios[0].pairing == "sliced"
+
+
+def test_compilers_that_take_turns_keep_them_sliced():
+    scenario, rounds = plan_of().scenarios["steady"], []
+    compiling = {"resting_cpu": 0.3, "cpu_per_request": 60e3}
+    for side in ("base", "head", "head", "base", "head"):
+        quiet = {each: {"resting_cpu": 0.004} for each in ("base", "head")}
+        bench = ScriptedBench(**quiet | {side: compiling})
+        rounds.append(bench.round("steady", scenario, choose_pairing(scenario, rounds)))
+    assert {each.pairing for each in rounds} == {choose_pairing(scenario, rounds).pairing}
+
+
+def test_a_watched_tail_gets_long_slices():
+    scenario = plan_of(watch={"p99": "10%"}).scenarios["steady"]
+    assert choose_pairing(scenario, []).slice_ns == 50e6
 
 
 @pytest.mark.parametrize(("resting_cpu", "rests"), [(0, [0, 1, 2, 3, 8]), (0.01, list(range(10)))])

@@ -22,12 +22,12 @@ class GrowingBench(ScriptedBench):
     def install(self, sources, label):
         self._sources = sources
 
-    def round(self, name, scenario, choice, baseline=None):
+    def rounds(self, name, scenario, choice, effort, baseline):
         self._sides = {
             side: self._figures(source, baseline if baseline and side == "base" else scenario)
             for side, source in self._sources.items()
         }
-        return super().round(name, scenario, choice)
+        return [self.round(name, scenario, choice)]
 
     def _figures(self, source, scenario):
         stated = source.repository.read_file(source.commit, "growth", 100) or b"1 5"

@@ -1,84 +1,53 @@
-"""Hosts made ready for two commits, yielding one round at a time."""
+"""Hosts made ready for two commits, yielding the rounds of one start at a time."""
 
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
-from tailwatch.results.rounds import Problem, Round, Side, Trial
+from tailwatch.results.rounds import Problem, Round, Side
 from tailwatch.results.units import format_duration
 from tailwatch.spec.quantities import MINUTE, SECOND
 from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.benchmark_trials import Benchmarks, run_benchmarks, run_side
-from tailwatch_workers.measuring.driving import Driver, Window
+from tailwatch_workers.measuring.driving import Driver
+from tailwatch_workers.measuring.effort import MAX_ROUNDS_IN_A_START, Effort
 from tailwatch_workers.measuring.failures import CommitError, GeneratorError
-from tailwatch_workers.measuring.generator import Schedule
 from tailwatch_workers.measuring.installing import Installer
+from tailwatch_workers.measuring.memory import SOAK_RESTARTED, measure_memory
+from tailwatch_workers.measuring.neighbours import keeping_awake
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.provisions import NO_PROVISIONS, Provisions
 from tailwatch_workers.measuring.replays import send_replay
 from tailwatch_workers.measuring.scraping import with_printed_annotations
 from tailwatch_workers.measuring.setups import set_up
 from tailwatch_workers.measuring.sides import Installed
+from tailwatch_workers.measuring.slicing_check import MAX_CHECKS
 from tailwatch_workers.measuring.sources import Source
+from tailwatch_workers.measuring.starts import RoundTimer, Start, joined
 from tailwatch_workers.measuring.targets import RunningTarget, Stage
+from tailwatch_workers.measuring.timing import time_start
 from tailwatch_workers.measuring.tool_checks import prepare_tools
-from tailwatch_workers.measuring.watching import showing_as
+from tailwatch_workers.measuring.warming import as_window, learn_warmup, warm_up
 
 MAX_ATTEMPTS = 3
 # A repeat cannot mend these, and no figure from such a trial means anything.
 _LASTING_FAULTS = {"ports", "descriptors"}
 _RESTARTED = Problem(
-    code="restarted",
+    code=SOAK_RESTARTED,
     message="The target was started afresh, since the soak's worker had stopped.",
     invalidates=False,
 )
+_FIRST_EFFORT = Effort()
 
 Running = Mapping[Side, RunningTarget]
 Observer = Callable[[Host, Running], AbstractContextManager[Running]]
 """Surrounds a window of load, and gives the targets that are to get it."""
-
-
-@dataclass
-class _Notes:
-    """A round, while it is being measured."""
-
-    host: Host
-    seed: int
-    order: list[Side]
-    trials: dict[Side, Trial] = field(default_factory=dict)
-    windows: list[Window] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    service_version: str = ""
-    shown_as: str = ""
-    """The scenario that its live figures are of. Without one, it has none."""
-
-    def __post_init__(self) -> None:
-        self._began, self._ticks = time.monotonic(), self.host.cpu_ticks()
-
-    def as_round(self, name: str, choice: Choice) -> Round:
-        stolen, ticks = (
-            now - was for now, was in zip(self.host.cpu_ticks(), self._ticks, strict=True)
-        )
-        return Round(
-            scenario=name,
-            pairing=choice.pairing,
-            slice_ns=choice.slice_ns,
-            seed=self.seed,
-            order=self.order,
-            seconds=time.monotonic() - self._began,
-            steal=stolen / max(1, ticks),
-            clock_uncertainty_ns=max(
-                (each.clock_uncertainty_ns for each in self.windows), default=0
-            ),
-            problems=self.problems + [each for window in self.windows for each in window.problems],
-            service_version=self.service_version,
-            trials=self.trials,
-        )
 
 
 class Bench:
@@ -109,39 +78,67 @@ class Bench:
         setting_up = partial(set_up, source=head, provisions=self._provisions, report=self._report)
         prepare_tools(scenarios, head, self._driver.hosts_for, setting_up)
 
-    def round(
-        self, name: str, scenario: Scenario, choice: Choice, baseline: Scenario | None = None
-    ) -> Round:
-        """A round that the generator spoiled is repeated. The last try is kept, and marked.
+    def rounds(
+        self,
+        name: str,
+        scenario: Scenario,
+        choice: Choice,
+        effort: Effort = _FIRST_EFFORT,
+        baseline: Scenario | None = None,
+    ) -> list[Round]:
+        """Those of one start of each side. In whole trials, base can run a `baseline` scenario.
 
-        In whole trials, base can run another scenario: the `baseline`.
+        If the generator spoiled them all, the start is repeated. The last try is kept, and marked.
         """
         own = self._suit(scenario, baseline)
         if scenario.command:
             host, sides = self._hosts.target, self._sides
-            return self._command_round(
+            measured = self._command_round(
                 name,
                 scenario,
                 {side: side for side in sides},
                 lambda side: run_side(host, sides[side], name, own[side], self._random),
             )
-        self._send_replays(scenario)
-        if baseline:
-            self._send_replays(baseline)
+            return [measured]
         if scenario.capacity:
             self._provisions.expect(len(self._sides) * scenario.longest_load)
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with self._hosts.reserved(self._say_waiting):
-                result = self._attempt(name, own, choice)
-            seconds += result.seconds
-            faults = [problem for problem in result.problems if problem.invalidates]
-            if not faults:
+                timer = RoundTimer(self._hosts.target)
+                rounds = self._attempt(name, own, choice, effort)
+                spent = timer.read()
+            seconds += spent["seconds"]
+            timed = [each for each in rounds if each.purpose == "timing"]
+            if any(each.valid for each in timed) or attempt == MAX_ATTEMPTS:
                 break
-            if attempt < MAX_ATTEMPTS:
-                self._report(f"Repeating a round: {faults[0].message}")
-        _require_load(result)
-        return result.model_copy(update={"seconds": seconds, "attempts": attempt})
+            fault = next(problem for problem in timed[0].problems if problem.invalidates)
+            self._report(f"Repeating a round: {fault.message}")
+            effort = replace(effort, warmup=timed[0].warmup)
+            choice = choice.with_slice(timed[0].slice_ns or 0)
+        for each in timed:
+            _require_load(each)
+        facts = spent | {"seconds": seconds / len(timed), "attempts": attempt}
+        numbered = [
+            each.model_copy(update=facts | {"number_in_start": n, "rounds_in_start": len(timed)})
+            for n, each in enumerate(timed, 1)
+        ]
+        # Checks come first, since a worker may stop after a start's last round.
+        checks = [each for each in rounds if each.purpose != "timing"]
+        return [each.model_copy(update={"number_in_start": 0}) for each in checks] + numbered
+
+    def memory_round(
+        self, name: str, scenario: Scenario, baseline: Scenario | None = None
+    ) -> Round:
+        """Each side has a start of its own, so that it gets all the requests that it can take."""
+        own, host, parts = self._suit(scenario, baseline), self._hosts.target, []
+        self._report(f"{name}: measuring memory growth")
+        with self._hosts.reserved(self._say_waiting):
+            timer = RoundTimer(host)
+            for side in self._shuffled_sides():
+                with self._started(name, [side], own[side]) as start:
+                    parts.append(measure_memory(start, host.machine.memory_bytes))
+            return joined(parts).model_copy(update=timer.read() | {"purpose": "memory"})
 
     def variants_round(self, name: str, scenario: Scenario) -> Round:
         """In head's build, with the command's first variant as base and its second as head."""
@@ -164,60 +161,77 @@ class Bench:
         with self._hosts.reserved(self._say_waiting):
             self._provisions.expect(runs * scenario.command.timeout)
             order = self._random.sample(sorted(called), len(called))
-            notes = _Notes(self._hosts.target, self._random.getrandbits(31), order)
-            for side in order:
-                found = run(side)
-                notes.trials[side] = found.trial()
-                notes.problems += found.problems(side, called[side])
-            return notes.as_round(name, Choice("sequential"))
+            timer = RoundTimer(self._hosts.target)
+            found = {side: run(side) for side in order}
+            measured = Round(
+                scenario=name,
+                pairing="sequential",
+                seed=self._random.getrandbits(31),
+                order=order,
+                seconds=0,
+                problems=[p for side in order for p in found[side].problems(side, called[side])],
+                trials={side: each.trial() for side, each in found.items()},
+            )
+            return measured.model_copy(update=timer.read())
 
     @contextmanager
     def soaking(self, name: str, scenario: Scenario, done: int) -> Iterator[Iterator[Round]]:
         """One start of head, and as many windows on it as are taken. Each is a round."""
 
-        def windows(running: Mapping[Side, RunningTarget]) -> Iterator[Round]:
-            each, problems = scenario, [_RESTARTED] if done else []
+        def windows(start: Start) -> Iterator[Round]:
+            each, choice, warmup = scenario, Choice("sequential"), None
+            problems = [_RESTARTED] if done else []
+            if scenario.warmup is None:
+                warmup, _ = learn_warmup(start, choice, self._report)
+                each = as_window(scenario, scenario.duration)
             while True:
-                notes, choice = self._begin(name), Choice("sequential")
-                self._drive(running, each, choice, notes)
-                measured = notes.as_round(name, choice)
+                timer = RoundTimer(self._hosts.target)
+                measured = start.window(each, choice)
                 _require_load(measured)
-                yield measured.model_copy(update={"problems": problems + measured.problems})
+                facts = {"problems": problems + measured.problems, "warmup": warmup}
+                yield measured.model_copy(update=timer.read() | facts)
                 each, problems = scenario.model_copy(update={"warmup": 0}), []
 
         self._suit(scenario)
-        self._send_replays(scenario)
         with self._hosts.reserved(self._say_waiting):
             self._provisions.expect((scenario.windows - done) * scenario.longest_window)
-            with self._started(["head"], scenario) as running:
-                yield windows(running)
+            with self._started(name, ["head"], scenario) as start:
+                yield windows(start)
 
     @contextmanager
     def extra_rounds(
         self, name: str, scenario: Scenario
     ) -> Iterator[Callable[[Choice, Observer], Round]]:
         """For no verdict, so none is repeated. An alert may be waiting, so they take one turn."""
+        is_auto, learned = scenario.warmup is None, None
+        load = as_window(scenario, scenario.duration) if is_auto else scenario
 
         def extra_round(choice: Choice, observer: Observer) -> Round:
-            notes = self._begin()
-            for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
-                with (
-                    self._started(sides, scenario) as running,
-                    observer(self._hosts.target, running) as observed,
-                ):
-                    self._drive(observed, scenario, choice, notes)
-            return notes.as_round(name, choice)
+            nonlocal learned
+            timer, seed, parts = RoundTimer(self._hosts.target), self._random.getrandbits(31), []
+            for sides in self._turns(choice):
+                with self._started(name, sides, scenario) as start:
+                    if learned:
+                        warm_up(start, learned)
+                    elif is_auto:
+                        learned, _ = learn_warmup(start, choice, self._report)
+                    with observer(self._hosts.target, start.running) as observed:
+                        profiled = replace(start.unshown(), running=observed)
+                        parts.append(profiled.window(load, choice, seed))
+            return joined(parts).model_copy(update=timer.read())
 
         self._suit(scenario)
-        self._send_replays(scenario)
         with self._hosts.reserved(self._say_waiting):
             yield extra_round
 
     @contextmanager
     def holding(self, scenario: Scenario) -> Iterator[RunningTarget]:
         """One start of head, for a caller that sends its own load for the scenario's duration."""
-        with self._hosts.reserved(self._say_waiting), self._started(["head"], scenario) as running:
-            yield running["head"]
+        with (
+            self._hosts.reserved(self._say_waiting),
+            self._started("", ["head"], scenario) as start,
+        ):
+            yield start.running["head"]
 
     def pause(self, ns: int) -> None:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")
@@ -228,6 +242,8 @@ class Bench:
         """A sweep's point may have a build and a target of its own."""
         own: dict[Side, Scenario] = {"base": baseline or scenario, "head": scenario}
         self._sides = self._installer.suited_to(own)
+        for each in filter(None, (scenario, baseline)):
+            self._send_replays(each)
         return own
 
     def _send_replays(self, scenario: Scenario) -> None:
@@ -239,25 +255,30 @@ class Bench:
     def _say_waiting(self) -> None:
         self._report("Waiting for another measurement on this machine")
 
-    def _begin(self, shown_as: str = "") -> _Notes:
-        order = self._random.sample(sorted(self._sides), len(self._sides))
-        return _Notes(self._hosts.target, self._random.getrandbits(31), order, shown_as=shown_as)
+    def _shuffled_sides(self) -> list[Side]:
+        return self._random.sample(sorted(self._sides), len(self._sides))
 
-    def _attempt(self, name: str, own: Mapping[Side, Scenario], choice: Choice) -> Round:
-        notes = self._begin(name)
-        for sides in [notes.order] if choice.slice_ns else [[side] for side in notes.order]:
-            with self._started(sides, own[sides[0]]) as running:
-                self._drive(running, own[sides[0]], choice, notes)
-            for side, stopped in running.items():
-                trial, unread = with_printed_annotations(notes.trials[side], stopped, own[side])
-                notes.trials[side] = trial
-                notes.problems += unread
-        return notes.as_round(name, choice)
+    def _turns(self, choice: Choice) -> list[list[Side]]:
+        """The sides that run at the same time, for each turn of a round."""
+        order = self._shuffled_sides()
+        return [order] if choice.slice_ns else [[side] for side in order]
+
+    def _attempt(
+        self, name: str, own: Mapping[Side, Scenario], choice: Choice, effort: Effort
+    ) -> list[Round]:
+        turns: list[list[Round]] = []
+        for sides in self._turns(choice):
+            with self._started(name, sides, own[sides[0]]) as start:
+                rounds = time_start(start, choice, effort, turns[0] if turns else [], self._report)
+            for measured, (side, stopped) in product(rounds, start.running.items()):
+                printing = (measured.trials[side], stopped, own[side], start.sent[side])
+                measured.trials[side], unread = with_printed_annotations(*printing)
+                measured.problems = measured.problems + unread
+            turns.append(rounds)
+        return [joined(parts) for parts in zip(*turns, strict=True)]
 
     @contextmanager
-    def _started(
-        self, sides: Sequence[Side], scenario: Scenario
-    ) -> Iterator[dict[Side, RunningTarget]]:
+    def _started(self, name: str, sides: Sequence[Side], scenario: Scenario) -> Iterator[Start]:
         host, targets = self._hosts.target, [s.source.spec.target for s in self._sides.values()]
         for source in (self._sides[side].source for side in sides):
             if not source.spec.can_be_loaded:
@@ -266,33 +287,19 @@ class Bench:
         placement = partial(self._driver.placement, scenario=scenario, upstream=beside)
         drain = max(load.timeout for load in scenario.load)
         window = 2 * (scenario.longest_load + drain) + 5 * MINUTE
-        lifetime = scenario.windows * window + sum(each.longest_preparation for each in targets)
+        windows = scenario.windows + MAX_ROUNDS_IN_A_START + MAX_CHECKS
+        lifetime = windows * window + sum(each.longest_preparation for each in targets)
         stage = Stage(self._hosts, scenario, placement, lifetime, self._provisions)
         with ExitStack() as stack:
             running = {side: stack.enter_context(stage.start(self._sides[side])) for side in sides}
+            neighbours = None
             if any(each.process for each in running.values()):
-                stack.enter_context(host.stopping("awake"))
-                keep_awake = (host.places.binaries / "tailwatch-agent", "keep-awake")
-                host.spawn("awake", keep_awake, cpus=placement(host).target, deadline_ns=lifetime)
-            yield running
-
-    def _drive(
-        self,
-        running: Mapping[Side, RunningTarget],
-        scenario: Scenario,
-        choice: Choice,
-        notes: _Notes,
-    ) -> None:
-        # Shuffled again, so that starting first and being the generator's first are unrelated.
-        driven = self._random.sample(list(running), len(running))
-        targets = [running[side] for side in driven]
-        destinations = [each.destination for each in targets]
-        schedule = Schedule(scenario, destinations, choice.slice_ns, notes.seed)
-        show = showing_as(self._provisions.live, notes.shown_as, driven)
-        window = self._driver.drive(targets, schedule, rest=choice.rests, show=show)
-        notes.windows.append(window)
-        notes.trials |= zip(driven, window.trials, strict=True)
-        notes.service_version = targets[0].version
+                # A container's processes are not the agent's, and would pass for neighbours.
+                watch = not any(self._sides[side].source.spec.runs_a_container for side in sides)
+                awake = keeping_awake(host, placement(host).target, lifetime, watch=watch)
+                neighbours = stack.enter_context(awake)
+            live = self._provisions.live
+            yield Start(name, scenario, running, self._driver, neighbours, self._random, live)
 
 
 def _require_load(measured: Round) -> None:

@@ -29,7 +29,9 @@ class BenchmarkStanding(Standing):
     @property
     def watched(self) -> list[MetricChange]:
         """The worst first, since there may be hundreds."""
-        changes = [change for change, _ in self._judged] if self.plan.paired else self._alone()
+        changes = (
+            [self._concluded(*each) for each in self._judged] if self.plan.paired else self._alone()
+        )
         order = list(Verdict)
         return sorted(changes, key=lambda each: (order.index(each.verdict), -abs(each.change or 0)))
 
@@ -116,9 +118,6 @@ class BenchmarkStanding(Standing):
     def _missing(self, change: MetricChange) -> MetricChange:
         note = f"{change.metric} is missing from most rounds."
         return change.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "note": note})
-
-    def _has(self, side: Side, metric: str) -> bool:
-        return 2 * len(self._values(side, metric)) >= len(self.rounds)
 
     def _benchmarks(self, side: Side) -> set[str]:
         names = {name for each in self.rounds for name in each.trials[side].metrics}

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from itertools import groupby
 from statistics import fmean
 
-from tailwatch.results.comparison import ComparisonResult, ScenarioSummary
+from tailwatch.results.comparison import METHOD, ComparisonResult, ScenarioSummary
 from tailwatch.results.rounds import Round
 from tailwatch.results.units import format_duration
 from tailwatch.stats.compare import resolution
@@ -18,6 +18,7 @@ from tailwatch_workers.measuring.benchmark_judging import BenchmarkStanding
 from tailwatch_workers.measuring.failures import CommitError
 from tailwatch_workers.measuring.growth_judging import GrowthStanding, summarize_sweeps
 from tailwatch_workers.measuring.judging import Standing
+from tailwatch_workers.measuring.metric_judging import pairs
 from tailwatch_workers.measuring.plan import Plan
 
 
@@ -49,8 +50,9 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
             yield rounds[-1]
             continue
         if not behind.scenario.soak:
-            rounds.append(_round(bench, behind))
-            yield rounds[-1]
+            for measured in _next_rounds(bench, behind):
+                rounds.append(measured.lean())
+                yield measured
             continue
         with bench.soaking(behind.name, behind.scenario, len(behind.rounds)) as windows:
             while not Standing.of(behind.name, plan, rounds).finished:
@@ -59,12 +61,13 @@ def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[
                 yield window
 
 
-def _round(bench: Bench, standing: Standing) -> Round:
-    name, scenario, choice = standing.name, standing.scenario, standing.choice
+def _next_rounds(bench: Bench, standing: Standing) -> list[Round]:
+    name, scenario = standing.name, standing.scenario
+    baseline = standing.plan.baselines.get(name)
     try:
-        if baseline := standing.plan.baselines.get(name):
-            return bench.round(name, scenario, choice, baseline)
-        return bench.round(name, scenario, choice)
+        if standing.has_timed_enough and standing.lacks_memory_round:
+            return [bench.memory_round(name, scenario, baseline)]
+        return bench.rounds(name, scenario, standing.choice, standing.effort, baseline)
     except CommitError as error:
         if scenario.case:
             error.locate(name)
@@ -75,6 +78,8 @@ def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
     standing = standing_of(rounds[-1].scenario, plan, rounds)
     if standing.scenario.soak:
         return f"{standing.name}: window {len(standing.rounds)} of {standing.scenario.windows}"
+    if rounds[-1].purpose == "slicing_check":
+        return f"{standing.name}: tried the sliced load in whole trials"
     if not standing.rounds and standing.choice.slice_ns:
         return f"{standing.name}: slices of {format_duration(standing.choice.slice_ns)} from now on"
     if not standing.rounds:
@@ -93,9 +98,11 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
     versions = [version for version, _ in groupby(each.service_version for each in rounds)]
     changed = [f"The service's version changed meanwhile: {', '.join(versions[:5])}."]
     return ComparisonResult(
+        method=METHOD,
         base=base,
         head=head,
         verdict=Verdict.FAILED if failed else verdict,
+        suspect=verdict is Verdict.INCONCLUSIVE and not failed and any(m.suspect for m in metrics),
         error="\n".join(errors) if failed else None,
         metrics=metrics,
         unwatched=[metric for each in scenarios if plan.paired for metric in each.unwatched],
@@ -108,7 +115,9 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
                 pairing=each.choice.pairing,
                 pairing_reason=each.choice.reason,
                 rounds=len(each.rounds),
-                seconds=round(each.seconds, 3),
+                starts=1 if each.scenario.soak else len(each.starts),
+                warmup_ns=warmup.ns if (warmup := each.effort.warmup) else None,
+                seconds=round(each.total_seconds, 3),
             )
             for each in scenarios
         ],
@@ -126,7 +135,7 @@ def noise_resolution(plan: Plan, rounds: Sequence[Round]) -> float | None:
     (standing,) = standings(plan, rounds)
     wanted = ("p50", "mean") if standing.scenario.rate else ("throughput",)
     for metric in wanted:
-        base, head = standing.pairs(metric)
+        base, head, _ = pairs(standing.starts, metric)
         if base:
             return resolution(base, head)
     return None

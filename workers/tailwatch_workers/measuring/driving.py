@@ -18,8 +18,10 @@ from tailwatch_workers.measuring.generator import Generator, Schedule, stopped_a
 from tailwatch_workers.measuring.health import require_health_in_each_kind
 from tailwatch_workers.measuring.lead import Lead
 from tailwatch_workers.measuring.load_flags import IDLE_LINGER_NS
+from tailwatch_workers.measuring.neighbours import Neighbours
 from tailwatch_workers.measuring.placement import Placement, place
 from tailwatch_workers.measuring.reports import Report
+from tailwatch_workers.measuring.samples import Samples
 from tailwatch_workers.measuring.scraping import Scraper, scrape_under_load
 from tailwatch_workers.measuring.targets import Endpoint, RunningTarget
 from tailwatch_workers.measuring.tool_runs import ToolRun
@@ -53,6 +55,7 @@ _LATE_READING = Problem(
     message="The target's memory was read only after the idle connections had closed.",
     invalidates=True,
 )
+_OF_LATENESS = ("late", "late_tail")
 _SEARCH_ENDINGS = {
     "generator": (SEARCH_CUT_SHORT, "The generator gave out before the target did."),
     "steps": (SEARCH_CUT_SHORT, "The search ran out of steps. Raise capacity.steps, or rps."),
@@ -93,6 +96,7 @@ class Driver:
         self,
         targets: Sequence[RunningTarget],
         schedule: Schedule,
+        neighbours: Neighbours | None,
         *,
         rest: bool,
         show: Show | None = None,
@@ -139,6 +143,7 @@ class Driver:
         samples += [host.sample_at(names)()] if len(samples) < 2 else []
         first, last = samples[0], samples[-1]
         resting = self._rest(names, schedule, offsets[host]) if rest else None
+        disturbances = neighbours.disturbances(offsets[host]) if neighbours else []
 
         trials, seen = [], [each for report in reports for each in report.validity.problems]
         for index, target in enumerate(targets):
@@ -155,12 +160,16 @@ class Driver:
                 [(at, endpoint.usage_in(sample())) for at, sample in midway.items()],
                 endpoint.usage_in(unloaded) if unloaded else None,
             )
-            trial = make_trial(loads, observed, scenario)
+            requests = Samples.of(loads, offsets, disturbances)
+            trial = make_trial(loads, requests, observed, schedule)
             trials.append(trial if target.process else seen_from_outside(trial))
             if show:
                 show(index, LiveFigures.of(trials[-1]))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         problems = self._problems(reports, delay, schedule)
+        if all(trial.unfiltered for trial in trials):
+            # The requests that the generator held up are no longer in the metrics.
+            problems = [each for each in problems if each.code not in _OF_LATENESS]
         for index, scraper in enumerate(scrapers):
             trials[index], unread = scraper.complete(trials[index])
             problems += unread

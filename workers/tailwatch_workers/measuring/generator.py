@@ -21,6 +21,9 @@ from tailwatch_workers.measuring.replays import replay_path
 from tailwatch_workers.measuring.reports import Report
 
 MAX_REPORT_BYTES = 32 * 2**20
+MAX_SAMPLES = 200_000
+# Enough to see a drift, where keeping every request would cost too much.
+FEW_SAMPLES = 1024
 # So that one unlucky request in a short trial does not stop it.
 ERRORS_ALWAYS_BORNE = 3
 # Beside other loads, a host that started later than this share of the window would end alone.
@@ -49,12 +52,14 @@ class Schedule:
     sides: Sequence[Destination]
     slice_ns: int | None
     seed: int
+    share_of_trial: float = 1
+    """How long the window is, as a share of the scenario's own `duration`."""
     watched: bool = False
     """Whether the generators write each second's figures as they go."""
 
     @property
     def warmup_ns(self) -> int:
-        return len(self.sides) * self.scenario.warmup
+        return len(self.sides) * self.scenario.fixed_warmup
 
     @property
     def total_ns(self) -> int:
@@ -118,6 +123,7 @@ class Generator:
                 ),
                 *load_flags(self.load, self.hosts_sharing),
                 *self._feed_flags(routes[0]),
+                *self._sample_flags(schedule.scenario),
                 *self._caution_flags(schedule),
                 *self._schedule_flags(schedule, routes),
             ]
@@ -183,6 +189,14 @@ class Generator:
         if route.collector:
             yield f"--trace={route.collector}"
 
+    def _sample_flags(self, scenario: Scenario) -> list[str]:
+        if self.load.kind != "requests" or self.load.capacity:
+            return []
+        seconds = scenario.duration / SECOND
+        expected = (self.load.rps or 0) * seconds / self.hosts_sharing
+        can_keep_all = self.load.is_paced and expected < MAX_SAMPLES
+        return [f"--samples={MAX_SAMPLES // self.load.workers if can_keep_all else FEW_SAMPLES}"]
+
     def _caution_flags(self, schedule: Schedule) -> list[str]:
         side = schedule.sides[0]
         authorities = side.authorities.get(self.host)
@@ -201,7 +215,7 @@ class Generator:
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
         spins = self.may_spin and not self.load.idle
         return [
-            f"--warmup={schedule.scenario.warmup}ns",
+            f"--warmup={schedule.scenario.fixed_warmup}ns",
             f"--duration={schedule.scenario.duration}ns",
             f"--seed={schedule.seed}",
             f"--arrival-seed={arrivals.getrandbits(63)}",

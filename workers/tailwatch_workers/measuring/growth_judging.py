@@ -50,7 +50,7 @@ class GrowthStanding(Standing):
         rounds = [_one_pass(sizes, each, scenario.watch.rules()) for each in passes]
         # Its points may be paired in either way, and are never sized again in whole trials.
         choice = Choice("sequential")
-        return cls(name, scenario, plan, choice, rounds, points[0].family_size, points)
+        return cls(name, scenario, plan, choice, rounds, points[0].family_size, rounds, points)
 
     @property
     def next_point(self) -> Standing:
@@ -59,6 +59,10 @@ class GrowthStanding(Standing):
     @property
     def finished(self) -> bool:
         return not self._rules or super().finished
+
+    @property
+    def total_seconds(self) -> float:
+        return self.seconds
 
     @property
     def seconds(self) -> float:

@@ -1,4 +1,4 @@
-"""The verdicts of one scenario, from its rounds."""
+"""Where one scenario stands: whether it needs more rounds, and its verdicts so far."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,34 +7,35 @@ from statistics import fmean, median
 
 from tailwatch.results.comparison import MetricChange, MetricValue
 from tailwatch.results.metrics import (
+    MEMORY_GROWTH,
     in_order,
     is_target_metric,
     kind_measured,
     metric_named,
     split_name,
 )
-from tailwatch.results.rounds import Round, Side
+from tailwatch.results.rounds import Round, Side, by_start, values_of
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
-from tailwatch.stats.compare import judge, typical
+from tailwatch.stats.compare import typical
+from tailwatch.stats.leaks import FEWEST_READINGS, MemoryGrowth, judge_growth
 from tailwatch.stats.verdict import Rule, Verdict
+from tailwatch_workers.measuring import undecided
+from tailwatch_workers.measuring.effort import Effort
+from tailwatch_workers.measuring.error_rates import OF_ERRORS, RATES, ErrorRates
+from tailwatch_workers.measuring.memory import growth_by_side
+from tailwatch_workers.measuring.metric_judging import judge_metric, pairs
 from tailwatch_workers.measuring.pairing import Choice, choose_pairing
 from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.trials import SEARCH_CUT_SHORT
+from tailwatch_workers.measuring.warming import warmup_notice
 
 MAX_ROUNDS = 500
-NOTABLE_STEAL = 0.02
+# A comparison that looks bad when its default budget ends may use this many budgets in all.
+MAX_BUDGETS = 4
 # Errors and missing metrics are plain to see, but one round could be an accident.
 ROUNDS_TO_GIVE_UP = 3
-# Errors are usually quick, so with more of them than this the latencies are not comparable.
-MAX_EXTRA_ERRORS = 0.01
-MOSTLY_ERRORS = 0.5
-# A late generator delays both sides alike. That can dilute a change, but not invent one.
-MAX_INVALID_SHARE = 0.25
 # A leak shows in a soak's last windows, and a stall in one.
 _BY_WORST_WINDOW = ("rss", "vsz", "max")
-_ERROR_RATES = ("error_rate", "handshake_error_rate")
-_OF_ERRORS = (*_ERROR_RATES, "errors", "failed_checks")
 _SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle connections"}
 
 
@@ -47,19 +48,20 @@ class Standing:
     plan: Plan
     choice: Choice
     rounds: Sequence[Round]
-    """Only those of the chosen pairing and slice."""
+    """Only the timing rounds of the chosen pairing and slice."""
     family_size: int
+    all_rounds: Sequence[Round]
 
     @classmethod
     def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> "Standing":
         scenario, own = plan.scenarios[name], [each for each in rounds if each.scenario == name]
         choice = choose_pairing(scenario, own) if plan.paired else Choice("sequential")
         counted = [each for each in own if choice.counts(each)]
-        return cls(name, scenario, plan, choice, counted, plan.family_size(rounds))
+        return cls(name, scenario, plan, choice, counted, plan.family_size(rounds), own)
 
     @property
     def fair_turn(self) -> int:
-        """The rounds that it gets, however slow they are, unless it has a budget of its own."""
+        """The starts that it gets, however slow they are, unless it has a budget of its own."""
         return DEFAULT_BUDGET_ROUNDS
 
     def progress(self) -> str:
@@ -68,36 +70,72 @@ class Standing:
 
     def notices(self) -> Iterator[str]:
         """What a reader should know that no one round shows."""
-        if self.rounds and (steal := fmean(each.steal for each in self.rounds)) > NOTABLE_STEAL:
+        steal = fmean([each.steal for each in self.rounds] or [0])
+        if steal > undecided.NOTABLE_STEAL:
             yield f"the hypervisor took {steal:.0%} of the CPU time."
+        if notice := warmup_notice(self.scenario, self.effort.warmup, self.rounds):
+            yield notice
+
+    @cached_property
+    def starts(self) -> list[list[Round]]:
+        return by_start(self.rounds)
+
+    @property
+    def effort(self) -> Effort:
+        return Effort.after(self.scenario, self.all_rounds, paired=self.plan.paired)
 
     @property
     def seconds(self) -> float:
+        """Those that count against the budget."""
         return sum(each.seconds for each in self.rounds)
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(each.seconds for each in self.all_rounds)
 
     @property
     def finished(self) -> bool:
         if self.scenario.soak:
-            return len(self.rounds) >= self.scenario.windows or bool(self._soak_errors())
-        # Slow starts, as of a deployment, must not use up a budget that nobody chose.
-        has_had_its_turn = self.scenario.budget or len(self.rounds) >= self.fair_turn
-        out_of_time = has_had_its_turn and self.seconds * SECOND >= self.scenario.time_budget
-        if out_of_time or len(self.rounds) >= MAX_ROUNDS:
+            return len(self.rounds) >= self.scenario.windows or bool(self.error_note())
+        return self.has_timed_enough and not self.lacks_memory_round
+
+    @property
+    def lacks_memory_round(self) -> bool:
+        is_done = any(each.purpose == "memory" for each in self.all_rounds)
+        is_wanted = MEMORY_GROWTH in self.scenario.watch.root
+        return is_wanted and not is_done and not self._errors.head_mostly_fails
+
+    @property
+    def has_timed_enough(self) -> bool:
+        if len(self.rounds) >= MAX_ROUNDS or self._has_spent(MAX_BUDGETS):
             return True
         if self.plan.rounds is not None:
-            return len(self.rounds) >= self.plan.rounds
+            return len(self.rounds) >= self.plan.rounds or self._has_spent(1)
+        if self._has_spent(1):
+            # Among hundreds of microbenchmarks, some estimate would always look bad.
+            needs_more = undecided.is_suspect if self.scenario.command else undecided.looks_bad
+            return not any(needs_more(each) for each, done in self._judged if not done)
         if len(self.rounds) < ROUNDS_TO_GIVE_UP:
             return False
-        for name in _ERROR_RATES:
-            if not self._expects_errors(name) and self._rate("head", name) > MOSTLY_ERRORS:
-                return True
-        return all(decided for _, decided in self._judged)
+        return self._errors.head_mostly_fails or all(decided for _, decided in self._judged)
+
+    def _has_spent(self, budgets: int) -> bool:
+        """A budget that the user chose is never extended."""
+        spent = self.seconds * SECOND
+        if self.scenario.budget:
+            return spent >= self.scenario.budget
+        # Slow starts, as of a deployment, must not use up a budget that nobody chose.
+        has_had_its_turn = len(self.starts) >= budgets * self.fair_turn
+        return has_had_its_turn and spent >= budgets * self.scenario.time_budget
 
     @property
     def watched(self) -> list[MetricChange]:
         if not self.plan.paired:
             return list(self._limits())
-        return [self._checked(change) for change, _ in self._judged]
+        changes = [self._concluded(self._checked(each), done) for each, done in self._judged]
+        if rule := self._rules.get(MEMORY_GROWTH):
+            changes.append(self._memory_change(rule))
+        return changes
 
     @property
     def unwatched(self) -> list[MetricChange]:
@@ -110,7 +148,7 @@ class Standing:
 
     def values(self, side: Side) -> list[MetricValue]:
         values = []
-        for name in self._measured:
+        for name in in_order([*self._measured, MEMORY_GROWTH]):
             if found := self._values(side, name):
                 overall = self._over_the_soak(name, found)
                 value, low, high = typical(found) if overall is None else (overall, None, None)
@@ -119,16 +157,20 @@ class Standing:
                 values.append(MetricValue.model_validate(about | figures))
         return values
 
-    def pairs(self, metric: str) -> tuple[list[float], list[float]]:
-        """Base's and head's values, from the rounds in which both have one."""
-        both = [
-            r.trials for r in self.rounds if all(metric in t.metrics for t in r.trials.values())
-        ]
-        return [t["base"].metrics[metric] for t in both], [t["head"].metrics[metric] for t in both]
+    def error_note(self, subject: str = "") -> str | None:
+        return self._errors.why_head_fails(subject)
+
+    @property
+    def _errors(self) -> ErrorRates:
+        return ErrorRates(self.scenario, self.rounds, self.plan.paired)
 
     @cached_property
     def _measured(self) -> list[str]:
         return in_order(name for r in self.rounds for t in r.trials.values() for name in t.metrics)
+
+    @cached_property
+    def _memory(self) -> dict[Side, MemoryGrowth]:
+        return growth_by_side(self.scenario, self.all_rounds)
 
     @cached_property
     def _rules(self) -> dict[str, Rule]:
@@ -136,26 +178,33 @@ class Standing:
 
     @cached_property
     def _judged(self) -> list[tuple[MetricChange, bool]]:
-        return [self._judge(metric, rule) for metric, rule in self._rules.items()]
+        timed = (each for each in self._rules.items() if each[0] != MEMORY_GROWTH)
+        return [self._judge(metric, rule) for metric, rule in timed]
 
     def _values(self, side: Side, metric: str) -> list[float]:
-        sides = (each.trials[side].metrics for each in self.rounds if side in each.trials)
-        return [metrics[metric] for metrics in sides if metric in metrics]
+        if metric == MEMORY_GROWTH:
+            return [self._memory[side].rate] if side in self._memory else []
+        return values_of(self.rounds, side, metric)
 
-    def _rate(self, side: Side, metric: str) -> float:
-        return median(self._values(side, metric) or [0])
-
-    def _expects_errors(self, rate: str) -> bool:
-        return rate in self._rules or split_name(rate)[1] in self._rules
+    def _has(self, side: Side, metric: str) -> bool:
+        return 2 * len(self._values(side, metric)) >= len(self.rounds)
 
     def _judge(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
-        base, head = self.pairs(metric)
-        judgement = judge(base, head, rule, family_size=self.family_size if rule.watched else 1)
+        judgement = judge_metric(self.starts, metric, rule, self.family_size)
         change = self._change(metric, rule, **vars(judgement))
         # Rounds that lack it are not a random few: the slowest have the fewest requests.
-        if 2 * len(base) < len(self.rounds):
+        if 2 * len(pairs(self.starts, metric)[0]) < len(self.rounds):
             return self._missing(change), True
         return change, judgement.decided
+
+    def _memory_change(self, rule: Rule) -> MetricChange:
+        if len(self._memory) < 2:
+            note = self.error_note() or "No request was sent while memory was measured."
+            return self._change(MEMORY_GROWTH, rule, verdict=Verdict.FAILED, rounds=0, note=note)
+        found = judge_growth(self._memory["base"], self._memory["head"], rule)
+        change = self._change(MEMORY_GROWTH, rule, **vars(found))
+        change.pairing = "sequential"
+        return self._concluded(change, is_settled=True)
 
     def _limits(self) -> Iterator[MetricChange]:
         """With no baseline only limits can be judged, and only by the median trial."""
@@ -178,28 +227,11 @@ class Standing:
         if not self.scenario.soak:
             return None
         _, metric = split_name(metric)
-        if metric in _ERROR_RATES:
+        if metric in RATES:
             return fmean(windows)
         if metric in ("requests", "errors", "failed_checks"):
             return sum(windows)
         return max(windows) if metric in _BY_WORST_WINDOW else None
-
-    def _soak_errors(self) -> str | None:
-        """As soon as there are more than the whole soak may have."""
-        errors, sent = (sum(self._values("head", each)) for each in ("errors", "requests"))
-        allowed, done = self.scenario.max_error_rate or 0, len(self.rounds)
-        failing = self._values("head", "handshake_error_rate")
-        if sum(failing) > allowed * self.scenario.windows:
-            return (
-                f"{fmean(failing):.1%} of the handshakes failed in {done} windows. "
-                f"max_error_rate allows {100 * allowed:g}% of the whole soak."
-            )
-        if errors * done <= allowed * sent * self.scenario.windows:
-            return None
-        return (
-            f"{errors:,.0f} of {sent:,.0f} requests failed in {done} of {self.scenario.windows} "
-            f"windows. max_error_rate allows {100 * allowed:g}% of the whole soak."
-        )
 
     def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
         about = {"scenario": self.name, "metric": metric, "unit": metric_named(metric).unit}
@@ -216,7 +248,9 @@ class Standing:
         advice = "Raise the duration or the rate."
         if is_target_metric(plain):
             cause, advice = "the target told no such figure", self._told_instead(subject)
-        if 2 * len(self._values("base", change.metric)) >= len(self.rounds):
+        if plain == MEMORY_GROWTH:
+            cause, advice = f"it needs {FEWEST_READINGS} windows of a soak", "Soak for longer."
+        if self._has("base", change.metric):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
             return _overruled(change, Verdict.FAILED, note)
         note = f"{change.metric} is missing: {cause}. {advice}"
@@ -231,50 +265,35 @@ class Standing:
     def _checked(self, change: MetricChange) -> MetricChange:
         """Take back a verdict that the conditions do not support."""
         subject, plain = split_name(change.metric)
-        if plain in _OF_ERRORS:
+        if plain in OF_ERRORS:
             return change
-        for rate, what in _error_rates(subject):
-            if (base := self._rate("base", rate)) - self._rate("head", rate) > MAX_EXTRA_ERRORS:
-                note = f"{base:.1%} of base's {what} fail, so it is no yardstick."
-                return _overruled(change, Verdict.INCONCLUSIVE, note)
+        if note := self._errors.why_base_is_no_yardstick(subject):
+            return _overruled(change, Verdict.INCONCLUSIVE, note)
         if change.verdict is Verdict.REGRESSED:
             return change
         if errors := self.error_note(subject):
             return _overruled(change, Verdict.FAILED, errors)
-        invalid = sum(not each.valid for each in self.rounds)
-        if change.verdict is Verdict.UNCHANGED and invalid > MAX_INVALID_SHARE * len(self.rounds):
-            note = f"The generator fell behind in {invalid} rounds, which could hide a change."
-            return _overruled(change, Verdict.INCONCLUSIVE, note)
-        cut = [p for each in self.rounds for p in each.problems if p.code == SEARCH_CUT_SHORT]
-        if (
-            plain == "capacity"
-            and change.verdict is Verdict.UNCHANGED
-            and len(cut) >= len(self.rounds) > 0
-        ):
-            note = f"{cut[-1].message} That could hide a change."
+        if change.verdict is Verdict.UNCHANGED and (note := undecided.doubt(change, self.rounds)):
             return _overruled(change, Verdict.INCONCLUSIVE, note)
         return change
 
-    def error_note(self, subject: str = "") -> str | None:
-        if self.scenario.soak:
-            return self._soak_errors()
-        for rate, what in _error_rates(subject):
-            base, head = self._rate("base", rate), self._rate("head", rate)
-            is_broken = head > MOSTLY_ERRORS and (base > MOSTLY_ERRORS or not self.plan.paired)
-            if is_broken and not self._expects_errors(rate):
-                keys = "TLS settings" if "handshake" in rate else "path and headers"
-                return f"{head:.0%} of the {what} fail. Check the load's {keys}."
-            if self.plan.paired and head - base > MAX_EXTRA_ERRORS:
-                return f"{head:.1%} of head's {what} fail, against {base:.1%} of base's."
-        return None
+    def _concluded(self, change: MetricChange, is_settled: bool) -> MetricChange:
+        """An inconclusive metric says what it leaves open, and whether it is suspect.
 
-
-def _error_rates(subject: str) -> Iterator[tuple[str, str]]:
-    """Each with what it counts. A rare request that always fails hardly moves the scenario's."""
-    for rate, what in zip(_ERROR_RATES, ("requests", "handshakes"), strict=True):
-        yield rate, what
-        if subject:
-            yield f"{subject}.{rate}", f"{what} named {subject}"
+        It `is_settled` if more rounds would not help, and then its note has the cause already.
+        """
+        if change.verdict is not Verdict.INCONCLUSIVE:
+            return change
+        notes = [change.note, undecided.what_went_unseen(change, is_settled=is_settled)]
+        if self.rounds and not is_settled:
+            notes.append(undecided.explain_noise(change, self.rounds))
+        # Head is not to blame for a base that is broken, or that lacks what head adds.
+        is_new = change.metric != MEMORY_GROWTH and (
+            self._has("head", change.metric) and not self._has("base", change.metric)
+        )
+        is_excused = is_new or self._errors.why_base_is_no_yardstick(split_name(change.metric)[0])
+        suspect = undecided.is_suspect(change) and not is_excused
+        return change.model_copy(update={"note": " ".join(filter(None, notes)), "suspect": suspect})
 
 
 def _overruled(change: MetricChange, verdict: Verdict, note: str) -> MetricChange:

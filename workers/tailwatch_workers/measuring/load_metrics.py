@@ -11,12 +11,14 @@ from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import Scenario
 
 
-def load_metrics(scenario: Scenario, loads: Sequence[Stored], duration_ns: int) -> dict[str, float]:
+def load_metrics(
+    scenario: Scenario, loads: Sequence[Stored], duration_ns: int, share_of_trial: float = 1
+) -> dict[str, float]:
     """A recording may hold any number of names, so only those that are watched become metrics."""
     metrics: dict[str, float] = {}
 
     def add(subject: str, kind: LoadKind, tally: Tally) -> None:
-        own = own_metrics(kind, tally, duration_ns)
+        own = own_metrics(kind, tally, duration_ns, share_of_trial)
         if kind == "requests" and any(load.has_checks for load, _ in scenario.senders_of(subject)):
             own["failed_checks"] = tally.counter(CHECK_FAILED)
         metrics.update({f"{subject}.{name}" if subject else name: own[name] for name in own})
@@ -34,7 +36,10 @@ def load_metrics(scenario: Scenario, loads: Sequence[Stored], duration_ns: int) 
     return metrics
 
 
-def own_metrics(kind: LoadKind, tally: Tally, duration_ns: int) -> dict[str, float]:
+def own_metrics(
+    kind: LoadKind, tally: Tally, duration_ns: int, share_of_trial: float = 1
+) -> dict[str, float]:
+    """A shortened window gives each percentile that a whole trial would have given."""
     if kind == "idle":
         counts = ("held", "reopened", "timed_out", "failed")
         connect = _percentiles(tally.idle_connect, "idle_connect_p50", "idle_connect_p99")
@@ -46,8 +51,8 @@ def own_metrics(kind: LoadKind, tally: Tally, duration_ns: int) -> dict[str, flo
         metrics = _percentiles(latency, "handshake_p50", "handshake_p99") | {"handshakes": rate}
         return metrics | ({"handshake_error_rate": error_rate} if tally.tried else {})
     metrics = {
-        **_percentiles(latency, "p50", "p90", "p99", "p999"),
-        **_percentiles(tally.histogram("first_byte"), "ttfb", "ttfb_p99"),
+        **_percentiles(latency, "p50", "p90", "p99", "p999", share=share_of_trial),
+        **_percentiles(tally.histogram("first_byte"), "ttfb", "ttfb_p99", share=share_of_trial),
         "throughput": tally.success_rate(seconds),
         "requests": tally.count("sent"),
         "errors": tally.tried - succeeded,
@@ -75,10 +80,11 @@ def _as_reported(tally: Tally) -> dict[str, float]:
     return metrics | ({"max": max(tally.reported("max"))} if tally.reported("max") else {})
 
 
-def _percentiles(histogram: Histogram, *names: str) -> dict[str, float]:
+def _percentiles(histogram: Histogram, *names: str, share: float = 1) -> dict[str, float]:
     """Those that it has enough samples for."""
     return {
         name: histogram.value_at(quantile)
         for name in names
-        if (quantile := METRICS[name].quantile) and histogram.count >= METRICS[name].min_samples
+        if (quantile := METRICS[name].quantile)
+        and histogram.count >= max(1, round(share * METRICS[name].min_samples))
     }

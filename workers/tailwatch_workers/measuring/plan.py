@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from tailwatch.results.comparison import MetricChange
+from tailwatch.results.metrics import MEMORY_GROWTH
 from tailwatch.results.rounds import Round
 from tailwatch.results.sweeps import Contrast
 from tailwatch.spec.quantities import SECOND
@@ -53,14 +54,17 @@ class Plan(BaseModel):
         return sorted(self.scenarios.items(), key=place)
 
     def family_size(self, rounds: Sequence[Round]) -> int:
-        """The watched metrics of all scenarios. A command's are known from its rounds."""
+        """The watched metrics of all scenarios. A command's are known from its rounds.
+
+        `memory_growth` is not among them, as it is not judged by an interval over rounds.
+        """
         size = 0
         for name, scenario in self.scenarios.items():
             watch = scenario.watch
             if scenario.command and not scenario.curve:
                 trials = (t for r in rounds if r.scenario == name for t in r.trials.values())
                 watch = watch.applied_to(set().union(*(each.metrics for each in trials)))
-            size += len(watch.root)
+            size += len(watch.root.keys() - {MEMORY_GROWTH})
         return max(1, size)
 
     def narrowed_to(self, metrics: Iterable[MetricChange]) -> Self:
@@ -90,7 +94,9 @@ class Plan(BaseModel):
     def _brief(name: str, scenario: Scenario) -> "Plan":
         brief = {
             "duration": min(scenario.duration, NOISE_CHECK_TRIAL_NS),
-            "warmup": min(scenario.warmup, NOISE_CHECK_TRIAL_NS),
+            "min_duration": None,
+            "warmup": scenario.warmup and min(scenario.warmup, NOISE_CHECK_TRIAL_NS),
+            "watch": scenario.watch.only(scenario.watch.root.keys() - {MEMORY_GROWTH}),
             "budget": NOISE_CHECK_BUDGET_NS,
         }
         return Plan(scenarios={name: scenario.model_copy(update=brief)}, rounds=PAIRED_ROUNDS)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from tailwatch.results.load_figures import IdleCounts, Search, TraceCounts, Traced
 from tailwatch.results.rounds import Problem
@@ -36,6 +36,18 @@ class Traces(TraceCounts):
     slowest: list[Traced]
 
 
+class WorkerSamples(BaseModel):
+    """What `--samples` gives: a column for each fact about single requests."""
+
+    stride: int
+    names: list[str]
+    due_unix_ns: list[int]
+    latency_ns: list[int]
+    first_byte_ns: list[int | None]
+    name_index: list[int]
+    late: list[tuple[int, int]]
+
+
 class Figures(Traffic):
     """One side of one load. Keys that nothing here reads are kept, and stored."""
 
@@ -47,6 +59,7 @@ class Figures(Traffic):
     idle: Idle | None = None
     capacity: Search | None = None
     traces: Traces | None = None
+    samples: list[WorkerSamples] = Field(default=[], exclude=True)
 
 
 class Validity(BaseModel):

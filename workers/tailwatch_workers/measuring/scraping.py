@@ -102,7 +102,9 @@ class Scraper:
     def complete(self, trial: Trial) -> tuple[Trial, list[Problem]]:
         """Once the load has ended."""
         self.fetch()
-        found = TargetMetrics(self._scenario.watch.root, _requests(trial, self._scenario))
+        # A search reports only its best step.
+        sent = None if self._scenario.capacity else requests_sent(trial)
+        found = TargetMetrics(self._scenario.watch.root, sent)
         if page := self._pages.get("metrics"):
             with _complaining(found, "metrics", page.where.path):
                 before, *during, after = map(families_in, page.texts())
@@ -129,9 +131,9 @@ def scrape_under_load(scrapers: Sequence[Scraper], opens: int, closes: int) -> N
 
 
 def with_printed_annotations(
-    trial: Trial, stopped: RunningTarget, scenario: Scenario
+    trial: Trial, stopped: RunningTarget, scenario: Scenario, sent: int
 ) -> tuple[Trial, list[Problem]]:
-    """They cover the target's whole life, with its start-up."""
+    """They cover the target's whole life, with its start-up, in which it was `sent` requests."""
     process = stopped.endpoint
     where = process.installed.source.spec.target.annotations
     if not isinstance(process, TargetProcess) or not where or where.path:
@@ -141,8 +143,8 @@ def with_printed_annotations(
     host.shell("scrape", _TAIL, path, host.log_path(process.installed.name))
     text = host.redact(host.read(path, MAX_BYTES).decode(errors="replace"))
     # Another tool's warm-up is a run of its own, which nobody counts.
-    is_counted = scenario.warmup < SECOND or not any(load.tool for load in scenario.load)
-    found = TargetMetrics(scenario.watch.root, _requests(trial, scenario) if is_counted else None)
+    has_uncounted = scenario.fixed_warmup >= SECOND and any(load.tool for load in scenario.load)
+    found = TargetMetrics(scenario.watch.root, None if has_uncounted or scenario.capacity else sent)
     with _complaining(found, "annotations", "its output, once it had stopped,"):
         found.add_annotations({}, annotations.by_name(_dumps_in(text)), where.keep)
     return _with(trial, found)
@@ -158,11 +160,11 @@ def _dumps_in(text: str) -> list[annotations.Dump]:
     raise FormatError("it holds no PERF_DUMP table and no whole dump in JSON")
 
 
-def _requests(trial: Trial, scenario: Scenario) -> int | None:
-    """A search reports only its best step."""
+def requests_sent(trial: Trial) -> int:
+    """With those of the warm-up just before its window."""
     loads = [each for each in trial.loads if each["kind"] == "requests"]
-    warmup = sum(each.get("warmup_sent", 0) for each in loads)
-    return None if scenario.capacity else Tally(loads).count("sent") + warmup
+    warmup: int = sum(each.get("warmup_sent", 0) for each in loads)
+    return Tally(loads).count("sent") + warmup
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class ToolRun(Generator):
     def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
         """Its warm-up is a run of its own, since few tools can leave one out of their figures."""
         try:
-            if seconds := schedule.scenario.warmup // SECOND:
+            if seconds := schedule.scenario.fixed_warmup // SECOND:
                 self._lay_out(schedule, seconds)
                 with self._started(schedule, seconds):
                     self._await_end(schedule)

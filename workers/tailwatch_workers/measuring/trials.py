@@ -10,15 +10,16 @@ from tailwatch.results.metrics import PROCESS_METRICS, LoadKind
 from tailwatch.results.rounds import Reading, Trial
 from tailwatch.results.tally import Tally
 from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.scenario import Scenario
 from tailwatch_workers.hosts.replies import Usage
-from tailwatch_workers.measuring.generator import Generator
+from tailwatch_workers.measuring.generator import Generator, Schedule
 from tailwatch_workers.measuring.load_metrics import load_metrics, own_metrics
 from tailwatch_workers.measuring.reports import Figures
+from tailwatch_workers.measuring.samples import Samples
 
 SEARCH_CUT_SHORT = "capacity_not_found"
 # Reading a target's usage takes about a millisecond on its host, which short trials are spared.
 LEAST_READING_NS = 2 * SECOND
+LOWEST_QUANTILE = 0.1
 MAX_READINGS = 60
 MAX_STORED_SECONDS = 300
 
@@ -45,8 +46,12 @@ def reading_times(duration_ns: int) -> range:
 
 
 def make_trial(
-    loads: Sequence[tuple[Generator, Figures]], observed: Observed, scenario: Scenario
+    loads: Sequence[tuple[Generator, Figures]],
+    samples: Samples | None,
+    observed: Observed,
+    schedule: Schedule,
 ) -> Trial:
+    scenario = schedule.scenario
     stored = [_for_storage(generator, figures) for generator, figures in loads]
     requests, handshakes, idle = (
         Tally([each for each in stored if each["kind"] == kind]) for kind in get_args(LoadKind)
@@ -56,7 +61,7 @@ def make_trial(
     cpu_ns = max(0, observed.at_end.cpu_ns - observed.at_start.cpu_ns)
     sent = traffic.count("sent")
 
-    metrics = load_metrics(scenario, stored, duration_ns) | {
+    metrics = load_metrics(scenario, stored, duration_ns, schedule.share_of_trial) | {
         "rss": observed.at_end.rss_bytes,
         "vsz": observed.at_end.vsz_bytes,
         "startup": observed.startup_ns,
@@ -72,13 +77,19 @@ def make_trial(
         metrics["rss_per_connection"] = max(0, now.rss_bytes - before.rss_bytes) / held
         metrics["vsz_per_connection"] = max(0, now.vsz_bytes - before.vsz_bytes) / held
 
-    # A server that waits is busy too, which Little's law sees and the CPU clock does not.
+    filtered = samples.undisturbed_metrics(metrics) if samples else {}
+    disturbed = samples.disturbed_share if samples else 0
+    # Requests that waited for a neighbour are the slowest, so the median of the rest lies lower.
     service = traffic.histogram("request_to_response")
-    service_ns = service.value_at(0.5) if service.count else 0
+    service_ns = service.value_at(max(LOWEST_QUANTILE, (1 - disturbed) / 2)) if service.count else 0
+    # A server that waits is busy too, which Little's law sees and the CPU clock does not.
     busy_ns = max(cpu_ns, sent * service_ns)
     lanes = min(observed.cpus, max(1, observed.at_end.threads))
     return Trial(
-        metrics=metrics,
+        metrics=metrics | filtered,
+        unfiltered={name: metrics[name] for name in filtered},
+        disturbed=disturbed,
+        drift=samples.drift() if samples else None,
         latency=traffic.encoded_latency,
         utilisation=busy_ns / duration_ns / lanes,
         service_ns=service_ns,

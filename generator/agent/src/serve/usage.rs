@@ -1,10 +1,15 @@
 //! Sums the CPU time and memory of a supervisor's descendants.
 
+use std::fs;
+
 use serde::Serialize;
 
 use crate::handle::Identity;
 use crate::sys::{self, Pid};
 use crate::tree::{self, Finder};
+
+/// The shell that starts a target is smaller than this, and shares next to nothing with it.
+const SMALL: u64 = 2 << 20;
 
 #[derive(Default, Serialize)]
 pub struct Usage {
@@ -32,6 +37,7 @@ impl Meter {
     pub fn read(&mut self, supervisor: &Identity) -> Option<Usage> {
         let mut usage = Usage::default();
         let mut reaped_ticks = supervisor.stat()?.reaped_children_ticks;
+        let mut living = Vec::new();
         for member in self.finder.descendants(supervisor.pid) {
             reaped_ticks += member.reaped_children_ticks;
             usage.cpu_ns += sys::process_cpu_ns(member.pid).unwrap_or(0);
@@ -41,14 +47,57 @@ impl Meter {
                 usage.rss_bytes += resident_pages * sys::page_bytes();
                 usage.processes += 1;
                 usage.threads += member.threads;
+                living.push(member.pid);
             }
         }
+        usage.rss_bytes = usage.rss_bytes.saturating_sub(counted_again(&living));
         // The kernel rounds a reaped child's time down to ticks, which could make the sum fall.
         usage.cpu_ns = self
             .highest_cpu_ns
             .max(usage.cpu_ns + reaped_ticks * sys::tick_ns());
         self.highest_cpu_ns = usage.cpu_ns;
         Some(usage)
+    }
+}
+
+/// The bytes by which the sum of these processes' resident sizes counts shared pages again.
+///
+/// Reading a process's shares walks its page tables, so that is done only if it can matter.
+fn counted_again(pids: &[Pid]) -> u64 {
+    let resident = |pid: &&Pid| pages(**pid).is_some_and(|(_, n)| n * sys::page_bytes() > SMALL);
+    if pids.iter().filter(resident).count() < 2 {
+        return 0;
+    }
+    let all: Vec<Shares> = pids.iter().copied().filter_map(Shares::read).collect();
+    let sum = |part: fn(&Shares) -> u64| all.iter().map(part).sum::<u64>();
+    // A share of a file's page depends on which outsiders map it too, such as the other side. The
+    // process that maps the most stands for all, as they mostly map the same program.
+    let most_files = all.iter().map(|each| each.files).max().unwrap_or(0);
+    let once = sum(|each| each.own_share) + most_files;
+    sum(|each| each.resident).saturating_sub(once)
+}
+
+struct Shares {
+    resident: u64,
+    /// Its share of the anonymous and the shared memory that it maps.
+    own_share: u64,
+    /// The resident pages of files.
+    files: u64,
+}
+
+impl Shares {
+    fn read(pid: Pid) -> Option<Self> {
+        let file = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).ok();
+        let text = file("smaps_rollup")? + &file("status")?;
+        let bytes = |key: &str| {
+            let line = text.lines().find_map(|line| line.strip_prefix(key))?;
+            Some(1024 * line.trim().strip_suffix(" kB")?.parse::<u64>().ok()?)
+        };
+        Some(Self {
+            resident: bytes("VmRSS:")?,
+            own_share: bytes("Pss_Anon:")? + bytes("Pss_Shmem:")?,
+            files: bytes("RssFile:")?,
+        })
     }
 }
 

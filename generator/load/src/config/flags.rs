@@ -84,6 +84,14 @@ pub struct Flags {
     /// Add a line of JSON to this file for each measured second, as the run goes on
     #[arg(long, value_name = "PATH", help_heading = "Load")]
     pub seconds_file: Option<PathBuf>,
+    /// Keep the times of up to this many single requests a worker, for `--output-format tailwatch`
+    #[arg(
+        long,
+        value_name = "N",
+        value_parser = clap::value_parser!(u32).range(2..=1_000_000),
+        help_heading = "Load"
+    )]
+    pub samples: Option<u32>,
 
     /// Only this protocol is spoken
     #[arg(

@@ -6,10 +6,12 @@ use super::connection::Scratch;
 use crate::clock::{Nanos, SECOND};
 use crate::config::mix::{Kind, MOST_NAMES};
 use crate::config::request::Verdict;
+use crate::config::settings::Settings;
 use crate::pacing::Timeline;
 use crate::protocol::{Ending, Flight, Outcome};
 use crate::results::counters::Counter;
 use crate::results::figures::{Figures, Timing};
+use crate::results::samples::{Sample, Samples};
 use crate::results::seconds::{Series, Tally};
 use crate::tracing::{Outbox, Span};
 
@@ -37,11 +39,13 @@ impl<'a> Ledger<'a> {
     pub fn new(
         series: &'a Series,
         worker: usize,
-        timeline: Timeline,
+        settings: &Settings,
         kinds: &[Kind],
         outbox: Option<Outbox>,
     ) -> Self {
+        let timeline = settings.timeline;
         let mut figures = Figures::with_room();
+        figures.samples = (settings.flags.samples).map(|limit| Samples::new(limit as usize));
         let names = kinds.iter().filter_map(|kind| kind.name.clone());
         figures.named = names.map(|name| (name, Figures::with_room())).collect();
         Self {
@@ -116,6 +120,9 @@ impl<'a> Ledger<'a> {
             figures.counters[Counter::Retries] += u64::from(flight.resent);
         });
         self.figures.warmup_sent += u64::from(!flight.measured);
+        if let (Some(samples), Some(lateness)) = (&mut self.figures.samples, lateness) {
+            samples.record_lateness(flight.due, lateness);
+        }
         if !flight.measured || flight.resent {
             return;
         }
@@ -143,6 +150,20 @@ impl<'a> Ledger<'a> {
                 figures.record(Timing::ScheduledToResponse, waited);
             }
         });
+        if let Some(waited) = waited.filter(|_| flight.measured) {
+            self.sample(flight, waited, None);
+        }
+    }
+
+    fn sample(&mut self, flight: &Flight, latency: Nanos, first_byte: Option<Nanos>) {
+        if let Some(samples) = &mut self.figures.samples {
+            samples.record(Sample {
+                due: flight.due,
+                latency,
+                first_byte,
+                kind: flight.kind,
+            });
+        }
     }
 
     pub fn ended(&mut self, Outcome { flight, ending, at }: &Outcome, verdict: Verdict) {
@@ -176,6 +197,11 @@ impl<'a> Ledger<'a> {
             figures.record(Timing::ScheduledToResponse, flight.waited + latency);
         });
         self.tally.latency.saturating_record(latency);
+        let first_byte = match ending {
+            Ending::Replied(reply) => Some(reply.first_byte.saturating_sub(flight.sent)),
+            _ => None,
+        };
+        self.sample(flight, flight.waited + latency, first_byte);
     }
 
     /// A failure has no latency: a fast one would flatter the target.

@@ -32,7 +32,7 @@ use crate::results::figures::Figures;
 use crate::results::seconds::Series;
 use crate::results::seconds_file::SecondsFile;
 use crate::results::validity::{Blame, Problem};
-use crate::results::{Results, SideResults, validity};
+use crate::results::{Results, SideResults, samples, validity};
 use crate::tracing::{Delivery, Exporter, Outbox};
 use control::Dial;
 use worker::Worker;
@@ -173,21 +173,21 @@ pub fn run(settings: &Settings) -> io::Result<Results> {
             sections: Vec::new(),
         })
         .collect();
+    let origin = shared.origin.get().map_or(clock::NEVER, |t| *t);
+    let started = clock::to_unix(origin.min(clock::now()));
     let mut problems = Vec::new();
     for (index, side) in sides.iter_mut().enumerate() {
+        if settings.flags.samples.is_some() {
+            let to_unix = |own| started + settings.timeline.elapsed_at(index, own);
+            side.sections.push(samples::section(&side.workers, to_unix));
+        }
         problems.extend(validity::judge(settings, index, &side.total));
         if settings.flags.tracing.share().is_some() {
             problems.extend(add_traces(side, index, delivery.as_ref()));
         }
     }
     Ok(Results {
-        started: clock::to_unix(
-            shared
-                .origin
-                .get()
-                .map_or(clock::NEVER, |t| *t)
-                .min(clock::now()),
-        ),
+        started,
         interrupted: system::interrupted(),
         failure: shared.failure.get().copied(),
         problems,

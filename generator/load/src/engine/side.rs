@@ -77,7 +77,7 @@ impl<'a> Side<'a> {
         // The complement keeps sampling from following the draws that time and pick requests.
         let sampler = |share| Sampler::new(share, random_for(worker, !settings.arrival_seed()));
         Self {
-            ledger: Ledger::new(series, worker, settings.timeline, kinds, supplies.outbox),
+            ledger: Ledger::new(series, worker, settings, kinds, supplies.outbox),
             source: Source::new(settings, kinds, supplies.feed, worker),
             spent: None,
             catalogue: Catalogue::new(kinds, settings.flags.tracing.share().map(sampler)),

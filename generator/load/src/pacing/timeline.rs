@@ -78,6 +78,18 @@ impl Timeline {
         }
     }
 
+    /// The elapsed time at which a side's own time is `own`.
+    pub fn elapsed_at(&self, side: usize, own: Nanos) -> Nanos {
+        let either = self.slice_at(own * self.sides() as Nanos);
+        let first = self.slice_at(either.own_start * self.sides() as Nanos);
+        let start = if first.side == side {
+            first.start
+        } else {
+            first.end
+        };
+        start + own - first.own_start
+    }
+
     /// A fair coin that depends only on the seed and `index` (SplitMix64's finaliser).
     pub fn coin(&self, index: u64) -> bool {
         let mix = |mut value: u64| {

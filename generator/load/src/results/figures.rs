@@ -3,6 +3,7 @@
 use std::ops::Index;
 
 use super::counters::{Counter, Counters};
+use super::samples::Samples;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::config::request::Verdict;
 use crate::protocol::{Flight, Reply};
@@ -144,6 +145,8 @@ pub struct Figures {
     /// The share of each request that has a name.
     pub named: Vec<(String, Figures)>,
     pub traces: Traces,
+    /// Only a worker's own figures have them, and only with `--samples`.
+    pub samples: Option<Samples>,
     /// Why the latest failed connection or request failed.
     pub last_error: Option<String>,
     timings: Vec<Histogram>,
@@ -167,6 +170,7 @@ impl Default for Figures {
             plan_unknown: false,
             named: Vec::new(),
             traces: Traces::default(),
+            samples: None,
             last_error: None,
             timings: TIMINGS.iter().map(|_| growing(0)).collect(),
             simple: growing(0),

@@ -2,6 +2,7 @@
 
 pub mod counters;
 pub mod figures;
+pub mod samples;
 pub mod seconds;
 pub mod seconds_file;
 pub mod validity;

@@ -36,7 +36,7 @@ def search_commit(
     try:
         with bench.holding(start.model_copy(update={"duration": bounds.budget_ns})) as running:
             prober = Prober(running, load)
-            prober.warm_up(start.warmup)
+            prober.warm_up(start.fixed_warmup)
             search = Search(ways, bounds, prober.cost, report)
             search.run()
     except TailwatchError as error:

@@ -83,7 +83,7 @@ def guarding_scenario(spec: Spec, start: Scenario, shape: Shape, cost: Cost) -> 
         "duration": f"{min(max(LEAST_DURATION_MS, wanted_ms), MAX_DURATION_MS)}ms",
         "watch": {"cpu_per_request": THRESHOLD},
     }
-    if start.warmup != Scenario().warmup:
+    if start.warmup is not None:
         scenario["warmup"] = f"{start.warmup // MILLISECOND}ms"
     if parameters := _beyond(start.parameters, spec.parameters):
         scenario["parameters"] = parameters

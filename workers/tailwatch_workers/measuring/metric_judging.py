@@ -1,0 +1,55 @@
+"""One metric's judgement: by the typical round, and then by what that can miss."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from tailwatch.results.metrics import is_tail, split_name
+from tailwatch.results.rounds import Round
+from tailwatch.stats.compare import judge
+from tailwatch.stats.rare_faults import RareFaults
+from tailwatch.stats.verdict import Judgement, Rule, Verdict
+from tailwatch_workers.measuring.error_rates import OF_ERRORS
+
+_ONLY_WITH_DISTURBANCES = (
+    "This shows only with the requests that met other programs' work. Head may be causing that "
+    "work, as in a database that is not one of its helpers."
+)
+
+Starts = Sequence[Sequence[Round]]
+
+
+def pairs(
+    starts: Starts, metric: str, *, unfiltered: bool = False
+) -> tuple[list[float], list[float], list[int]]:
+    """Base's and head's values, and the number of their start, where both have one."""
+    base, head, numbers = [], [], []
+    for number, start in enumerate(starts):
+        for before, after in ((each.trials["base"], each.trials["head"]) for each in start):
+            if metric in before.metrics and metric in after.metrics:
+                base.append(before.value(metric, unfiltered=unfiltered))
+                head.append(after.value(metric, unfiltered=unfiltered))
+                numbers.append(number)
+    return base, head, numbers
+
+
+def judge_metric(starts: Starts, metric: str, rule: Rule, family_size: int) -> Judgement:
+    base, head, numbers = pairs(starts, metric)
+    are_shared = any(start[0].rounds_in_start > 1 for start in starts)
+    weigh = partial(
+        judge,
+        rule=rule,
+        family_size=family_size if rule.watched else 1,
+        starts=numbers if are_shared else None,
+    )
+    judgement = weigh(base, head)
+    if not (rule.watched and base):
+        return judgement
+    if is_tail(metric) and judgement.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED):
+        # Work that head hands to a process outside the lease looks like a neighbour's.
+        whole = weigh(*pairs(starts, metric, unfiltered=True)[:2])
+        if whole.verdict is Verdict.REGRESSED:
+            return replace(whole, note=_ONLY_WITH_DISTURBANCES)
+    if is_tail(metric) or split_name(metric)[1] in OF_ERRORS:
+        return RareFaults.among(base, head, numbers, rule).applied_to(judgement)
+    return judgement

@@ -1,0 +1,153 @@
+"""`warmup: auto`: load a fresh start until it levels off, and learn how long that takes."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from tailwatch.results.rounds import Round, Warmup
+from tailwatch.results.tally import Tally
+from tailwatch.spec.quantities import MILLISECOND, SECOND
+from tailwatch.spec.scenario import Scenario
+from tailwatch.stats.warmup import Probe, last_gain, trend
+from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
+from tailwatch_workers.measuring.pairing import Choice, slice_length
+from tailwatch_workers.measuring.starts import Start
+
+MAX_LEARNING_SECONDS = 90
+PROBE_NS = (100 * MILLISECOND, SECOND)
+PROBE_REQUESTS = 50
+# Each window opens new connections, whose first requests are slow.
+LEAD_IN_NS = 20 * MILLISECOND
+LEAD_IN_REQUESTS = 2
+# Compiled servers are level by now, and so get no load but the scenario's own.
+PLAIN_PROBES = 3
+# The quickest fifth of the replies speed up with the rest, and have not waited for a neighbour.
+QUICK_REPLIES = 0.2
+# Between later probes comes this share of the warm-up so far, so that they grow ever further apart.
+GROWTH = 0.5
+UNMEASURED_SLICE_NS = 20 * MILLISECOND
+STILL_WARMING = 0.1
+FEWEST_DRIFTS = 3
+
+
+def as_window(scenario: Scenario, duration_ns: int) -> Scenario:
+    """A measured window on a target that is warm already."""
+    if scenario.capacity or scenario.opening_ns:
+        return scenario
+    lead_in = max(LEAD_IN_NS, int(LEAD_IN_REQUESTS * SECOND / (scenario.rate or math.inf)))
+    lead_in = min(lead_in, scenario.fixed_warmup)
+    return scenario.model_copy(update={"warmup": lead_in, "duration": duration_ns})
+
+
+def as_unmeasured(scenario: Scenario, duration_ns: int, *, flat_out: bool = False) -> Scenario:
+    """Only the scenario's traffic. A compiler counts calls, so a `flat_out` load warms sooner."""
+    unpaced = {"rps": None, "loop": "closed", "arrival": "even"}
+    loads = [
+        load.model_copy(update={"capacity": None} | (unpaced if flat_out else {}))
+        for load in scenario.load
+        if not load.idle
+    ]
+    if any(load.tool for load in loads):
+        duration_ns = math.ceil(duration_ns / SECOND) * SECOND
+    return scenario.model_copy(update={"load": loads, "warmup": 0, "duration": duration_ns})
+
+
+def can_go_flat_out(start: Start) -> bool:
+    """Never against a deployment, whose rate may be capped, nor where a file or tool paces."""
+    loads = start.scenario.load
+    return start.is_local and not any(each.tool or each.follows_a_recording for each in loads)
+
+
+def error_rate(measured: Round) -> float:
+    return max(trial.metrics.get("error_rate", 0) for trial in measured.trials.values())
+
+
+def warm_up(start: Start, learned: Warmup) -> None:
+    if learned.ns:
+        _load(start.unshown(), learned.ns, flat_out=learned.flat_out and can_go_flat_out(start))
+
+
+def learn_warmup(
+    start: Start, choice: Choice, report: Callable[[str], None]
+) -> tuple[Warmup, Choice]:
+    """Leaves the start warm. The slice may have grown to suit the warm target's replies."""
+    start, scenario = start.unshown(), start.scenario
+    shortest, longest = PROBE_NS
+    wanted = int(PROBE_REQUESTS * SECOND / (scenario.rate or math.inf))
+    probe = as_unmeasured(scenario, min(max(shortest, wanted), longest))
+    if not probe.load:
+        return Warmup(ns=0), choice
+    probe = as_window(probe.model_copy(update={"warmup": None}), probe.duration)
+    probing = Choice(choice.pairing, slice_ns=choice.slice_ns)
+    deadline = time.monotonic() + MAX_LEARNING_SECONDS
+    flat_out, elapsed = can_go_flat_out(start), 0
+    probes: list[Probe] = []
+    began: list[int] = []
+    while True:
+        measured = start.window(probe, probing)
+        probes.append(_costs(measured))
+        began.append(elapsed)
+        elapsed += probe.duration
+        found = trend(probes)
+        if found or time.monotonic() > deadline:
+            break
+        if len(probes) == PLAIN_PROBES:
+            report(f"{start.name}: warming up until the target levels off")
+        if len(probes) >= PLAIN_PROBES:
+            length = int(GROWTH * elapsed)
+            errors = error_rate(_load(start, length, flat_out=flat_out))
+            # A rate limit or a small pool would refuse the extra load, which then warms nothing.
+            flat_out = flat_out and errors <= error_rate(measured) + MAX_EXTRA_ERRORS
+            elapsed += length
+    needed = began[last_gain(probes)]
+    warmup = Warmup(
+        ns=needed,
+        flat_out=flat_out and needed >= PLAIN_PROBES * probe.duration,
+        trend=found or "speeding_up",
+    )
+    return warmup, choice.with_slice(slice_length(scenario, measured))
+
+
+def warmup_notice(
+    scenario: Scenario, learned: Warmup | None, rounds: Sequence[Round]
+) -> str | None:
+    """What a reader should know of a target that was not level while it was measured."""
+    if learned and learned.trend == "speeding_up":
+        return (
+            f"the target was still speeding up after {MAX_LEARNING_SECONDS} s of warm-up, so it "
+            "may be faster in production. Set a longer `warmup` to wait for it."
+        )
+    if learned and learned.trend == "slowing_down":
+        return (
+            "the target never levelled off: it gets slower the more requests it has had. "
+            "These figures are from early in its life. Run a soak to see how far that goes."
+        )
+    for side in ("head", "base") if scenario.warmup is not None and not scenario.soak else ():
+        trials = (trial for each in rounds for own, trial in each.trials.items() if own == side)
+        drifts = [trial.drift for trial in trials if trial.drift]
+        if len(drifts) >= FEWEST_DRIFTS and (fall := 1 - median(drifts)) > STILL_WARMING:
+            return (
+                f"{side} was still warming up: its latency fell by {fall:.0%} within each trial. "
+                "Lengthen `warmup`, or remove it to have it learned."
+            )
+    return None
+
+
+def _load(start: Start, duration_ns: int, *, flat_out: bool) -> Round:
+    load = as_unmeasured(start.scenario, duration_ns, flat_out=flat_out)
+    if len(start.running) == 1:
+        return start.window(load, Choice("sequential"))
+    return start.window(load, Choice("sliced", slice_ns=UNMEASURED_SLICE_NS))
+
+
+def _costs(measured: Round) -> Probe:
+    """CPU time includes a compiler's threads, which are busy before any reply gets faster."""
+    costs = []
+    for _, trial in sorted(measured.trials.items()):
+        metrics, replies = trial.metrics, Tally(trial.traffic).latency
+        latency = replies.value_at(QUICK_REPLIES) if replies.count else metrics.get("p50")
+        cpu = metrics.get("cpu_per_request") or metrics.get("cpu_per_handshake")
+        # A target that is too cold to answer in time has no figure, and must not look fast.
+        costs.append((latency or math.inf, cpu or math.inf))
+    return costs
