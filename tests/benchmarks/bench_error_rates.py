@@ -11,8 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tailwatch.results.metrics import is_tail
 from tailwatch.stats.compare import ALPHA, judge
 from tailwatch.stats.intervals import excluded, first_look, looks
+from tailwatch.stats.rare_faults import RareFaults
+from tailwatch.stats.starts import FEWEST_STARTS
 from tailwatch.stats.verdict import Rule, Verdict
 
 RECORDED = Path(__file__).with_name("recorded_noise.json")
@@ -22,8 +25,9 @@ RUN = 3
 
 
 class Recording:
-    def __init__(self, stored, *, swap):
-        self.hog, self.swap = stored["hog"], swap
+    def __init__(self, stored, *, swap, costly=False):
+        """Each recorded round had a start of its own, so it can stand for a `costly` start."""
+        self.hog, self.swap, self.costly = stored["hog"], swap, costly
         rounds = stored["rounds"]
         self.count = len(rounds)
         names = set.intersection(*(set(each[side]) for each in rounds for side in ("base", "head")))
@@ -43,14 +47,24 @@ class Recording:
         base = rng.integers(2 if self.swap else 1, size=BUDGET)
         cells = np.stack([base, 1 - base]), drawn
         sides = {name: self.values[name][cells] * [[1], [1 + planted]] for name in thresholds}
-        for rounds in range(first_look(ALPHA / len(sides)), BUDGET + 1):
+        fewest = FEWEST_STARTS if self.costly else first_look(ALPHA / len(sides))
+        for rounds in range(fewest, BUDGET + 1):
             found = {
-                name: judge(*values[:, :rounds], Rule(thresholds[name]), family_size=len(sides))
+                name: self.judged(name, *values[:, :rounds], Rule(thresholds[name]), len(sides))
                 for name, values in sides.items()
             }
             if all(judgement.decided for judgement in found.values()):
                 break
         return found
+
+    def judged(self, name, base, head, rule, family_size):
+        starts = range(len(base))
+        found = judge(
+            base, head, rule, family_size=family_size, starts=starts if self.costly else None
+        )
+        return (
+            RareFaults.among(base, head, starts, rule).applied_to(found) if is_tail(name) else found
+        )
 
     def covered(self, found, planted):
         return all(
@@ -69,15 +83,16 @@ def row(label, recordings, thresholds, count, planted=0.0):
     for number in range(count):
         recording = recordings[number % len(recordings)]
         found = recording.compare(rng, thresholds, planted)
+        first = next(iter(found.values()))
         regressed = having(found, Verdict.REGRESSED)
         again = regressed and having(recording.compare(rng, thresholds, planted), Verdict.REGRESSED)
         outcomes.append(
             (
                 bool(regressed),
                 bool(regressed & again),
-                found["p50"].verdict is Verdict.UNCHANGED,
+                first.verdict is Verdict.UNCHANGED,
                 recording.covered(found, planted),
-                found["p50"].rounds,
+                first.rounds,
             )
         )
     *shares, rounds = np.array(outcomes).T
@@ -98,15 +113,17 @@ def resampled(pairing, count):
         spread = np.diff(np.log(each.values["p50"]), axis=0).std()
         print(f"- {each.count} rounds{' beside a hog' if each.hog else ''}:", end=" ")
         print(f"p50 {p50.change:+.2%} ({p50.low:+.2%} to {p50.high:+.2%}), deviation {spread:.2%}")
-    print(
-        "\n| Case | Comparisons | Regressed | Confirmed | p50 unchanged | Covered | Median rounds |"
-    )
+    print("\n| Case | Comparisons | Regressed | Confirmed | Unchanged | Covered | Median rounds |")
     print("|---|---|---|---|---|---|---|")
     family = {"p50": 0.03, "p90": 0.1, "cpu_per_request": 0.03, "rss": 0.03}
     row("Identical, p50 at 3%", recordings, {"p50": 0.03}, count)
     row("Identical, p50 at 1%", recordings, {"p50": 0.01}, count)
     row("Identical, p50 at 3%, sides as recorded", unswapped, {"p50": 0.03}, count // 10)
     row(f"Identical, {len(family)} metrics", recordings, family, count // 10)
+    costly = [Recording(each, swap=True, costly=True) for each in chosen]
+    row("Identical, costly starts, p50 at 3%", costly, {"p50": 0.03}, count)
+    row("Identical, costly starts, p50 at 1%", costly, {"p50": 0.01}, count)
+    row("Identical, p90 at 10% with rare faults", recordings, {"p90": 0.1}, count)
     row("2% rise, p50 at 1%", recordings, {"p50": 0.01}, count // 10, planted=0.02)
     row("10% rise, p50 at 3%", recordings, {"p50": 0.03}, count // 10, planted=0.1)
 

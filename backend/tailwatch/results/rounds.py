@@ -26,6 +26,8 @@ class Warmup(BaseModel):
     """Of load for each side."""
     flat_out: bool = False
     """Whether that load is as fast as the target can take it, and not at the scenario's rate."""
+    level: dict[Side, tuple[float, float]] = {}
+    """After such a load, each side's latency and CPU for each request in a probe once warm."""
     trend: Literal["level", "speeding_up", "slowing_down"] = "level"
     """What the target was doing when the learning ended."""
 

@@ -11,6 +11,12 @@ PATIENCE = 2
 """The probes in a row that must show no gain."""
 UNSTEADY_CPU = 1.35
 """A compiler works in bursts, so probes whose CPU differs by this factor double the patience."""
+OFF_THE_PATH = 1.4
+PROBES_IF_COMPILING = 8
+"""A target whose CPU for each request is that many times its latency may be compiling, and its
+first gain may be thousands of requests away. It gets at least this many probes."""
+SLIGHTLY_COLD = 1.25
+"""A shared machine's speed moves by about this factor from one second to the next."""
 SLOWING = 0.15
 SLOWING_PROBES = 4
 
@@ -27,6 +33,13 @@ def last_gain(probes: Sequence[Probe]) -> int:
     return int(np.argmax(is_unbeaten.all(axis=(1, 2))))
 
 
+def first_warm(probes: Sequence[Probe]) -> int:
+    """Like `last_gain`, but a small gain in the first probes is taken for the machine's."""
+    index, latencies = last_gain(probes), np.array(probes, dtype=np.float64)[:, :, 0]
+    is_slight = (latencies[0] <= SLIGHTLY_COLD * np.median(latencies[index:], axis=0)).all()
+    return 0 if index <= PATIENCE and is_slight else index
+
+
 def trend(probes: Sequence[Probe]) -> Literal["level", "slowing_down"] | None:
     """None while more probes are needed to tell."""
     latencies, cpus = np.moveaxis(np.array(probes, dtype=np.float64), 2, 0)
@@ -37,4 +50,17 @@ def trend(probes: Sequence[Probe]) -> Literal["level", "slowing_down"] | None:
     latest = cpus[-PATIENCE - 1 :]
     is_unsteady = (latest.max(axis=0) > UNSTEADY_CPU * latest.min(axis=0)).any()
     has_stopped_gaining = len(probes) - 1 - last_gain(probes) >= PATIENCE * (1 + is_unsteady)
-    return "level" if has_stopped_gaining and not is_rising else None
+    is_off_the_path = np.isfinite(latest) & (latest > OFF_THE_PATH * latencies[-PATIENCE - 1 :])
+    may_be_compiling = len(probes) < PROBES_IF_COMPILING and is_off_the_path[1:].any()
+    return "level" if has_stopped_gaining and not (is_rising or may_be_compiling) else None
+
+
+def first_cheap(cpus: Sequence[Sequence[float]]) -> int:
+    """Of flat-out stretches, each with both sides' CPU for a request, the first that no later one
+    beats. They show a gain sooner than a probe at a low rate, whose requests find caches cold."""
+    return last_gain([[(cpu, cpu) for cpu in sides] for sides in cpus]) if cpus else 0
+
+
+def has_reached(probe: Probe, level: Probe) -> bool:
+    """Whether a later start is as warm as the one that `level` came from."""
+    return bool(((1 - np.array(GAINS)) * np.array(probe) <= np.array(level)).all())

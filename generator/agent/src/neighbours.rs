@@ -33,7 +33,19 @@ struct OwnProcesses {
 }
 
 impl OwnProcesses {
-    /// Returns whether they have changed.
+    fn of(agent: Pid, cpu: usize) -> Self {
+        let mut own = Self {
+            agent,
+            cpu,
+            finder: Finder::new(),
+            pids: Vec::new(),
+            listed_at: 0,
+        };
+        own.list();
+        own
+    }
+
+    /// Returns whether any is new.
     fn list(&mut self) -> bool {
         let may_run_here = |pid: &Pid| {
             *pid != std::process::id() as Pid
@@ -47,10 +59,28 @@ impl OwnProcesses {
         has_new
     }
 
-    fn cpu_ns(&self) -> u64 {
-        let times = self.pids.iter().filter_map(|&pid| sys::process_cpu_ns(pid));
-        times.sum()
+    /// It is read again if the thread lost its CPU meanwhile, so that it is all of one instant.
+    fn read(&self) -> Reading {
+        let spent_before = sys::thread_cpu_ns();
+        loop {
+            let (began, spent) = (sys::monotonic_ns(), sys::thread_cpu_ns());
+            let times = self.pids.iter().filter_map(|&pid| sys::process_cpu_ns(pid));
+            let cpu_ns = times.sum();
+            let (spent_now, at) = (sys::thread_cpu_ns(), sys::monotonic_ns());
+            if at - began < spent_now - spent + LEAST_TAKEN / 4 {
+                let cost = spent_now - spent_before;
+                return Reading { cpu_ns, at, cost };
+            }
+        }
     }
+}
+
+struct Reading {
+    /// All that our processes have used.
+    cpu_ns: u64,
+    at: u64,
+    /// The time that this thread spent on reading.
+    cost: u64,
 }
 
 /// Spins for ever. Prints `CPU FROM UNTIL` in Unix ns for each time that a neighbour had the CPU,
@@ -58,38 +88,59 @@ impl OwnProcesses {
 pub fn watch(cpu: usize) -> ! {
     // Our parent is a supervisor, and its parent is the agent.
     let supervisor = std::os::unix::process::parent_id() as Pid;
-    let mut own = OwnProcesses {
-        agent: Stat::read(supervisor).map_or(supervisor, |stat| stat.parent),
-        cpu,
-        finder: Finder::new(),
-        pids: Vec::new(),
-        listed_at: 0,
-    };
-    own.list();
-    let mut used = own.cpu_ns();
+    let agent = Stat::read(supervisor).map_or(supervisor, |stat| stat.parent);
+    let mut own = OwnProcesses::of(agent, cpu);
+    let mut used = own.read().cpu_ns;
     let mut last = sys::monotonic_ns();
     let mut reported = last;
     loop {
         hint::spin_loop();
         let now = sys::monotonic_ns();
-        let gap = now - std::mem::replace(&mut last, now);
         // A report waits for a gap if it can, since the next request is then furthest away.
-        if gap < GAP && now - reported < 2 * REPORT_EVERY {
+        if now - last < GAP && now - reported < 2 * REPORT_EVERY {
+            last = now;
             continue;
         }
-        let before = std::mem::replace(&mut used, own.cpu_ns());
+        let reading = own.read();
+        let gap = reading.at - last;
         // The sum falls when a process ends, and then says nothing of this gap.
-        let taken = (used.checked_sub(before)).map_or(0, |ours| gap.saturating_sub(ours));
+        let ours = reading.cpu_ns.checked_sub(used);
+        let taken = ours.map_or(0, |ours| gap.saturating_sub(ours + reading.cost));
+        (used, last) = (reading.cpu_ns, reading.at);
         let mut was_taken = taken >= LEAST_TAKEN.max(gap / PARTS_OF_A_GAP);
-        if was_taken && now - own.listed_at >= LIST_AGAIN_AFTER {
-            was_taken = !own.list();
-            used = own.cpu_ns();
+        if was_taken && last - own.listed_at >= LIST_AGAIN_AFTER && own.list() {
+            let anew = own.read();
+            (used, last, was_taken) = (anew.cpu_ns, anew.at, false);
         }
-        if was_taken || now - reported >= REPORT_EVERY {
-            let until = sys::unix_ns(SystemTime::now()) - (sys::monotonic_ns() - now);
+        if was_taken || last - reported >= REPORT_EVERY {
+            let until = sys::unix_ns(SystemTime::now()) - (sys::monotonic_ns() - last);
             let from = until - if was_taken { gap } else { 0 };
             let _ = writeln!(io::stdout(), "{cpu} {from} {until}");
-            reported = now;
+            reported = last;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_any_thread_of_the_agent_started_is_our_own() {
+        let in_another_thread = thread::spawn(|| {
+            let mut child = Command::new("sleep").arg("100").spawn().unwrap();
+            let cpu = sys::affinity().unwrap()[0];
+            let lists = [cpu, libc::CPU_SETSIZE as usize].map(|cpu| {
+                let own = OwnProcesses::of(std::process::id() as Pid, cpu);
+                own.pids.contains(&(child.id() as Pid))
+            });
+            child.kill().unwrap();
+            child.wait().unwrap();
+            lists
+        });
+        assert_eq!(in_another_thread.join().unwrap(), [true, false]);
     }
 }

@@ -210,6 +210,10 @@ pub fn monotonic_ns() -> u64 {
     clock_ns(libc::CLOCK_MONOTONIC).expect("Linux always has a monotonic clock")
 }
 
+pub fn thread_cpu_ns() -> u64 {
+    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).expect("Linux always has a thread's CPU clock")
+}
+
 /// CPU time of all the threads that a process has and had.
 pub fn process_cpu_ns(pid: Pid) -> Option<u64> {
     let mut clock = 0;

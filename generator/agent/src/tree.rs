@@ -92,9 +92,9 @@ impl Finder {
     }
 }
 
-/// `children_of` is given a pid and its number of threads. A supervisor, the root, has one.
+/// `children_of` is given a pid and its number of threads.
 fn walk(root: Pid, mut children_of: impl FnMut(Pid, u64) -> Vec<Stat>) -> Vec<Stat> {
-    let mut found = children_of(root, 1);
+    let mut found = children_of(root, Stat::read(root).map_or(1, |stat| stat.threads));
     let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(children_of(parent.pid, parent.threads));

@@ -44,7 +44,7 @@ def test_a_stored_scenario_keeps_its_short_trials():
 def test_only_a_costly_start_serves_several_rounds():
     first = Effort.after(scenario_with(), [], paired=True)
     costs = (10 * MILLISECOND, SECOND // 2, 5 * SECOND, 600 * SECOND)
-    assert [first.rounds_in_start(each, 200 * MILLISECOND) for each in costs] == [1, 2, 5, 8]
+    assert [first.rounds_in_start(each, 200 * MILLISECOND) for each in costs] == [1, 3, 5, 8]
 
 
 @pytest.mark.parametrize(

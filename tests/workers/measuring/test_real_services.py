@@ -9,9 +9,10 @@ import pytest
 
 from support.benches import bench_with, measure, source_in, this_machine
 from support.repos import SERVER, server_repo, spec_text
+from tailwatch.spec.quantities import MILLISECOND
 from tailwatch.spec.reader import parse_spec
 from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.samples import RECOVERY_NS, outside
+from tailwatch_workers.measuring.samples import outside
 
 UNTUNED = {"warmup": "auto", "duration": None, "budget": None}
 
@@ -113,6 +114,16 @@ def test_a_neighbour_on_the_targets_cpus_is_noticed(tmp_path):
     assert crowded.trials["head"].disturbed > 0.9
 
 
+def test_the_targets_own_work_is_not_taken_for_a_neighbours(tmp_path):
+    scenario = {"load": {"rps": 1000, "connections": 4}, "duration": "100ms"}
+    source = planted(tmp_path, scenario, WORK=200_000)
+    with this_machine(tmp_path) as hosts:
+        bench, scenario = bench_with(hosts, source), source.spec.scenarios["steady"]
+        # On a busy machine it takes some tries until a trial meets no real neighbour.
+        tries = (bench.rounds("steady", scenario, Choice("sequential")) for _ in range(500))
+        assert any(each.trials["head"].disturbed < 0.5 for (each,) in tries)
+
+
 def test_a_stall_of_the_targets_own_stays_in_the_tail(tmp_path):
     scenario = {"load": {"rps": 1000, "connections": 4}, "duration": "1500ms"}
     result, _ = measured(tmp_path, scenario, STALL_MS=50, STALL_EVERY=100)
@@ -122,8 +133,9 @@ def test_a_stall_of_the_targets_own_stays_in_the_tail(tmp_path):
 def test_requests_due_in_a_disturbance_or_just_after_it_are_left_out():
     rng = np.random.default_rng(0)
     for _ in range(50):
-        starts = rng.integers(0, 100 * RECOVERY_NS, rng.integers(8))
-        spans = [(int(each), int(each + rng.integers(20 * RECOVERY_NS))) for each in starts]
-        due = rng.integers(0, 130 * RECOVERY_NS, 100)
-        expected = [not any(a <= each <= b + RECOVERY_NS for a, b in spans) for each in due]
+        starts = rng.integers(0, 100 * MILLISECOND, rng.integers(8))
+        spans = [(int(each), int(each + rng.integers(20 * MILLISECOND))) for each in starts]
+        due = rng.integers(0, 130 * MILLISECOND, 100)
+        widened = [(a, b + min(max(b - a, MILLISECOND), 10 * MILLISECOND)) for a, b in spans]
+        expected = [not any(a <= each <= b for a, b in widened) for each in due]
         assert outside(due, spans).tolist() == expected

@@ -16,7 +16,7 @@ from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.benchmark_trials import Benchmarks, run_benchmarks, run_side
 from tailwatch_workers.measuring.driving import Driver
-from tailwatch_workers.measuring.effort import MAX_ROUNDS_IN_A_START, Effort
+from tailwatch_workers.measuring.effort import ROUNDS_IN_A_COSTLY_START, Effort
 from tailwatch_workers.measuring.failures import CommitError, GeneratorError
 from tailwatch_workers.measuring.installing import Installer
 from tailwatch_workers.measuring.memory import SOAK_RESTARTED, measure_memory
@@ -212,7 +212,7 @@ class Bench:
             for sides in self._turns(choice):
                 with self._started(name, sides, scenario) as start:
                     if learned:
-                        warm_up(start, learned)
+                        warm_up(start, learned, choice)
                     elif is_auto:
                         learned, _ = learn_warmup(start, choice, self._report)
                     with observer(self._hosts.target, start.running) as observed:
@@ -287,7 +287,7 @@ class Bench:
         placement = partial(self._driver.placement, scenario=scenario, upstream=beside)
         drain = max(load.timeout for load in scenario.load)
         window = 2 * (scenario.longest_load + drain) + 5 * MINUTE
-        windows = scenario.windows + MAX_ROUNDS_IN_A_START + MAX_CHECKS
+        windows = scenario.windows + max(ROUNDS_IN_A_COSTLY_START) + MAX_CHECKS
         lifetime = windows * window + sum(each.longest_preparation for each in targets)
         stage = Stage(self._hosts, scenario, placement, lifetime, self._provisions)
         with ExitStack() as stack:

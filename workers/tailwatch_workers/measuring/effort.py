@@ -15,7 +15,8 @@ STARTS_TO_DOUBLE = 4
 SHORT_STARTS = 8
 REQUESTS_IN_A_SHORT_TRIAL = 100
 COSTLY_START_NS = 700 * MILLISECOND
-MAX_ROUNDS_IN_A_START = 8
+# With three, one wild round does not move its start's median.
+ROUNDS_IN_A_COSTLY_START = (3, 8)
 
 # These describe the usual request, which a short window shows as well as a long one.
 _OF_THE_USUAL_REQUEST = {"p50", "ttfb", "throughput", "bandwidth", "startup", MEMORY_GROWTH}
@@ -59,7 +60,8 @@ class Effort:
         is_costly = 2 * start_ns >= COSTLY_START_NS and start_ns >= trial_ns / 2
         if not (is_costly if self.shares_starts is None else self.shares_starts):
             return 1
-        return min(max(2, round(math.sqrt(start_ns / trial_ns))), MAX_ROUNDS_IN_A_START)
+        fewest, most = ROUNDS_IN_A_COSTLY_START
+        return min(max(fewest, round(math.sqrt(start_ns / trial_ns))), most)
 
 
 def _shortest_trial(scenario: Scenario, starts: int) -> int | None:

@@ -20,8 +20,9 @@ from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.generator import Generator
 from tailwatch_workers.measuring.reports import Figures, WorkerSamples
 
-# Caches are cold and a queue may be left, for about this long after a disturbance.
-RECOVERY_NS = MILLISECOND
+# A neighbour that has had the CPU for a while is often only between two turns, and leaves caches
+# cold and a queue behind. So a disturbance counts for as long again, within these bounds.
+RECOVERY_NS = (MILLISECOND, 10 * MILLISECOND)
 # A generator that shares its core sleeps between requests, and waking makes every one late.
 LATENESS_WHEN_SLEEPING_NS = 500 * MICROSECOND
 LEAST_UNDISTURBED_SHARE = 0.25
@@ -113,9 +114,10 @@ class Samples:
 
 def outside(instants: NDArray[np.int64], spans: Sequence[Span]) -> NDArray[np.bool_]:
     """Which instants are in none of the spans, nor just after one. Spans may overlap."""
-    starts, ends = np.sort(np.array(spans, np.int64).reshape(-1, 2), axis=0).T
-    begun = np.searchsorted(starts, instants, side="right")
-    ended = np.searchsorted(ends + RECOVERY_NS, instants, side="left")
+    starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+    recoveries = ends + np.clip(ends - starts, *RECOVERY_NS)
+    begun = np.searchsorted(np.sort(starts), instants, side="right")
+    ended = np.searchsorted(np.sort(recoveries), instants, side="left")
     return np.equal(begun, ended)
 
 
@@ -138,7 +140,7 @@ def _request_names(worker: WorkerSamples) -> NDArray[np.str_]:
 def _stalls(generator: Generator, worker: WorkerSamples, offset: int) -> Iterator[Span]:
     for due, lateness in worker.late:
         if generator.may_spin or lateness > LATENESS_WHEN_SLEEPING_NS:
-            yield due - offset, due - offset + 2 * lateness
+            yield due - offset, due - offset + lateness
 
 
 def _percentiles(values: NDArray[np.float64], names: Sequence[str]) -> dict[str, float]:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tailwatch.results.rounds import Round, Warmup
+from tailwatch.spec.quantities import SECOND
 from tailwatch_workers.measuring.effort import Effort
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.slicing_check import MAX_CHECKS, hidden_by_slicing
 from tailwatch_workers.measuring.starts import Start, joined
-from tailwatch_workers.measuring.warming import as_window, learn_warmup, warm_up
+from tailwatch_workers.measuring.warming import as_unmeasured, as_window, learn_warmup, warm_up
+
+SETTLING_NS = SECOND
 
 
 def time_start(
@@ -24,9 +27,13 @@ def time_start(
         rounds = [start.window(scenario, choice, other_side[0].seed if other_side else None)]
         return rounds + _checks(start, choice, rounds[0])
     if warmup := effort.warmup:
-        warm_up(start, warmup)
+        warm_up(start, warmup, choice)
     else:
         warmup, choice = learn_warmup(start, choice, report)
+    if warmup.flat_out and scenario.watches_a_tail and scenario.rate:
+        # A runtime compiles again when the load changes from flat out to paced, and those pauses
+        # would be the first round's tail.
+        start.unshown().window(as_unmeasured(scenario, SETTLING_NS), replace(choice, rests=False))
     window = as_window(scenario, effort.trial_ns(scenario, choice))
     startup_ns = max(each.endpoint.startup_ns for each in start.running.values())
     count = effort.rounds_in_start(startup_ns + warmup.ns, window.duration)
@@ -45,7 +52,8 @@ def _longer(one: Warmup, other: Warmup | None) -> Warmup:
     if other is None:
         return one
     longer = max(one, other, key=lambda each: each.ns)
-    return longer.model_copy(update={"trend": other.trend if one.trend == "level" else one.trend})
+    trend = other.trend if one.trend == "level" else one.trend
+    return longer.model_copy(update={"trend": trend, "level": one.level | other.level})
 
 
 def _checks(start: Start, choice: Choice, sliced: Round) -> list[Round]:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
+import numpy as np
+
 from tailwatch.results.rounds import Round, Warmup
 from tailwatch.results.tally import Tally
 from tailwatch.spec.quantities import MILLISECOND, SECOND
 from tailwatch.spec.scenario import Scenario
-from tailwatch.stats.warmup import Probe, last_gain, trend
+from tailwatch.stats.warmup import Probe, first_cheap, first_warm, has_reached, trend
 from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
 from tailwatch_workers.measuring.pairing import Choice, slice_length
 from tailwatch_workers.measuring.starts import Start
@@ -25,7 +27,11 @@ PLAIN_PROBES = 3
 # The quickest fifth of the replies speed up with the rest, and have not waited for a neighbour.
 QUICK_REPLIES = 0.2
 # Between later probes comes this share of the warm-up so far, so that they grow ever further apart.
-GROWTH = 0.5
+GROWTH = 0.4
+# A later start gets these parts of the learned warm-up in turn, until a probe finds it warm.
+SHARES_OF_THE_LEARNED = (0.8, 0.2, 0.2, 0.3, 0.5)
+# A compiler's last pauses are in the tail well after the usual request has stopped gaining.
+FIRST_SHARE_FOR_A_TAIL = 2.0
 UNMEASURED_SLICE_NS = 20 * MILLISECOND
 STILL_WARMING = 0.1
 FEWEST_DRIFTS = 3
@@ -63,9 +69,19 @@ def error_rate(measured: Round) -> float:
     return max(trial.metrics.get("error_rate", 0) for trial in measured.trials.values())
 
 
-def warm_up(start: Start, learned: Warmup) -> None:
-    if learned.ns:
-        _load(start.unshown(), learned.ns, flat_out=learned.flat_out and can_go_flat_out(start))
+def warm_up(start: Start, learned: Warmup, choice: Choice) -> None:
+    """One start compiles sooner than another, so a long warm-up ends when it has had its effect."""
+    start, flat_out = start.unshown(), learned.flat_out and can_go_flat_out(start)
+    if not learned.level.keys() >= start.running.keys():
+        if learned.ns:
+            _load(start, learned.ns, flat_out=flat_out)
+        return
+    level = [learned.level[side] for side in sorted(start.running)]
+    first, *more = SHARES_OF_THE_LEARNED
+    for share in (FIRST_SHARE_FOR_A_TAIL if start.scenario.watches_a_tail else first, *more):
+        _load(start, int(share * learned.ns), flat_out=flat_out)
+        if has_reached(_costs(_probe(start, choice)), level):
+            return
 
 
 def learn_warmup(
@@ -73,39 +89,41 @@ def learn_warmup(
 ) -> tuple[Warmup, Choice]:
     """Leaves the start warm. The slice may have grown to suit the warm target's replies."""
     start, scenario = start.unshown(), start.scenario
-    shortest, longest = PROBE_NS
-    wanted = int(PROBE_REQUESTS * SECOND / (scenario.rate or math.inf))
-    probe = as_unmeasured(scenario, min(max(shortest, wanted), longest))
-    if not probe.load:
+    if all(load.idle for load in scenario.load):
         return Warmup(ns=0), choice
-    probe = as_window(probe.model_copy(update={"warmup": None}), probe.duration)
-    probing = Choice(choice.pairing, slice_ns=choice.slice_ns)
     deadline = time.monotonic() + MAX_LEARNING_SECONDS
     flat_out, elapsed = can_go_flat_out(start), 0
     probes: list[Probe] = []
     began: list[int] = []
+    stretches: list[list[float]] = []
     while True:
-        measured = start.window(probe, probing)
+        measured = _probe(start, choice)
         probes.append(_costs(measured))
         began.append(elapsed)
-        elapsed += probe.duration
-        found = trend(probes)
+        elapsed += max(trial.duration_ns for trial in measured.trials.values())
+        is_gaining = 0 < first_cheap(stretches) == len(stretches) - 1
+        found = None if is_gaining else trend(probes)
         if found or time.monotonic() > deadline:
             break
         if len(probes) == PLAIN_PROBES:
             report(f"{start.name}: warming up until the target levels off")
         if len(probes) >= PLAIN_PROBES:
             length = int(GROWTH * elapsed)
-            errors = error_rate(_load(start, length, flat_out=flat_out))
+            loaded = _load(start, length, flat_out=flat_out)
             # A rate limit or a small pool would refuse the extra load, which then warms nothing.
-            flat_out = flat_out and errors <= error_rate(measured) + MAX_EXTRA_ERRORS
+            flat_out = flat_out and error_rate(loaded) <= error_rate(measured) + MAX_EXTRA_ERRORS
+            stretches = [*stretches, [cpu for _, cpu in _costs(loaded)]] if flat_out else []
             elapsed += length
-    needed = began[last_gain(probes)]
-    warmup = Warmup(
-        ns=needed,
-        flat_out=flat_out and needed >= PLAIN_PROBES * probe.duration,
-        trend=found or "speeding_up",
-    )
+    warm = first_warm(probes)
+    # The target was warm when that stretch began. The first stretch is too short to judge by.
+    if (cheap := first_cheap(stretches)) > 1:
+        warm = max(warm, PLAIN_PROBES + cheap - 1)
+    warmup = Warmup(ns=began[warm], trend=found or "speeding_up")
+    if warm >= PLAIN_PROBES:
+        warmup.flat_out = flat_out
+        level = np.median(probes[warm:], axis=0)
+        if np.isfinite(level).all():
+            warmup.level = dict(zip(sorted(start.running), map(tuple, level.tolist()), strict=True))
     return warmup, choice.with_slice(slice_length(scenario, measured))
 
 
@@ -132,6 +150,14 @@ def warmup_notice(
                 "Lengthen `warmup`, or remove it to have it learned."
             )
     return None
+
+
+def _probe(start: Start, choice: Choice) -> Round:
+    shortest, longest = PROBE_NS
+    wanted = int(PROBE_REQUESTS * SECOND / (start.scenario.rate or math.inf))
+    probe = as_unmeasured(start.scenario, min(max(shortest, wanted), longest))
+    probe = as_window(probe.model_copy(update={"warmup": None}), probe.duration)
+    return start.window(probe, Choice(choice.pairing, slice_ns=choice.slice_ns))
 
 
 def _load(start: Start, duration_ns: int, *, flat_out: bool) -> Round:
