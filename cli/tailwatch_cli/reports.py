@@ -63,7 +63,7 @@ def show_comparison(
             manner += f" from {scenario.starts} start{'s' * (scenario.starts > 1)}"
         line = f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}."
         if scenario.warmup_ns:
-            line += f" Each start needed {format_duration(scenario.warmup_ns)} of warm-up."
+            line += f" Warm-up took about {format_duration(scenario.warmup_ns)} for each start."
         _print(line)
     for profile in result.profiles:
         show_profile(profile)
@@ -108,6 +108,7 @@ def show_measurement(result: ComparisonResult, *, as_json: bool) -> None:
     )
     if result.service_version:
         _print(f"Version: {result.service_version}")
+    _notes(result.metrics)
     _conclude(result)
 
 
@@ -180,8 +181,13 @@ def _changes(
             for each in changes
         ),
     )
+    if not show_pairing:
+        _notes(changes)
+
+
+def _notes(changes: Sequence[MetricChange]) -> None:
     for each in changes:
-        if each.note and _watch(each) and not show_pairing:
+        if each.note and _watch(each):
             _print(f"{each.scenario}, {each.metric}: {each.note}")
 
 

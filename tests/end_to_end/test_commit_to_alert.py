@@ -53,7 +53,8 @@ def test_trials_are_stored_with_whole_histograms(regressed_project):
     comparison = regressed_project.slow_runs[0]["comparisons"][0]["id"]
     with psycopg.connect(regressed_project.up.services["database"]) as database:
         trials = database.execute(
-            "SELECT metrics, latency FROM runs_trial JOIN runs_round r ON r.id = round_id"
+            "SELECT metrics || (t.details -> 'unfiltered'), latency"
+            " FROM runs_trial t JOIN runs_round r ON r.id = round_id"
             " WHERE comparison_id = %s AND side = 'head'",
             [comparison],
         ).fetchall()

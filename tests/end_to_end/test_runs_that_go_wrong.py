@@ -4,7 +4,7 @@ import json
 
 import psutil
 
-from support.projects import WatchedProject, api
+from support.projects import WatchedProject, api, patiently
 from support.repos import MUCH_SLOWER, server_repo, spec_text
 
 
@@ -32,7 +32,9 @@ def test_a_broken_commit_fails_its_run_with_the_log_and_frees_the_lease(shared_u
     assert ["sleep", "654"] not in [
         each.info["cmdline"] for each in psutil.process_iter(["cmdline"])
     ]
-    assert project.findings() == project.mails() == []
+    assert project.findings() == []
+    (warning,) = patiently(project.mails, timeout=60)
+    assert "without a verdict" in warning["Subject"]
 
     done = shared_up.cli("run", "broken", "no-such-branch", "--wait", "--json")
     assert done.returncode == 2

@@ -113,8 +113,13 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
     if query.format == "json":
         return download(whole.model_dump_json(), (name, *about), "json")
     unit = metric_named(query.metric).unit if is_metric(query.metric) else ""
-    rows = ([*about, unit, *vars(point).values(), whole.tool] for point in whole.points)
-    columns = ["scenario", "metric", "unit", *ChartPoint.model_fields, "tool"]
+    # Programs may read columns by their place, so a new one goes at the end.
+    fields = [field for field in ChartPoint.model_fields if field != "method"]
+    rows = (
+        [*about, unit, *(getattr(point, field) for field in fields), whole.tool, point.method]
+        for point in whole.points
+    )
+    columns = ["scenario", "metric", "unit", *fields, "tool", "method"]
     return download(as_csv(columns, rows), (name, *about), "csv")
 
 

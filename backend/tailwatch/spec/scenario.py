@@ -71,7 +71,11 @@ def _as_list(value: object) -> object:
 
 
 def _auto(value: object) -> object:
-    return None if isinstance(value, str) and value.strip().lower() == "auto" else value
+    if not isinstance(value, str) or any(map(str.isdigit, value)):
+        return value
+    if value.strip().lower() != "auto":
+        raise ValueError(f"{value!r} is not auto, 0, or a duration such as 10s")
+    return None
 
 
 class Scenario(Section):
@@ -117,7 +121,8 @@ class Scenario(Section):
             if self.warmup is None and self.min_duration is None:
                 object.__setattr__(self, "min_duration", DEFAULT_MIN_DURATION)
         if (self.min_duration or 0) > self.duration:
-            raise error_at("min_duration", message="must not be longer than duration")
+            limit = f"duration, which is {format_duration(self.duration)}"
+            raise error_at("min_duration", message=f"must not be longer than {limit}")
         if self.soak:
             self._fit_windows(self.soak)
         return self

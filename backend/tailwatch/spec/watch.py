@@ -131,6 +131,10 @@ def _require_metric(name: str) -> None:
 def _read(name: str, item: object) -> object:
     """`p99:` alone is an error, since it would otherwise silently not be watched."""
     if name == MEMORY_GROWTH and isinstance(item, str) and "%" not in item:
+        if item.strip()[-1:].isdigit():
+            raise error_at(
+                name, message=f"needs a unit: {item}% as a threshold, or {item}B as a limit"
+            )
         item = {"max": item}  # A size can only mean the most that a request may keep.
     reader = _READERS.get(metric_named(name).unit, _NUMBERS)
     return reader.validate_python({name: {} if item is None else item})[name].model_dump()

@@ -13,6 +13,10 @@ import numpy as np
 from tailwatch.stats.verdict import Judgement, Rule, Verdict
 
 FEWEST_READINGS = 6
+FEWEST_REQUESTS = 15_000
+"""Before this a heap that is finding its size looks like a leak, and its slack hides a real one."""
+PLAIN_RISE_BYTES = 64 * 2**20
+"""A rise of this much in both of the later thirds is a leak after however few requests."""
 LEAST_BYTES_PER_REQUEST = 100
 """A runtime's own bookkeeping can grow by nearly this much for minutes."""
 # Memory comes in steps, so a short run needs more than that rate. In a long soak less will do.
@@ -33,7 +37,7 @@ class MemoryGrowth:
 
 
 def memory_growth(readings: Sequence[Reading]) -> MemoryGrowth | None:
-    """None with too few readings."""
+    """None with too few readings or requests to tell."""
     if len(readings) < FEWEST_READINGS or not readings[-1][0]:
         return None
     requests, resident = np.array(readings, dtype=np.float64).T
@@ -46,6 +50,8 @@ def memory_growth(readings: Sequence[Reading]) -> MemoryGrowth | None:
 
     least = np.clip(LEAST_BYTES_PER_REQUEST * third, *LEAST_RISE_BYTES)
     rises = sorted(np.subtract(extremes(2 * third), extremes(third)))
+    if requests[-1] < FEWEST_REQUESTS and rises[0] < PLAIN_RISE_BYTES:
+        return None
     return MemoryGrowth(*(float(rise / third) if rise >= least else 0.0 for rise in rises))
 
 
@@ -81,4 +87,4 @@ def _against_threshold(base: MemoryGrowth, head: MemoryGrowth, threshold: float)
         return Verdict.REGRESSED
     if not head.rate or exceeds(base.rate, head.at_most):
         return Verdict.IMPROVED
-    return Verdict.INCONCLUSIVE if exceeds(head.rate, base.rate) else Verdict.UNCHANGED
+    return Verdict.INCONCLUSIVE if exceeds(head.at_most, base.rate) else Verdict.UNCHANGED

@@ -78,7 +78,7 @@ def measure(
 
     result = workshop.measure(ref, trials, workshop.Choices(spec, scenario, spec_from=spec_from))
     reports.show_measurement(result, as_json=as_json)
-    raise typer.Exit(status_for(result.verdict))
+    raise typer.Exit(status_for(result.verdict, suspect=result.suspect))
 
 
 def bisect(

@@ -47,6 +47,7 @@ def first_spec(files: Files) -> FirstSpec:
         "scenarios:",
         "  steady:",
         "    # Choose a path that your users ask for, and a rate far below the most that it takes.",
+        "    # The rate is no cap: warm-up and the search for leaks send requests flat out.",
         *([f"    # It also serves {', '.join(others[:_MAX_OTHER_PATHS])}"] if others else []),
         *([f"    # Check: {path_doubt}"] if path_doubt else []),
         f"    load: {{rps: {recipe.rps}, connections: 4, path: {path}}}",

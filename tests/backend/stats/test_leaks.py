@@ -48,6 +48,12 @@ def test_a_slow_leak_counts_once_a_soak_has_made_it_large():
     assert memory_growth(soak).rate == pytest.approx(20)
 
 
+def test_a_few_thousand_requests_show_only_a_plain_leak():
+    assert memory_growth([(count, 5000 * count) for count in range(300, 4000, 300)]) is None
+    plain = memory_growth([(count, MB * count) for count in range(300, 4000, 300)])
+    assert plain.rate == pytest.approx(MB)
+
+
 def test_a_few_readings_say_nothing():
     assert memory_growth([(count, count * MB) for count in range(1, 6)]) is None
 
@@ -58,7 +64,7 @@ def test_a_few_readings_say_nothing():
         ((0, 0), (0, 900), "unchanged"),
         ((0, 900), (500, 600), "regressed"),
         ((500, 600), (0, 0), "improved"),
-        ((500, 600), (520, 640), "unchanged"),
+        ((500, 600), (520, 610), "unchanged"),
         ((500, 600), (1000, 1100), "regressed"),
         ((500, 1000), (900, 1000), "inconclusive"),
     ],

@@ -58,3 +58,16 @@ def test_only_a_costly_start_serves_several_rounds():
 )
 def test_series_of_the_first_release_go_on(keys, released):
     assert scenario_with(**keys).workload_hash() == released
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"warmup": "off"}, "is not auto, 0, or a duration"),
+        ({"min_duration": "5s"}, "than duration, which is 1 s"),
+        ({"watch": {"memory_growth": "25"}}, "25% as a threshold, or 25B as a limit"),
+    ],
+)
+def test_a_slip_in_these_keys_says_what_to_write(keys, message):
+    with pytest.raises(ValueError, match=message):
+        scenario_with(**keys)

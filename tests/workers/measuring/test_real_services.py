@@ -62,7 +62,7 @@ def test_a_costly_start_serves_several_rounds(tmp_path):
 
 
 def test_a_leak_regresses_and_a_cache_that_fills_does_not(tmp_path):
-    scenario = {"watch": {"memory_growth": "25%"}, "budget": "12s"}
+    scenario = {"watch": {"memory_growth": "25%"}, "budget": "1s"}
     repo = server_repo(tmp_path / "repo", spec_text(**scenario), WORK=1)
     repo.plant("Cache", WORK=1, LEAK_BYTES=10_000, LEAK_REQUESTS=1000)
     repo.plant("Leak", WORK=1, LEAK_BYTES=10_000)
@@ -75,10 +75,17 @@ def test_a_leak_regresses_and_a_cache_that_fills_does_not(tmp_path):
 
 def test_a_soak_holds_memory_growth_to_its_limit(tmp_path):
     scenario = {"soak": "2s", "duration": "250ms", "watch": {"memory_growth": "1KB"}}
-    result, _ = measured(tmp_path, scenario, LEAK_BYTES=50_000)
+    result, _ = measured(tmp_path, scenario, LEAK_BYTES=800_000)
     (metric,) = result.metrics
     assert (metric.verdict, metric.max) == ("regressed", 1000)
-    assert metric.head == pytest.approx(50_000, rel=0.2)
+    assert metric.head == pytest.approx(800_000, rel=0.2)
+
+
+def test_a_soak_with_too_few_requests_to_tell_is_no_pass(tmp_path):
+    scenario = {"soak": "1s", "duration": "125ms", "watch": {"memory_growth": "1KB"}}
+    result, _ = measured(tmp_path, scenario, LEAK_BYTES=2000)
+    assert (result.verdict, result.suspect) == ("inconclusive", True)
+    assert "15,000 requests" in result.metrics[0].note
 
 
 def test_pages_that_forked_workers_share_count_once(tmp_path):

@@ -128,3 +128,10 @@ def test_a_tail_that_head_causes_through_an_outside_process_is_not_filtered_away
 
     (metric,) = result_of(plan_of(watch={"p99": "10%"}), unfiltered=unfiltered).metrics
     assert (metric.verdict, metric.head) == ("regressed", 10e6)
+
+
+@pytest.mark.parametrize(("warmup", "warns"), [("200ms", True), ("10s", False), ("auto", False)])
+def test_cpu_that_replies_do_not_wait_for_questions_a_short_set_warm_up(warmup, warns):
+    compiling = {"cpu_per_request": 480e3, "service_ns": 200e3}
+    result = compared(plan_of(warmup=warmup), compiling, compiling)
+    assert any("may still have been warming up" in each for each in result.warnings) == warns

@@ -8,7 +8,8 @@ from collections.abc import Generator, Iterator, Sequence
 from itertools import groupby
 from statistics import fmean
 
-from tailwatch.results.comparison import METHOD, ComparisonResult, ScenarioSummary
+from tailwatch.results.comparison import METHOD, ComparisonResult, MetricChange, ScenarioSummary
+from tailwatch.results.metrics import MEMORY_GROWTH
 from tailwatch.results.rounds import Round
 from tailwatch.results.units import format_duration
 from tailwatch.stats.compare import resolution
@@ -78,6 +79,8 @@ def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
     standing = standing_of(rounds[-1].scenario, plan, rounds)
     if standing.scenario.soak:
         return f"{standing.name}: window {len(standing.rounds)} of {standing.scenario.windows}"
+    if rounds[-1].purpose == "memory":
+        return f"{standing.name}: measured memory growth"
     if rounds[-1].purpose == "slicing_check":
         return f"{standing.name}: tried the sliced load in whole trials"
     if not standing.rounds and standing.choice.slice_ns:
@@ -90,8 +93,8 @@ def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
 def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) -> ComparisonResult:
     scenarios = standings(plan, rounds)
     metrics = [metric for each in scenarios for metric in each.watched]
-    # A change of growth explains those at the points, so it comes first.
-    metrics.sort(key=lambda metric: not metric.along)
+    # A change of growth explains those at the points, and a leak that of `rss`, so they come first.
+    metrics.sort(key=lambda metric: not (metric.along or _is_a_leak(metric)))
     errors = [f"{each.name}: {note}" for each in scenarios if (note := each.error_note())]
     verdict = overall(metric.verdict for metric in metrics) if metrics else None
     failed = bool(errors) and not plan.paired
@@ -141,12 +144,21 @@ def noise_resolution(plan: Plan, rounds: Sequence[Round]) -> float | None:
     return None
 
 
+def _is_a_leak(metric: MetricChange) -> bool:
+    return metric.metric == MEMORY_GROWTH and metric.verdict is Verdict.REGRESSED
+
+
 def _warnings(standing: Standing) -> Iterator[str]:
     if standing.scenario.curve:
         return  # Its points have told of it all.
     rounds = standing.rounds
     messages = {problem.code: problem.message for each in rounds for problem in each.problems}
     counts = Counter(code for each in rounds for code in {p.code for p in each.problems})
+    if not standing.scenario.watches_a_tail:
+        messages.pop("late_tail", None)
+    if standing.scenario.pairing == "auto":
+        # The guards of pairing choose the slice, so the generator's advice is not for the reader.
+        messages.pop("slice_short", None)
     for code, message in messages.items():
         yield f"{standing.name}, in {counts[code]} of {len(rounds)} rounds: {message}"
     yield from (f"{standing.name}: {notice}" for notice in standing.notices())

@@ -68,7 +68,8 @@ def _shortest_trial(scenario: Scenario, starts: int) -> int | None:
     watched = set(scenario.watch.root)
     # Where leaks are not watched by themselves, a longer trial lets one show in `rss`.
     is_usual = watched <= _OF_THE_USUAL_REQUEST | ({"rss"} if MEMORY_GROWTH in watched else set())
-    if scenario.min_duration is None or not is_usual:
+    # A short trial would only ever see the beginning of a recording.
+    if scenario.min_duration is None or not is_usual or any(e.has_any_names for e in scenario.load):
         return None
     doublings = max(0, (starts - SHORT_STARTS) // STARTS_TO_DOUBLE + 1)
     return int(scenario.min_duration * 2 ** min(doublings, 20))

@@ -15,10 +15,11 @@ from tailwatch.results.metrics import (
     split_name,
 )
 from tailwatch.results.rounds import Round, Side, by_start, values_of
+from tailwatch.results.units import Unit, format_value
 from tailwatch.spec.quantities import SECOND
 from tailwatch.spec.scenario import DEFAULT_BUDGET_ROUNDS, Scenario
 from tailwatch.stats.compare import typical
-from tailwatch.stats.leaks import FEWEST_READINGS, MemoryGrowth, judge_growth
+from tailwatch.stats.leaks import FEWEST_READINGS, FEWEST_REQUESTS, MemoryGrowth, judge_growth
 from tailwatch.stats.verdict import Rule, Verdict
 from tailwatch_workers.measuring import undecided
 from tailwatch_workers.measuring.effort import Effort
@@ -37,6 +38,11 @@ ROUNDS_TO_GIVE_UP = 3
 # A leak shows in a soak's last windows, and a stall in one.
 _BY_WORST_WINDOW = ("rss", "vsz", "max")
 _SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle connections"}
+_TOO_SLOW_FOR_MEMORY = (
+    f"The target did not answer {FEWEST_REQUESTS:,} requests in the time allowed, so a leak of "
+    "kilobytes a request could have gone unseen. Give the load more connections, or use a soak."
+)
+_MEMORY_NEEDS = f"it needs {FEWEST_READINGS} windows and {FEWEST_REQUESTS:,} requests"
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,13 @@ class Standing:
             yield f"the hypervisor took {steal:.0%} of the CPU time."
         if notice := warmup_notice(self.scenario, self.effort.warmup, self.rounds):
             yield notice
+        rule = self._rules.get(MEMORY_GROWTH)
+        # With no base, only a limit gives it a verdict.
+        if rule and not (rule.has_limit or self.plan.paired):
+            if "head" not in self.memory:
+                yield f"{MEMORY_GROWTH} is missing: {_MEMORY_NEEDS}."
+            elif rate := self.memory["head"].rate:
+                yield f"memory kept growing, by {format_value(rate, Unit.BYTES)} a request."
 
     @cached_property
     def starts(self) -> list[list[Round]]:
@@ -151,7 +164,8 @@ class Standing:
         for name in in_order([*self._measured, MEMORY_GROWTH]):
             if found := self._values(side, name):
                 overall = self._over_the_soak(name, found)
-                value, low, high = typical(found) if overall is None else (overall, None, None)
+                samples = self._by_start(side, name) or found
+                value, low, high = typical(samples) if overall is None else (overall, None, None)
                 figures = {"value": value, "low": low, "high": high, "rounds": len(found)}
                 about = {"scenario": self.name, "metric": name, "unit": metric_named(name).unit}
                 values.append(MetricValue.model_validate(about | figures))
@@ -169,7 +183,7 @@ class Standing:
         return in_order(name for r in self.rounds for t in r.trials.values() for name in t.metrics)
 
     @cached_property
-    def _memory(self) -> dict[Side, MemoryGrowth]:
+    def memory(self) -> dict[Side, MemoryGrowth]:
         return growth_by_side(self.scenario, self.all_rounds)
 
     @cached_property
@@ -183,8 +197,12 @@ class Standing:
 
     def _values(self, side: Side, metric: str) -> list[float]:
         if metric == MEMORY_GROWTH:
-            return [self._memory[side].rate] if side in self._memory else []
+            return [self.memory[side].rate] if side in self.memory else []
         return values_of(self.rounds, side, metric)
+
+    def _by_start(self, side: Side, metric: str) -> list[float]:
+        each_start = (values_of(start, side, metric) for start in self.starts)
+        return [median(values) for values in each_start if values]
 
     def _has(self, side: Side, metric: str) -> bool:
         return 2 * len(self._values(side, metric)) >= len(self.rounds)
@@ -198,10 +216,12 @@ class Standing:
         return change, judgement.decided
 
     def _memory_change(self, rule: Rule) -> MetricChange:
-        if len(self._memory) < 2:
-            note = self.error_note() or "No request was sent while memory was measured."
-            return self._change(MEMORY_GROWTH, rule, verdict=Verdict.FAILED, rounds=0, note=note)
-        found = judge_growth(self._memory["base"], self._memory["head"], rule)
+        if len(self.memory) < 2:
+            errors = self.error_note()
+            verdict = Verdict.FAILED if errors else Verdict.INCONCLUSIVE
+            note = errors or _TOO_SLOW_FOR_MEMORY
+            return self._change(MEMORY_GROWTH, rule, verdict=verdict, rounds=0, note=note)
+        found = judge_growth(self.memory["base"], self.memory["head"], rule)
         change = self._change(MEMORY_GROWTH, rule, **vars(found))
         change.pairing = "sequential"
         return self._concluded(change, is_settled=True)
@@ -214,7 +234,7 @@ class Standing:
             found = self._values("head", metric)
             change = self._change(metric, rule, verdict=Verdict.UNCHANGED, rounds=len(found))
             if not found:
-                yield self._missing(change)
+                yield self._concluded(self._missing(change), is_settled=True)
                 continue
             overall = self._over_the_soak(metric, found)
             change.head = median(found) if overall is None else overall
@@ -249,7 +269,7 @@ class Standing:
         if is_target_metric(plain):
             cause, advice = "the target told no such figure", self._told_instead(subject)
         if plain == MEMORY_GROWTH:
-            cause, advice = f"it needs {FEWEST_READINGS} windows of a soak", "Soak for longer."
+            cause, advice = _MEMORY_NEEDS, "Soak for longer, or raise the rate."
         if self._has("base", change.metric):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
             return _overruled(change, Verdict.FAILED, note)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tailwatch.results.rounds import Round, Side, Trial
 from tailwatch.spec.quantities import MILLISECOND, SECOND
 from tailwatch.spec.scenario import Scenario
-from tailwatch.stats.leaks import MemoryGrowth, Reading, memory_growth
+from tailwatch.stats.leaks import FEWEST_REQUESTS, MemoryGrowth, Reading, memory_growth
 from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
 from tailwatch_workers.measuring.pairing import Choice
 from tailwatch_workers.measuring.starts import Start
@@ -26,15 +26,18 @@ ENOUGH_READINGS = 12
 LEVEL_READINGS = 3
 # A cache looks like a leak until it is full, so growth is followed for this long or this far.
 LONGEST_NS = 45 * SECOND
+LONGEST_FOR_A_SLOW_TARGET_NS = 120 * SECOND
 MOST_GROWTH_BYTES = 512 * 2**20
 SHORTEST_WINDOW_NS = 50 * MILLISECOND
 WINDOWS_TO_DOUBLE = 10
 
 
 def measure_memory(start: Start, host_memory_bytes: int) -> Round:
-    """Of a start of one side. Its trial holds only the readings."""
+    """Of a start of one side. Its trial holds only the readings.
+
+    The scenario's budget does not cut it short, since a short run would give a wrong answer.
+    """
     start, (side,) = start.unshown(), start.running
-    longest = min(LONGEST_NS, (start.scenario.budget or 2 * LONGEST_NS) // 2)
     most_growth = min(MOST_GROWTH_BYTES, host_memory_bytes // 8)
     flat_out, began = can_go_flat_out(start), time.monotonic_ns()
     readings: list[Reading] = []
@@ -46,6 +49,8 @@ def measure_memory(start: Start, host_memory_bytes: int) -> Round:
         # Refused requests would not reach the code that leaks.
         flat_out = flat_out and error_rate(measured) <= MAX_EXTRA_ERRORS
         readings.append((start.sent[side], measured.trials[side].metrics["rss"]))
+        is_slow = start.sent[side] < FEWEST_REQUESTS
+        longest = LONGEST_FOR_A_SLOW_TARGET_NS if is_slow else LONGEST_NS
         has_had_enough = start.sent[side] >= ENOUGH_REQUESTS or elapsed >= ENOUGH_NS
         has_grown_enough = readings[-1][1] - readings[0][1] >= most_growth
         is_over = elapsed >= longest or has_grown_enough or (has_had_enough and _is_level(readings))

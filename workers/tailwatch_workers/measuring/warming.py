@@ -7,11 +7,11 @@ from statistics import median
 
 import numpy as np
 
-from tailwatch.results.rounds import Round, Warmup
+from tailwatch.results.rounds import Round, Trial, Warmup
 from tailwatch.results.tally import Tally
-from tailwatch.spec.quantities import MILLISECOND, SECOND
+from tailwatch.spec.quantities import MICROSECOND, MILLISECOND, SECOND
 from tailwatch.spec.scenario import Scenario
-from tailwatch.stats.warmup import Probe, first_cheap, first_warm, has_reached, trend
+from tailwatch.stats.warmup import OFF_THE_PATH, Probe, first_cheap, first_warm, has_reached, trend
 from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
 from tailwatch_workers.measuring.pairing import Choice, slice_length
 from tailwatch_workers.measuring.starts import Start
@@ -35,6 +35,8 @@ FIRST_SHARE_FOR_A_TAIL = 2.0
 UNMEASURED_SLICE_NS = 20 * MILLISECOND
 STILL_WARMING = 0.1
 FEWEST_DRIFTS = 3
+LEAST_COMPILING_NS = 50 * MICROSECOND
+ENOUGH_TO_COMPILE_NS = 5 * SECOND
 
 
 def as_window(scenario: Scenario, duration_ns: int) -> Scenario:
@@ -141,14 +143,29 @@ def warmup_notice(
             "the target never levelled off: it gets slower the more requests it has had. "
             "These figures are from early in its life. Run a soak to see how far that goes."
         )
-    for side in ("head", "base") if scenario.warmup is not None and not scenario.soak else ():
-        trials = (trial for each in rounds for own, trial in each.trials.items() if own == side)
-        drifts = [trial.drift for trial in trials if trial.drift]
-        if len(drifts) >= FEWEST_DRIFTS and (fall := 1 - median(drifts)) > STILL_WARMING:
-            return (
-                f"{side} was still warming up: its latency fell by {fall:.0%} within each trial. "
-                "Lengthen `warmup`, or remove it to have it learned."
-            )
+    if scenario.warmup is None or scenario.soak:
+        return None
+    for side in ("head", "base"):
+        trials = [trial for each in rounds for own, trial in each.trials.items() if own == side]
+        if sign := _sign_of_warming(trials, scenario.warmup):
+            return f"{side} {sign}. Lengthen `warmup`, or remove it to have it learned."
+    return None
+
+
+def _sign_of_warming(trials: Sequence[Trial], warmup_ns: int) -> str | None:
+    drifts = [trial.drift for trial in trials if trial.drift]
+    if len(drifts) >= FEWEST_DRIFTS and (fall := 1 - median(drifts)) > STILL_WARMING:
+        return f"was still warming up: its latency fell by {fall:.0%} within each trial"
+    unawaited = [
+        cpu > OFF_THE_PATH * trial.service_ns + LEAST_COMPILING_NS
+        for trial in trials
+        if trial.service_ns and (cpu := trial.metrics.get("cpu_per_request"))
+    ]
+    if warmup_ns < ENOUGH_TO_COMPILE_NS and len(unawaited) >= FEWEST_DRIFTS and median(unawaited):
+        return (
+            "may still have been warming up: it used much more CPU than its replies waited for, "
+            "as a runtime does while it compiles"
+        )
     return None
 
 

@@ -9,25 +9,30 @@ from statistics import median
 from django.db.models import Q
 
 from tailwatch.results.comparison import ComparisonResult, MetricChange
-from tailwatch.results.metrics import in_order, metric_named
+from tailwatch.results.metrics import MEMORY_GROWTH, in_order, metric_named
 from tailwatch.results.rounds import Round
 from tailwatch.results.sweeps import Contrast
 from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind, Trial
 from tailwatch.runs.queue import enqueue_follow_up
 from tailwatch.spec.quantities import HOUR
 from tailwatch.spec.scenario import Scenario
+from tailwatch.stats.leaks import judge_growth
 from tailwatch.stats.unpaired import judge_unpaired
 from tailwatch.stats.verdict import Verdict, overall
 from tailwatch_workers.measuring.comparing import standings
 from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
 from tailwatch_workers.measuring.judging import Standing
 from tailwatch_workers.measuring.plan import Plan
+from tailwatch_workers.measuring.undecided import what_went_unseen
 
 # Enough for an interval among thousands of watched metrics.
 TRIALS_ON_EACH = 12
 UNPAIRED = (
     "Unpaired: each fleet was measured by itself, on one lease. The intervals cover the noise "
     "between trials, but not that between two leases of one fleet, or between hours of the day."
+)
+_FOR_SHARPER_RESULTS = (
+    "Two fleets cannot be paired, so use a longer `duration` or a wider threshold."
 )
 
 
@@ -89,9 +94,15 @@ def _changes(base: Standing, head: Standing) -> Iterator[MetricChange]:
         if before and after:
             family = head.family_size if rule.watched else 1
             outcome = vars(judge_unpaired(before, after, rule, family_size=family))
+        if name == MEMORY_GROWTH and base.memory and head.memory:
+            outcome = vars(judge_growth(base.memory["head"], head.memory["head"], rule))
         if errors and rule.watched and "error" not in name:
             outcome |= {"verdict": Verdict.INCONCLUSIVE, "note": errors}
-        yield MetricChange.model_validate(about | asked | outcome | {"pairing": "sequential"})
+        change = MetricChange.model_validate(about | asked | outcome | {"pairing": "sequential"})
+        if rule.watched and change.verdict is Verdict.INCONCLUSIVE:
+            unseen = what_went_unseen(change, is_settled=bool(errors))
+            change.note = f"{change.note} {unseen} {_FOR_SHARPER_RESULTS}".strip()
+        yield change
 
 
 def _unequal_errors(base: Standing, head: Standing) -> str:
