@@ -63,7 +63,9 @@ def test_a_leak_is_a_regression_in_memory_and_ends_in_a_table(tmp_path):
 
 
 def test_inconclusive_passes_unless_strict_and_builds_are_cached(repo):
-    repo.commit("Nothing")
+    repo.commit("Be ready on any answer", {"tailwatch.yml": spec_text(target={"ready": "tcp"})})
+    repo.plant("Break", STATUS=500)
+    repo.plant("Mend")
     first = repo.tailwatch("compare", "HEAD~", "HEAD", "--budget", "1ms")
     again = repo.tailwatch("compare", "HEAD~", "HEAD", "--budget", "1ms", "--strict")
     assert (first.returncode, again.returncode) == (0, 2)
@@ -71,6 +73,14 @@ def test_inconclusive_passes_unless_strict_and_builds_are_cached(repo):
     assert (first.stderr.count("Building"), again.stderr.count("Building")) == (2, 0)
     repo.commit("Other flags", {"tailwatch.yml": spec_text(flags="-g")})
     assert repo.tailwatch("measure").stderr.count("Building") == 1
+
+
+def test_a_comparison_that_ends_before_any_interval_is_suspect_and_exits_2(repo):
+    repo.commit("Nothing")
+    done = repo.tailwatch("compare", "HEAD~", "HEAD", "--budget", "1ms")
+    assert done.returncode == 2
+    assert "Suspect: " in done.stdout
+    assert "A change of any size could have gone unseen" in done.stdout
 
 
 def test_faster_because_it_answers_500_fails(repo):

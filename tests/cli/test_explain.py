@@ -43,6 +43,6 @@ def test_an_added_sleep_is_reported_as_off_the_cpu(tmp_path):
 def test_a_command_that_fails_is_a_warning_and_leaves_the_verdict(tmp_path):
     repo = profiled_repo(tmp_path / "repo", {"command": "cat /proc/$PID/comm; exit 3"})
     status, result = repo.tailwatch_json(*EXPLAIN)
-    assert (status, result["verdict"], result["profiles"]) == (0, "inconclusive", [])
+    assert (status, result["verdict"], result["profiles"]) == (2, "inconclusive", [])
     cause = "Could not profile steady: profile.command exited with status 3: server"
     assert cause in result["warnings"]

@@ -17,10 +17,10 @@ FAULT_FACTOR = 3
 """A faulty round is this many times worse than both the other side's and base's typical round."""
 RAREST_FAULT = 1 / 4
 """A comparison goes on until a fault that strikes this share of the rounds would have shown."""
-SUSPECT_FAULTS = 3
-"""This many more faults in head than in base are no pass, even before they are proof."""
 MISS_CHANCE = 0.05
-FALSE_ALARM_CHANCE = 0.01
+FALSE_ALARM_CHANCE = 0.003
+SUSPECT_CHANCE = 0.05
+"""Faults that noise would give this seldom are no pass, even before they are proof."""
 # The test bets that this share of the faults is head's. Chance would make it a half.
 _HEADS_SHARE = 0.97
 
@@ -66,11 +66,11 @@ class RareFaults:
         return max(0, self.head_starts - self.base_starts)
 
     @property
-    def are_proven(self) -> bool:
-        """By a likelihood ratio, which holds its error rate however often it is looked at."""
+    def chance_of_noise(self) -> float:
+        """By a likelihood ratio, which bounds that chance however often it is looked at."""
         evidence = self.head_starts * math.log(2 * _HEADS_SHARE)
         evidence += self.base_starts * math.log(2 * (1 - _HEADS_SHARE))
-        return evidence >= -math.log(FALSE_ALARM_CHANCE)
+        return math.exp(-max(0, evidence))
 
     @property
     def are_ruled_out(self) -> bool:
@@ -79,11 +79,13 @@ class RareFaults:
 
     def applied_to(self, typical: Judgement) -> Judgement:
         """The typical round's judgement, unless faults overrule it or have yet to be ruled out."""
-        if typical.verdict is Verdict.REGRESSED or (self.are_ruled_out and not self.are_proven):
+        if typical.verdict is Verdict.REGRESSED:
             return typical
-        if self.are_proven:
+        if self.chance_of_noise <= FALSE_ALARM_CHANCE:
             return self._of_faulty_rounds(typical, Verdict.REGRESSED)
-        if self.excess >= SUSPECT_FAULTS:
+        if self.are_ruled_out:
+            return typical
+        if self.chance_of_noise <= SUSPECT_CHANCE:
             return self._of_faulty_rounds(typical, Verdict.INCONCLUSIVE)
         note = f"{typical.note} {self._describe()}".strip() if self.excess else typical.note
         return replace(typical, decided=False, note=note)

@@ -8,7 +8,9 @@ import pytest
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch_cli.exits import status_for
 from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch_workers.measuring.pairing import Choice
 
+SLICED = Choice("sliced", slice_ns=500_000)
 FREEZE = {"p99": 200e6}
 ERROR_BURST = {"error_rate": 0.2}
 
@@ -55,7 +57,7 @@ def test_a_fault_in_one_head_round_of_four_is_a_regression(watch, fault):
     (metric,) = result_of(plan_of(watch=watch), head=every_fourth(fault)).metrics
     assert metric.verdict == "regressed"
     assert metric.head == pytest.approx(*fault.values(), rel=0.02)
-    assert "in 7 of 28 rounds, and base never" in metric.note
+    assert "in 9 of 36 rounds, and base never" in metric.note
 
 
 def test_faults_that_come_at_random_are_found_in_most_comparisons():
@@ -71,8 +73,17 @@ def test_faults_that_strike_both_sides_alike_are_noise():
         assert result_of(plan, **sides).verdict == "unchanged"
 
 
+def test_the_default_budget_is_extended_until_faults_are_proven_or_ruled_out():
+    plan = plan_of(watch={"error_rate": "1%"})
+    bench = VaryingBench(head=every_fourth(ERROR_BURST))
+    rounds = [each for _ in range(12) for each in bench.rounds("steady", None, SLICED)]
+    slow = [each.model_copy(update={"seconds": 5}) for each in rounds]
+    assert summarize(plan, "a", "b", slow).verdict != "regressed"
+    assert summarize(plan, "a", "b", slow + list(more_rounds(bench, plan, slow))).regressions
+
+
 def test_faults_that_the_budget_leaves_unproven_are_suspect():
-    result = result_of(plan_of(watch={"p99": "10%"}, budget="14s"), head=every_fourth(FREEZE))
+    result = result_of(plan_of(watch={"p99": "10%"}, budget="22s"), head=every_fourth(FREEZE))
     assert (result.verdict, result.suspect) == ("inconclusive", True)
 
 

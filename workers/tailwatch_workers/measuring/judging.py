@@ -25,7 +25,7 @@ from tailwatch_workers.measuring import undecided
 from tailwatch_workers.measuring.effort import Effort
 from tailwatch_workers.measuring.error_rates import OF_ERRORS, RATES, ErrorRates
 from tailwatch_workers.measuring.memory import growth_by_side
-from tailwatch_workers.measuring.metric_judging import judge_metric, pairs
+from tailwatch_workers.measuring.metric_judging import judge_metric, pairs, rare_faults
 from tailwatch_workers.measuring.pairing import Choice, choose_pairing
 from tailwatch_workers.measuring.plan import Plan
 from tailwatch_workers.measuring.warming import warmup_notice
@@ -125,12 +125,18 @@ class Standing:
         if self.plan.rounds is not None:
             return len(self.rounds) >= self.plan.rounds or self._has_spent(1)
         if self._has_spent(1):
-            # Among hundreds of microbenchmarks, some estimate would always look bad.
-            needs_more = undecided.is_suspect if self.scenario.command else undecided.looks_bad
-            return not any(needs_more(each) for each, done in self._judged if not done)
+            return not any(self._is_worth_more(each) for each, done in self._judged if not done)
         if len(self.rounds) < ROUNDS_TO_GIVE_UP:
             return False
         return self._errors.head_mostly_fails or all(decided for _, decided in self._judged)
+
+    def _is_worth_more(self, change: MetricChange) -> bool:
+        """Whether a metric that is still open gets more than the default budget."""
+        faults = rare_faults(self.starts, change.metric, self._rules[change.metric])
+        if faults and not faults.are_ruled_out:
+            return True
+        # Among hundreds of microbenchmarks, some estimate would always look bad.
+        return (undecided.is_suspect if self.scenario.command else undecided.looks_bad)(change)
 
     def _has_spent(self, budgets: int) -> bool:
         """A budget that the user chose is never extended."""

@@ -50,6 +50,13 @@ def judge_metric(starts: Starts, metric: str, rule: Rule, family_size: int) -> J
         whole = weigh(*pairs(starts, metric, unfiltered=True)[:2])
         if whole.verdict is Verdict.REGRESSED:
             return replace(whole, note=_ONLY_WITH_DISTURBANCES)
-    if is_tail(metric) or split_name(metric)[1] in OF_ERRORS:
-        return RareFaults.among(base, head, numbers, rule).applied_to(judgement)
-    return judgement
+    faults = rare_faults(starts, metric, rule)
+    return faults.applied_to(judgement) if faults else judgement
+
+
+def rare_faults(starts: Starts, metric: str, rule: Rule) -> RareFaults | None:
+    """None for a metric that describes the usual request, which a rare fault does not move."""
+    if not (is_tail(metric) or split_name(metric)[1] in OF_ERRORS):
+        return None
+    base, head, numbers = pairs(starts, metric)
+    return RareFaults.among(base, head, numbers, rule) if base else None
