@@ -16,7 +16,7 @@ from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
 from tailwatch_workers.measuring.pairing import Choice, slice_length
 from tailwatch_workers.measuring.starts import Start
 
-MAX_LEARNING_SECONDS = 90
+MAX_LEARNING_SECONDS = 60
 PROBE_NS = (100 * MILLISECOND, SECOND)
 PROBE_REQUESTS = 50
 # Each window opens new connections, whose first requests are slow.
@@ -32,6 +32,8 @@ GROWTH = 0.4
 SHARES_OF_THE_LEARNED = (0.8, 0.2, 0.2, 0.3, 0.5)
 # A compiler's last pauses are in the tail well after the usual request has stopped gaining.
 FIRST_SHARE_FOR_A_TAIL = 2.0
+# One noisy probe must not double a warm-up that is long already.
+MOST_BEYOND_THE_LEARNED_NS = 4 * SECOND
 UNMEASURED_SLICE_NS = 20 * MILLISECOND
 STILL_WARMING = 0.1
 FEWEST_DRIFTS = 3
@@ -80,9 +82,12 @@ def warm_up(start: Start, learned: Warmup, choice: Choice) -> None:
         return
     level = [learned.level[side] for side in sorted(start.running)]
     first, *more = SHARES_OF_THE_LEARNED
+    left = learned.ns + MOST_BEYOND_THE_LEARNED_NS
     for share in (FIRST_SHARE_FOR_A_TAIL if start.scenario.watches_a_tail else first, *more):
-        _load(start, int(share * learned.ns), flat_out=flat_out)
-        if has_reached(_costs(_probe(start, choice)), level):
+        length = min(int(share * learned.ns), left)
+        _load(start, length, flat_out=flat_out)
+        left -= length
+        if not left or has_reached(_costs(_probe(start, choice)), level):
             return
 
 
@@ -120,7 +125,8 @@ def learn_warmup(
     # The target was warm when that stretch began. The first stretch is too short to judge by.
     if (cheap := first_cheap(stretches)) > 1:
         warm = max(warm, PLAIN_PROBES + cheap - 1)
-    warmup = Warmup(ns=began[warm], trend=found or "speeding_up")
+    was_gaining = is_gaining or warm == len(probes) - 1
+    warmup = Warmup(ns=began[warm], trend=found or ("speeding_up" if was_gaining else "level"))
     if warm >= PLAIN_PROBES:
         warmup.flat_out = flat_out
         level = np.median(probes[warm:], axis=0)
