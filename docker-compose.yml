@@ -1,4 +1,4 @@
-# First run `sh infra/compose/make-env.sh`. docs/deploying.md is the manual.
+# First run `sh infra/compose/make-env.sh`. docs/operations/deploy.md is the manual.
 name: tailwatch
 
 x-service: &service

@@ -12,7 +12,7 @@ _GENERATED = "<!-- Written by `make docs`. Change the code, not this page. -->"
 
 
 def pages() -> dict[str, str]:
-    return {"options.md": _options_page(), "api.md": _api_page()}
+    return {"reference/commands.md": _options_page(), "reference/api-routes.md": _api_page()}
 
 
 def write(folder: Path) -> None:
@@ -26,7 +26,7 @@ def _options_page() -> str:
     from tailwatch_cli.main import app
 
     lines = [_GENERATED, "", "# Every command and option", ""]
-    lines += ["[Commands](cli.md) explains exit statuses and JSON."]
+    lines += ["[Commands](exit-statuses-and-json.md) explains exit statuses and JSON."]
     for name, command in _leaves("tailwatch", get_command(app)):
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         usage = " ".join([name, *map(_argument_usage, arguments)])
@@ -85,7 +85,9 @@ def _api_page() -> str:
     ]
     lines = [_GENERATED, "", "# Every route", ""]
     lines += ["All are below `/api/v1`, where `openapi.json` has their bodies and replies."]
-    lines += ["[The server](server.md#the-api) explains tokens, errors and limits."]
+    lines += [
+        "[The server](../operations/users-and-tokens.md#the-api) explains tokens, errors and limits."
+    ]
     for tag, group in groupby(sorted(operations, key=lambda row: row[0]), lambda row: row[0]):
         lines += ["", f"## {tag.capitalize()}", "", "| Route | Does | Query |", "|---|---|---|"]
         lines += [_route_row(method, path, operation) for _, method, path, operation in group]

@@ -46,7 +46,7 @@ umask 077
 set -C
 cat >"$file" <<END
 # Keep a copy apart from your backups: their secrets cannot be read without the encryption key.
-# Any other setting in docs/settings.md may be added.
+# Any other setting in docs/reference/settings.md may be added.
 TAILWATCH_BASE_URL=${1:-http://localhost:8000}
 TAILWATCH_GRAFANA_URL=${2:-http://localhost:3000}
 TAILWATCH_TRUSTED_PROXIES=$proxies

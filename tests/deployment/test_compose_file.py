@@ -126,7 +126,7 @@ def test_the_manual_has_every_variable_of_composes_own():
     def names(path):
         return set(re.findall(r"TAILWATCH_COMPOSE_\w+", (ROOT / path).read_text()))
 
-    assert names("docker-compose.yml") == names("docs/deploying.md")
+    assert names("docker-compose.yml") == names("docs/operations/deploy.md")
 
 
 def test_images_are_pinned_and_postgres_is_the_one_that_is_tested(services):

@@ -16,7 +16,7 @@ NAME = r"(?:TAILWATCH_[A-Z0-9_]*[A-Z0-9]|[A-Z]+_URL)"
 
 
 def documented():
-    table = (ROOT / "docs/settings.md").read_text()
+    table = (ROOT / "docs/reference/settings.md").read_text()
     return dict(re.findall(r"^\| `(\w+)` \| ?`?(.*?)`? ?\|", table, re.MULTILINE))
 
 

@@ -78,7 +78,7 @@ def test_no_view_shows_a_secret_in_the_clear_or_encrypted(provide):
 
 def test_the_manual_names_every_column(provide):
     provide()
-    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/operations/monitoring.md").read_text()
     rows = re.findall(r"^\| `reporting\.(\w+)` \|[^|]*\|(.*)", manual, re.MULTILINE)
     with sign_in() as database:
         real = {name: set(columns) for name, columns in views(database).items()}

@@ -1,4 +1,4 @@
-"""Other tools' result files. docs/formats.md says which the real tool wrote."""
+"""Other tools' result files. docs/reference/result-formats.md says which the real tool wrote."""
 
 import io
 from pathlib import Path

@@ -16,7 +16,7 @@ from tailwatch.site.startup import missing_settings, use_settings
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Compose's own, and the secrets that a command passes to a target.
 _OPEN_PREFIXES = ("TAILWATCH_COMPOSE_", "TAILWATCH_SECRETS_")
-_SEE_TABLE = "docs/settings.md lists every setting."
+_SEE_TABLE = "docs/reference/settings.md lists every setting."
 
 
 def check_settings() -> Notes:

@@ -1,4 +1,4 @@
-"""How much a file may hold. docs/formats.md states each of these."""
+"""How much a file may hold. docs/reference/result-formats.md states each of these."""
 
 MB = 1_000_000
 

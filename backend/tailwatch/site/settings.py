@@ -1,4 +1,4 @@
-"""Django's settings, all from the environment. docs/settings.md has the table."""
+"""Django's settings, all from the environment. docs/reference/settings.md has the table."""
 
 import os
 from typing import Any

@@ -1,1 +1,1 @@
-"""The statistics: pure functions, with no Django and no I/O. docs/statistics.md explains them."""
+"""Pure functions with no I/O. docs/internals/statistics.md explains them."""

@@ -1,4 +1,4 @@
-# Published experiments on Envoy. docs/experiments.md has the results.
+# Published experiments on Envoy. docs/guide/experiments.md has the results.
 build:
   run: sh get-envoy.sh
   outputs: envoy

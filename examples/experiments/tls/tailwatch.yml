@@ -1,4 +1,4 @@
-# Published experiments on a TLS server, here nginx. docs/experiments.md has the results.
+# Published experiments on a TLS server, here nginx. docs/guide/experiments.md has the results.
 parameters: {size: 10KB, buffer: 512}
 target:
   templates: nginx.conf

@@ -1,4 +1,4 @@
-//! Does all of Tailwatch's work on a host. docs/agent.md describes the commands and the protocol.
+//! Does all of Tailwatch's work on a host. docs/internals/agent.md describes the commands and the protocol.
 
 mod awake;
 mod confine;

@@ -1,5 +1,5 @@
 //! An HTTP server that does as little as it can, to test load generators and proxies against.
-//! docs/test-server.md is its manual.
+//! docs/reference/generator/test-server.md is its manual.
 
 mod acceptor;
 mod connection;

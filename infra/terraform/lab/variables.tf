@@ -80,7 +80,7 @@ variable "bastion_port" {
   default     = 22022
 }
 
-# The worker reads these, and applies them when it connects. See docs/confinement.md.
+# The worker reads these, and applies them when it connects. See docs/operations/sandbox.md.
 
 variable "confine" {
   type        = bool

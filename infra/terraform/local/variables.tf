@@ -44,7 +44,7 @@ variable "agent" {
   description = "The path of tailwatch-agent."
 }
 
-# The worker reads these, and applies them when it connects. See docs/confinement.md.
+# The worker reads these, and applies them when it connects. See docs/operations/sandbox.md.
 
 variable "confine" {
   type        = bool

@@ -10,7 +10,7 @@ from tailwatch.spec.json_schema import spec_schema
 from tailwatch.spec.reader import parse_spec
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     each for each in sorted(ROOT.glob("examples/**/tailwatch.yml")) if ".runs" not in each.parts
 ]

@@ -64,7 +64,7 @@ def test_an_allowed_url_covers_one_scheme_and_port(url, is_allowed):
 
 
 def test_every_spec_in_the_manual_is_valid():
-    pages = (Path(__file__).parents[3] / "docs").glob("*.md")
+    pages = (Path(__file__).parents[3] / "docs").rglob("*.md")
     blocks = [b for page in pages for b in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())]
     specs = [each for each in blocks if re.search(r"(?m)^(target|artifact|build):", each)]
     assert len(specs) > 8

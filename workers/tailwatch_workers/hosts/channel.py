@@ -1,4 +1,4 @@
-"""Requests and replies over an agent's pipes. docs/agent.md has the protocol."""
+"""Requests and replies over an agent's pipes. docs/internals/agent.md has the protocol."""
 
 import contextlib
 import itertools

@@ -1,7 +1,7 @@
 //! Keeps spawned commands, and the files that we handle for them, away from the rest of the host.
 //!
 //! The agent itself stays outside, since it must stop the processes of earlier agents, make cgroups
-//! and keep records that no command can forge. docs/confinement.md describes the result.
+//! and keep records that no command can forge. docs/operations/sandbox.md describes the result.
 
 mod grants;
 pub mod launcher;
