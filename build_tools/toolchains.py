@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded.conda_forge import Package
 
 Environment = dict[str, str]

@@ -13,7 +13,7 @@ from support.forges import GitHub, GitLab, serving
 from support.projects import WatchedProject
 from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
-from tailwatch.garbage import collect_seldom
+from tailwatch.core.gc_tuning import collect_seldom
 
 pytest_plugins = ["support.sharing_out"]
 

@@ -2,8 +2,8 @@
 
 from django.core.management import execute_from_command_line
 
-from tailwatch.errors import TailwatchError
-from tailwatch.site.startup import use_settings
+from tailwatch.adapters.startup import use_settings
+from tailwatch.core.errors import TailwatchError
 
 if __name__ == "__main__":
     use_settings()

@@ -8,8 +8,8 @@ import sys
 
 from redis import RedisError
 
-from tailwatch.heartbeats import DEAD_AFTER_SECONDS, alive
-from tailwatch.site.startup import use_settings
+from tailwatch.adapters.heartbeats import DEAD_AFTER_SECONDS, alive
+from tailwatch.adapters.startup import use_settings
 
 
 def why_unhealthy(role: str) -> str | None:

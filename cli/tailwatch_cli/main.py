@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch.garbage import collect_seldom
-from tailwatch.resources import MissingResourceError
-from tailwatch.temporary import remove_abandoned
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.gc_tuning import collect_seldom
+from tailwatch.core.resources import MissingResourceError
+from tailwatch.core.temporary import remove_abandoned
 from tailwatch_cli.commands import (
     accounts,
     artifact,
@@ -30,13 +30,13 @@ from tailwatch_cli.commands.backup import backup, restore
 from tailwatch_cli.commands.costly import costly
 from tailwatch_cli.commands.detect import detect
 from tailwatch_cli.commands.doctor import doctor
-from tailwatch_cli.commands.importing import import_results
+from tailwatch_cli.commands.import_results import import_results
 from tailwatch_cli.commands.init import init, schema
 from tailwatch_cli.commands.profile import profile
 from tailwatch_cli.commands.rotate_key import rotate_key
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
-from tailwatch_cli.exits import FAILED
+from tailwatch_cli.common.exit_status import FAILED
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import django
 
-from tailwatch.results.metrics import METRICS, TARGET_METRICS
+from tailwatch.core.metrics.definitions import METRICS, TARGET_METRICS
 
 
 def main(folder: Path) -> None:

@@ -9,10 +9,10 @@ import pytest
 from support.lfs import clone, measured_tree, tree_in
 from support.repos import Repo
 from support.upstream import program
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.remotes import Remote
-from tailwatch.submodules import write_source
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import Remote
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.adapters.git.submodules import write_source
 
 ATTRIBUTES = """
 ignored.txt export-ignore

@@ -9,12 +9,12 @@ import pytest
 from django.utils import timezone
 
 from support.slow_endpoints import BODY, HEADERS, SMTP_GREETING, TLS_HANDSHAKE, trickling
-from tailwatch import outbound
-from tailwatch.alerts import mail, smtp
-from tailwatch.alerts.message import Message
-from tailwatch.doctor import neighbours
-from tailwatch.doctor.examination import notes_of
-from tailwatch.forges.github import GitHub
+from tailwatch.adapters import outbound, smtp
+from tailwatch.apps.alerts import mail
+from tailwatch.apps.alerts.message import Message
+from tailwatch.apps.forges.github import GitHub
+from tailwatch.ops.doctor import services
+from tailwatch.ops.doctor.runner import notes_of
 
 MESSAGE = Message(uuid4(), timezone.now(), "A headline", [], {"See": "https://example.com"})
 
@@ -74,7 +74,7 @@ def test_a_mail_server_that_trickles(settings, opening):
         settings.EMAIL_USE_SSL = opening == TLS_HANDSHAKE
         with pytest.raises(outbound.SendError, match=r"within 0\.5 s"):
             mail.send("team@example.com", MESSAGE)
-        assert "within 0.5 s" in notes_of(neighbours.check_mail)[0].summary
+        assert "within 0.5 s" in notes_of(services.check_mail)[0].summary
         assert server.finished == 0
 
 
@@ -82,7 +82,7 @@ def test_the_doctor_does_not_wait_for_a_prometheus_that_trickles(settings):
     settings.ALLOWED_NETWORKS = []
     with trickling() as server:
         settings.PROMETHEUS_URL = server.url
-        assert "within 0.5 s" in notes_of(neighbours.check_prometheus)[0].summary
+        assert "within 0.5 s" in notes_of(services.check_prometheus)[0].summary
 
 
 def test_a_name_server_that_does_not_answer(monkeypatch, settings):

@@ -1,8 +1,8 @@
 import pytest
 
 from support.rows import commit_at, make_finding, make_project
-from tailwatch.alerts.models import Delivery
-from tailwatch.findings.recording import close_finding
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.triage.lifecycle import close_finding
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ import pytest
 from support.git_server import sshd
 from support.lfs import BIG, clone, lfs_repo, lfs_server, measured_tree, tree_in
 from support.repos import Repo
-from tailwatch.fleets.keys import new_key_pair
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.lfs.pointers import Pointer
-from tailwatch.outbound import permitted_addresses
-from tailwatch.remotes import Remote
+from tailwatch.adapters.git.lfs_pointers import Pointer
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import Remote
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.adapters.outbound import permitted_addresses
+from tailwatch.apps.fleets.keys import new_key_pair
 from tailwatch_cli.embedded import loopback
 
 LOGIN = "bot:s3cret"

@@ -6,8 +6,8 @@ import pytest
 
 from support.benches import this_machine
 from support.web import web
-from tailwatch import outbound
-from tailwatch_workers.measuring.certificates import certificate_on
+from tailwatch.adapters import outbound
+from tailwatch_workers.measuring.build.certificates import certificate_on
 
 
 def resolving_to(monkeypatch, *addresses):

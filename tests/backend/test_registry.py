@@ -8,9 +8,9 @@ import pytest
 
 from support.benches import spec_with
 from support.web import web
-from tailwatch.images import ImageName
-from tailwatch.prebuilt.fetching import NotArrivedError, fetch
-from tailwatch.shelf import Shelf
+from tailwatch.adapters.storage.filesystem import Shelf
+from tailwatch.apps.artifacts.download import NotArrivedError, fetch
+from tailwatch.core.image_names import ImageName
 
 MANIFEST = b'{"schemaVersion": 2}'
 

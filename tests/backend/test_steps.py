@@ -8,8 +8,8 @@ from django.db import connection
 from django.utils import timezone
 
 from support.rows import make_project
-from tailwatch.projects.models import Project
-from tailwatch.steps import ClaimLostError, claimed
+from tailwatch.apps.common.steps import ClaimLostError, claimed
+from tailwatch.apps.projects.models import Project
 
 pytestmark = pytest.mark.django_db(transaction=True)
 LONG_AGO = timedelta(hours=1)

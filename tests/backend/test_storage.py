@@ -4,8 +4,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from support.rows import make_project
-from tailwatch import artifacts
-from tailwatch.projects.models import Project
+from tailwatch.adapters.storage import artifact_store
+from tailwatch.apps.projects.models import Project
 
 
 @pytest.mark.django_db
@@ -24,7 +24,10 @@ def test_a_secret_needs_its_key_and_survives_a_new_one_beside_it(settings):
 def test_artifacts_are_listed_in_order_and_stay_inside_the_store(settings, tmp_path):
     settings.ARTIFACTS = tmp_path
     for key in ("log/2", "log/1", "log/1"):
-        artifacts.put(key, key.encode())
-    assert [artifacts.get(key) for key in artifacts.keys_under("log")] == [b"log/1", b"log/2"]
+        artifact_store.put(key, key.encode())
+    assert [artifact_store.get(key) for key in artifact_store.keys_under("log")] == [
+        b"log/1",
+        b"log/2",
+    ]
     with pytest.raises(ValueError, match="not an artifact key"):
-        artifacts.put("../outside", b"")
+        artifact_store.put("../outside", b"")

@@ -9,11 +9,11 @@ import pytest
 from support.git_server import git_server
 from support.lfs import lfs_server
 from support.repos import Repo, server_repo
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.outbound import permitted_addresses
-from tailwatch.remotes import Remote
-from tailwatch.submodules import resolve_url, with_credentials_of, write_source
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import Remote
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.adapters.git.submodules import resolve_url, with_credentials_of, write_source
+from tailwatch.adapters.outbound import permitted_addresses
 
 LOGIN = "bot:s3cret"
 
@@ -74,7 +74,7 @@ def test_a_missing_commit_names_its_submodule(tmp_path):
 def test_a_submodule_at_a_private_address_is_refused(tmp_path, settings, monkeypatch):
     settings.ALLOWED_NETWORKS = []
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: [(0, 0, 0, "", ("10.0.0.1", 0))])
-    monkeypatch.setattr("tailwatch.git.PROTOCOLS", "file")
+    monkeypatch.setattr("tailwatch.adapters.git.repository.PROTOCOLS", "file")
     app = Repo(tmp_path / "app")
     head = link(app, "lib", "https://inside.example/lib", "1" * 40)
     remote = Remote(str(app.path), check_host=permitted_addresses)

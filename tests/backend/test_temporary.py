@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from support.services import wait_until
-from tailwatch.temporary import remove_abandoned, temporary_folder
+from tailwatch.core.temporary import remove_abandoned, temporary_folder
 
 HOLD = """
 import pathlib, sys

@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from support.team import member, spec_of
-from tailwatch.accounts.models import User
-from tailwatch.alerts.models import Delivery
-from tailwatch.projects.models import Project
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.projects.models import Project
 
 
 @pytest.fixture

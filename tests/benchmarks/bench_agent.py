@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from support.upstream import cpu_seconds
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 ROUNDS = 300
 SPAWN = {

@@ -20,10 +20,10 @@ import numpy as np
 
 from support.benches import TEST_SERVER, confined_machine, this_machine
 from support.live import table
-from tailwatch import resources
-from tailwatch.results.histogram import Histogram
-from tailwatch.spec.quantities import MINUTE, SECOND
-from tailwatch.stats.intervals import shift_interval
+from tailwatch.core import resources
+from tailwatch.core.quantities import MINUTE, SECOND
+from tailwatch.core.results.histogram import Histogram
+from tailwatch.core.stats.intervals import shift_interval
 from tailwatch_workers.hosts.host import Host
 
 # Landlock's version in Linux 6.8, where a seccomp filter sees every system call too.

@@ -17,7 +17,7 @@ from bench_generator import CPUS, ON_CLIENT_CORE, ON_SERVER_CORE, OURS, bar, in_
 from support import real_servers
 from support.idle_memory import peak_memory
 from support.witness import eventually, witness
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 LOAD = [binary("tailwatch-load"), "--output-format", "tailwatch"]
 PEER = "openssl s_time"

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from support.series import NOISES, Score, group, history, machine_pool, plain, spiky
-from tailwatch.stats.changes import detect
-from tailwatch.stats.groups import detect_group
+from tailwatch.core.stats.history.change_points import detect
+from tailwatch.core.stats.history.common_noise import detect_group
 
 POINTS = 100_000
 SEVERAL = {40: 5, 52: -5, 100: 4, 130: 4, 170: -8, 230: 8}

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tailwatch.results.metrics import is_tail
-from tailwatch.stats.compare import ALPHA, judge
-from tailwatch.stats.intervals import excluded, first_look, looks
-from tailwatch.stats.rare_faults import RareFaults
-from tailwatch.stats.starts import FEWEST_STARTS
-from tailwatch.stats.verdict import Rule, Verdict
+from tailwatch.core.metrics.definitions import is_tail
+from tailwatch.core.stats.compare import ALPHA, judge
+from tailwatch.core.stats.intervals import excluded, first_look, looks
+from tailwatch.core.stats.rare_faults import RareFaults
+from tailwatch.core.stats.starts import FEWEST_STARTS
+from tailwatch.core.verdict import Rule, Verdict
 
 RECORDED = Path(__file__).with_name("recorded_noise.json")
 BUDGET = 30

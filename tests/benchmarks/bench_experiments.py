@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support.live import table
 from support.services import environment_for
-from tailwatch.results.units import Unit, format_value
+from tailwatch.core.units import Unit, format_value
 
 RUN = Path(__file__).parents[2] / "examples/run"
 TRIALS, REPEATS = 12, 5

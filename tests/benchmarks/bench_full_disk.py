@@ -25,8 +25,8 @@ import yaml
 from support import services
 from support.projects import ENDED, api, patiently
 from support.repos import server_repo, spec_text
-from tailwatch import disks
-from tailwatch.site.startup import use_settings
+from tailwatch.adapters.startup import use_settings
+from tailwatch.core import full_disk
 from tailwatch_cli.embedded import loopback, postgres
 from tailwatch_cli.embedded.errors import ServiceError
 from tailwatch_cli.embedded.supervisor import Supervisor
@@ -171,7 +171,7 @@ class Bench:
             self.missed.append(claim)
 
     def says_why(self, what, text):
-        is_clear = disks.says_full(text) or "is full" in text
+        is_clear = full_disk.says_full(text) or "is full" in text
         self.check(f"{what} says why", is_clear, " ".join(text.split())[:160])
 
     def fails_clearly(self, run):
@@ -294,7 +294,7 @@ def write_ahead_log(bench):
             told = (bench.folder / "logs/postgres.log").read_text().rpartition("PANIC")[2]
         except ServiceError as error:
             told = str(error)
-        lines = [line for line in told.splitlines() if disks.says_full(line)]
+        lines = [line for line in told.splitlines() if full_disk.says_full(line)]
         bench.says_why("PostgreSQL, as it stops,", "".join(lines[-1:]))
         reply = bench.call("GET", f"/runs/{run_id}")
         is_told = reply.status_code == 503 or bench.database.answers()

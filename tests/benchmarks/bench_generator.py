@@ -23,7 +23,7 @@ from hdrh.histogram import HdrHistogram
 from scipy.stats import mstats
 
 from support import real_servers
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 SOURCES = Path(__file__).with_name("generator")
 CPUS = sorted(os.sched_getaffinity(0))

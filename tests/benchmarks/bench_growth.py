@@ -13,9 +13,9 @@ from pathlib import Path
 
 from support.live import table
 from support.sweeps import cluster_repo
-from tailwatch.stats.compare import judge
-from tailwatch.stats.growth import growth_exponent
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.compare import judge
+from tailwatch.core.stats.growth import growth_exponent
+from tailwatch.core.verdict import Rule
 
 SIZES = (100, 1000, 10_000)
 RULE = Rule(0.4, in_points=True)

@@ -14,7 +14,7 @@ import httpx
 from support import services
 from support.benches import bench_with, source_in, spec_with, this_machine
 from support.cluster import Machine, shared_settings
-from tailwatch_workers.measuring.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 SCENARIO = {"load": {"rps": 10_000, "connections": 16}, "warmup": "100ms", "duration": "5200ms"}
 METRICS = ("p50", "p99", "p999", "cpu_per_request")

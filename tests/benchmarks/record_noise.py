@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 from support.live import hog, planted_repo
-from tailwatch.git import Repository
-from tailwatch_cli.workshop import Choices, open_workshop
-from tailwatch_workers.measuring.pairing import choose_pairing
+from tailwatch.adapters.git.repository import Repository
+from tailwatch_cli.local.runner import Choices, open_workshop
+from tailwatch_workers.measuring.rounds.pairing import choose_pairing
 
 DESTINATION = Path(__file__).with_name("recorded_noise.json")
 METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import client
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import client
 from tailwatch_cli.embedded import lock
 
 

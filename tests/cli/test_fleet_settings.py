@@ -1,9 +1,9 @@
 import pytest
 from typer.testing import CliRunner
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import client
-from tailwatch_cli.fleet_settings import MAX_MODULE_BYTES, module_files
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import client
+from tailwatch_cli.common.fleet_settings import MAX_MODULE_BYTES, module_files
 from tailwatch_cli.main import app
 
 

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from support.repos import Repo
-from tailwatch.spec.reader import parse_spec
-from tailwatch_cli.first_spec.files import Files
-from tailwatch_cli.first_spec.writing import first_spec
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch_cli.first_spec.template import first_spec
+from tailwatch_cli.local.checkout_files import Files
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GO_MAIN = "package main\nfunc main() {}\n"

@@ -18,16 +18,17 @@ from support import services
 from support.lab import require_lab
 from support.projects import patiently
 from support.rows import make_project
-from tailwatch.accounts.models import User
-from tailwatch.alerts.models import Delivery
-from tailwatch.doctor import configuration, database, neighbours, processes, work
-from tailwatch.doctor.examination import notes_of
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.heartbeats import Heart
-from tailwatch.redis_client import redis_client
+from tailwatch.adapters.heartbeats import Heart
+from tailwatch.adapters.redis_client import redis_client
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.logs.writer import Log
+from tailwatch.ops.doctor import configuration, database, processes, work
+from tailwatch.ops.doctor import services as neighbours
+from tailwatch.ops.doctor.runner import notes_of
 from tailwatch_cli.embedded import loopback, prometheus
 from tailwatch_cli.embedded.supervisor import Supervisor
-from tailwatch_workers.runs.journal import Log
 
 
 def doctor(home, *options, **env):
@@ -190,7 +191,7 @@ def test_a_queue_with_no_worker_and_no_scheduler(db):
 def test_a_full_disk(tmp_path):
     require_lab()
     script = 'mount -t tmpfs -o size=1m none "$TAILWATCH_HOME" && exec "$@"'
-    check = "from tailwatch.doctor.machine import check_disks; print(*check_disks())"
+    check = "from tailwatch.ops.doctor.machine import check_disks; print(*check_disks())"
     env = services.environment_for(tmp_path, {"DJANGO_SETTINGS_MODULE": "tailwatch.site.settings"})
     command = ["unshare", "--mount", "sh", "-c", script, "sh", sys.executable, "-c", check]
     said = subprocess.check_output(command, env=env, text=True)

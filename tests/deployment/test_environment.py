@@ -8,8 +8,9 @@ import pytest
 from cryptography.fernet import Fernet
 
 from support.services import environment_for
-from tailwatch.site import environment, settings
-from tailwatch.site.environment import SettingsError
+from tailwatch.adapters import environment
+from tailwatch.adapters.environment import SettingsError
+from tailwatch.site import settings
 
 ROOT = Path(__file__).parents[2]
 NAME = r"(?:TAILWATCH_[A-Z0-9_]*[A-Z0-9]|[A-Z]+_URL)"

@@ -4,7 +4,7 @@ import sys
 import psycopg
 
 from support import services
-from tailwatch.site.management.commands.migrate import LOCK
+from tailwatch.adapters.database_locks import MIGRATION_LOCK
 
 MIGRATE = [sys.executable, "-m", "tailwatch.manage", "migrate"]
 
@@ -13,7 +13,7 @@ def test_of_several_at_once_one_migrates_and_all_succeed(tmp_path):
     with services.postgres() as url, psycopg.connect(url, autocommit=True) as database:
         env = services.environment_for(tmp_path, {"DATABASE_URL": url})
         # Held until all are waiting, so that they really do begin together.
-        database.execute("SELECT pg_advisory_lock(%s, %s)", LOCK)
+        database.execute("SELECT pg_advisory_lock(%s, %s)", MIGRATION_LOCK)
         starts = [
             subprocess.Popen(MIGRATE, env=env, stdout=subprocess.PIPE, text=True) for _ in range(2)
         ]

@@ -6,7 +6,7 @@ import httpx
 import psycopg
 
 from support.projects import api, patiently
-from tailwatch.results.histogram import Histogram
+from tailwatch.core.results.histogram import Histogram
 
 
 def test_a_harmless_commit_is_measured_and_alerts_nobody(regressed_project):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from support.projects import api, patiently
 from support.repos import MUCH_SLOWER, server_repo, spec_text
-from tailwatch_workers.measuring.bench import MAX_ATTEMPTS
+from tailwatch_workers.measuring.rounds.bench import MAX_ATTEMPTS
 
 
 def add_project(visit, repo):

@@ -24,8 +24,8 @@ from support.projects import ENDED, WatchedProject, api, patiently
 from support.repos import MUCH_SLOWER, server_repo
 from support.services import running_up
 from support.web import web
-from tailwatch import resources
-from tailwatch.backups import archive
+from tailwatch.core import resources
+from tailwatch.ops.backups import archive
 
 KEY = base64.urlsafe_b64encode(b"not a secret, only for fixtures.").decode()
 ENV = {"TAILWATCH_ENCRYPTION_KEY": KEY, "TAILWATCH_BASE_URL": "http://tailwatch.example.com"}

@@ -10,9 +10,9 @@ import pytest
 
 from support import services
 from support.projects import api
-from tailwatch import formats
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch.results.rounds import Round
+from tailwatch.core import formats
+from tailwatch.core.results.comparison import ComparisonResult
+from tailwatch.core.results.rounds import Round
 
 RELEASES = sorted(each.parent for each in Path(__file__).parent.glob("*/backup.zip"))
 ENV = {"TAILWATCH_BASE_URL": "http://tailwatch.example.com"} | {

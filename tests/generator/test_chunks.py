@@ -4,7 +4,7 @@ import subprocess
 
 from support.generator import send
 from support.scripted import OK, Http1Server
-from tailwatch import resources
+from tailwatch.core import resources
 
 
 class ChunkReader(Http1Server):

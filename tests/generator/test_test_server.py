@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from support.upstream import Upstream, free_port, h2load, listening, nginx_command, program
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 # The server's flags, curl's flags, and the version that curl must then report.
 PROTOCOLS = {

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from build_tools import providers
-from tailwatch import resources
+from tailwatch.core import resources
 
 
 @pytest.mark.parametrize("tool", [providers.terraform, providers.opentofu])

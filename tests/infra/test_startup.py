@@ -16,8 +16,8 @@ import pytest
 
 from build_tools import providers
 from support.generator import unavailable
-from tailwatch import resources
-from tailwatch.fleets.keys import new_key_pair
+from tailwatch.apps.fleets.keys import new_key_pair
+from tailwatch.core import resources
 
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _CPU = "/sys/devices/system/cpu"

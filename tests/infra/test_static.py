@@ -7,7 +7,7 @@ import pytest
 
 from support.lab import ModuleLease, key_pair, lab
 from support.services import wait_until
-from tailwatch.spec.quantities import MINUTE
+from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.ssh import Client, Endpoint
 

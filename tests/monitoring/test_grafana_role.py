@@ -12,8 +12,8 @@ from psycopg.errors import InsufficientPrivilege
 from support.grafana import connect_as_grafana
 from support.histories import add_commits, add_comparisons, add_series
 from support.rows import make_finding, make_project
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.projects.models import Commit
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.projects.models import Commit
 
 pytestmark = pytest.mark.django_db(transaction=True)
 PASSWORD = "it's 100% $ecret {x} \\ é"

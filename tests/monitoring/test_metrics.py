@@ -11,13 +11,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.histories import add_commits, add_comparisons, add_series
 from support.rows import make_project
 from support.team import member
-from tailwatch import heartbeats
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.fleets.usage import usage_this_month
-from tailwatch.monitoring import live, results
-from tailwatch.results.live import LiveFigures
-from tailwatch.runs.models import Run
-from tailwatch.series.models import Point
+from tailwatch.adapters import heartbeats
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.fleets.usage import usage_this_month
+from tailwatch.apps.runs.models import Run
+from tailwatch.apps.series.models import Point
+from tailwatch.core.results.live import LiveFigures
+from tailwatch.ops.monitoring import live, results
 
 pytestmark = pytest.mark.django_db
 

@@ -13,7 +13,7 @@ from support import services
 from support.grafana import FOLDER, Viewer, connect_as_grafana, dashboard
 from support.projects import WatchedProject, api, patiently
 from support.repos import server_repo, spec_text
-from tailwatch import resources
+from tailwatch.core import resources
 
 PASSWORD = "only for tests"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from support.upstream import program
-from tailwatch import resources
+from tailwatch.core import resources
 
 SHIPPED = resources.dashboards_dir() / "prometheus"
 CASES = Path(__file__).with_name("rules_test.yml")

@@ -9,12 +9,12 @@ from support.benches import SERVE, bench_with, source_in, spec_with, this_machin
 from support.generator import load, run
 from support.lab import lab
 from support.scripted import Http1Server
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch_workers.measuring import watching
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.generator import Generator, Schedule
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.provisions import Provisions
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.load import live_metrics
+from tailwatch_workers.measuring.load.generator import Generator, Schedule
+from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 
 def test_the_generator_adds_each_second_to_the_file(tmp_path):
@@ -31,7 +31,7 @@ def test_the_generator_adds_each_second_to_the_file(tmp_path):
 
 
 def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(watching, "LOOK_EVERY_NS", 300 * MILLISECOND)
+    monkeypatch.setattr(live_metrics, "LOOK_EVERY_NS", 300 * MILLISECOND)
     scenario = {"load": {"rps": 200, "connections": 4}, "duration": "2500ms"}
     sources = {
         side: source_in(
@@ -62,7 +62,7 @@ def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch)
 
 
 def test_a_short_trial_is_left_alone_and_shown_when_it_has_ended(tmp_path, monkeypatch):
-    monkeypatch.delattr(watching.Watcher, "showing")
+    monkeypatch.delattr(live_metrics.Watcher, "showing")
     source, seen = source_in(tmp_path / "repo", spec_with()), []
     with this_machine(tmp_path) as hosts:
         bench = bench_with(hosts, source, live=lambda *told: seen.append(told))
@@ -81,7 +81,9 @@ def test_rates_add_up_over_loads_and_half_a_line_waits_for_its_rest(tmp_path):
     scenario = spec_with({"duration": "2500ms"}).scenarios["steady"]
     with this_machine(tmp_path) as hosts:
         senders = [Generator(hosts.target, n, scenario.load[0], 0, 1, [0], False) for n in (0, 1)]
-        watcher = watching.Watcher(hosts.target, [None], senders, Schedule(scenario, [], None, 1))
+        watcher = live_metrics.Watcher(
+            hosts.target, [None], senders, Schedule(scenario, [], None, 1)
+        )
 
         def look(*texts):
             for sender, text in zip(senders, texts, strict=True):

@@ -10,11 +10,11 @@ from support.forges import GitHub, serving
 from support.profiles import store_profile
 from support.repos import Repo
 from support.rows import make_finding, make_project
-from tailwatch.accounts.models import User
-from tailwatch.accounts.tokens import issue_token
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.forges.models import Forge
-from tailwatch.projects.models import SpecSource
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.accounts.tokens import issue_token
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.forges.models import Forge
+from tailwatch.apps.projects.models import SpecSource
 
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"signing-s3cret" * 3).decode()
 BODIES = {

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 import yaml
 
 from support.repos import Repo
-from tailwatch import resources
-from tailwatch.git import Repository
-from tailwatch.spec.reader import parse_spec
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core import resources
+from tailwatch.core.spec.file.reader import parse_spec
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.provisions import Provisions, Secret, Secrets
-from tailwatch_workers.measuring.replays import with_replays_pinned
-from tailwatch_workers.measuring.sources import Source, Sources
+from tailwatch_workers.measuring.common.context import Provisions, Secret, Secrets
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Source, Sources
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.load.input_files import with_replays_pinned
+from tailwatch_workers.measuring.rounds.bench import Bench
 
 TEST_SERVER = resources.binary("tailwatch-test-server")
 SERVE = f"exec {TEST_SERVER} --listen $HOST:$PORT"

@@ -1,8 +1,8 @@
 """Leases of the built-in cloud modules, stepped as a worker steps them."""
 
 from build_tools import providers
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.steps import claimed
+from tailwatch.apps.common.steps import claimed
+from tailwatch.apps.fleets.models import Fleet, Lease
 from tailwatch_workers.leases import provisioner
 from tailwatch_workers.leases.lifecycle import advance_lease
 

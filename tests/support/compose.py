@@ -18,7 +18,7 @@ from pathlib import Path
 
 from support import lab, services
 from support.projects import patiently
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded import programs
 from tailwatch_cli.embedded.process import Command, Process
 from tailwatch_cli.embedded.supervisor import Supervisor

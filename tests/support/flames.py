@@ -15,7 +15,7 @@ from django.db import transaction
 from support.profiles import make_profile, store_profile
 from support.services import descendants
 from support.trials import load_of, round_of, trial_of
-from tailwatch.results.profiles import FunctionChange, Stacks
+from tailwatch.core.results.profiles import FunctionChange, Stacks
 
 SLOWED = '<img src=x onerror="window.ran=1">::parse<std::map<K, V>>(&amp;)'
 WAITING = "waits/</b>?#%"

@@ -17,7 +17,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from support.aws import QuietHandler
-from tailwatch import resources
+from tailwatch.core import resources
 
 PROJECT = "example"
 REGION = "europe-west4"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 MS = 1_000_000
 

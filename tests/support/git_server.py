@@ -12,7 +12,7 @@ from pathlib import Path
 from support.repos import Repo
 from support.services import wait_until
 from support.upstream import program
-from tailwatch.fleets.keys import new_key_pair
+from tailwatch.apps.fleets.keys import new_key_pair
 
 
 @contextmanager

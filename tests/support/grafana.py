@@ -8,7 +8,7 @@ import httpx
 import psycopg
 import yaml
 
-from tailwatch import resources
+from tailwatch.core import resources
 
 FOLDER = resources.dashboards_dir() / "grafana"
 

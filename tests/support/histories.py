@@ -19,10 +19,10 @@ from django.db import connection, transaction
 from support.rounds import compared, plan_of
 from support.rows import make_finding, make_project
 from support.trials import load_of, round_of, trial_of
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch.runs.models import Comparison
-from tailwatch.series.models import Point
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.models import Comparison
+from tailwatch.apps.series.models import Point
+from tailwatch.core.results.comparison import ComparisonResult
 
 SCENARIOS = ["steady", "large-body", "many-connections", "tls", "http2"]
 LEVELS = {"p50": 50e3, "p90": 70e3, "p99": 120e3, "p999": 400e3, "mean": 56e3, "max": 900e3}

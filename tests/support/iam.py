@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from tailwatch import resources
+from tailwatch.core import resources
 
 _TYPES = {
     "ami": "image",

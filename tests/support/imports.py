@@ -63,7 +63,7 @@ def send(api, content, project="shop", kind="application/octet-stream", **option
 def upload(team, content, **options):
     """The import, once its step has run."""
     from support.team import step  # Its models need Django to have started.
-    from tailwatch_workers.imports.attaching import advance_import
+    from tailwatch_workers.imports.lifecycle import advance_import
 
     reply = send(team.api, content, **options)
     assert reply.status_code == 202, reply.content

@@ -17,7 +17,7 @@ from support import lab, services
 from support.projects import ENDED, api, patiently
 from support.repos import server_repo, spec_text
 from support.terraform import opentofu_path
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded import loopback
 
 STALE_SECONDS = 5

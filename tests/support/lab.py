@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from support.services import terraform_path
-from tailwatch import resources
-from tailwatch_workers.leases.connecting import clean_hosts, connect_remote
+from tailwatch.core import resources
+from tailwatch_workers.leases.connection import clean_hosts, connect_remote
 from tailwatch_workers.leases.contract import Outputs
 
 _PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"

@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from support.repos import Repo
 from support.upstream import program
-from tailwatch.submodules import write_source
+from tailwatch.adapters.git.submodules import write_source
 
 TRACKED = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
 BIG = bytes(range(256)) * 40

@@ -5,7 +5,7 @@ import zipfile
 from functools import cache
 
 from support.upstream import program
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded.conda_forge import Package
 
 JMETER_VERSION = "5.6.3"

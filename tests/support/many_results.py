@@ -24,11 +24,11 @@ from support.histories import LEVELS, SCENARIOS
 from support.rounds import compared, plan_of
 from support.rows import make_finding, make_project
 from support.trials import load_of, round_of, trial_of
-from tailwatch.findings.models import Finding
-from tailwatch.projects.models import Commit, Project
-from tailwatch.runs.models import Comparison, Round, Run, Trial
-from tailwatch.series.recording import record_points
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.runs.models import Comparison, Round, Run, Trial
+from tailwatch.apps.series.writer import record_points
+from tailwatch_workers.measuring.common.plan import Plan
 
 PROJECTS = 10
 RESULTS_A_COMMIT = len(SCENARIOS) * len(LEVELS)

@@ -3,7 +3,7 @@
 import yaml
 
 from support.repos import SERVER, server_repo, spec_text
-from tailwatch.results.profiles import FunctionChange, Profile, Stacks
+from tailwatch.core.results.profiles import FunctionChange, Profile, Stacks
 
 
 def make_profile(function="parse", **fields):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tailwatch.formats import FormatError, read
+from tailwatch.core.formats import FormatError, read
 
 FOLDER = Path(__file__).parent.parent / "backend" / "formats" / "samples"
 SAMPLES = {path.name: path.read_text(encoding="utf-8") for path in sorted(FOLDER.iterdir())}

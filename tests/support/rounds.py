@@ -4,11 +4,11 @@ import random
 from contextlib import contextmanager
 from itertools import count
 
-from tailwatch.results.rounds import Round, Trial
-from tailwatch.spec.scenario import Scenario
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.core.results.rounds import Round, Trial
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 HEALTHY = {"p50": 50e3, "p99": 90e3, "cpu_per_request": 30e3, "error_rate": 0, "throughput": 2e3}
 _TRIAL = {"utilisation": 0.1, "service_ns": 50e3, "resting_cpu": 0, "latency": []}

@@ -3,10 +3,10 @@
 from django.utils import timezone
 
 from support.rounds import compared, plan_of
-from tailwatch.findings.recording import record_finding
-from tailwatch.fleets.models import Fleet
-from tailwatch.projects.models import Commit, Project
-from tailwatch.results.comparison import Culprit
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.triage.lifecycle import record_finding
+from tailwatch.core.results.comparison import Culprit
 
 
 def make_project(name="shop", **fields):

@@ -15,21 +15,21 @@ from django.utils import timezone
 from support.repos import Repo
 from support.rounds import ScriptedBench
 from support.rows import make_due, make_project
-from tailwatch.accounts.models import User
-from tailwatch.accounts.tokens import issue_token
-from tailwatch.fleets.keys import new_key_pair
-from tailwatch.fleets.models import Lease
-from tailwatch.forges.models import PullRequest
-from tailwatch.formats.stacks import ProfileError
-from tailwatch.results.replies import Replies
-from tailwatch.runs.admission import admit_runs
-from tailwatch.runs.models import Run
-from tailwatch.steps import claimed
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.accounts.tokens import issue_token
+from tailwatch.apps.common.steps import claimed
+from tailwatch.apps.fleets.keys import new_key_pair
+from tailwatch.apps.fleets.models import Lease
+from tailwatch.apps.forges.models import PullRequest
+from tailwatch.apps.runs.admission import admit_runs
+from tailwatch.apps.runs.models import Run
+from tailwatch.core.formats.stacks import ProfileError
+from tailwatch.core.results.replies import Replies
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.runs import measure
 from tailwatch_workers.runs.lifecycle import advance_run
-from tailwatch_workers.triggers.polling import poll_project
 from tailwatch_workers.triggers.pull_requests import advance_pull_request
+from tailwatch_workers.triggers.repository_polls import poll_project
 
 SCENARIO = {"load": {"rps": 2000}, "watch": {"p50": "3%"}}
 _HOST = {"address": "192.0.2.1", "private_address": "192.0.2.1", "work_dir": "/w"}
@@ -81,8 +81,8 @@ class Team:
 
         That under `service` is what a running service has now.
         """
-        monkeypatch.setattr(measuring, "hosts_of", _no_hosts)
-        monkeypatch.setattr(measuring, "Bench", lambda *given: _StatedBench(self.flukes, given[2]))
+        monkeypatch.setattr(measure, "hosts_of", _no_hosts)
+        monkeypatch.setattr(measure, "Bench", lambda *given: _StatedBench(self.flukes, given[2]))
         self.poll()
 
     def commit(self, subject, p50=None, files=None):

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from hdrh.histogram import HdrHistogram
 
-from tailwatch.results.rounds import Round, Trial
+from tailwatch.core.results.rounds import Round, Trial
 
 KIND = "scheduled_to_response"
 

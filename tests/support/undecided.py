@@ -1,9 +1,9 @@
 """Makes chosen comparisons of a `Team` end undecided, or fail for the fleet's reasons."""
 
-from tailwatch.errors import TailwatchError
-from tailwatch.runs.models import Comparison
-from tailwatch.stats.verdict import Verdict
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.runs.models import Comparison
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.verdict import Verdict
+from tailwatch_workers.runs import measure
 
 NOTE = "The machine was busy, so raise the budget."
 
@@ -13,8 +13,8 @@ class Outcomes:
 
     def __init__(self, monkeypatch):
         self.script = lambda comparison: None
-        self._summarize = measuring.summarize
-        monkeypatch.setattr(measuring, "summarize", self._scripted)
+        self._summarize = measure.summarize
+        monkeypatch.setattr(measure, "summarize", self._scripted)
 
     def of_first_runs(self, outcome):
         self.script = lambda comparison: None if comparison.run.parent_id else outcome

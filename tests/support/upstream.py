@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 
 
 class Upstream:

@@ -1,8 +1,8 @@
 from support.rows import make_project
-from tailwatch.alerts.models import Delivery
-from tailwatch.forges.models import PullRequest
-from tailwatch.runs.models import Run
-from tailwatch_workers.contacts import contact_of
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.forges.models import PullRequest
+from tailwatch.apps.runs.models import Run
+from tailwatch_workers.worker.endpoints import contact_of
 
 
 def contact_for(project, kind):

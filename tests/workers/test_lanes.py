@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.services import wait_until
-from tailwatch_workers import lanes
-from tailwatch_workers.lanes import Contact, Lanes
+from tailwatch_workers.worker import thread_sharing
+from tailwatch_workers.worker.thread_sharing import Contact, Lanes
 
 QUEUES = ("measure", "terraform", "deliver", "reap", "default")
 
@@ -96,7 +96,7 @@ def test_a_project_with_many_slow_endpoints_leaves_a_thread_to_others(worker):
 @embedded
 def test_endpoints_known_to_be_slow_leave_a_thread_whoever_has_them(worker, monkeypatch):
     slow = [Contact(number, f"project {number}") for number in range(10)]
-    monkeypatch.setattr(lanes, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(thread_sharing, "SLOW_SECONDS", 0)
     for contact in slow:
         worker.lanes.run("deliver", "first try", lambda: None, contact)
     for contact in slow:

@@ -6,8 +6,8 @@ import time
 from django.apps import apps
 from django.db import Error, connection
 
-from tailwatch.heartbeats import Heart
-from tailwatch.site.startup import start_django
+from tailwatch.adapters.heartbeats import Heart
+from tailwatch.adapters.startup import start_django
 
 TICK_SECONDS = 1
 # A worker that froze in a transaction keeps its locks, and must hold up only its own work.
@@ -18,9 +18,9 @@ logger = logging.getLogger(__name__)
 
 def tick() -> None:
     # Models can be imported only once Django has started.
-    from tailwatch.alerts.stuck_leases import alert_of_stuck_leases
-    from tailwatch.runs.admission import admit_runs
-    from tailwatch.steps import Stepped
+    from tailwatch.apps.alerts.stuck_leases import alert_of_stuck_leases
+    from tailwatch.apps.common.steps import Stepped
+    from tailwatch.apps.runs.admission import admit_runs
 
     with connection.cursor() as cursor:
         cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])

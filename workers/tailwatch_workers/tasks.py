@@ -4,30 +4,30 @@
 import os
 from collections.abc import Callable
 
-from tailwatch.site.startup import start_django
+from tailwatch.adapters.startup import start_django
 
 start_django()
 
-from tailwatch.alerts.models import Delivery, Notice
-from tailwatch.alerts.sending import send_delivery, send_notice
-from tailwatch.broker import celery_app
-from tailwatch.fleets.models import FleetCheck, Lease
-from tailwatch.forges.models import Forge, PullRequest
-from tailwatch.imports.models import Import
-from tailwatch.projects.models import Project
-from tailwatch.runs.models import Run
-from tailwatch.steps import Claim, Row
-from tailwatch.storage.models import Retention
-from tailwatch.storage.retention import apply_retention
-from tailwatch_workers.heart import beat_while_working
-from tailwatch_workers.imports.attaching import advance_import
-from tailwatch_workers.leases.checking import advance_check
+from tailwatch.adapters.broker import celery_app
+from tailwatch.apps.alerts.models import Delivery, Notice
+from tailwatch.apps.common.steps import Claim, Row
+from tailwatch.apps.fleets.models import FleetCheck, Lease
+from tailwatch.apps.forges.models import Forge, PullRequest
+from tailwatch.apps.imports.models import Import
+from tailwatch.apps.logs.models import Retention
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.runs.models import Run
+from tailwatch_workers.deliveries import send_delivery, send_notice
+from tailwatch_workers.imports.lifecycle import advance_import
+from tailwatch_workers.leases.fleet_check import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
+from tailwatch_workers.retention import apply_retention
 from tailwatch_workers.runs.lifecycle import advance_run
-from tailwatch_workers.serving import serve
 from tailwatch_workers.triggers.forge_polls import poll_forge
-from tailwatch_workers.triggers.polling import poll_project
 from tailwatch_workers.triggers.pull_requests import advance_pull_request
+from tailwatch_workers.triggers.repository_polls import poll_project
+from tailwatch_workers.worker.heartbeat import beat_while_working
+from tailwatch_workers.worker.process import serve
 
 # Django's checks import the whole API, which no worker uses.
 os.environ["CELERY_SKIP_CHECKS"] = "1"

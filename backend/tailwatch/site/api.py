@@ -1,38 +1,30 @@
 """The API under /api/v1. Every error is `{"detail": TEXT}`."""
 
+from importlib import import_module
+from pkgutil import iter_modules
+
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
+from ninja.operation import Operation
 
-from tailwatch.accounts import api as accounts
-from tailwatch.accounts import token_api, user_api
-from tailwatch.accounts.callers import SIGNED_IN
-from tailwatch.alerts import api as alerts
-from tailwatch.errors import TailwatchError
-from tailwatch.findings import api as findings
-from tailwatch.fleets import activity_api
-from tailwatch.fleets import api as fleets
-from tailwatch.forges import api as forges
-from tailwatch.imports import api as imports
-from tailwatch.prebuilt import api as prebuilt
-from tailwatch.profiles import api as profiles
-from tailwatch.projects import api as projects
-from tailwatch.projects import member_api, secret_api, setup_api
-from tailwatch.runs import api as runs
-from tailwatch.runs import comparison_api
-from tailwatch.series import api as series
-from tailwatch.storage.replies import explain_storage_errors
-from tailwatch.triggers import api as triggers
+from tailwatch.api import routes
+from tailwatch.api.auth import SIGNED_IN
+from tailwatch.api.storage_errors import explain_storage_errors
+from tailwatch.core.errors import TailwatchError
+
+
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        # Generated clients name their methods after this, so it must not depend on a module's path.
+        return operation.view_func.__name__
+
 
 # The interactive docs are off, since they load scripts from another host.
-api = NinjaAPI(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
-for app in (
-    *(accounts, token_api, user_api, projects, member_api, secret_api, prebuilt, triggers, forges),
-    *(setup_api, fleets, activity_api, runs, comparison_api, series, findings, alerts, imports),
-    profiles,
-):
-    api.add_router("", app.router)
+api = Api(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
+for module in iter_modules(routes.__path__):
+    api.add_router("", import_module(f"{routes.__name__}.{module.name}").router)
 explain_storage_errors(api)
 
 

@@ -2,7 +2,7 @@
 
 from django.conf import settings as _settings
 
-from tailwatch.site.startup import start_django as _start_django
+from tailwatch.adapters.startup import start_django as _start_django
 
 # Before any worker is forked, so that a bad setting is told once and ends the server.
 _start_django()

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
-from tailwatch.fleets.models import Fleet
+from tailwatch.apps.fleets.models import Fleet
 
 
 def healthz(request: HttpRequest) -> JsonResponse:

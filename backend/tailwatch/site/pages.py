@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from tailwatch.site.schemas import NAME_PATTERN
+from tailwatch.apps.common.fields import NAME_PATTERN
 
 View = Callable[[HttpRequest], HttpResponse]
 

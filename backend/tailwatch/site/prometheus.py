@@ -12,10 +12,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from redis import RedisError
 
-from tailwatch.monitoring import health
-from tailwatch.monitoring.gauges import gauge
-from tailwatch.monitoring.live import live_gauges
-from tailwatch.monitoring.results import result_gauges
+from tailwatch.ops.monitoring import health
+from tailwatch.ops.monitoring.gauges import gauge
+from tailwatch.ops.monitoring.live import live_gauges
+from tailwatch.ops.monitoring.results import result_gauges
 
 _SOURCES = {
     "database": (

@@ -6,9 +6,10 @@ from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
-from tailwatch import logs, resources, stores
-from tailwatch.site import environment
-from tailwatch.site.environment import WEB, Environment
+from tailwatch.adapters import environment, process_logs
+from tailwatch.adapters.environment import WEB, Environment
+from tailwatch.adapters.storage import base
+from tailwatch.core import resources
 
 _env = ENVIRONMENT = Environment(os.environ)
 
@@ -22,7 +23,7 @@ ENCRYPTION_KEY = _env.parsed("TAILWATCH_ENCRYPTION_KEY", environment.encryption_
 SECRETS_FILE = _env("TAILWATCH_SECRETS_FILE")
 METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN")
 ALLOWED_NETWORKS = _env.parsed("TAILWATCH_ALLOWED_NETWORKS", environment.networks)
-ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", stores.checked_place) or HOME / "artifacts"
+ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", base.checked_place) or HOME / "artifacts"
 S3 = {
     "endpoint": _env.url("TAILWATCH_S3_ENDPOINT", WEB),
     "region": _env("TAILWATCH_S3_REGION"),
@@ -59,10 +60,11 @@ CSRF_COOKIE_NAME = "tailwatch_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
 _APPS = [
-    *("accounts", "projects", "triggers", "forges", "fleets", "storage"),
-    *("runs", "series", "findings", "alerts", "prebuilt", "imports", "monitoring"),
-    "profiles",
+    *("accounts", "projects", "triggers", "fleets", "runs", "logs", "profiles", "artifacts"),
+    *("forges", "findings", "series", "imports", "alerts"),
 ]
+# An app's label names its tables and its migrations, so two differ from their folders' names.
+_LABELS = {*_APPS, "storage", "prebuilt", "monitoring"} - {"logs", "artifacts"}
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -71,9 +73,10 @@ INSTALLED_APPS = [
     "allauth.socialaccount",
     "allauth.socialaccount.providers.openid_connect",
     "tailwatch.site",
-    *(f"tailwatch.{app}" for app in _APPS),
+    "tailwatch.ops.monitoring",
+    *(f"tailwatch.apps.{app}" for app in _APPS),
 ]
-MIGRATION_MODULES = {app: f"tailwatch_migrations.{app}" for app in _APPS}
+MIGRATION_MODULES = {label: f"tailwatch_migrations.{label}" for label in _LABELS}
 MIDDLEWARE = [
     "tailwatch.site.proxy.scheme_behind_proxy",
     "django.middleware.security.SecurityMiddleware",
@@ -90,7 +93,7 @@ AUTH_USER_MODEL = "accounts.User"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
-NINJA_PAGINATION_CLASS = "tailwatch.site.paging.Paging"
+NINJA_PAGINATION_CLASS = "tailwatch.api.pagination.Paging"
 
 # It holds the counts of wrong passwords, which every web process must see.
 CACHES = {
@@ -102,11 +105,11 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_REDIRECT_URL = "/"
 ALLAUTH_TRUSTED_PROXY_COUNT = _env.integer("TAILWATCH_TRUSTED_PROXIES", 0, 0)
-ACCOUNT_ADAPTER = "tailwatch.accounts.sso.AccountAdapter"
+ACCOUNT_ADAPTER = "tailwatch.apps.accounts.sso.AccountAdapter"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _base.scheme
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_RATE_LIMITS = {"login_failed": "20/5m/ip,5/5m/key"}
-SOCIALACCOUNT_ADAPTER = "tailwatch.accounts.sso.ProviderAdapter"
+SOCIALACCOUNT_ADAPTER = "tailwatch.apps.accounts.sso.ProviderAdapter"
 # The content security policy lets no form lead to the provider.
 SOCIALACCOUNT_LOGIN_ON_GET = True
 OIDC_DOMAINS = environment.words(_env("TAILWATCH_OIDC_DOMAINS").lower())
@@ -156,7 +159,7 @@ DEFAULT_FROM_EMAIL = _env.parsed(
     "TAILWATCH_EMAIL_FROM", environment.sender, "Tailwatch <tailwatch@localhost>"
 )
 
-LOGGING = logs.configuration(
+LOGGING = process_logs.configuration(
     _env.choice("TAILWATCH_LOG_FORMAT", "text", "json"),
     _env.choice("TAILWATCH_LOG_LEVEL", "info", "debug", "warning", "error"),
 )

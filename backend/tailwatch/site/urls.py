@@ -2,8 +2,8 @@
 
 from django.urls import include, path, re_path
 
-from tailwatch.accounts.views import follow_login_link
-from tailwatch.forges.hooks import receive_hook
+from tailwatch.api.webhooks import receive_hook
+from tailwatch.apps.accounts.views import follow_login_link
 from tailwatch.site.api import api
 from tailwatch.site.health import healthz
 from tailwatch.site.pages import dashboard

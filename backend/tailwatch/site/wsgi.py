@@ -5,7 +5,7 @@ from importlib import import_module
 
 from django.core.wsgi import get_wsgi_application
 
-from tailwatch.site.startup import start_django
+from tailwatch.adapters.startup import start_django
 
 start_django()
 application = get_wsgi_application()

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Json, Project
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Project
+from tailwatch_cli.output import tables
 
 users = typer.Typer(help="Manage a server's users.", no_args_is_help=True)
 members = typer.Typer(help="Give users roles in a project.", no_args_is_help=True)
@@ -39,7 +40,7 @@ _USER_COLUMNS = {
 @users.command("add")
 def add_user(username: str, email: Email = None, administrator: Administrator = None) -> None:
     """Add a user, and print a link that signs them in."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = inputs.given(username=username, email=email, is_superuser=administrator)
     client.call("POST", "/users", body)
@@ -49,7 +50,7 @@ def add_user(username: str, email: Email = None, administrator: Administrator = 
 @users.command()
 def link(username: str) -> None:
     """Print a link that signs a user in."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     url = client.call("POST", f"/users/{client.segment(username)}/login-links")["url"]
     print(f"This signs {username} in, once and within a day:\n{url}")
@@ -65,25 +66,25 @@ def change_user(
     ] = None,
 ) -> None:
     """Change a user."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = inputs.given(email=email, is_superuser=administrator, is_active=active)
     user = client.call("PATCH", f"/users/{client.segment(username)}", body)
-    listing.show([user], _USER_COLUMNS, as_json=False, empty="")
+    tables.show([user], _USER_COLUMNS, as_json=False, empty="")
 
 
 @users.command("list")
 def list_users(as_json: Json = False) -> None:
     """Show every user."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    listing.show(client.every("/users"), _USER_COLUMNS, as_json=as_json, empty="No users.")
+    tables.show(client.every("/users"), _USER_COLUMNS, as_json=as_json, empty="No users.")
 
 
 @members.command("set")
 def set_member(project: Project, username: str, role: Role) -> None:
     """Give a user a role."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     path = f"{client.project_path(project)}/members/{client.segment(username)}"
     client.call("PUT", path, {"role": role})
@@ -93,7 +94,7 @@ def set_member(project: Project, username: str, role: Role) -> None:
 @members.command("remove")
 def remove_member(project: Project, username: str) -> None:
     """Take a user's role away."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", f"{client.project_path(project)}/members/{client.segment(username)}")
     print(f"{username} has no role in {project}.")
@@ -102,10 +103,10 @@ def remove_member(project: Project, username: str) -> None:
 @members.command("list")
 def list_members(project: Project, as_json: Json = False) -> None:
     """Show who has which role."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     rows = client.every(f"{client.project_path(project)}/members")
-    listing.show(rows, {"User": "username", "Role": "role"}, as_json=as_json, empty="No members.")
+    tables.show(rows, {"User": "username", "Role": "role"}, as_json=as_json, empty="No members.")
 
 
 @tokens.command("add")
@@ -116,7 +117,7 @@ def add_token(
     days: Annotated[int | None, typer.Option(help="Until it expires.")] = None,
 ) -> None:
     """Print a new token. It is shown only now."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = inputs.given(name=name, scope=scope, project=project, days=days)
     print(client.call("POST", "/tokens", body)["secret"])
@@ -125,20 +126,20 @@ def add_token(
 @tokens.command("list")
 def list_tokens(as_json: Json = False) -> None:
     """Show your tokens."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         **{"Token": "id", "Name": "name", "Scope": "scope"},
         "Project": lambda row: row["project"] or "all",
         **{"Expires": "expires_at", "Last used": "last_used_at"},
     }
-    listing.show(client.call("GET", "/tokens"), columns, as_json=as_json, empty="No tokens.")
+    tables.show(client.call("GET", "/tokens"), columns, as_json=as_json, empty="No tokens.")
 
 
 @tokens.command()
 def revoke(token: Annotated[int, typer.Argument(min=1, help="From `token list`.")]) -> None:
     """Revoke a token."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", f"/tokens/{token}")
     print(f"Revoked token {token}.")

@@ -16,4 +16,4 @@ class Language(StrEnum):
 def annotate(language: Annotated[Language, typer.Argument(help="The program's.")]) -> None:
     """Print tailwatch_perf.h or tailwatch_perf.py, with which a program times its own parts."""
     name = "tailwatch_perf.py" if language is Language.PYTHON else "tailwatch_perf.h"
-    print((files("tailwatch_cli.annotating") / name).read_text(encoding="utf-8"), end="")
+    print((files("tailwatch_cli.annotations") / name).read_text(encoding="utf-8"), end="")

@@ -13,9 +13,9 @@ from urllib.parse import urlencode
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import listing
-from tailwatch_cli.options import Json, Project
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common.options import Json, Project
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="Upload and list prebuilt artifacts.", no_args_is_help=True)
 
@@ -30,7 +30,7 @@ def upload(
     as_json: Json = False,
 ) -> None:
     """Upload a commit's artifact. Runs that wait for it go on."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     address = _path(project, commit)
     try:
@@ -49,25 +49,25 @@ def upload(
 @app.command("list")
 def list_artifacts(project: Project, as_json: Json = False) -> None:
     """Show the artifacts that were uploaded or fetched."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     rows = client.every(f"{client.project_path(project)}/artifacts")
     columns = {"Commit": "commit", "Name": "name", "Bytes": "size", "Digest": "digest"}
-    listing.show(rows, columns, as_json=as_json, empty="None has arrived.")
+    tables.show(rows, columns, as_json=as_json, empty="None has arrived.")
 
 
 @app.command()
 def remove(project: Project, commit: Annotated[str, typer.Argument(help=_COMMIT_HELP)]) -> None:
     """Remove a commit's artifact. One from a URL or a registry is then looked up again."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", _path(project, commit))
     print(f"Removed the artifact of {commit}.")
 
 
 def _path(project: str, commit: str) -> str:
-    from tailwatch.git import Repository
-    from tailwatch_cli import client
+    from tailwatch.adapters.git.repository import Repository
+    from tailwatch_cli.common import client
 
     if not re.fullmatch(r"[0-9a-f]{40}([0-9a-f]{24})?", commit):
         commit = Repository.containing(Path.cwd()).resolve(commit)

@@ -12,13 +12,13 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch.temporary import temporary_folder
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.temporary import temporary_folder
 from tailwatch_cli.embedded.files import open_private
 
 if TYPE_CHECKING:
-    from tailwatch.backups.archive import Archive, Manifest
-    from tailwatch_cli.installation import Installation
+    from tailwatch.ops.backups.archive import Archive, Manifest
+    from tailwatch_cli.embedded.installation import Installation
 
 _PIPE = "-"
 
@@ -35,11 +35,11 @@ def backup(
     database_only: DatabaseOnly = False,
 ) -> None:
     """Write the database, logs and uploads to one archive, while the server runs or not."""
-    from tailwatch_cli.installation import Installation
+    from tailwatch_cli.embedded.installation import Installation
 
     installation = Installation(_say)
     with _new_file(file) as output, installation.opened("", create=False):
-        from tailwatch.backups.making import back_up
+        from tailwatch.ops.backups.create import back_up
 
         if not installation.key:
             raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY as it is for the server.")
@@ -63,8 +63,8 @@ def restore(
     ] = False,
 ) -> None:
     """Fill an empty installation from a backup. Nothing is ever overwritten."""
-    from tailwatch.backups.archive import Archive
-    from tailwatch_cli.installation import Installation
+    from tailwatch.ops.backups.archive import Archive
+    from tailwatch_cli.embedded.installation import Installation
 
     installation = Installation(_say)
     with _existing_file(file) as source:
@@ -76,7 +76,7 @@ def restore(
             return
         key = _key_for(archive, installation, forget_secrets)
         with installation.opened(key, create=True):
-            from tailwatch.backups.restoring import Restoration
+            from tailwatch.ops.backups.restore import Restoration
 
             restoration = Restoration(archive, with_files=not database_only)
             if installation.is_embedded and key:
@@ -94,7 +94,7 @@ def restore(
 
 def _key_for(archive: "Archive", installation: "Installation", forget_secrets: bool) -> str:
     """Empty if any will do, and the home is to make one."""
-    from tailwatch.backups import keys
+    from tailwatch.ops.backups import keys
 
     checks, own = [] if forget_secrets else archive.manifest.key_checks, installation.key
     if keys.passes(own, checks) and (own or installation.is_embedded):
@@ -118,7 +118,7 @@ def _key_for(archive: "Archive", installation: "Installation", forget_secrets: b
 
 
 def _about_key(archive: "Archive", installation: "Installation") -> str:
-    from tailwatch.backups import keys
+    from tailwatch.ops.backups import keys
 
     if archive.key or not archive.manifest.key_checks:
         return "It holds its encryption key." if archive.key else "It needs no encryption key."

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Json, Project, Scenarios
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Project, Scenarios
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="Choose who is alerted, and see what was sent.", no_args_is_help=True)
 
@@ -35,7 +36,7 @@ def add(
     min_change: Annotated[str | None, typer.Option(help="Only from this size, as in 10%.")] = None,
 ) -> None:
     """Add a channel."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     key = base64.b64encode(secrets.token_bytes(32)).decode()
     secret = f"whsec_{key}" if kind == Kind.WEBHOOK else None
@@ -50,9 +51,9 @@ def add(
 @app.command("list")
 def list_channels(project: Project, as_json: Json = False) -> None:
     """Show a project's channels."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "Channel": "id",
         "Kind": "kind",
         "To": "label",
@@ -60,13 +61,13 @@ def list_channels(project: Project, as_json: Json = False) -> None:
         "From size": lambda row: f"{100 * row['min_change']:g}%" if row["min_change"] else "any",
     }
     rows = client.call("GET", f"{client.project_path(project)}/channels")
-    listing.show(rows, columns, as_json=as_json, empty="None, so nobody is alerted.")
+    tables.show(rows, columns, as_json=as_json, empty="None, so nobody is alerted.")
 
 
 @app.command()
 def remove(channel: ChannelId) -> None:
     """Remove a channel, and forget its address and secret."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", f"/channels/{channel}")
     print(f"Removed channel {channel}.")
@@ -75,7 +76,7 @@ def remove(channel: ChannelId) -> None:
 @app.command("test")
 def send_test(channel: ChannelId) -> None:
     """Send a test message, and say how that went."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     delivery = client.call("POST", f"/channels/{channel}/test")
     deadline = time.monotonic() + TEST_PATIENCE_SECONDS
@@ -84,27 +85,27 @@ def send_test(channel: ChannelId) -> None:
         delivery = client.call("GET", f"/deliveries/{delivery['id']}")
     if delivery["state"] != "sent":
         cause = delivery["error"] or "no worker has taken it up"
-        raise TailwatchError(f"Not sent: {listing.cell(cause)}")
+        raise TailwatchError(f"Not sent: {tables.cell(cause)}")
     print(f"Sent to {delivery['label']}.")
 
 
 @app.command()
 def deliveries(project: Project, as_json: Json = False) -> None:
     """Show the latest messages and their state."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         **{"Delivery": "id", "Made": "created_at", "To": "label", "Event": "event"},
         **{"Finding": "finding_id", "State": "state", "Attempts": "attempts", "Error": "error"},
     }
     rows = client.call("GET", f"{client.project_path(project)}/deliveries?limit=50")["items"]
-    listing.show(rows, columns, as_json=as_json, empty="Nothing has been sent.")
+    tables.show(rows, columns, as_json=as_json, empty="Nothing has been sent.")
 
 
 @app.command()
 def resend(delivery: Annotated[int, typer.Argument(min=1, help="One that has failed.")]) -> None:
     """Try a failed delivery again."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("POST", f"/deliveries/{delivery}/retry")
     print(f"Delivery {delivery} is queued again.")

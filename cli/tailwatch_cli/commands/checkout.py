@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli.exits import status_for
-from tailwatch_cli.options import Between, Budget, Explain, Json, Scenarios, SpecFile, Strict
+from tailwatch_cli.common.exit_status import status_for
+from tailwatch_cli.common.options import Between, Budget, Explain, Json, Scenarios, SpecFile, Strict
 
 
 class Pairing(StrEnum):
@@ -44,10 +44,11 @@ def compare(
     accept: Accept = None,
 ) -> None:
     """Compare two commits on this machine. Exits with 1 if regressed, 2 if failed or suspect."""
-    from tailwatch_cli import reports, workshop
+    from tailwatch_cli.local import runner
+    from tailwatch_cli.output import reports
 
-    choices = workshop.Choices(spec, scenario, budget, pairing, spec_from, accept)
-    result = workshop.compare(base, head, choices, explain=explain)
+    choices = runner.Choices(spec, scenario, budget, pairing, spec_from, accept)
+    result = runner.compare(base, head, choices, explain=explain)
     reports.show_comparison(result, as_json=as_json, explain=explain)
     raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
 
@@ -64,10 +65,11 @@ def variants(
     budget: Budget = None,
 ) -> None:
     """Compare two variants on one commit. Exits with 1 if the second is worse."""
-    from tailwatch_cli import reports, workshop
+    from tailwatch_cli.local import runner
+    from tailwatch_cli.output import reports
 
-    choices = workshop.Choices(spec, scenario, budget, spec_from=spec_from)
-    result = workshop.compare_variants(ref, choices, between)
+    choices = runner.Choices(spec, scenario, budget, spec_from=spec_from)
+    result = runner.compare_variants(ref, choices, between)
     reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=not between)
     raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
 
@@ -81,9 +83,10 @@ def measure(
     scenario: Scenarios = None,
 ) -> None:
     """Run one commit's scenarios on this machine, with no baseline."""
-    from tailwatch_cli import reports, workshop
+    from tailwatch_cli.local import runner
+    from tailwatch_cli.output import reports
 
-    result = workshop.measure(ref, trials, workshop.Choices(spec, scenario, spec_from=spec_from))
+    result = runner.measure(ref, trials, runner.Choices(spec, scenario, spec_from=spec_from))
     reports.show_measurement(result, as_json=as_json)
     raise typer.Exit(status_for(result.verdict, suspect=result.suspect))
 
@@ -101,10 +104,11 @@ def bisect(
     accept: Accept = None,
 ) -> None:
     """Find the commits that made a range slower, on this machine. Exits as `compare` does."""
-    from tailwatch_cli import reports, workshop
+    from tailwatch_cli.local import runner
+    from tailwatch_cli.output import reports
 
-    result = workshop.bisect(
-        good, bad, workshop.Choices(spec, scenario, budget, pairing, spec_from, accept)
+    result = runner.bisect(
+        good, bad, runner.Choices(spec, scenario, budget, pairing, spec_from, accept)
     )
     reports.show_bisection(result, as_json=as_json)
     suspect = any(ends.suspect for ends in result.comparisons[:1])

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from tailwatch_cli.commands.checkout import SpecFrom
-from tailwatch_cli.exits import FAILED, PASSED, REGRESSED
-from tailwatch_cli.options import Json, SpecFile, Strict
+from tailwatch_cli.common.exit_status import FAILED, PASSED, REGRESSED
+from tailwatch_cli.common.options import Json, SpecFile, Strict
 
 
 def costly(
@@ -29,8 +29,9 @@ def costly(
     spec_from: SpecFrom = None,
 ) -> None:
     """Look for requests whose cost in CPU grows faster than their size. Exits with 1 if found."""
-    from tailwatch_cli import costly_reports, costly_search
-    from tailwatch_cli.workshop import Choices
+    from tailwatch_cli.local import costly_search
+    from tailwatch_cli.local.runner import Choices
+    from tailwatch_cli.output import costly_reports
 
     choices = Choices(spec, [scenario] if scenario else None, spec_from=spec_from)
     options = costly_search.Options(budget, seed, mixes, max_size, save)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from tailwatch.stats.changes import Detection
+    from tailwatch.core.stats.history.change_points import Detection
 
 MAX_BYTES = 64 * 2**20
 MAX_POINTS = 2_000_000
@@ -89,8 +89,8 @@ def _search(groups: list[list[_Series]], min_change: float) -> list[list["Detect
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    from tailwatch.stats.changes import BLOCK
-    from tailwatch.stats.groups import detect_group
+    from tailwatch.core.stats.history.change_points import BLOCK
+    from tailwatch.core.stats.history.common_noise import detect_group
 
     search = partial(detect_group, min_change=min_change)
     tables = [[each.values for each in group] for group in groups]

@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from tailwatch import resources
-from tailwatch.doctor.notes import Note, Status, ok, problem
-from tailwatch.errors import TailwatchError
-from tailwatch_cli.exits import FAILED
-from tailwatch_cli.options import Json
+from tailwatch.core import resources
+from tailwatch.core.errors import TailwatchError
+from tailwatch.ops.doctor.outcomes import Note, Status, ok, problem
+from tailwatch_cli.common.exit_status import FAILED
+from tailwatch_cli.common.options import Json
 
 _COLOURS = {Status.OK: "green", Status.WARNING: "yellow", Status.PROBLEM: "red"}
 
@@ -48,8 +48,8 @@ def _show(check: str, note: Note) -> None:
 
 
 def _examine() -> Iterator[tuple[str, Note]]:
-    from tailwatch.doctor.examination import examine
-    from tailwatch.site.startup import missing_settings
+    from tailwatch.adapters.startup import missing_settings
+    from tailwatch.ops.doctor.runner import examine
     from tailwatch_cli.embedded import stack
 
     home = resources.home()
@@ -70,7 +70,7 @@ def _examine() -> Iterator[tuple[str, Note]]:
 
 
 def _ask_server() -> Note:
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     for_more = "For more, run `tailwatch doctor` where the server runs."
     try:

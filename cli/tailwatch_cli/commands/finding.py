@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Json, Project
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Project
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="List and triage findings.", no_args_is_help=True)
 
@@ -29,22 +30,22 @@ def list_findings(
     as_json: Json = False,
 ) -> None:
     """Show a project's findings, newest first."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "Finding": "id",
         "State": lambda row: row["state"] + ("" if row["on_branch"] else ", off the branch"),
         "Assignee": "assignee",
         "What": "summary",
     }
     rows = client.every(f"{client.project_path(project)}/findings", **inputs.given(state=state))
-    listing.show(rows, columns, as_json=as_json, empty="No findings.")
+    tables.show(rows, columns, as_json=as_json, empty="No findings.")
 
 
 @app.command()
 def show(finding: FindingId, as_json: Json = False) -> None:
     """Show a finding and its history."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     _show(client.call("GET", f"/findings/{finding}"), as_json=as_json)
 
@@ -59,7 +60,7 @@ def triage(
     as_json: Json = False,
 ) -> None:
     """Triage a finding."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = inputs.given(state=state, assignee=assignee, link=link, note=note)
     _show(client.call("PATCH", f"/findings/{finding}", body), as_json=as_json)
@@ -69,16 +70,16 @@ def _show(finding: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(finding, indent=2))
         return
-    print(f"Finding {finding['id']}, {finding['state']}: {listing.cell(finding['summary'])}")
+    print(f"Finding {finding['id']}, {finding['state']}: {tables.cell(finding['summary'])}")
     if finding["unconfirmed"]:
-        print(listing.cell(finding["culprit"]["unconfirmed_reason"]))
+        print(tables.cell(finding["culprit"]["unconfirmed_reason"]))
     for sentence in finding.get("explanation", []):
-        print(listing.cell(sentence))
+        print(tables.cell(sentence))
     print(f"{finding['url']}\n")
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "When": "created_at",
         "Who": lambda entry: entry["user"] or "Tailwatch",
         "What": "kind",
         "": "value",
     }
-    listing.show(finding["history"] or [], columns, as_json=False, empty="")
+    tables.show(finding["history"] or [], columns, as_json=False, empty="")

@@ -8,10 +8,10 @@ from uuid import UUID
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli.exits import FAILED
-from tailwatch_cli.options import Json
-from tailwatch_cli.progress import Progress
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common.exit_status import FAILED
+from tailwatch_cli.common.options import Json
+from tailwatch_cli.output.progress import Progress
 
 app = typer.Typer(help="Add, list and check a server's fleets.", no_args_is_help=True)
 
@@ -66,7 +66,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a fleet. Nothing is made until a run or a check needs it."""
-    from tailwatch_cli import client, fleet_settings
+    from tailwatch_cli.common import client, fleet_settings
 
     body = {"name": name, "module": module} | fleet_settings.from_options(context.params)
     if "/" in module or module in (".", ".."):
@@ -104,7 +104,8 @@ def change(
     as_json: Json = False,
 ) -> None:
     """Change a fleet. What you leave out stays as it is."""
-    from tailwatch_cli import client, fleet_reports, fleet_settings
+    from tailwatch_cli.common import client, fleet_settings
+    from tailwatch_cli.output import fleet_reports
 
     body = fleet_settings.from_options(context.params)
     body["variables"] |= dict.fromkeys(unset or [])
@@ -117,7 +118,8 @@ def change(
 @app.command("list")
 def list_fleets(as_json: Json = False) -> None:
     """Show each fleet, what it has used this month, and its live leases."""
-    from tailwatch_cli import client, fleet_reports
+    from tailwatch_cli.common import client
+    from tailwatch_cli.output import fleet_reports
 
     fleets = client.every("/fleets")
     lines = "\n".join(map(fleet_reports.describe_fleet, fleets))
@@ -127,7 +129,8 @@ def list_fleets(as_json: Json = False) -> None:
 @app.command()
 def check(name: Name, as_json: Json = False) -> None:
     """Provision, connect, report what adds noise, measure it, and destroy."""
-    from tailwatch_cli import client, fleet_reports
+    from tailwatch_cli.common import client
+    from tailwatch_cli.output import fleet_reports
 
     queued = client.call("POST", f"{_path(name)}/checks")
     with Progress() as progress:
@@ -152,13 +155,13 @@ def release(
     ] = False,
 ) -> None:
     """Destroy a lease now."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("POST", f"/leases/{lease}/release", {"forget": forget})
     print(f"{'Forgot' if forget else 'Destroying'} lease {lease}.")
 
 
 def _path(name: str) -> str:
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     return f"/fleets/{client.segment(name)}"

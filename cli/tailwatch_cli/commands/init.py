@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 
 SCHEMA_NAME = "tailwatch.schema.json"
 
@@ -18,10 +18,10 @@ def init(
     ] = False,
 ) -> None:
     """Write a first tailwatch.yml for the checkout that you are in."""
-    from tailwatch.git import checkout_root
-    from tailwatch.spec.reader import SPEC_NAMES
-    from tailwatch_cli.first_spec.files import Files
-    from tailwatch_cli.first_spec.writing import first_spec
+    from tailwatch.adapters.git.repository import checkout_root
+    from tailwatch.core.spec.file.reader import SPEC_NAMES
+    from tailwatch_cli.first_spec.template import first_spec
+    from tailwatch_cli.local.checkout_files import Files
 
     root = checkout_root(Path.cwd())
     if root is None:
@@ -49,7 +49,7 @@ def schema() -> None:
 
 
 def _schema_text() -> str:
-    from tailwatch.spec.json_schema import spec_schema
+    from tailwatch.core.spec.file.json_schema import spec_schema
 
     return json.dumps(spec_schema(), separators=(",", ":")) + "\n"
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import inputs
-from tailwatch_cli.options import Json, Scenarios
-from tailwatch_cli.progress import Progress
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Scenarios
+from tailwatch_cli.output.progress import Progress
 
 
 def profile(
@@ -18,8 +18,9 @@ def profile(
     as_json: Json = False,
 ) -> None:
     """Profile both commits of a comparison on the server, in trials that count for no verdict."""
-    from tailwatch.results.profiles import ProfileSummary
-    from tailwatch_cli import client, listing, reports
+    from tailwatch.core.results.profiles import ProfileSummary
+    from tailwatch_cli.common import client
+    from tailwatch_cli.output import reports, tables
 
     path = f"/comparisons/{comparison}/profiles"
     found = client.call("POST", path, inputs.given(scenarios=scenario))
@@ -37,4 +38,4 @@ def profile(
         for each in found["profiles"]:
             reports.show_profile(ProfileSummary.model_validate(each))
     if failures := [f for f in found["failures"] if not scenario or f["scenario"] in scenario]:
-        raise TailwatchError(" ".join(listing.cell(each["error"]) for each in failures))
+        raise TailwatchError(" ".join(tables.cell(each["error"]) for each in failures))

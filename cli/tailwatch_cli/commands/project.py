@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Budget, Commits, Json, Project, Scenarios, SpecFile
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios, SpecFile
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="Add and manage a server's projects.", no_args_is_help=True)
 
@@ -52,7 +53,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Watch a repository's branch, and alert when it gets slower."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
     body |= inputs.given(name=name, fleet=fleet, history=history, commits=commits, public=public)
@@ -66,9 +67,9 @@ def add(
 @app.command("list")
 def list_projects(as_json: Json = False) -> None:
     """Show the projects that you can see."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "Project": "name",
         "Open findings": "open_findings",
         "Marked false": lambda row: "{false} of {total}".format(**row["findings"]),
@@ -76,7 +77,7 @@ def list_projects(as_json: Json = False) -> None:
         "Trouble": _trouble,
     }
     hint = "No projects yet. Add one with `tailwatch project add NAME REPO`."
-    listing.show(client.every("/projects"), columns, as_json=as_json, empty=hint)
+    tables.show(client.every("/projects"), columns, as_json=as_json, empty=hint)
 
 
 def _trouble(project: dict[str, Any]) -> str:
@@ -107,7 +108,7 @@ def change(
     as_json: Json = False,
 ) -> None:
     """Change a project. What you leave out stays as it is."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
     body |= inputs.given(fleet=fleet, public=public, stall_hours=stall_hours)
@@ -131,7 +132,7 @@ def set_spec_repository(
     known_hosts: KnownHosts = None,
 ) -> None:
     """Take the spec and its files from a second repository, in place of the commits' own."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/spec-source"
     if repository == "none":
@@ -150,19 +151,19 @@ def allow(
     max_rps: Annotated[float, typer.Option(min=0, help="The most that it may get. 0 forbids it.")],
 ) -> None:
     """Let load go to an address outside the lease: a running service, or a deployment."""
-    from tailwatch.spec.urls import Origin
-    from tailwatch_cli import client
+    from tailwatch.core.spec.urls import Origin
+    from tailwatch_cli.common import client
 
     try:
         origin, path = str(Origin.of(url)), client.project_path(name)
     except ValueError as error:
         raise TailwatchError(f"URL: {error}") from None
     rows = client.call("PATCH", path, {"max_rps_by_url": {origin: max_rps or None}})["allowed_urls"]
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "Address": "url",
         "Requests a second": lambda r: f"{r['max_rps']:g}",
     }
-    listing.show(rows, columns, as_json=False, empty="Load goes only to the hosts of its leases.")
+    tables.show(rows, columns, as_json=False, empty="Load goes only to the hosts of its leases.")
 
 
 @app.command()
@@ -170,7 +171,7 @@ def pin(
     name: Project, commit: Annotated[str, typer.Argument(help="A measured commit's hash.")]
 ) -> None:
     """Move the baseline that creep is measured from. Pinning a suspect commit accepts it."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     baseline = client.call("PATCH", client.project_path(name), {"baseline": commit})["baseline"]
     print(f"The baseline of {name} is {baseline['sha']}.")
@@ -186,7 +187,7 @@ def connect(
     new_secret: Annotated[bool, typer.Option("--new-secret", help="Replace the hook's.")] = False,
 ) -> None:
     """Take webhooks from GitHub or GitLab, and check pull requests."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/forge"
     secret = secrets.token_urlsafe(32) if new_secret or not client.call("GET", path) else None
@@ -208,7 +209,7 @@ def connect(
 @app.command()
 def disconnect(name: Project) -> None:
     """Forget the forge's token and stop checking pull requests. Polling goes on."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", f"{client.project_path(name)}/forge")
     print(f"Disconnected {name}.")
@@ -226,7 +227,7 @@ def backfill(
     stop: Annotated[bool, typer.Option("--stop", help="Cancel what is still queued.")] = False,
 ) -> None:
     """Measure past commits, oldest first, behind all other work."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/backfill"
     if stop:
@@ -246,7 +247,7 @@ def _source(
     known_hosts: Path | None = None,
     spec: Path | None = None,
 ) -> dict[str, object]:
-    from tailwatch.spec.reader import read_spec_text
+    from tailwatch.core.spec.file.reader import read_spec_text
 
     if repository and Path(repository).is_dir():
         repository = str(Path(repository).resolve())

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli import listing
-from tailwatch_cli.options import Json, Project
+from tailwatch_cli.common.options import Json, Project
+from tailwatch_cli.output import tables
 
 app = typer.Typer(
     help="List pull requests, and approve those from forks and bots.", no_args_is_help=True
@@ -15,16 +15,16 @@ app = typer.Typer(
 @app.command("list")
 def list_pull_requests(project: Project, as_json: Json = False) -> None:
     """Show the open pull requests, and how each stands."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
-    columns: listing.Columns = {
+    columns: tables.Columns = {
         "Number": "number",
         "Head": lambda row: row["head_sha"] if row["needs_approval"] else row["head_sha"][:10],
         "Title": "title",
         "Standing": lambda row: row["error"] or row["standing"]["summary"],
     }
     rows = client.every(f"{client.project_path(project)}/pull-requests")
-    listing.show(rows, columns, as_json=as_json, empty="No open pull requests.")
+    tables.show(rows, columns, as_json=as_json, empty="No open pull requests.")
 
 
 @app.command()
@@ -34,7 +34,7 @@ def approve(
     commit: Annotated[str, typer.Argument(help="The whole hash of the commit that you have read.")],
 ) -> None:
     """Let one commit from a fork run, or give secrets to one from a dependency bot."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     path = f"{client.project_path(project)}/pull-requests/{number}/approve"
     client.call("POST", path, {"commit": commit})

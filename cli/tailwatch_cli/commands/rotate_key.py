@@ -3,22 +3,22 @@
 import sys
 from typing import TYPE_CHECKING
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 
 if TYPE_CHECKING:
-    from tailwatch_cli.installation import Installation
+    from tailwatch_cli.embedded.installation import Installation
 
 
 def rotate_key() -> None:
     """Put the stored secrets under a new encryption key, while the server runs or not."""
     from cryptography.fernet import Fernet
 
-    from tailwatch_cli.installation import Installation
+    from tailwatch_cli.embedded.installation import Installation
 
     installation = Installation(_say)
     _require_a_place_for_the_key(installation)
     with installation.opened("", create=False):
-        from tailwatch.key_rotation import encrypt_under_first_key, rotation_allowed
+        from tailwatch.ops.key_rotation import encrypt_under_first_key, rotation_allowed
 
         with rotation_allowed():
             if not installation.given_key:

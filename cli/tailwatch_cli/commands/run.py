@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch_cli import inputs
-from tailwatch_cli.exits import status_for
-from tailwatch_cli.options import Between, Budget, Explain, Json, Project, Scenarios, Strict
-from tailwatch_cli.progress import Progress
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.exit_status import status_for
+from tailwatch_cli.common.options import Between, Budget, Explain, Json, Project, Scenarios, Strict
+from tailwatch_cli.output.progress import Progress
 
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
 Wait = Annotated[
@@ -45,7 +45,7 @@ def run(
     strict: Strict = False,
 ) -> None:
     """Queue a comparison of a commit with its nearest measured ancestor, or its parent."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     body = inputs.given(ref=ref, base=base, merge_base=merge_base, scenarios=scenario, fleet=fleet)
     body |= inputs.given(between=between, fleets=fleets)
@@ -56,7 +56,7 @@ def run(
 
 def cancel(run_id: RunId) -> None:
     """Stop a run, whatever it is doing."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("POST", f"/runs/{run_id}/cancel")
     print(f"Cancelled run {run_id}.")
@@ -70,7 +70,7 @@ def retry(
     strict: Strict = False,
 ) -> None:
     """Queue a new run of the same commits as one that has ended."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     queued = client.call("POST", f"/runs/{run_id}/retry")
     _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
@@ -82,7 +82,7 @@ def _say_cost(ended: dict[str, Any], progress: Progress) -> None:
 
 
 def _follow(run_id: int, progress: Progress) -> dict[str, Any]:
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     ended = client.follow("/runs", client.call("GET", f"/runs/{run_id}"), progress.update)
     _say_cost(ended, progress)
@@ -107,8 +107,9 @@ def _announce(
         print(json.dumps(queued, indent=2) if as_json else announcement)
         return
 
-    from tailwatch.results.comparison import ComparisonResult
-    from tailwatch_cli import client, reports
+    from tailwatch.core.results.comparison import ComparisonResult
+    from tailwatch_cli.common import client
+    from tailwatch_cli.output import reports
 
     with Progress() as progress:
         progress.say(announcement)

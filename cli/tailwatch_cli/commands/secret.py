@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Json, Project
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Project
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="Give a project's builds, targets and loads secrets.", no_args_is_help=True)
 
@@ -29,7 +30,7 @@ def set_secret(
     file: Annotated[Path | None, typer.Option(help="In place of standard input.")] = None,
 ) -> None:
     """Add or replace a secret. Its value comes by standard input, since arguments are public."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     if file is None and sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
@@ -42,24 +43,24 @@ def set_secret(
 @app.command("list")
 def list_secrets(project: Project, as_json: Json = False) -> None:
     """Show the names of a project's secrets."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     rows = client.call("GET", f"{client.project_path(project)}/secrets")
     columns = {"Secret": "name", "For": "scopes", "Changed": "updated_at"}
     hint = f"None yet. Add one with `tailwatch secret set {project} NAME --for target`."
-    listing.show(rows, columns, as_json=as_json, empty=hint)
+    tables.show(rows, columns, as_json=as_json, empty=hint)
 
 
 @app.command()
 def remove(project: Project, name: Name) -> None:
     """Remove a secret."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", _path(project, name))
     print(f"Removed {name}.")
 
 
 def _path(project: str, name: str) -> str:
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     return f"{client.project_path(project)}/secrets/{client.segment(name)}"

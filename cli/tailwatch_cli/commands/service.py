@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import inputs
-from tailwatch_cli.options import Json, Project
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json, Project
 
 app = typer.Typer(help="Measure a service that is already running.", no_args_is_help=True)
 
@@ -26,9 +26,9 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Allow load on the spec's address, and measure it on a schedule. Manage it as a project."""
-    from tailwatch.spec.reader import parse_spec, read_spec_text
-    from tailwatch.spec.urls import Origin
-    from tailwatch_cli import client
+    from tailwatch.core.spec.file.reader import parse_spec, read_spec_text
+    from tailwatch.core.spec.urls import Origin
+    from tailwatch_cli.common import client
 
     text = read_spec_text(spec)
     url = parse_spec(text.encode(), str(spec)).target.url

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch.errors import TailwatchError
-from tailwatch_cli import inputs, listing
-from tailwatch_cli.options import Budget, Commits, Json, Project, Scenarios
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios
+from tailwatch_cli.output import tables
 
 app = typer.Typer(help="Choose what is measured, when and where.", no_args_is_help=True)
 
@@ -27,7 +28,7 @@ def _when(row: dict[str, Any]) -> str:
     return f"push, {row['commits']}" if row["event"] == Event.PUSH else str(row["event"])
 
 
-_COLUMNS: listing.Columns = {
+_COLUMNS: tables.Columns = {
     "Trigger": "name",
     "On": _when,
     "Refs": "refs",
@@ -59,7 +60,7 @@ def set_trigger(
     as_json: Json = False,
 ) -> None:
     """Add or change a trigger. What you leave out stays, and an empty value clears."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     triggers = f"{client.project_path(project)}/triggers"
     exists = any(each["name"] == name for each in client.call("GET", triggers))
@@ -75,22 +76,22 @@ def set_trigger(
     if not exists and "event" not in body:
         raise TailwatchError(f"{project} has no trigger {name!r} yet, so give --on or --cron.")
     saved = client.call("PATCH" if exists else "PUT", f"{triggers}/{client.segment(name)}", body)
-    listing.show([saved], _COLUMNS, as_json=as_json, empty="")
+    tables.show([saved], _COLUMNS, as_json=as_json, empty="")
 
 
 @app.command("list")
 def list_triggers(project: Project, as_json: Json = False) -> None:
     """Show a project's triggers."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     rows = client.call("GET", f"{client.project_path(project)}/triggers")
-    listing.show(rows, _COLUMNS, as_json=as_json, empty="None: it measures only on request.")
+    tables.show(rows, _COLUMNS, as_json=as_json, empty="None: it measures only on request.")
 
 
 @app.command()
 def remove(project: Project, name: Name) -> None:
     """Remove a trigger, and cancel its queued runs."""
-    from tailwatch_cli import client
+    from tailwatch_cli.common import client
 
     client.call("DELETE", f"{client.project_path(project)}/triggers/{client.segment(name)}")
     print(f"Removed {name}.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded.errors import ServiceError
 
 if TYPE_CHECKING:

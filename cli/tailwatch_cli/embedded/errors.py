@@ -1,6 +1,6 @@
 """The one error of the embedded services."""
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 
 
 class ServiceError(TailwatchError):

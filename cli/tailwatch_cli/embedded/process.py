@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded.files import open_private
 
 _MAX_LOG_BYTES = 20 * 1024 * 1024

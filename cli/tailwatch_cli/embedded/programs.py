@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded.conda_forge import Package
 from tailwatch_cli.embedded.process import Command
 from tailwatch_cli.embedded.supervisor import Supervisor

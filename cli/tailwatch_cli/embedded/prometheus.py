@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tailwatch import resources
-from tailwatch.monitoring.prometheus import USER, web_config
+from tailwatch.core import resources
+from tailwatch.ops.monitoring.prometheus import USER, web_config
 from tailwatch_cli.embedded import loopback, programs
 from tailwatch_cli.embedded.files import private_dir, write_private
 from tailwatch_cli.embedded.process import Command, plain_environment

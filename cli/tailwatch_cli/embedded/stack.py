@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_cli.embedded import (
     lock,
     loopback,

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from support.team import Api
-from tailwatch.accounts.models import User
+from tailwatch.apps.accounts.models import User
 
 pytestmark = pytest.mark.django_db
 

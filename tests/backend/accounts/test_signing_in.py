@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from support.rows import make_project
 from support.team import Api
-from tailwatch.accounts.models import ApiToken, User
+from tailwatch.apps.accounts.models import ApiToken, User
 
 pytestmark = pytest.mark.django_db
 

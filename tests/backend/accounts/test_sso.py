@@ -7,7 +7,7 @@ import pytest
 from django.test import Client
 from oidc_provider_mock import run_server_in_thread
 
-from tailwatch.accounts.models import User
+from tailwatch.apps.accounts.models import User
 
 VERIFIED = {"email": "nina@example.com", "email_verified": True, "preferred_username": "nina"}
 

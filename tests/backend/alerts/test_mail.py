@@ -10,12 +10,12 @@ from aiosmtpd.controller import Controller
 from support.benches import this_machine
 from support.rows import commit_at, make_finding, make_project
 from support.team import step
-from tailwatch.alerts.models import Delivery
-from tailwatch.alerts.sending import send_delivery
-from tailwatch.findings.models import Finding
-from tailwatch.findings.recording import close_finding
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.triage.lifecycle import close_finding
 from tailwatch_cli.embedded import loopback
-from tailwatch_workers.measuring.certificates import certificate_on
+from tailwatch_workers.deliveries import send_delivery
+from tailwatch_workers.measuring.build.certificates import certificate_on
 
 
 class Mailbox:

@@ -6,10 +6,10 @@ import pytest
 from django.db.models import F
 
 from support.team import spec_of, step
-from tailwatch.alerts.models import Delivery
-from tailwatch.alerts.sending import send_delivery
-from tailwatch.fleets.models import Fleet
-from tailwatch.projects.models import Project
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Project
+from tailwatch_workers.deliveries import send_delivery
 
 
 def add(team, address, kind="email", expect=None, **fields):

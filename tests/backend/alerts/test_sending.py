@@ -9,11 +9,12 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from support.rows import commit_at, make_finding, make_project
 from support.team import member, step
-from tailwatch.alerts import sending, slack
-from tailwatch.alerts.models import Delivery
-from tailwatch.alerts.sending import send_delivery
-from tailwatch.findings.models import Finding
-from tailwatch.findings.recording import close_finding
+from tailwatch.apps.alerts import slack
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.triage.lifecycle import close_finding
+from tailwatch_workers import deliveries
+from tailwatch_workers.deliveries import send_delivery
 
 pytestmark = pytest.mark.django_db
 
@@ -59,7 +60,7 @@ def test_a_rate_limit_is_waited_out_and_the_message_sent_once(webhook, wait):
 
 
 def test_delays_grow_until_it_gives_up_and_a_maintainer_can_send_it_again(webhook):
-    webhook.script += [(503, "", {})] * sending.MAX_ATTEMPTS
+    webhook.script += [(503, "", {})] * deliveries.MAX_ATTEMPTS
     delays = [minutes_until(alert("slack", webhook.url))]
     while (delivery := attempt()).state == "pending":
         delays.append(minutes_until(delivery))

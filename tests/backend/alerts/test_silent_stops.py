@@ -9,16 +9,16 @@ from django.utils import timezone
 
 from support.rows import make_project
 from support.team import step
-from tailwatch.accounts.models import User
-from tailwatch.alerts import channel_health
-from tailwatch.alerts.message import compose_notice
-from tailwatch.alerts.models import Delivery, Notice
-from tailwatch.alerts.sending import send_delivery
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.git_process import GitError
-from tailwatch.projects.models import Project
+from tailwatch.adapters.git.process import GitError
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.alerts import channel_health
+from tailwatch.apps.alerts.message import compose_notice
+from tailwatch.apps.alerts.models import Delivery, Notice
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.projects.models import Project
 from tailwatch_workers import scheduler
-from tailwatch_workers.triggers import polling
+from tailwatch_workers.deliveries import send_delivery
+from tailwatch_workers.triggers import repository_polls
 
 pytestmark = pytest.mark.django_db
 
@@ -78,7 +78,7 @@ def test_a_refused_fetch_and_a_crashing_poll_are_told_once(team, monkeypatch, er
         raise error
 
     team.project.channels.create(kind="email", address="team@example.com")
-    monkeypatch.setattr(polling, "fetch", fetch)
+    monkeypatch.setattr(repository_polls, "fetch", fetch)
     for told in (0, 1, 1):
         with suppress(ZeroDivisionError):
             team.poll()

@@ -8,8 +8,8 @@ from django.test import Client
 
 from support.api_examples import BODIES, populate
 from support.team import Api, member
-from tailwatch.accounts.models import User
-from tailwatch.results.comparison import ComparisonResult
+from tailwatch.apps.accounts.models import User
+from tailwatch.core.results.comparison import ComparisonResult
 from tailwatch.site.api import api
 
 pytestmark = pytest.mark.django_db

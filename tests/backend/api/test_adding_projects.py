@@ -2,7 +2,7 @@ import pytest
 
 from support.repos import Repo
 from support.rows import make_project
-from tailwatch.projects.models import Project
+from tailwatch.apps.projects.models import Project
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 
 from support.rows import make_project
 from support.team import Api, member
-from tailwatch.accounts.models import User
-from tailwatch.fleets.models import Fleet
-from tailwatch.projects import api as projects_api
-from tailwatch.projects.models import Project
+from tailwatch.api.routes import projects as projects_api
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Project
 
 pytestmark = pytest.mark.django_db
 

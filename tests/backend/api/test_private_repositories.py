@@ -7,11 +7,11 @@ import pytest
 from support.git_server import git_server, sshd
 from support.repos import Repo
 from support.team import Api, step
-from tailwatch.accounts.models import User
-from tailwatch.fleets.keys import new_key_pair
-from tailwatch.projects.models import Project
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.fleets.keys import new_key_pair
+from tailwatch.apps.projects.models import Project
 from tailwatch_cli.embedded import loopback
-from tailwatch_workers.triggers.polling import poll_project
+from tailwatch_workers.triggers.repository_polls import poll_project
 
 
 @pytest.fixture

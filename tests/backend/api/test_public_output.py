@@ -8,17 +8,17 @@ from django.test import Client
 from support.api_examples import populate
 from support.team import Api, member
 from support.trials import load_of, round_of, trial_of
-from tailwatch.accounts.models import User
-from tailwatch.forges.comment import comment_for
-from tailwatch.forges.standing import standing_of
-from tailwatch.formats.collector import Collector
-from tailwatch.projects.public import public_error, public_note
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch.results.rounds import Problem
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.forges.check_status import standing_of
+from tailwatch.apps.forges.comment import comment_for
+from tailwatch.apps.projects.public import public_error, public_note
+from tailwatch.core.formats.common.collector import Collector
+from tailwatch.core.results.comparison import ComparisonResult
+from tailwatch.core.results.rounds import Problem
 from tailwatch.site.api import api
-from tailwatch_workers.measuring.benchmark_trials import Benchmarks
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.target_metrics import TargetMetrics
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.rounds.benchmark_trials import Benchmarks
+from tailwatch_workers.measuring.target.metrics import TargetMetrics
 
 pytestmark = pytest.mark.django_db
 

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from support.api_examples import populate
 from support.team import Api
-from tailwatch import git, outbound
-from tailwatch.accounts.models import User
+from tailwatch.adapters import outbound
+from tailwatch.adapters.git import repository
+from tailwatch.apps.accounts.models import User
 from tailwatch.site.api import api
 
 PATHS = api.get_openapi_schema()["paths"]
@@ -28,7 +29,7 @@ def refuse(host, *_):
 @pytest.fixture
 def world(db, tmp_path, settings, monkeypatch):
     # Generated addresses must lead nowhere.
-    monkeypatch.setattr(git, "PROTOCOLS", "file")
+    monkeypatch.setattr(repository, "PROTOCOLS", "file")
     monkeypatch.setattr(outbound, "permitted_addresses", refuse)
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     # As Django's own test client does, to stay within the test's transaction.

@@ -6,11 +6,11 @@ from django.db import connection
 from support.api_examples import SIGNING_SECRET, populate
 from support.forges import HOOK_SECRET
 from support.team import Api, step
-from tailwatch import outbound
-from tailwatch.accounts.models import User
-from tailwatch.alerts.models import Delivery
-from tailwatch.alerts.sending import send_delivery
+from tailwatch.adapters import outbound
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.alerts.models import Delivery
 from tailwatch.site.api import api
+from tailwatch_workers.deliveries import send_delivery
 
 
 def dump():

@@ -5,8 +5,8 @@ import pytest
 from support.repos import Repo
 from support.rows import make_project
 from support.team import Api, spec_of
-from tailwatch.accounts.models import User
-from tailwatch.projects.models import Project
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.projects.models import Project
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from support.rows import make_project
 from support.team import Api
-from tailwatch.accounts.models import User
-from tailwatch.fleets.models import Fleet, Lease
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.fleets.models import Fleet, Lease
 
 
 @pytest.fixture

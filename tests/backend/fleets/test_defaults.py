@@ -8,9 +8,9 @@ from django.apps import apps
 from django.test import Client
 from django.utils import timezone
 
-from tailwatch.accounts.models import User
-from tailwatch.accounts.tokens import issue_token
-from tailwatch.fleets.models import Fleet, Lease
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.accounts.tokens import issue_token
+from tailwatch.apps.fleets.models import Fleet, Lease
 
 pytestmark = pytest.mark.django_db
 

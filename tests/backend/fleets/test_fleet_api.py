@@ -2,11 +2,11 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from tailwatch.accounts.models import User
-from tailwatch.accounts.tokens import issue_token
-from tailwatch.alerts.models import Notice
-from tailwatch.fleets.models import Fleet, Lease
-from tailwatch.projects.models import Project
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.accounts.tokens import issue_token
+from tailwatch.apps.alerts.models import Notice
+from tailwatch.apps.fleets.models import Fleet, Lease
+from tailwatch.apps.projects.models import Project
 
 pytestmark = pytest.mark.django_db
 

@@ -2,11 +2,11 @@ import pytest
 from django.utils import timezone
 
 from support.forges import GitHub, GitLab
-from tailwatch.forges.hooks import MAX_HOOK_BYTES
-from tailwatch.forges.kinds import CLIENTS
-from tailwatch.forges.models import PullRequest
-from tailwatch.projects.models import Project
-from tailwatch.remotes import host_of, path_of
+from tailwatch.adapters.git.remotes import host_of, path_of
+from tailwatch.api.webhooks import MAX_HOOK_BYTES
+from tailwatch.apps.forges.kinds import CLIENTS
+from tailwatch.apps.forges.models import PullRequest
+from tailwatch.apps.projects.models import Project
 
 
 def is_due(project):

@@ -11,9 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support.result_files import SAMPLES, imported, refusal, values
-from tailwatch.formats import FORMATS, FormatError, read, text
-from tailwatch.results.histogram import Histogram
-from tailwatch.results.metrics import METRICS
+from tailwatch.core.formats import FORMATS, FormatError, read
+from tailwatch.core.formats.common import text
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.results.histogram import Histogram
 
 
 def examples(count):

@@ -8,7 +8,7 @@ import pytest
 
 from support.imports import data_js
 from support.result_files import SAMPLES, changed, imported, values
-from tailwatch.formats import read
+from tailwatch.core.formats import read
 
 
 def times(content):

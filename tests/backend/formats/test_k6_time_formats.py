@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from tailwatch import formats
+from tailwatch.core import formats
 
 
 @pytest.mark.parametrize("zeros", [0, 3, 6, 9])

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from support.result_files import SAMPLES, imported, refusal
-from tailwatch.formats import FormatError, limits, read
-from tailwatch.formats.samples import Samples
+from tailwatch.core.formats import FormatError, read
+from tailwatch.core.formats.common import limits
+from tailwatch.core.formats.common.samples import Samples
 
 HEADER = "timeStamp,elapsed,label,success\n"
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support.result_files import SAMPLES, assert_has, changed, imported, refusal, values
-from tailwatch.formats import Quantity
+from tailwatch.core.formats import Quantity
 
 
 def google(*entries):

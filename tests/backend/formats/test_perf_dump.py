@@ -1,7 +1,7 @@
 """Envoy's PERF_DUMP() table, and the same as JSON."""
 
 from support.result_files import SAMPLES, assert_has, changed, imported, refusal, values
-from tailwatch.imports.content import content_of
+from tailwatch.apps.imports.content import content_of
 
 HEADER = "Duration(us)  # Calls  Mean(ns)  StdDev(ns)  Min(ns)  Max(ns)  Category  Description\n"
 TABLE = SAMPLES["perf-dump.txt"]

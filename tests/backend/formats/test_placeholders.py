@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.result_files import SAMPLES, assert_has, changed, imported, refusal, values
-from tailwatch.imports.content import content_of
+from tailwatch.apps.imports.content import content_of
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from django.test import Client
 from support.profiles import make_profile, store_profile
 from support.rows import make_finding, make_project
 from support.team import member
-from tailwatch.runs.queue import cancel
+from tailwatch.apps.runs.queue import cancel
 
 pytestmark = pytest.mark.django_db
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.formats.pprof import looks_like_pprof, read_pprof
-from tailwatch.formats.stacks import MAX_PROFILE_BYTES, ProfileError, read_folded
+from tailwatch.core.formats.pprof import looks_like_pprof, read_pprof
+from tailwatch.core.formats.stacks import MAX_PROFILE_BYTES, ProfileError, read_folded
 
 CPU, HEAP = (Path(__file__).with_name(f"go-{kind}.pprof").read_bytes() for kind in ("cpu", "heap"))
 ALLOCATE = ("runtime.main", "main.main", "main.allocate")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from support.trials import encoded
-from tailwatch.results.histogram import Histogram
+from tailwatch.core.results.histogram import Histogram
 
 
 def test_merging_gives_the_percentiles_of_all_the_requests():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.results.metrics import (
+from tailwatch.core.metrics.definitions import (
     MAX_NAME,
     as_subject,
     in_order,

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tailwatch.results.spreadsheet import as_csv
+from tailwatch.core.results.spreadsheet import as_csv
 
 
 def read_back(*cells):

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.results.thinning import thin
+from tailwatch.core.results.downsample import thin
 
 
 @settings(derandomize=True, deadline=None)

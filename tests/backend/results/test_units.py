@@ -1,6 +1,6 @@
 import pytest
 
-from tailwatch.results.units import Unit, format_change, format_value
+from tailwatch.core.units import Unit, format_change, format_value
 
 
 @pytest.mark.parametrize(

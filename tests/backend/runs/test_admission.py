@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from tailwatch.fleets.models import Fleet, Lease, LeaseState
-from tailwatch.fleets.usage import usage_this_month
-from tailwatch.projects.models import Project
-from tailwatch.runs.admission import admit_runs
-from tailwatch.runs.models import Run, RunCause, RunKind, RunState
-from tailwatch.runs.queue import cancel, enqueue, retry
+from tailwatch.apps.fleets.models import Fleet, Lease, LeaseState
+from tailwatch.apps.fleets.usage import usage_this_month
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.runs.admission import admit_runs
+from tailwatch.apps.runs.models import Run, RunCause, RunKind, RunState
+from tailwatch.apps.runs.queue import cancel, enqueue, retry
 
 pytestmark = pytest.mark.django_db
 

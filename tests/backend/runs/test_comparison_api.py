@@ -9,7 +9,7 @@ from hdrh.log import HistogramLogReader
 
 from support.rows import make_finding, make_project
 from support.trials import load_of, round_of, trial_of
-from tailwatch.results.rounds import Problem, Reading
+from tailwatch.core.results.rounds import Problem, Reading
 
 pytestmark = pytest.mark.django_db
 

@@ -8,8 +8,8 @@ import pytest
 from support.histories import add_commits, add_comparisons, add_series, long_history
 from support.rows import make_finding, make_project
 from support.team import Api
-from tailwatch.accounts.models import User
-from tailwatch.projects.models import Commit
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.projects.models import Commit
 
 pytestmark = pytest.mark.django_db
 

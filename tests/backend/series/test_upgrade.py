@@ -6,8 +6,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 from support.histories import add_commits, add_comparisons, add_series
 from support.rows import make_finding, make_project
-from tailwatch.findings.models import Finding
-from tailwatch.series.lines import Line, Stretch
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.series.lines import Line, Stretch
 
 
 @pytest.mark.django_db

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from support.microbenchmarks import command_spec
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.reader import parse_spec
-from tailwatch.spec.scenario import Scenario
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.scenario import Scenario
 
 
 def micro(command="./bench", **keys):

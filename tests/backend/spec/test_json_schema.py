@@ -5,9 +5,9 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.json_schema import spec_schema
-from tailwatch.spec.reader import parse_spec
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.json_schema import spec_schema
+from tailwatch.core.spec.file.reader import parse_spec
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

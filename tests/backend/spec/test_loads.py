@@ -2,14 +2,14 @@
 
 import pytest
 
-from tailwatch.errors import TailwatchError
-from tailwatch.results.metrics import metric_named
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.reader import parse_spec
-from tailwatch.spec.references import SecretScope
-from tailwatch.spec.scenario import Scenario
-from tailwatch.spec.urls import AllowedUrl, require_allowed
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.references import SecretScope
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.urls import AllowedUrl, require_allowed
 
 TLS = "{start: ./server, tls: true}"
 SERVICE = "{url: 'https://shop.example'}"

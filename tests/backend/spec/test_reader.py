@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.results.metrics import METRICS
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.reader import parse_spec
-from tailwatch.spec.scenario import Scenario
-from tailwatch.spec.watch import Watch
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.watch import Watch
 
 SMALLEST = """\
 build: make server

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.reader import parse_spec
-from tailwatch.spec.scenario import Scenario
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.scenario import Scenario
 
 
 def spec(load, target="{start: ./server}", keys=""):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.editing import add_scenario
-from tailwatch.spec.reader import parse_spec, read_spec_file
-from tailwatch.spec.shape import Shape
-from tailwatch_workers.measuring.costly.probing import Cost
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.editor import add_scenario
+from tailwatch.core.spec.file.reader import parse_spec, read_spec_file
+from tailwatch.core.spec.shape import Shape
+from tailwatch_workers.measuring.costly.probe import Cost
 from tailwatch_workers.measuring.costly.scenarios import guarding_scenario, starting_point
 
 TARGET = "target: {start: ./server}\n"

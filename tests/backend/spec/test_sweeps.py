@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from tailwatch.errors import TailwatchError
-from tailwatch.spec.reader import parse_spec
-from tailwatch.spec.sweeping import with_their_points
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.variants import plan_between
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.sweep_expansion import with_their_points
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.variants import plan_between
 
 GRID = "sweep: {clusters: [100, 1k, 10k], load.protocol: [http1, http2]}"
 

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from tailwatch import formats
+from tailwatch.core import formats
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
 from tailwatch.drivers import DRIVERS
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.reader import parse_spec
 
 
 def read(load, target=None, **scenario):

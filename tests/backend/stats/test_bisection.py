@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tailwatch.stats import bisection
-from tailwatch.stats.bisection import Conclusion, Probe, advance, probe_limit
-from tailwatch.stats.compare import judge
-from tailwatch.stats.verdict import Rule, Verdict
+from tailwatch.core.stats import bisection
+from tailwatch.core.stats.bisection import Conclusion, Probe, advance, probe_limit
+from tailwatch.core.stats.compare import judge
+from tailwatch.core.verdict import Rule, Verdict
 
 WATCH_P50 = {"p50": Rule(0.03)}
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.series import NOISES, Score, history, plain, two_levels
-from tailwatch.stats.changes import BLOCK, detect
+from tailwatch.core.stats.history.change_points import BLOCK, detect
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.stats.compare import judge, resolution, typical
-from tailwatch.stats.verdict import Rule, Verdict, overall
+from tailwatch.core.stats.compare import judge, resolution, typical
+from tailwatch.core.verdict import Rule, Verdict, overall
 
 BASE = [100.0] * 8
 WOBBLE = np.array([-3, 2, -1, 3, 0, 1, -2, 0]) / 10

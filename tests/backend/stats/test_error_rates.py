@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tailwatch.stats.compare import judge
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.compare import judge
+from tailwatch.core.verdict import Rule
 
 BUDGET = 30
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tailwatch.stats.fixes import Estimate, Forecast, Regression
+from tailwatch.core.stats.fixes import Estimate, Forecast, Regression
 
 FIX = 4
 

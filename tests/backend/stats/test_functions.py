@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tailwatch.results.stack_trees import tree_of
-from tailwatch.stats.functions import LOOKS, Costs, moved_functions
-from tailwatch.stats.waiting import Pace, extra_wait
+from tailwatch.core.results.stack_trees import tree_of
+from tailwatch.core.stats.profile_diff import LOOKS, Costs, moved_functions
+from tailwatch.core.stats.wait_time import Pace, extra_wait
 
 FLAT = {("main", "serve", f"f{n}"): 1000 / (n + 1) for n in range(40)}
 

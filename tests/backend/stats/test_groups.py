@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from support.series import Score, group, history, plain
-from tailwatch.stats.changes import detect
-from tailwatch.stats.groups import detect_group
+from tailwatch.core.stats.history.change_points import detect
+from tailwatch.core.stats.history.common_noise import detect_group
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from tailwatch.stats.growth import growth_exponent
-from tailwatch.stats.unpaired import judge_unpaired
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.growth import growth_exponent
+from tailwatch.core.stats.unpaired import judge_unpaired
+from tailwatch.core.verdict import Rule
 
 SIZES = (100, 1000, 10_000)
 

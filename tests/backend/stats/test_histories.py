@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from support.imports import noisy
-from tailwatch.stats.histories import History
-from tailwatch.stats.recovery import Known
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.regressions import History
+from tailwatch.core.verdict import Rule
 
 RULE = Rule(0.05)
 

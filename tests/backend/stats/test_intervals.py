@@ -3,7 +3,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tailwatch.stats.intervals import excluded, first_look, looks, median_interval, shift_interval
+from tailwatch.core.stats.intervals import (
+    excluded,
+    first_look,
+    looks,
+    median_interval,
+    shift_interval,
+)
 
 
 def score_below(values, cap):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tailwatch.stats.leaks import MemoryGrowth, judge_growth, memory_growth
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.leaks import MemoryGrowth, judge_growth, memory_growth
+from tailwatch.core.verdict import Rule
 
 MB = 1e6
 REQUESTS = np.geomspace(500, 90_000, 50)

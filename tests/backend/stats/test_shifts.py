@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from support import series
-from tailwatch.stats.shifts import find_shift, has_recovered
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.history.shifts import find_shift, has_recovered
+from tailwatch.core.verdict import Rule
 
 LATENCY = Rule(0.05)
 

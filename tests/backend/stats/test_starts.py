@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tailwatch.stats.compare import judge
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.compare import judge
+from tailwatch.core.verdict import Rule
 
 STARTS, ROUNDS_IN_A_START = 12, 4
 NUMBERS = np.repeat(np.arange(STARTS), ROUNDS_IN_A_START).tolist()

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tailwatch.stats.compare import judge
-from tailwatch.stats.rare_faults import RareFaults
-from tailwatch.stats.unpaired import judge_unpaired
-from tailwatch.stats.verdict import Rule
+from tailwatch.core.stats.compare import judge
+from tailwatch.core.stats.rare_faults import RareFaults
+from tailwatch.core.stats.unpaired import judge_unpaired
+from tailwatch.core.verdict import Rule
 
 
 def with_rare_faults(base, head, rule):

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 
-from tailwatch.stats.warmup import first_cheap, first_warm, has_reached, last_gain, trend
+from tailwatch.core.stats.warmup import first_cheap, first_warm, has_reached, last_gain, trend
 
 # A JVM's latency and CPU for each request, in µs. It rests on a plateau while it still compiles.
 JVM = [(27551, 5416), (6042, 920), (301, 492), (255, 609), (257, 443), (237, 1523), (222, 265)]

@@ -19,16 +19,16 @@ from django.utils import timezone
 
 from support import services
 from support.rows import make_project
-from tailwatch import artifacts
-from tailwatch.backups import archive, keys, tables
-from tailwatch.backups.archive import Archive, BackupError
-from tailwatch.backups.forgetting import LOST_REPOSITORY, forget_secrets
-from tailwatch.backups.making import back_up
-from tailwatch.backups.restoring import Restoration
-from tailwatch.backups.schema import Schema, applied_migrations
-from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease
-from tailwatch.projects.models import Project
+from tailwatch.adapters.storage import artifact_store
+from tailwatch.apps.fleets.models import Lease
+from tailwatch.apps.projects.models import Project
+from tailwatch.core.errors import TailwatchError
+from tailwatch.ops.backups import archive, keys, tables
+from tailwatch.ops.backups.archive import Archive, BackupError
+from tailwatch.ops.backups.create import back_up
+from tailwatch.ops.backups.drop_secrets import LOST_REPOSITORY, forget_secrets
+from tailwatch.ops.backups.restore import Restoration
+from tailwatch.ops.backups.schema import Schema, applied_migrations
 from tailwatch_cli.commands.backup import _new_file
 
 AWKWARD = "tab\t, line\n, \\N, \\. and é"
@@ -88,11 +88,11 @@ def test_every_row_and_file_moves_from_a_folder_to_another_database_and_s3(
     team.settle()
     team.project.store(poll_error=AWKWARD)
     Lease.reserve(team.project.fleet, team.project.id)
-    logs = artifacts.keys_under("projects")
-    artifacts.put("projects/1/builds/outputs/abc", b"made again")
+    logs = artifact_store.keys_under("projects")
+    artifact_store.put("projects/1/builds/outputs/abc", b"made again")
     later = f"projects/{team.project.id}/runs/90000/log/1.txt"
-    artifacts.put(later, b"of a run that began after the rows were read")
-    contents = {key: artifacts.get(key) for key in [*logs, later]}
+    artifact_store.put(later, b"of a run that began after the rows were read")
+    contents = {key: artifact_store.get(key) for key in [*logs, later]}
     key, file = {"TAILWATCH_ENCRYPTION_KEY": settings.ENCRYPTION_KEY}, tmp_path / "backup.zip"
     source = key | {"DATABASE_URL": url_of(), "TAILWATCH_ARTIFACTS": str(settings.ARTIFACTS)}
 
@@ -123,7 +123,9 @@ def test_every_row_and_file_moves_from_a_folder_to_another_database_and_s3(
         next_id = "SELECT nextval(pg_get_serial_sequence('{}', 'id'))"
         assert sql(url, next_id.format("runs_run")) == [(90001,)]
         assert sql(url, next_id.format("runs_trial")) == sql(url_of(), next_id.format("runs_trial"))
-        assert {key: artifacts.get(key) for key in artifacts.keys_under("projects")} == contents
+        assert {
+            key: artifact_store.get(key) for key in artifact_store.keys_under("projects")
+        } == contents
 
 
 def test_its_rows_are_of_one_moment_while_others_write(team):
@@ -140,10 +142,10 @@ def test_its_rows_are_of_one_moment_while_others_write(team):
 
 def test_nothing_is_restored_over_rows_or_other_files(transactional_db, settings, tmp_path):
     settings.ARTIFACTS = tmp_path
-    artifacts.put("log", b"as in the backup")
+    artifact_store.put("log", b"as in the backup")
     backup = made()
     Restoration(backup, with_files=True)  # As after a try that failed.
-    artifacts.put("log", b"something else")
+    artifact_store.put("log", b"something else")
     with pytest.raises(BackupError, match="holds other files, such as log"):
         Restoration(backup, with_files=True)
     Restoration(backup, with_files=False)

@@ -8,12 +8,12 @@ import pytest
 from django.db import OperationalError, connection
 
 from support.team import _StatedBench, step
-from tailwatch.spec.quantities import MINUTE
+from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts.local import local_host
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.jobs import Job
-from tailwatch_workers.measuring.provisions import NO_PROVISIONS
-from tailwatch_workers.measuring.room import HostFullError
+from tailwatch_workers.measuring.common.context import NO_PROVISIONS
+from tailwatch_workers.measuring.common.disk_space import HostFullError
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.jobs import Job
 from tailwatch_workers.runs.lifecycle import MAX_UNFINISHED_STEPS, advance_run
 
 

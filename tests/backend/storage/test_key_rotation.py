@@ -18,10 +18,11 @@ from support.compose import Checkout
 from support.projects import api
 from support.repos import server_repo
 from support.rows import make_project
-from tailwatch import encryption, key_rotation
-from tailwatch.backups.keys import checks_for
-from tailwatch.projects.models import Project
-from tailwatch.site.environment import connection_name
+from tailwatch import encryption
+from tailwatch.adapters.environment import connection_name
+from tailwatch.apps.projects.models import Project
+from tailwatch.ops import key_rotation
+from tailwatch.ops.backups.keys import checks_for
 
 KEY = "TAILWATCH_ENCRYPTION_KEY"
 

@@ -11,13 +11,14 @@ from django.utils import timezone
 from support.profiles import store_profile
 from support.rows import make_finding
 from support.team import SCENARIO, step
-from tailwatch import artifacts
-from tailwatch.runs.models import Trial
-from tailwatch.steps import claimed
-from tailwatch.storage import locks, retention
-from tailwatch.storage.models import Retention
-from tailwatch.storage.retention import apply_retention
-from tailwatch_workers.runs.journal import Log
+from tailwatch.adapters import database_locks
+from tailwatch.adapters.storage import artifact_store
+from tailwatch.apps.common.steps import claimed
+from tailwatch.apps.logs.models import Retention
+from tailwatch.apps.logs.writer import Log
+from tailwatch.apps.runs.models import Trial
+from tailwatch_workers import retention
+from tailwatch_workers.retention import apply_retention
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def ago(days):
 
 
 def age(key, days):
-    os.utime(artifacts.shelf().path(key), (time.time() - days * 86400,) * 2)
+    os.utime(artifact_store.shelf().path(key), (time.time() - days * 86400,) * 2)
 
 
 def log_of(team, run):
@@ -88,7 +89,7 @@ def test_a_log_is_as_old_as_the_end_of_its_run_or_check(team, apply):
     team.project.fleet.checks.update(created_at=ago(200))
     for row in (long_run, *checks):
         Log(row.log_prefix).write("A line")
-        age(*artifacts.keys_under(row.log_prefix), 200)
+        age(*artifact_store.keys_under(row.log_prefix), 200)
     apply()
     logs = [team.api("GET", f"/fleet-checks/{check.id}/log") for check in checks]
     logs.append(log_of(team, long_run))
@@ -97,7 +98,7 @@ def test_a_log_is_as_old_as_the_end_of_its_run_or_check(team, apply):
         (False, True),
         (False, True),
     ]
-    assert artifacts.keys_under(checks[0].log_prefix) == []
+    assert artifact_store.keys_under(checks[0].log_prefix) == []
 
 
 def test_an_old_profile_loses_its_stacks_and_keeps_its_functions(team, apply):
@@ -118,12 +119,12 @@ def test_old_builds_and_leftovers_go_and_zero_days_is_for_ever(team, apply, sett
     ages = {f"{builds}/outputs/old": 31, f"{builds}/caches/old": 31, f"{builds}/outputs/new": 29}
     ages |= {"somebody/elses": 999, f"{builds}/.killed": 2, f"{builds}/.under-way": 0}
     for key, days in ages.items():
-        artifacts.put(key, b"content")
+        artifact_store.put(key, b"content")
         age(key, days)
     run, defaults = ended_run(team, 999), settings.KEEP_DAYS
 
     def gone():
-        return {key for key in ages if not artifacts.shelf().path(key).exists()}
+        return {key for key in ages if not artifact_store.shelf().path(key).exists()}
 
     settings.KEEP_DAYS = dict.fromkeys(defaults, 0)
     apply()
@@ -145,7 +146,7 @@ def test_uploads_go_only_when_asked_and_never_from_under_a_run(team, apply, sett
         age(f"{folder}/{digest}", 400)
 
     def kept():
-        return {key.rpartition("/")[2] for key in artifacts.keys_under(folder)}
+        return {key.rpartition("/")[2] for key in artifact_store.keys_under(folder)}
 
     apply()
     assert kept() == {old, shared, pinned}
@@ -158,7 +159,7 @@ def test_uploads_go_only_when_asked_and_never_from_under_a_run(team, apply, sett
 def test_it_waits_for_a_backup_and_two_messages_make_one_pass(team, apply):
     run = ended_run(team, 100)
     with psycopg.connect(connection.connection.info.dsn, password=_password()) as backup:
-        backup.execute("SELECT pg_advisory_lock_shared(%s, %s)", locks._FILES)
+        backup.execute("SELECT pg_advisory_lock_shared(%s, %s)", database_locks._FILES)
         assert apply().applied_at is None
         assert log_of(team, run)["text"]
         backup.execute("SELECT pg_advisory_unlock_all()")
@@ -179,7 +180,7 @@ def test_a_long_pass_goes_on_in_further_steps(team, apply, monkeypatch):
         ended_run(team, 100)
     for left in (1, 0):
         assert apply().due_at <= timezone.now()
-        assert len(artifacts.keys_under("projects")) == left
+        assert len(artifact_store.keys_under("projects")) == left
     assert apply().applied_at
 
 

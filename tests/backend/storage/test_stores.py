@@ -7,8 +7,8 @@ import time
 import pytest
 
 from support.s3 import PREFIX, SECRET
-from tailwatch import artifacts
-from tailwatch.stores import StoreError, StoreFullError, checked_place
+from tailwatch.adapters.storage import artifact_store
+from tailwatch.adapters.storage.base import StoreError, StoreFullError, checked_place
 from tailwatch_cli.embedded import loopback
 
 
@@ -17,14 +17,14 @@ def store(request, settings, tmp_path):
     settings.ARTIFACTS = tmp_path
     if request.param == "s3":
         request.getfixturevalue("s3")
-    return artifacts.shelf()
+    return artifact_store.shelf()
 
 
 def test_what_is_put_is_listed_read_and_removed(store):
     for key in ("runs/1/b", "runs/1/a", "runs/10/c", "runs/1/deep/é +%d"):
         store.put(key, [b"of ", key.encode()])
     assert store.keys_under("runs/1") == ["runs/1/a", "runs/1/b", "runs/1/deep/é +%d"]
-    assert artifacts.get("runs/1/deep/é +%d") == "of runs/1/deep/é +%d".encode()
+    assert artifact_store.get("runs/1/deep/é +%d") == "of runs/1/deep/é +%d".encode()
     assert store.entry("runs/1/a").size == len("of runs/1/a")
     assert store.age_seconds("runs/1/a") is not None
 
@@ -46,12 +46,14 @@ def test_a_write_that_breaks_off_leaves_the_old_content(store):
     store.put("log", [b"old"])
     with pytest.raises(ConnectionResetError):
         store.put("log", broken())
-    assert [(each.key, artifacts.get(each.key)) for each in store.entries()] == [("log", b"old")]
+    assert [(each.key, artifact_store.get(each.key)) for each in store.entries()] == [
+        ("log", b"old")
+    ]
 
 
 def test_a_file_of_several_parts_is_kept_under_its_digest(store):
     content = random.Random(1).randbytes(17 * 2**20)
-    digest, size = artifacts.shelf("projects", "1").put_by_digest([content[:9], content[9:]])
+    digest, size = artifact_store.shelf("projects", "1").put_by_digest([content[:9], content[9:]])
     assert (digest, size) == (f"sha256:{hashlib.sha256(content).hexdigest()}", len(content))
     with store.open(f"projects/1/{digest}") as file:
         assert file.seek(0, 2) == size
@@ -60,16 +62,16 @@ def test_a_file_of_several_parts_is_kept_under_its_digest(store):
 
 
 def test_the_probe_leaves_nothing(store):
-    artifacts.require_usable()
+    artifact_store.require_usable()
     assert list(store.entries()) == []
 
 
 def test_an_upload_in_parts_that_was_abandoned_is_cleared_away(s3):
     s3.client.create_multipart_upload(Bucket=s3.bucket, Key=f"{PREFIX}/v1/big")
     s3.client.create_multipart_upload(Bucket=s3.bucket, Key="somebody/elses")
-    artifacts.shelf().remove_unfinished(begun_before=0)
+    artifact_store.shelf().remove_unfinished(begun_before=0)
     assert len(s3.client.list_multipart_uploads(Bucket=s3.bucket)["Uploads"]) == 2
-    artifacts.shelf().remove_unfinished(begun_before=time.time() + 3600)
+    artifact_store.shelf().remove_unfinished(begun_before=time.time() + 3600)
     (left,) = s3.client.list_multipart_uploads(Bucket=s3.bucket)["Uploads"]
     assert left["Key"] == "somebody/elses"
 
@@ -86,7 +88,7 @@ def test_an_upload_in_parts_that_was_abandoned_is_cleared_away(s3):
 def test_wrong_settings_are_named(s3, settings, change, said):
     settings.S3 = settings.S3 | change
     with pytest.raises(StoreError, match=said) as refused:
-        artifacts.require_usable()
+        artifact_store.require_usable()
     assert SECRET not in str(refused.value)
 
 
@@ -94,10 +96,10 @@ def test_a_server_that_is_down_is_told_from_one_that_is_full(s3, settings, monke
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     s3.refusal = 507, "XMinioStorageFull"
     with pytest.raises(StoreFullError, match="is full"):
-        artifacts.put("log", b"a line")
+        artifact_store.put("log", b"a line")
     settings.S3 = settings.S3 | {"endpoint": loopback.url(loopback.free_port())}
     with pytest.raises(StoreError, match="out of reach"):
-        artifacts.put("log", b"a line")
+        artifact_store.put("log", b"a line")
 
 
 @pytest.mark.parametrize("address", ["gs://bucket", "s3://", "s3://bucket/../x", "s3://a:b@bucket"])

@@ -22,15 +22,15 @@ from support.benches import (
 )
 from support.lab import require_lab
 from support.repos import SERVER
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 from tailwatch_workers.hosts import confinement
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.toolchains import toolchain_paths
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.profiling import take_profile
-from tailwatch_workers.measuring.provisions import Prebuilt
+from tailwatch_workers.measuring.common.context import Prebuilt
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.profile.profiler import take_profile
 
 MARKER = "a marker for no build to see"
 NOBODY = 65534

@@ -14,7 +14,7 @@ import pytest
 
 from support.benches import this_machine
 from tailwatch_workers.hosts.host import LOG_TAIL_BYTES
-from tailwatch_workers.hosts.redacting import HIDDEN, Redactor
+from tailwatch_workers.hosts.redaction import HIDDEN, Redactor
 
 AWKWARD = "pa ss/\"w'örd+<&>\\%41~?😀!"
 TOKEN = "ghp_9fKq2LmZx7Rt4VbN8cYw1HsD6gJe3UoPa5Ti"

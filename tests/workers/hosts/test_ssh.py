@@ -14,8 +14,8 @@ import pytest
 
 from support.lab import cut_off, ip, key_pair, lab, leftovers, restore
 from support.services import wait_until
-from tailwatch import resources
-from tailwatch.spec.quantities import MINUTE
+from tailwatch.core import resources
+from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts import binaries
 from tailwatch_workers.hosts.channel import HostError
 

@@ -6,10 +6,10 @@ import pytest
 
 from support.imports import data_js, go_test, many_commits, send, upload
 from support.rows import make_project
-from tailwatch.imports import content
-from tailwatch.imports.models import Import, StoredBatch
-from tailwatch.series.models import Point, Series
-from tailwatch_workers.imports import attaching
+from tailwatch.apps.imports import content
+from tailwatch.apps.imports.models import Import, StoredBatch
+from tailwatch.apps.series.models import Point, Series
+from tailwatch_workers.imports import lifecycle
 
 
 def values(team, **wanted):
@@ -109,7 +109,7 @@ def test_an_unknown_commit_fails_it(team):
 
 
 def test_a_crash_halfway_stores_nothing(team, monkeypatch):
-    monkeypatch.setattr(attaching, "judge_series", lambda *_: 1 / 0)
+    monkeypatch.setattr(lifecycle, "judge_series", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         upload(team, go_test(Parse=1))
 

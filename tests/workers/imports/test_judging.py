@@ -5,8 +5,8 @@ import pytest
 
 from support import series
 from support.imports import data_js, go_test, many_commits, noisy, upload
-from tailwatch.alerts.message import compose
-from tailwatch.alerts.models import Delivery
+from tailwatch.apps.alerts.message import compose
+from tailwatch.apps.alerts.models import Delivery
 
 
 @pytest.fixture(autouse=True)

@@ -11,9 +11,9 @@ from build_tools import providers
 from support import cloud_leases
 from support.aws import DEBIAN_AMI, REGION, fake_aws
 from support.cloud_leases import release, step, use_real_providers
-from tailwatch import resources
-from tailwatch.fleets.models import LeaseState
-from tailwatch_workers.leases import state
+from tailwatch.apps.fleets.models import LeaseState
+from tailwatch.core import resources
+from tailwatch_workers.leases.terraform import state
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -9,13 +9,14 @@ from django.db import connection, connections
 from support import iam
 from support.aws import DEBIAN_AMI, REGION, fake_aws, refusal
 from support.cloud_leases import release, requested_lease, step
-from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import LeaseState
-from tailwatch_workers.leases import provisioner, state
+from tailwatch.apps.fleets.models import LeaseState
+from tailwatch.core.errors import TailwatchError
+from tailwatch_workers.leases import provisioner
 from tailwatch_workers.leases.clouds import aws as aws_cloud
 from tailwatch_workers.leases.clouds.aws import Aws
 from tailwatch_workers.leases.clouds.base import CloudError
-from tailwatch_workers.leases.terraform import STATE_SCHEMA
+from tailwatch_workers.leases.terraform import state
+from tailwatch_workers.leases.terraform.command import STATE_SCHEMA
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -7,7 +7,7 @@ import pytest
 from support import cloud_leases
 from support.cloud_leases import release, step, use_real_providers
 from support.gcp import PROJECT, REGION, ZONES, fake_gcp, refusal
-from tailwatch.fleets.models import LeaseState
+from tailwatch.apps.fleets.models import LeaseState
 from tailwatch_workers.leases.clouds import gcp as gcp_cloud
 from tailwatch_workers.leases.clouds.base import CloudError
 from tailwatch_workers.leases.clouds.gcp import Gcp

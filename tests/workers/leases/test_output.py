@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tailwatch_workers.hosts.redacting import Redactor, secrets_in
-from tailwatch_workers.leases.output import MAX_LINE_CHARS, MAX_LINES, Output
+from tailwatch_workers.hosts.redaction import Redactor, secrets_in
+from tailwatch_workers.leases.terraform.output import MAX_LINE_CHARS, MAX_LINES, Output
 
 SECRET = 'pa$$ "wörd"/1'
 

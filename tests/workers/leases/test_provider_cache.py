@@ -10,9 +10,9 @@ from django.utils import timezone
 from build_tools import providers
 from support.cloud_leases import release, step, use_real_providers
 from support.gcp import PROJECT, fake_gcp
-from tailwatch import resources
-from tailwatch.fleets.models import Fleet, Lease, LeaseState
-from tailwatch_workers.leases.tidying import tidy
+from tailwatch.apps.fleets.models import Fleet, Lease, LeaseState
+from tailwatch.core import resources
+from tailwatch_workers.leases.cleanup import tidy
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

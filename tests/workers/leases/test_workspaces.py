@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from support.services import terraform_path
-from tailwatch_workers.leases import state, terraform
+from tailwatch_workers.leases.terraform import command, state
 
 # The advisory lock that Terraform holds while it makes any workspace.
 CREATION_LOCK = -1
@@ -17,14 +17,14 @@ def database(transactional_db):
     with connection.cursor() as cursor:
         yield cursor
         cursor.execute("SELECT pg_advisory_unlock_all()")
-        cursor.execute(f"DROP SCHEMA IF EXISTS {terraform.STATE_SCHEMA} CASCADE")
+        cursor.execute(f"DROP SCHEMA IF EXISTS {command.STATE_SCHEMA} CASCADE")
 
 
 def test_a_workspace_is_made_once_another_workers_is_done(database, monkeypatch):
     def apply(workspace):
         module = {"main.tf": {"text": 'output "made" { value = true }', "executable": False}}
         executable, env = str(terraform_path()), state.database_env()
-        with terraform.terraform_for(executable, module, {}, workspace, env) as ready:
+        with command.terraform_for(executable, module, {}, workspace, env) as ready:
             return ready.apply()
 
     def let_go(seconds):
@@ -34,7 +34,7 @@ def test_a_workspace_is_made_once_another_workers_is_done(database, monkeypatch)
     pauses = []
     apply("first")
     database.execute("SELECT pg_advisory_lock(%s)", [CREATION_LOCK])
-    monkeypatch.setattr(terraform, "time", SimpleNamespace(sleep=let_go))
+    monkeypatch.setattr(command, "time", SimpleNamespace(sleep=let_go))
 
     assert apply("second") == {"made": True}
     assert len(pauses) == 1

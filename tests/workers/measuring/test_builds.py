@@ -15,11 +15,11 @@ import pytest
 from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with, this_machine
 from support.lab import lab, require_lab
 from support.upstream import program
-from tailwatch.shelf import Shelf
-from tailwatch_workers.measuring.builds import Builds
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.provisions import Prebuilt, Provisions
-from tailwatch_workers.runs.providing import BuildShelf
+from tailwatch.adapters.storage.filesystem import Shelf
+from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.runs.context import BuildShelf
 
 KEY = "a-long-enough-s3cret"
 

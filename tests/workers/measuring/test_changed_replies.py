@@ -3,9 +3,9 @@
 import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
-from tailwatch.results.replies import Replies
-from tailwatch_workers.measuring.acceptance import accepted_in
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
+from tailwatch.core.results.replies import Replies
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.judge.acceptance import accepted_in
 
 FASTER, SLOWER = {"p50": 25e3}, {"p50": 100e3}
 

@@ -8,14 +8,14 @@ from support.benches import secrets, this_machine
 from support.imports import go_test
 from support.microbenchmarks import STATED, command_spec, stated
 from support.repos import Repo, spec_text
-from tailwatch.git import Repository
-from tailwatch.spec.reader import parse_spec
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.provisions import Provisions
-from tailwatch_workers.measuring.sources import Sources
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Sources
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.rounds.bench import Bench
 
 
 class Checkout:

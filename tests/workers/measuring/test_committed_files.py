@@ -10,16 +10,16 @@ from support.benches import spec_with, this_machine
 from support.lfs import BIG, TRACKED, lfs_repo, tree_in
 from support.repos import Repo, spec_text
 from support.upstream import program
-from tailwatch.committed_files import CommittedFiles
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.remotes import Remote
-from tailwatch.spec.tool import Tool
-from tailwatch_workers.measuring import tool_files
-from tailwatch_workers.measuring.builds import Builds
-from tailwatch_workers.measuring.provisions import Provisions
-from tailwatch_workers.measuring.shipping import send_spec_files
-from tailwatch_workers.measuring.sources import Source, SpecFiles, committed_spec
+from tailwatch.adapters.git.committed_files import CommittedFiles
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import Remote
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core.spec.tool import Tool
+from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.common.file_transfer import send_spec_files
+from tailwatch_workers.measuring.common.sources import Source, SpecFiles, committed_spec
+from tailwatch_workers.measuring.load import tool_files
 
 
 @pytest.fixture(params=["checkout", "mirror"])

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from tailwatch.results.costly import CostlyResult
-from tailwatch.spec.quantities import MILLISECOND, SECOND
-from tailwatch.spec.shape import Shape
+from tailwatch.core.quantities import MILLISECOND, SECOND
+from tailwatch.core.results.costly import CostlyResult
+from tailwatch.core.spec.shape import Shape
 from tailwatch_workers.measuring.costly.directions import directions
-from tailwatch_workers.measuring.costly.probing import Cost, RefusedError
+from tailwatch_workers.measuring.costly.probe import Cost, RefusedError
 from tailwatch_workers.measuring.costly.search import Bounds, Search
 
 PROBE_NS = 40 * MILLISECOND

@@ -1,10 +1,10 @@
 import pytest
 
 from support.rounds import ScriptedBench
-from tailwatch.spec.quantities import MILLISECOND, SECOND
-from tailwatch.spec.scenario import Scenario
-from tailwatch_workers.measuring.effort import Effort
-from tailwatch_workers.measuring.pairing import Choice
+from tailwatch.core.quantities import MILLISECOND, SECOND
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.time_budget import Effort
 
 SLICED = Choice("sliced", slice_ns=MILLISECOND)
 

@@ -10,16 +10,16 @@ import yaml
 from support.benches import measure, source_in, spec_with
 from support.lab import lab
 from support.repos import MUCH_SLOWER, QUICK_SCENARIO, Repo, server_repo
-from tailwatch import resources
-from tailwatch.git import Repository
-from tailwatch.results.histogram import Histogram
-from tailwatch.spec.quantities import HOUR, MILLISECOND, SECOND
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core import resources
+from tailwatch.core.quantities import HOUR, MILLISECOND, SECOND
+from tailwatch.core.results.histogram import Histogram
 from tailwatch_workers.hosts.clocks import Clocks
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.pairing import Choice, choose_pairing
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.sources import Sources
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Sources
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.pairing import Choice, choose_pairing
 
 GENERATORS = ["generator-1", "generator-2"]
 SLICED = Choice("sliced", slice_ns=10 * MILLISECOND)

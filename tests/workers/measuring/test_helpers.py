@@ -8,11 +8,11 @@ import pytest
 from support.benches import SERVE, TEST_SERVER, bench_with, measure, secrets, source_in, spec_with
 from support.lab import lab
 from support.services import wait_until
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.references import SecretScope
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.provisions import Secret, Secrets
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch.core.spec.references import SecretScope
+from tailwatch_workers.measuring.common.context import Secret, Secrets
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;

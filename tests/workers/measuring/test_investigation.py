@@ -1,6 +1,6 @@
 from support.rounds import compared, plan_of
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch_workers.measuring.investigation import Request, investigate
+from tailwatch.core.results.comparison import ComparisonResult
+from tailwatch_workers.measuring.bisection import Request, investigate
 
 
 def bisected(p50s):

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from support.services import wait_until
-from tailwatch import resources
+from tailwatch.core import resources
 
 NOBODY = 65534
 

@@ -20,13 +20,13 @@ from support.grpc_peers import request_source
 from support.repos import Repo
 from support.scripted import Http1Server
 from support.web import web
-from tailwatch.errors import TailwatchError
-from tailwatch.results.load_figures import capacity_searches, subject_figures, trace_figures
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.replays import with_replays_pinned
-from tailwatch_workers.measuring.sources import Source, Sources
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch.core.results.load_figures import capacity_searches, subject_figures, trace_figures
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.sources import Source, Sources
+from tailwatch_workers.measuring.load.input_files import with_replays_pinned
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;

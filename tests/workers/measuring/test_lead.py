@@ -1,5 +1,5 @@
-from tailwatch.spec.quantities import MILLISECOND, SECOND
-from tailwatch_workers.measuring.lead import LONGEST_NS, SHORTEST_NS, Lead
+from tailwatch.core.quantities import MILLISECOND, SECOND
+from tailwatch_workers.measuring.load.start_delay import LONGEST_NS, SHORTEST_NS, Lead
 
 
 def late_windows(lead, needs):

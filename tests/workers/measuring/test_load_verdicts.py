@@ -1,10 +1,10 @@
 """What is concluded about named requests, handshakes and searches, from rounds of set figures."""
 
 from support.rounds import ScriptedBench, compared, plan_of
-from tailwatch.results.rounds import Problem
-from tailwatch_workers.measuring.comparing import more_rounds
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.trials import SEARCH_CUT_SHORT
+from tailwatch.core.results.rounds import Problem
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.comparison import more_rounds
+from tailwatch_workers.measuring.load.trials import SEARCH_CUT_SHORT
 
 MIX = {"rps": "2000", "requests": [{"name": "browse", "weight": "999"}, {"name": "buy"}]}
 STORM = [{"rps": "2000"}, {"handshakes": "true"}]

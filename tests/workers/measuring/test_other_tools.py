@@ -13,20 +13,20 @@ import pytest
 from support.benches import measure, secrets, source_in, spec_with, this_machine
 from support.load_tools import JMETER_PLAN, k6, tool
 from support.repos import Repo, server_repo, spec_text
-from tailwatch import formats, resources
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core import formats, resources
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.formats.common.model import Quantity, Result
+from tailwatch.core.results.load_figures import subject_figures
+from tailwatch.core.spec.file.reader import parse_spec
 from tailwatch.drivers import DRIVERS
 from tailwatch.drivers.model import Job
-from tailwatch.errors import TailwatchError
-from tailwatch.formats.model import Quantity, Result
-from tailwatch.git import Repository
-from tailwatch.results.load_figures import subject_figures
-from tailwatch.spec.reader import parse_spec
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.plan import PAIRED_ROUNDS, Plan
-from tailwatch_workers.measuring.replays import with_replays_pinned
-from tailwatch_workers.measuring.sources import Source, Sources
-from tailwatch_workers.measuring.tool_traffic import tool_traffic
+from tailwatch_workers.measuring.common.plan import PAIRED_ROUNDS, Plan
+from tailwatch_workers.measuring.common.sources import Source, Sources
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.load.input_files import with_replays_pinned
+from tailwatch_workers.measuring.load.tool_traffic import tool_traffic
+from tailwatch_workers.measuring.rounds.bench import Bench
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;

@@ -9,10 +9,10 @@ import pytest
 
 from support.benches import bench_with, measure, source_in, this_machine
 from support.repos import SERVER, server_repo, spec_text
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.reader import parse_spec
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.samples import outside
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch_workers.measuring.load.samples import outside
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 UNTUNED = {"warmup": "auto", "duration": None, "budget": None}
 

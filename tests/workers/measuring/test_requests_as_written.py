@@ -13,11 +13,11 @@ from support.lab import lab
 from support.repos import Repo
 from support.scripted import Http1Server
 from support.web import web
-from tailwatch.errors import TailwatchError
-from tailwatch.git import Repository
-from tailwatch_workers.measuring.certificates import certificate_on
-from tailwatch_workers.measuring.replays import with_replays_pinned
-from tailwatch_workers.measuring.sources import Source, Sources
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core.errors import TailwatchError
+from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.common.sources import Source, Sources
+from tailwatch_workers.measuring.load.input_files import with_replays_pinned
 
 BYTES = b"\0\0\0\0\x03\x10\xc8\x01"
 PACE = {"rps": 200, "connections": 1}

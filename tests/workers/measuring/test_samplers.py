@@ -1,7 +1,7 @@
 """How often the built-in sampler samples."""
 
-from tailwatch.stats.functions import LOOKS
-from tailwatch_workers.measuring.samplers import period_of_round
+from tailwatch.core.stats.profile_diff import LOOKS
+from tailwatch_workers.measuring.profile.samplers import period_of_round
 
 
 def test_few_rounds_keep_step_with_requests_of_any_one_cost():

@@ -7,11 +7,11 @@ import pytest
 from support.benches import SERVE, bench_with, measure, secrets, source_in, spec_with, this_machine
 from support.rounds import ScriptedBench
 from support.web import web
-from tailwatch_workers.measuring.certificates import certificate_on
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.sources import Source
+from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
 
 
 @pytest.fixture

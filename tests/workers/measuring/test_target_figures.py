@@ -7,13 +7,13 @@ import pytest
 
 from support.benches import SERVE, bench_with, measure, source_in, spec_with, this_machine
 from support.repos import Repo
-from tailwatch.git import Repository
-from tailwatch_cli.annotating import tailwatch_perf
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.pairing import Choice
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.sources import Source
+from tailwatch.adapters.git.repository import Repository
+from tailwatch_cli.annotations import tailwatch_perf
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 FILES = {
     "server.py": (Path(__file__).parents[2] / "support" / "telling_server.py").read_text(),

@@ -12,23 +12,23 @@ import pytest
 import yaml
 
 from support.repos import Repo
-from tailwatch import resources
-from tailwatch.git import Repository
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.quantities import MINUTE, SECOND
-from tailwatch.spec.reader import parse_spec
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core import resources
+from tailwatch.core.quantities import MINUTE, SECOND
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch_workers.hosts.agent_replies import Cpu
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.local import clean_local, local_host
-from tailwatch_workers.hosts.replies import Cpu
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.builds import Builds
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.placement import choose_cores, place
-from tailwatch_workers.measuring.provisions import NO_PROVISIONS
-from tailwatch_workers.measuring.sides import Installed
-from tailwatch_workers.measuring.sources import Source
-from tailwatch_workers.measuring.targets import Stage
+from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.common.context import NO_PROVISIONS
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.target.cpu_placement import choose_cores, place
+from tailwatch_workers.measuring.target.lifecycle import Stage
 
 SERVE = f"exec {resources.binary('tailwatch-test-server')} --listen $HOST:$PORT"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -3,11 +3,11 @@
 import pytest
 
 from support.benches import spec_with
-from tailwatch.errors import TailwatchError
-from tailwatch.formats import FormatError
-from tailwatch.formats.exposition import MAX_LINES, families_in
-from tailwatch.results.metrics import is_metric
-from tailwatch_workers.measuring.target_metrics import TargetMetrics
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.formats import FormatError
+from tailwatch.core.formats.prometheus import MAX_LINES, families_in
+from tailwatch.core.metrics.definitions import is_metric
+from tailwatch_workers.measuring.target.metrics import TargetMetrics
 
 
 def scraped(before, after, keep=("*",), watched=(), requests=10):

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from support.benches import measure, source_in, spec_with, this_machine
-from tailwatch.spec.quantities import SECOND
-from tailwatch_workers.measuring.health import require_health
-from tailwatch_workers.measuring.reports import Counts, Figures
+from tailwatch.core.quantities import SECOND
+from tailwatch_workers.measuring.load.health import require_health
+from tailwatch_workers.measuring.load.reports import Counts, Figures
 
 
 def test_a_window_with_nothing_sent_fails_only_a_target_that_cannot_be_reached():

@@ -6,9 +6,9 @@ import random
 import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
-from tailwatch_cli.exits import status_for
-from tailwatch_workers.measuring.comparing import more_rounds, summarize
-from tailwatch_workers.measuring.pairing import Choice
+from tailwatch_cli.common.exit_status import status_for
+from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import Choice
 
 SLICED = Choice("sliced", slice_ns=500_000)
 FREEZE = {"p99": 200e6}

@@ -1,9 +1,9 @@
 import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
-from tailwatch.results.rounds import Problem
-from tailwatch_workers.measuring.comparing import describe_progress, more_rounds, summarize
-from tailwatch_workers.measuring.pairing import Choice, choose_pairing
+from tailwatch.core.results.rounds import Problem
+from tailwatch_workers.measuring.comparison import describe_progress, more_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import Choice, choose_pairing
 
 LATE = Problem(code="late", message="The generator was late.", invalidates=True)
 

@@ -11,11 +11,11 @@ from support.repos import Repo
 from support.rows import make_due
 from support.team import SCENARIO, spec_of
 from support.web import web
-from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease
-from tailwatch.spec.references import SecretScope
-from tailwatch.steps import Claim
-from tailwatch_workers.runs.providing import provisions_for
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.fleets.models import Lease
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.references import SecretScope
+from tailwatch_workers.runs.context import provisions_for
 
 
 def use(team, **keys):

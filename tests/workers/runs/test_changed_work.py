@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from tailwatch.alerts.message import compose
-from tailwatch.alerts.models import Delivery
+from tailwatch.apps.alerts.message import compose
+from tailwatch.apps.alerts.models import Delivery
 
 WHOLE, EMPTY, SMALLER = "size=5000", "size=0", "size=2000"
 

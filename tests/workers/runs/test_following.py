@@ -5,12 +5,12 @@ import pytest
 from support.repos import Repo
 from support.rounds import compared, plan_of
 from support.rows import make_project
-from tailwatch.runs.queue import enqueue
-from tailwatch_workers.measuring.comparing import summarize
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.runs.queue import enqueue
+from tailwatch_workers.measuring.comparison import summarize
+from tailwatch_workers.runs import measure
 from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History, fetch
-from tailwatch_workers.runs.following import follow_up
+from tailwatch_workers.runs.follow_ups import follow_up
 
 
 class Branch:
@@ -80,7 +80,7 @@ def test_an_improvement_with_no_size_closes_a_finding_as_a_mended_leak_does(team
             metric.change = metric.low = metric.high = None
         return result
 
-    monkeypatch.setattr(measuring, "summarize", with_no_sizes)
+    monkeypatch.setattr(measure, "summarize", with_no_sizes)
     for subject, p50 in [("Leak", 70), ("Mend", 50)]:
         team.commit(subject, p50)
         team.settle()

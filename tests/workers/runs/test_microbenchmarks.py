@@ -7,11 +7,11 @@ import pytest
 from support.benches import this_machine
 from support.imports import go_test
 from support.microbenchmarks import command_spec, stated
-from tailwatch.alerts.models import Delivery
-from tailwatch.results.benchmark_names import short_name
-from tailwatch_workers.measuring import benchmark_trials
-from tailwatch_workers.measuring.bench import Bench
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.core.metrics.benchmark_names import short_name
+from tailwatch_workers.measuring.rounds import benchmark_trials
+from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.runs import measure
 
 LONG = "BM_copy<" + "std::vector<int>, " * 8 + "int>/min_time:0.5"
 
@@ -19,9 +19,9 @@ LONG = "BM_copy<" + "std::vector<int>, " * 8 + "int>/min_time:0.5"
 @pytest.fixture
 def team_on_this_machine(team, tmp_path, monkeypatch):
     with this_machine(tmp_path) as hosts:
-        monkeypatch.setattr(measuring, "hosts_of", lambda *_: nullcontext(hosts))
-        monkeypatch.setattr(measuring, "require_hosts", lambda *_: None)
-        monkeypatch.setattr(measuring, "Bench", Bench)
+        monkeypatch.setattr(measure, "hosts_of", lambda *_: nullcontext(hosts))
+        monkeypatch.setattr(measure, "require_hosts", lambda *_: None)
+        monkeypatch.setattr(measure, "Bench", Bench)
         yield team
 
 

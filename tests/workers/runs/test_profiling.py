@@ -5,10 +5,10 @@ import yaml
 
 from support.profiles import make_profile
 from support.team import spec_of
-from tailwatch.alerts.message import compose
-from tailwatch.alerts.models import Delivery
+from tailwatch.apps.alerts.message import compose
+from tailwatch.apps.alerts.models import Delivery
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.runs import profiling
+from tailwatch_workers.runs import profiles
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def profiler(monkeypatch):
             raise outcomes.pop(0)
         return outcomes.pop(0)
 
-    monkeypatch.setattr(profiling, "take_profile", take_profile)
+    monkeypatch.setattr(profiles, "take_profile", take_profile)
     return outcomes
 
 

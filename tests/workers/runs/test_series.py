@@ -3,9 +3,9 @@
 import pytest
 
 from support.team import spec_of
-from tailwatch.fleets.models import Fleet
-from tailwatch.spec.document import SpecError
-from tailwatch.spec.reader import parse_spec
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.core.spec.file.document import SpecError
+from tailwatch.core.spec.file.reader import parse_spec
 
 
 def test_a_renamed_scenario_keeps_its_series_its_triggers_and_its_findings(team):

@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from support.rows import make_project
 from support.team import step
-from tailwatch.fleets.models import Fleet, Lease, Station
-from tailwatch.projects.models import Project
-from tailwatch.runs.models import Run
+from tailwatch.apps.fleets.models import Fleet, Lease, Station
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.runs.models import Run
 from tailwatch_workers import scheduler
-from tailwatch_workers.leases import stations
-from tailwatch_workers.leases.tidying import tidy
+from tailwatch_workers.leases import worker_affinity
+from tailwatch_workers.leases.cleanup import tidy
 from tailwatch_workers.runs import lifecycle
 from tailwatch_workers.runs.lifecycle import advance_run
 
@@ -26,7 +26,7 @@ from tailwatch_workers.runs.lifecycle import advance_run
 def move_to(settings, tmp_path):
     def move_to(machine):
         settings.HOME = tmp_path / machine
-        return stations.this_station()
+        return worker_affinity.this_station()
 
     return move_to
 
@@ -46,7 +46,7 @@ def elsewhere(team, move_to):
     team.poll()
     team.work(until=Lease.objects.filter(state="ready").exists)
     move_to("first")
-    stations.settle_here(Lease.objects.get())
+    worker_affinity.settle_here(Lease.objects.get())
     move_to("second")
     return Run.objects.get()
 
@@ -60,19 +60,19 @@ def test_a_step_goes_to_the_machine_that_has_its_lease(team, elsewhere, move_to,
 
 
 def test_a_run_starts_again_when_that_machine_is_gone(team, elsewhere, monkeypatch):
-    monkeypatch.setattr(stations, "GONE_AFTER", timedelta())
+    monkeypatch.setattr(worker_affinity, "GONE_AFTER", timedelta())
     team.work()
     elsewhere.refresh_from_db()
     assert (elsewhere.state, elsewhere.lost_leases) == ("finished", 1)
-    assert elsewhere.lease.station_id == stations.this_station().id
+    assert elsewhere.lease.station_id == worker_affinity.this_station().id
 
 
 def test_the_time_before_a_databases_start_is_not_held_against_a_machine(db, move_to, monkeypatch):
     station = move_to("first")
-    stations.report_in()
-    monkeypatch.setattr(stations, "GONE_AFTER", timedelta(days=1))
+    worker_affinity.report_in()
+    monkeypatch.setattr(worker_affinity, "GONE_AFTER", timedelta(days=1))
     Station.objects.update(seen_at=timezone.now() - timedelta(days=2))
-    assert not stations.is_gone(station)
+    assert not worker_affinity.is_gone(station)
 
 
 def test_a_machine_removes_what_is_left_of_leases_that_another_destroyed(transactional_db, move_to):
@@ -80,9 +80,9 @@ def test_a_machine_removes_what_is_left_of_leases_that_another_destroyed(transac
     live, destroyed = (Lease.reserve(Fleet.local(), None) for _ in range(2))
     destroyed.mark_destroyed()
     for name in (live.id, destroyed.id, "notes"):
-        (stations.work_root() / str(name)).mkdir(parents=True)
+        (worker_affinity.work_root() / str(name)).mkdir(parents=True)
     tidy()
-    assert {path.name for path in stations.work_root().iterdir()} == {str(live.id), "notes"}
+    assert {path.name for path in worker_affinity.work_root().iterdir()} == {str(live.id), "notes"}
 
 
 def test_a_force_push_that_only_another_machine_saw_coming_queues_each_new_commit(team, move_to):

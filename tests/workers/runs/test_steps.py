@@ -2,20 +2,20 @@
 
 from itertools import count
 
-from tailwatch.runs.models import Round
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.runs.models import Round
+from tailwatch_workers.runs import measure
 
 
 def test_a_step_ends_only_with_the_last_round_of_a_start(team, monkeypatch):
-    more_rounds, numbers = measuring.more_rounds, count()
+    more_rounds, numbers = measure.more_rounds, count()
 
     def three_to_a_start(*given):
         for each in more_rounds(*given):
             place = {"number_in_start": next(numbers) % 3 + 1, "rounds_in_start": 3}
             yield each.model_copy(update=place)
 
-    monkeypatch.setattr(measuring, "more_rounds", three_to_a_start)
-    monkeypatch.setattr(measuring, "STEP_SECONDS", 0)
+    monkeypatch.setattr(measure, "more_rounds", three_to_a_start)
+    monkeypatch.setattr(measure, "STEP_SECONDS", 0)
     team.commit("Change")
     team.poll()
     team.work(until=Round.objects.exists)

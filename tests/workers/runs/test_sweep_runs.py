@@ -4,10 +4,10 @@ import pytest
 
 from support.rounds import ScriptedBench
 from support.team import member, spec_of
-from tailwatch.alerts.message import compose
-from tailwatch.alerts.models import Delivery
-from tailwatch.fleets.models import Lease
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.alerts.message import compose
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Lease
+from tailwatch_workers.runs import measure
 
 SWEEP = {"sweep": {"clusters": [100, 1000, 10000]}, "watch": {"startup.growth": 0.4}}
 PROTOCOLS = {"sweep": {"load.protocol": ["http1", "http2"], "size": [1, 2, 4]}}
@@ -40,7 +40,7 @@ class GrowingBench(ScriptedBench):
 
 @pytest.fixture
 def team(team, monkeypatch):
-    monkeypatch.setattr(measuring, "Bench", lambda *_: GrowingBench())
+    monkeypatch.setattr(measure, "Bench", lambda *_: GrowingBench())
     return team
 
 

@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from support.team import step
 from support.undecided import NOTE, Outcomes
-from tailwatch.alerts.message import compose
-from tailwatch.alerts.models import Delivery
-from tailwatch.fleets.models import Fleet
-from tailwatch_cli import client
+from tailwatch.apps.alerts.message import compose
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch_cli.common import client
 from tailwatch_cli.main import app
 from tailwatch_workers.runs.lifecycle import advance_run
 

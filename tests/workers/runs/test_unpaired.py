@@ -5,9 +5,9 @@ import yaml
 
 from support.team import SCENARIO, spec_of
 from support.undecided import Outcomes
-from tailwatch.projects.models import Project
-from tailwatch_workers.measuring import comparing
-from tailwatch_workers.runs import measuring
+from tailwatch.apps.projects.models import Project
+from tailwatch_workers.measuring import comparison
+from tailwatch_workers.runs import measure
 
 URL = "https://staging.example"
 
@@ -62,11 +62,11 @@ def measure_by(monkeypatch, method, **changes):
     """Results then come from that method, with these changes to each of their scenarios."""
 
     def summarize(*given):
-        result = comparing.summarize(*given)
+        result = comparison.summarize(*given)
         scenarios = [each.model_copy(update=changes) for each in result.scenarios]
         return result.model_copy(update={"method": method, "scenarios": scenarios})
 
-    monkeypatch.setattr(measuring, "summarize", summarize)
+    monkeypatch.setattr(measure, "summarize", summarize)
 
 
 def test_a_new_method_opens_no_finding_and_is_judged_by_its_own_results(

@@ -5,9 +5,9 @@ import yaml
 
 from support.forges import GitHub
 from support.team import SCENARIO, member
-from tailwatch.forges.bots import is_bot_account, is_bot_branch
-from tailwatch_workers.runs import measuring
-from tailwatch_workers.runs.providing import secrets_for
+from tailwatch.apps.forges.bots import is_bot_account, is_bot_branch
+from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.context import secrets_for
 
 github_only = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 DEPENDABOT = {"author": "dependabot[bot]", "branch": "dependabot/pip/left-pad-2"}
@@ -74,8 +74,8 @@ def test_not_as_the_base_of_a_request_but_once_it_is_merged(team):
 
 @github_only
 def test_it_leaves_no_warm_lease_and_writes_no_cache(team, propose, monkeypatch):
-    stores, bench = [], measuring.Bench
-    monkeypatch.setattr(measuring, "Bench", lambda *a: stores.append(a[2].store) or bench(*a))
+    stores, bench = [], measure.Bench
+    monkeypatch.setattr(measure, "Bench", lambda *a: stores.append(a[2].store) or bench(*a))
     propose(**DEPENDABOT)
     assert team.project.runs.get().lease.released
     assert {store.writable for store in stores} == {False}

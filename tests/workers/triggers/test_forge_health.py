@@ -8,11 +8,11 @@ from django.db.models import F
 from support.forges import TOKEN, GitHub, Refusal
 from support.rows import make_due
 from support.team import step
-from tailwatch.alerts.models import Delivery
-from tailwatch.doctor import work
-from tailwatch.doctor.examination import notes_of
-from tailwatch.forges.health import note_poll
-from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.apps.alerts.forge_health import note_poll
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.forges.models import Forge, PullRequest
+from tailwatch.ops.doctor import work
+from tailwatch.ops.doctor.runner import notes_of
 from tailwatch_workers.triggers.forge_polls import poll_forge
 
 

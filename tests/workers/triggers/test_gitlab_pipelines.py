@@ -9,7 +9,7 @@ from django.db.models import F
 from support.forges import GitLab
 from support.rows import make_due
 from support.team import step
-from tailwatch.forges.models import Forge, PullRequest
+from tailwatch.apps.forges.models import Forge, PullRequest
 from tailwatch_workers.triggers.forge_polls import poll_forge
 
 pytestmark = pytest.mark.parametrize("forge", [GitLab], indirect=True)

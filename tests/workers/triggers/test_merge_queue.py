@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from support.forges import GitHub
-from tailwatch.fleets.models import Fleet
+from tailwatch.apps.fleets.models import Fleet
 
 pytestmark = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 

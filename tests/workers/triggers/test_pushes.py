@@ -3,9 +3,9 @@
 import pytest
 
 from support.team import spec_of, step
-from tailwatch.alerts.models import Delivery
-from tailwatch.fleets.models import Fleet
-from tailwatch.projects.models import Project
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Project
 from tailwatch_workers.runs.lifecycle import advance_run
 
 

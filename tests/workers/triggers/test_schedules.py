@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from tailwatch.alerts.models import Delivery
-from tailwatch.fleets.models import Fleet
-from tailwatch.projects.models import Project
-from tailwatch.triggers.models import Trigger
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.triggers.models import Trigger
 
 
 def let_the_time_come(team):

@@ -5,7 +5,7 @@ import hashlib
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_workers.hosts.channel import HostError, printable
 from tailwatch_workers.hosts.ssh import Connection
 

@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import Future
 from typing import IO, Any
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 
 # A host runs somebody's code, so what it sends is limited like any other input.
 MAX_REPLY_BYTES = 16 * 2**20

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+from tailwatch_workers.hosts.agent_replies import ClockReading
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.hosts.replies import ClockReading
 from tailwatch_workers.hosts.roles import Hosts
 
 

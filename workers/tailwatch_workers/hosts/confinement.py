@@ -9,10 +9,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
+from tailwatch_workers.hosts.agent_replies import Sandbox
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.hosts.replies import Sandbox
 from tailwatch_workers.hosts.toolchains import HOME_FILES, private_environment, toolchain_paths
 
 # The server's user may have been given files here that other users may not read.

@@ -10,10 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath, PurePosixPath
 from typing import IO, Self
 
-from tailwatch.spec.quantities import MILLISECOND, MINUTE, SECOND
-from tailwatch_workers.hosts.channel import Channel, HostError, Reply, printable
-from tailwatch_workers.hosts.redacting import Redactor
-from tailwatch_workers.hosts.replies import (
+from tailwatch.core.quantities import MILLISECOND, MINUTE, SECOND
+from tailwatch_workers.hosts.agent_replies import (
     ClockReading,
     Machine,
     Readiness,
@@ -21,6 +19,8 @@ from tailwatch_workers.hosts.replies import (
     Sandbox,
     Status,
 )
+from tailwatch_workers.hosts.channel import Channel, HostError, Reply, printable
+from tailwatch_workers.hosts.redaction import Redactor
 
 PROTOCOL = 1
 CHUNK_BYTES = 2**20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from tailwatch import resources
+from tailwatch.core import resources
 from tailwatch_workers.hosts.channel import Channel
 from tailwatch_workers.hosts.host import Host, Places
 

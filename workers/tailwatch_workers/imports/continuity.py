@@ -5,14 +5,14 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
-from tailwatch.imports.content import Batch
-from tailwatch.imports.models import Import, StoredBatch
-from tailwatch.projects.models import Commit
-from tailwatch.results.benchmark_names import match_namesakes, without_number
-from tailwatch.series.benchmark_history import join_short_names
-from tailwatch.series.models import IMPORTED, Point, Series
-from tailwatch_workers.measuring.acceptance import accepted_between, how_to_accept
-from tailwatch_workers.measuring.plan import ACCEPT_ALL
+from tailwatch.apps.imports.content import Batch
+from tailwatch.apps.imports.models import Import, StoredBatch
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.series.benchmark_history import join_short_names
+from tailwatch.apps.series.models import IMPORTED, Point, Series
+from tailwatch.core.metrics.benchmark_names import match_namesakes, without_number
+from tailwatch_workers.measuring.common.plan import ACCEPT_ALL
+from tailwatch_workers.measuring.judge.acceptance import accepted_between, how_to_accept
 from tailwatch_workers.runs.commits import History
 
 MAX_NAMED = 10

@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from tailwatch.findings.models import Finding
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import MetricChange
-from tailwatch.results.metrics import metric_named
-from tailwatch.results.units import Unit
-from tailwatch.series.columns import Points
-from tailwatch.series.models import Series
-from tailwatch.stats.histories import History
-from tailwatch.stats.placement import Span
-from tailwatch.stats.recovery import Known
-from tailwatch.stats.shifts import Shift
-from tailwatch.stats.verdict import Rule, Verdict
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.series.columns import Points
+from tailwatch.apps.series.models import Series
+from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.results.comparison import MetricChange
+from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.regressions import History
+from tailwatch.core.stats.history.shifts import Shift
+from tailwatch.core.stats.history.step_position import Span
+from tailwatch.core.units import Unit
+from tailwatch.core.verdict import Rule, Verdict
 
 # A threshold that suits a latency would let one request in twenty fail unnoticed.
 MAX_POINTS_THRESHOLD = 0.01

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 import asyncssh
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
-from tailwatch.errors import TailwatchError
-from tailwatch.spec.section import matching
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.section import matching
 
 MAX_HOSTS = 66
 

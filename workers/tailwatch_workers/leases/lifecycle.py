@@ -5,15 +5,15 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from tailwatch.alerts.models import Notice
-from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import CheckState, FleetCheck, Lease, LeaseState
-from tailwatch.runs.admission import admit_runs
-from tailwatch.runs.models import Run, RunState
-from tailwatch.steps import Claim
+from tailwatch.apps.alerts.models import Notice
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.fleets.models import CheckState, FleetCheck, Lease, LeaseState
+from tailwatch.apps.logs.writer import Log
+from tailwatch.apps.runs.admission import admit_runs
+from tailwatch.apps.runs.models import Run, RunState
+from tailwatch.core.errors import TailwatchError
 from tailwatch_workers.leases.contract import Outputs
 from tailwatch_workers.leases.provisioner import Provisioner
-from tailwatch_workers.runs.journal import Log
 
 MAX_APPLY_ATTEMPTS = 3
 # Clouds often refuse a first try, while something that was just removed is still going.

@@ -8,23 +8,23 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tailwatch import disks, resources
-from tailwatch.fleets.models import Lease, LeaseState, Tool
-from tailwatch.steps import ClaimLostError
-from tailwatch_workers.hosts.redacting import Redactor
-from tailwatch_workers.leases import state
+from tailwatch.apps.common.steps import ClaimLostError
+from tailwatch.apps.fleets.models import Lease, LeaseState, Tool
+from tailwatch.core import full_disk, resources
+from tailwatch_workers.hosts.redaction import Redactor
 from tailwatch_workers.leases.clouds.aws import Aws
 from tailwatch_workers.leases.clouds.base import Cloud, CloudError
 from tailwatch_workers.leases.clouds.gcp import Gcp
-from tailwatch_workers.leases.connecting import await_teardowns, clean
-from tailwatch_workers.leases.stations import work_root
-from tailwatch_workers.leases.terraform import (
+from tailwatch_workers.leases.connection import await_teardowns, clean
+from tailwatch_workers.leases.terraform import state
+from tailwatch_workers.leases.terraform.command import (
     CommandError,
     Report,
     Terraform,
     TerraformError,
     terraform_for,
 )
+from tailwatch_workers.leases.worker_affinity import work_root
 
 _CLOUDS: dict[str, Callable[[Lease], Cloud]] = {"aws": Aws, "gcp": Gcp}
 _NO_CAPACITY = (
@@ -160,7 +160,7 @@ class Provisioner:
                 yield terraform
         except OSError as error:
             # Copying a folder gathers its errors as text.
-            if disks.says_full(str(error)):
+            if full_disk.says_full(str(error)):
                 raise TerraformError("The worker's disk is full.") from error
             raise
 

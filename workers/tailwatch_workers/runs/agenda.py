@@ -2,11 +2,11 @@
 
 from typing import cast
 
-from tailwatch.git import Repository
-from tailwatch.results.comparison import BisectionResult, Culprit
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run
-from tailwatch_workers.measuring.investigation import Purpose, Request, investigate
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run
+from tailwatch.core.results.comparison import BisectionResult, Culprit
+from tailwatch_workers.measuring.bisection import Purpose, Request, investigate
+from tailwatch_workers.measuring.common.plan import Plan
 
 
 def next_request(run: Run, repository: Repository | None) -> Request | None:

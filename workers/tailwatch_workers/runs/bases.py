@@ -2,14 +2,21 @@
 
 from django.db.models import Q
 
-from tailwatch.projects.models import Commit, Project
-from tailwatch.projects.public import public_error
-from tailwatch.runs.baselines import ALONG_THE_BRANCH, commits_in_doubt
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind, RunState
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.plan import MEASUREMENT_ROUNDS, Plan
-from tailwatch_workers.measuring.sources import Sources
-from tailwatch_workers.runs.arrivals import Arrivals
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.projects.public import public_error
+from tailwatch.apps.runs.baselines import ALONG_THE_BRANCH, commits_in_doubt
+from tailwatch.apps.runs.models import (
+    Comparison,
+    ComparisonPurpose,
+    Run,
+    RunCause,
+    RunKind,
+    RunState,
+)
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.plan import MEASUREMENT_ROUNDS, Plan
+from tailwatch_workers.measuring.common.sources import Sources
+from tailwatch_workers.runs.artifacts import Arrivals
 from tailwatch_workers.runs.commits import History
 
 # CI often builds only the last commit of a push, and a spec may have been broken for a while.

@@ -4,16 +4,16 @@ Such a commit fails its run and is then the base of later ones, since the change
 figures on its two sides do not mean the same, which everything that reaches across it allows for.
 """
 
-from tailwatch.alerts.models import DeliveryEvent
-from tailwatch.alerts.routing import announce_to_all
-from tailwatch.git import Repository
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause
-from tailwatch.stats.verdict import Verdict
-from tailwatch_workers.measuring.acceptance import accepted_between
-from tailwatch_workers.measuring.comparing import standings
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.alerts.models import DeliveryEvent
+from tailwatch.apps.alerts.routing import announce_to_all
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCause
+from tailwatch.core.results.comparison import ComparisonResult
+from tailwatch.core.verdict import Verdict
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.comparison import standings
+from tailwatch_workers.measuring.judge.acceptance import accepted_between
 from tailwatch_workers.runs.bases import chooses_its_base
 
 # Each costs a comparison.

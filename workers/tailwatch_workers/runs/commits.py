@@ -9,9 +9,9 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import timezone
 
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.projects.models import Commit, Project
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.projects.models import Commit, Project
 
 
 class MirrorError(GitError):

@@ -4,32 +4,32 @@ import logging
 
 from django.db import transaction
 
-from tailwatch import disks
-from tailwatch.alerts.no_verdict import check_for_verdicts
-from tailwatch.errors import TailwatchError
-from tailwatch.fleets.models import Lease, LeaseState
-from tailwatch.results.comparison import ComparisonResult
-from tailwatch.runs.admission import admit_runs
-from tailwatch.runs.models import Run, RunState
-from tailwatch.stats.verdict import Verdict
-from tailwatch.steps import Claim, ClaimLostError, is_outage
+from tailwatch.apps.alerts.no_verdict import check_for_verdicts
+from tailwatch.apps.common.steps import Claim, ClaimLostError, is_outage
+from tailwatch.apps.fleets.models import Lease, LeaseState
+from tailwatch.apps.logs.writer import Journal
+from tailwatch.apps.runs.admission import admit_runs
+from tailwatch.apps.runs.models import Run, RunState
+from tailwatch.core import full_disk
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.results.comparison import ComparisonResult
+from tailwatch.core.verdict import Verdict
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.leases.contract import Outputs
-from tailwatch_workers.leases.holding import (
+from tailwatch_workers.leases.session import (
     LOOK_AGAIN_AFTER,
     LeaseLostError,
     require_lease,
     require_reach,
 )
-from tailwatch_workers.measuring.failures import CommitError
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.runs.arrivals import StillAwaitedError
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.runs.artifacts import StillAwaitedError
 from tailwatch_workers.runs.commits import MirrorError, require_commit
-from tailwatch_workers.runs.following import follow_up
-from tailwatch_workers.runs.journal import Journal
-from tailwatch_workers.runs.measuring import MeasuringStep
+from tailwatch_workers.runs.follow_ups import follow_up
+from tailwatch_workers.runs.measure import MeasuringStep
 from tailwatch_workers.runs.old_culprits import conclude_check
-from tailwatch_workers.runs.preparing import prepare, repository_of
+from tailwatch_workers.runs.prepare import prepare, repository_of
 from tailwatch_workers.runs.repeats import conclude_repeat
 from tailwatch_workers.runs.trust import runs_bot_code
 
@@ -72,7 +72,7 @@ def advance_run(claim: Claim[Run]) -> None:
     except ClaimLostError:
         raise
     except Exception as error:
-        if disks.is_full(error):
+        if full_disk.is_full(error):
             _lack_room(claim, journal, error)
             return
         if is_outage(error):

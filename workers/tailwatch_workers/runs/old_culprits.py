@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 
-from tailwatch.findings.models import Finding
-from tailwatch.findings.recording import break_silence, known_finding, record_finding
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import ComparisonResult, Culprit
-from tailwatch.runs.baselines import ALONG_THE_BRANCH
-from tailwatch.runs.models import Comparison, Run, RunCause, RunKind, RunState
-from tailwatch.runs.queue import AFTER_BACKFILLS, enqueue_follow_up, retry
-from tailwatch.stats.verdict import Verdict
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.baselines import ALONG_THE_BRANCH
+from tailwatch.apps.runs.models import Comparison, Run, RunCause, RunKind, RunState
+from tailwatch.apps.runs.queue import AFTER_BACKFILLS, enqueue_follow_up, retry
+from tailwatch.apps.triage.lifecycle import break_silence, known_finding, record_finding
+from tailwatch.core.results.comparison import ComparisonResult, Culprit
+from tailwatch.core.verdict import Verdict
 from tailwatch_workers.runs.agenda import comparison_behind
 from tailwatch_workers.runs.bases import broken_commits
 from tailwatch_workers.runs.commits import History, mirror_of

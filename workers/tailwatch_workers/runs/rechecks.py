@@ -7,18 +7,18 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from tailwatch.findings.models import Finding, FindingState
-from tailwatch.findings.recording import close_finding
-from tailwatch.git import Repository
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import ComparisonResult, Culprit, MetricChange
-from tailwatch.results.metrics import metric_named
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
-from tailwatch.runs.queue import cancel_queued, enqueue, enqueue_follow_up
-from tailwatch.series.renaming import present_names
-from tailwatch.stats.fixes import Estimate, Forecast, Regression, cost_of, size_of
-from tailwatch.stats.verdict import Verdict
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.findings.models import Finding, FindingState
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
+from tailwatch.apps.runs.queue import cancel_queued, enqueue, enqueue_follow_up
+from tailwatch.apps.series.renames import present_names
+from tailwatch.apps.triage.lifecycle import close_finding
+from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.results.comparison import ComparisonResult, Culprit, MetricChange
+from tailwatch.core.stats.fixes import Estimate, Forecast, Regression, cost_of, size_of
+from tailwatch.core.verdict import Verdict
+from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.runs.changed_work import changes_up_to, replies_differ
 
 _PASSING = (Verdict.UNCHANGED, Verdict.IMPROVED)

@@ -1,13 +1,13 @@
 """Repeats a regression until that decides it, and reports it as unconfirmed if nothing does."""
 
-from tailwatch.findings.recording import record_finding
-from tailwatch.git_process import GitError
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import Culprit, MetricChange
-from tailwatch.runs.confirmation import MAX_REPEATS, Confirmation, confirmation_of
-from tailwatch.runs.models import ComparisonPurpose, Run, RunKind
-from tailwatch.runs.queue import enqueue_follow_up
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.adapters.git.process import GitError
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.confirmation import MAX_REPEATS, Confirmation, confirmation_of
+from tailwatch.apps.runs.models import ComparisonPurpose, Run, RunKind
+from tailwatch.apps.runs.queue import enqueue_follow_up
+from tailwatch.apps.triage.lifecycle import record_finding
+from tailwatch.core.results.comparison import Culprit, MetricChange
+from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.runs.commits import mirror_of
 from tailwatch_workers.runs.old_culprits import report_culprit
 from tailwatch_workers.runs.unpaired import has_recovered_since, is_unpaired, unpaired_culprit

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tailwatch.findings.models import EntryKind, Finding
-from tailwatch.findings.recording import move_finding
-from tailwatch.projects.models import Commit, Project
+from tailwatch.apps.findings.models import EntryKind, Finding
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.triage.lifecycle import move_finding
 from tailwatch_workers.runs.commits import History
 
 

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tailwatch.errors import TailwatchError
-from tailwatch.git import Repository
-from tailwatch.git_process import GitError
-from tailwatch.outbound import permitted_addresses
-from tailwatch.projects.models import SpecSource
-from tailwatch.remotes import Remote
-from tailwatch.runs.models import Run
-from tailwatch.steps import Claim
-from tailwatch_workers.measuring.sources import Sources, SpecFiles
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import Remote
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.adapters.outbound import permitted_addresses
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.projects.models import SpecSource
+from tailwatch.apps.runs.models import Run
+from tailwatch.core.errors import TailwatchError
+from tailwatch_workers.measuring.common.sources import Sources, SpecFiles
 
 
 def pin_spec(claim: Claim[Run]) -> bool:

@@ -1,9 +1,9 @@
 """Whether a run builds a dependency bot's update, which is a stranger's code on our own branch."""
 
-from tailwatch.forges.bots import is_bot_account, is_bot_branch
-from tailwatch.forges.merge_queue import QueueBranch
-from tailwatch.projects.models import Commit, Project
-from tailwatch.runs.models import Run
+from tailwatch.apps.forges.bots import is_bot_account, is_bot_branch
+from tailwatch.apps.forges.merge_queue import QueueBranch
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.runs.models import Run
 from tailwatch_workers.runs.commits import History, repository_with
 
 

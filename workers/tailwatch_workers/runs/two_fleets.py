@@ -8,22 +8,22 @@ from statistics import median
 
 from django.db.models import Q
 
-from tailwatch.results.comparison import ComparisonResult, MetricChange
-from tailwatch.results.metrics import MEMORY_GROWTH, in_order, metric_named
-from tailwatch.results.rounds import Round
-from tailwatch.results.sweeps import Contrast
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunKind, Trial
-from tailwatch.runs.queue import enqueue_follow_up
-from tailwatch.spec.quantities import HOUR
-from tailwatch.spec.scenario import Scenario
-from tailwatch.stats.leaks import judge_growth
-from tailwatch.stats.unpaired import judge_unpaired
-from tailwatch.stats.verdict import Verdict, overall
-from tailwatch_workers.measuring.comparing import standings
-from tailwatch_workers.measuring.error_rates import MAX_EXTRA_ERRORS
-from tailwatch_workers.measuring.judging import Standing
-from tailwatch_workers.measuring.plan import Plan
-from tailwatch_workers.measuring.undecided import what_went_unseen
+from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunKind, Trial
+from tailwatch.apps.runs.queue import enqueue_follow_up
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH, in_order, metric_named
+from tailwatch.core.quantities import HOUR
+from tailwatch.core.results.comparison import ComparisonResult, MetricChange
+from tailwatch.core.results.rounds import Round
+from tailwatch.core.results.sweeps import Contrast
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.stats.leaks import judge_growth
+from tailwatch.core.stats.unpaired import judge_unpaired
+from tailwatch.core.verdict import Verdict, overall
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.comparison import standings
+from tailwatch_workers.measuring.judge.scenario import Standing
+from tailwatch_workers.measuring.judge.undecided import what_went_unseen
+from tailwatch_workers.measuring.rounds.error_rates import MAX_EXTRA_ERRORS
 
 # Enough for an interval among thousands of watched metrics.
 TRIALS_ON_EACH = 12

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import QuerySet
 
-from tailwatch.findings.models import Finding, FindingState
-from tailwatch.findings.recording import close_finding, record_finding
-from tailwatch.git import Repository
-from tailwatch.projects.models import Commit
-from tailwatch.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
-from tailwatch.results.metrics import metric_named
-from tailwatch.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
-from tailwatch.series.models import Point
-from tailwatch.stats.recovery import Known, Recovery
-from tailwatch.stats.shifts import Shift, find_shift
-from tailwatch.stats.verdict import Verdict
-from tailwatch_workers.measuring.plan import Plan
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.findings.models import Finding, FindingState
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
+from tailwatch.apps.series.models import Point
+from tailwatch.apps.triage.lifecycle import close_finding, record_finding
+from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
+from tailwatch.core.stats.history.recovery import Known, Recovery
+from tailwatch.core.stats.history.shifts import Shift, find_shift
+from tailwatch.core.verdict import Verdict
+from tailwatch_workers.measuring.common.plan import Plan
 
 MAX_HISTORY = 200
 # As with the alert, one good result could be luck.

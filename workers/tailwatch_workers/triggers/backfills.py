@@ -1,9 +1,9 @@
 """Turns a request to measure past commits into runs."""
 
-from tailwatch.projects.models import Project
-from tailwatch.runs.models import Backfill, RunCause, RunState
-from tailwatch.runs.queue import enqueue
-from tailwatch.steps import Claim
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.runs.models import Backfill, RunCause, RunState
+from tailwatch.apps.runs.queue import enqueue
 from tailwatch_workers.runs.commits import History
 
 

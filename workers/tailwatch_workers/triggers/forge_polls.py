@@ -5,12 +5,12 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from tailwatch.forges.client import Change, Client, MovedError, Pipeline, RateLimitedError
-from tailwatch.forges.health import note_move, note_poll
-from tailwatch.forges.kinds import client_for
-from tailwatch.forges.models import Forge, PullRequest
-from tailwatch.outbound import SendError
-from tailwatch.steps import Claim
+from tailwatch.adapters.outbound import SendError
+from tailwatch.apps.alerts.forge_health import note_move, note_poll
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.forges.client import Change, Client, MovedError, Pipeline, RateLimitedError
+from tailwatch.apps.forges.kinds import client_for
+from tailwatch.apps.forges.models import Forge, PullRequest
 
 # Asking the API is rationed, which fetching is not.
 POLLS_PER_LISTING = 4

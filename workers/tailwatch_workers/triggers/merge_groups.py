@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from tailwatch.forges.client import Client
-from tailwatch.forges.merge_queue import REF_PREFIX, QueueBranch
-from tailwatch.forges.models import Forge, ForgeKind, PullRequest
-from tailwatch.git import Repository
-from tailwatch.projects.models import Project
-from tailwatch.steps import Claim
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.forges.client import Client
+from tailwatch.apps.forges.merge_queue import REF_PREFIX, QueueBranch
+from tailwatch.apps.forges.models import Forge, ForgeKind, PullRequest
+from tailwatch.apps.projects.models import Project
 
 
 def follow_merge_queue(claim: Claim[Project], refs: Mapping[str, str]) -> None:

@@ -4,20 +4,20 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from tailwatch.forges.client import Client, MovedError, NoPipelineError, RateLimitedError
-from tailwatch.forges.kinds import client_for
-from tailwatch.forges.models import Forge, Hold, PullRequest
-from tailwatch.forges.reporting import report
-from tailwatch.forges.standing import Standing, standing_of
-from tailwatch.git_process import GitError
-from tailwatch.outbound import SendError
-from tailwatch.runs.models import Run, RunCause
-from tailwatch.runs.queue import cancel, enqueue
-from tailwatch.steps import Claim, backoff
-from tailwatch.triggers.models import Event
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.outbound import SendError
+from tailwatch.apps.common.steps import Claim, backoff
+from tailwatch.apps.forges.check_status import Standing, standing_of
+from tailwatch.apps.forges.client import Client, MovedError, NoPipelineError, RateLimitedError
+from tailwatch.apps.forges.kinds import client_for
+from tailwatch.apps.forges.models import Forge, Hold, PullRequest
+from tailwatch.apps.runs.models import Run, RunCause
+from tailwatch.apps.runs.queue import cancel, enqueue
+from tailwatch.apps.triggers.models import Event
 from tailwatch_workers.runs.commits import History, fetch
 from tailwatch_workers.triggers.forge_polls import note_pause, wait_out_pause
 from tailwatch_workers.triggers.merge_groups import group_facts, group_origins
+from tailwatch_workers.triggers.pull_request_reports import report
 from tailwatch_workers.triggers.pushes import BRANCHES, touches
 
 # With growing delays, about a day, and about an hour.

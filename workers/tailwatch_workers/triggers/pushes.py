@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tailwatch.findings.recording import follow_rewrite
-from tailwatch.git import Repository
-from tailwatch.projects.models import Commit, Project, Ref
-from tailwatch.runs.models import RunCause, RunState
-from tailwatch.runs.queue import cancel_queued, enqueue
-from tailwatch.steps import Claim
-from tailwatch.triggers.models import CommitPolicy, Event, Trigger
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.projects.models import Commit, Project, Ref
+from tailwatch.apps.runs.models import RunCause, RunState
+from tailwatch.apps.runs.queue import cancel_queued, enqueue
+from tailwatch.apps.triage.lifecycle import follow_rewrite
+from tailwatch.apps.triggers.models import CommitPolicy, Event, Trigger
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.rewrites import follow_copies
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from tailwatch.findings.models import Finding
-from tailwatch.projects.models import Commit, Project
-from tailwatch.runs.models import RunCause, RunState
-from tailwatch.runs.queue import cancel_queued, enqueue
-from tailwatch.steps import Claim
-from tailwatch.triggers.models import Event, Trigger
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.runs.models import RunCause, RunState
+from tailwatch.apps.runs.queue import cancel_queued, enqueue
+from tailwatch.apps.triggers.models import Event, Trigger
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.rechecks import findings_before, recheck
 from tailwatch_workers.triggers.pushes import BRANCHES, touches

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tailwatch.fleets.models import Lease
-from tailwatch_workers.leases import state
+from tailwatch.apps.fleets.models import Lease
 from tailwatch_workers.leases.clouds.base import PATIENCE_SECONDS, CloudError
+from tailwatch_workers.leases.terraform import state
 
 if TYPE_CHECKING:
     from types_boto3_ec2 import EC2Client

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from re import Pattern
 from typing import ClassVar, Protocol
 
-from tailwatch.errors import TailwatchError
+from tailwatch.core.errors import TailwatchError
 
 # How long a sweep waits for one resource, which a VM that is stopping may still be using.
 PATIENCE_SECONDS = 300

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from google.auth.exceptions import GoogleAuthError
 
-from tailwatch.fleets.models import Lease
+from tailwatch.apps.fleets.models import Lease
 from tailwatch_workers.leases.clouds.base import PATIENCE_SECONDS, CloudError
 
 if TYPE_CHECKING:

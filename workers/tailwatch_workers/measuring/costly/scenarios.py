@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from tailwatch.errors import TailwatchError
-from tailwatch.spec.bodies import BODY_KEYS
-from tailwatch.spec.load import Load
-from tailwatch.spec.model import Spec
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.scenario import Scenario
-from tailwatch.spec.shape import Shape
-from tailwatch_workers.measuring.costly.probing import HANDLED_ERRORS, Cost, with_shape
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch.core.spec.bodies import BODY_KEYS
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.model import Spec
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.shape import Shape
+from tailwatch_workers.measuring.costly.probe import HANDLED_ERRORS, Cost, with_shape
 
 # A find costs twice what it should, so this is far from both that and the noise.
 THRESHOLD = "25%"

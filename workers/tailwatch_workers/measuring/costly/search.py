@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tailwatch.spec.quantities import SECOND
-from tailwatch.spec.shape import Shape
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.spec.shape import Shape
 from tailwatch_workers.measuring.costly.directions import Direction
-from tailwatch_workers.measuring.costly.probing import Cost
+from tailwatch_workers.measuring.costly.probe import Cost
 from tailwatch_workers.measuring.costly.study import Probe, Study
 
 # So that one direction near a threshold cannot starve the others.

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 
-from tailwatch.results.costly import CostPoint, DirectionResult, Exponent, Outcome, Smallest
-from tailwatch.spec.quantities import MILLISECOND
-from tailwatch.spec.shape import Shape
-from tailwatch.stats.cost_growth import (
+from tailwatch.core.quantities import MILLISECOND
+from tailwatch.core.results.costly import CostPoint, DirectionResult, Exponent, Outcome, Smallest
+from tailwatch.core.spec.shape import Shape
+from tailwatch.core.stats.cost_growth import (
     CLEARING_LEAD,
     LEAST_RATIO,
     LINEAR_BELOW,
@@ -21,7 +21,7 @@ from tailwatch.stats.cost_growth import (
     judge,
 )
 from tailwatch_workers.measuring.costly.directions import Direction
-from tailwatch_workers.measuring.costly.probing import Cost, RefusedError
+from tailwatch_workers.measuring.costly.probe import Cost, RefusedError
 
 CLIMB = 4
 # A quarter of this still adds something to the start.

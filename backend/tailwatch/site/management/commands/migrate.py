@@ -1,13 +1,12 @@
 import time
+from itertools import count
 from typing import Any
 
 from django.core.management.base import CommandError
 from django.core.management.commands import migrate
 from django.db import OperationalError, connection
 
-# A pair of numbers, which cannot clash with the single ones that Terraform locks its state by.
-LOCK = (0x7461696C, 1)
-RETRY_SECONDS = 0.25
+from tailwatch.adapters.database_locks import RETRY_SECONDS, try_migration_lock
 
 
 class Command(migrate.Command):
@@ -20,20 +19,13 @@ class Command(migrate.Command):
             connection.ensure_connection()
         except OperationalError as error:
             raise CommandError(f"Cannot connect to DATABASE_URL: {error}") from None
-        if not _ask("pg_try_advisory_lock"):
-            self.stdout.write("Waiting for another process to finish migrating")
-            self.stdout.flush()
+        for attempt in count():
+            with try_migration_lock() as granted:
+                if granted:
+                    super().handle(*args, **options)
+                    return
+            if attempt == 0:
+                self.stdout.write("Waiting for another process to finish migrating")
+                self.stdout.flush()
             # A query that waited would deadlock with an index that is being built concurrently.
-            while not _ask("pg_try_advisory_lock"):
-                time.sleep(RETRY_SECONDS)
-        try:
-            super().handle(*args, **options)
-        finally:
-            if connection.connection and connection.is_usable():
-                _ask("pg_advisory_unlock")
-
-
-def _ask(function: str) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s, %s)", LOCK)
-        return bool(cursor.fetchone()[0])
+            time.sleep(RETRY_SECONDS)

@@ -1,0 +1,1 @@
+"""Mirrors, checkouts, submodules and Git LFS."""

@@ -1,0 +1,61 @@
+"""The files and folders that a spec names, with the content that a checkout gives them."""
+
+import shutil
+import tarfile
+from dataclasses import dataclass
+from io import BytesIO
+from typing import IO
+
+from tailwatch.adapters.git.checkouts import GIT_CRYPT_HEADER, checked_out
+from tailwatch.adapters.git.lfs_pointers import Pointer
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.repository import Repository, too_large
+from tailwatch.adapters.git.submodules import add_source, top_module
+
+
+@dataclass(frozen=True)
+class CommittedFiles:
+    repository: Repository
+    commit: str
+    folder: str = ""
+    """What names are relative to. The attributes of the folders above it apply too."""
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        """None if the commit lacks it."""
+        blob = self.repository.blob_of(self.commit, self._path(name), limit)
+        if blob is None:
+            return None
+        content = BytesIO()
+        self.write_file(name, blob, content, limit)
+        return content.getvalue()
+
+    def read_text(self, name: str, limit: int) -> bytes | None:
+        """For a file whose line ends and encoding do not matter, which seldom needs a checkout."""
+        stored = self.repository.read_file(self.commit, self._path(name), limit)
+        is_filtered = stored and (Pointer.parse(stored) or stored.startswith(GIT_CRYPT_HEADER))
+        return self.read(name, limit) if is_filtered else stored
+
+    def write_file(self, name: str, blob: str, output: IO[bytes], limit: int) -> None:
+        """`blob` is the hash that a run pinned, which may be from another commit."""
+        path = self._path(name)
+        commit = self.repository.commit_with(path, blob, self.commit)
+        with checked_out(top_module(self.repository, commit), path, is_named=True) as checkout:
+            if not checkout.has_file(path):
+                raise GitError(f"{name} is not a regular file")
+            if checkout.encrypted():
+                raise GitError(f"{name} is encrypted by git-crypt, and this clone is not unlocked")
+            if (checkout.root / path).stat().st_size > limit:
+                raise too_large(name, limit)
+            with (checkout.root / path).open("rb") as file:
+                shutil.copyfileobj(file, output)
+
+    def add_folder(self, archive: tarfile.TarFile, name: str, tree: str) -> None:
+        """Under its name, with its submodules. `tree` is the hash that a run pinned."""
+        path = self._path(name)
+        commit = self.repository.commit_with(path, tree, self.commit)
+        add_source(archive, self.repository, commit, within=path, relative_to=self.folder)
+
+    def _path(self, name: str) -> str:
+        return "/".join(
+            part for part in f"{self.folder}/{name}".split("/") if part not in ("", ".")
+        )

@@ -1,0 +1,360 @@
+"""Everything that Tailwatch asks of git. Nothing here touches a working tree or an index."""
+
+import fcntl
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from tailwatch.adapters.git.process import GitError, config_env, run_git
+from tailwatch.adapters.git.remotes import Login, Remote, without_credentials
+
+FETCH_TIMEOUT_SECONDS = 1800
+PROBE_TIMEOUT_SECONDS = 20
+# A server may say next to nothing for minutes while it packs a large repository.
+STALL_SECONDS = 300
+MAX_TEXT_CHARS = 200
+MAX_SETTINGS_BYTES = 2**20
+PROTOCOLS = "file:git:http:https:ssh"
+
+_FORKS = "refs/forks"
+_FETCH_LOCK = "fetch.lock"
+_SYMLINK_MODE = "120000"
+_LAST_SECOND = 2**37  # Git takes dates that Python cannot hold.
+
+
+def too_large(name: str, limit: int) -> GitError:
+    return GitError(f"{name}: larger than the limit of {limit // 1024} KiB")
+
+
+@dataclass(frozen=True)
+class CommitInfo:
+    subject: str
+    author_name: str
+    author_email: str
+    committed_at: datetime
+
+
+@dataclass(frozen=True)
+class Probed:
+    default: str | None
+    branches: list[str]
+    known_hosts: str
+
+
+def printable(text: str) -> str:
+    """A commit's author chose this text, and it ends up in terminals and mail headers."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text[:MAX_TEXT_CHARS])
+
+
+def _remote_env(url: str, settings: Mapping[str, str] | None = None) -> dict[str, str]:
+    if url.startswith("-"):
+        raise GitError("a repository's address cannot start with '-'")
+    # A server that stalls would otherwise hold a worker until the fetch's whole timeout.
+    stall = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": str(STALL_SECONDS)}
+    login = Login.taken_from(url)
+    config = {"remote.watched.url": login.url, **stall, **(settings or {}), **login.settings}
+    return {"GIT_ALLOW_PROTOCOL": PROTOCOLS, **config_env(config), **login.env}
+
+
+def probe(remote: Remote) -> Probed:
+    with remote.ssh() as ssh:
+        listing = run_git(
+            *("ls-remote", "--symref", "watched", "HEAD", "refs/heads/*"),
+            cwd=Path("/"),
+            env=_remote_env(remote.url) | ssh.env,
+            timeout=PROBE_TIMEOUT_SECONDS,
+        ).decode(errors="replace")
+        known_hosts = ssh.known_hosts.read_text()
+    default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
+    branches = re.findall(r"\trefs/heads/(.+)", listing)
+    return Probed(default[1] if default else None, branches, known_hosts)
+
+
+def checkout_root(directory: Path) -> Path | None:
+    """The top of the working tree. A bare repository has none."""
+    try:
+        return Path(os.fsdecode(run_git("rev-parse", "--show-toplevel", cwd=directory).strip()))
+    except GitError:
+        return None
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+    remote: Remote | None = None
+    """What a mirror copies."""
+
+    @classmethod
+    def containing(cls, directory: Path) -> Self:
+        try:
+            found = run_git("rev-parse", "--absolute-git-dir", cwd=directory)
+        except GitError as error:
+            raise GitError(f"run this in a git checkout: {error}") from error
+        return cls(Path(os.fsdecode(found.strip())))
+
+    @classmethod
+    def mirror(cls, path: Path, remote: Remote) -> Self:
+        """A bare copy at `path`, brought up to date."""
+        mirror = cls(path, remote)
+        mirror._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        return mirror
+
+    def fetch_from_fork(self, ref: str, sha: str) -> None:
+        """`ref` is where the forge keeps a pull request's head, which should be at `sha`."""
+        self._fetch(f"+{ref}:{_FORKS}/{sha}")
+
+    def recover(self, sha: str) -> bool:
+        """Ask for a commit that no branch or tag leads to now. Most servers keep it a while."""
+        if not self.has(sha):
+            with suppress(GitError):
+                self._fetch(sha)
+        return self.has(sha)
+
+    def _fetch(self, *refspecs: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / _FETCH_LOCK).open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                self._fetch_alone(refspecs)
+            except GitError as error:
+                # A killed worker's git may have been at work still, or have left its locks behind.
+                if not self._remove_locks() and "cannot lock ref" not in str(error):
+                    raise
+                self._fetch_alone(refspecs)
+
+    def _remove_locks(self) -> bool:
+        found = {*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")}
+        locks = found - {self.path / _FETCH_LOCK}
+        for path in locks:
+            path.unlink(missing_ok=True)
+        return bool(locks)
+
+    def _fetch_alone(self, refspecs: Sequence[str]) -> None:
+        assert self.remote is not None
+        with self.remote.ssh() as ssh:
+            run_git("init", "--quiet", "--bare", cwd=self.path)
+            # Collection is off: a force push must not take away commits that findings name.
+            run_git(
+                *("fetch", "--quiet", "--prune", "--no-auto-gc", "watched", *refspecs),
+                cwd=self.path,
+                env=_remote_env(self.remote.url) | ssh.env | {"GIT_DIR": str(self.path)},
+                timeout=FETCH_TIMEOUT_SECONDS,
+            )
+
+    def _read(self, *args: str) -> bytes:
+        return run_git(*args, env={"GIT_DIR": str(self.path)})
+
+    def _text(self, *args: str) -> str:
+        return self._read(*args).decode(errors="replace").strip()
+
+    def resolve(self, ref: str) -> str:
+        try:
+            return self._text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            raise self._lacking(f"{ref!r} names no commit in this repository") from None
+
+    def _lacking(self, problem: str) -> GitError:
+        """With the likely reason, if the clone has only part of the history."""
+        with suppress(GitError):
+            if not self.remote and self._text("rev-parse", "--is-shallow-repository") == "true":
+                problem += (
+                    ". This clone is shallow: run `git fetch --unshallow`, "
+                    "or have CI check out the whole history"
+                )
+        return GitError(problem)
+
+    def describe(self, sha: str) -> CommitInfo:
+        fields = "--format=%an%x00%ae%x00%ct%x00%s"
+        line = self._text("rev-list", "--no-commit-header", "-1", fields, sha)
+        name, email, seconds, subject = line.split("\0", 3)
+        when = datetime.fromtimestamp(min(int(seconds or 0), _LAST_SECOND), UTC)
+        return CommitInfo(printable(subject), printable(name), printable(email), when)
+
+    def ancestry(self, sha: str) -> list[str]:
+        """`sha` and its first-parent ancestors, newest first."""
+        return self._text("rev-list", "--first-parent", sha).split()
+
+    def path_between(self, good: str, bad: str) -> list[str]:
+        """The first-parent line from `good` to `bad`, both included, oldest first."""
+        if good == bad or not self.is_ancestor(good, bad):
+            raise self._lacking(f"{good[:10]} is not an ancestor of {bad[:10]}")
+        line = self._text("rev-list", "--first-parent", "--reverse", bad, f"^{good}").split()
+        if not self._text("rev-list", "-1", "--min-parents=1", "--no-walk", line[0]):
+            raise self._lacking(f"the first parents of {bad[:10]} do not lead to {good[:10]}")
+        return [good, *line]
+
+    def merge_base(self, one: str, other: str) -> str:
+        try:
+            return self._text("merge-base", one, other)
+        except GitError:
+            raise self._lacking(f"{one[:10]} and {other[:10]} have no ancestor in common") from None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return not self._text("rev-list", "-1", older, f"^{newer}")
+
+    def refs(self) -> dict[str, str]:
+        """The commit of each branch and tag, by its full name."""
+        fields = "%(refname) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+        listing = self._text("for-each-ref", f"--format={fields}", "refs/heads", "refs/tags")
+        return dict(re.findall(r"(?m)^([^ \n]+) (?:tag \w+ )?commit (\w+)", listing))
+
+    def tags_before(self, sha: str) -> list[str]:
+        """The names of the tags on its ancestors, nearest first."""
+        options = ("--simplify-by-decoration", "--decorate-refs=refs/tags", "--topo-order")
+        listing = self._text("log", *options, "--format=%D", f"{sha}^@", "--")
+        return re.findall(r"tag: ([^ \n]+?)(?=, |\n|$)", listing)
+
+    def changed(self, base: str, head: str, patterns: Sequence[str]) -> bool:
+        """Whether a file that matches differs. Patterns are git's globs, and `!` excludes."""
+        paths = [
+            f":(top,glob,exclude){each[1:]}" if each.startswith("!") else f":(top,glob){each}"
+            for each in patterns
+        ]
+        return bool(self._read("diff-tree", "-r", "--name-only", base, head, "--", *paths))
+
+    def is_only_in_a_fork(self, sha: str) -> bool:
+        holders = ("for-each-ref", "--count=1", f"--contains={sha}")
+        if not self._read(*holders, _FORKS):
+            return False
+        return not self._read(*holders, "refs/heads", "refs/tags")
+
+    def messages_between(self, base: str, head: str) -> str:
+        """The whole messages of the commits after `base`, up to `head`."""
+        return self._text("rev-list", "--no-commit-header", "--format=%B", head, f"^{base}")
+
+    def copies_of(self, sha: str, tip: str) -> list[str]:
+        """The commits of `tip`'s first-parent line that make the change that `sha` made."""
+        parents = self._text("rev-list", "--no-commit-header", "-1", "--format=%P", sha).split()
+        if not parents:
+            return []
+        # Leaving out its parents leaves `sha` alone on the left, so each mark is a match with it.
+        marked = self._text(
+            *("rev-list", "--first-parent", "--right-only", "--cherry-mark", f"{sha}...{tip}"),
+            *(f"^{parent}" for parent in parents),
+        )
+        same_patch = [line[1:] for line in marked.split() if line.startswith("=")]
+        if len(parents) == 1:
+            return same_patch
+        # A merge has no patch, but keeps its tree when only messages are rewritten.
+        trees = self._text(
+            "rev-list", "--first-parent", "--no-commit-header", "--format=%H %T", f"{sha}..{tip}"
+        )
+        own = self.folder_at(sha, "")
+        return [line.split()[0] for line in trees.splitlines() if line.endswith(own)][-1:]
+
+    def reverted_between(self, base: str, head: str) -> set[str]:
+        """The commits that `git revert` names in the messages of those after `base`."""
+        messages = self.messages_between(base, head)
+        return set(re.findall(r"This reverts commit ([0-9a-f]{40,64})", messages))
+
+    def folder_at(self, sha: str, folder: str) -> str:
+        """The hash of a folder's tree."""
+        try:
+            found = self._text("rev-parse", "--verify", f"{sha}:{folder}")
+            return self._text("rev-parse", "--verify", f"{found}^{{tree}}")
+        except GitError:
+            raise GitError(f"commit {sha[:10]} has no folder {folder!r}") from None
+
+    def folder_with(self, sha: str, tree: str) -> str:
+        """The path of the commit's folder that has this hash, which is empty for the top."""
+        if self.folder_at(sha, "") == tree:
+            return ""
+        return next(path for path, found in self._folders(sha, "tree").items() if found == tree)
+
+    def commit_with(self, path: str, content: str, likely: str) -> str:
+        """A commit in which the file or folder at `path` has the hash `content`."""
+        with suppress(GitError):
+            if self._text("rev-parse", "--verify", f"{likely}:{path}") == content:
+                return likely
+        changes = ("rev-list", "--full-history", "--all", likely, "--", f":(top,literal){path}")
+        for commit in self._text(*changes).split():
+            with suppress(GitError):
+                if self._text("rev-parse", "--verify", f"{commit}:{path}") == content:
+                    return commit
+        raise GitError(f"no commit still has the {path} that this run began with")
+
+    def read_file(self, sha: str, name: str, limit: int) -> bytes | None:
+        """A file as git stores it, or None if the commit lacks it. See `CommittedFiles`."""
+        blob = self.blob_of(sha, name, limit)
+        return self._read("cat-file", "blob", blob) if blob else None
+
+    def blob_of(self, sha: str, name: str, limit: int) -> str | None:
+        entry = self._text("ls-tree", "--long", "--full-tree", sha, "--", name).split()
+        for link in self.gitlinks(sha) if not entry and "/" in name else ():
+            if name.startswith(f"{link}/"):
+                raise GitError(f"{name} is inside the submodule {link}; commit a copy outside it")
+        if not entry or entry[1] != "blob":
+            return None
+        mode, _, blob, size = entry[:4]
+        if int(size) > limit:
+            raise too_large(name, limit)
+        if mode == _SYMLINK_MODE:
+            raise GitError(f"{name} is a symbolic link; commit the file itself")
+        return blob
+
+    def has(self, sha: str) -> bool:
+        try:
+            self._read("cat-file", "-e", f"{sha}^{{tree}}")
+        except GitError:
+            return False
+        return True
+
+    def git_dirs(self) -> list[Path]:
+        """Its own, and the one that it shares with other working trees."""
+        shared = self._text("rev-parse", "--path-format=absolute", "--git-common-dir")
+        return [self.path, Path(shared)]
+
+    def origin(self) -> str:
+        """What a checkout's relative submodule addresses start from."""
+        own = self.git_dirs()[-1]
+        fallback = own.parent if own.name == ".git" else own
+        return self._text("config", f"--default={fallback}", "remote.origin.url")
+
+    def gitlinks(self, sha: str) -> dict[str, str]:
+        """The commit of each submodule, by its path."""
+        return self._folders(sha, "commit")
+
+    def _folders(self, sha: str, kind: str) -> dict[str, str]:
+        listing = os.fsdecode(self._read("ls-tree", "-r", "-d", "-z", "--full-tree", sha))
+        rows = (re.fullmatch(rf"(?s)\d+ {kind} (\w+)\t(.+)", row) for row in listing.split("\0"))
+        return {row[2]: row[1] for row in rows if row}
+
+    def settings(self, *source: str) -> dict[str, str]:
+        listing = os.fsdecode(self._read("config", "-z", "--list", *source))
+        return dict(row.partition("\n")[::2] for row in listing.split("\0") if row)
+
+    def settings_in(self, sha: str, name: str) -> dict[str, str]:
+        """What a committed file in the format of git's configuration holds."""
+        blob = self.blob_of(sha, name, MAX_SETTINGS_BYTES)
+        return self.settings("--no-includes", f"--blob={blob}") if blob else {}
+
+    def submodule_settings(self, sha: str) -> dict[str, dict[str, str]]:
+        """The commit's .gitmodules, by submodule name."""
+        settings: dict[str, dict[str, str]] = {}
+        for key, value in self.settings_in(sha, ".gitmodules").items():
+            if entry := re.fullmatch(r"submodule\.(.+)\.(\w+)", key):
+                settings.setdefault(entry[1], {})[entry[2]] = value
+        return settings
+
+    def fetch_commit(
+        self, url: str, sha: str, settings: Mapping[str, str], env: Mapping[str, str]
+    ) -> None:
+        """Into a bare repository of ours, made if need be."""
+        env = {**env, **_remote_env(url, settings), "GIT_DIR": str(self.path)}
+        object_format = "sha256" if len(sha) == 64 else "sha1"
+        run_git("init", "--quiet", "--bare", f"--object-format={object_format}", env=env)
+        fetch = ("fetch", "--quiet", "--no-auto-gc", "--no-tags", "--no-write-fetch-head")
+        try:
+            run_git(*fetch, "--depth=1", "watched", sha, env=env, timeout=FETCH_TIMEOUT_SECONDS)
+        except GitError:
+            # Not every server hands out a commit by its name.
+            whole = ["--unshallow"] if (self.path / "shallow").exists() else []
+            refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            run_git(*fetch, *whole, "watched", *refs, env=env, timeout=FETCH_TIMEOUT_SECONDS)
+        if not self.has(sha):
+            raise GitError(f"{without_credentials(url)} has no commit {sha[:10]}")

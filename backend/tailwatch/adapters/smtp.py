@@ -1,0 +1,48 @@
+"""Django's SMTP backend, held to a deadline."""
+
+import smtplib
+import socket
+from typing import Any
+
+from django.core.mail.backends.smtp import EmailBackend
+
+from tailwatch.adapters.deadline import Deadline, look_up
+
+DEADLINE_SECONDS = 30
+
+
+class _Plain(smtplib.SMTP):
+    deadline: Deadline
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        failure = OSError(f"{host} has no address")
+        for address in look_up(host, self.deadline.timeout(timeout)):
+            try:
+                connection = socket.create_connection(
+                    (address, port), self.deadline.timeout(timeout)
+                )
+            except OSError as error:
+                failure = error
+            else:
+                self.deadline.watch(connection)
+                return connection
+        raise failure
+
+
+class _Tls(smtplib.SMTP_SSL, _Plain):
+    """SMTP_SSL wraps the socket that the class after it makes."""
+
+
+class Backend(EmailBackend):
+    def __init__(self, deadline: Deadline) -> None:
+        super().__init__()
+        self._deadline = deadline
+
+    @property
+    def connection_class(self) -> Any:
+        # smtplib connects in its constructor, so the deadline has to be on the class.
+        return type("SMTP", (_Tls if self.use_ssl else _Plain,), {"deadline": self._deadline})
+
+    def explain(self, error: OSError) -> str:
+        late = f"no whole answer within {self._deadline.seconds:g} s"
+        return late if self._deadline.has_passed else str(error)

@@ -1,0 +1,1 @@
+"""Files under keys, in a folder or in S3."""

@@ -1,0 +1,48 @@
+"""Files too large for rows, such as logs. Every server process sees the same store."""
+
+import secrets
+from pathlib import Path
+
+from django.conf import settings
+
+from tailwatch.adapters.storage.base import Store, StoreError
+from tailwatch.adapters.storage.filesystem import Shelf
+
+_LAYOUT = "v1"
+
+
+def shelf(*folders: str) -> Store:
+    place = str(settings.ARTIFACTS)
+    if "://" not in place:
+        return Shelf(Path(place, _LAYOUT, *folders))
+    # boto3 is slow to import, and most installations have no use for it here.
+    from tailwatch.adapters.storage.s3 import Access, Bucket
+
+    return Bucket.at("/".join([place.rstrip("/"), _LAYOUT, *folders]), Access(**settings.S3))
+
+
+def put(key: str, content: bytes) -> None:
+    shelf().put(key, [content])
+
+
+def get(key: str) -> bytes:
+    file = shelf().open(key)
+    if file is None:
+        raise FileNotFoundError(f"The artifact store has no {key}.")
+    with file:
+        return file.read()
+
+
+def keys_under(prefix: str) -> list[str]:
+    return shelf().keys_under(prefix)
+
+
+def require_usable() -> None:
+    """Writes, lists, reads and removes a file. Raises a StoreError that says what went wrong."""
+    key = f"probes/{secrets.token_hex(8)}"
+    put(key, key.encode())
+    try:
+        if key not in keys_under("probes") or get(key) != key.encode():
+            raise StoreError("The artifact store does not give back what was written to it.")
+    finally:
+        shelf().remove(key)

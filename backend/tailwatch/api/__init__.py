@@ -1,0 +1,1 @@
+"""The HTTP API under /api/v1, and the endpoint for forges' webhooks."""

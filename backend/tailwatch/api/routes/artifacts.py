@@ -1,0 +1,100 @@
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Path, Query, Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import BaseModel, Field
+
+from tailwatch.api.permissions import project_for
+from tailwatch.apps.artifacts.download import DEFAULT_NAME, require_size
+from tailwatch.apps.artifacts.models import Artifact
+from tailwatch.apps.projects.models import Role
+from tailwatch.apps.runs.models import RunState
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.build import FILE_NAME
+from tailwatch.core.spec.section import matching
+
+router = Router(tags=["artifacts"])
+
+CHUNK_BYTES = 2**20
+
+Sha = Annotated[str, matching(r"[0-9a-f]{40}([0-9a-f]{24})?", "a commit's whole hash")]
+FILE_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class Upload(BaseModel):
+    filename: Annotated[str, matching(FILE_NAME, "a file's name")] = Field(
+        DEFAULT_NAME, description="What it is called on the host, unless it is an archive."
+    )
+    sha256: Annotated[str, matching(r"([0-9a-f]{64})?", "64 hex digits")] = Field(
+        "", description="If given, a file with another digest is refused."
+    )
+
+
+class ArtifactOut(Schema):
+    commit: str
+    digest: str
+    name: str
+    size: int | None = Field(description="Null for an image.")
+    arrived_at: datetime
+
+
+@router.get("/projects/{name}/artifacts", response=list[ArtifactOut])
+@paginate
+def list_artifacts(request: HttpRequest, name: str) -> QuerySet[Artifact]:
+    """Those uploaded or fetched, newest first."""
+    return project_for(request, name, Role.VIEWER).artifacts.order_by("-arrived_at")
+
+
+@router.put(
+    "/projects/{name}/artifacts/{commit}",
+    response=ArtifactOut,
+    openapi_extra={"requestBody": {"content": FILE_BODY, "required": True}},
+)
+def upload_artifact(
+    request: HttpRequest, name: str, commit: Path[Sha], upload: Query[Upload]
+) -> Artifact:
+    """The body is the file. It replaces an earlier upload, but not for a run that has begun."""
+    project = project_for(request, name, Role.MAINTAINER)
+    declared = request.headers.get("Content-Length", "")
+    if not declared.isdecimal() or not int(declared):
+        raise TailwatchError("The body must be the artifact, with a Content-Length.")
+    require_size(int(declared))
+    chunks = whole_body(request, int(declared), upload.sha256)
+    digest, size = Artifact.shelf(project.id).put_by_digest(chunks)
+    facts = {"digest": digest, "name": upload.filename, "size": size}
+    artifact, _ = project.artifacts.update_or_create(commit=commit, origin="", defaults=facts)
+    for run in project.runs.filter(state=RunState.QUEUED, awaits_artifact=True):
+        run.wake()
+    return artifact
+
+
+def whole_body(request: HttpRequest, length: int, sha256: str = "") -> Iterator[bytes]:
+    received, digest = 0, hashlib.sha256()
+    while chunk := request.read(CHUNK_BYTES):
+        received += len(chunk)
+        digest.update(chunk)
+        yield chunk
+    if received != length:
+        raise TailwatchError(f"The upload broke off after {received:,} of {length:,} bytes.")
+    if sha256 and sha256 != digest.hexdigest():
+        raise TailwatchError(f"What arrived has the SHA-256 {digest.hexdigest()}, not {sha256}.")
+
+
+@router.delete("/projects/{name}/artifacts/{commit}", response={204: None})
+def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> Status[None]:
+    """A URL or a tag is looked up again by the next run that needs it."""
+    project = project_for(request, name, Role.MAINTAINER)
+    rows = project.artifacts.filter(commit=commit)
+    digests = set(rows.values_list("digest", flat=True))
+    if not rows.delete()[0]:
+        raise HttpError(404, f"{name} has no artifact of {commit[:10]}.")
+    for digest in digests:
+        if not project.artifacts.filter(digest=digest).exists():
+            Artifact.shelf(project.id).remove(digest)
+    return Status(204, None)

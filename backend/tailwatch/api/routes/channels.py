@@ -1,0 +1,148 @@
+from datetime import datetime
+from typing import Annotated, Self
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import Field, model_validator
+
+from tailwatch.api.auth import caller
+from tailwatch.api.permissions import project_for, require_role, visible_row
+from tailwatch.api.schemas.triggers import Patterns
+from tailwatch.apps.alerts.models import (
+    Channel,
+    ChannelKind,
+    Delivery,
+    DeliveryEvent,
+    DeliveryState,
+)
+from tailwatch.apps.alerts.webhook import signing_key
+from tailwatch.apps.common.fields import MAX_CHANNELS, Body, Secret, Text, check_email, check_url
+from tailwatch.apps.projects.models import Role
+from tailwatch.core.errors import TailwatchError
+
+router = Router(tags=["alerts"])
+
+
+class NewChannel(Body):
+    kind: ChannelKind
+    address: Annotated[Text, Field(min_length=1, max_length=2000)] = Field(
+        description="A URL, an email address, or for `author` the domain that may be written to."
+    )
+    secret: Secret = Field("", description="Signs a webhook: `whsec_` and a key in base64.")
+    scenarios: Patterns = Field([], description="Only findings in these. All, if empty.")
+    min_change: float = Field(0, ge=0, le=1000, description="Only from this size: 0.1 is 10%.")
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind == ChannelKind.AUTHOR:
+            self.address = self.address.removeprefix("@").lower()
+            check_email(f"author@{self.address}")
+        elif self.kind == ChannelKind.EMAIL:
+            check_email(self.address)
+        else:
+            check_url(self.address)
+        if self.kind == ChannelKind.WEBHOOK:
+            signing_key(self.secret)
+        elif self.secret:
+            raise ValueError("only a webhook takes a secret")
+        return self
+
+
+class ChannelOut(Schema):
+    id: int
+    kind: ChannelKind
+    label: str = Field(description="The address, or of a URL its host alone.")
+    scenarios: list[str]
+    min_change: float
+
+
+class DeliveryOut(Schema):
+    id: int
+    channel: ChannelKind = Field(alias="channel.kind")
+    label: str = Field(alias="channel.label")
+    event: DeliveryEvent
+    finding_id: int | None
+    state: DeliveryState
+    attempts: int
+    error: str
+    created_at: datetime
+    next_attempt_at: datetime | None = Field(alias="due_at")
+    sent_at: datetime | None
+
+
+@router.get("/projects/{name}/channels", response=list[ChannelOut])
+def list_channels(request: HttpRequest, name: str) -> list[Channel]:
+    return list(project_for(request, name, Role.VIEWER).channels.filter(removed=False))
+
+
+@router.post("/projects/{name}/channels", response={201: ChannelOut})
+def create_channel(request: HttpRequest, name: str, body: NewChannel) -> Status[Channel]:
+    channels = project_for(request, name, Role.ADMINISTRATOR).channels
+    if channels.filter(removed=False).count() >= 2 * MAX_CHANNELS:
+        raise HttpError(409, f"A project has at most {2 * MAX_CHANNELS} channels.")
+    return Status(201, channels.create(**body.model_dump()))
+
+
+@router.delete("/channels/{int:channel_id}", response={204: None})
+def remove_channel(request: HttpRequest, channel_id: int) -> Status[None]:
+    _channel_for(request, channel_id, Role.ADMINISTRATOR).remove()
+    return Status(204, None)
+
+
+@router.post("/channels/{int:channel_id}/test", response={202: DeliveryOut})
+@transaction.atomic
+def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
+    """Sends a message by the usual way, with one attempt. An `author` channel's goes to you."""
+    channel, user = _channel_for(request, channel_id, Role.MAINTAINER), caller(request).user
+    assert user is not None
+    recipient = user.email if channel.kind == ChannelKind.AUTHOR else ""
+    if channel.kind == ChannelKind.AUTHOR and not recipient:
+        raise TailwatchError("This test goes to your own address, and your user has none.")
+    detail = f"{user.username} asked for this test. Nothing is wrong."
+    delivery = channel.deliveries.create(
+        event=DeliveryEvent.TEST, detail=detail, recipient=recipient
+    )
+    delivery.wake()
+    return Status(202, delivery)
+
+
+@router.get("/projects/{name}/deliveries", response=list[DeliveryOut])
+@paginate
+def list_deliveries(request: HttpRequest, name: str) -> QuerySet[Delivery]:
+    """Newest first."""
+    deliveries = Delivery.objects.filter(channel__project=project_for(request, name, Role.VIEWER))
+    return deliveries.select_related("channel").order_by("-id")
+
+
+@router.get("/deliveries/{int:delivery_id}", response=DeliveryOut)
+def get_delivery(request: HttpRequest, delivery_id: int) -> Delivery:
+    return _delivery_for(request, delivery_id, Role.VIEWER)
+
+
+@router.post("/deliveries/{int:delivery_id}/retry", response={202: DeliveryOut})
+@transaction.atomic
+def retry_delivery(request: HttpRequest, delivery_id: int) -> Status[Delivery]:
+    delivery = _delivery_for(request, delivery_id, Role.MAINTAINER)
+    if not delivery.lock(state=DeliveryState.FAILED):
+        raise HttpError(409, f"Delivery {delivery_id} has not failed.")
+    delivery.store(state=DeliveryState.PENDING, attempts=0)
+    delivery.wake()
+    return Status(202, delivery)
+
+
+def _channel_for(request: HttpRequest, channel_id: int, needs: Role) -> Channel:
+    channel = visible_row(request, Channel, channel_id)
+    require_role(request, channel.project, needs)
+    if channel.removed:
+        raise HttpError(404, f"There is no channel {channel_id}.")
+    return channel
+
+
+def _delivery_for(request: HttpRequest, delivery_id: int, needs: Role) -> Delivery:
+    delivery = visible_row(request, Delivery, delivery_id, via="channel__project")
+    require_role(request, delivery.channel.project, needs)
+    return delivery

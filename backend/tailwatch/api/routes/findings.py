@@ -1,0 +1,183 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+from ninja.pagination import paginate
+from pydantic import AfterValidator, BaseModel, Field
+
+from tailwatch.api.auth import ANYONE, caller
+from tailwatch.api.permissions import (
+    as_shown,
+    project_for,
+    require_role,
+    role_in,
+    visible_projects,
+    visible_row,
+)
+from tailwatch.api.routes.channels import DeliveryOut
+from tailwatch.api.schemas.projects import CommitOut
+from tailwatch.apps.alerts.models import Delivery
+from tailwatch.apps.common.fields import Body, Text, check_url
+from tailwatch.apps.findings.models import EntryKind, Finding, FindingState, HistoryEntry
+from tailwatch.apps.profiles.models import summaries_of
+from tailwatch.apps.projects.models import Role
+from tailwatch.apps.triage import decisions
+from tailwatch.core.results.comparison import Culprit
+from tailwatch.core.results.profiles import ProfileSummary
+
+router = Router(tags=["findings"])
+
+MAX_NOTE_CHARS = 10_000
+
+Link = Annotated[Text, Field(max_length=2000), AfterValidator(lambda url: url and check_url(url))]
+
+
+class Triage(Body):
+    """What is left out stays. An empty assignee or link removes it."""
+
+    state: FindingState | None = None
+    assignee: Annotated[Text, Field(max_length=150)] | None = None
+    link: Link | None = None
+    note: Annotated[Text, Field(max_length=MAX_NOTE_CHARS)] = ""
+
+
+def _in_state(state: str) -> Q:
+    """A finding whose commit has been pushed away is not among the open ones."""
+    return Q(state=state) & (Q(on_branch=True) if state in Finding.UNRESOLVED_STATES else Q())
+
+
+class InboxQuery(BaseModel):
+    state: FindingState | Literal["unresolved"] | None = Field(
+        None, description="`unresolved` is open or acknowledged, and still on its branch."
+    )
+    project: Text | None = None
+    assignee: Text | None = None
+    search: Annotated[Text, Field(max_length=200)] = Field(
+        "", description="In the culprit's subject, its author's name, or the start of its hash."
+    )
+
+    def condition(self) -> Q:
+        exact = {"project__name": self.project, "assignee__username": self.assignee}
+        wanted = Q(**{field: value for field, value in exact.items() if value})
+        if self.state:
+            wanted &= Finding.UNRESOLVED if self.state == "unresolved" else _in_state(self.state)
+        for word in self.search.split():
+            wanted &= (
+                Q(commit__subject__icontains=word)
+                | Q(commit__author_name__icontains=word)
+                | Q(commit__sha__istartswith=word)
+            )
+        return wanted
+
+
+class HistoryOut(Schema):
+    user: str | None = Field(None, alias="user.username", description="Null for Tailwatch itself.")
+    kind: EntryKind
+    value: str
+    created_at: datetime
+
+
+class FindingBrief(Schema):
+    id: int
+    url: str
+    project: str = Field(alias="project.name")
+    branch: str = Field(description="Empty for the watched branch.")
+    on_branch: bool = Field(description="False once its commit has been pushed away.")
+    state: FindingState
+    assignee: str | None = Field(None, alias="assignee.username")
+    link: str
+    summary: str
+    unconfirmed: bool = Field(
+        description="It was seen once, and no repeat confirmed or cleared it."
+    )
+    commit: CommitOut
+    depth: int = Field(alias="commit.depth", description="The commit's place in git order.")
+    last_good: CommitOut
+    fixed_by: CommitOut | None
+    comparison_id: int | None
+    import_id: int | None = Field(
+        alias="source_id", description="In place of a comparison. It was not measured again."
+    )
+    tool: str = Field(description="What measured the imported results. Otherwise empty.")
+    culprit: Culprit
+    created_at: datetime
+
+    @staticmethod
+    def resolve_culprit(finding: Finding, context: dict[str, Any]) -> Culprit:
+        return as_shown(context["request"], finding.project, finding.culprit)
+
+
+class FindingOut(FindingBrief):
+    run_id: int | None = Field(None, alias="comparison.run_id")
+    deliveries: list[DeliveryOut] | None = Field(description="Null for the public.")
+    history: list[HistoryOut] | None = Field(description="Null for the public.")
+    profiles: list[ProfileSummary]
+    explanation: list[str] = Field(description="What each of its profiles found, in a sentence.")
+
+    @staticmethod
+    def resolve_profiles(finding: Finding) -> list[ProfileSummary]:
+        return summaries_of(finding.comparison)
+
+    @staticmethod
+    def resolve_explanation(finding: Finding) -> list[str]:
+        return [each.sentence() for each in summaries_of(finding.comparison)]
+
+    @staticmethod
+    def resolve_deliveries(finding: Finding, context: dict[str, Any]) -> list[Delivery] | None:
+        member = role_in(context["request"], finding.project)
+        return list(finding.deliveries.select_related("channel")) if member else None
+
+    @staticmethod
+    def resolve_history(finding: Finding, context: dict[str, Any]) -> list[HistoryEntry] | None:
+        member = role_in(context["request"], finding.project)
+        return list(finding.history.select_related("user")) if member else None
+
+
+@router.get("/projects/{name}/findings", response=list[FindingBrief], auth=ANYONE)
+@paginate
+def list_findings(
+    request: HttpRequest, name: str, state: FindingState | None = None
+) -> QuerySet[Finding]:
+    """Newest first. `open` and `acknowledged` leave out those whose commit was pushed away."""
+    findings = project_for(request, name).findings.filter(_in_state(state) if state else Q())
+    return _listed(findings)
+
+
+@router.get("/findings", response=list[FindingBrief], auth=ANYONE)
+@paginate
+def list_all_findings(request: HttpRequest, query: Query[InboxQuery]) -> QuerySet[Finding]:
+    """Of every project that you may see, newest first."""
+    return _listed(Finding.objects.filter(query.condition(), project__in=visible_projects(request)))
+
+
+def _listed(findings: QuerySet[Finding]) -> QuerySet[Finding]:
+    related = ("project", "commit", "last_good", "fixed_by", "assignee")
+    return findings.select_related(*related).order_by("-id")
+
+
+@router.get("/findings/{int:finding_id}", response=FindingOut, auth=ANYONE)
+def get_finding(request: HttpRequest, finding_id: int) -> Finding:
+    return visible_row(request, Finding, finding_id)
+
+
+@router.patch("/findings/{int:finding_id}", response=FindingOut)
+@transaction.atomic
+def triage_finding(request: HttpRequest, finding_id: int, body: Triage) -> Finding:
+    """Accepting moves the pinned baseline up to the finding's commit."""
+    project, user = visible_row(request, Finding, finding_id).project, caller(request).user
+    require_role(request, project, Role.MAINTAINER)
+    assert user is not None
+    project.lock()
+    finding = Finding.objects.select_for_update(no_key=True).get(id=finding_id)
+    if body.state:
+        decisions.set_state(finding, user, body.state)
+    if body.assignee is not None:
+        decisions.assign(finding, user, body.assignee)
+    if body.link is not None:
+        decisions.set_link(finding, user, body.link)
+    if body.note.strip():
+        finding.history.create(user=user, kind=EntryKind.NOTE, value=body.note.strip())
+    return finding

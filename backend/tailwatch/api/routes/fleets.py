@@ -1,0 +1,159 @@
+"""For the installation's administrators alone: a module runs with the workers' own rights."""
+
+import re
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Router, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+
+from tailwatch.api.auth import require_administrator
+from tailwatch.api.schemas.fleets import (
+    DEFAULT_MONTHLY_VM_HOURS,
+    CheckOut,
+    FleetChanges,
+    FleetOut,
+    LiveLease,
+    NewFleet,
+    Release,
+)
+from tailwatch.api.schemas.runs import Log
+from tailwatch.apps.common.fields import NAME_PATTERN
+from tailwatch.apps.fleets.models import Fleet, FleetCheck, Lease, LeaseState
+from tailwatch.apps.fleets.usage import over_budget
+from tailwatch.apps.forges.models import PullRequest
+from tailwatch.apps.runs.admission import admit_runs
+from tailwatch.core import resources
+from tailwatch.core.errors import TailwatchError
+
+router = Router(tags=["fleets"])
+
+_CLOUDS = ("aws", "gcp")
+_REMOVABLE = {"monthly_vm_hours", "monthly_cost", "hourly_cost"}
+
+
+def _require_administrator(request: HttpRequest) -> None:
+    require_administrator(request, "manage fleets")
+
+
+def _check_fit_for_forks(fleet: Fleet) -> None:
+    if fleet.runs_forks and fleet.module in ("local", "static"):
+        raise TailwatchError(f"A {fleet.module} fleet keeps its machines, so it cannot run forks.")
+
+
+def _fleets(request: HttpRequest) -> QuerySet[Fleet]:
+    _require_administrator(request)
+    Fleet.local()
+    return Fleet.objects.order_by("name")
+
+
+@router.get("/fleets", response=list[FleetOut])
+@paginate
+def list_fleets(request: HttpRequest) -> QuerySet[Fleet]:
+    return _fleets(request)
+
+
+@router.post("/fleets", response={201: FleetOut})
+def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
+    fleets = _fleets(request)
+    built_in = sorted(
+        {each.parent.name for each in resources.terraform_modules_dir().glob("*/*.tf")}
+    )
+    if not body.files and body.module not in built_in:
+        known = ", ".join(built_in)
+        raise TailwatchError(f"There is no built-in module {body.module!r}. There are: {known}")
+    fields = {name: value for name, value in body.model_dump().items() if value is not None}
+    fields.setdefault("runs_forks", not body.files and body.module in _CLOUDS)
+    chose_limit = "monthly_vm_hours" in body.model_fields_set or body.monthly_cost is not None
+    if (body.files or body.module in _CLOUDS) and not chose_limit:
+        fields["monthly_vm_hours"] = DEFAULT_MONTHLY_VM_HOURS
+    _check_fit_for_forks(Fleet(**fields))
+    try:
+        with transaction.atomic():
+            return Status(201, fleets.create(**fields))
+    except IntegrityError:
+        raise HttpError(409, f"There is already a fleet {body.name!r}.") from None
+
+
+@router.get("/fleets/{name}", response=FleetOut)
+def get_fleet(request: HttpRequest, name: str) -> Fleet:
+    fleets = _fleets(request)
+    if re.fullmatch(NAME_PATTERN, name) and (fleet := fleets.filter(name=name).first()):
+        return fleet
+    raise HttpError(404, f"There is no fleet {name!r}.")
+
+
+@router.patch("/fleets/{name}", response=FleetOut)
+def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
+    """Live leases stay as they were made. If that is no longer the fleet's way, none is reused."""
+    fleet_id = get_fleet(request, name).id
+    changes = {
+        field: value
+        for field, value in body.model_dump(include=body.model_fields_set).items()
+        if value is not None or field in _REMOVABLE
+    }
+    with transaction.atomic():
+        fleet = Fleet.objects.select_for_update(no_key=True).get(id=fleet_id)
+        if "files" in changes and not fleet.files:
+            raise TailwatchError(f"{name} has a built-in module. Add a fleet for your own.")
+        merged = fleet.variables | changes.get("variables", {})
+        changes["variables"] = {key: value for key, value in merged.items() if value is not None}
+        changed = {field for field, value in changes.items() if value != getattr(fleet, field)}
+        fleet.revision += bool(changed & {*Fleet.COPIED, "hourly_cost", "lifetime_seconds"})
+        for field in changed:
+            setattr(fleet, field, changes[field])
+        _check_fit_for_forks(fleet)
+        fleet.save()
+    for lease in fleet.live_leases().exclude(idle_since=None):
+        lease.wake()
+    if "runs_forks" in changed:
+        PullRequest.look_at_held(from_fork=True)
+    admit_runs()
+    return fleet
+
+
+@router.post("/fleets/{name}/checks", response={201: CheckOut})
+def check_fleet(request: HttpRequest, name: str) -> Status[FleetCheck]:
+    """Provision, connect, report what adds noise, measure it, and destroy."""
+    fleet = get_fleet(request, name)
+    if refusal := over_budget(fleet) or ("" if fleet.max_leases else "the fleet is paused"):
+        raise HttpError(409, f"No lease can be taken: {refusal}.")
+    check = fleet.checks.create()
+    admit_runs()
+    return Status(201, get_check(request, check.id))
+
+
+@router.get("/fleet-checks/{int:check_id}", response=CheckOut)
+def get_check(request: HttpRequest, check_id: int) -> FleetCheck:
+    _require_administrator(request)
+    if check := FleetCheck.objects.filter(id=check_id).first():
+        return check
+    raise HttpError(404, f"There is no fleet check {check_id}.")
+
+
+@router.get("/fleet-checks/{int:check_id}/log", response=Log)
+def get_check_log(request: HttpRequest, check_id: int) -> Log:
+    check = get_check(request, check_id)
+    return Log.under(check.log_prefix, check.created_at if check.state in check.ENDED else None)
+
+
+@router.post("/leases/{lease_id}/release", response=LiveLease)
+def release_lease(request: HttpRequest, lease_id: UUID, body: Release) -> Lease:
+    """Destroy it now. A run that holds it starts again on another."""
+    _require_administrator(request)
+    with transaction.atomic():
+        live = Lease.objects.exclude(state=LeaseState.DESTROYED).select_for_update(no_key=True)
+        lease = live.filter(id=lease_id).first()
+        if lease is None:
+            raise HttpError(404, f"There is no live lease {lease_id}.")
+        if not body.forget:
+            lease.release()
+        elif lease.stuck:
+            lease.revoke_claim()
+            lease.mark_destroyed()
+        else:
+            raise HttpError(409, "Only a lease that cannot be destroyed can be forgotten.")
+    return lease

@@ -1,0 +1,139 @@
+from typing import Literal
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from ninja import Query, Router, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import BaseModel, Field
+
+from tailwatch.api.auth import ANYONE, require_administrator
+from tailwatch.api.permissions import project_for, require_role, visible_row
+from tailwatch.api.schemas.runs import (
+    LOG_CURSOR,
+    BackfillOut,
+    Log,
+    NewBackfill,
+    NewRun,
+    RunBrief,
+    RunOut,
+)
+from tailwatch.apps.fleets.models import Fleet
+from tailwatch.apps.projects.models import Role
+from tailwatch.apps.runs.models import Backfill, Run, RunCause, RunState
+from tailwatch.apps.runs.queue import cancel, cancel_queued, enqueue, retry
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.verdict import Verdict
+
+router = Router(tags=["runs"])
+
+MAX_BACKFILL_RUNS = 1000
+
+_KINDS_OF_RUN = {
+    "unfinished": ~Q(state__in=Run.ENDED),
+    "started": ~Q(state__in=(*Run.ENDED, RunState.QUEUED)),
+    "regressed": Q(result__verdict=Verdict.REGRESSED),
+    "failed": Q(state=RunState.FAILED),
+}
+
+
+class LogQuery(BaseModel):
+    after: str = Field("", pattern=LOG_CURSOR, description="The `cursor` of an earlier reply.")
+
+
+@router.get("/projects/{name}/runs", response=list[RunBrief], auth=ANYONE)
+@paginate
+def list_runs(
+    request: HttpRequest,
+    name: str,
+    only: Literal["unfinished", "started", "regressed", "failed"] | None = None,
+) -> QuerySet[Run]:
+    """Newest first. Those `started` are unfinished, and no longer queued."""
+    runs = project_for(request, name).runs.filter(_KINDS_OF_RUN[only] if only else Q())
+    return runs.select_related("base", "head", "trigger", "pull_request").order_by("-id")
+
+
+@router.post("/projects/{name}/runs", response={201: RunOut})
+def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
+    project = project_for(request, name, Role.MAINTAINER)
+    if body.ref or body.base or body.merge_base:
+        project.require_repository("a run to name")
+    watched = "" if project.is_service else f"refs/heads/{project.branch}"
+    base = {"base_ref": body.base or (watched if body.merge_base else "")}
+    fields = body.as_fields(request) | base | {"merge_base": body.merge_base}
+    if body.between or body.fleets:
+        project.require_repository("a comparison of variants or fleets")
+        fields |= _experiment(request, body)
+    return Status(201, enqueue(project, RunCause.MANUAL, body.ref or watched, **fields))
+
+
+def _experiment(request: HttpRequest, body: NewRun) -> dict[str, object]:
+    if body.base or body.merge_base or (body.between and body.fleets):
+        raise TailwatchError("A run compares one thing: two commits, two variants or two fleets.")
+    if not body.fleets:
+        return {"between": body.between}
+    if body.fleet:
+        raise TailwatchError("Give fleet or fleets, not both.")
+    require_administrator(request, "choose a fleet")
+    first, second = map(Fleet.named, body.fleets)
+    return {"fleet": first, "second_fleet": second}
+
+
+@router.post("/projects/{name}/backfill", response={202: BackfillOut})
+@transaction.atomic
+def start_backfill(request: HttpRequest, name: str, body: NewBackfill) -> Status[Backfill]:
+    """Measures past commits of the watched branch, oldest first, behind all other work."""
+    project = project_for(request, name, Role.MAINTAINER)
+    project.require_repository("a backfill")
+    if body.commits > body.step * MAX_BACKFILL_RUNS:
+        least = -(-body.commits // MAX_BACKFILL_RUNS)
+        raise TailwatchError(f"That is over {MAX_BACKFILL_RUNS} runs. Take a step of {least}.")
+    fields = body.as_fields(request) | {"commits": body.commits, "step": body.step}
+    backfill = project.backfills.create(**fields, silent=not body.alert)
+    project.wake()
+    return Status(202, backfill)
+
+
+@router.delete("/projects/{name}/backfill", response={204: None})
+def stop_backfill(request: HttpRequest, name: str) -> Status[None]:
+    """Cancels the runs of backfills that are still queued."""
+    project = project_for(request, name, Role.MAINTAINER)
+    project.backfills.all().delete()
+    cancel_queued(project.runs.filter(cause=RunCause.BACKFILL))
+    return Status(204, None)
+
+
+@router.get("/runs/{int:run_id}", response=RunOut, auth=ANYONE)
+def get_run(request: HttpRequest, run_id: int) -> Run:
+    return visible_row(request, Run, run_id)
+
+
+@router.get("/runs/{int:run_id}/log", response=Log)
+def get_run_log(request: HttpRequest, run_id: int, query: Query[LogQuery]) -> Log:
+    """Not public, since it describes the fleet's machines."""
+    run = _run_for(request, run_id, Role.VIEWER)
+    return Log.under(run.log_prefix, run.ended_at, query.after)
+
+
+def _run_for(request: HttpRequest, run_id: int, needs: Role = Role.MAINTAINER) -> Run:
+    run = visible_row(request, Run, run_id)
+    require_role(request, run.project, needs)
+    return run
+
+
+@router.post("/runs/{int:run_id}/cancel", response=RunOut)
+def cancel_run(request: HttpRequest, run_id: int) -> Run:
+    run = _run_for(request, run_id)
+    if not cancel(run):
+        raise HttpError(409, f"Run {run_id} has already ended.")
+    return run
+
+
+@router.post("/runs/{int:run_id}/retry", response={201: RunOut})
+def retry_run(request: HttpRequest, run_id: int) -> Status[Run]:
+    """Queues a new run of the same commits."""
+    run = _run_for(request, run_id)
+    if run.state not in Run.ENDED:
+        raise HttpError(409, f"Run {run_id} has not ended. Cancel it first.")
+    return Status(201, retry(run))

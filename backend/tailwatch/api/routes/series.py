@@ -1,0 +1,131 @@
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.gzip import gzip_page
+from ninja import Query, Router, Schema
+from ninja.decorators import decorate_view
+from pydantic import BaseModel, Field
+
+from tailwatch.api.auth import ANYONE
+from tailwatch.api.downloads import download, json_reply
+from tailwatch.api.permissions import project_for
+from tailwatch.api.schemas.projects import CommitOut
+from tailwatch.apps.common.fields import Text
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.series.charts import (
+    ChartPoint,
+    MetricOut,
+    TrendChart,
+    TrendSummary,
+    chart,
+    summaries,
+)
+from tailwatch.apps.series.columns import MAX_DEPTH
+from tailwatch.apps.series.lines import Line, Stretch
+from tailwatch.apps.series.point_list import listed
+from tailwatch.core.metrics.definitions import is_metric, metric_named
+from tailwatch.core.results.rounds import Pairing
+from tailwatch.core.results.spreadsheet import as_csv
+from tailwatch.core.verdict import Verdict
+
+router = Router(tags=["series"])
+
+MAX_POINTS = 5000
+
+Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
+Tool = Annotated[Text, Field(description="By default, the one that Tailwatch last ran.")]
+
+
+class TrendQuery(BaseModel):
+    scenario: Text
+    metric: Text
+    tool: Tool = ""
+    limit: int = Field(500, ge=1, le=MAX_POINTS, description="This many of the newest points.")
+
+
+class LineQuery(BaseModel):
+    scenario: Text
+    metric: Text
+    tool: Tool = ""
+    first_depth: Depth | None = None
+    last_depth: Depth | None = None
+    last: int | None = Field(None, ge=1, le=10**6, description="Only this many of the newest.")
+    around: Depth | None = Field(None, description="With `last`: those nearest to this depth.")
+
+    def line_in(self, project: Project) -> Line:
+        stretch = Stretch(self.first_depth, self.last_depth, self.around, self.last)
+        return Line.read(project, self.scenario, self.metric, stretch, self.tool)
+
+
+class ChartQuery(LineQuery):
+    points: int = Field(600, ge=10, le=MAX_POINTS, description="Thin it to about this many.")
+
+
+class TrendExportQuery(LineQuery):
+    format: Literal["json", "csv"] = "json"
+
+
+class PointOut(Schema):
+    commit: CommitOut
+    comparison_id: int | None
+    import_id: int | None = Field(description="In place of a comparison.")
+    value: float
+    low: float | None
+    high: float | None
+    change: float | None
+    base: str | None = Field(description="The commit that `change` is relative to.")
+    verdict: Verdict | None
+    tool: str
+    pairing: Pairing
+    machine_class: str
+    workload: str
+    method: int = Field(description="Raised by a release that measures differently.")
+
+
+@router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
+def list_metrics(request: HttpRequest, name: str) -> Sequence[MetricOut]:
+    """Every scenario and metric that has a trend."""
+    return list(summaries(project_for(request, name)))
+
+
+@router.get("/projects/{name}/trends", response=list[TrendSummary], auth=ANYONE)
+@decorate_view(gzip_page)
+def list_trends(request: HttpRequest, name: str) -> HttpResponse:
+    """The newest stretch of every scenario and metric."""
+    return json_reply(list(summaries(project_for(request, name))))
+
+
+@router.get("/projects/{name}/trend/chart", response=TrendChart, auth=ANYONE)
+@decorate_view(gzip_page)
+def get_trend_chart(request: HttpRequest, name: str, query: Query[ChartQuery]) -> HttpResponse:
+    """Thinning keeps each stretch's extremes, and the points on both sides of every finding."""
+    project = project_for(request, name)
+    return json_reply(chart(project, query.line_in(project), query.points))
+
+
+@router.get("/projects/{name}/trend/export", response=TrendChart, auth=ANYONE)
+@decorate_view(gzip_page)
+def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]) -> HttpResponse:
+    """A file with every point."""
+    project = project_for(request, name)
+    whole, about = chart(project, query.line_in(project), None), (query.scenario, query.metric)
+    if query.format == "json":
+        return download(whole.model_dump_json(), (name, *about), "json")
+    unit = metric_named(query.metric).unit if is_metric(query.metric) else ""
+    # Programs may read columns by their place, so a new one goes at the end.
+    fields = [field for field in ChartPoint.model_fields if field != "method"]
+    rows = (
+        [*about, unit, *(getattr(point, field) for field in fields), whole.tool, point.method]
+        for point in whole.points
+    )
+    columns = ["scenario", "metric", "unit", *fields, "tool", "method"]
+    return download(as_csv(columns, rows), (name, *about), "csv")
+
+
+@router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
+def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> HttpResponse:
+    """In git order. Values are comparable only within one machine class, workload and method."""
+    project, newest = project_for(request, name), Stretch(last=query.limit)
+    line = Line.read(project, query.scenario, query.metric, newest, query.tool)
+    return json_reply(listed(line))

@@ -1,0 +1,85 @@
+from django.db import transaction
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja import Path, Router, Status
+from ninja.errors import HttpError
+
+from tailwatch.api.permissions import project_for
+from tailwatch.api.schemas.triggers import ChoicesIn, TriggerChanges, TriggerIn, TriggerOut
+from tailwatch.apps.common.fields import Name
+from tailwatch.apps.forges.models import PullRequest
+from tailwatch.apps.projects.models import Project, Role
+from tailwatch.apps.runs.queue import cancel_queued
+from tailwatch.apps.triggers.models import Event, Trigger
+from tailwatch.core.errors import TailwatchError
+
+router = Router(tags=["triggers"])
+
+MAX_TRIGGERS = 50
+
+
+@router.get("/projects/{name}/triggers", response=list[TriggerOut])
+def list_triggers(request: HttpRequest, name: str) -> list[Trigger]:
+    return list(project_for(request, name, Role.VIEWER).triggers.select_related("fleet"))
+
+
+@router.put("/projects/{name}/triggers/{trigger}", response=TriggerOut)
+@transaction.atomic
+def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: TriggerIn) -> Trigger:
+    """Adds it, or replaces the whole of it. With `If-None-Match: *`, it only adds."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    project.lock()
+    row = project.triggers.filter(name=trigger).first()
+    if row and request.headers.get("If-None-Match") == "*":
+        raise HttpError(412, f"There is already a trigger {trigger}.")
+    if row is None and project.triggers.count() >= MAX_TRIGGERS:
+        raise HttpError(409, f"A project has at most {MAX_TRIGGERS} triggers.")
+    return _save(request, project, row or Trigger(project=project, name=trigger), body)
+
+
+@router.patch("/projects/{name}/triggers/{trigger}", response=TriggerOut)
+@transaction.atomic
+def change_trigger(
+    request: HttpRequest, name: str, trigger: Path[Name], body: TriggerChanges
+) -> Trigger:
+    """What is left out stays."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    project.lock()
+    row = _trigger_named(project, trigger)
+    present = TriggerOut.from_orm(row).model_dump(include=set(TriggerIn.model_fields))
+    changes = body.model_dump(exclude_unset=True) | {"event": body.event or row.event}
+    return _save(request, project, row, TriggerIn.model_validate(present | changes))
+
+
+def _trigger_named(project: Project, name: str) -> Trigger:
+    if row := project.triggers.filter(name=name).first():
+        return row
+    raise HttpError(404, f"{project.name} has no trigger {name!r}.")
+
+
+def _save(request: HttpRequest, project: Project, row: Trigger, body: TriggerIn) -> Trigger:
+    if bool(body.cron) != (body.event == Event.SCHEDULE):
+        raise TailwatchError("A schedule needs `cron`, and no other event takes it.")
+    if body.event != Event.SCHEDULE or body.refs or body.paths:
+        project.require_repository("such a trigger")
+    own = body.model_dump(exclude=set(ChoicesIn.model_fields))
+    for field, value in (own | body.as_fields(request, row.fleet)).items():
+        setattr(row, field, value)
+    row.next_at = row.next_after(timezone.now())
+    row.save()
+    project.wake()
+    PullRequest.look_at_held(project=project)
+    return row
+
+
+@router.delete("/projects/{name}/triggers/{trigger}", response={204: None})
+@transaction.atomic
+def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> Status[None]:
+    """Its queued runs are cancelled."""
+    project = project_for(request, name, Role.ADMINISTRATOR)
+    project.lock()
+    row = _trigger_named(project, trigger)
+    cancel_queued(row.runs.all())
+    row.delete()
+    PullRequest.look_at_held(project=project)
+    return Status(204, None)

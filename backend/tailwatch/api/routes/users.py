@@ -1,0 +1,106 @@
+"""Users, for the installation's administrators."""
+
+import re
+from datetime import datetime
+from typing import Annotated
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import Field
+
+from tailwatch.api.auth import caller, require_administrator
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.accounts.tokens import issue_login_link
+from tailwatch.apps.common.fields import Body, Email
+from tailwatch.core.spec.section import matching
+
+router = Router(tags=["accounts"])
+
+_USERNAME = r"[\w.@+-]{1,150}"
+Username = Annotated[str, matching(_USERNAME, "up to 150 letters, digits and . @ + - _")]
+
+
+class NewUser(Body):
+    username: Username
+    email: Email | None = Field(None, description="Single sign-on finds the user by this.")
+    is_superuser: bool = False
+
+
+class UserChanges(Body):
+    email: Email | None = None
+    is_superuser: bool | None = None
+    is_active: bool | None = Field(
+        None, description="False ends their sessions, tokens and links for good."
+    )
+
+
+class UserOut(Schema):
+    username: str
+    email: str
+    is_superuser: bool
+    is_active: bool
+    last_login: datetime | None
+
+
+class LoginLinkOut(Schema):
+    url: str
+
+
+def user_named(username: str) -> User:
+    if re.fullmatch(_USERNAME, username) and (user := User.objects.filter(username=username)):
+        return user[0]
+    raise HttpError(404, f"There is no user {username!r}.")
+
+
+@router.get("/users", response=list[UserOut])
+@paginate
+def list_users(request: HttpRequest) -> QuerySet[User]:
+    require_administrator(request, "manage users")
+    return User.objects.order_by("username")
+
+
+@router.post("/users", response={201: UserOut})
+def create_user(request: HttpRequest, body: NewUser) -> Status[User]:
+    require_administrator(request, "manage users")
+    _require_unused(body.email, owner=None)
+    try:
+        with transaction.atomic():
+            return Status(201, User.objects.create_user(**body.model_dump()))
+    except IntegrityError:
+        raise HttpError(409, f"There is already a user {body.username!r}.") from None
+
+
+@router.patch("/users/{username}", response=UserOut)
+@transaction.atomic
+def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
+    require_administrator(request, "manage users")
+    user, changes = user_named(username), body.model_dump(exclude_none=True)
+    if user == caller(request).user and False in (body.is_active, body.is_superuser):
+        raise HttpError(409, "Ask another administrator, so that one always remains.")
+    _require_unused(body.email, owner=user)
+    # Enabling revokes too, for what an earlier release kept or was issued while they were disabled.
+    if body.is_active not in (None, user.is_active):
+        user.revoke_access()
+    for name, value in changes.items():
+        setattr(user, name, value)
+    user.save(update_fields=list(changes))
+    return user
+
+
+@router.post("/users/{username}/login-links", response={201: LoginLinkOut})
+def create_login_link(request: HttpRequest, username: str) -> Status[LoginLinkOut]:
+    """It signs them in once, within a day."""
+    require_administrator(request, "manage users")
+    user = user_named(username)
+    if not user.is_active:
+        raise HttpError(409, f"{username} is disabled. Enable them first.")
+    return Status(201, LoginLinkOut(url=issue_login_link(user)))
+
+
+def _require_unused(email: str | None, owner: User | None) -> None:
+    if email and any(user != owner for user in User.objects.filter(email__iexact=email)):
+        raise HttpError(409, f"Another user has the address {email}.")

@@ -1,0 +1,1 @@
+"""The request and response bodies that several route modules share."""

@@ -1,0 +1,93 @@
+"""`/hooks/PROJECT`: a forge's webhooks.
+
+A hook only says where to look. A worker then asks git or the forge how things stand, so hooks that
+come twice, late, out of order or not at all lead to the same history.
+"""
+
+import json
+import re
+from datetime import timedelta
+from urllib.parse import unquote_to_bytes
+
+from django.db import transaction
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from pydantic import BaseModel, TypeAdapter
+
+from tailwatch.apps.common.fields import NAME_PATTERN
+from tailwatch.apps.forges.client import Id, Sha
+from tailwatch.apps.forges.kinds import CLIENTS
+from tailwatch.apps.forges.models import Forge, PullRequest
+from tailwatch.apps.projects.models import Project
+
+# The most that GitHub sends.
+MAX_HOOK_BYTES = 25 * 2**20
+
+# In a flood, every hook would otherwise wait for its turn to write the one row.
+NOTE_HOOKS_EVERY = timedelta(seconds=1)
+
+_NEEDED = ("project_id", "kind", "hook_secret", "last_hook_at")
+_NUMBER = TypeAdapter[int](Id)
+
+
+class _PipelineEvent(BaseModel):
+    class Attributes(BaseModel):
+        sha: Sha
+
+    class MergeRequest(BaseModel):
+        iid: Id
+
+    object_attributes: Attributes
+    merge_request: MergeRequest | None = None
+
+
+@csrf_exempt
+@require_POST
+def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
+    length = request.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length[:20]) > MAX_HOOK_BYTES:
+        return _answer(413, "The body is over 25 MiB.")
+    known = re.fullmatch(NAME_PATTERN, name)
+    forge = Forge.objects.filter(project__name=name).only(*_NEEDED).first() if known else None
+    body = request.read(MAX_HOOK_BYTES)
+    if forge is None or not CLIENTS[forge.kind].is_genuine(
+        forge.hook_secret, request.headers, body
+    ):
+        return _answer(401, "No project of this name is connected with this secret.")
+
+    now = timezone.now()
+    if forge.last_hook_at is None or now - forge.last_hook_at > NOTE_HOOKS_EVERY:
+        forge.store(last_hook_at=now)
+    client = CLIENTS[forge.kind]
+    subject = client.subject_of(request.headers)
+    if subject == "refs":
+        Project(id=forge.project_id).nudge()
+    elif subject == "pull":
+        try:
+            number = _NUMBER.validate_python(client.number_in(_payload(body)))
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return _answer(400, "The body names no pull request.")
+        with transaction.atomic():
+            PullRequest.look_at(forge.project_id, number)
+    elif subject == "pipeline":
+        try:
+            event = _PipelineEvent.model_validate_json(body)
+        except ValueError:
+            return _answer(400, "The body names no pipeline.")
+        iid = event.merge_request.iid if event.merge_request else None
+        with transaction.atomic():
+            PullRequest.look_at_open(forge.project_id, event.object_attributes.sha, iid)
+    return _answer(202, "Queued.") if subject else _answer(200, "Nothing to do for this event.")
+
+
+def _payload(body: bytes) -> object:
+    """GitHub can send its JSON as the one field of a form."""
+    if body.startswith(b"payload="):
+        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
+    return json.loads(body)
+
+
+def _answer(status: int, detail: str) -> JsonResponse:
+    return JsonResponse({"detail": detail}, status=status)

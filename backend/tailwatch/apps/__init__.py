@@ -1,0 +1,1 @@
+"""The Django apps: tables and their rules. pyproject.toml declares their order."""

@@ -1,0 +1,42 @@
+"""Tells a project, once and by its other channels, that one of its channels takes no messages."""
+
+from django.utils import timezone
+
+from tailwatch.apps.alerts.models import (
+    Channel,
+    ChannelKind,
+    Delivery,
+    DeliveryEvent,
+    DeliveryState,
+    Notice,
+)
+from tailwatch.apps.alerts.routing import announce_trouble
+
+# With growing delays, about ten minutes.
+ATTEMPTS_BEFORE_ALERT = 8
+
+
+def note_attempt(row: Delivery | Notice) -> None:
+    """Call it in the transaction that stores how an attempt went."""
+    # One author's dead mailbox says nothing of the others'.
+    if isinstance(row, Notice) or row.channel.kind == ChannelKind.AUTHOR:
+        return
+    channel = row.channel
+    same = Channel.objects.filter(id=channel.id)
+    if row.state == DeliveryState.SENT:
+        same.exclude(failing_since=None).update(failing_since=None)
+    elif _has_failed(row) and same.filter(failing_since=None).update(failing_since=timezone.now()):
+        detail = (
+            f"Its {channel.kind} channel {channel.id} ({channel.label}) fails: {row.error}\n"
+            f"Repair or replace it, and try it with: tailwatch channel test {channel.id}\n"
+            f"To see what it missed, run: tailwatch channel deliveries {channel.project.name}"
+        )
+        announce_trouble(channel.project, DeliveryEvent.CHANNEL_FAILED, detail, but_for=channel)
+
+
+def _has_failed(delivery: Delivery) -> bool:
+    """Whoever asked for a test sees its answer."""
+    is_lasting = (
+        delivery.state == DeliveryState.FAILED or delivery.attempts >= ATTEMPTS_BEFORE_ALERT
+    )
+    return is_lasting and delivery.event != DeliveryEvent.TEST

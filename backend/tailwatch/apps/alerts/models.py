@@ -1,0 +1,138 @@
+import uuid
+
+from django.db import models
+
+from tailwatch.adapters.outbound import parse_url
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.common.steps import Stepped
+from tailwatch.apps.fleets.models import Lease
+from tailwatch.encryption import EncryptedTextField
+
+
+class ChannelKind(models.TextChoices):
+    SLACK = "slack"
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    AUTHOR = "author"
+
+
+class Channel(models.Model):
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="channels")
+    kind = models.CharField(max_length=16, choices=ChannelKind)
+    address = EncryptedTextField()
+    """For `author`, the domain whose addresses may be written to."""
+    secret = EncryptedTextField(default="")
+    scenarios = models.JSONField(default=list)
+    min_change = models.FloatField(default=0)
+    removed = models.BooleanField(default=False)
+    """Its deliveries stay on show."""
+    failing_since = models.DateTimeField(null=True)
+    """Set once others have been told that it takes no messages, until it takes one."""
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("id",)
+
+    @property
+    def label(self) -> str:
+        """What may be shown of the address. A URL's path is its password."""
+        is_url = self.kind in (ChannelKind.SLACK, ChannelKind.WEBHOOK)
+        return parse_url(self.address).host if is_url and not self.removed else self.address
+
+    def remove(self) -> None:
+        self.address, self.secret, self.removed = self.label, "", True
+        self.save()
+
+
+class DeliveryEvent(models.TextChoices):
+    OPENED = "opened"
+    CONFIRMED = "confirmed"
+    CORRECTED = "corrected"
+    FIXED = "fixed"
+    STALLED = "stalled"
+    RESUMED = "resumed"
+    NO_VERDICT = "no_verdict"
+    CHANGED_WORK = "changed_work"
+    CHECKS_STOPPED = "checks_stopped"
+    CHECKS_RESUMED = "checks_resumed"
+    MOVED = "moved"
+    CHANNEL_FAILED = "channel_failed"
+    LEASE_STUCK = "lease_stuck"
+    TEST = "test"
+
+
+class DeliveryState(models.TextChoices):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class Outgoing(Stepped):
+    key = models.UUIDField(default=uuid.uuid4)
+    """The same at each attempt, so that a receiver can drop a repeat."""
+    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
+    attempts = models.IntegerField(default=0)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def queue(self) -> str:
+        return "deliver"
+
+
+class Delivery(Outgoing):
+    """One message to one channel."""
+
+    task = "send_delivery"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    event = models.CharField(max_length=16, choices=DeliveryEvent)
+    finding = models.ForeignKey(
+        "findings.Finding", models.CASCADE, null=True, related_name="deliveries"
+    )
+    lease = models.ForeignKey("fleets.Lease", models.CASCADE, null=True, related_name="deliveries")
+    """The one that cannot be destroyed."""
+    relapse = models.IntegerField(default=0)
+    detail = models.TextField(blank=True)
+    """What a message that is about no finding has to say."""
+    recipient = EncryptedTextField(default="")
+    """For an `author` channel."""
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (
+            models.UniqueConstraint(
+                fields=["finding", "channel", "event", "relapse"], name="one_delivery"
+            ),
+        )
+
+
+class Notice(Outgoing):
+    """A message to an administrator or a fleet's contact, about a lease or else a project."""
+
+    task = "send_notice"
+
+    lease = models.ForeignKey("fleets.Lease", models.CASCADE, null=True, related_name="notices")
+    project = models.ForeignKey("projects.Project", models.CASCADE, null=True, related_name="+")
+    event = models.CharField(
+        max_length=16, choices=DeliveryEvent, db_default=DeliveryEvent.LEASE_STUCK
+    )
+    detail = models.TextField(blank=True, db_default="")
+    kind = models.CharField(max_length=16, choices=ChannelKind)
+    address = EncryptedTextField()
+
+    @classmethod
+    def fan_out(cls, lease: Lease) -> None:
+        """Once to each contact of the fleet and each administrator, however often it is called."""
+        administrators = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
+        emails = [*lease.fleet.emails, *administrators.values_list("email", flat=True)]
+        by_kind = {ChannelKind.SLACK: lease.fleet.slack, ChannelKind.EMAIL: emails}
+        told = set(lease.notices.values_list("address", flat=True))
+        for kind, addresses in by_kind.items():
+            for address in dict.fromkeys(addresses):
+                if address not in told:
+                    cls.objects.create(lease=lease, kind=kind, address=address).wake()

@@ -1,0 +1,109 @@
+"""Which channels hear of what. Call these in the transaction that makes the news."""
+
+import re
+
+from django.db.models import Q, QuerySet
+
+from tailwatch.apps.accounts.models import User
+from tailwatch.apps.alerts.models import Channel, ChannelKind, Delivery, DeliveryEvent, Notice
+from tailwatch.apps.findings.models import Finding, FindingState
+from tailwatch.apps.projects.models import Project, Role
+from tailwatch.core.results.comparison import MetricChange
+
+_PLAIN_ADDRESS = re.compile(r"[A-Za-z0-9._+-]{1,64}@(.+)")
+
+
+def announce_finding(finding: Finding) -> None:
+    """Once to each channel that it concerns, however often this is called."""
+    if finding.silent or finding.state != FindingState.OPEN:
+        return
+    channels = finding.project.channels.filter(removed=False, created_at__lte=finding.created_at)
+    for channel in channels:
+        recipient = _author(channel, finding) if channel.kind == ChannelKind.AUTHOR else ""
+        if recipient is not None and _concerns(channel, finding):
+            _deliver_once(channel, finding, DeliveryEvent.OPENED, recipient)
+
+
+def announce_confirmation(finding: Finding) -> None:
+    if finding.state in Finding.UNRESOLVED_STATES:
+        _announce_update(finding, DeliveryEvent.CONFIRMED)
+
+
+def announce_correction(finding: Finding) -> None:
+    """Later results moved the blame to another commit, whose author is the one to write to."""
+    if finding.state in Finding.UNRESOLVED_STATES:
+        for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
+            is_author = told.channel.kind == ChannelKind.AUTHOR
+            recipient = _author(told.channel, finding) if is_author else ""
+            if recipient is not None:
+                _deliver_once(told.channel, finding, DeliveryEvent.CORRECTED, recipient)
+
+
+def announce_fix(finding: Finding) -> None:
+    _announce_update(finding, DeliveryEvent.FIXED)
+
+
+def _announce_update(finding: Finding, event: DeliveryEvent) -> None:
+    """To those who were told of it."""
+    for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
+        corrections = finding.deliveries.filter(event=DeliveryEvent.CORRECTED, channel=told.channel)
+        _deliver_once(told.channel, finding, event, (corrections.last() or told).recipient)
+
+
+def announce_to_all(project: Project, event: DeliveryEvent, detail: str = "") -> None:
+    for channel in team_channels().filter(project=project):
+        channel.deliveries.create(event=event, detail=detail).wake()
+
+
+def announce_trouble(
+    project: Project, event: DeliveryEvent, detail: str = "", *, but_for: Channel | None = None
+) -> None:
+    """To the project's channels, and by mail to its administrators if no channel is working."""
+    channels = [each for each in team_channels().filter(project=project) if each != but_for]
+    for channel in channels:
+        channel.deliveries.create(event=event, detail=detail).wake()
+    if all(channel.failing_since for channel in channels):
+        own = project.memberships.filter(role=Role.ADMINISTRATOR).values("user")
+        users = User.objects.filter(Q(is_superuser=True) | Q(id__in=own), is_active=True)
+        for address in set(users.exclude(email="").values_list("email", flat=True)):
+            Notice.objects.create(
+                project=project, event=event, detail=detail, kind=ChannelKind.EMAIL, address=address
+            ).wake()
+
+
+def team_channels() -> QuerySet[Channel]:
+    """All but those that write to a commit's author."""
+    return Channel.objects.filter(removed=False).exclude(kind=ChannelKind.AUTHOR)
+
+
+def _deliver_once(channel: Channel, finding: Finding, event: DeliveryEvent, recipient: str) -> None:
+    delivery, is_new = Delivery.objects.get_or_create(
+        channel=channel,
+        finding=finding,
+        event=event,
+        relapse=finding.relapses,
+        defaults={"recipient": recipient},
+    )
+    if is_new:
+        delivery.wake()
+
+
+def _concerns(channel: Channel, finding: Finding) -> bool:
+    scenarios = finding.comparison.plan["scenarios"] if finding.comparison else {}
+
+    def wanted(metric: MetricChange) -> bool:
+        frozen = scenarios.get(metric.scenario, {})
+        names = {metric.scenario, frozen.get("formerly"), (frozen.get("case") or {}).get("sweep")}
+        # A broken limit, or a rise from nothing, has no size to be too small.
+        sized = metric.change is not None and not metric.broke_limit
+        large = not sized or abs(metric.change or 0) >= channel.min_change
+        return large and (not channel.scenarios or not names.isdisjoint(channel.scenarios))
+
+    return any(map(wanted, finding.culprit.metrics))
+
+
+def _author(channel: Channel, finding: Finding) -> str | None:
+    """Anyone can put any address in a commit, so only the channel's own domain is written to."""
+    address = _PLAIN_ADDRESS.fullmatch(finding.commit.author_email)
+    exact = len(finding.culprit.candidates) == 1
+    return address[0] if exact and address and address[1].lower() == channel.address else None

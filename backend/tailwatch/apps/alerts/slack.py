@@ -1,0 +1,49 @@
+"""Slack's incoming webhooks."""
+
+import json
+from urllib.parse import quote
+
+from tailwatch.adapters import outbound
+from tailwatch.apps.alerts.message import Message
+
+MAX_HEADER_CHARS = 150
+MAX_SECTION_CHARS = 3000
+
+
+def send(address: str, message: Message) -> None:
+    reply = outbound.request("POST", address, json.dumps(payload(message)).encode())
+    if not reply.ok:
+        raise reply.error("Slack", reply.text)
+
+
+def payload(message: Message) -> dict[str, object]:
+    links = "  ·  ".join(f"<{_url(url)}|{label}>" for label, url in message.links.items())
+    header = {"type": "header", "text": _plain(message.headline, MAX_HEADER_CHARS)}
+    # A headline that its block had to cut is repeated in full.
+    whole = [message.headline] if len(_escape(message.headline)) > MAX_HEADER_CHARS else []
+    body = "\n".join([*whole, *message.details])
+    sections = [_plain(body, MAX_SECTION_CHARS)] if body else []
+    sections.append({"type": "mrkdwn", "text": links})
+    return {
+        "text": f"{_escape(message.headline)} {_url(message.url)}",
+        "mrkdwn": False,
+        "blocks": [header, *({"type": "section", "text": text} for text in sections)],
+    }
+
+
+def _url(url: str) -> str:
+    return quote(url, safe=":/%[]")
+
+
+def _escape(text: str) -> str:
+    """Otherwise a commit's title could ping a channel."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _plain(text: str, limit: int) -> dict[str, object]:
+    escaped = _escape(text)
+    if len(escaped) > limit:
+        # Never cut an entity in two.
+        kept = escaped[: limit - 1]
+        escaped = (kept[: kept.rindex("&")] if kept.rfind("&") > kept.rfind(";") else kept) + "…"
+    return {"type": "plain_text", "text": escaped, "emoji": False}

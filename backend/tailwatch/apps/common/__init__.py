@@ -1,0 +1,1 @@
+"""The base model and the field types that the apps share."""

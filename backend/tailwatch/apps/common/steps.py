@@ -1,0 +1,252 @@
+"""Work as rows, done in claimed steps.
+
+A row is due, claimed or at rest. A worker claims it with a conditional UPDATE that raises its
+epoch, then keeps a heartbeat. If that stops, another worker may claim the row, and whatever the
+first one still tries to write is refused. The scheduler announces due rows again, so neither a
+lost message nor a lost worker loses work.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import ClassVar, Generic, Self, TypeVar
+
+from django.conf import settings
+from django.db import Error, InterfaceError, OperationalError, connection, models, transaction
+from django.db.models import F, Q
+from django.db.models.functions import Least, Now
+
+from tailwatch.adapters import broker
+from tailwatch.core import full_disk
+
+logger = logging.getLogger(__name__)
+
+STALE_AFTER = timedelta(seconds=settings.STALE_SECONDS)
+HEARTBEAT = STALE_AFTER / 6
+ANNOUNCE_AGAIN_AFTER = STALE_AFTER * 2 / 3
+# How soon a step learns that its claim is gone, as when its run is cancelled.
+WATCH_EVERY = min(HEARTBEAT, timedelta(seconds=1))
+MAX_RETRY_DELAY = timedelta(minutes=5)
+RECONNECT_EVERY = timedelta(seconds=0.5)
+MAX_ANNOUNCED_AT_ONCE = 1000
+RETRY_AFTER_OUTAGE = timedelta(seconds=2)
+
+# PostgreSQL's codes for a failed connection, and for a server that is stopping or starting.
+_CONNECTION_STATES = ("08", "57P")
+
+
+class ClaimLostError(Exception):
+    """Another worker has the row now, or its work was cancelled."""
+
+
+class ElsewhereError(ClaimLostError):
+    """Only the workers of another queue can do this step. It is passed on, and is no crash."""
+
+    def __init__(self, queue: str) -> None:
+        super().__init__(queue)
+        self.queue = queue
+
+
+def despite_restart(write: Callable[[], None]) -> None:
+    """For a write that may be done twice, outside a transaction: outlast a database's restart."""
+    deadline = time.monotonic() + STALE_AFTER.total_seconds()
+    while True:
+        try:
+            return write()
+        except (OperationalError, InterfaceError):
+            if not _is_cut_off() or time.monotonic() > deadline:
+                raise
+        connection.close()
+        time.sleep(RECONNECT_EVERY.total_seconds())
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the connection to the database broke, though Django may have made another since."""
+    if isinstance(error, OperationalError | InterfaceError):
+        code = getattr(error.__cause__, "sqlstate", None)
+        return code is None or code.startswith(_CONNECTION_STATES)
+    return _is_cut_off()
+
+
+def _is_cut_off() -> bool:
+    return connection.connection is None or not connection.is_usable()
+
+
+def backoff(failures: int) -> timedelta:
+    """Before asking another service again: from 5 s up to an hour."""
+    return timedelta(seconds=min(5 * 2 ** min(failures - 1, 10), 3600))
+
+
+def _claimable() -> Q:
+    return Q(heartbeat_at=None, due_at__lte=Now()) | Q(heartbeat_at__lt=Now() - STALE_AFTER)
+
+
+class Stepped(models.Model):
+    task: ClassVar[str]
+
+    epoch = models.IntegerField(default=0)
+    due_at = models.DateTimeField(null=True, db_index=True)
+    heartbeat_at = models.DateTimeField(null=True, db_index=True)
+    announced_at = models.DateTimeField(null=True)
+    unfinished_steps = models.IntegerField(default=0)
+    """Claims in a row that ended in a crash, the present one included."""
+
+    class Meta:
+        abstract = True
+
+    @property
+    def queue(self) -> str:
+        return "default"
+
+    def _row(self) -> models.QuerySet[Self]:
+        return type(self)._default_manager.filter(pk=self.pk)
+
+    def store(self, **fields: object) -> None:
+        """Write these fields alone. A whole `save` would undo a claim or a wake."""
+        for name, value in fields.items():
+            setattr(self, name, value)
+        self.save(update_fields=list(fields))
+
+    def lock(self, **conditions: object) -> bool:
+        """Lock the row until the transaction ends, if it meets these conditions."""
+        return bool(self._row().filter(**conditions).select_for_update(no_key=True).values("pk"))
+
+    def revoke_claim(self) -> None:
+        """Whatever a step under way still tries to write is refused."""
+        self._row().update(epoch=F("epoch") + 1, heartbeat_at=None, due_at=None)
+
+    def wake(self, after: timedelta = timedelta()) -> None:
+        """Have a step run no later than this. A step under way does not count."""
+        self._row().update(due_at=Least(F("due_at"), Now() + after), announced_at=None)
+        transaction.on_commit(self.announce)
+
+    def nudge(self) -> None:
+        """`wake`, for news that comes in floods. A step that has yet to begin will see it all."""
+        if self._row().exclude(due_at__lte=Now()).update(due_at=Now(), announced_at=None):
+            transaction.on_commit(self.announce)
+
+    def announce(self) -> None:
+        if self._row().filter(_claimable()).update(announced_at=Now()):
+            broker.send(self.task, self.queue, self.pk)
+
+    @classmethod
+    def announce_due(cls) -> None:
+        unheard = Q(announced_at=None) | Q(announced_at__lt=Now() - ANNOUNCE_AGAIN_AFTER)
+        rows = cls._default_manager.all()
+        # A locked row is another scheduler's, or a frozen worker's, which must hold up no other.
+        due = rows.filter(_claimable(), unheard).select_for_update(skip_locked=True, no_key=True)
+        with transaction.atomic():
+            taken = list(due.order_by("due_at")[:MAX_ANNOUNCED_AT_ONCE])
+            rows.filter(pk__in=[row.pk for row in taken]).update(announced_at=Now())
+        for row in taken:
+            broker.send(row.task, row.queue, row.pk)
+
+    @classmethod
+    def announce_again_in(cls, row_id: object, wait: timedelta) -> None:
+        """Its message reached a worker that has no thread for it now."""
+        rows = cls._default_manager.filter(_claimable(), pk=row_id)
+        rows.update(announced_at=Now() - ANNOUNCE_AGAIN_AFTER + wait)
+
+
+Row = TypeVar("Row", bound=Stepped)
+
+
+class Claim(Generic[Row]):
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        self._held = type(row)._default_manager.filter(pk=row.pk, epoch=row.epoch)
+        self._on_loss: list[Callable[[], None]] = []
+
+    def require(self) -> None:
+        if not self._held.exists():
+            raise ClaimLostError
+
+    @contextmanager
+    def on_loss(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Have another thread call `interrupt` if the claim is lost meanwhile."""
+        self._on_loss.append(interrupt)
+        try:
+            yield
+        finally:
+            self._on_loss.remove(interrupt)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that runs only while the claim holds."""
+        with transaction.atomic():
+            if not self._held.update(heartbeat_at=Now()):
+                raise ClaimLostError
+            yield
+
+    def store(self, **fields: object) -> None:
+        with self.writing():
+            self.row.store(**fields)
+
+    def beat_until(self, done: threading.Event) -> None:
+        last_beat = time.monotonic()
+        while not done.wait(WATCH_EVERY.total_seconds()):
+            try:
+                if not self._held.exists():
+                    for interrupt in list(self._on_loss):
+                        interrupt()
+                elif time.monotonic() - last_beat >= HEARTBEAT.total_seconds():
+                    self._held.exclude(heartbeat_at=None).update(heartbeat_at=Now())
+                    last_beat = time.monotonic()
+            except Error:
+                connection.close()
+        connection.close()
+
+    def release(self, unfinished: int = 0, retry_after: timedelta | None = None) -> None:
+        """With `unfinished` steps in a row, the next comes later and later."""
+        with transaction.atomic():
+            if not self._held.update(heartbeat_at=None, unfinished_steps=unfinished):
+                return
+            if unfinished:
+                growing = min(timedelta(seconds=2 ** min(unfinished, 10)), MAX_RETRY_DELAY)
+                self.row.wake(retry_after or growing)
+        self.row.announce()
+
+    def pass_to(self, queue: str) -> None:
+        unclaimed = {"heartbeat_at": None, "unfinished_steps": self.row.unfinished_steps - 1}
+        if self._held.update(due_at=Now(), announced_at=Now(), **unclaimed):
+            broker.send(self.row.task, queue, self.row.pk)
+
+
+@contextmanager
+def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
+    """None if the row is not due or another worker has it. A step that raises is tried again."""
+    rows = model._default_manager.filter(pk=row_id)
+    with transaction.atomic():
+        won = rows.filter(_claimable()).update(
+            epoch=F("epoch") + 1,
+            unfinished_steps=F("unfinished_steps") + 1,
+            heartbeat_at=Now(),
+            due_at=None,
+        )
+        claim = Claim(rows.get()) if won else None
+    if claim is None:
+        yield None
+        return
+    done = threading.Event()
+    threading.Thread(target=claim.beat_until, args=(done,), daemon=True).start()
+    try:
+        yield claim
+    except ElsewhereError as elsewhere:
+        claim.pass_to(elsewhere.queue)
+    except ClaimLostError:
+        logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
+    except Exception as error:
+        unfinished, outage = claim.row.unfinished_steps, is_outage(error)
+        if outage or (isinstance(error, Error) and full_disk.is_full(error)):
+            # Outages never add up to a row's failure. One counts, as its work was cut short.
+            unfinished = max(1, unfinished - 1)
+        despite_restart(partial(claim.release, unfinished, RETRY_AFTER_OUTAGE if outage else None))
+        raise
+    else:
+        despite_restart(claim.release)
+    finally:
+        done.set()

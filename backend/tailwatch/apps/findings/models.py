@@ -1,0 +1,88 @@
+from django.conf import settings
+from django.db import models
+
+from tailwatch.core.results.comparison import Culprit
+
+
+class FindingState(models.TextChoices):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    ACCEPTED = "accepted"
+    FIXED = "fixed"
+    FALSE = "false"
+
+
+class Finding(models.Model):
+    """A regression that repeated, or that no repeat could decide. One for each culprit."""
+
+    UNRESOLVED_STATES = (FindingState.OPEN, FindingState.ACKNOWLEDGED)
+    UNRESOLVED = models.Q(state__in=UNRESOLVED_STATES, on_branch=True)
+    MEASURED = models.Q(source=None)
+    """Runs neither add to a finding in imported results nor close it."""
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
+    branch = models.TextField(blank=True)
+    """Empty for the watched branch."""
+    on_branch = models.BooleanField(default=True)
+    """False once a force push, or the branch's deletion, has taken its commit away."""
+    state = models.CharField(max_length=16, choices=FindingState, default=FindingState.OPEN)
+    assignee = models.ForeignKey("accounts.User", models.SET_NULL, null=True, related_name="+")
+    link = models.TextField(blank=True)
+    commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    """The culprit, or the end of the range that holds it."""
+    last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    comparison = models.ForeignKey("runs.Comparison", models.PROTECT, null=True, related_name="+")
+    """Of those two commits. If they were never paired, the measurement that repeated it."""
+    source = models.ForeignKey("imports.Import", models.PROTECT, null=True, related_name="findings")
+    """In place of a comparison, the import that showed it. It was not measured again."""
+    tool = models.CharField(max_length=32, blank=True)
+    """With `source`, what measured those results."""
+    evidence = models.JSONField()
+    """A Culprit."""
+    fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
+    former_fix = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
+    """What `fixed_by` was when a person took the finding out of `fixed`."""
+    former_tip = models.CharField(max_length=64, blank=True, db_default="")
+    """With `former_fix`, the branch's newest commit at that time."""
+    silent = models.BooleanField(default=False)
+    """A backfill or an import of old results found it, and nobody is told."""
+    relapses = models.IntegerField(default=0)
+    """How often its fix has been pushed away."""
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def culprit(self) -> Culprit:
+        return Culprit.model_validate(self.evidence)
+
+    @property
+    def unconfirmed(self) -> bool:
+        return bool(self.evidence.get("unconfirmed"))
+
+    @property
+    def url(self) -> str:
+        return f"{settings.BASE_URL}/findings/{self.id}"
+
+    @property
+    def summary(self) -> str:
+        if self.unconfirmed:
+            return f"Unconfirmed: {self.culprit.sentence()}"
+        return self.culprit.sentence() + (", not measured again" if self.source_id else "")
+
+
+class EntryKind(models.TextChoices):
+    STATE = "state"
+    ASSIGNEE = "assignee"
+    LINK = "link"
+    NOTE = "note"
+
+
+class HistoryEntry(models.Model):
+    finding = models.ForeignKey(Finding, models.CASCADE, related_name="history")
+    user = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
+    """None for what Tailwatch did by itself."""
+    kind = models.CharField(max_length=16, choices=EntryKind)
+    value = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("id",)

@@ -1,0 +1,80 @@
+"""How a pull request's head stands, from its runs."""
+
+from dataclasses import dataclass, field
+
+from tailwatch.apps.forges.client import State
+from tailwatch.apps.forges.models import Hold, PullRequest
+from tailwatch.apps.projects.public import for_public, public_note
+from tailwatch.apps.runs.confirmation import confirmation_of
+from tailwatch.apps.runs.models import Run, RunCause, RunState
+from tailwatch.core.results.comparison import ComparisonResult, MetricChange
+from tailwatch.core.verdict import Verdict
+
+_HOLDS: dict[str, State] = {
+    Hold.BRANCH: "passed",
+    Hold.PATHS: "passed",
+    Hold.APPROVAL: "pending",
+    Hold.FLEET: "failed",
+    Hold.SUBMODULES: "failed",
+}
+_WORST_FIRST: list[State] = ["pending", "regressed", "unconfirmed", "suspect", "failed", "passed"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    summary: str
+    run: Run | None = None
+    """The one that the summary comes from."""
+    metrics: list[MetricChange] = field(default_factory=list)
+
+    @property
+    def has_news(self) -> bool:
+        moved = any(each.verdict in (Verdict.REGRESSED, Verdict.IMPROVED) for each in self.metrics)
+        return self.state in ("unconfirmed", "suspect") or (moved and self.state != "pending")
+
+
+def standing_of(pull: PullRequest) -> Standing:
+    if pull.hold:
+        return Standing(_HOLDS[pull.hold], Hold(pull.hold).label)
+    if pull.first_run_id is None:
+        return Standing("pending", "Not queued yet.")
+    runs = pull.runs.filter(id__gte=pull.first_run_id, head__sha=pull.head_sha)
+    # A retry takes the place of what it repeats.
+    latest = {
+        run.trigger_id: run for run in runs.filter(cause=RunCause.PULL_REQUEST).order_by("id")
+    }
+    each = [_of_run(run) for run in latest.values()]
+    worst = min(each, key=lambda one: (_WORST_FIRST.index(one.state), not one.has_news))
+    # A forge shows this to everyone who can read the repository.
+    metrics = [for_public(metric) for one in each for metric in one.metrics]
+    return Standing(worst.state, public_note(worst.summary), worst.run, metrics)
+
+
+def _of_run(run: Run) -> Standing:
+    if unsettled := _unsettled(run):
+        return unsettled
+    result = ComparisonResult.model_validate(run.result)
+    if confirmation := confirmation_of(run):
+        run, result = confirmation.last_repeat, confirmation.result
+        if confirmation.state == "pending":
+            return Standing("pending", confirmation.summary, run)
+        if confirmation.state == "unconfirmed":
+            return Standing("unconfirmed", confirmation.summary, run, result.metrics)
+    states: dict[Verdict | None, State] = {Verdict.REGRESSED: "regressed", Verdict.FAILED: "failed"}
+    state: State = "suspect" if result.suspect else states.get(result.verdict, "passed")
+    return Standing(state, result.sentence(), run, result.metrics)
+
+
+def _unsettled(run: Run) -> Standing | None:
+    if run.state not in Run.ENDED:
+        return Standing("pending", "Measuring against the merge base.", run)
+    if run.state == RunState.CANCELLED:
+        return Standing("failed", "The run was cancelled.", run)
+    result = ComparisonResult.model_validate(run.result)
+    if not result.error:
+        return None
+    if result.failed_commit and result.failed_commit == result.base:
+        # Otherwise the pull request that mends the branch could never be merged.
+        return Standing("passed", "Not compared: the merge base does not build or start.", run)
+    return Standing("failed", for_public(result).sentence(), run)

@@ -1,0 +1,266 @@
+"""What Tailwatch needs of a forge, and the part of asking that all forges share."""
+
+import json
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+
+from tailwatch.adapters import outbound
+from tailwatch.adapters.git.repository import printable
+from tailwatch.adapters.outbound import Reply, SendError
+from tailwatch.apps.common.fields import Text, Url
+from tailwatch.apps.forges.bots import is_bot_account, is_bot_branch
+from tailwatch.apps.forges.models import Forge, PullRequest
+from tailwatch.core.spec.section import matching
+
+STATUS_NAME = "tailwatch"
+PAGE_SIZE = 50
+MAX_PAGES = 100
+MAX_REPLY_BYTES = 16 * 2**20
+# What GitHub asks for when it names no time.
+DEFAULT_PAUSE = timedelta(minutes=1)
+# No repository has this commit, so a status for it is never made.
+NO_COMMIT = "0" * 40
+
+State = Literal["pending", "passed", "regressed", "unconfirmed", "suspect", "failed"]
+Line = Annotated[str, AfterValidator(printable)]
+Sha = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
+Id = Annotated[int, Field(ge=1, lt=2**63)]
+RepositoryPath = Annotated[str, matching(r"[\w.-]{1,255}(/[\w.-]{1,255}){1,20}", "like team/shop")]
+Shape = TypeVar("Shape")
+
+_REDIRECTS = (301, 302, 307, 308)
+
+
+class RateLimitedError(SendError):
+    pass
+
+
+class NotFoundError(SendError):
+    pass
+
+
+class MovedError(SendError):
+    pass
+
+
+class CannotWriteError(SendError):
+    pass
+
+
+class NoPipelineError(SendError):
+    pass
+
+
+class Repository(BaseModel):
+    id: int
+    path: RepositoryPath
+    web_url: Url
+
+
+class Facts(BaseModel):
+    """The fields of a PullRequest that are the forge's to say."""
+
+    title: Line
+    author: Line
+    url: Url
+    is_open: bool
+    from_fork: bool
+    head_sha: Sha
+    source_branch: Text
+    target_branch: Text
+
+    @property
+    def from_bot(self) -> bool:
+        """A fork gets no secret in any case, approved or not."""
+        is_bots = is_bot_account(self.author) or is_bot_branch(self.source_branch)
+        return is_bots and not self.from_fork
+
+
+class Change(BaseModel):
+    number: Id
+    updated_at: AwareDatetime
+
+
+class Pipeline(BaseModel):
+    """GitLab keeps each status in one."""
+
+    id: Id
+    project_id: int
+    sha: Sha
+    ref: Text
+    source: str = ""
+
+    @property
+    def number(self) -> int | None:
+        """Of the merge request whose own ref it runs on."""
+        match = re.fullmatch(r"refs/merge-requests/(\d{1,18})/\w+", self.ref)
+        return int(match[1]) if match else None
+
+
+class Comment(BaseModel):
+    id: Id
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    description: str
+    url: str
+
+
+@dataclass(frozen=True)
+class StatusTarget:
+    """Where a pull request's status goes."""
+
+    sha: str
+    ref: str = ""
+    pipeline_id: int | None = None
+
+
+class Client(ABC):
+    name: ClassVar[str]
+    repository_shape: ClassVar[type[Repository]]
+    token_needs: ClassVar[str]
+
+    def __init__(self, forge: Forge) -> None:
+        self.forge = forge
+
+    @property
+    @abstractmethod
+    def root(self) -> str:
+        """The repository's address in the API."""
+
+    @abstractmethod
+    def facts(self, number: int) -> Facts: ...
+
+    @abstractmethod
+    def changes(self) -> Iterator[Change]:
+        """All pull requests, the last changed first."""
+
+    @abstractmethod
+    def head_ref(self, number: int) -> str: ...
+
+    @abstractmethod
+    def set_status(self, target: StatusTarget, status: Status) -> None: ...
+
+    @abstractmethod
+    def comments_path(self, number: int) -> str: ...
+
+    @abstractmethod
+    def edit_comment(self, number: int, comment_id: int, body: str) -> None: ...
+
+    def status_target(self, pull: PullRequest) -> StatusTarget:
+        return StatusTarget(pull.head_sha)
+
+    def pipelines_after(self, last_id: int | None) -> list[Pipeline]:
+        return []
+
+    def repository(self) -> Repository:
+        """Follows a rename, but only within this API, so the token goes nowhere else."""
+        reply = self._ask("GET", self.root)
+        moved_to = reply.headers.get("Location", "") if reply.status in _REDIRECTS else ""
+        if re.fullmatch(rf"{re.escape(self.forge.api_url)}/(repositories|projects)/\d+", moved_to):
+            reply = self._ask("GET", moved_to)
+        return self.read(self.repository_shape, self._content(reply))
+
+    def prove_write_access(self) -> None:
+        """Sends writes that cannot succeed. Forges check permission first, so the refusal tells."""
+        self._prove("statuses", f"/statuses/{NO_COMMIT}", {"state": "pending"})
+        latest = next(self.changes(), None)
+        if path := self.comments_path(latest.number) if latest else self.fallback_probe_path():
+            self._prove("comments", path, {})
+
+    def fallback_probe_path(self) -> str:
+        """Needs the permission that comments need, for a repository with no pull request yet."""
+        return ""
+
+    def _prove(self, what: str, path: str, body: object) -> None:
+        reply = self._ask("POST", self.root + path, body)
+        if reply.ok or reply.status in (400, 422) or "Commit Not Found" in reply.text:
+            return
+        error = self._error(reply)
+        if error.permanent:
+            message = f"The token cannot write {what}. It needs {self.token_needs}. {error}"
+            raise CannotWriteError(message, permanent=True)
+        raise error
+
+    def add_comment(self, number: int, body: str) -> int:
+        return self.read(Comment, self.call("POST", self.comments_path(number), {"body": body})).id
+
+    def find_comment(self, number: int, marker: str) -> int | None:
+        """The oldest that holds the marker, since a later one may only quote it."""
+        comments = (self.read(Comment, each) for each in self.pages(self.comments_path(number)))
+        return min((each.id for each in comments if marker in (each.body or "")), default=None)
+
+    def changed_since(self, since: datetime) -> list[Change]:
+        found = []
+        for change in self.changes():
+            if change.updated_at < since:
+                break
+            found.append(change)
+        return found
+
+    def pages(self, path: str, query: str = "") -> Iterator[Any]:
+        """Pages are counted here: a `Link` header could send the token to any host."""
+        for page in range(1, MAX_PAGES + 1):
+            address = f"{path}?{query and query + '&'}per_page={PAGE_SIZE}&page={page}"
+            items = self.read(list[Any], self.call("GET", address))
+            yield from items
+            if len(items) < PAGE_SIZE:
+                return
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return self._content(self._ask(method, self.root + path, body))
+
+    def _ask(self, method: str, address: str, body: object = None) -> Reply:
+        headers = {"Authorization": f"Bearer {self.forge.token}", "Accept": "application/json"}
+        content = None if body is None else json.dumps(body).encode()
+        return outbound.request(method, address, content, headers, MAX_REPLY_BYTES)
+
+    def _content(self, reply: Reply) -> Any:
+        if not reply.ok:
+            raise self._error(reply)
+        if reply.is_cut_short:
+            raise SendError(f"{self.name}'s answer broke off, or was too slow")
+        try:
+            return json.loads(reply.text)
+        except (ValueError, RecursionError):
+            raise SendError(f"{self.name} did not answer in JSON. Is that its API?") from None
+
+    def read(self, shape: type[Shape], value: object) -> Shape:
+        try:
+            return TypeAdapter(shape).validate_python(value)
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"])) or "its shape"
+            raise SendError(f"{self.name}'s answer is not understood, at {where}") from None
+
+    def _error(self, reply: Reply) -> SendError:
+        error = reply.error(self.name, reply.text.replace(self.forge.token, "[token]"))
+        if reply.status == 404:
+            return NotFoundError(str(error), permanent=True)
+        if reply.status in _REDIRECTS or "moved projects" in reply.text:
+            return MovedError(f"The repository has moved. {error}", permanent=True)
+        if reply.status == 429 or (reply.status == 403 and "rate limit" in reply.text.lower()):
+            return RateLimitedError(str(error), retry_after=_pause(reply))
+        if reply.status == 409:  # Another update of the same status is under way.
+            return SendError(str(error))
+        return error
+
+
+def _pause(reply: Reply) -> timedelta:
+    reset = reply.headers.get("X-RateLimit-Reset", "")
+    used_up = reply.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal()
+    until_reset = outbound.bounded_wait(int(reset[:12]) - time.time() + 1) if used_up else None
+    return reply.retry_after or until_reset or DEFAULT_PAUSE
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

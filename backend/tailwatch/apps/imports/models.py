@@ -1,0 +1,53 @@
+from django.conf import settings
+from django.db import models
+
+from tailwatch.apps.common.steps import Stepped
+
+
+class ImportState(models.TextChoices):
+    QUEUED = "queued"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
+class Import(Stepped):
+    """A file that has been read. Its step, where the repository is, attaches it to commits."""
+
+    task = "advance_import"
+
+    project = models.ForeignKey("projects.Project", models.CASCADE, related_name="imports")
+    state = models.CharField(max_length=16, choices=ImportState, default=ImportState.QUEUED)
+    filename = models.TextField()
+    format = models.CharField(max_length=32)
+    ref = models.TextField(blank=True)
+    """Empty for a history, and for the tip of the watched branch."""
+    threshold = models.FloatField(null=True)
+    """None leaves each series with the one that it has."""
+    silent = models.BooleanField(default=False)
+    pending = models.JSONField(null=True)
+    """A Content, until the step has ended."""
+    commit = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
+    """The only one that it was attached to, or a history's newest."""
+    commits = models.IntegerField(default=0)
+    added = models.IntegerField(default=0)
+    replaced = models.IntegerField(default=0)
+    unchanged = models.IntegerField(default=0)
+    missing_commits = models.JSONField(default=list)
+    warnings = models.JSONField(default=list)
+    failures = models.JSONField(default=list, db_default=[])
+    """Those of the warnings that say that something failed, is missing or was not read."""
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def url(self) -> str:
+        return f"{settings.BASE_URL}/imports/{self.id}"
+
+
+class StoredBatch(models.Model):
+    """Kept only where it changed a series, since a history is uploaded again as it grows."""
+
+    source = models.ForeignKey(Import, models.CASCADE, related_name="batches")
+    commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
+    content = models.JSONField()
+    """A Batch."""

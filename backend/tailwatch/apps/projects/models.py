@@ -1,0 +1,163 @@
+from django.conf import settings
+from django.db import models
+
+from tailwatch.adapters.git.remotes import Remote, with_token
+from tailwatch.adapters.outbound import permitted_addresses
+from tailwatch.apps.common.steps import Stepped
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.file.reader import parse_spec
+from tailwatch.core.spec.model import Spec
+from tailwatch.core.spec.urls import AllowedUrl, require_allowed
+from tailwatch.encryption import EncryptedTextField
+
+
+class Reachable(models.Model):
+    """A git repository, and the way into it."""
+
+    repository = EncryptedTextField()
+    """Encrypted, as an address may hold a token."""
+    token = EncryptedTextField(default="")
+    deploy_key = EncryptedTextField(default="")
+    known_hosts = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def remote(self) -> Remote:
+        url = with_token(self.repository, self.token)
+        return Remote(url, self.deploy_key, self.known_hosts, permitted_addresses)
+
+
+class Project(Stepped, Reachable):
+    """A git repository or a running service, its fleet, and who hears about it.
+
+    Its step is a poll.
+    """
+
+    task = "poll_project"
+
+    name = models.CharField(max_length=64, unique=True)
+    branch = models.TextField()
+    """The watched branch, which trends and the baseline follow."""
+    public = models.BooleanField(default=False)
+    spec = models.TextField(blank=True)
+    """Serves for commits that have none."""
+    allowed_urls = models.JSONField(default=list)
+    """Each an AllowedUrl: where load may go, besides the hosts of a lease."""
+    fleet = models.ForeignKey("fleets.Fleet", models.PROTECT)
+    history = models.IntegerField(default=1)
+    """How many commits, up to the tip, the first poll queues."""
+    tip = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
+    poll_error = models.TextField(blank=True)
+    poll_failing_since = models.DateTimeField(null=True)
+    stall_hours = models.FloatField(default=6)
+    stalled_since = models.DateTimeField(null=True)
+    """Set once its channels have been told that results have stopped."""
+    no_verdict_since = models.DateTimeField(null=True)
+    """Set while its runs keep ending without a verdict. Its channels have been told."""
+    baseline = models.ForeignKey("Commit", models.SET_NULL, null=True, related_name="+")
+    """The pinned commit that creep is measured from."""
+    baseline_check_hours = models.FloatField(default=24)
+    baseline_checked_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def url(self) -> str:
+        return f"{settings.BASE_URL}/projects/{self.name}"
+
+    @property
+    def is_service(self) -> bool:
+        return not self.repository
+
+    def require_repository(self, purpose: str) -> None:
+        if self.is_service:
+            raise TailwatchError(
+                f"{self.name} is a running service, with no commits for {purpose}."
+            )
+
+    def stored_spec(self) -> Spec | None:
+        spec = parse_spec(self.spec.encode(), "the project's spec") if self.spec else None
+        if spec:
+            self.require_fitting(spec)
+        return spec
+
+    def require_fitting(self, spec: Spec) -> None:
+        if self.is_service and not spec.target.url:
+            raise TailwatchError("The spec of a running service needs target.url.")
+        if spec.target.url and not self.is_service:
+            advice = "Add it with `tailwatch service add`."
+            raise TailwatchError(f"target.url is a running service, not a commit. {advice}")
+
+    def require_allowed(self, url: str, rate: float | None) -> None:
+        require_allowed(map(AllowedUrl.model_validate, self.allowed_urls), url, rate)
+
+
+class SpecSource(Reachable):
+    """A second repository, whose spec serves for all of a project's commits."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    branch = models.TextField()
+    folder = models.TextField(blank=True)
+
+
+class Secret(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="secrets")
+    name = models.CharField(max_length=100)
+    value = EncryptedTextField()
+    scopes = models.JSONField()
+    """Which of the build, the target and the load may be given it."""
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["project", "name"], name="one_secret"),)
+
+
+class Role(models.TextChoices):
+    """From least to most."""
+
+    VIEWER = "viewer"
+    MAINTAINER = "maintainer"
+    ADMINISTRATOR = "administrator"
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey("accounts.User", models.CASCADE)
+    role = models.CharField(max_length=16, choices=Role)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["project", "user"], name="one_role"),)
+
+
+class Ref(models.Model):
+    """A branch or a tag, as the last poll saw it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="refs")
+    name = models.TextField()
+    """In full, such as refs/heads/main."""
+    sha = models.CharField(max_length=64)
+
+
+class Commit(models.Model):
+    """For a running service, one observation of it. Its `subject` is then the version."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    sha = models.CharField(max_length=64)
+    depth = models.IntegerField()
+    """The number of its first-parent ancestors. This, not a time, orders a branch."""
+    on_branch = models.BooleanField()
+    measured = models.BooleanField(default=False)
+    """It built and ran well, and was not suspect, so it can be a later commit's base."""
+    subject = models.TextField()
+    author_name = models.TextField()
+    author_email = models.TextField()
+    committed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["project", "sha"], name="one_commit"),)
+        indexes = (models.Index(fields=["project", "depth"]),)
+
+    @property
+    def short(self) -> str:
+        return self.sha[:10]

@@ -1,0 +1,28 @@
+"""Tries the way into a repository before it is stored."""
+
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.remotes import SCP_LIKE
+from tailwatch.adapters.git.repository import probe
+from tailwatch.apps.projects.models import Project, SpecSource
+from tailwatch.core.errors import TailwatchError
+
+
+def reach(row: Project | SpecSource) -> None:
+    """Proves the credentials, and settles the branch and the host's key."""
+    address = row.repository
+    if row.token and not address.startswith(("https://", "http://")):
+        raise TailwatchError("A token needs an address that starts with https://.")
+    if row.deploy_key and not (address.startswith("ssh://") or SCP_LIKE.match(address)):
+        raise TailwatchError("A deploy key needs an SSH address, such as git@host:team/shop.git.")
+    try:
+        found = probe(row.remote)
+    except GitError as error:
+        raise TailwatchError(f"Cannot read the repository: {error}") from error
+    branches = found.branches
+    if not branches:
+        raise TailwatchError("The repository has no commits yet. Push one first.")
+    branch = row.branch or found.default or (branches[0] if len(branches) == 1 else "")
+    if branch not in branches:
+        problem = f"has no branch {branch!r}" if branch else "has no default branch"
+        raise TailwatchError(f"The repository {problem}. It has: {', '.join(branches[:20])}")
+    row.branch, row.known_hosts = branch, found.known_hosts

@@ -1,0 +1,1 @@
+"""Opening and closing findings, and telling a project's channels about it."""

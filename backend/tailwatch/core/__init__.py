@@ -1,0 +1,1 @@
+"""The spec, metrics, results, statistics and file formats: no Django, and no network."""

@@ -1,0 +1,1 @@
+"""The types, limits and parsers that the readers share."""

@@ -1,0 +1,115 @@
+"""The JSON objects in a text, whatever log lines surround them, and their checking."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tailwatch.core.formats.common import limits
+from tailwatch.core.formats.common.model import FormatError
+
+Document = dict[str, Any]
+Amount = Annotated[float, Field(ge=0, le=limits.MAX_VALUE, allow_inf_nan=False)]
+"""A number that a result cannot do without."""
+Model = TypeVar("Model", bound=BaseModel)
+
+_START = re.compile(r'\{\s*+(?:"(?:([^"\n]{0,100}+)")?|\Z)')
+# As C's printf spells them.
+_NOT_A_NUMBER = re.compile(r'":\s*+[-+]?(?:nan(?:\(ind\))?|NaN|inf)(?=\s*+[,}])')
+# A log line may hold a scrap of JSON. Anything longer was meant as a document.
+_SCRAP = 200
+# Each failure costs a pass over the text, to number its line.
+_MAX_SCRAPS = 200
+_TOO_DEEP = f"its JSON is nested deeper than the limit of {limits.MAX_DEPTH}"
+
+
+@dataclass
+class Documents:
+    found: list[Document] = field(default_factory=list)
+    damaged: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each that could not be read, by its first key, if it got that far."""
+    scraps: dict[str, str] = field(default_factory=dict)
+    """The same for short ones, which may be from a log."""
+
+    @property
+    def problem(self) -> str | None:
+        return next(iter([*self.damaged.values(), *self.scraps.values()]), None)
+
+
+def documents_in(text: str) -> Documents:
+    if _START.search(text) and sum(map(text.count, ",[{")) > limits.MAX_JSON_VALUES:
+        raise FormatError(f"its JSON has over {limits.MAX_JSON_VALUES:,} values, the limit")
+    text = _NOT_A_NUMBER.sub('": NaN', text).rstrip()
+    decoder = json.JSONDecoder(parse_int=float)
+    documents, position, scraps = Documents(), 0, 0
+    while start := _START.search(text, position):
+        if scraps == _MAX_SCRAPS:
+            documents.damaged[""] = f"it has over {_MAX_SCRAPS} pieces of broken JSON, the limit"
+            break
+        try:
+            document, position = decoder.raw_decode(text, start.start())
+        except RecursionError:
+            raise FormatError(_TOO_DEEP) from None
+        except json.JSONDecodeError as error:
+            position, scraps = max(error.pos, start.end()), scraps + 1
+            rest = text[error.pos : error.pos + 12]
+            if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]{0,11}", rest):
+                problem = f"it is truncated: its JSON stops at line {error.lineno}, unfinished"
+                documents.damaged.setdefault(start[1] or "", problem)
+                break
+            problem = (
+                f"its JSON is damaged or truncated at line {error.lineno}, column {error.colno}: "
+                + error.msg.removesuffix(" at")
+            )
+            if position - start.start() > _SCRAP or "\n" in text[start.start() : position]:
+                documents.damaged.setdefault(start[1] or "", problem)
+            documents.scraps.setdefault(start[1] or "", problem)
+        else:
+            documents.found.append(document)
+    _check_depth(documents.found)
+    return documents
+
+
+def _check_depth(level: list[Any]) -> None:
+    for _ in range(limits.MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    if level:
+        raise FormatError(_TOO_DEEP)
+
+
+def checked(model: type[Model], document: object) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise FormatError(_explained(error)) from None
+
+
+def checked_line(model: type[Model], line: str, number: int) -> Model:
+    try:
+        return model.model_validate_json(line)
+    except ValidationError as error:
+        raise FormatError(f"at line {number:,}, {_explained(error)}") from None
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(str(part)[:60] for part in first["loc"]) or "a value"
+    if first["type"] == "json_invalid":
+        return "the JSON is truncated or damaged"
+    if first["type"] == "missing":
+        return f"{place} is missing"
+    return f"{place} is {first['input']!r:.60}: {first['msg']}"
+
+
+def first_has(items: object, keys: Iterable[str]) -> bool:
+    """Whether this is a list that begins with an object with these keys."""
+    first = items[0] if isinstance(items, list) and items else None
+    return isinstance(first, dict) and first.keys() >= set(keys)

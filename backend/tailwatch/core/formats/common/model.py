@@ -1,0 +1,77 @@
+"""What every reader returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tailwatch.core.errors import TailwatchError
+
+
+class FormatError(TailwatchError):
+    """A file that cannot be read, or not without guessing."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    value: float
+    unit: str
+    """The value of a `results.units.Unit` where one fits, or else the tool's own word."""
+    higher_is_better: bool | None = None
+    """Set where the file tells, as a history does. None leaves it to the metric's name."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Which commit a result of a history belongs to."""
+
+    sha: str
+    measured_at: datetime | None = None
+    committed_at: datetime | None = None
+    message: str = ""
+    author: str = ""
+    tool: str = ""
+    """The tool that the history says measured it."""
+    suite: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One benchmark, or one load. A load tool's first result is the whole run, named `TOTAL`."""
+
+    name: str
+    metrics: dict[str, Quantity]
+    latency: str | None = None
+    """An encoded histogram in ns, only where the tool gave samples or a histogram."""
+    samples: list[float] = field(default_factory=list)
+    """A microbenchmark's repetitions, in ns."""
+    commit: Recorded | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    format: str
+    results: list[Result]
+    warnings: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    """Benchmarks that failed, with the reason. Each has a warning and no result."""
+    unread: list[str] = field(default_factory=list)
+    """Parts of the run that gave nothing, and that no one benchmark answers for. Also warnings."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """The program that ran each benchmark, where the file tells."""
+
+    @property
+    def failures(self) -> list[str]:
+        """A sentence for each reason why the results are not the whole run's."""
+        return [*self.unread, *(failure_message(*each) for each in self.failed.items())]
+
+
+def failure_message(benchmark: str, reason: str) -> str:
+    return f"{benchmark} failed, and is left out: {reason}."
+
+
+TOTAL = "total"
+LATENCY_ORDER = ("p50", "p90", "p95", "p99", "p999", "min", "mean", "max")
+
+
+def has_only_errors(metrics: Mapping[str, Quantity]) -> bool:
+    return "error_rate" in metrics and metrics["error_rate"].value >= 1

@@ -1,0 +1,154 @@
+"""What `cargo bench` prints, under Criterion or libtest, with or without its standard error."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from statistics import median
+
+from tailwatch.core.formats.common import figures
+from tailwatch.core.formats.common.collector import Collector, origins_of
+from tailwatch.core.formats.common.figures import DURATION, nanoseconds
+from tailwatch.core.formats.common.source import Reader, Source, require_whole_last_line, truncated
+
+_NO_TIME = "it began, and gave no time"
+_RUNNING = re.compile(
+    r"Running (?:(?P<unit>unittests )?(?P<file>.{0,500}?\.rs)(?: \(|$)|unittests \(|(?=\S+$))"
+    r"(?P<program>(?:.{0,500}[/\\])?(?P<target>[\w-]{1,200})-[0-9a-f]{6,16}(?:\.exe)?)?\)?$"
+)
+_TIME = re.compile(rf"time: ++\[{DURATION} ({DURATION}) {DURATION}\]")
+_ANY_TIME = re.compile(r"time: ++\[[^]%]*+(?:(\])|$)")
+_THREE_FIGURES = re.compile(r"\[(?:\S++ ){5}\S+\]")
+_BEGUN = re.compile(r"^ *+Benchmarking (.+): (?:Warming up|Analyzing)", re.M)
+_HARNESS = re.compile(r"running \d++ tests?$")
+_TEST = re.compile(r"test (.{1,500}?) \.\.\.(?: ++|$)(.*)")
+_BENCH = re.compile(r"bench: ++(\d[\d,]{0,20}+(?:\.\d++)?) ns/iter")
+_MEASURED = re.compile(r"test result: .{1,200}? (\d{1,9}) measured")
+_ERROR = re.compile(r"error: (?:bench failed|could not compile|\d++ targets? failed)")
+
+
+@dataclass
+class _Output:
+    """What one program printed."""
+
+    program: str = ""
+    file: str = ""
+    has_harness: bool = False
+    benchmarks: list[tuple[str, float | str]] = field(default_factory=list)
+    """Each with its time, or with why it failed."""
+    waiting: str = ""
+    """The one whose line `test NAME ...` has no time yet."""
+    begun: dict[str, None] = field(default_factory=dict)
+    """Those that Criterion announced, on standard error, which a log may have out of order."""
+
+    def end(self, name: str, outcome: float | str) -> None:
+        self.benchmarks.append((name, outcome))
+        self.waiting = ""
+
+    def begin(self, name: str) -> None:
+        if self.waiting and self.waiting != name:
+            self.end(self.waiting, _NO_TIME)
+        self.waiting = name
+
+
+def _read(source: Source, out: Collector) -> None:
+    require_whole_last_line(source.text)
+    outputs, previous = [_Output()], ""
+    for line in filter(None, map(str.strip, source.text.split("\n"))):
+        running = _RUNNING.match(line)
+        if running and (running["file"] or running["target"]):
+            outputs.append(_Output(running["program"] or "", _file_of(running)))
+        elif _HARNESS.match(line):
+            if outputs[-1].has_harness or outputs[-1].benchmarks:
+                outputs.append(_Output())
+            outputs[-1].has_harness = True
+        else:
+            _read_line(line, previous, outputs[-1], out)
+        previous = line
+    _end_unfinished(outputs, source.text)
+    _add(outputs, out)
+
+
+def _end_unfinished(outputs: list[_Output], text: str) -> None:
+    names = sorted(name for output in outputs for name, _ in output.benchmarks)
+
+    def has_ended(begun: str) -> bool:
+        # Progress lines shorten a long name.
+        start = begun.removesuffix("...")
+        nearest = next(iter(names[(place := bisect_left(names, start)) : place + 1]), "")
+        return nearest == begun or (start != begun and nearest.startswith(start))
+
+    for output in outputs:
+        for name in filter(None, [output.waiting, *filterfalse(has_ended, output.begun)]):
+            if output is outputs[-1] and not ("panicked" in text or _ERROR.search(text)):
+                raise truncated(f"{name!r:.80} began, and has no time")
+            output.end(name, _NO_TIME)
+
+
+def _file_of(running: re.Match[str]) -> str:
+    """Every crate has a src/lib.rs, and an old cargo names only the program."""
+    file, target = (running["file"] or "").replace("\\", "/"), running["target"]
+    if not file:
+        return f"{target}.rs"
+    return f"{target}/{file}" if target and running["unit"] else file
+
+
+def _read_line(line: str, previous: str, output: _Output, out: Collector) -> None:
+    rest = line
+    if test := _TEST.match(line):
+        output.begin(test[1].strip())
+        rest = test[2]
+    if begun := _BEGUN.match(line):
+        output.begun[begun[1]] = None
+    elif time := _TIME.search(line):
+        # A long name has a line to itself.
+        output.end(line[: time.start()].strip() or previous, nanoseconds(time[1]))
+    elif damaged := _ANY_TIME.search(line):
+        if not damaged[1]:
+            raise truncated("a benchmark's time is not whole")
+        if _THREE_FIGURES.search(damaged[0]):
+            output.end(line[: damaged.start()].strip() or previous, "its time cannot be read")
+    elif output.waiting and (bench := _BENCH.search(rest)):
+        output.end(output.waiting, float(bench[1].replace(",", "")))
+    elif _BENCH.search(rest):
+        out.miss(output.file or "The run", "a time has no benchmark's name")
+    elif output.waiting and rest.startswith("FAILED"):
+        output.end(output.waiting, "it panicked")
+    elif output.waiting and re.match(r"ok$|ignored\b", rest):
+        output.waiting = ""
+    elif output.waiting and rest.startswith("bench:"):
+        output.end(output.waiting, "its time cannot be read")
+    elif summary := _MEASURED.match(line):
+        output.begin("")
+        if (lost := int(summary[1]) - len(output.benchmarks)) > 0:
+            out.miss(output.file or "The run", f"{lost:,} of its benchmarks have no line")
+    elif _ERROR.match(line) and not any(isinstance(each, str) for _, each in output.benchmarks):
+        out.miss("cargo", line)
+
+
+def _add(outputs: list[_Output], out: Collector) -> None:
+    """Only a program that cargo names, and runs again, repeats its benchmarks."""
+    programs: dict[tuple[str, object], dict[tuple[str, int], list[float | str]]] = {}
+    for place, output in enumerate(outputs):
+        own, uses = programs.setdefault((output.file, output.program or place), {}), Counter[str]()
+        for name, outcome in output.benchmarks:
+            uses[name] += 1
+            own.setdefault((name, uses[name]), []).append(outcome)
+    out.expect(sum(map(len, programs.values())))
+    origins = origins_of([file for file, _ in programs])
+    for origin, ((file, _), own) in zip(origins, programs.items(), strict=True):
+        for (name, _), outcomes in own.items():
+            shown = f"{file}::{name}" if file else name
+            if reasons := [each for each in outcomes if isinstance(each, str)]:
+                out.fail(shown, reasons[0], origin)
+            else:
+                time = median(map(float, outcomes))
+                figures.add_summarised(out, shown, {"time": time}, origin=origin)
+
+
+def _is_output(source: Source) -> bool:
+    return any(mark.search(source.text) for mark in (_TIME, _BEGUN, _BENCH))
+
+
+READER = Reader("criterion", _is_output, _read)

@@ -1,0 +1,108 @@
+"""Criterion.rs: cargo-criterion's messages, and its files under target/."""
+
+from pathlib import PurePosixPath
+from statistics import fmean
+
+from pydantic import BaseModel, Field
+
+from tailwatch.core.formats.common import figures
+from tailwatch.core.formats.common.collector import Collector
+from tailwatch.core.formats.common.figures import Metrics
+from tailwatch.core.formats.common.json_documents import Amount, Document, checked
+from tailwatch.core.formats.common.model import FormatError
+from tailwatch.core.formats.common.source import Reader, Source, json_reader, only
+
+
+class _Estimate(BaseModel):
+    estimate: float
+    unit: str = "ns"
+
+
+class _Throughput(BaseModel):
+    per_iteration: Amount
+    unit: str
+
+
+class _Message(BaseModel):
+    id: str
+    typical: _Estimate
+    mean: _Estimate | None = None
+    iteration_count: list[Amount] = []
+    measured_values: list[Amount] = []
+    throughput: list[_Throughput] = []
+
+
+class _Point(BaseModel):
+    point_estimate: float
+
+
+class _Estimates(BaseModel):
+    mean: _Point
+    slope: _Point | None = None
+
+
+class _Sample(BaseModel):
+    sampling_mode: str = "Linear"
+    iters: list[Amount] = Field(min_length=1)
+    times: list[Amount] = Field(min_length=1)
+
+
+def _each_iteration(counts: list[float], totals: list[float]) -> list[float]:
+    if len(counts) != len(totals) or min(counts, default=1) < 1:
+        raise FormatError("its iteration counts do not match its times")
+    return [total / count for count, total in zip(counts, totals, strict=True)]
+
+
+def _read_messages(documents: list[Document], out: Collector) -> None:
+    for each in (checked(_Message, document) for document in documents):
+        typical = each.typical
+        if (unit := figures.TIME_UNITS.get(typical.unit)) is None:
+            out.add(each.id, figures.counter(typical.unit, typical.estimate, typical.unit))
+            continue
+        rates: Metrics = {}
+        for work in each.throughput if typical.estimate * unit > 0 else []:
+            rate = work.per_iteration / (typical.estimate * unit) * figures.SECOND
+            if work.unit == "bytes":
+                rates["bandwidth"] = figures.bandwidth(rate)
+            else:
+                rates |= figures.counter(f"{work.unit}/s", rate, f"{work.unit}/s")
+        times = {"time": typical.estimate, "mean": each.mean.estimate if each.mean else None}
+        samples = [t * unit for t in _each_iteration(each.iteration_count, each.measured_values)]
+        figures.add_summarised(out, each.id, times, unit, samples, rates)
+
+
+def _is_saved(document: Document) -> bool:
+    keys = {key.lower() for key in document}
+    return keys >= {"iters", "times"} or (keys >= {"mean", "median", "slope"} and "id" not in keys)
+
+
+def _read_saved(source: Source, out: Collector) -> None:
+    """estimates.json or sample.json, which only its folder names."""
+    document = only(source.documents(_is_saved))
+    folders = PurePosixPath(source.name.replace("\\", "/")).parts[:-2]
+    if "criterion" in folders:
+        folders = folders[len(folders) - folders[::-1].index("criterion") :]
+    name = "/".join(folders[-3:]).lstrip("/")
+    if not name:
+        out.warn("The file does not name its benchmark. Give its path, or the printed output.")
+    samples = []
+    if "iters" in document:
+        sample = checked(_Sample, document)
+        samples = _each_iteration(sample.iters, sample.times)
+        pairs = zip(sample.iters, sample.times, strict=True)
+        slope = sum(n * total for n, total in pairs) / sum(n * n for n in sample.iters)
+        mean = fmean(samples)
+        typical = slope if sample.sampling_mode == "Linear" else mean
+    else:
+        estimates = checked(_Estimates, {key.lower(): value for key, value in document.items()})
+        mean, typical = (
+            estimates.mean.point_estimate,
+            (estimates.slope or estimates.mean).point_estimate,
+        )
+    figures.add_summarised(out, name or "benchmark", {"time": typical, "mean": mean}, 1, samples)
+
+
+MESSAGES = json_reader(
+    "criterion", lambda one: one.get("reason") == "benchmark-complete", _read_messages
+)
+SAVED = Reader("criterion", lambda source: any(map(_is_saved, source.json.found)), _read_saved)

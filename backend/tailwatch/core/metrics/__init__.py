@@ -1,0 +1,1 @@
+"""The metrics that Tailwatch measures, and how their names are built."""

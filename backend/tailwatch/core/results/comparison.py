@@ -1,0 +1,293 @@
+"""The outcome of a comparison, a measurement or a bisection: what `--json` prints."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from tailwatch.core.metrics.definitions import grown_metric, metric_named
+from tailwatch.core.results.profiles import ProfileSummary
+from tailwatch.core.results.rounds import Pairing
+from tailwatch.core.results.sweeps import Contrast, SweepResult, growth_headline
+from tailwatch.core.units import Unit, format_change, format_value
+from tailwatch.core.verdict import Verdict
+
+METHOD = 2
+"""Raised when a release measures the same target differently, so that its figures may move."""
+
+
+class MetricChange(BaseModel):
+    scenario: str
+    metric: str
+    unit: Unit
+    verdict: Verdict
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rounds: int
+    base: float | None = None
+    head: float | None = None
+    pairing: Pairing
+    threshold: float | None = None
+    max: float | None = None
+    min: float | None = None
+    broke_limit: bool = False
+    suspect: bool = False
+    """It is inconclusive, and either has no interval or is probably worse than its threshold."""
+    changed_work: bool = False
+    """It failed because head does other work than base, which may have been meant."""
+    along: str = ""
+    """For a growth, the parameter of the sweep."""
+    note: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.scenario}/{self.metric}"
+
+    @property
+    def _harm(self) -> tuple[float, float]:
+        """The interval, turned so that more is worse."""
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return (-high, -low) if metric_named(self.metric).higher_is_better else (low, high)
+
+    @property
+    def beyond_threshold(self) -> bool:
+        return self.threshold is not None and self._harm[0] > self.threshold
+
+    @property
+    def has_interval(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    @property
+    def is_surely_worse(self) -> bool:
+        return self._harm[0] > 0
+
+    @property
+    def worst_case(self) -> float | None:
+        """The end of the interval at which head is worst."""
+        return self.low if metric_named(self.metric).higher_is_better else self.high
+
+    def overruled(self, verdict: Verdict, note: str) -> Self:
+        return self.model_copy(update={"verdict": verdict, "note": note})
+
+    def would_regress(self, change: float) -> bool:
+        """Whether a change of this size is worse than the threshold."""
+        harm = -change if metric_named(self.metric).higher_is_better else change
+        return self.threshold is not None and harm > self.threshold
+
+    def recovered_from(self, earlier: "MetricChange") -> bool:
+        """Whether this looks like the end of an earlier regression of the same metric."""
+        if earlier.broke_limit:
+            return self.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+        # A sharp interval excludes zero for changes far too small to be the fix.
+        return self._harm[1] < 0 and abs(self.change or 0) > (earlier.threshold or 0) / 2
+
+    def interval_text(self) -> str:
+        if not self.has_interval:
+            return "no interval"
+        return f"{format_change(self.low, self.unit)} to {format_change(self.high, self.unit)}"
+
+    def estimate_text(self) -> str:
+        interval = f" ({self.interval_text()})" if self.has_interval else ""
+        return format_change(self.change, self.unit) + interval
+
+    def values_text(self) -> str:
+        return f"{format_value(self.base, self.unit)} → {format_value(self.head, self.unit)}"
+
+    def headline(self) -> str:
+        label = f"{metric_named(self.metric).label} in {self.scenario}"
+        if self.broke_limit:
+            return f"{label} broke its limit with {format_value(self.head, self.unit)}"
+        if self.change is None:
+            return f"{label} went {self.values_text()}"
+        if (grown := grown_metric(self.metric)) and self.base is not None and self.head is not None:
+            what = f"{metric_named(grown).label} in {self.scenario}"
+            return growth_headline(what, self.along, self.base, self.head, self.change)
+        size = format_change(self.change, self.unit)[1:]
+        return f"{label} {'rose' if self.change > 0 else 'fell'} {size}"
+
+
+class MetricValue(BaseModel):
+    scenario: str
+    metric: str
+    unit: Unit
+    value: float
+    low: float | None
+    high: float | None
+    rounds: int
+
+
+class ScenarioSummary(BaseModel):
+    name: str
+    tool: str = "tailwatch-load"
+    variants: list[str] = []
+    """Those of a command, the baseline first."""
+    pairing: Pairing
+    pairing_reason: str = ""
+    rounds: int
+    starts: int | None = None
+    """How often each side was started for those rounds."""
+    warmup_ns: int | None = None
+    """What `warmup: auto` found that each start needs."""
+    seconds: float
+
+
+class Suspect(BaseModel):
+    function: str
+
+
+class ComparisonResult(BaseModel):
+    """A measurement is the same with no base: its `metrics` are only those with limits."""
+
+    version: Literal[1] = 1
+    method: int = 1
+    """The `METHOD` that it was measured by."""
+    base: str | None
+    head: str | None
+    verdict: Verdict | None
+    suspect: bool = False
+    """It is inconclusive with a suspect metric, and so does not pass."""
+    metrics: list[MetricChange] = []
+    """The watched metrics, which make the verdict."""
+    suspects: list[Suspect] = []
+    """The functions whose cost rose in `profiles`, the largest rise first."""
+    profiles: list[ProfileSummary] = []
+    unwatched: list[MetricChange] = []
+    values: list[MetricValue] = []
+    """Every metric of head, as measured."""
+    scenarios: list[ScenarioSummary] = []
+    sweeps: list[SweepResult] = []
+    contrast: Contrast | None = None
+    service_version: str = ""
+    """What a running service said that it was."""
+    steal: float = 0
+    warnings: list[str] = []
+    error: str | None = None
+    failed_commit: str | None = None
+    """The commit that did not build, start or keep answering."""
+
+    @classmethod
+    def failure(
+        cls, base: str | None, head: str | None, error: str, failed_commit: str | None = None
+    ) -> Self:
+        if failed_commit and base and base != head and failed_commit in (base, head):
+            named = f"Commit {failed_commit[:10]}"
+            side = "base" if failed_commit == base else "head"
+            error = error.replace(f"{named}:", f"{named} ({side}):", 1)
+        return cls(
+            base=base, head=head, verdict=Verdict.FAILED, error=error, failed_commit=failed_commit
+        )
+
+    def explained_by(self, profiles: list[ProfileSummary]) -> Self:
+        names = dict.fromkeys(each.function for profile in profiles for each in profile.suspects)
+        suspects = [Suspect(function=name) for name in names]
+        return self.model_copy(update={"suspects": suspects, "profiles": profiles})
+
+    @property
+    def regressions(self) -> list[MetricChange]:
+        return [metric for metric in self.metrics if metric.verdict is Verdict.REGRESSED]
+
+    def sentence(self) -> str:
+        """The verdict in one line."""
+        if self.error:
+            return self.error.splitlines()[0]
+        deciding = [metric for metric in self.metrics if metric.verdict is self.verdict]
+        if not deciding and self.profiles:
+            return self.profiles[0].sentence()
+        if not deciding:
+            return "Measured with no baseline."
+        first = next((each for each in deciding if each.suspect), deciding[0])
+        if self.verdict is Verdict.UNCHANGED:
+            return "Every watched metric is within its threshold and limits."
+        if self.verdict is Verdict.FAILED:
+            return f"{first.scenario}: {first.note}"
+        more = f", and {len(deciding) - 1} more" if len(deciding) > 1 else ""
+        if self.verdict is Verdict.INCONCLUSIVE:
+            label = f"{metric_named(first.metric).label} in {first.scenario}"
+            if first.suspect and first.is_surely_worse:
+                return f"{first.headline()} ({first.interval_text()}), perhaps a regression{more}."
+            return f"Could not decide {label} ({first.interval_text()}){more}."
+        bounded = first.low is not None and not first.broke_limit
+        return f"{first.headline()}{f' ({first.interval_text()})' if bounded else ''}{more}."
+
+
+class MeasurementResult(BaseModel):
+    """A measurement, as `tailwatch measure --json` prints it."""
+
+    version: Literal[1] = 1
+    head: str | None
+    verdict: Verdict | None
+    metrics: list[MetricValue]
+    limits: list[MetricChange]
+    sweeps: list[SweepResult] = []
+    warnings: list[str]
+    error: str | None
+    service_version: str = ""
+
+    @classmethod
+    def of(cls, result: ComparisonResult) -> Self:
+        return cls.model_validate(
+            dict(result) | {"metrics": result.values, "limits": result.metrics}
+        )
+
+
+class Culprit(BaseModel):
+    version: Literal[1] = 1
+    commit: str
+    """The first commit known to be bad."""
+    subject: str = ""
+    last_good: str
+    candidates: list[str]
+    """Every commit that it could be, oldest first. Just `commit` when it is exact, and none
+    for a limit that `last_good` broke already."""
+    reason: str = ""
+    """Why it could not be narrowed to one commit."""
+    metrics: list[MetricChange]
+    whole_trials: list[MetricChange] = []
+    """The sliced metrics again in whole trials, since shared caches can change a sliced size."""
+    unpaired: bool = False
+    """It was judged by limits or against earlier results, as a soak or a running service is."""
+    occasion: str = ""
+    """For a running service, which has no commits: such as `in version 1.4`."""
+    unconfirmed: bool = False
+    """It was seen once, and no repeat confirmed or cleared it."""
+    unconfirmed_reason: str = ""
+
+    def sentence(self) -> str:
+        """What got slower, by how much, and where."""
+        if self.occasion:
+            where = self.occasion
+        elif len(self.candidates) == 1:
+            where = f"at commit {self.commit[:10]}"
+        elif self.candidates:
+            span = f"{self.last_good[:10]}..{self.commit[:10]}"
+            where = f"over the {len(self.candidates)} commits {span}"
+        else:
+            where = f"as of commit {self.commit[:10]}"
+        more = f" (and {len(self.metrics) - 1} more)" if len(self.metrics) > 1 else ""
+        return f"{self.metrics[0].headline()} {where}{more}"
+
+    def together_with(self, earlier: Self) -> Self:
+        """This evidence, and what `earlier` showed of other metrics."""
+        return self.model_copy(
+            update={
+                name: list(
+                    {m.key: m for m in getattr(earlier, name) + getattr(self, name)}.values()
+                )
+                for name in ("metrics", "whole_trials")
+            }
+        )
+
+
+class BisectionResult(BaseModel):
+    version: Literal[1] = 1
+    good: str
+    bad: str
+    verdict: Verdict
+    culprits: list[Culprit]
+    skipped: list[str] = []
+    """Commits that did not build or start."""
+    note: str = ""
+    error: str | None = None
+    comparisons: list[ComparisonResult] = []

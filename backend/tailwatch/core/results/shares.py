@@ -1,0 +1,107 @@
+"""A side's latency as each host, load and worker saw it. One that stands out is a hot spot."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from tailwatch.core.results.histogram import Histogram
+from tailwatch.core.results.rounds import Trial
+
+MAX_SHARES = 32
+
+Split = Literal["host", "worker", "load"]
+SPLITS: tuple[Split, ...] = ("host", "worker", "load")
+
+
+class Distribution(BaseModel):
+    """The histograms of one side's trials, merged."""
+
+    requests: int
+    quantiles: list[float]
+    latencies_ns: list[float]
+
+    @classmethod
+    def of(cls, merged: Histogram) -> Self:
+        curve = merged.curve()
+        return cls(
+            requests=merged.count,
+            quantiles=[quantile for quantile, _ in curve],
+            latencies_ns=[latency for _, latency in curve],
+        )
+
+
+class Share(BaseModel):
+    name: str
+    sent: int
+    succeeded: int
+    unsent: int
+    p50_ns: float | None
+    p99_ns: float | None
+    distribution: Distribution
+
+
+def shares(trials: Sequence[Trial], split: Split) -> list[Share]:
+    """In the order of their names."""
+    counts: dict[tuple[str | int, ...], list[dict[str, int]]] = {}
+    latency: dict[tuple[str | int, ...], list[str]] = {}
+    for trial in trials:
+        for key, figures, histogram in _parts(trial, split):
+            counts.setdefault(key, []).append(figures["counts"])
+            latency.setdefault(key, []).extend([histogram] if histogram else [])
+    keys = sorted(counts)
+    return [
+        _share(name, counts[key], Histogram.merge(latency[key]))
+        for key, name in zip(keys, _names(keys, split), strict=True)
+    ]
+
+
+def worth_comparing(trials: Sequence[Trial]) -> dict[Split, list[Share]]:
+    """The splits that show something new, each cut down to its slowest shares."""
+    found: dict[Split, list[Share]] = {}
+    for split in SPLITS:
+        has_workers = any(load.get("workers") for load in trials[0].traffic)
+        several = len({key for key, _, _ in _parts(trials[0], split)}) > 1
+        if several and (split != "worker" or has_workers):
+            every = shares(trials, split)
+            slowest = sorted(every, key=lambda each: -(each.p99_ns or 0))[:MAX_SHARES]
+            found[split] = [each for each in every if each in slowest]
+    return found
+
+
+def _parts(
+    trial: Trial, split: Split
+) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any], str | None]]:
+    for load in trial.traffic:
+        host, number = load.get("host", "local"), load.get("load", 0) + 1
+        histograms = load.get("histograms", {})
+        # Of a load's histograms, the kind that the trial took its latency from.
+        kind = next((name for name, text in histograms.items() if text in trial.latency), "")
+        if split == "worker":
+            for index, worker in enumerate(load.get("workers", [load]), 1):
+                yield (host, number, index), worker, worker.get("histograms", {}).get(kind)
+        else:
+            yield (host if split == "host" else number,), load, histograms.get(kind)
+
+
+def _names(keys: Sequence[tuple[str | int, ...]], split: Split) -> Iterable[str]:
+    """A worker's host and load are named only where there are several."""
+    if split != "worker":
+        return (f"load {key[0]}" if split == "load" else str(key[0]) for key in keys)
+    hosts, loads = (len({key[place] for key in keys}) > 1 for place in (0, 1))
+    return (
+        f"{f'{host}, ' * hosts}{f'load {load}, ' * loads}worker {index}"
+        for host, load, index in keys
+    )
+
+
+def _share(name: str, counts: list[dict[str, int]], merged: Histogram) -> Share:
+    return Share(
+        name=name,
+        sent=sum(each["sent"] for each in counts),
+        succeeded=sum(each["succeeded"] for each in counts),
+        unsent=sum(each["unsent"] for each in counts),
+        p50_ns=merged.value_at(0.5) if merged.count else None,
+        p99_ns=merged.value_at(0.99) if merged.count else None,
+        distribution=Distribution.of(merged),
+    )

@@ -1,0 +1,97 @@
+"""The generator's stored figures, added up over hosts, loads or trials."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from tailwatch.core.results.histogram import Histogram
+
+Stored = Mapping[str, Any]
+"""One host's share of one load, as `Trial.loads` holds it, or one request name of that."""
+
+CHECK_FAILED = "benchmark.check_failed"
+CONNECTION_FAILURES = "benchmark.pool_connection_failure"
+
+
+@dataclass(frozen=True)
+class Tally:
+    parts: Sequence[Stored]
+
+    @classmethod
+    def by_request(cls, loads: Iterable[Stored]) -> dict[str, Self]:
+        found: dict[str, list[Stored]] = {}
+        for load in loads:
+            for name, figures in load.get("requests", {}).items():
+                about = {key: load.get(key) for key in ("latency", "tool", "host", "load")}
+                found.setdefault(name, []).append({**figures, **about})
+        return {name: cls(found[name]) for name in sorted(found)}
+
+    def count(self, name: str) -> int:
+        return sum(part["counts"][name] for part in self.parts)
+
+    def counter(self, name: str) -> int:
+        return sum(part.get("counters", {}).get(name, 0) for part in self.parts)
+
+    @property
+    def tried(self) -> int:
+        """A request that found no connection because connecting failed was tried too."""
+        refused = [p for p in self.parts if p.get("counters", {}).get(CONNECTION_FAILURES)]
+        return self.count("sent") + Tally(refused).count("unsent")
+
+    @property
+    def body_bytes(self) -> int:
+        return sum(part.get("body_bytes", 0) for part in self.parts)
+
+    @property
+    def encoded_latency(self) -> list[str]:
+        """Nothing, where they would leave some requests out or mix two tools' ideas of latency."""
+        found = [part.get("histograms", {}).get(part["latency"]) for part in self.parts]
+        if self.has_other_tools and not (self.is_of_one_tool and all(found)):
+            return []
+        return [each for each in found if each]
+
+    @property
+    def has_other_tools(self) -> bool:
+        return any(part.get("tool") for part in self.parts)
+
+    @property
+    def is_of_one_tool(self) -> bool:
+        return len({part.get("tool") for part in self.parts}) == 1
+
+    def reported(self, metric: str) -> list[float]:
+        """Another tool's own figure for each part. Nothing, unless every part has it."""
+        found = [part.get("reported", {}).get(metric) for part in self.parts]
+        return [] if None in found else found
+
+    def per_second(self, metric: str, ours: Callable[["Tally"], int], seconds: float) -> float:
+        """Another tool's run is timed by that tool."""
+        own = Tally([part for part in self.parts if not part.get("tool")])
+        theirs = (part["reported"].get(metric, 0.0) for part in self.parts if part.get("tool"))
+        return float(ours(own) / seconds + sum(theirs))
+
+    def success_rate(self, seconds: float, metric: str = "throughput") -> float:
+        return self.per_second(metric, lambda own: own.count("succeeded"), seconds)
+
+    def bandwidth(self, seconds: float) -> float:
+        return self.per_second("bandwidth", lambda own: own.body_bytes, seconds)
+
+    def lone_figure(self, metric: str) -> float | None:
+        """Percentiles cannot be added up, so a tool's own stands only where it ran once."""
+        found = self.reported(metric)
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def latency(self) -> Histogram:
+        return Histogram.merge(self.encoded_latency)
+
+    def histogram(self, name: str) -> Histogram:
+        found = (part.get("histograms", {}).get(name) for part in self.parts)
+        return Histogram.merge(each for each in found if each)
+
+    def idle(self, name: str) -> int:
+        return sum(part["idle"][name] for part in self.parts)
+
+    @property
+    def idle_connect(self) -> Histogram:
+        return Histogram.merge(filter(None, (part["idle"].get("connect") for part in self.parts)))

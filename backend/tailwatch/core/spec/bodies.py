@@ -1,0 +1,69 @@
+"""The ways to write a request's body."""
+
+import base64
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tailwatch.core.quantities import Size
+from tailwatch.core.spec.references import referring_to
+from tailwatch.core.spec.scripts import InnerPath
+from tailwatch.core.spec.section import Section, matching
+
+MAX_BODY_BYTES = 2**30
+BODY_KEYS = ("body", "body_base64", "body_file", "body_size")
+
+ONLY_IN_HEADERS = referring_to(advice="of a request's keys, only headers are filled in")
+Body = Annotated[str, ONLY_IN_HEADERS]
+GitHash = Annotated[str, matching(r"[0-9a-f]{40,64}", "a hash")]
+
+
+def _base64(text: str) -> str:
+    """Without its line breaks, so that they make no difference to the series."""
+    joined = "".join(text.split())
+    try:
+        base64.b64decode(joined, validate=True)
+    except ValueError:
+        raise ValueError("is not base64, as the `base64` command writes it") from None
+    return base64.b64encode(base64.b64decode(joined)).decode()
+
+
+class BodyFile(Section):
+    shorthand = "file"
+
+    file: InnerPath
+    blob: GitHash | None = None
+    """Git's name for the file's content, which is set when a run freezes its scenarios."""
+
+
+class WithBody(Section):
+    """A load, or one of its named requests."""
+
+    body: Body | None = None
+    body_base64: Annotated[str, AfterValidator(_base64)] | None = None
+    body_file: BodyFile | None = None
+    body_size: Annotated[Size, Field(le=MAX_BODY_BYTES)] | None = None
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        given = [key for key in BODY_KEYS if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+    @property
+    def has_body(self) -> bool:
+        return any(getattr(self, key) is not None for key in BODY_KEYS)
+
+    @property
+    def inline_body(self) -> bytes | None:
+        """The bytes of a body that the spec itself holds."""
+        if self.body_base64 is not None:
+            return base64.b64decode(self.body_base64)
+        return None if self.body is None else self.body.encode()
+
+    def without_body_file_name(self) -> Self:
+        """For the series hash, to which only the file's content matters."""
+        if self.body_file is None:
+            return self
+        return self.model_copy(update={"body_file": self.body_file.model_copy(update={"file": ""})})

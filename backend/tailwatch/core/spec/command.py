@@ -1,0 +1,75 @@
+"""A scenario's `command`: microbenchmarks, in place of a load."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from tailwatch.core.quantities import Count
+from tailwatch.core.spec.scripts import Command, Environment, InnerPath, Script
+from tailwatch.core.spec.section import Section, error_at, matching
+
+BenchmarkFormat = Literal[
+    "google-benchmark", "go-test", "pytest-benchmark", "criterion", "hyperfine", "tailwatch"
+]
+VariantName = Annotated[
+    str, matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,31}", "a name of letters, digits, _ and -")
+]
+
+
+def _bare_names(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return {name: {} for name in value}
+    if isinstance(value, dict):
+        return {name: {} if item is None else item for name, item in value.items()}
+    return value
+
+
+class Variant(Section):
+    """One of two ways to do the same work, in one build."""
+
+    shorthand = "run"
+
+    run: Command | None = None
+    env: Environment = Field(default_factory=dict)
+    named: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    """Its benchmarks have this in their names, where the other's have something else."""
+
+
+class BenchmarkCommand(Script):
+    output: InnerPath | None = None
+    format: BenchmarkFormat | None = None
+    cores: Annotated[Count, Field(ge=1, le=8192)] = 1
+    variants: Annotated[dict[VariantName, Variant], BeforeValidator(_bare_names)] = Field({})
+    baseline: VariantName | None = None
+    """Stored JSON forgets which variant came first, so this is filled in with it."""
+
+    @field_validator("variants")
+    @classmethod
+    def _a_pair(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
+        if len(variants) not in (0, 2):
+            raise ValueError(f"must name two variants, not {len(variants)}")
+        return variants
+
+    @model_validator(mode="after")
+    def _settle_baseline(self) -> Self:
+        if self.baseline and self.baseline not in self.variants:
+            raise error_at("baseline", message="is not one of the variants")
+        object.__setattr__(self, "baseline", self.baseline or next(iter(self.variants), None))
+        return self
+
+    @property
+    def variant_names(self) -> list[str]:
+        """The baseline first."""
+        return sorted(self.variants, key=lambda name: name != self.baseline)
+
+    @property
+    def env_values(self) -> list[str]:
+        envs = (self.env, *(each.env for each in self.variants.values()))
+        return [text for env in envs for text in env.values()]
+
+    def script_for(self, variant: str | None) -> Script:
+        if variant is None:
+            return self
+        own = self.variants[variant]
+        env = {"VARIANT": variant} | self.env | own.env
+        return self.model_copy(update={"run": own.run or self.run, "env": env})

@@ -1,0 +1,104 @@
+"""Keys of a scenario that are each valid, and do not go together."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from tailwatch.core.metrics.definitions import (
+    BENCHMARK_METRICS,
+    METRICS,
+    PROCESS_METRICS,
+    SUBJECT,
+    grown_metric,
+    is_target_metric,
+    kind_measured,
+    metric_named,
+    split_name,
+)
+from tailwatch.core.quantities import HOUR, SECOND
+from tailwatch.core.spec.command import BenchmarkCommand
+from tailwatch.core.spec.load import MAX_REQUESTS, Load
+from tailwatch.core.spec.scenario_keys import ScenarioKeys
+from tailwatch.core.units import Unit
+
+Conflict = tuple[tuple[str | int, ...], str]
+"""The path of a key, and what is wrong with it."""
+
+KEYS_OF_A_LOAD = ("load", "warmup", "duration", "min_duration", "soak", "max_error_rate")
+_NEEDS = {
+    "requests": "a load of requests",
+    "handshakes": "a load with handshakes: true",
+    "idle": "a load with idle connections",
+}
+
+
+def command_conflicts(scenario: ScenarioKeys, command: BenchmarkCommand) -> Iterator[Conflict]:
+    for key in KEYS_OF_A_LOAD:
+        if key in scenario.model_fields_set and getattr(scenario, key):
+            yield (key,), "does not go with command"
+    if scenario.pairing == "sliced":
+        yield ("pairing",), f"cannot be sliced, as {scenario.why_not_sliced}"
+    for name in scenario.watch.rules():
+        if name in PROCESS_METRICS:
+            yield ("watch", name), "is a target's metric, and a command has no target"
+        if split_name(name)[1] == "time_ratio" and not command.variants:
+            yield ("watch", name), "needs a command with variants"
+
+
+def load_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
+    requests = {request.name for load in scenario.load for request in load.requests}
+    if len(requests) > MAX_REQUESTS:
+        yield ("load",), f"may have at most {MAX_REQUESTS} named requests in all"
+    for index, load in enumerate(scenario.load):
+        if load.name and load.name in requests | {each.name for each in scenario.load[:index]}:
+            yield ("load", index, "name"), "another load or a request has it"
+        if load.capacity and len(scenario.load) > 1:
+            yield ("load", index, "capacity"), "must be its scenario's only load"
+        if load.idle and load.idle.opening_ns > HOUR:
+            yield ("load", index, "idle"), "would take over an hour to open: raise its rate"
+        if load.tool and scenario.duration % SECOND:
+            yield ("duration",), f"must be whole seconds for {load.tool.name}"
+        if scenario.soak and (load.idle or load.capacity or load.tool):
+            key = "idle" if load.idle else "tool" if load.tool else "capacity"
+            yield ("load", index, key), "does not go with soak, whose windows each start anew"
+    if scenario.pairing == "sliced" and scenario.why_not_sliced:
+        yield ("pairing",), f"cannot be sliced, as {scenario.why_not_sliced}"
+
+
+def watch_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
+    kinds = {load.kind for load in scenario.load}
+    for name in (each for each in scenario.watch.rules() if grown_metric(each) is None):
+        subject, plain = split_name(name)
+        loads, kind = [load for load, _ in scenario.senders_of(subject)], kind_measured(plain)
+        if subject and is_target_metric(plain):
+            continue  # The whole spec checks these, since it has the target.
+        if plain in BENCHMARK_METRICS or plain not in METRICS:
+            yield ("watch", name), "is a benchmark's metric, and needs a command"
+        elif subject and not re.fullmatch(SUBJECT, subject):
+            yield ("watch", name), f"{subject!r} cannot be the name of a load or a request"
+        elif not loads:
+            known = ", ".join(scenario.subjects) or "none"
+            yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
+        elif kind and not any(load.kind == kind for load in loads):
+            yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
+        elif kind and (why := _why_unmeasured(plain, [e for e in loads if e.kind == kind])):
+            yield ("watch", name), why
+        elif plain == "capacity" and (subject or not scenario.capacity):
+            yield ("watch", name), "is the metric of a scenario whose load has capacity"
+        elif plain == "failed_checks" and not any(load.has_checks for load in loads):
+            yield ("watch", name), "needs a load or a request with expect"
+        elif "cpu" in plain and (scenario.capacity or kinds - {kind, "idle"}):
+            yield ("watch", name), "cannot be told apart from this scenario's other work"
+
+
+def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
+    tools = sorted({load.tool_name for load in loads})
+    if len(tools) > 1 and metric_named(metric).unit is Unit.NANOSECONDS and "cpu" not in metric:
+        return (
+            f"the latencies of {' and '.join(tools)} do not mean the same, and are not merged. "
+            f"Give the loads names, and watch NAME.{metric}"
+        )
+    for tool in filter(None, (load.tool for load in loads)):
+        if not tool.gives(metric):
+            can = tool.model_copy(update={"samples": tool.driver.samples is not None}).gives(metric)
+            return f"{tool.name} does not give it" + " without samples: true" * can
+    return None

@@ -1,0 +1,1 @@
+"""Reading, editing and describing the YAML file that holds a spec."""

@@ -1,0 +1,224 @@
+"""The whole spec, and the checks that span its parts."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tailwatch.core.metrics.definitions import PROCESS_METRICS
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.spec.build import Artifact, Build, Setup
+from tailwatch.core.spec.conflicts import Conflict
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.profile import Profiling
+from tailwatch.core.spec.references import Kind, SecretScope, references, secrets_in
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.scenario_keys import Parameters, Pause, ScenarioName
+from tailwatch.core.spec.section import Section, error_at
+from tailwatch.core.spec.sweep_expansion import swept
+from tailwatch.core.spec.target import Target
+from tailwatch.core.spec.target_watch import target_watch_conflicts
+from tailwatch.core.units import format_duration
+from tailwatch.drivers.model import Driver
+
+SPEC_VERSION = 1
+# Both sides' must fit in a host's cache, or each round would build again.
+MAX_BUILDS = 10
+SERVICE_MAX_ERROR_RATE = 0.01
+# The generator counts errors, and so stops on them, only once it has warmed up.
+SERVICE_MAX_WARMUP = 10 * SECOND
+
+
+class Spec(Section):
+    version: Literal[1] = 1
+    setup: Setup | None = None
+    artifact: Artifact | None = None
+    build: Build | None = None
+    profile: Profiling = Profiling()
+    target: Target = Target()
+    """Empty where every scenario is a command."""
+    parameters: Parameters = Field({})
+    pause: Pause | None = None
+    scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _known_version(cls, value: object) -> int:
+        if str(value) != str(SPEC_VERSION):
+            raise ValueError(f"this Tailwatch reads version {SPEC_VERSION}, not {value}")
+        return SPEC_VERSION
+
+    @field_validator("scenarios", mode="before")
+    @classmethod
+    def _bare_names(cls, value: object) -> object:
+        if isinstance(value, dict):
+            return {name: {} if item is None else item for name, item in value.items()}
+        return value
+
+    @field_validator("scenarios")
+    @classmethod
+    def _one_heir_each(cls, scenarios: dict[str, Scenario]) -> dict[str, Scenario]:
+        taken = set(scenarios)
+        for name, scenario in scenarios.items():
+            if scenario.formerly in taken:
+                raise ValueError(f"{name} cannot be formerly {scenario.formerly}: another has it")
+            if scenario.formerly:
+                taken.add(scenario.formerly)
+        return scenarios
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        has_target = "target" in self.model_fields_set
+        if not has_target and any(each.load for each in self.scenarios.values()):
+            raise error_at("target", message="is required", kind="missing")
+        if has_target and not self.can_be_loaded:
+            raise error_at("target", "start", message="is required", kind="missing")
+        for key in ("artifact", "build"):
+            if self.target.url and getattr(self, key):
+                raise error_at(key, message="does not go with target.url")
+        object.__setattr__(self, "scenarios", swept(self.scenarios, self.target, _conflicts))
+        for name, scenario in self.scenarios.items():
+            for path, message in () if scenario.case else _conflicts(self.target, scenario):
+                raise error_at("scenarios", name, *path, message=message)
+            self.scenarios[name] = self._completed(scenario)
+        if self.build and len(builds := self._builds(self.build)) > MAX_BUILDS:
+            limit = f"{len(builds)} sets of parameters, and the limit is {MAX_BUILDS}"
+            raise error_at("build", message=f"is made for {limit}")
+        return self
+
+    def _builds(self, build: Build) -> set[frozenset[tuple[str, str]]]:
+        scenarios = self.scenarios.values()
+        return {frozenset(build.variables_from(each.parameters).items()) for each in scenarios}
+
+    def _completed(self, scenario: Scenario) -> Scenario:
+        """A run freezes scenarios alone, so they take in what the rest of the spec implies."""
+        target = self.target
+        loads = [
+            load.model_copy(
+                update={"headers": target.headers | load.headers}
+                # A closed loop catches up after a stall, which would pass the cap on the rate.
+                | ({"loop": "open"} if target.url and load.rps else {})
+            )
+            for load in scenario.load
+        ]
+        changes: dict[str, object] = {
+            "parameters": self.parameters | scenario.parameters,
+            "load": loads,
+            "pause": self.pause if scenario.pause is None else scenario.pause,
+        }
+        if target.is_remote:
+            changes |= {"watch": scenario.watch.only(scenario.watch.root.keys() - PROCESS_METRICS)}
+        if target.is_remote and scenario.pairing == "auto":
+            # The guards of slicing need to see the target's CPU.
+            changes |= {"pairing": "sequential"}
+        if target.url:
+            # A running service is warm already.
+            changes |= {"warmup": scenario.fixed_warmup, "min_duration": None}
+        if target.url and scenario.max_error_rate is None:
+            changes |= {"max_error_rate": SERVICE_MAX_ERROR_RATE}
+        return scenario.model_copy(update=changes)
+
+    @property
+    def runs_a_container(self) -> bool:
+        return bool(self.artifact and self.artifact.image) and not self.target.is_remote
+
+    @property
+    def can_be_loaded(self) -> bool:
+        return bool(self.target.start or self.target.is_remote or self.runs_a_container)
+
+    @property
+    def routine_scenarios(self) -> dict[str, Scenario]:
+        """Those that run unless others are named. A soak is too long for every push."""
+        return {n: each for n, each in self.scenarios.items() if not each.soak} or self.scenarios
+
+    def longest_wait(self, builds: int, scenarios: Iterable[Scenario]) -> int:
+        """What setups, so many builds and soaks may take, which a lease's lifetime leaves out."""
+        soaks = sum(each.windows * each.longest_window for each in scenarios if each.soak)
+        setup, build = (each.timeout if each else 0 for each in (self.setup, self.build))
+        builds *= len(self._builds(self.build)) if self.build else 1
+        return setup + builds * build + soaks
+
+    def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, SecretScope]]:
+        """All but those of templates, which are files."""
+        target, artifact, scenarios = self.target, self.artifact, list(scenarios)
+        processes = [target, *target.helpers.values()]
+        prepares = [helper.prepare for helper in target.helpers.values()]
+        texts = {
+            SecretScope.BUILD: [
+                *(text for each in (self.setup, self.build) if each for text in each.env.values()),
+                *([artifact.login or "", *artifact.headers.values()] if artifact else []),
+            ],
+            SecretScope.TARGET: [
+                *(text for each in processes for text in each.files.values()),
+                *(text for each in scenarios if each.command for text in each.command.env_values),
+                *(
+                    text
+                    for each in (*processes, *prepares, *target.scripts)
+                    if each
+                    for text in each.env.values()
+                ),
+            ],
+            SecretScope.LOAD: [
+                text for each in scenarios for load in each.load for text in load.header_values
+            ],
+        }
+        return {(name, s) for s, own in texts.items() for text in own for name in secrets_in(text)}
+
+
+def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
+    yield from target_watch_conflicts(target, scenario)
+    for index, load in enumerate(scenario.load):
+        for path, message in _load_conflicts(target, load):
+            yield ("load", index, *path), message
+    if target.url and scenario.command:
+        yield ("command",), "does not go with target.url, which has no build to run it in"
+    if target.is_remote and "watch" in scenario.model_fields_set:
+        for metric in PROCESS_METRICS & scenario.watch.rules().keys():
+            yield ("watch", metric), "cannot be seen from outside the target"
+    if target.url and scenario.fixed_warmup > SERVICE_MAX_WARMUP:
+        opening = ", and idle connections have to open in it" * bool(scenario.opening_ns)
+        yield (
+            ("warmup",),
+            f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url" + opening,
+        )
+    if scenario.max_error_rate is not None and not (target.url or scenario.soak):
+        yield ("max_error_rate",), "is for soaks and running services. Watch error_rate instead"
+
+
+def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
+    if load.port and (target.is_remote or load.port not in target.ports):
+        yield ("port",), "is not one of the ports of a target that is started"
+    headers: dict[tuple[str | int, ...], dict[str, str]] = {(): target.headers | load.headers}
+    headers |= {("requests", index): each.headers for index, each in enumerate(load.requests)}
+    for path, own in headers.items():
+        for name, value in own.items():
+            if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
+                yield (*path, "headers", name), "needs target.before_trial to give its value"
+    if load.tool and target.url:
+        yield ("tool",), "cannot be held to a running service's cap, or stopped on its errors"
+    if load.tool:
+        yield from _tool_conflicts(target, load, load.tool.driver)
+    if (key := load.needs_tls) and not (target.is_remote or target.tls or load.tls):
+        yield (key,), "needs TLS: set tls: true on the target, or on this load"
+    if not target.url:
+        return
+    if key and not target.url.lower().startswith("https"):
+        yield (key,), "needs TLS, and target.url is not https"
+    if load.shape:
+        yield ("shape",), "makes requests costly on purpose, so it is not for a running service"
+    if load.capacity:
+        yield ("capacity",), "would overload a running service on purpose"
+    if load.peak_rate is None:
+        yield (), "needs rps, since the load on a running service is capped"
+    if load.loop == "closed" and "loop" in load.model_fields_set:
+        yield ("loop",), "must be open, which never passes the rate"
+
+
+def _tool_conflicts(target: Target, load: Load, driver: Driver) -> Iterator[Conflict]:
+    hidden = (Kind.SECRET, Kind.TRIAL)
+    for name, value in (target.headers | load.headers).items() if "headers" in driver.takes else ():
+        if driver.headers_are_public and any(r.kind in hidden for r in references(value)):
+            yield ("headers", name), f"would show on the command line of {driver.name}"
+    speaks_tls = target.is_remote or (target.tls if load.tls is None else load.tls)
+    if driver.name == "k6" and load.protocol == "http2" and not speaks_tls:
+        yield ("protocol",), "needs TLS with k6, which would fall back to HTTP/1.1"

@@ -1,0 +1,214 @@
+"""Scenarios: named workloads, and the metrics that they watch."""
+
+import hashlib
+import json
+import math
+from collections.abc import Collection
+from typing import Any, Self
+
+from pydantic import (
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+
+from tailwatch.core.metrics.definitions import (
+    grown_metric,
+    in_order,
+    is_tail,
+    kind_measured,
+    metric_named,
+    split_name,
+)
+from tailwatch.core.quantities import HOUR, MILLISECOND, MINUTE, SECOND
+from tailwatch.core.spec.conflicts import (
+    KEYS_OF_A_LOAD,
+    command_conflicts,
+    load_conflicts,
+    watch_conflicts,
+)
+from tailwatch.core.spec.scenario_keys import ScenarioKeys
+from tailwatch.core.spec.section import error_at
+from tailwatch.core.spec.watch import Watch
+from tailwatch.core.units import format_duration
+
+DEFAULT_THRESHOLD = "5%"
+# A search stops within a few percent of the limit.
+CAPACITY_THRESHOLD = "10%"
+BRIEF_WARMUP = 200 * MILLISECOND
+DEFAULT_MIN_DURATION = 200 * MILLISECOND
+DEFAULT_BUDGET = 60 * SECOND
+# A tail rests on a few requests of each round, so it takes more rounds.
+DEFAULT_TAIL_BUDGET = 3 * MINUTE
+# However long a trial is, the default budget has room for enough rounds to decide.
+DEFAULT_BUDGET_ROUNDS = 12
+WORKLOAD_HASH_VERSION = 1
+# This bounds what a soak of any length holds in memory.
+MAX_SOAK_WINDOWS = 500
+SOAK_WINDOW = 10 * SECOND
+
+COMMAND_TOOL = "command"
+
+
+class Scenario(ScenarioKeys):
+    @model_validator(mode="after")
+    def _fill_dependent_defaults(self) -> Self:
+        # The model is frozen, and a validator must return the instance that it was given.
+        if not (self.watch.rules() or self.case):
+            object.__setattr__(self, "watch", Watch.model_validate(self._usual_watch()))
+        for name in () if self.sweep or self.case else self.watch.root:
+            if grown_metric(name) is not None:
+                raise error_at("watch", name, message="needs a sweep")
+        if self.command:
+            for path, message in command_conflicts(self, self.command):
+                raise error_at(*path, message=message)
+            vars(self).update(load=[], warmup=0, duration=0)
+            return self
+        for path, message in (*load_conflicts(self), *watch_conflicts(self)):
+            raise error_at(*path, message=message)
+        if self.warmup is not None:
+            object.__setattr__(self, "warmup", self.fixed_warmup)
+        if "duration" not in self.model_fields_set:
+            seconds = max([1, *map(self._seconds_needed, self.watch.rules())])
+            object.__setattr__(self, "duration", min(seconds * SECOND, HOUR))
+            if self.warmup is None and self.min_duration is None:
+                object.__setattr__(self, "min_duration", DEFAULT_MIN_DURATION)
+        if (self.min_duration or 0) > self.duration:
+            limit = f"duration, which is {format_duration(self.duration)}"
+            raise error_at("min_duration", message=f"must not be longer than {limit}")
+        if self.soak:
+            self._fit_windows(self.soak)
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a frozen command can be read again."""
+        unusable = KEYS_OF_A_LOAD if self.command else ()
+        return {key: value for key, value in dump(self).items() if key not in unusable}
+
+    def _usual_watch(self) -> dict[str, str]:
+        if self.command:
+            return {"time": DEFAULT_THRESHOLD}
+        if self.capacity:
+            return {"capacity": CAPACITY_THRESHOLD}
+        metrics = ["idle_held", "rss_per_connection"] if self.loads_of("idle") else []
+        if requests := self.loads_of("requests"):
+            metrics.append("p50" if all(each.is_paced for each in requests) else "throughput")
+        if shakes := self.loads_of("handshakes"):
+            metrics.append("handshake_p50" if all(each.rps for each in shakes) else "handshakes")
+        return dict.fromkeys(metrics, DEFAULT_THRESHOLD)
+
+    def _seconds_needed(self, metric: str) -> int:
+        subject, plain = split_name(metric)
+        kind = kind_measured(plain)
+        own = [(load, share) for load, share in self.senders_of(subject) if load.kind == kind]
+        if not kind:
+            own = [(load, 1.0) for load in self.loads_of("requests")]
+        if not own or not all(load.rps for load, _ in own):
+            return 1
+        rate = sum((load.rps or 0) * share for load, share in own)
+        return math.ceil(2 * metric_named(metric).min_samples / rate)
+
+    def _fit_windows(self, soak: int) -> None:
+        shortest = math.ceil(soak / MAX_SOAK_WINDOWS / SECOND) * SECOND
+        if "duration" not in self.model_fields_set:
+            window = min(max(self.duration, SOAK_WINDOW, shortest), soak)
+            object.__setattr__(self, "duration", window)
+        if self.windows > MAX_SOAK_WINDOWS:
+            limit = f"a soak has at most {MAX_SOAK_WINDOWS} windows"
+            raise error_at("duration", message=f"{limit}; try {format_duration(shortest)}")
+
+    @property
+    def curve(self) -> dict[str, float]:
+        """If it is a sweep's curve, the scenarios that are its points, with their sizes."""
+        return self.case.points if self.case else {}
+
+    @property
+    def load_to(self) -> str | None:
+        """The helper that a sweep sends the load to, in place of the target."""
+        return self.case.load_to if self.case else None
+
+    @property
+    def windows(self) -> int:
+        """How many measured windows one start of the target gets."""
+        return math.ceil(self.soak / self.duration) if self.soak else 1
+
+    @property
+    def longest_window(self) -> int:
+        """With the wait for the last replies, and the start of the next."""
+        return self.duration + max((load.timeout for load in self.load), default=0) + SECOND
+
+    @property
+    def tool(self) -> str:
+        """What measures it. Figures of different tools are never compared."""
+        if self.command:
+            return COMMAND_TOOL
+        first, *others = {load.tool_name for load in self.load}
+        return "several" if others else first
+
+    @property
+    def opening_ns(self) -> int:
+        """The warm-up that its idle connections need."""
+        return max((load.idle.opening_ns for load in self.load if load.idle), default=0)
+
+    @property
+    def fixed_warmup(self) -> int:
+        """The load before each window. Under `auto`, only some kinds of load still need it."""
+        return max(BRIEF_WARMUP if self.warmup is None else self.warmup, self.opening_ns)
+
+    @property
+    def watches_a_tail(self) -> bool:
+        return any(map(is_tail, self.watch.root))
+
+    @property
+    def longest_load(self) -> int:
+        """For one side. Each step of a search has its own warm-up, window and last replies."""
+        if self.capacity:
+            return self.capacity.steps * (self.fixed_warmup + self.longest_window)
+        return self.fixed_warmup + self.duration
+
+    @property
+    def rate(self) -> float | None:
+        """Requests a second over all loads of them, or None unless each has a set rate."""
+        rates = [load.rps for load in self.loads_of("requests")]
+        return sum(filter(None, rates)) if rates and all(rates) and not self.capacity else None
+
+    @property
+    def peak_rate(self) -> float | None:
+        """What a cap on the rate is held against. None if some load has no bound."""
+        rates = [load.peak_rate for load in self.load]
+        return sum(filter(None, rates)) if all(rates) else None
+
+    @property
+    def time_budget(self) -> int:
+        one_round = (
+            2 * (self.fixed_warmup + self.duration) * (self.capacity.steps if self.capacity else 1)
+        )
+        least = DEFAULT_TAIL_BUDGET if self.watches_a_tail else DEFAULT_BUDGET
+        return self.budget or max(least, DEFAULT_BUDGET_ROUNDS * one_round)
+
+    def watching_only(self, metrics: Collection[str]) -> Self:
+        watch = self.watch.applied_to(in_order(metrics)) if self.command else self.watch
+        return self.model_copy(update={"watch": watch.only(metrics)})
+
+    def between_variants(self) -> Self:
+        """With only what can be said of both: not of one variant, nor of their ratio."""
+        own = tuple(f"{name}/" for name in self.command.variants) if self.command else ()
+        watch = self.watch.only(
+            [n for n in self.watch.root if not (n.startswith(own) or n.endswith("time_ratio"))]
+        )
+        usual = Watch.model_validate(self._usual_watch())
+        return self.model_copy(update={"watch": watch if watch.root else usual})
+
+    def workload_hash(self) -> str:
+        """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
+        not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate", "pause"}
+        not_work |= {"warmup", "min_duration"}
+        work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
+        workload = work.model_dump(exclude_defaults=True, exclude=not_work)
+        if self.fixed_warmup != BRIEF_WARMUP and not self.command:
+            workload["warmup"] = self.fixed_warmup
+        workload.get("command", {}).pop("timeout", None)
+        workload |= {"case": self.case.as_work()} if self.case else {}
+        digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
+        return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

@@ -1,0 +1,45 @@
+"""Shell commands, and the values that they are given."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tailwatch.core.quantities import HOUR, MINUTE, SECOND, Duration
+from tailwatch.core.spec.references import NAME, Kind, referring_to
+from tailwatch.core.spec.section import Section, matching
+
+
+def _join_lines(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    return value
+
+
+def _inside(path: str) -> str:
+    path = path.removeprefix("./").removesuffix("/")
+    if any(part in ("", ".", "..") for part in path.split("/")):
+        raise ValueError(f"{path!r} is not a path inside the folder")
+    return path
+
+
+Command = Annotated[
+    str,
+    BeforeValidator(_join_lines),
+    matching(r"\s*\S[^\x00]*", "a command"),
+    referring_to(advice="a command reads $NAME, and gets a secret through env"),
+]
+Filled = Annotated[
+    str,
+    matching(r"[^\x00]*", "text"),
+    referring_to(Kind.VARIABLE, Kind.SECRET, Kind.SECRET_FILE),
+]
+Environment = dict[Annotated[str, matching(NAME, "a variable's name")], Filled]
+InnerPath = Annotated[str, matching(r"[^\x00-\x1f]{1,500}", "a path"), AfterValidator(_inside)]
+
+
+class Script(Section):
+    shorthand = "run"
+
+    run: Command
+    timeout: Annotated[Duration, Field(ge=SECOND, le=HOUR)] = 5 * MINUTE
+    env: Environment = Field(default_factory=dict)

@@ -1,0 +1,81 @@
+"""A load's `tool`: another program that sends it."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.spec.references import referring_to
+from tailwatch.core.spec.scripts import InnerPath
+from tailwatch.core.spec.section import Section, as_list, error_at, matching
+from tailwatch.drivers import DRIVERS
+from tailwatch.drivers.model import LATENCIES, Driver
+
+OWN_TOOL = "tailwatch-load"
+
+_FOR_EVERY_TOOL = ("name", "tool", "connections", "workers", "hosts", "port", "tls", "protocol")
+
+Argument = Annotated[
+    str,
+    matching(r"[^\x00]{0,4000}", "text"),
+    referring_to(advice="a script reads the target's address from its environment"),
+]
+
+
+def _known(name: str) -> str:
+    if name.lower() not in DRIVERS:
+        raise ValueError(f"there is no tool {name!r}. The tools are: {', '.join(DRIVERS)}")
+    return name.lower()
+
+
+class Tool(Section):
+    shorthand = "name"
+
+    name: Annotated[str, AfterValidator(_known)]
+    script: InnerPath | None = None
+    files: Annotated[list[InnerPath], BeforeValidator(as_list), Field(max_length=50)] = Field([])
+    args: Annotated[list[Argument], Field(max_length=100)] = Field([])
+    program: Annotated[str, matching(r"[^\x00-\x1f-][^\x00-\x1f]{0,499}", "a path")] | None = None
+    samples: bool | None = None
+    objects: dict[InnerPath, Annotated[str, matching(r"[0-9a-f]{40,64}/?", "a hash")]] = Field({})
+    """Git's names for its files, and with a slash its folders. A run sets them as it freezes."""
+
+    @model_validator(mode="after")
+    def _suits_its_driver(self) -> Self:
+        if self.script and self.driver.script == "none":
+            raise error_at("script", message=f"{self.name} takes none")
+        if not self.script and self.driver.script == "required":
+            raise ValueError(
+                f"{self.name} needs a script, as in {{name: {self.name}, script: FILE}}"
+            )
+        if self.samples and self.driver.samples is None:
+            raise error_at("samples", message=f"{self.name} cannot log each request")
+        return self
+
+    @property
+    def driver(self) -> Driver:
+        return DRIVERS[self.name]
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys([*self.files, *filter(None, [self.script])]))
+
+    @property
+    def logs_samples(self) -> bool:
+        return bool(self.driver.samples if self.samples is None else self.samples)
+
+    def gives(self, metric: str) -> bool:
+        if metric in LATENCIES:
+            return self.logs_samples or metric in self.driver.latencies
+        return METRICS[metric].quantile is None
+
+    def conflicts(self, keys: Collection[str], protocol: str) -> Iterator[tuple[str, str]]:
+        """Of a load that sets these keys. None may be left out in silence."""
+        for key in sorted(set(keys) - {*_FOR_EVERY_TOOL, *self.driver.takes}):
+            yield key, f"cannot be given to {self.name}, which takes {', '.join(self.driver.takes)}"
+        for key in self.driver.needs:
+            if key not in keys:
+                yield "tool", f"{self.name} needs {key} to be set"
+        if protocol not in self.driver.protocols:
+            yield "protocol", f"must be {' or '.join(self.driver.protocols)} with {self.name}"

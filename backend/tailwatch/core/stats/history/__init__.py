@@ -1,0 +1,1 @@
+"""Finding changes in a history of results that cannot be measured again."""

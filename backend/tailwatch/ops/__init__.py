@@ -1,0 +1,1 @@
+"""What an operator uses: monitoring, the doctor, backups and key rotation."""

@@ -1,0 +1,50 @@
+"""Checks of Redis, and of the processes that report to it."""
+
+import redis
+
+from tailwatch.adapters import heartbeats
+from tailwatch.adapters.redis_client import redis_client
+from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem
+
+_SAME_REDIS = "If one runs, read its log, and see that it has the same REDIS_URL."
+
+
+def check_redis() -> Notes:
+    try:
+        redis_client().set("tailwatch:doctor", 1, ex=1)
+    except redis.AuthenticationError as error:
+        yield problem(f"Redis refuses: {cause(error)}", "Correct the password in REDIS_URL.")
+    except redis.ResponseError as error:
+        yield problem(
+            f"Redis takes no writes: {cause(error)}",
+            "Name a primary in REDIS_URL, and give it memory. Emptying it loses no work.",
+        )
+    except redis.RedisError as error:
+        yield problem(
+            f"Cannot connect: {cause(error)}",
+            "Start Redis, or correct the host and port in REDIS_URL.",
+        )
+    else:
+        yield ok("It takes writes.")
+
+
+def check_workers() -> Notes:
+    workers = [each for each in heartbeats.alive() if each.role == "worker"]
+    served = {queue for each in workers for queue in each.queues}
+    if idle := [queue for queue in heartbeats.QUEUES if queue not in served]:
+        yield problem(
+            f"No worker serves these queues: {', '.join(idle)}.",
+            "Start `celery --app=tailwatch_workers.tasks worker --pool=threads "
+            f"--queues={','.join(idle)}`. {_SAME_REDIS}",
+        )
+    yield ok(f"Every queue is served. Alive: {len(workers)}.")
+
+
+def check_scheduler() -> Notes:
+    if count := sum(each.role == "scheduler" for each in heartbeats.alive()):
+        yield ok(f"Alive: {count}.")
+    else:
+        yield problem(
+            "No scheduler is running, so nothing is polled, retried or reaped.",
+            f"Start `python -m tailwatch_workers.scheduler`. {_SAME_REDIS}",
+        )

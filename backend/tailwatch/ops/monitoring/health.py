@@ -1,0 +1,120 @@
+"""The platform's health. A count that is zero is still given, so that a rule can see it rise."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import product
+
+from django.apps import apps
+from django.db.models import Count, Min
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily
+
+from tailwatch.adapters import heartbeats
+from tailwatch.apps.alerts.models import ChannelKind, Delivery, DeliveryState, Notice
+from tailwatch.apps.common.steps import STALE_AFTER, Stepped
+from tailwatch.apps.findings.models import Finding
+from tailwatch.apps.fleets.models import Fleet, Lease, LeaseState
+from tailwatch.apps.fleets.usage import usage_this_month
+from tailwatch.apps.projects.models import Project
+from tailwatch.apps.runs.models import Run, RunState
+from tailwatch.ops.monitoring.gauges import gauge
+
+Gauges = Iterator[GaugeMetricFamily]
+
+
+def work_gauges() -> Gauges:
+    by_state = dict(Run.objects.values_list("state").annotate(Count("id")))
+    counts = {state.value: by_state.get(state, 0) for state in RunState}
+    yield gauge("runs", "Runs in each state", "state", counts)
+
+    queued = Run.objects.filter(state=RunState.QUEUED, awaits_artifact=False)
+    queued = queued.annotate(runs_on=Coalesce("fleet__name", "project__fleet__name"))
+    oldest = dict(queued.values_list("runs_on").annotate(Min("created_at")))
+    ages = {name: _age(oldest.get(name)) for name in Fleet.objects.values_list("name", flat=True)}
+    yield gauge("queue_age_seconds", "Of the oldest run that waits for room", "fleet", ages)
+
+    stepped = [model for model in apps.get_models() if issubclass(model, Stepped)]
+    waits = {model.task: _longest_wait(model) for model in stepped}
+    yield gauge("step_wait_seconds", "How long a step has been due with no worker", "task", waits)
+
+
+def project_gauges() -> Gauges:
+    projects = list(Project.objects.only("name", "poll_failing_since", "stalled_since"))
+    unresolved = Finding.objects.filter(Finding.UNRESOLVED)
+    by_project = dict(unresolved.values_list("project").annotate(Count("id")))
+    findings = {each.name: by_project.get(each.id, 0) for each in projects}
+    yield gauge("open_findings", "Open findings", "project", findings)
+    failing = {each.name: _age(each.poll_failing_since) for each in projects}
+    yield gauge("poll_failing_seconds", "How long its polls have failed", "project", failing)
+    stalled = {each.name: each.stalled_since is not None for each in projects}
+    yield gauge("project_stalled", "1 if its results have stopped", "project", stalled)
+
+
+def fleet_gauges() -> Gauges:
+    fleets = list(Fleet.objects.only("name", "max_leases", "monthly_vm_hours", "monthly_cost"))
+    states = [state.value for state in LeaseState if state != LeaseState.DESTROYED]
+    leases: dict[tuple[str, ...], int] = {(f.name, s): 0 for f, s in product(fleets, states)}
+    stuck = {fleet.name: 0 for fleet in fleets}
+    overdue = {fleet.name: 0.0 for fleet in fleets}
+    live = Lease.objects.filter(state__in=states, fleet__in=fleets)
+    for name, state, is_stuck, end in live.values_list(
+        "fleet__name", "state", "stuck", "expires_at"
+    ):
+        leases[name, state] = leases.get((name, state), 0) + 1
+        stuck[name] = stuck.get(name, 0) + is_stuck
+        overdue[name] = max(overdue.get(name, 0), _age(end))
+    yield gauge("leases", "Leases that are not destroyed", "fleet state", leases)
+    yield gauge("stuck_leases", "Leases that cannot be destroyed", "fleet", stuck)
+    yield gauge("lease_overdue_seconds", "How far a lease is past its expiry", "fleet", overdue)
+
+    used = {fleet.name: usage_this_month(fleet) for fleet in fleets}
+    for name, meaning, values in (
+        ("lease_limit", "The most leases at once", {f.name: f.max_leases for f in fleets}),
+        ("month_vm_hours", "Used this month", {n: each.vm_hours for n, each in used.items()}),
+        ("month_cost", "Spent this month", {n: each.cost for n, each in used.items()}),
+        ("month_vm_hours_limit", "Allowed a month", {f.name: f.monthly_vm_hours for f in fleets}),
+        ("month_cost_limit", "Allowed a month", {f.name: f.monthly_cost for f in fleets}),
+    ):
+        yield gauge(name, meaning, "fleet", values)
+
+
+def delivery_gauges() -> Gauges:
+    counts: dict[tuple[str, ...], int] = dict.fromkeys(
+        product(ChannelKind.values, DeliveryState.values), 0
+    )
+    waits = dict.fromkeys(ChannelKind.values, 0.0)
+    for rows in (
+        Delivery.objects.filter(channel__removed=False).values_list("channel__kind", "state"),
+        Notice.objects.values_list("kind", "state"),
+    ):
+        for kind, state, count, oldest in rows.order_by().annotate(Count("id"), Min("created_at")):
+            counts[kind, state] += count
+            if state == DeliveryState.PENDING:
+                waits[kind] = max(waits[kind], _age(oldest))
+    yield gauge("deliveries", "Messages to channels and administrators", "kind state", counts)
+    yield gauge("delivery_age_seconds", "Of the oldest that is pending", "kind", waits)
+
+
+def heartbeat_gauges() -> Gauges:
+    """No label names a host, since a container has a new name at each start."""
+    alive = heartbeats.alive()
+    workers = {queue: sum(queue in each.queues for each in alive) for queue in heartbeats.QUEUES}
+    yield gauge("workers", "Living workers that serve a queue", "queue", workers)
+    schedulers = sum(each.role == "scheduler" for each in alive)
+    yield GaugeMetricFamily("tailwatch_schedulers", "Living schedulers", schedulers)
+    ages: dict[str, float] = {
+        each.role: each.age_seconds for each in sorted(alive, key=lambda each: each.age_seconds)
+    }
+    yield gauge("heartbeat_age_seconds", "The oldest among the living", "role", ages)
+
+
+def _longest_wait(model: type[Stepped]) -> float:
+    rows = model._default_manager
+    due = rows.filter(heartbeat_at=None).aggregate(at=Min("due_at"))["at"]
+    last_beat = rows.aggregate(at=Min("heartbeat_at"))["at"]
+    return max(_age(due), _age(last_beat and last_beat + STALE_AFTER))
+
+
+def _age(time: datetime | None) -> float:
+    return max(0.0, (timezone.now() - time).total_seconds()) if time else 0

@@ -1,1 +1,0 @@
-"""Looking after what is stored: retention, backups, and what a full disk cost."""

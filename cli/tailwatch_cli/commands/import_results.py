@@ -1,0 +1,211 @@
+"""`tailwatch import`: results that another tool measured."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, cast
+from urllib.parse import urlencode
+
+import typer
+
+from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import inputs
+from tailwatch_cli.common.options import Json
+from tailwatch_cli.output import tables
+
+if TYPE_CHECKING:
+    from tailwatch.core.formats import Imported, Quantity
+
+MAX_SHOWN_VALUES = 200
+FAILED_STATUS = 2
+
+
+def import_results(
+    file: Annotated[Path, typer.Argument(help="A tool's output, or - for standard input.")],
+    project: Annotated[
+        str | None, typer.Option(help="By default the only one, or this checkout's.")
+    ] = None,
+    commit: Annotated[
+        str | None, typer.Option(help="The commit that was measured.", show_default="HEAD")
+    ] = None,
+    scenario: Annotated[
+        str | None, typer.Option(help="The workload's name.", show_default="the format's")
+    ] = None,
+    threshold: Annotated[
+        str | None, typer.Option(help="The smallest change worth a finding.", show_default="5%")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="Needed only if it holds several tools' output.")
+    ] = None,
+    alert: Annotated[bool, typer.Option(help="Send messages about recent changes.")] = True,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what is in it. Needs no server.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Import another tool's results, or a whole history of them."""
+    from tailwatch.adapters.git.repository import MAX_TEXT_CHARS
+    from tailwatch.apps.imports.content import content_of
+    from tailwatch.core import formats
+
+    least = inputs.fraction("--threshold", threshold)
+    if least is not None and least <= 0:
+        raise TailwatchError("--threshold must be above zero.")
+    # With its folders, which are all that names the benchmark in some of Criterion's files.
+    path = os.fsencode(file).decode(errors="replace")[-MAX_TEXT_CHARS:]
+    name = "standard input" if path == "-" else path
+    with _opened(file) as stream:
+        imported, stored = formats.read(stream, name, format), None
+        if not dry_run:
+            # Whatever the server would refuse is refused here, before a long upload.
+            is_history = content_of(imported, scenario or "", commit or "").is_history
+            options = inputs.given(
+                filename=name, format=format, scenario=scenario, threshold=least, alert=alert
+            )
+            options["commit"] = "" if is_history else _resolved(commit or "HEAD")
+            stored = _upload(stream, project or _only_project(), options)
+    warnings = stored["warnings"] if stored else imported.warnings
+    failures = stored["failures"] if stored else imported.failures
+    if as_json:
+        described = _described(imported) | {"warnings": warnings}
+        described |= {"failures": failures} if failures else {}
+        print(json.dumps(described | ({"import": stored} if stored else {}), indent=2))
+    else:
+        _show_notes("Warning", [each for each in warnings if each not in failures])
+        if stored:
+            _show_stored(stored)
+        else:
+            _show_values(imported)
+        _show_notes("Failed", failures)
+    if stored and failures:
+        raise typer.Exit(FAILED_STATUS)
+
+
+def _show_notes(kind: str, notes: list[str]) -> None:
+    for note in notes:
+        print(f"{kind}: {tables.cell(note)}", file=sys.stderr)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """A pipe is copied to a file, since it is read twice."""
+    from tailwatch.apps.imports.content import require_size
+
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+            if stream.seekable():
+                require_size(os.fstat(stream.fileno()).st_size)
+                yield cast(BinaryIO, stream)
+                return
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                yield cast(BinaryIO, copy)
+    except OSError as error:
+        raise TailwatchError(f"Cannot read {path}: {error.strerror}") from None
+
+
+def _resolved(ref: str) -> str:
+    """What this checkout does not know is left to the project's repository."""
+    from tailwatch.adapters.git.process import GitError
+    from tailwatch.adapters.git.repository import Repository
+
+    try:
+        return Repository.containing(Path.cwd()).resolve(ref)
+    except GitError:
+        if ref.startswith("HEAD"):
+            raise TailwatchError(
+                f"There is no checkout here in which {ref} is a commit. Give --commit."
+            ) from None
+        return ref
+
+
+def _only_project() -> str:
+    from tailwatch.adapters.git.remotes import without_credentials
+    from tailwatch.adapters.git.repository import Repository, checkout_root
+    from tailwatch_cli.common import client
+
+    projects = [each for each in client.every("/projects") if each["role"] and each["repository"]]
+    fitting = projects
+    if len(projects) > 1 and (root := checkout_root(Path.cwd())):
+        addresses = (str(root), without_credentials(Repository.containing(root).origin()))
+        own = {address.removesuffix(".git") for address in addresses}
+        fitting = [each for each in projects if each["repository"].removesuffix(".git") in own]
+    if len(fitting) == 1:
+        return str(fitting[0]["name"])
+    if not projects:
+        raise TailwatchError("There is no project to import into. See `tailwatch project add`.")
+    names = ", ".join(each["name"] for each in fitting or projects)
+    raise TailwatchError(f"Give --project, one of: {names}")
+
+
+def _upload(stream: BinaryIO, project: str, options: dict[str, object]) -> dict[str, Any]:
+    from tailwatch_cli.common import client
+
+    address = client.project_path(project)
+    client.call("GET", address)
+    stream.seek(0)
+    queued = client.call("POST", f"{address}/imports?{urlencode(options)}", file=stream)
+    stored = client.follow("/imports", queued, lambda line: print(line, file=sys.stderr))
+    if stored["error"]:
+        raise TailwatchError(stored["error"])
+    return stored
+
+
+def _described(imported: "Imported") -> dict[str, object]:
+    results = [
+        {
+            "name": result.name,
+            "metrics": {
+                name: {"value": each.value, "unit": each.unit}
+                for name, each in result.metrics.items()
+            },
+        }
+        | ({"commit": result.commit.sha, "suite": result.commit.suite} if result.commit else {})
+        for result in imported.results
+    ]
+    return {"format": imported.format, "results": results}
+
+
+def _show_values(imported: "Imported") -> None:
+    rows = [
+        (result, name, quantity)
+        for result in imported.results
+        for name, quantity in result.metrics.items()
+    ]
+    columns: tables.Columns = {
+        "Result": lambda row: row[0].name,
+        "Metric": lambda row: row[1],
+        "Value": lambda row: _value_text(row[2]),
+    }
+    if any(result.commit for result in imported.results):
+        columns = {"Commit": lambda row: row[0].commit.sha[:10], **columns}
+    print(f"Format: {imported.format}\n")
+    tables.show(rows[:MAX_SHOWN_VALUES], columns, as_json=False, empty="No values.")
+    if len(rows) > MAX_SHOWN_VALUES:
+        print(f"And {len(rows) - MAX_SHOWN_VALUES:,} more values, which --json shows.")
+
+
+def _value_text(quantity: "Quantity") -> str:
+    from tailwatch.core.units import Unit, format_value
+
+    if quantity.unit in set(Unit) - {Unit.PER_SECOND}:
+        return format_value(quantity.value, Unit(quantity.unit))
+    return f"{format_value(quantity.value, Unit.COUNT)} {quantity.unit.removeprefix('1')}"
+
+
+def _show_stored(stored: dict[str, Any]) -> None:
+    where = f"{stored['commits']:,} commits up to " if stored["commits"] > 1 else ""
+    where += f"{stored['commit']['sha'][:10]} of {stored['project']}"
+    if count := stored["added"] + stored["replaced"]:
+        values = f"{count:,} value{'s' * (count != 1)}"
+        print(f"Imported {values} ({stored['format']}) for {where}: {stored['url']}")
+    else:
+        print(f"Nothing new: these values are stored already for {where}.")
+    if findings := stored["finding_ids"]:
+        print(f"New findings, not measured again: {', '.join(f'#{each}' for each in findings)}")

@@ -1,0 +1,1 @@
+"""The API client, options and input parsing that the commands share."""

@@ -1,0 +1,1 @@
+"""Measuring the current checkout on this machine, with no server."""

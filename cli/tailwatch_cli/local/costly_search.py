@@ -1,0 +1,85 @@
+"""A search for costly inputs in the checkout that we are in, and saving what it finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tailwatch.adapters.git.repository import Repository, checkout_root
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.quantities import HOUR, parse_duration, parse_size
+from tailwatch.core.results.costly import CostlyResult
+from tailwatch.core.spec.file.editor import add_scenario
+from tailwatch.core.spec.file.reader import SPEC_NAMES, read_spec_file
+from tailwatch.core.spec.shape import MAX_BODY_BYTES
+from tailwatch_cli.local.runner import Choices, open_workshop
+from tailwatch_workers.measuring.costly.runner import search_commit
+from tailwatch_workers.measuring.costly.scenarios import require_own_target
+from tailwatch_workers.measuring.costly.search import Bounds
+
+LEAST_MAX_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Options:
+    budget: str
+    seed: int
+    mixes: int
+    max_size: str
+    save: bool
+
+    def bounds(self) -> Bounds:
+        budget = _parsed("--budget", parse_duration, self.budget)
+        if not 0 < budget <= 2 * HOUR:
+            raise TailwatchError("--budget: must be more than 0 and at most 2 h")
+        size = _parsed("--max-size", parse_size, self.max_size)
+        if not LEAST_MAX_BYTES <= size <= MAX_BODY_BYTES:
+            raise TailwatchError("--max-size: must be from 256 bytes to 16 MiB")
+        return Bounds(budget, self.seed, self.mixes, size)
+
+
+def _parsed(option: str, parse: Callable[[str], int], text: str) -> int:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise TailwatchError(f"{option}: {error}") from error
+
+
+def search(ref: str, choices: Choices, options: Options) -> CostlyResult:
+    result = CostlyResult(seed=options.seed)
+    try:
+        bounds = options.bounds()
+        if choices.spec:
+            require_own_target(read_spec_file(choices.spec))
+        repository = Repository.containing(Path.cwd())
+        result.head = head = repository.resolve(ref)
+        file = _spec_file(choices) if options.save else None
+        with open_workshop(repository, head, choices) as shop:
+            shop.progress.say(f"Searching {head[:10]} for costly inputs, with seed {bounds.seed}")
+            source, scenarios = shop.sources.of(head), shop.plan.scenarios
+            result = search_commit(shop.bench, source, scenarios, bounds, shop.progress.update)
+        if file:
+            _save(result, file)
+    except TailwatchError as error:
+        result.error = str(error)
+    return result
+
+
+def _spec_file(choices: Choices) -> Path:
+    """Found before the search, so that none is wasted."""
+    if choices.spec and not choices.spec_from:
+        return choices.spec
+    folder = choices.spec_from or checkout_root(Path.cwd()) or Path.cwd()
+    for name in SPEC_NAMES:
+        if (folder / name).is_file():
+            read_spec_file(folder / name)
+            return folder / name
+    raise TailwatchError(f"--save: there is no {SPEC_NAMES[0]} in {folder} to add scenarios to.")
+
+
+def _save(result: CostlyResult, file: Path) -> None:
+    for each in result.found:
+        assert each.scenario_name and each.scenario
+        if add_scenario(file, each.scenario_name, each.scenario):
+            result.saved_to = str(file)
+        else:
+            result.warnings.append(f"{file} already has {each.scenario_name}, which is kept.")

@@ -1,0 +1,117 @@
+"""A search for costly inputs, as text for people or as JSON for programs."""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from tailwatch.core.results.costly import CostlyResult, CostPoint, DirectionResult, WrittenShape
+from tailwatch.core.spec.file.editor import scenario_text
+from tailwatch.core.spec.shape import Shape
+from tailwatch.core.units import Unit, format_duration, format_value
+from tailwatch_cli.output import tables
+
+BAR_WIDTH = 40
+LEAST_SPACING = 1.9
+
+
+def show(result: CostlyResult, *, as_json: bool) -> None:
+    if result.error:
+        print(f"Failed: {result.error}", file=sys.stderr)
+    if as_json:
+        print(result.model_dump_json(indent=2))
+        return
+    if result.verdict == "failed":
+        return
+    _table(
+        result.directions,
+        {
+            "Grows": lambda each: each.name,
+            "With": _background,
+            "Up to": lambda each: _size(each.curve[-1].added_bytes) if each.curve else None,
+            "CPU per request": _span,
+            "Exponent": _exponent,
+            "Growth": lambda each: each.outcome,
+            "Ended": lambda each: each.limit,
+        },
+    )
+    for each in result.found:
+        _show_find(each)
+    for warning in result.warnings:
+        print(f"Warning: {warning}")
+    print(_conclusion(result))
+
+
+def _show_find(found: DirectionResult) -> None:
+    assert found.smallest and found.scenario_name and found.scenario
+    most, smallest = max(each.cpu_ns for each in found.curve), found.smallest
+
+    def bar(point: CostPoint) -> str:
+        return "#" * max(1, round(BAR_WIDTH * point.cpu_ns / most))
+
+    print(f"Cost grows with {found.name} to the power {_exponent(found)}:\n")
+    _table(
+        _spaced(found.curve),
+        {
+            found.name: lambda point: point.shape.get(found.grows[0], 1),
+            "Added": lambda point: _size(point.added_bytes),
+            "CPU per request": lambda point: format_duration(point.cpu_ns),
+            "": bar,
+        },
+    )
+    print(
+        f"The smallest request that shows it adds {_size(smallest.added_bytes)}. It costs "
+        f"{format_duration(smallest.cpu_ns)}, where linear growth would give "
+        f"{format_duration(smallest.linear_cpu_ns)}. As a scenario:\n"
+    )
+    print(textwrap.indent(scenario_text(found.scenario_name, found.scenario), "  "))
+
+
+def _spaced(curve: Sequence[CostPoint]) -> list[CostPoint]:
+    """Shrinking crowds points together, which would bend the picture."""
+    kept = [curve[-1]]
+    for point in reversed(curve[1:-1]):
+        if point.added_bytes * LEAST_SPACING <= kept[-1].added_bytes:
+            kept.append(point)
+    return [curve[0], *reversed(kept)]
+
+
+def _conclusion(result: CostlyResult) -> str:
+    effort = f"in {result.seconds:.0f} s with seed {result.seed}"
+    if result.found:
+        advice = f"Commit {result.saved_to} with the fix." if result.saved_to else ""
+        names = ", ".join(each.name for each in result.found)
+        return f"Costly: {names}, found {effort}. {advice}".rstrip()
+    outcomes = [each.outcome for each in result.directions]
+    if undecided := outcomes.count("undecided"):
+        return f"Inconclusive: {undecided} of {len(outcomes)} directions are undecided, {effort}."
+    if result.verdict == "inconclusive":
+        return "Inconclusive: the target refused every shape."
+    refused = outcomes.count("refused")
+    cleared = f"Cleared: {len(outcomes) - refused} directions show no costly growth, {effort}."
+    return cleared + f" The target refused {refused} more." * bool(refused)
+
+
+def _table(rows: Sequence[object], columns: tables.Columns) -> None:
+    tables.show(rows, columns, as_json=False, empty="")
+    print()
+
+
+def _background(direction: DirectionResult) -> str:
+    others: WrittenShape = {k: v for k, v in direction.start.items() if k not in direction.grows}
+    return Shape().model_copy(update=others).describe()[1:-1]
+
+
+def _span(direction: DirectionResult) -> str:
+    ends = direction.curve[:1] + direction.curve[1:][-1:]
+    return " → ".join(format_duration(each.cpu_ns) for each in ends)
+
+
+def _exponent(direction: DirectionResult) -> str:
+    if not (found := direction.exponent) or direction.outcome == "undecided":
+        return ""
+    interval = "" if found.low is None else f" ({found.low:.2f} to {found.high:.2f})"
+    return f"{found.value:.2f}{interval}"
+
+
+def _size(size: int) -> str:
+    return format_value(size, Unit.BYTES)

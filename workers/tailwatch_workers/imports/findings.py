@@ -1,0 +1,244 @@
+"""Findings in imported series, which answer only to their own past. Call it in a transaction."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+import numpy as np
+from django.utils import timezone
+
+from tailwatch.apps.alerts.routing import announce_correction, announce_finding
+from tailwatch.apps.findings.models import EntryKind, Finding, FindingState
+from tailwatch.apps.imports.models import Import
+from tailwatch.apps.projects.models import Commit
+from tailwatch.apps.series.columns import read_points
+from tailwatch.apps.series.models import Series
+from tailwatch.apps.triage.lifecycle import (
+    break_silence,
+    close_finding,
+    move_finding,
+    withdraw_finding,
+)
+from tailwatch.core.results.comparison import Culprit, MetricChange
+from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.regressions import RESULTS_TO_AGREE
+from tailwatch.core.stats.history.spikes import Spikes
+from tailwatch.core.stats.history.step_position import Span, overlap
+from tailwatch_workers.imports.culprits import Step, may_be_spikes, place_steps
+from tailwatch_workers.imports.lines import Line
+
+# A change is news within so many of its series' newest results. Its commit must be recent too,
+# by date or by place, since an archive that is imported file by file is always at its newest.
+NEWS_RESULTS = 30
+NEWS_COMMITS = 30
+NEWS_AGE = timedelta(days=30)
+MAX_ALERTS = 3
+# Where this share of a finding's metrics recover at one commit, the few that follow within so many
+# results had a bad moment.
+MOST_METRICS = 0.75
+STRAGGLING_RESULTS = 4
+
+NOT_BISECTED = "No result was imported for the commits in between."
+
+
+def judge_series(source: Import, changed: Sequence[Series], branch: Sequence[str]) -> None:
+    """`branch` holds the watched branch's hashes, oldest first."""
+    groups: dict[tuple[str, str], list[Series]] = {}
+    for series in changed:
+        if series.threshold:
+            groups.setdefault((series.scenario, series.tool), []).append(series)
+    news = [
+        finding
+        for (scenario, tool), own in groups.items()
+        for finding in _Judge(source, scenario, tool, branch).judge(own)
+    ]
+    news.sort(key=lambda finding: (-finding.commit.depth, -_size(finding.culprit.metrics[0])))
+    for finding in [] if source.silent else news[:MAX_ALERTS]:
+        break_silence(finding)
+
+
+def _size(metric: MetricChange) -> float:
+    return np.inf if metric.change is None else abs(metric.change)
+
+
+def _span_of(finding: Finding) -> Span:
+    return finding.last_good.depth, finding.commit.depth
+
+
+class _Judge:
+    """Of one scenario and tool, whose metrics share a finding where they changed together."""
+
+    def __init__(self, source: Import, scenario: str, tool: str, branch: Sequence[str]) -> None:
+        self._source, self._scenario, self._tool, self._branch = source, scenario, tool, branch
+        findings = source.project.findings.filter(
+            tool=tool, on_branch=True, evidence__metrics__0__scenario=scenario
+        )
+        self._findings = list(findings.select_related("commit", "last_good", "fixed_by"))
+        self._lines: dict[str, Line] = {}
+        self._told: dict[str, list[tuple[Finding, MetricChange]]] = {}
+
+    def judge(self, changed: Sequence[Series]) -> list[Finding]:
+        """Returns the findings that it opened, where they are news."""
+        lines = [self._line(series) for series in changed]
+        self._index_findings()
+        steps = [step for line in lines for step in self._steps_of(line)]
+        spikes = Spikes([line.history.recent_harm for line in lines])
+        place_steps(steps, lines, [_span_of(each) for each in self._findings], spikes)
+        for step in steps:
+            self._resize(step)
+        for finding in self._findings:
+            self._follow(finding, [step for step in steps if step.finding == finding])
+        by_span: dict[Span, list[Step]] = {}
+        for step in steps:
+            if step.finding is None and step.results >= RESULTS_TO_AGREE:
+                by_span.setdefault(step.span, []).append(step)
+        opened = [self._record(span, own, spikes) for span, own in sorted(by_span.items())]
+        self._index_findings()
+        # The oldest goes first, since each allows for those that were closed before it.
+        for finding in sorted(self._findings, key=_span_of):
+            if finding.state in Finding.UNRESOLVED_STATES:
+                self._close_if_over(finding)
+        return [each for each in opened if each and each.state == FindingState.OPEN]
+
+    def _line(self, series: Series) -> Line:
+        if series.metric not in self._lines:
+            self._lines[series.metric] = Line(series, read_points(series.project_id, [series.id]))
+        return self._lines[series.metric]
+
+    def _line_of(self, metric: MetricChange) -> Line:
+        own = {"scenario": self._scenario, "tool": self._tool, "metric": metric.metric}
+        series = self._source.project.series.filter(**own, threshold__isnull=False)
+        return self._lines.get(metric.metric) or self._line(series.get())
+
+    def _index_findings(self) -> None:
+        self._told = {}
+        for finding in self._findings:
+            for was in finding.culprit.metrics:
+                self._told.setdefault(was.metric, []).append((finding, was))
+
+    def _others(self, line: Line, finding: Finding | None) -> list[Known]:
+        """The series' real regressions, but for that of `finding`."""
+        told = self._told.get(line.series.metric, [])
+        real = ((each, was) for each, was in told if each.state != FindingState.FALSE)
+        return [line.known(each, was) for each, was in real if each != finding]
+
+    def _steps_of(self, line: Line) -> Iterator[Step]:
+        told = self._told.get(line.series.metric, [])
+        for finding, was in told:
+            known = line.known(finding, was)
+            is_real = finding.state != FindingState.FALSE and not line.history.lacks(known)
+            if is_real and (costs := line.spans(known, self._others(line, finding))):
+                yield Step(line, was, costs, _span_of(finding), finding)
+        for shift in line.history.regressions([line.known(*each) for each in told]):
+            span = line.span_at(shift.index)
+            known = Known(shift.index, shift.before, shift.after)
+            costs = line.spans(known, self._others(line, None))
+            yield Step(line, line.change(shift), costs or {span: 0}, span)
+
+    def _resize(self, step: Step) -> None:
+        """The sizes of a step that has moved are those at its new place."""
+        line, finding = step.line, step.finding
+        if finding and step.index != line.place_of(finding.commit):
+            known = line.known(finding, step.metric)
+            if shift := line.history.resized(known, step.index, self._others(line, finding)):
+                step.metric = line.change(shift)
+
+    def _follow(self, finding: Finding, steps: list[Step]) -> None:
+        """Move or narrow it to where its steps are now. Those that are elsewhere leave it."""
+        if not steps:
+            return
+        old, metrics = _span_of(finding), {m.metric: m for m in finding.culprit.metrics}
+        staying = [step for step in steps if overlap(step.span, old)]
+        span = Counter(step.span for step in staying or steps).most_common(1)[0][0]
+        if staying or len(steps) < len(metrics):
+            span = (max(span[0], old[0]), min(span[1], old[1])) if staying else old
+        elif (other := self._finding_at(span)) and other != finding:
+            withdraw_finding(finding, f"Later results show that it is part of finding {other.id}.")
+            for step in steps:
+                step.finding = None
+            return
+        for step in steps:
+            if overlap(step.span, span):
+                metrics[step.metric.metric] = step.metric
+            else:
+                step.finding = None
+                del metrics[step.metric.metric]
+        self._store(finding, span, list(metrics.values()))
+        if span != old:
+            good, bad = self._commit(span[0]), self._commit(span[1])
+            note = f"Later results put it at {bad.short}. It was at {finding.commit.short}."
+            if overlap(span, old):
+                note = f"Later results narrow it to {good.short}..{bad.short}."
+            move_finding(finding, good, bad, finding.culprit.candidates, note)
+            if not overlap(span, old):
+                announce_correction(finding)
+            announce_finding(finding)
+
+    def _finding_at(self, span: Span) -> Finding | None:
+        there = (each for each in self._findings if overlap(_span_of(each), span))
+        return min(there, key=lambda each: each.state == FindingState.FALSE, default=None)
+
+    def _commit(self, depth: int) -> Commit:
+        return Commit.objects.get(project=self._source.project, sha=self._branch[depth])
+
+    def _culprit(self, span: Span, metrics: list[MetricChange], subject: str) -> Culprit:
+        candidates = list(self._branch[span[0] + 1 : span[1] + 1])
+        return Culprit(
+            commit=self._branch[span[1]],
+            subject=subject,
+            last_good=self._branch[span[0]],
+            candidates=candidates,
+            reason=NOT_BISECTED if len(candidates) > 1 else "",
+            metrics=sorted(metrics, key=_size, reverse=True),
+            unpaired=True,
+        )
+
+    def _store(self, finding: Finding, span: Span, metrics: list[MetricChange]) -> None:
+        evidence = self._culprit(span, metrics, finding.commit.subject).model_dump(mode="json")
+        if evidence != finding.evidence:
+            finding.evidence = evidence
+            finding.save(update_fields=["evidence"])
+
+    def _record(self, span: Span, steps: list[Step], spikes: Spikes) -> Finding | None:
+        """Returns a new finding that is news. Commits that have one already add to it."""
+        metrics = [step.metric for step in steps]
+        if known := self._finding_at(span):
+            both = {each.metric: each for each in (*known.culprit.metrics, *metrics)}
+            self._store(known, _span_of(known), list(both.values()))
+            announce_finding(known)
+            return None
+        if may_be_spikes(steps, max(step.results for step in steps), spikes):
+            return None
+        good, bad = map(self._commit, span)
+        finding = self._source.project.findings.create(
+            commit=bad,
+            last_good=good,
+            source=self._source,
+            tool=self._tool,
+            evidence=self._culprit(span, metrics, bad.subject).model_dump(mode="json"),
+            silent=True,
+        )
+        finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)
+        self._findings.append(finding)
+        is_news = min(step.results for step in steps) <= NEWS_RESULTS and self._is_recent(bad)
+        return finding if is_news else None
+
+    def _is_recent(self, commit: Commit) -> bool:
+        is_near_tip = len(self._branch) - commit.depth <= NEWS_COMMITS
+        return is_near_tip or timezone.now() - commit.committed_at < NEWS_AGE
+
+    def _close_if_over(self, finding: Finding) -> None:
+        own = [(self._line_of(was), was) for was in finding.culprit.metrics]
+        if all(line.history.lacks(line.known(finding, was)) for line, was in own):
+            withdraw_finding(finding, "The results that showed it have been replaced.")
+            return
+        fixes = []
+        for line, was in own:
+            index = line.history.recovery(line.known(finding, was), self._others(line, finding))
+            if index is None:
+                return
+            fixes.append((line, line.span_at(index)))
+        usual, count = Counter(span for _, span in fixes).most_common(1)[0]
+        slack = STRAGGLING_RESULTS if count >= MOST_METRICS * len(fixes) else 0
+        late = (span for line, span in fixes if line.index_of(span) > line.index_of(usual) + slack)
+        close_finding(finding, self._commit(max(span[1] for span in (usual, *late))))

@@ -1,0 +1,46 @@
+"""Removes what leases left on this machine: their folders, and providers that none uses."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from uuid import UUID
+
+from django.utils import timezone
+
+from tailwatch.apps.fleets.models import Lease, LeaseState
+from tailwatch_workers.hosts.local import clean_local
+from tailwatch_workers.leases.connection import await_teardowns
+from tailwatch_workers.leases.provisioner import scratch_root
+from tailwatch_workers.leases.terraform import provider_cache
+from tailwatch_workers.leases.worker_affinity import work_root
+
+KEEP_UNUSED_PROVIDERS = timedelta(days=30)
+
+
+def tidy() -> None:
+    for lease in _destroyed_in(work_root()):
+        if lease.teardown_seconds:
+            await_teardowns(lease)
+        clean_local(work_root() / str(lease.id))
+    for lease in _destroyed_in(scratch_root()):
+        shutil.rmtree(scratch_root() / str(lease.id), ignore_errors=True)
+    _prune_providers()
+
+
+def _prune_providers() -> None:
+    """A provider that a live lease may have been made with is kept, to destroy it with."""
+    live = Lease.objects.exclude(state=LeaseState.DESTROYED).values_list("created_at", flat=True)
+    provider_cache.prune(unused_since=min([timezone.now() - KEEP_UNUSED_PROVIDERS, *live]))
+
+
+def _destroyed_in(root: Path) -> list[Lease]:
+    """A folder that no row speaks of is not ours to remove."""
+    return list(Lease.objects.filter(id__in=list(_lease_ids(root)), state=LeaseState.DESTROYED))
+
+
+def _lease_ids(root: Path) -> Iterator[UUID]:
+    for folder in root.glob("*"):
+        with suppress(ValueError):
+            yield UUID(folder.name)

@@ -1,0 +1,124 @@
+"""From a range that regressed to its culprits, one comparison at a time.
+
+The range's ends are compared first, which for two neighbours is the whole confirmation. Like a
+comparison, this is a function of the results so far, and so can be resumed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from tailwatch.core.results.comparison import (
+    BisectionResult,
+    ComparisonResult,
+    Culprit,
+    MetricChange,
+)
+from tailwatch.core.stats import bisection
+from tailwatch.core.verdict import Judgement, Verdict
+from tailwatch_workers.measuring.common.plan import PAIRED_ROUNDS, Plan
+
+Purpose = Literal["main", "probe", "whole_trials", "noise_check"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A comparison to make."""
+
+    purpose: Purpose
+    base: str | None
+    head: str
+    plan: Plan
+
+    def describe(self) -> str:
+        if self.purpose == "noise_check":
+            return "Checking the machine's noise with identical builds"
+        if self.plan.of_variants:
+            return f"Comparing the variants in {self.head[:10]}"
+        if contrast := self.plan.contrast:
+            return f"Comparing {contrast.head} with {contrast.base} in {self.head[:10]}"
+        if self.base is None:
+            return f"Measuring {self.head[:10]}"
+        manner = " in whole trials" if self.purpose == "whole_trials" else ""
+        return f"Comparing {self.head[:10]} with {self.base[:10]}{manner}"
+
+
+Done = Sequence[tuple[Purpose, ComparisonResult]]
+
+
+def investigate(commits: Sequence[str], plan: Plan, done: Done) -> Request | BisectionResult:
+    """`commits` runs from the good one to the bad one."""
+    if not done:
+        return Request("main", commits[0], commits[-1], plan)
+    ends = done[0][1]
+    compared = {
+        (result.base, result.head): result for purpose, result in done if purpose != "whole_trials"
+    }
+    outcome = BisectionResult(
+        good=commits[0],
+        bad=commits[-1],
+        verdict=ends.verdict or Verdict.FAILED,
+        culprits=[],
+        skipped=sorted(
+            {result.failed_commit for result in compared.values() if result.failed_commit},
+            key=commits.index,
+        ),
+        error=ends.error,
+        comparisons=[result for _, result in done],
+    )
+    if ends.error:
+        return outcome
+
+    # Only what regressed is followed, so that a probe need not wait for the rest to be decided.
+    narrow = plan.narrowed_to(ends.regressions)
+    step = _advance(commits, narrow, list(compared.values()), outcome.skipped)
+    if isinstance(step, bisection.Probe):
+        return Request("probe", commits[step.base], commits[step.head], narrow)
+
+    outcome.note = step.note
+    sized = {(r.base, r.head): r for purpose, r in done if purpose == "whole_trials"}
+    for found in step.culprits:
+        pair = (commits[found.good], commits[found.bad])
+        metrics = [metric for metric in compared[pair].metrics if metric.key in found.metrics]
+        sliced = [metric for metric in metrics if metric.pairing == "sliced"]
+        if sliced and pair not in sized:
+            whole = plan.narrowed_to(sliced).changed(pairing="sequential")
+            return Request(
+                "whole_trials", *pair, whole.model_copy(update={"rounds": PAIRED_ROUNDS})
+            )
+        culprit = Culprit(
+            commit=pair[1],
+            last_good=pair[0],
+            candidates=list(commits[found.good + 1 : found.bad + 1]),
+            reason=found.reason,
+            metrics=sorted(
+                metrics, key=lambda metric: (not metric.along, -abs(metric.change or 0))
+            ),
+            whole_trials=sized[pair].metrics if sliced else [],
+        )
+        outcome.culprits.append(culprit)
+    return outcome
+
+
+def _advance(
+    commits: Sequence[str], plan: Plan, results: Sequence[ComparisonResult], skipped: Sequence[str]
+) -> bisection.Probe | bisection.Conclusion:
+    index = {commit: position for position, commit in enumerate(commits)}
+    rules = {
+        f"{name}/{metric}": rule
+        for name, scenario in plan.scenarios.items()
+        for metric, rule in scenario.watch.rules().items()
+    }
+    judged = {
+        bisection.Probe(index[result.base], index[result.head]): {
+            metric.key: _judgement(metric) for metric in result.metrics
+        }
+        for result in results
+        if result.base and result.head and not result.error
+    }
+    return bisection.advance(len(commits), rules, judged, {index[commit] for commit in skipped})
+
+
+def _judgement(metric: MetricChange) -> Judgement:
+    shared = metric.model_dump(include={field.name for field in fields(Judgement)})
+    return Judgement(**shared, decided=metric.verdict is not Verdict.INCONCLUSIVE)

@@ -1,0 +1,1 @@
+"""Building a commit, or fetching its artifact, and installing it on the hosts."""

@@ -1,0 +1,164 @@
+"""From a commit to a side that is ready to be started."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from pydantic import ValidationError
+
+from tailwatch.adapters.git.process import GitError
+from tailwatch.core.results.rounds import Side
+from tailwatch.core.spec.build import commit_variables
+from tailwatch.core.spec.file.document import SpecError, decode
+from tailwatch.core.spec.references import references
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
+from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.build.host_setup import set_up
+from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.file_transfer import pack, send_spec_files, unpack
+from tailwatch_workers.measuring.common.sides import Installed, host_for
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.target.containers import pull_image
+
+MAX_TEMPLATE_BYTES = 16 * 2**20
+
+_COPY = 'mkdir -p "$2"; [ -z "$1" ] || cp -a --reflink=auto "$1/." "$2"'
+
+
+def _at_its_point(installed: Installed, scenario: Scenario) -> Installed:
+    source, case = installed.source, scenario.case
+    if case is None:
+        return installed
+    try:
+        target = case.applied_to(source.spec.target)
+    except ValidationError as error:
+        cause = f"its target cannot take {', '.join(case.target)}: {error.errors()[0]['msg']}"
+        raise CommitError(source.commit, cause) from None
+    if case.load_to and not (
+        case.load_to in target.helpers or (case.load_to == "upstream" and target.upstream)
+    ):
+        raise CommitError(source.commit, f"its target has no {case.load_to} to send load to")
+    spec = source.spec.model_copy(update={"target": target})
+    return replace(installed, source=replace(source, spec=spec))
+
+
+class Installer:
+    def __init__(self, hosts: Hosts, provisions: Provisions, report: Callable[[str], None]) -> None:
+        self._hosts = hosts
+        self._provisions = provisions
+        self._report = report
+        self._builds = Builds(hosts, provisions, report)
+        self._label = ""
+        self._sides: dict[Side, Installed] = {}
+
+    def install(self, sources: Mapping[Side, Source], label: str) -> dict[Side, Installed]:
+        """Sides that were installed under this `label` before are left as they are.
+
+        The sides' names are of one length, as paths are.
+        """
+        self._label = label
+        return self._install({side: source.built_for({}) for side, source in sources.items()})
+
+    def suited_to(self, scenarios: Mapping[Side, Scenario]) -> dict[Side, Installed]:
+        """The sides, each with the build and the target that its scenario asks for."""
+        present = {side: each.source for side, each in self._sides.items()}
+        wanted = {side: present[side].built_for(scenarios[side].parameters) for side in present}
+        if any(wanted[side].build_variables != present[side].build_variables for side in present):
+            self._install(wanted)
+        return {side: _at_its_point(each, scenarios[side]) for side, each in self._sides.items()}
+
+    def _install(self, sources: Mapping[Side, Source]) -> dict[Side, Installed]:
+        label, self._sides = self._label, {}
+        variables = [sources[side].build_variables for side in sorted(sources)]
+        if label and any(variables):
+            label += "-" + hashlib.sha256(repr(variables).encode()).hexdigest()[:16]
+        # Head goes first: if both are broken, its author wants to hear about head.
+        built = {side: self._build(sources[side]) for side in sorted(sources, reverse=True)}
+        target, marks = self._hosts.target, self._hosts.target.dir / "installed"
+        sides = {side: self._describe(side, sources[side], *built[side]) for side in built}
+        if not label or label not in target.entries(marks):
+            target.remove(marks)
+            for side, installed in sides.items():
+                self._lay_out(installed, built[side][0])
+            if label:
+                target.write(marks / label, b"")
+        self._sides = sides
+        return sides
+
+    def _hosts_of(self, source: Source) -> list[Host]:
+        helpers = (host_for(each, self._hosts) for each in source.spec.target.helpers.values())
+        return list(dict.fromkeys([self._hosts.target, *helpers]))
+
+    def _build(self, source: Source) -> tuple[PurePosixPath | None, Prebuilt | None]:
+        spec, provisions = source.spec, self._provisions
+        prebuilt = provisions.prebuilt(spec.artifact, source.commit) if spec.artifact else None
+        tree = None if spec.target.url else self._builds.tree_of(source, prebuilt)
+        for host in self._hosts_of(source)[bool(tree) :]:
+            set_up(host, source, provisions, self._report)
+        if prebuilt and spec.runs_a_container:
+            pull_image(self._hosts.target, source, prebuilt, provisions, self._report)
+        return tree, prebuilt
+
+    def _describe(
+        self, side: Side, source: Source, tree: PurePosixPath | None, prebuilt: Prebuilt | None
+    ) -> Installed:
+        shared = commit_variables(source.commit)
+        if prebuilt and not prebuilt.open:
+            shared["IMAGE"] = f"{prebuilt.name}@{prebuilt.digest}"
+        variables = {
+            host: shared
+            | certificate_on(host, self._hosts)
+            | {"SIDE_DIR": str(host.dir / side)}
+            | {"SPEC_DIR": str(send_spec_files(host, source) or host.dir / side)}
+            for host in self._hosts_of(source)
+        }
+        target = source.spec.target
+        paths = {p for each in (target, *target.helpers.values()) for p in each.templates.values()}
+        templates = {path: self._template(source, tree, path) for path in sorted(paths)}
+        return Installed(source, side, variables, templates, self._provisions.secrets)
+
+    def _template(self, source: Source, tree: PurePosixPath | None, path: str) -> str:
+        """From the build, which may have made it, unless the spec has files of its own."""
+        files = source.spec_files
+        try:
+            if files:
+                content = files.content.read(path, MAX_TEMPLATE_BYTES)
+            else:
+                content = self._hosts.target.read(tree / path, MAX_TEMPLATE_BYTES) if tree else None
+            if content is None:
+                raise CommitError(source.commit, f"there is no template {path}")
+            text = decode(content, path, MAX_TEMPLATE_BYTES)
+            list(references(text))
+        except HostError as error:
+            if error.code not in ("not_found", "not_a_file", "too_large"):
+                raise
+            cause = error if error.code == "too_large" else f"there is no template {path}"
+            raise CommitError(source.commit, str(cause)) from error
+        except (GitError, SpecError) as error:
+            raise CommitError(source.commit, str(error)) from error
+        except ValueError as error:
+            raise CommitError(source.commit, f"{path}: {error}") from error
+        return text
+
+    def _lay_out(self, installed: Installed, tree: PurePosixPath | None) -> None:
+        target, *others = installed.variables
+        for host in installed.variables:
+            host.remove(installed.directory(host))
+        target.shell("copy", _COPY, tree or "", installed.directory(target))
+        for host in others:
+            with pack(target, installed.directory(target)) as archive:
+                unpack(host, archive, installed.directory(host))
+        for name, helper in installed.source.spec.target.helpers.items():
+            if helper.prepare:
+                self._report(f"Preparing {name} for {installed.name}")
+                filler = installed.filler(host_for(helper, self._hosts))
+                try:
+                    installed.run(f"helpers.{name}.prepare", helper.prepare, filler)
+                finally:
+                    filler.remove_files()

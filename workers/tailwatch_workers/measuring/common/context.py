@@ -1,0 +1,98 @@
+"""What measuring needs from whoever runs it, which is a worker or a command in a checkout."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import IO, Protocol, Self
+
+from tailwatch.adapters.storage.base import Store
+from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.results.live import LiveFigures
+from tailwatch.core.results.rounds import Side
+from tailwatch.core.spec.build import Artifact
+from tailwatch.core.spec.references import SecretScope
+from tailwatch_workers.measuring.common.errors import CommitError
+
+
+@dataclass(frozen=True)
+class Secret:
+    value: str = field(repr=False)
+    scopes: frozenset[SecretScope] = frozenset(SecretScope)
+
+
+@dataclass(frozen=True)
+class Secrets:
+    known: Mapping[str, Secret] = field(default_factory=dict)
+    when_missing: str = "there is none"
+    """Why a secret may be missing, or what to do about it. `{name}` stands for its name."""
+
+    def value(self, name: str, scope: SecretScope, commit: str) -> str:
+        secret = self.known.get(name)
+        if secret is None:
+            advice = self.when_missing.replace("{name}", name)
+            raise CommitError(commit, f"the spec needs the secret {name}, but {advice}")
+        if scope not in secret.scopes:
+            allowed = " and the ".join(sorted(secret.scopes))
+            raise CommitError(commit, f"the secret {name} is for the {allowed}, not the {scope}")
+        return secret.value
+
+    def require(self, needed: Iterable[tuple[str, SecretScope]], commit: str) -> None:
+        for name, scope in sorted(needed):
+            self.value(name, scope, commit)
+
+
+NO_SECRETS = Secrets()
+
+
+@dataclass(frozen=True)
+class Prebuilt:
+    """An artifact that has arrived: a file, or an image in a registry."""
+
+    digest: str
+    name: str
+    """The file's name, or the image's without a tag."""
+    open: Callable[[], IO[bytes]] | None = None
+
+    @classmethod
+    def of(cls, arrival: Arrival, shelf: Store) -> Self:
+        def open_file() -> IO[bytes]:
+            if file := shelf.open(arrival.digest):
+                return file
+            raise TailwatchError(f"The artifact {arrival.digest} has been removed.")
+
+        return cls(arrival.digest, arrival.name, None if arrival.size is None else open_file)
+
+
+class BuildStore(Protocol):
+    """Keeps a project's outputs and caches from one lease to the next."""
+
+    @property
+    def writable(self) -> bool: ...
+
+    def open(self, key: str) -> IO[bytes] | None: ...
+
+    def age_seconds(self, key: str) -> float | None: ...
+
+    def put(self, key: str, chunks: Iterable[bytes]) -> None: ...
+
+
+def _no_artifacts(artifact: Artifact, commit: str) -> Prebuilt:
+    raise TailwatchError("No artifact can be fetched here.")
+
+
+@dataclass(frozen=True)
+class Provisions:
+    secrets: Secrets = NO_SECRETS
+    store: BuildStore | None = None
+    prebuilt: Callable[[Artifact, str], Prebuilt] = _no_artifacts
+    require_allowed: Callable[[str, float | None], None] = lambda url, rate: None
+    """Raises unless an address outside the lease may get load at this rate."""
+    expect: Callable[[int], None] = lambda ns: None
+    """Told that something may now take this long."""
+    while_waiting: Callable[[], None] = lambda: None
+    """Called now and then during a build. It may raise: the build goes on, and can be joined."""
+    live: Callable[[str, Side, LiveFigures], None] | None = None
+    """Told of a scenario's figures after each trial and, from another thread, during a long one."""
+
+
+NO_PROVISIONS = Provisions()

@@ -1,0 +1,116 @@
+"""What a comparison measures. Stored with it, so that any worker can take it up."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.results.comparison import MetricChange
+from tailwatch.core.results.rounds import Round
+from tailwatch.core.results.sweeps import Contrast
+from tailwatch.core.spec.scenario import Scenario
+
+# The fewest that give an interval, for a lone side and for a pair.
+MEASUREMENT_ROUNDS = 6
+PAIRED_ROUNDS = 7
+NOISE_CHECK_TRIAL_NS = SECOND // 4
+NOISE_CHECK_BUDGET_NS = 30 * SECOND
+ACCEPT_ALL = "all"
+SIZES_ONLY = "/sizes"
+"""After an accepted name, it accepts smaller replies but no other change."""
+
+
+class Plan(BaseModel):
+    version: Literal[1] = 1
+    scenarios: dict[str, Scenario]
+    paired: bool = True
+    checks_noise: bool = True
+    """Whether a new lease is then tried with identical builds."""
+    of_variants: bool = False
+    """The sides are the two variants of each command, in head's build."""
+    contrast: Contrast | None = None
+    baselines: dict[str, Scenario] = {}
+    """Between variants, the scenario that base runs in place of each of these."""
+    rounds: int | None = None
+    """A fixed number for each scenario, in place of going on until decided. The budget holds."""
+    accepted: frozenset[str] = frozenset()
+    """The scenarios in which head does other work than base on purpose, or `all`."""
+
+    @classmethod
+    def measurement(cls, scenarios: dict[str, Scenario], rounds: int = MEASUREMENT_ROUNDS) -> Self:
+        return cls(scenarios=scenarios, paired=False, rounds=rounds)
+
+    @property
+    def soaks(self) -> bool:
+        return any(scenario.soak for scenario in self.scenarios.values())
+
+    def accepts(self, name: str, suffix: str = "") -> bool:
+        """A sweep's name stands for all of its points."""
+        case = self.scenarios[name].case
+        names = (ACCEPT_ALL, name, case.sweep if case else name)
+        return any(each + suffix in self.accepted for each in names)
+
+    def accepting(self, names: Iterable[str]) -> Self:
+        return self.model_copy(update={"accepted": self.accepted | set(names)})
+
+    def in_order(self) -> list[tuple[str, Scenario]]:
+        """Stored JSON forgets the order of a sweep's points. Its curves come after them."""
+        names = [each.case.sweep if each.case else name for name, each in self.scenarios.items()]
+
+        def place(item: tuple[str, Scenario]) -> tuple[int, bool, int]:
+            name, case = item[0], item[1].case
+            if case is None:
+                return names.index(name), False, 0
+            return names.index(case.sweep), bool(case.points), case.order
+
+        return sorted(self.scenarios.items(), key=place)
+
+    def family_size(self, rounds: Sequence[Round]) -> int:
+        """The watched metrics of all scenarios. A command's are known from its rounds.
+
+        `memory_growth` is not among them, as it is not judged by an interval over rounds.
+        """
+        size = 0
+        for name, scenario in self.scenarios.items():
+            watch = scenario.watch
+            if scenario.command and not scenario.curve:
+                trials = (t for r in rounds if r.scenario == name for t in r.trials.values())
+                watch = watch.applied_to(set().union(*(each.metrics for each in trials)))
+            size += len(watch.root.keys() - {MEMORY_GROWTH})
+        return max(1, size)
+
+    def narrowed_to(self, metrics: Iterable[MetricChange]) -> Self:
+        """Only these metrics, and so only their scenarios and their curves' points."""
+        wanted: dict[str, set[str]] = {}
+        for metric in metrics:
+            wanted.setdefault(metric.scenario, set()).add(metric.metric)
+            for point in self.scenarios[metric.scenario].curve:
+                wanted.setdefault(point, set())
+        scenarios = {name: self.scenarios[name].watching_only(wanted[name]) for name in wanted}
+        return self.model_copy(update={"scenarios": scenarios})
+
+    def changed(self, **changes: object) -> Self:
+        """With the same keys changed in every scenario."""
+        scenarios = {name: each.model_copy(update=changes) for name, each in self.scenarios.items()}
+        return self.model_copy(update={"scenarios": scenarios})
+
+    def noise_check(self) -> "Plan | None":
+        """The first scenario of requests, briefly, to be run with one build on both sides."""
+        for name, scenario in self.in_order():
+            is_slow = scenario.capacity or scenario.opening_ns or any(e.tool for e in scenario.load)
+            if scenario.loads_of("requests") and not (is_slow or scenario.curve):
+                return self._brief(name, scenario)
+        return None
+
+    @staticmethod
+    def _brief(name: str, scenario: Scenario) -> "Plan":
+        brief = {
+            "duration": min(scenario.duration, NOISE_CHECK_TRIAL_NS),
+            "min_duration": None,
+            "warmup": scenario.warmup and min(scenario.warmup, NOISE_CHECK_TRIAL_NS),
+            "watch": scenario.watch.only(scenario.watch.root.keys() - {MEMORY_GROWTH}),
+            "budget": NOISE_CHECK_BUDGET_NS,
+        }
+        return Plan(scenarios={name: scenario.model_copy(update=brief)}, rounds=PAIRED_ROUNDS)

@@ -1,0 +1,141 @@
+"""A commit together with the spec that builds and starts it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from tailwatch.adapters.git.checkouts import checkout_key
+from tailwatch.adapters.git.committed_files import CommittedFiles
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.results.rounds import Side
+from tailwatch.core.spec.file.document import MAX_BYTES, SpecError
+from tailwatch.core.spec.file.reader import SPEC_NAMES, parse_spec
+from tailwatch.core.spec.model import Spec
+from tailwatch_workers.measuring.common.errors import CommitError
+
+
+@dataclass(frozen=True)
+class SpecFiles:
+    """A folder of a second repository, at one commit."""
+
+    repository: Repository
+    tree: str
+    """The folder's hash, which other commits share until the folder changes."""
+    commit: str
+
+    @classmethod
+    def at(cls, repository: Repository, commit: str, folder: str) -> Self:
+        return cls(repository, repository.folder_at(commit, folder), commit)
+
+    @cached_property
+    def content(self) -> CommittedFiles:
+        folder = self.repository.folder_with(self.commit, self.tree)
+        return CommittedFiles(self.repository, self.commit, folder)
+
+    def spec(self) -> Spec:
+        if spec := _spec_in(self.content):
+            return spec
+        raise TailwatchError(f"The spec's repository has no {SPEC_NAMES[0]} in that folder.")
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: Repository | None
+    """None for a running service, whose `commit` names an observation of it."""
+    commit: str
+    spec: Spec
+    spec_files: SpecFiles | None = None
+    build_variables: Mapping[str, str] = field(default_factory=dict)
+    leading_commit: str | None = None
+    """The one whose files go with the scenarios, if it is known."""
+
+    def load_files(self) -> CommittedFiles:
+        """Where the files that its loads name are."""
+        if self.spec_files:
+            return self.spec_files.content
+        assert self.repository is not None
+        return CommittedFiles(self.repository, self.leading_commit or self.commit)
+
+    def checkout_key(self) -> str:
+        """Names its files, for the caches of what is built from them."""
+        return f"{self.commit}-{checkout_key(self.repository) if self.repository else ''}"
+
+    def built_for(self, parameters: Mapping[str, str]) -> Self:
+        """What these leave open is as in the first of its own scenarios that has it."""
+        own = reversed(self.spec.scenarios.values())
+        known = {name: value for each in own for name, value in each.parameters.items()}
+        build = self.spec.build
+        variables = build.variables_from({**known, **parameters}) if build else {}
+        return replace(self, build_variables=variables)
+
+
+def _spec_in(folder: CommittedFiles) -> Spec | None:
+    files = {name: folder.read_text(name, MAX_BYTES) for name in SPEC_NAMES}
+    found = {name: content for name, content in files.items() if content is not None}
+    if len(found) > 1:
+        raise SpecError(f"both {' and '.join(found)} exist; keep one")
+    return next((parse_spec(content, name) for name, content in found.items()), None)
+
+
+def committed_spec(repository: Repository, commit: str) -> Spec | None:
+    try:
+        return _spec_in(CommittedFiles(repository, commit))
+    except (SpecError, GitError) as error:
+        raise CommitError(commit, str(error).rstrip(".")) from error
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Each commit builds by its own spec. One with none takes the given spec, or else head's.
+
+    A spec from a second repository serves for all, since the commits' own are somebody else's.
+    """
+
+    repository: Repository | None
+    head_spec: Spec
+    fallback: Spec
+    spec_files: SpecFiles | None = None
+    trusted: Spec | None = None
+    """With a fork's head, the base's spec."""
+    leading_commit: str | None = None
+    """The one whose files go with the scenarios."""
+
+    @classmethod
+    def for_head(cls, repository: Repository, head: str, given: Spec | None) -> Self:
+        spec = committed_spec(repository, head) or given
+        if spec is None:
+            raise CommitError(head, f"no {SPEC_NAMES[0]} is committed, and no other spec was given")
+        return cls(repository, spec, given or spec, leading_commit=head)
+
+    @classmethod
+    def from_elsewhere(cls, repository: Repository | None, files: SpecFiles) -> Self:
+        spec = files.spec()
+        return cls(repository, spec, spec, files)
+
+    def trusting_only(self, base: str, given: Spec | None) -> Self:
+        """A fork must not choose the load, how long it lasts, or what the server fetches."""
+        assert self.repository is not None
+        trusted = self.for_head(self.repository, base, given).head_spec
+        return replace(self, trusted=trusted, leading_commit=base)
+
+    @property
+    def leading(self) -> Spec:
+        """The one whose scenarios are run."""
+        return self.trusted or self.head_spec
+
+    def sides(self, base: str | None, head: str) -> dict[Side, Source]:
+        commits: dict[Side, str | None] = {"head": head, "base": base}
+        return {side: self.of(commit) for side, commit in commits.items() if commit}
+
+    def of(self, commit: str) -> Source:
+        source = Source(self.repository, commit, self.fallback, self.spec_files)
+        source = replace(source, leading_commit=self.leading_commit)
+        if self.repository is None or self.spec_files:
+            return source
+        spec = committed_spec(self.repository, commit) or self.fallback
+        if self.trusted:
+            spec = spec.model_copy(update={"artifact": self.trusted.artifact})
+        return replace(source, spec=spec)

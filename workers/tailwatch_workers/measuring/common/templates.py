@@ -1,0 +1,63 @@
+"""Turns a spec's references into values, for processes on one host."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Self
+
+from tailwatch.core.spec.references import Kind, Reference, SecretScope, fill
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.context import Secrets
+from tailwatch_workers.measuring.common.errors import CommitError
+
+
+@dataclass(frozen=True)
+class Filler:
+    host: Host
+    commit: str
+    secrets: Secrets
+    scope: SecretScope
+    secret_folder: PurePosixPath
+    """For secrets that are wanted as files. Whoever made the filler removes it."""
+    variables: Mapping[str, str] = field(repr=False)
+    trial: Mapping[str, str] = field(default_factory=dict, repr=False)
+    used: dict[Reference, str] = field(default_factory=dict, repr=False)
+    """The secrets that it has given out."""
+
+    def having(self, variables: Mapping[str, str]) -> Self:
+        return replace(self, variables={**self.variables, **variables})
+
+    def with_env(self, env: Mapping[str, str]) -> Self:
+        """Tailwatch's own variables stay as they are, since the trial depends on them."""
+        filled = {name: self.text(value, f"env.{name}") for name, value in env.items()}
+        return replace(self, variables={**filled, **self.variables})
+
+    def text(self, text: str, where: str) -> str:
+        try:
+            return fill(text, self._value)
+        except ValueError as error:
+            raise CommitError(self.commit, f"{where}: {error}") from None
+
+    def remove_files(self) -> None:
+        if any(each.kind is Kind.SECRET_FILE for each in self.used):
+            self.host.remove(self.secret_folder)
+
+    def _value(self, reference: Reference) -> str:
+        name = reference.name
+        if reference.kind is Kind.TRIAL:
+            if name not in self.trial:
+                raise ValueError(f"before_trial wrote no line {name}=... to $TAILWATCH_OUTPUT")
+            return self.trial[name]
+        if reference.kind is Kind.VARIABLE:
+            value = self.variables.get(name, self.host.machine.env.get(name))
+            if value is None:
+                known = ", ".join(sorted(self.variables))
+                raise ValueError(f"there is no variable {name}. There are: {known}")
+            return value
+        value = self.used[reference] = self.secrets.value(name, self.scope, self.commit)
+        if reference.kind is Kind.SECRET:
+            return value
+        # Keys and certificates are not read without their last newline.
+        ending = "\n" if "\n" in value and not value.endswith("\n") else ""
+        self.host.write(self.secret_folder / name, (value + ending).encode())
+        return str(self.secret_folder / name)

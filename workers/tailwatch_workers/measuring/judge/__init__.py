@@ -1,0 +1,1 @@
+"""Turning rounds into verdicts. Nothing here touches a host."""

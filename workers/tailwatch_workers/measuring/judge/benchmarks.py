@@ -1,0 +1,225 @@
+"""The verdicts of a scenario that is a command, whose benchmarks are known only once it has run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from statistics import median
+
+from tailwatch.core.metrics.benchmark_names import (
+    Matching,
+    match_namesakes,
+    spellings,
+    without_number,
+)
+from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.results.comparison import MetricChange
+from tailwatch.core.results.rounds import SIDES, Round, Side
+from tailwatch.core.spec.scenario import DEFAULT_BUDGET_ROUNDS
+from tailwatch.core.spec.watch import covers
+from tailwatch.core.stats.compare import ALPHA, judge
+from tailwatch.core.stats.intervals import first_look
+from tailwatch.core.verdict import Rule, Verdict
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.judge.acceptance import how_to_accept
+from tailwatch_workers.measuring.judge.scenario import Standing
+from tailwatch_workers.measuring.rounds.benchmark_trials import failure_code
+
+NAMES_SHOWN = 10
+
+
+class BenchmarkStanding(Standing):
+    @classmethod
+    def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> Standing:
+        standing = super().of(name, plan, rounds)
+        if not (renamed := _namesakes(standing.rounds).renamed):
+            return standing
+        return replace(standing, rounds=[_head_renamed(each, renamed) for each in standing.rounds])
+
+    @property
+    def fair_turn(self) -> int:
+        """The more benchmarks, the later the first verdict."""
+        return DEFAULT_BUDGET_ROUNDS + first_look(ALPHA / self.family_size) - first_look(ALPHA)
+
+    @property
+    def watched(self) -> list[MetricChange]:
+        """The worst first, since there may be hundreds."""
+        changes = (
+            [self._concluded(*each) for each in self._judged] if self.plan.paired else self._alone()
+        )
+        order = list(Verdict)
+        return sorted(changes, key=lambda each: (order.index(each.verdict), -abs(each.change or 0)))
+
+    def progress(self) -> str:
+        decided = sum(decided for _, decided in self._judged) if self.plan.paired else 0
+        return f", {decided} of {len(self._judged)} metrics decided" if decided else ""
+
+    def error_note(self, subject: str = "") -> str | None:
+        return None
+
+    def notices(self) -> Iterator[str]:
+        yield from super().notices()
+        if not self.plan.paired:
+            return
+        base, head = (set(_origins(self.rounds, side)) for side in SIDES)
+        if head and not base:
+            yield "base predates this scenario and cannot run it, so every benchmark is new."
+            return
+        new, gone = "new in head, so with no baseline", "gone from head"
+        if self.plan.of_variants and self.scenario.command:
+            gone, new = (f"only in {each}" for each in self.scenario.command.variant_names)
+        for what, names in ((new, head - base), (gone, base - head)):
+            if names:
+                yield f"{what}: {_listed(sorted(names))}."
+
+    @cached_property
+    def _rules(self) -> dict[str, Rule]:
+        failed = {name for side in SIDES for name in self._failures(side)}
+        plains = {split_name(name)[1] for name in self.scenario.watch.root}
+        # A benchmark that fails on every try is seen nowhere else.
+        unseen = sorted(failed - {split_name(name)[0] for name in self._measured})
+        names = [*self._measured, *(f"{name}.{each}" for name in unseen for each in sorted(plains))]
+        return self.scenario.watch.applied_to(names).rules()
+
+    @cached_property
+    def _judged(self) -> list[tuple[MetricChange, bool]]:
+        judged = (self._judge_benchmark(metric, rule) for metric, rule in self._rules.items())
+        return [each for each in judged if each] + [(each, True) for each in self._unmatched()]
+
+    def _judge_benchmark(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
+        """None where there is nothing to judge, and a warning says why."""
+        benchmark, _ = split_name(metric)
+        is_named = any(each in self.scenario.watch.root for each in spellings(metric))
+        if failure := self._failure(metric, rule, is_named=is_named):
+            return failure, True
+        if benchmark in self._unsure and self._has("base", metric):
+            return self._among_namesakes(metric, rule)
+        if self._has("base", metric) and self._has("head", metric):
+            return self._judge(metric, rule)
+        if self._has("head", metric):
+            return self._against_limits(metric, rule) if rule.has_limit else None
+        # Two variants need not have the same benchmarks.
+        if self._has("base", metric) and (is_named or not self.plan.of_variants):
+            note = f"{metric} is watched, and is missing for head, though base has it."
+            return self._changed_work(metric, rule, note)
+        if self._values("base", metric) and self._values("head", metric):
+            return self._judge(metric, rule)
+        return None
+
+    def _failure(self, metric: str, rule: Rule, *, is_named: bool) -> MetricChange | None:
+        """One failed round is enough, unless base fails at times too."""
+        benchmark, _ = split_name(metric)
+        if not (reason := self._failures("head").get(benchmark)):
+            return None
+        if benchmark in self._failures("base"):
+            if self._has("head", metric):
+                return None
+            if not (is_named or self._has("base", metric)):
+                return self._lacking(metric, rule, Verdict.INCONCLUSIVE, f"{reason} So did base.")
+        return self._lacking(metric, rule, Verdict.FAILED, reason)
+
+    def _among_namesakes(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
+        benchmark, plain = split_name(metric)
+        candidates, before = self._unsure[benchmark], median(self._values("base", metric))
+        if self._has("head", metric) and before:
+            change, decided = self._judge(metric, rule)
+            found = (self._values("head", f"{each}.{plain}") for each in candidates)
+            # Whichever of them it is, it is worse.
+            if all(each and change.would_regress(median(each) / before - 1) for each in found):
+                return change, decided
+        note = (
+            f"Head has {len(candidates)} benchmarks named {without_number(benchmark)}, base has "
+            "another number, and nothing tells which is which. Give each a name of its own."
+        )
+        return self._changed_work(metric, rule, note)
+
+    def _changed_work(self, metric: str, rule: Rule, note: str) -> tuple[MetricChange, bool] | None:
+        if self.plan.accepts(self.name):
+            return None
+        advice = "" if self.plan.of_variants else f" {how_to_accept(self.name)}"
+        change = self._lacking(metric, rule, Verdict.FAILED, note + advice)
+        base = median(self._values("base", metric))
+        return change.model_copy(update={"changed_work": True, "base": base}), True
+
+    @cached_property
+    def _unsure(self) -> dict[str, list[str]]:
+        return _namesakes(self.rounds).unsure
+
+    def _concluded(self, change: MetricChange, is_settled: bool) -> MetricChange:
+        """Head is not to blame for a benchmark that fails in base too."""
+        benchmark, _ = split_name(change.metric)
+        is_excused = not change.rounds and benchmark in self._failures("base")
+        return change if is_excused else super()._concluded(change, is_settled)
+
+    def _against_limits(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
+        values = self._values("head", metric)
+        found = judge(values, values, replace(rule, threshold=None), family_size=self.family_size)
+        unknown = dict.fromkeys(("base", "change", "low", "high"))
+        outcome = vars(found) | unknown | {"note": "Base lacks it, so only its limits are judged."}
+        return self._change(metric, rule, **outcome), found.decided
+
+    def _alone(self) -> list[MetricChange]:
+        failed = [
+            self._lacking(metric, rule, Verdict.FAILED, reason)
+            for metric, rule in self._rules.items()
+            if (reason := self._failures("head").get(split_name(metric)[0]))
+        ]
+        failing = {each.metric for each in failed}
+        limits = [each for each in self._limits() if each.metric not in failing]
+        return [*failed, *limits, *(self._concluded(each, True) for each in self._unmatched())]
+
+    def _unmatched(self) -> Iterator[MetricChange]:
+        """A slip in a name must not pass for a benchmark that is well."""
+        for pattern, rule in self.scenario.watch.rules().items():
+            if self.rounds and not any(covers(pattern, name) for name in self._rules):
+                note = f"No benchmark gives {pattern}. There are: {_listed(self._measured)}."
+                yield self._lacking(pattern, rule, Verdict.INCONCLUSIVE, note)
+
+    def _lacking(self, metric: str, rule: Rule, verdict: Verdict, note: str) -> MetricChange:
+        return self._change(metric, rule, verdict=verdict, rounds=0, note=note)
+
+    def _missing(self, change: MetricChange) -> MetricChange:
+        note = f"{change.metric} is missing from most rounds."
+        return change.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "note": note})
+
+    def _failures(self, side: Side) -> dict[str, str]:
+        return self._failures_by_side[side]
+
+    @cached_property
+    def _failures_by_side(self) -> dict[Side, dict[str, str]]:
+        return {side: _failures(self.rounds, side) for side in SIDES}
+
+
+def _failures(rounds: Sequence[Round], side: Side) -> dict[str, str]:
+    start = failure_code(side)
+    problems = (problem for each in rounds for problem in each.problems)
+    return {p.code.removeprefix(start): p.message for p in problems if p.code.startswith(start)}
+
+
+def _origins(rounds: Sequence[Round], side: Side) -> dict[str, str]:
+    """Every benchmark of a side, with the program that ran it if that is known."""
+    trials = [each.trials[side] for each in rounds if side in each.trials]
+    metrics = set().union(*(each.metrics for each in trials))
+    names = {split_name(name)[0] for name in metrics} | _failures(rounds, side).keys()
+    return {name: trials[-1].origins.get(name, "") for name in names}
+
+
+def _namesakes(rounds: Sequence[Round]) -> Matching:
+    return match_namesakes(_origins(rounds, "base"), _origins(rounds, "head"))
+
+
+def _head_renamed(measured: Round, names: Mapping[str, str]) -> Round:
+    head = measured.trials["head"]
+    parts = ((*split_name(name), value) for name, value in head.metrics.items())
+    own = {
+        "metrics": {f"{names.get(name, name)}.{plain}": value for name, plain, value in parts},
+        "origins": {names.get(name, name): origin for name, origin in head.origins.items()},
+    }
+    codes = {failure_code("head", old): failure_code("head", new) for old, new in names.items()}
+    problems = [p.model_copy(update={"code": codes.get(p.code, p.code)}) for p in measured.problems]
+    trials = measured.trials | {"head": head.model_copy(update=own)}
+    return measured.model_copy(update={"trials": trials, "problems": problems})
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f", and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return (", ".join(names[:NAMES_SHOWN]) or "none") + more

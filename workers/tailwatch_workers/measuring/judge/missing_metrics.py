@@ -1,0 +1,40 @@
+"""Why a watched metric has no value, and what to do about it."""
+
+from collections.abc import Sequence
+
+from tailwatch.core.metrics.definitions import (
+    MEMORY_GROWTH,
+    is_target_metric,
+    kind_measured,
+    metric_named,
+    split_name,
+)
+from tailwatch.core.stats.leaks import FEWEST_READINGS, FEWEST_REQUESTS
+
+TOO_SLOW_FOR_MEMORY = (
+    f"The target did not answer {FEWEST_REQUESTS:,} requests in the time allowed, so a leak of "
+    "kilobytes a request could have gone unseen. Give the load more connections, or use a soak."
+)
+MEMORY_NEEDS = f"it needs {FEWEST_READINGS} windows and {FEWEST_REQUESTS:,} requests"
+
+_SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle connections"}
+
+
+def why_missing(metric: str, measured: Sequence[str]) -> tuple[str, str]:
+    """The cause and the advice. `measured` names the metrics that the scenario did give."""
+    subject, plain = split_name(metric)
+    if plain == MEMORY_GROWTH:
+        return MEMORY_NEEDS, "Soak for longer, or raise the rate."
+    if is_target_metric(plain):
+        return "the target told no such figure", _told_instead(subject, measured)
+    samples = _SAMPLES[kind_measured(plain) or "requests"]
+    named = f" named {subject}" if subject else ""
+    cause = f"it needs {metric_named(metric).min_samples:,} {samples}{named} in a trial"
+    return cause, "Raise the duration or the rate."
+
+
+def _told_instead(subject: str, measured: Sequence[str]) -> str:
+    own = [plain for name, plain in map(split_name, measured) if name == subject]
+    if not own:
+        return "`tailwatch measure` lists those that it tells."
+    return f"Both sides must have it. Of {subject} there are: {', '.join(own)}."

@@ -1,0 +1,104 @@
+"""Inconclusive metrics: which are suspect, what could have gone unseen, why, and what to do."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from tailwatch.core.metrics.definitions import is_tail
+from tailwatch.core.quantities import HOUR, MINUTE, SECOND
+from tailwatch.core.results.comparison import MetricChange
+from tailwatch.core.results.rounds import Round
+from tailwatch.core.units import format_change, format_duration
+from tailwatch.core.verdict import Rule, Verdict
+from tailwatch_workers.measuring.load.samples import is_crowded
+from tailwatch_workers.measuring.load.trials import SEARCH_CUT_SHORT
+
+NOTABLY_DISTURBED = 0.2
+NOTABLE_STEAL = 0.02
+# A late generator delays both sides alike. That can dilute a change, but not invent one.
+MAX_INVALID_SHARE = 0.25
+LONGEST_BUDGET = 2 * HOUR
+
+_MAKE_ROOM = "Stop other work on the machine, or use one with more cores."
+
+
+def looks_bad(change: MetricChange) -> bool:
+    """Whether it is worth more than the default budget."""
+    is_beyond = change.change is not None and change.would_regress(change.change)
+    if change.head is not None:
+        is_beyond |= not Rule(None, maximum=change.max, minimum=change.min).allows(change.head)
+    return change.verdict is Verdict.INCONCLUSIVE and (is_beyond or not change.has_interval)
+
+
+def is_suspect(change: MetricChange) -> bool:
+    return looks_bad(change) and (change.is_surely_worse or not change.has_interval)
+
+
+def doubt(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
+    """What about the conditions could have hidden a change from a metric that shows none."""
+    invalid = sum(not each.valid for each in rounds)
+    if invalid > MAX_INVALID_SHARE * len(rounds):
+        cause = f"The generator fell behind in {invalid} rounds, which could hide a change."
+        return f"{cause} {_MAKE_ROOM}"
+    crowded = sum(is_crowded(each, unchanged.metric) for each in rounds)
+    if is_tail(unchanged.metric) and 2 * crowded > len(rounds):
+        cause = f"Other programs had the CPUs all through {crowded} rounds, so the tail is theirs."
+        return f"{cause} {_MAKE_ROOM}"
+    cut = [p for each in rounds for p in each.problems if p.code == SEARCH_CUT_SHORT]
+    if unchanged.metric == "capacity" and len(cut) >= len(rounds) > 0:
+        return f"{cut[-1].message} That could hide a change."
+    return None
+
+
+def what_went_unseen(change: MetricChange, *, is_settled: bool) -> str:
+    """The interval of a metric that `is_settled` for another cause than noise may bound nothing."""
+    worst = change.worst_case
+    if worst is None or (is_settled and not change.would_regress(worst)):
+        return "A change of any size could have gone unseen."
+    size = format_change(worst, change.unit)
+    if change.threshold and not change.would_regress(worst):
+        return f"At worst the change is {size}, which is no regression."
+    return f"A change as large as {size} could have gone unseen."
+
+
+def explain_noise(change: MetricChange, rounds: Sequence[Round]) -> str:
+    """For a metric whose rounds ran out before its interval was narrow enough."""
+    return f"{_cause(change, rounds)} {_remedy(change, rounds)}"
+
+
+def _margin(change: MetricChange) -> tuple[float, float] | None:
+    """Half the interval's width, and how far the estimate is from the threshold."""
+    if change.low is None or change.high is None or change.change is None or not change.threshold:
+        return None
+    return (change.high - change.low) / 2, abs(abs(change.change) - change.threshold)
+
+
+def _cause(change: MetricChange, rounds: Sequence[Round]) -> str:
+    if not change.has_interval:
+        return "The budget ended first."
+    margin = _margin(change)
+    if margin is None or margin[0] < (change.threshold or 0) / 2:
+        return "It is too near the threshold or limit to call."
+    disturbed = fmean(trial.disturbed for each in rounds for trial in each.trials.values())
+    if disturbed > NOTABLY_DISTURBED:
+        return f"Other programs were using the CPUs during {disturbed:.0%} of the requests."
+    if fmean(each.steal for each in rounds) > NOTABLE_STEAL:
+        return "The hypervisor gave the CPUs to other machines at times."
+    if change.pairing == "sequential":
+        return "The sides were measured one after the other, so the machine's noise counts in full."
+    return "It varies too much from one start of the target to the next."
+
+
+def _remedy(change: MetricChange, rounds: Sequence[Round]) -> str:
+    margin = _margin(change)
+    if margin is None:
+        return "Give the scenario a larger `budget`."
+    half_width, distance = margin
+    # An interval narrows with the square root of the time spent.
+    spent = sum(each.seconds for each in rounds) * SECOND
+    needed = spent * max(2, (half_width / distance) ** 2) if distance else math.inf
+    widest = format_change(max(abs(change.low or 0), abs(change.high or 0)), change.unit)[1:]
+    if needed > LONGEST_BUDGET:
+        return f"Use a quieter machine, or a threshold above {widest}."
+    budget = format_duration(math.ceil(needed / MINUTE) * MINUTE)
+    return f"A `budget` of about {budget} should decide it, as would a threshold above {widest}."

@@ -1,0 +1,1 @@
+"""Sending one window of load, and turning the reports into a trial."""

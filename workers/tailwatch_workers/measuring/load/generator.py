@@ -1,0 +1,262 @@
+"""Running `tailwatch-load` on a host, and reading its report."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from pydantic import ValidationError
+
+from tailwatch.core.quantities import MINUTE, SECOND
+from tailwatch.core.results.tally import CHECK_FAILED
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.errors import GeneratorError
+from tailwatch_workers.measuring.load.flags import load_flags
+from tailwatch_workers.measuring.load.input_files import replay_path
+from tailwatch_workers.measuring.load.reports import Report
+from tailwatch_workers.measuring.target import request_bodies
+from tailwatch_workers.measuring.target.destinations import Destination, Route
+
+MAX_REPORT_BYTES = 32 * 2**20
+MAX_SAMPLES = 200_000
+# Enough to see a drift, where keeping every request would cost too much.
+FEW_SAMPLES = 1024
+# So that one unlucky request in a short trial does not stop it.
+ERRORS_ALWAYS_BORNE = 3
+# Beside other loads, a host that started later than this share of the window would end alone.
+MAX_STAGGER_SHARE = 0.01
+
+_ERROR_COUNTERS = {
+    "benchmark.http_4xx": "were answered with 4xx",
+    "benchmark.http_5xx": "were answered with 5xx",
+    "benchmark.grpc_error": "were failed gRPC calls",
+    "benchmark.pool_connection_failure": "could not connect",
+    "benchmark.stream_resets": "were reset",
+    "upstream_rq_timeout": "timed out",
+    CHECK_FAILED: "failed their checks",
+}
+
+# The generator's advice names its flags, and the reader has a spec.
+_FLAGS_AS_KEYS = {
+    r"--replay-allow ([\w-]+)": r"`replay: {allow: [\1]}`",
+    "--replay-origin": "`replay.origin`",
+    "with --tls-ca, or add --insecure": "in target.tls_ca, or set target.verify_tls to false",
+}
+
+
+def stopped_as(report: Report) -> str | None:
+    """What too many requests did, if that ended the load."""
+    return report.failure_predicate and _ERROR_COUNTERS[report.failure_predicate.partition(":")[0]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What all generators of a trial share, so that they start and switch sides together."""
+
+    scenario: Scenario
+    sides: Sequence[Destination]
+    slice_ns: int | None
+    seed: int
+    share_of_trial: float = 1
+    """How long the window is, as a share of the scenario's own `duration`."""
+    watched: bool = False
+    """Whether the generators write each second's figures as they go."""
+
+    @property
+    def warmup_ns(self) -> int:
+        return len(self.sides) * self.scenario.fixed_warmup
+
+    @property
+    def total_ns(self) -> int:
+        """For a search, the most that it may take."""
+        return len(self.sides) * self.scenario.longest_load
+
+
+@dataclass(frozen=True)
+class Generator:
+    """One host's share of one load."""
+
+    host: Host
+    load_index: int
+    load: Load
+    host_index: int
+    """Among those that share the load."""
+    hosts_sharing: int
+    cpus: Sequence[int]
+    may_spin: bool
+
+    @property
+    def name(self) -> str:
+        return f"load-{self.load_index}"
+
+    @property
+    def seconds_path(self) -> PurePosixPath:
+        return self.host.dir / f"{self.name}.seconds-file"
+
+    def stagger_ns(self, scenario: Scenario) -> int:
+        """How much later than the first host it starts, so that the joint stream is even."""
+        if self.load.rps is None or self.load.arrival != "even":
+            return 0
+        gap = SECOND / self.load.rps
+        if len(scenario.load) > 1:
+            gap = min(gap, MAX_STAGGER_SHARE * scenario.duration / max(1, self.hosts_sharing - 1))
+        return round(self.host_index * gap)
+
+    @contextmanager
+    def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
+        """Its files written, and all its flags but the instant at which it starts."""
+        routes = [side.routes[self.load_index] for side in schedule.sides]
+        files = {
+            option: content
+            for options, contents in (
+                (("request-header-file", "versus-header-file"), [r.header_file for r in routes]),
+                (("mix", "versus-mix"), [r.mix_file for r in routes]),
+            )
+            for option, content in zip(options, contents, strict=False)
+            if any(contents)
+        }
+        if (body := self.load.inline_body) is not None:
+            files["request-body-file"] = body
+        if schedule.watched:
+            files["seconds-file"] = b""
+        self.host.write(self.host.dir / f"{self.name}.json", b"")
+        with ExitStack() as stack:
+            yield [
+                *(
+                    f"--{option}={stack.enter_context(self._private_file(option, content))}"
+                    for option, content in files.items()
+                ),
+                *load_flags(self.load, self.hosts_sharing),
+                *self._feed_flags(routes[0]),
+                *self._sample_flags(schedule.scenario),
+                *self._caution_flags(schedule),
+                *self._schedule_flags(schedule, routes),
+            ]
+
+    @contextmanager
+    def running(self, schedule: Schedule, flags: Sequence[str], start_at: int) -> Iterator[None]:
+        with self.host.stopping(self.name):
+            self.host.spawn(
+                self.name,
+                [self.host.places.binaries / "tailwatch-load", f"--start-at={start_at}", *flags],
+                cpus=sorted(set(self.cpus)),
+                stdout=self.host.dir / f"{self.name}.json",
+                deadline_ns=self._deadline(schedule),
+            )
+            yield
+
+    @contextmanager
+    def _private_file(self, suffix: str, content: bytes) -> Iterator[str]:
+        path = self.host.dir / f"{self.name}.{suffix}"
+        self.host.write(path, content)
+        try:
+            yield str(path)
+        finally:
+            with suppress(HostError):
+                self.host.remove(path)
+
+    def finish(self, schedule: Schedule) -> Report:
+        status = self.host.wait(self.name, self._deadline(schedule) + MINUTE)
+        content = self.host.read(self.host.dir / f"{self.name}.json", MAX_REPORT_BYTES)
+        if status.code != 0 and not (status.code == 1 and content):
+            raise self._failure(status.ending())
+        try:
+            report = Report.model_validate_json(content)
+        except ValidationError as error:
+            cause = self.host.redact(str(error))
+            raise GeneratorError(f"The generator's report is malformed: {cause}") from error
+        # With a report, a status of 1 is borne only if it stopped on the target's errors.
+        if status.code and not report.failure_predicate:
+            raise self._failure(status.ending())
+        if len(report.sides) != len(schedule.sides):
+            raise GeneratorError("The generator's report lacks a side")
+        if (self.load.idle and not report.sides[0].idle) or (
+            self.load.capacity and not report.sides[0].capacity
+        ):
+            raise GeneratorError("The generator's report lacks the figures of its kind of load")
+        for problem in report.validity.problems:
+            problem.message = self._in_terms_of_the_spec(self.host.redact(problem.message))
+            if problem.code == "replay_left_out":
+                # A comparison shows one message for each code, and each load has its own file.
+                problem.code += f"_{self.load_index}"
+        return report
+
+    def _failure(self, ending: str) -> GeneratorError:
+        log = self.host.log_tail(self.host.log_path(self.name))
+        return GeneratorError(f"The generator {ending}: {self._in_terms_of_the_spec(log)}")
+
+    def _in_terms_of_the_spec(self, text: str) -> str:
+        if replay := self.load.replay:
+            text = text.replace(str(replay_path(self.host, replay)), replay.file)
+        for flag, key in _FLAGS_AS_KEYS.items():
+            text = re.sub(flag, key, text)
+        return text
+
+    def _deadline(self, schedule: Schedule) -> int:
+        waits = self.stagger_ns(schedule.scenario) + 2 * self.load.timeout
+        return schedule.total_ns + waits + MINUTE
+
+    def _feed_flags(self, route: Route) -> Iterator[str]:
+        if self.load.body_file:
+            body_path = self.host.dir / request_bodies.relative_path(self.load.body_file)
+            yield f"--request-body-file={body_path}"
+        if self.load.replay:
+            yield f"--replay={replay_path(self.host, self.load.replay)}"
+            yield f"--replay-share={self.host_index}/{self.hosts_sharing}"
+        if route.request_source:
+            yield f"--request-source={route.request_source}"
+        if route.collector:
+            yield f"--trace={route.collector}"
+
+    def _sample_flags(self, scenario: Scenario) -> list[str]:
+        if self.load.kind != "requests" or self.load.capacity:
+            return []
+        seconds = scenario.duration / SECOND
+        expected = (self.load.rps or 0) * seconds / self.hosts_sharing
+        can_keep_all = self.load.is_paced and expected < MAX_SAMPLES
+        return [f"--samples={MAX_SAMPLES // self.load.workers if can_keep_all else FEW_SAMPLES}"]
+
+    def _caution_flags(self, schedule: Schedule) -> list[str]:
+        side = schedule.sides[0]
+        # One side's not being verified must not turn that off for the other.
+        authorities = next(
+            filter(None, (e.authorities.get(self.host) for e in schedule.sides)), None
+        )
+        flags = [f"--tls-ca={authorities}" if authorities else "--insecure"]
+        if side.stops_at_error_rate is not None and self.load.rps:
+            planned = self.load.rps * schedule.scenario.duration / SECOND
+            share = planned / (self.load.workers * self.hosts_sharing)
+            limit = max(ERRORS_ALWAYS_BORNE, int(side.stops_at_error_rate * share))
+            flags += [f"--failure-predicate={name}:{limit}" for name in _error_counters(self.load)]
+        return flags
+
+    def _schedule_flags(self, schedule: Schedule, routes: Sequence[Route]) -> list[str]:
+        first, *others = (route.url for route in routes)
+        # All generators must agree on the order of slices, but none may echo another's arrivals.
+        arrivals = random.Random(f"{schedule.seed} {self.host_index} {self.load_index}")
+        slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
+        spins = self.may_spin and not self.load.idle
+        return [
+            f"--warmup={schedule.scenario.fixed_warmup}ns",
+            f"--duration={schedule.scenario.duration}ns",
+            f"--seed={schedule.seed}",
+            f"--arrival-seed={arrivals.getrandbits(63)}",
+            f"--sequencer-idle-strategy={'spin' if spins else 'sleep'}",
+            "--no-default-failure-predicates",
+            "--output-format=tailwatch",
+            *slicing,
+            first,
+        ]
+
+
+def _error_counters(load: Load) -> list[str]:
+    """A class of status that the load expects is no sign of trouble."""
+    spared = {f"benchmark.http_{code // 100}xx" for check in load.checks for code in check.status}
+    if not load.has_checks:
+        spared.add(CHECK_FAILED)
+    return [counter for counter in _ERROR_COUNTERS if counter not in spared]

@@ -1,0 +1,168 @@
+"""The files that loads send: recorded requests, and bodies.
+
+A run pins each by its hash, so that all commits get the same load.
+"""
+
+import codecs
+import gzip
+import hashlib
+import json
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+from typing import IO, Self, TypeVar
+
+from tailwatch.adapters.git.process import GitError
+from tailwatch.adapters.git.repository import Repository
+from tailwatch.core.errors import TailwatchError
+from tailwatch.core.spec.bodies import MAX_BODY_BYTES, WithBody
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.load_parts import Replay
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.sources import Source, Sources
+from tailwatch_workers.measuring.load import tool_files
+from tailwatch_workers.measuring.target import request_bodies
+
+MAX_REPLAY_BYTES = 4 * 2**30
+MAX_REPLAYED_BODY_FILES = 200
+# These two are the generator's own limits.
+MAX_REPLAYED_BODY_BYTES = 16 * 2**20
+MAX_LINE_BYTES = 32 * 2**20
+
+_Sender = TypeVar("_Sender", bound=WithBody)
+
+
+def with_replays_pinned(scenarios: Mapping[str, Scenario], sources: Sources) -> dict[str, Scenario]:
+    """To the files that lie beside the spec whose scenarios are run."""
+    return {
+        name: each.model_copy(update={"load": [_pinned(load, sources) for load in each.load]})
+        for name, each in scenarios.items()
+    }
+
+
+def _pinned(load: Load, sources: Sources) -> Load:
+    changes: dict[str, object] = {
+        "requests": [_with_body_pinned(each, sources) for each in load.requests]
+    }
+    if load.tool and load.tool.paths:
+        folder = _SpecFolder.of(sources, load.tool.paths[0])
+        changes["tool"] = tool_files.pinned(load.tool, folder.repository, folder.tree)
+    if load.replay:
+        changes["replay"] = _replay_pinned(load.replay, _SpecFolder.of(sources, load.replay.file))
+    return _with_body_pinned(load, sources).model_copy(update=changes)
+
+
+@dataclass(frozen=True)
+class _SpecFolder:
+    source: Source
+    repository: Repository
+    tree: str
+
+    @classmethod
+    def of(cls, sources: Sources, wanted: str) -> Self:
+        files = sources.spec_files
+        repository = files.repository if files else sources.repository
+        tree = files.tree if files else sources.leading_commit
+        if repository is None or tree is None:
+            raise TailwatchError(f"To use {wanted}, keep it and the spec in a repository.")
+        return cls(Source(repository, tree, sources.leading, files), repository, tree)
+
+    def blob_of(self, name: str, purpose: str, limit: int) -> str:
+        blob = self.repository.blob_of(self.tree, name, limit)
+        if blob is None:
+            where = "the spec's folder" if self.source.spec_files else f"commit {self.tree[:10]}"
+            raise TailwatchError(f"There is no file {name} {purpose} in {where}. Is it committed?")
+        return blob
+
+
+def _with_body_pinned(sender: _Sender, sources: Sources) -> _Sender:
+    if (body := sender.body_file) is None:
+        return sender
+    blob = _SpecFolder.of(sources, body.file).blob_of(body.file, "to send", MAX_BODY_BYTES)
+    return sender.model_copy(update={"body_file": body.model_copy(update={"blob": blob})})
+
+
+def _replay_pinned(replay: Replay, folder: _SpecFolder) -> Replay:
+    blob = folder.blob_of(replay.file, "to replay", MAX_REPLAY_BYTES)
+    path, names = PurePosixPath(replay.file), set()
+    # A recording has no body files, and may be too large to read for nothing.
+    if replay.format == "jsonl" or not (replay.format or {".har", ".log"} & set(path.suffixes)):
+        with _content(folder.source, replay.file, blob, MAX_REPLAY_BYTES) as content:
+            names = set(_body_files_in(content))
+    if len(names) > MAX_REPLAYED_BODY_FILES:
+        raise TailwatchError(
+            f"{replay.file} names {len(names):,} body files, and the limit is "
+            f"{MAX_REPLAYED_BODY_FILES}. Use body_base64 in its lines instead."
+        )
+    objects = {
+        name: folder.blob_of(str(path.parent / name), "to send", MAX_REPLAYED_BODY_BYTES)
+        for name in sorted(names)
+    }
+    return replay.model_copy(update={"blob": blob, "objects": objects})
+
+
+def _body_files_in(content: IO[bytes]) -> Iterator[str]:
+    """Each `body_file` of JSON Lines. Whatever is malformed is left for the generator to refuse."""
+    is_gzipped = content.read(2) == b"\x1f\x8b"
+    content.seek(0)
+    text = gzip.GzipFile(fileobj=content, mode="rb") if is_gzipped else content
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        for line in iter(partial(text.readline, MAX_LINE_BYTES), b""):
+            if b'"body_file"' in line:
+                with suppress(ValueError, LookupError, TypeError, RecursionError):
+                    name = PurePosixPath(json.loads(line.lstrip(codecs.BOM_UTF8))["body_file"])
+                    if name.parts and not name.is_absolute() and ".." not in name.parts:
+                        yield str(name)
+
+
+def replay_path(host: Host, replay: Replay) -> PurePosixPath:
+    """Its body files lie around it as they do in the repository."""
+    assert replay.blob is not None
+    content = json.dumps([replay.blob, replay.objects], sort_keys=True).encode()
+    folder = host.dir / "replays" / hashlib.sha256(content).hexdigest()[:24]
+    return folder / PurePosixPath(replay.file).name
+
+
+def send_load_files(host: Host, load: Load, source: Source) -> None:
+    send = partial(_send, host, source)
+    for body in filter(None, (each.body_file for each in load.with_requests)):
+        send(body.file, body.blob, host.dir / request_bodies.relative_path(body), MAX_BODY_BYTES)
+    replay = load.replay
+    if replay and not _is_on(host, path := replay_path(host, replay)):
+        for name, blob in replay.objects.items():
+            origin = str(PurePosixPath(replay.file).parent / name)
+            send(origin, blob, path.parent / name, MAX_REPLAYED_BODY_BYTES)
+        send(replay.file, replay.blob, path, MAX_REPLAY_BYTES)
+
+
+def _is_on(host: Host, path: PurePosixPath) -> bool:
+    return path.name in host.entries(path.parent)
+
+
+def _send(
+    host: Host, source: Source, name: str, blob: str | None, path: PurePosixPath, limit: int
+) -> None:
+    """Once for each host. It is moved into place whole, since its being there is the sign."""
+    assert blob is not None
+    if _is_on(host, path):
+        return
+    arriving = path.with_name(f".{blob}.partial")
+    with _content(source, name, blob, limit) as content:
+        host.write(arriving, content)
+    host.shell("load-file", 'mv "$1" "$2"', arriving, path)
+
+
+@contextmanager
+def _content(source: Source, name: str, blob: str, limit: int) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as content:
+        try:
+            source.load_files().write_file(name, blob, content, limit)
+        except GitError as error:
+            raise TailwatchError(f"Cannot read {name} for the load: {error}") from error
+        content.seek(0)
+        yield content

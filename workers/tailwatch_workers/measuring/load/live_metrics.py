@@ -1,0 +1,133 @@
+"""Live figures of a long trial, read from its hosts while it runs."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.results.live import LiveFigures
+from tailwatch.core.results.rounds import Side
+from tailwatch_workers.hosts.agent_replies import Sample
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.load.generator import Generator, Schedule
+
+LOOK_EVERY_NS = 5 * SECOND
+MAX_READ_BYTES = 64 * 1024
+
+Show = Callable[[int, LiveFigures], None]
+"""Takes the figures of a side, by its place in the schedule."""
+
+
+class _Second(BaseModel):
+    """A line of `--seconds-file`."""
+
+    side: int
+    second: int = Field(ge=0, lt=2**64)
+    completed: int = Field(ge=0, lt=2**64)
+    errors: int = Field(ge=0, lt=2**64)
+    p50_ns: float | None
+    p99_ns: float | None
+
+
+def showing_as(
+    live: Callable[[str, Side, LiveFigures], None] | None, scenario: str, sides: Sequence[Side]
+) -> Show | None:
+    if live is None or not scenario:
+        return None
+    return lambda index, figures: live(scenario, sides[index], figures)
+
+
+def is_worth_watching(schedule: Schedule) -> bool:
+    return schedule.total_ns > LOOK_EVERY_NS
+
+
+class Watcher:
+    def __init__(
+        self,
+        host: Host,
+        processes: Sequence[str | None],
+        generators: Sequence[Generator],
+        schedule: Schedule,
+    ) -> None:
+        self._host, self._processes, self._schedule = host, processes, schedule
+        requests, handshakes = (
+            [each for each in generators if each.load.kind == kind]
+            for kind in ("requests", "handshakes")
+        )
+        self._senders = requests or handshakes
+        # A rate that left out another tool's share would mislead.
+        if any(each.load.tool for each in self._senders):
+            self._senders = []
+        self._offsets = [0] * len(self._senders)
+        self._unshown: list[list[list[_Second]]] = [[[] for _ in self._senders] for _ in processes]
+        self._last: Sample | None = None
+
+    @contextmanager
+    def showing(self, show: Show) -> Iterator[None]:
+        """Nothing waits for its thread, so a slow look cannot hold up the trial's last readings."""
+        over = threading.Event()
+
+        def keep_looking() -> None:
+            # The trial finds out for itself what is wrong with a host.
+            with suppress(HostError, ValidationError):
+                while not over.wait(LOOK_EVERY_NS / SECOND):
+                    for side, figures in enumerate(self.look()):
+                        if not over.is_set():
+                            show(side, figures)
+
+        threading.Thread(target=keep_looking, name="watcher", daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+
+    def look(self) -> list[LiveFigures]:
+        """Each side's, since the last look."""
+        sides = [LiveFigures() for _ in self._processes]
+        news = [self._new_seconds(index) for index in range(len(self._senders))]
+        for side, (figures, by_sender) in enumerate(zip(sides, self._unshown, strict=True)):
+            for unshown, new in zip(by_sender, news, strict=True):
+                unshown += [each for each in new if each.side == side]
+            # Senders write at their own moments, so one's seconds wait for the others'.
+            if all(by_sender):
+                self._add_traffic(figures, by_sender)
+                self._unshown[side] = [[] for _ in by_sender]
+        if names := [name for name in self._processes if name]:
+            before, self._last = self._last, self._host.sample_at(names)()
+            for name, figures in zip(self._processes, sides, strict=True):
+                self._add_usage(figures, name or "", before, self._last)
+        return sides
+
+    def _new_seconds(self, index: int) -> list[_Second]:
+        sender = self._senders[index]
+        text = sender.host.read_from(sender.seconds_path, self._offsets[index], MAX_READ_BYTES)
+        whole = text[: text.rfind(b"\n") + 1]
+        self._offsets[index] += len(whole)
+        return [_Second.model_validate_json(line) for line in whole.splitlines()]
+
+    def _add_traffic(self, figures: LiveFigures, by_sender: Sequence[Sequence[_Second]]) -> None:
+        """Percentiles cannot be added up, so latency is that of the worst second, load and host."""
+        lengths = [sum(map(self._length, seconds)) for seconds in by_sender]
+        if not lengths or not all(lengths):
+            return
+        timed = [(s, n) for seconds, n in zip(by_sender, lengths, strict=True) for s in seconds]
+        figures.replies_per_second = sum(each.completed / length for each, length in timed)
+        figures.errors_per_second = sum(each.errors / length for each, length in timed)
+        figures.p50_ns = max(each.p50_ns or 0 for each, _ in timed) or None
+        figures.p99_ns = max(each.p99_ns or 0 for each, _ in timed) or None
+
+    def _length(self, second: _Second) -> float:
+        """A window's last second may be only part of one."""
+        return min(1, max(0, self._schedule.scenario.duration / SECOND - second.second))
+
+    def _add_usage(
+        self, figures: LiveFigures, name: str, before: Sample | None, now: Sample
+    ) -> None:
+        if usage := now.processes.get(name):
+            figures.rss_bytes = usage.rss_bytes
+            if before and (earlier := before.processes.get(name)):
+                own_ns = max(1, now.unix_ns - before.unix_ns) / len(self._processes)
+                figures.cpu_cores = max(0, usage.cpu_ns - earlier.cpu_ns) / own_ns

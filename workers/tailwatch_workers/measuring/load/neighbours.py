@@ -1,0 +1,52 @@
+"""Keeping the target's CPUs awake, and learning when other programs had them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tailwatch_workers.hosts.host import CHUNK_BYTES, Host
+from tailwatch_workers.measuring.load.samples import Span
+
+_PROCESS = "awake"
+_FOR_EVER = 2**62
+
+
+class Neighbours:
+    """Reads what `tailwatch-agent keep-awake --watch-neighbours` prints."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._offset = 0
+        self._told_until: dict[int, int] = {}
+
+    def disturbances(self, clock_offset: int) -> list[Span]:
+        """Those since the last call. What the watcher has not yet told of counts as disturbed,
+        since a neighbour that still has the CPU keeps it from speaking."""
+        spans = []
+        for line in self._new_lines():
+            fields = line.split()
+            if len(fields) == 3 and all(each.isdigit() for each in fields):
+                cpu, since, until = map(int, fields)
+                self._told_until[cpu] = until
+                spans += [(since, until)] if since < until else []
+        spans += [(until, _FOR_EVER) for until in self._told_until.values()]
+        return [(since - clock_offset, until - clock_offset) for since, until in spans]
+
+    def _new_lines(self) -> Iterator[bytes]:
+        while True:
+            text = self._host.read_from(self._host.log_path(_PROCESS), self._offset, CHUNK_BYTES)
+            whole, newline, _ = text.rpartition(b"\n")
+            self._offset += len(whole + newline)
+            yield from whole.splitlines()
+            if len(text) < CHUNK_BYTES or not newline:
+                return
+
+
+@contextmanager
+def keeping_awake(
+    host: Host, cpus: Sequence[int], deadline_ns: int, *, watch: bool
+) -> Iterator[Neighbours]:
+    argv = (host.places.binaries / "tailwatch-agent", "keep-awake")
+    with host.stopping(_PROCESS):
+        flags = ["--watch-neighbours"] if watch else []
+        host.spawn(_PROCESS, [*argv, *flags], cpus=cpus, deadline_ns=deadline_ns, confined=False)
+        yield Neighbours(host)

@@ -1,0 +1,39 @@
+"""Another tool's result, counted as our generator would count it."""
+
+import math
+from collections.abc import Mapping
+
+from tailwatch.core import formats
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.results.tally import CHECK_FAILED
+from tailwatch_workers.measuring.load.reports import Counts, Traffic
+
+
+def tool_traffic(result: formats.Result, timeout_ns: float) -> Traffic:
+    """Tools do not tell a bad status from a broken connection, so both count as failed.
+
+    Nor do they say which requests failed a check or were too slow. Those are taken to be among the
+    failed ones as far as they can be, so that the count is never too high.
+    """
+    reported = {name: each.value for name, each in result.metrics.items()}
+    errors, failed_checks = (round(reported.get(name, 0)) for name in ("errors", "failed_checks"))
+    sent = max(errors, round(reported.get("requests", 0)))
+    failed = min(sent, max(errors, failed_checks, _too_slow(reported, sent, timeout_ns)))
+    good = dict.fromkeys(("completed", "succeeded"), sent - failed)
+    unknown = dict.fromkeys(("unsent", "timed_out", "unfinished"), 0)
+    timings = ("request_to_response", "scheduled_to_response")
+    return Traffic(
+        counts=Counts(planned=sent, sent=sent, failed=failed, **good, **unknown),
+        counters={CHECK_FAILED: failed_checks},
+        histograms=dict.fromkeys(timings, result.latency) if result.latency else {},
+        reported=reported,
+    )
+
+
+def _too_slow(reported: Mapping[str, float], sent: int, timeout_ns: float) -> int:
+    """The fewest requests that can have outlasted the timeout, by the latencies reported."""
+    quantiles = {"min": 0, "max": 1} | {
+        name: METRICS[name].quantile or 0 for name in ("p50", "p90", "p99", "p999")
+    }
+    beyond = [1 - share for name, share in quantiles.items() if reported.get(name, 0) > timeout_ns]
+    return max(1, math.floor(round(sent * max(beyond), 6))) if beyond else 0

@@ -1,0 +1,1 @@
+"""Profiling both sides, to find the function that changed."""

@@ -1,0 +1,222 @@
+"""Takes the stacks of one running target during one window."""
+
+import math
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from tailwatch.core.formats.pprof import looks_like_pprof, read_pprof
+from tailwatch.core.formats.stacks import (
+    MAX_PROFILE_BYTES,
+    ProfileError,
+    Samples,
+    added_up,
+    function_name,
+    read_folded,
+)
+from tailwatch.core.quantities import MINUTE, SECOND
+from tailwatch.core.results.profiles import NOT_SAMPLED, Method
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.profile import Profiling
+from tailwatch.core.spec.scripts import Script
+from tailwatch.core.units import Unit
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.target.helpers import removing_files
+from tailwatch_workers.measuring.target.lifecycle import RunningTarget
+from tailwatch_workers.measuring.target.processes import TargetProcess
+
+# Reading the debug information of a very large program.
+NAMING_NS = MINUTE
+MAX_LOST_SHARE = 0.25
+
+# Nanoseconds on a CPU, and in the queue for one, of all the threads of the pids that "$@" prints.
+_SCHEDULED = """
+ran=0 queued=0
+for pid in $("$@" 2>/dev/null); do for file in /proc/$pid/task/*/schedstat; do
+  if read -r on off _ <"$file"; then ran=$((ran + on)) queued=$((queued + off)); fi 2>/dev/null
+done; done
+echo $ran $queued
+"""
+
+
+class _AgentReport(BaseModel):
+    version: Literal[1]
+    method: Literal["perf", "snapshots"]
+    user_period_ns: int | None
+    lost: int
+    why_not_perf: str | None
+    names: list[str]
+    stacks: list[tuple[list[int], int]]
+
+
+@dataclass(frozen=True)
+class Recording:
+    method: Method
+    samples: Samples
+    notes: list[str] = field(default_factory=list)
+    cpu_ns: int | None = None
+    """With `utilisation`, None for a target whose processes are not ours to see."""
+    utilisation: float | None = None
+    crowding: float = 1
+    """How long its work took, for each second on a CPU, with the waits for one."""
+
+
+def period_of_round(number: int) -> int:
+    """The CPU time between samples, from 190 to 310 µs, spread evenly by the golden ratio.
+
+    Where a request costs a multiple of the period, samples keep landing on the same part of it, so
+    one period would mislead in every round. Both sides share it, since samples cost CPU time too.
+    """
+    return 190_000 + round(120_000 * (number * 0.618034 % 1))
+
+
+class Sampler:
+    def __init__(
+        self, host: Host, target: RunningTarget, settings: Profiling, period_ns: int
+    ) -> None:
+        self._host, self._target, self._settings = host, target, settings
+        self._period_ns = period_ns
+        self._installed = target.endpoint.installed
+        self.name = f"{self._installed.name}-profile"
+        self._agent = host.places.binaries / "tailwatch-agent"
+        self._output = host.dir / f"{self.name}.out"
+        self._stopped = threading.Event()
+        self._scheduled_before = self._scheduled()
+
+    def record(self, opens: int, ends: int) -> Recording:
+        """The instants are on the host's clock. It returns after the second."""
+        host, endpoint, command = self._host, self._target.endpoint, self._settings.command
+        names = [self._target.process] if self._target.process else []
+        edges = host.sample_at(names, opens), host.sample_at(names, ends)
+        host.write(self._output, b"")
+        content = self._run(command, opens, ends) if command else self._sample(opens, ends)
+        self._await(ends)
+        if not names:
+            return self._read(content)
+        first, last = (endpoint.usage_in(edge()) for edge in edges)
+        cpu_ns, lanes = max(0, last.cpu_ns - first.cpu_ns), min(endpoint.capacity, last.threads)
+        recording = self._read(content) if command else self._report(content, cpu_ns)
+        ran, queued = (
+            a - b for a, b in zip(self._scheduled(), self._scheduled_before, strict=True)
+        )
+        return replace(
+            recording,
+            cpu_ns=cpu_ns,
+            utilisation=cpu_ns / (ends - opens) / (lanes or 1),
+            crowding=1 + max(0, queued) / ran if ran > 0 else 1,
+        )
+
+    def _scheduled(self) -> tuple[int, int]:
+        if not self._target.process:
+            return 0, 0
+        pids = [str(self._agent), "pids", *self._subject]
+        ran, queued = self._host.shell(f"{self.name}-times", _SCHEDULED, *pids).split()[-2:]
+        return int(ran), int(queued)
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._stopped.set()
+        with suppress(HostError):
+            self._host.stop(self.name)
+
+    def _time_until(self, instant: int) -> int:
+        return max(0, instant - self._host.sample_at([])().unix_ns)
+
+    def _await(self, instant: int) -> None:
+        if self._stopped.wait(self._time_until(instant) / SECOND):
+            raise ProfileError("the trial ended early")
+
+    @property
+    def _subject(self) -> list[str]:
+        name = self._installed.name
+        container = self._host.containers.get(name)
+        inside = [f"--container={container}"] if container else []
+        return [f"--dir={self._host.machine.dir}", f"--name={name}", *inside]
+
+    def _sample(self, opens: int, ends: int) -> bytes:
+        method = self._settings.method
+        flags = [f"--from={opens}", f"--until={ends}", *[f"--method={method}"] * (method != "auto")]
+        deadline = self._time_until(ends) + NAMING_NS
+        argv = [str(self._agent), "profile", *self._subject, f"--period={self._period_ns}", *flags]
+        self._host.spawn(self.name, argv, stdout=self._output, deadline_ns=deadline, confined=False)
+        return self._finish("the sampler", deadline)
+
+    def _variables(self, window_ns: int) -> dict[str, str]:
+        endpoint = self._target.endpoint
+        variables = {
+            "PROFILE_SECONDS": str(max(1, math.floor(window_ns / SECOND))),
+            "URL": endpoint.base_url(Load()),
+        }
+        if isinstance(endpoint, TargetProcess):
+            pids = self._host.shell(
+                f"{self.name}-pids", '"$@"', self._agent, "pids", *self._subject
+            )
+            variables |= endpoint.listener.variables()
+            variables |= {"PIDS": pids.strip(), "PID": pids.strip().partition(" ")[0]}
+        return variables
+
+    def _run(self, command: Script, opens: int, ends: int) -> bytes:
+        host, variables = self._host, self._variables(ends - opens)
+        deadline = ends - opens + min(command.timeout, self._settings.budget)
+        own = replace(self._installed.filler(host), secret_folder=host.dir / "secrets" / self.name)
+        with removing_files(own.having(variables)) as filler:
+            self._await(opens)
+            host.spawn(
+                self.name,
+                ["/bin/sh", "-ec", command.run],
+                cwd=self._installed.directory(host),
+                env={**filler.with_env(command.env).variables, "PROFILE_OUTPUT": str(self._output)},
+                deadline_ns=deadline,
+            )
+            return self._finish("profile.command", deadline)
+
+    def _finish(self, what: str, deadline_ns: int) -> bytes:
+        host = self._host
+        status = host.wait(self.name, deadline_ns + MINUTE)
+        if status.code != 0:
+            log = host.log_tail(host.log_path(self.name))
+            raise ProfileError(f"{what} {status.ending()}" + f": {log}" * bool(log))
+        try:
+            content = host.read(self._output, MAX_PROFILE_BYTES)
+        except HostError as error:
+            if error.code not in ("too_large", "not_found", "not_a_file"):
+                raise
+            limit = f"{MAX_PROFILE_BYTES // 2**20} MiB"
+            raise ProfileError(f"{what} removed its output, or wrote over {limit}") from error
+        host.remove(self._output)
+        return content
+
+    def _read(self, content: bytes) -> Recording:
+        settings = self._settings
+        try:
+            if looks_like_pprof(content):
+                return Recording("command", read_pprof(content, settings.sample_type))
+            unit = None if settings.unit == "cpu" else Unit(settings.unit)
+            text = self._host.redact(content.decode(errors="replace"))
+            return Recording("command", read_folded(text, unit))
+        except ProfileError as error:
+            raise ProfileError(f"cannot read what profile.command wrote: {error}") from None
+
+    @staticmethod
+    def _report(content: bytes, cpu_ns: int) -> Recording:
+        try:
+            report = _AgentReport.model_validate_json(content)
+            names = list(map(function_name, report.names))
+            stacks = [(tuple(names[i] for i in stack), count) for stack, count in report.stacks]
+        except (ValidationError, IndexError):
+            raise ProfileError("the sampler's report cannot be read") from None
+        taken, notes = sum(count for _, count in stacks), []
+        if report.why_not_perf:
+            notes.append(f"Took snapshots: {function_name(report.why_not_perf)}.")
+        if report.lost > MAX_LOST_SHARE * (taken + report.lost):
+            notes.append("The sampler fell behind, and lost over a quarter of a trial's samples.")
+        if report.user_period_ns and taken:
+            unseen = cpu_ns / report.user_period_ns * taken / (taken + report.lost) - taken
+            stacks.append((("[kernel]",), round(unseen)))
+            notes.append("The kernel may not be sampled, so its time is charged to no caller.")
+        # A target that mostly waits may get no sample, and its trial still says how long it took.
+        return Recording(report.method, Samples(added_up(stacks) or {NOT_SAMPLED: 1}), notes)

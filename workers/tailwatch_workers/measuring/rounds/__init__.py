@@ -1,0 +1,1 @@
+"""Measuring rounds: warm-up, pairing, and how time is divided between starts."""

@@ -1,0 +1,111 @@
+"""What a scenario's failed requests mean for its verdicts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.results.rounds import Round, Side, values_of
+from tailwatch.core.spec.scenario import Scenario
+
+RATES = ("error_rate", "handshake_error_rate")
+OF_ERRORS = (*RATES, "errors", "failed_checks")
+# Errors are usually quick, so with more of them than this the latencies are not comparable.
+MAX_EXTRA_ERRORS = 0.01
+MOSTLY_ERRORS = 0.5
+
+
+@dataclass(frozen=True)
+class ErrorRates:
+    scenario: Scenario
+    rounds: Sequence[Round]
+    paired: bool
+
+    @property
+    def head_mostly_fails(self) -> bool:
+        unexpected = (name for name in RATES if not self._is_watched(name))
+        return any(self._typical("head", name) > MOSTLY_ERRORS for name in unexpected)
+
+    def why_base_is_no_yardstick(self, subject: str) -> str | None:
+        for rate, what in _rates_of(subject):
+            if (base := self._typical("base", rate)) - self._typical(
+                "head", rate
+            ) > MAX_EXTRA_ERRORS:
+                return f"{base:.1%} of base's {what} fail, so it is no yardstick."
+        return None
+
+    def why_head_fails(self, subject: str = "") -> str | None:
+        if self.scenario.soak:
+            return self._why_the_soak_fails()
+        objections = [e.trials["head"].objection for e in self.rounds if e.trials["head"].objection]
+        if 2 * len(objections) > len(self.rounds):
+            whose = "head's" if self.paired else "the"
+            return f"In {len(objections)} of {whose} {len(self.rounds)} trials, {objections[-1]}"
+        for rate, what in _rates_of(subject):
+            base, head = self._typical("base", rate), self._typical("head", rate)
+            is_broken = head > MOSTLY_ERRORS and (base > MOSTLY_ERRORS or not self.paired)
+            if is_broken and not self._is_watched(rate):
+                keys = "TLS settings" if "handshake" in rate else "path and headers"
+                advice = self._grpc_statuses or f"Check the load's {keys}."
+                return f"{head:.0%} of the {what} fail{self._how(rate)}. {advice}"
+            if self.paired and head - base > MAX_EXTRA_ERRORS:
+                fail = f"fail{self._how(rate)}"
+                shares = f"{head:.1%} of head's {what} {fail}, against {base:.1%} of base's."
+                return f"{shares} {self._grpc_statuses}".strip()
+        return None
+
+    def notices(self) -> Iterator[str]:
+        """Errors that both sides have fail nothing, and must still be seen."""
+        if not self.paired or self.why_head_fails():
+            return
+        for rate, what in _rates_of(""):
+            if (head := self._typical("head", rate)) > MAX_EXTRA_ERRORS:
+                base, how = self._typical("base", rate), self._how(rate)
+                yield f"{head:.1%} of head's {what} fail{how}, and {base:.1%} of base's."
+
+    @property
+    def _grpc_statuses(self) -> str:
+        problems = (problem for each in reversed(self.rounds) for problem in each.problems)
+        return next((each.message for each in problems if each.code == "grpc_errors"), "")
+
+    def _how(self, rate: str) -> str:
+        """Names the checks where they account for most failures."""
+        if "handshake" in rate:
+            return ""
+        checks, errors = (
+            self._typical("head", rate.removesuffix("error_rate") + each)
+            for each in ("failed_checks", "errors")
+        )
+        return " their checks" if 2 * checks > errors > 0 else ""
+
+    def _why_the_soak_fails(self) -> str | None:
+        """As soon as there are more errors than the whole soak may have."""
+        errors, sent = (sum(values_of(self.rounds, "head", e)) for e in ("errors", "requests"))
+        allowed, done = self.scenario.max_error_rate or 0, len(self.rounds)
+        failing = values_of(self.rounds, "head", "handshake_error_rate")
+        if sum(failing) > allowed * self.scenario.windows:
+            return (
+                f"{fmean(failing):.1%} of the handshakes failed in {done} windows. "
+                f"max_error_rate allows {100 * allowed:g}% of the whole soak."
+            )
+        if errors * done <= allowed * sent * self.scenario.windows:
+            return None
+        return (
+            f"{errors:,.0f} of {sent:,.0f} requests failed in {done} of {self.scenario.windows} "
+            f"windows. max_error_rate allows {100 * allowed:g}% of the whole soak."
+        )
+
+    def _typical(self, side: Side, rate: str) -> float:
+        return median(values_of(self.rounds, side, rate) or [0])
+
+    def _is_watched(self, rate: str) -> bool:
+        watched = self.scenario.watch.root
+        return rate in watched or split_name(rate)[1] in watched
+
+
+def _rates_of(subject: str) -> Iterator[tuple[str, str]]:
+    """Each with what it counts. A rare request that always fails hardly moves the scenario's."""
+    for rate, what in zip(RATES, ("requests", "handshakes"), strict=True):
+        yield rate, what
+        if subject:
+            yield f"{subject}.{rate}", f"{what} named {subject}"

@@ -1,0 +1,54 @@
+"""Writes a pull request's status and its one comment, each only when it has changed."""
+
+from contextlib import suppress
+
+from tailwatch.adapters.outbound import SendError
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.forges.check_status import Standing
+from tailwatch.apps.forges.client import Client, NoPipelineError, NotFoundError, Status
+from tailwatch.apps.forges.comment import comment_for, marker_of
+from tailwatch.apps.forges.models import Hold, PullRequest
+
+
+def report(claim: Claim[PullRequest], client: Client, standing: Standing) -> None:
+    pull = claim.row
+    if pull.hold == Hold.BRANCH and not pull.posted_status:
+        return
+    try:
+        _status(claim, client, standing)
+    except SendError as error:
+        # A comment may be possible all the same.
+        if error.permanent or isinstance(error, NoPipelineError):
+            _comment(claim, client, standing)
+        raise
+    _comment(claim, client, standing)
+
+
+def _status(claim: Claim[PullRequest], client: Client, standing: Standing) -> None:
+    pull = claim.row
+    target = client.status_target(pull)
+    url = standing.run.url if standing.run else pull.project.url
+    fingerprint = f"{target.pipeline_id or target.sha} {standing.state} {url} {standing.summary}"
+    if fingerprint != pull.posted_status:
+        client.set_status(target, Status(standing.state, standing.summary, url))
+        claim.store(posted_status=fingerprint)
+
+
+def _comment(claim: Claim[PullRequest], client: Client, standing: Standing) -> None:
+    pull = claim.row
+    body = comment_for(pull, standing)
+    if body == pull.posted_comment:
+        return
+    if pull.comment_begun and pull.comment_id is None:
+        found = client.find_comment(pull.number, marker_of(pull))
+        claim.store(comment_id=found, comment_begun=False)
+    if pull.comment_id:
+        with suppress(NotFoundError):  # Somebody deleted it.
+            client.edit_comment(pull.number, pull.comment_id, body)
+            claim.store(posted_comment=body)
+            return
+        claim.store(comment_id=None, comment_begun=False)
+    # In a merge queue, only what takes the pull request out of it is news.
+    if standing.has_news and not (pull.queue_ref and standing.state == "passed"):
+        claim.store(comment_begun=True)
+        claim.store(comment_id=client.add_comment(pull.number, body), posted_comment=body)

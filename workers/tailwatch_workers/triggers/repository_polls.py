@@ -1,0 +1,71 @@
+"""A project's step: see what its repository has become, and queue what that calls for."""
+
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import Error
+from django.db.models import Min
+from django.utils import timezone
+
+from tailwatch.adapters.git.process import GitError
+from tailwatch.apps.alerts.stalls import check_for_stall
+from tailwatch.apps.common.steps import Claim, ClaimLostError
+from tailwatch.apps.projects.models import Project
+from tailwatch_workers.runs.commits import History, fetch
+from tailwatch_workers.triggers.backfills import queue_backfills
+from tailwatch_workers.triggers.merge_groups import follow_merge_queue
+from tailwatch_workers.triggers.pushes import follow_refs
+from tailwatch_workers.triggers.schedules import (
+    check_for_creep,
+    queue_branches,
+    queue_observation,
+    queue_schedules,
+)
+
+
+def poll_project(claim: Claim[Project]) -> None:
+    project, wait = claim.row, timedelta(seconds=settings.POLL_SECONDS)
+    try:
+        error = _poll_service(claim) if project.is_service else _poll_repository(claim)
+        if soonest := project.triggers.aggregate(at=Min("next_at"))["at"]:
+            wait = min(wait, soonest - timezone.now())
+    except GitError as failure:
+        error = str(failure)
+    except (ClaimLostError, Error):
+        raise
+    except Exception as crash:
+        # A poll that keeps crashing stops results as surely as an unreadable repository.
+        with claim.writing():
+            cause = f"the poll crashed with {type(crash).__name__}; the worker's log has more"
+            _note_outcome(project, cause)
+        raise
+    with claim.writing():
+        _note_outcome(project, error)
+        check_for_creep(project)
+        project.wake(wait)
+
+
+def _note_outcome(project: Project, error: str) -> None:
+    project.refresh_from_db()
+    failing_since = (project.poll_failing_since or timezone.now()) if error else None
+    project.store(poll_error=error, poll_failing_since=failing_since)
+    check_for_stall(project)
+
+
+def _poll_repository(claim: Claim[Project]) -> str:
+    """Returns what is wrong with it."""
+    project = claim.row
+    history = History(project, fetch(project))
+    refs = history.repository.refs()
+    follow_refs(claim, history, refs)
+    follow_merge_queue(claim, refs)
+    queue_schedules(claim, partial(queue_branches, history, refs))
+    queue_backfills(claim, history)
+    gone = f"refs/heads/{project.branch}" not in refs
+    return f"the watched branch {project.branch} is gone" if gone else ""
+
+
+def _poll_service(claim: Claim[Project]) -> str:
+    queue_schedules(claim, queue_observation)
+    return ""

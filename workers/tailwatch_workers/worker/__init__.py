@@ -1,0 +1,1 @@
+"""What a Celery worker's process does around the steps that it runs."""
