@@ -4,338 +4,6 @@
  */
 
 export interface paths {
-    "/api/v1/session": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Who Am I
-         * @description Null for a visitor who has not signed in.
-         */
-        get: operations["tailwatch_accounts_api_who_am_i"];
-        put?: never;
-        /** Sign In */
-        post: operations["tailwatch_accounts_api_sign_in"];
-        /** Sign Out */
-        delete: operations["tailwatch_accounts_api_sign_out"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/session/providers": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Providers
-         * @description The ways to sign in besides a password.
-         */
-        get: operations["tailwatch_accounts_api_list_providers"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/session/link": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Sign In By Link */
-        post: operations["tailwatch_accounts_api_sign_in_by_link"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/session/password": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        /**
-         * Change Password
-         * @description Signs your other browsers out.
-         */
-        put: operations["tailwatch_accounts_api_change_password"];
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/tokens": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Tokens */
-        get: operations["tailwatch_accounts_token_api_list_tokens"];
-        put?: never;
-        /**
-         * Create Token
-         * @description The secret is in this reply alone. A token made with another expires no later than it.
-         */
-        post: operations["tailwatch_accounts_token_api_create_token"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/tokens/{token_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Revoke Token
-         * @description Any token can revoke itself.
-         */
-        delete: operations["tailwatch_accounts_token_api_revoke_token"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/users": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Users */
-        get: operations["tailwatch_accounts_user_api_list_users"];
-        put?: never;
-        /** Create User */
-        post: operations["tailwatch_accounts_user_api_create_user"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/users/{username}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        /** Change User */
-        patch: operations["tailwatch_accounts_user_api_change_user"];
-        trace?: never;
-    };
-    "/api/v1/users/{username}/login-links": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /**
-         * Create Login Link
-         * @description It signs them in once, within a day.
-         */
-        post: operations["tailwatch_accounts_user_api_create_login_link"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Projects */
-        get: operations["tailwatch_projects_api_list_projects"];
-        put?: never;
-        /**
-         * Create Project
-         * @description For the installation's administrators, since a repository's spec runs commands.
-         */
-        post: operations["tailwatch_projects_api_create_project"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/services": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /**
-         * Create Service
-         * @description A project with no repository, which measures an address on a schedule.
-         */
-        post: operations["tailwatch_projects_api_create_service"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Project */
-        get: operations["tailwatch_projects_api_get_project"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        /**
-         * Change Project
-         * @description A new repository address drops the old credentials, which were meant for the old host.
-         */
-        patch: operations["tailwatch_projects_api_change_project"];
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/spec-source": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Spec Source */
-        get: operations["tailwatch_projects_api_get_spec_source"];
-        /**
-         * Set Spec Source
-         * @description For the installation's administrators. Its spec then serves for every commit.
-         */
-        put: operations["tailwatch_projects_api_set_spec_source"];
-        post?: never;
-        /** Remove Spec Source */
-        delete: operations["tailwatch_projects_api_remove_spec_source"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/members": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Members */
-        get: operations["tailwatch_projects_member_api_list_members"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/members/{username}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        /** Set Member */
-        put: operations["tailwatch_projects_member_api_set_member"];
-        post?: never;
-        /** Remove Member */
-        delete: operations["tailwatch_projects_member_api_remove_member"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/secrets": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Secrets */
-        get: operations["tailwatch_projects_secret_api_list_secrets"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/secrets/{secret}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        /**
-         * Set Secret
-         * @description Adds it, or replaces it. Anyone who can push a spec can have it used.
-         */
-        put: operations["tailwatch_projects_secret_api_set_secret"];
-        post?: never;
-        /** Remove Secret */
-        delete: operations["tailwatch_projects_secret_api_remove_secret"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/v1/projects/{name}/artifacts": {
         parameters: {
             query?: never;
@@ -347,7 +15,7 @@ export interface paths {
          * List Artifacts
          * @description Those uploaded or fetched, newest first.
          */
-        get: operations["tailwatch_prebuilt_api_list_artifacts"];
+        get: operations["list_artifacts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -368,27 +36,85 @@ export interface paths {
          * Upload Artifact
          * @description The body is the file. It replaces an earlier upload, but not for a run that has begun.
          */
-        put: operations["tailwatch_prebuilt_api_upload_artifact"];
+        put: operations["upload_artifact"];
         post?: never;
         /**
          * Remove Artifact
          * @description A URL or a tag is looked up again by the next run that needs it.
          */
-        delete: operations["tailwatch_prebuilt_api_remove_artifact"];
+        delete: operations["remove_artifact"];
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/projects/{name}/triggers": {
+    "/api/v1/projects/{name}/channels": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** List Triggers */
-        get: operations["tailwatch_triggers_api_list_triggers"];
+        /** List Channels */
+        get: operations["list_channels"];
+        put?: never;
+        /** Create Channel */
+        post: operations["create_channel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/channels/{channel_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove Channel */
+        delete: operations["remove_channel"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/channels/{channel_id}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Test Channel
+         * @description Sends a message by the usual way, with one attempt. An `author` channel's goes to you.
+         */
+        post: operations["test_channel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Deliveries
+         * @description Newest first.
+         */
+        get: operations["list_deliveries"];
         put?: never;
         post?: never;
         delete?: never;
@@ -397,7 +123,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/projects/{name}/triggers/{trigger}": {
+    "/api/v1/deliveries/{delivery_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Delivery */
+        get: operations["get_delivery"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/deliveries/{delivery_id}/retry": {
         parameters: {
             query?: never;
             header?: never;
@@ -405,24 +148,301 @@ export interface paths {
             cookie?: never;
         };
         get?: never;
-        /**
-         * Set Trigger
-         * @description Adds it, or replaces the whole of it. With `If-None-Match: *`, it only adds.
-         */
-        put: operations["tailwatch_triggers_api_set_trigger"];
+        put?: never;
+        /** Retry Delivery */
+        post: operations["retry_delivery"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Comparison */
+        get: operations["get_comparison"];
+        put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/rounds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
         /**
-         * Remove Trigger
-         * @description Its queued runs are cancelled.
+         * Get Rounds
+         * @description Each round's metrics, so far. It reads no histogram, so it is cheap to ask often.
          */
-        delete: operations["tailwatch_triggers_api_remove_trigger"];
+        get: operations["get_rounds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/trials": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Trials
+         * @description Each scenario's latency distributions and rounds, so far.
+         */
+        get: operations["get_trials"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/details": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Details
+         * @description Figures over time, by worker and by name, and problems: of one scenario, or of each.
+         */
+        get: operations["get_details"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Comparison
+         * @description A file: every timing round, a row for each trial, or one side's latency in one scenario.
+         */
+        get: operations["export_comparison"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/findings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Findings
+         * @description Newest first. `open` and `acknowledged` leave out those whose commit was pushed away.
+         */
+        get: operations["list_findings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List All Findings
+         * @description Of every project that you may see, newest first.
+         */
+        get: operations["list_all_findings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings/{finding_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Finding */
+        get: operations["get_finding"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         /**
-         * Change Trigger
-         * @description What is left out stays.
+         * Triage Finding
+         * @description Accepting moves the pinned baseline up to the finding's commit.
          */
-        patch: operations["tailwatch_triggers_api_change_trigger"];
+        patch: operations["triage_finding"];
+        trace?: never;
+    };
+    "/api/v1/fleets/{name}/activity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Fleet Activity */
+        get: operations["get_fleet_activity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Fleets */
+        get: operations["list_fleets"];
+        put?: never;
+        /** Create Fleet */
+        post: operations["create_fleet"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleets/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Fleet */
+        get: operations["get_fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Fleet
+         * @description Live leases stay as they were made. If that is no longer the fleet's way, none is reused.
+         */
+        patch: operations["change_fleet"];
+        trace?: never;
+    };
+    "/api/v1/fleets/{name}/checks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check Fleet
+         * @description Provision, connect, report what adds noise, measure it, and destroy.
+         */
+        post: operations["check_fleet"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet-checks/{check_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Check */
+        get: operations["get_check"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet-checks/{check_id}/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Check Log */
+        get: operations["get_check_log"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/leases/{lease_id}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Release Lease
+         * @description Destroy it now. A run that holds it starts again on another.
+         */
+        post: operations["release_lease"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/v1/projects/{name}/forge": {
@@ -433,17 +453,17 @@ export interface paths {
             cookie?: never;
         };
         /** Get Forge */
-        get: operations["tailwatch_forges_api_get_forge"];
+        get: operations["get_forge"];
         /**
          * Connect Forge
          * @description Proves first that the token can read, and write statuses and comments.
          *
          *     The first connection adds the trigger `pull-requests`.
          */
-        put: operations["tailwatch_forges_api_connect_forge"];
+        put: operations["connect_forge"];
         post?: never;
         /** Disconnect Forge */
-        delete: operations["tailwatch_forges_api_disconnect_forge"];
+        delete: operations["disconnect_forge"];
         options?: never;
         head?: never;
         patch?: never;
@@ -460,7 +480,7 @@ export interface paths {
          * List Pull Requests
          * @description The open ones, newest first.
          */
-        get: operations["tailwatch_forges_api_list_pull_requests"];
+        get: operations["list_pull_requests"];
         put?: never;
         post?: never;
         delete?: never;
@@ -484,7 +504,144 @@ export interface paths {
          *
          *     The next push needs approval again.
          */
-        post: operations["tailwatch_forges_api_approve_pull_request"];
+        post: operations["approve_pull_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Imports
+         * @description Newest first, without those that changed nothing.
+         */
+        get: operations["list_imports"];
+        put?: never;
+        /**
+         * Upload Results
+         * @description The body is the file. Ask for the import again until it has finished or failed.
+         */
+        post: operations["upload_results"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/imports/{import_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Import */
+        get: operations["get_import"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/imports/{import_id}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Import Results
+         * @description What it stored for one commit, given by its whole hash. By default, for the newest.
+         */
+        get: operations["get_import_results"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/members": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Members */
+        get: operations["list_members"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/members/{username}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set Member */
+        put: operations["set_member"];
+        post?: never;
+        /** Remove Member */
+        delete: operations["remove_member"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Profiles */
+        get: operations["list_profiles"];
+        put?: never;
+        /**
+         * Create Profiles
+         * @description Queues extra trials of both commits, which count toward no verdict.
+         */
+        post: operations["create_profiles"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/comparisons/{comparison_id}/profiles/{scenario}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Profile
+         * @description With its stacks. The status is 410 once they have been dropped for their age.
+         */
+        get: operations["get_profile"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -504,7 +661,7 @@ export interface paths {
          * Check Repository
          * @description Reads it as adding a project would, and names the branch that would be watched.
          */
-        post: operations["tailwatch_projects_setup_api_check_repository"];
+        post: operations["check_repository"];
         delete?: never;
         options?: never;
         head?: never;
@@ -522,7 +679,7 @@ export interface paths {
          * Get Stored Spec
          * @description For those who may store one, since its headers may hold credentials.
          */
-        get: operations["tailwatch_projects_setup_api_get_stored_spec"];
+        get: operations["get_stored_spec"];
         put?: never;
         post?: never;
         delete?: never;
@@ -544,53 +701,35 @@ export interface paths {
          * Check Spec
          * @description What is wrong with a spec, or else what it would measure.
          */
-        post: operations["tailwatch_projects_setup_api_check_spec"];
+        post: operations["check_spec"];
         delete?: never;
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/fleets": {
+    "/api/v1/projects": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** List Fleets */
-        get: operations["tailwatch_fleets_api_list_fleets"];
+        /** List Projects */
+        get: operations["list_projects"];
         put?: never;
-        /** Create Fleet */
-        post: operations["tailwatch_fleets_api_create_fleet"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/fleets/{name}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Fleet */
-        get: operations["tailwatch_fleets_api_get_fleet"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
         /**
-         * Change Fleet
-         * @description Live leases stay as they were made. If that is no longer the fleet's way, none is reused.
+         * Create Project
+         * @description For the installation's administrators, since a repository's spec runs commands.
          */
-        patch: operations["tailwatch_fleets_api_change_fleet"];
+        post: operations["create_project"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
-    "/api/v1/fleets/{name}/checks": {
+    "/api/v1/services": {
         parameters: {
             query?: never;
             header?: never;
@@ -600,82 +739,54 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Check Fleet
-         * @description Provision, connect, report what adds noise, measure it, and destroy.
+         * Create Service
+         * @description A project with no repository, which measures an address on a schedule.
          */
-        post: operations["tailwatch_fleets_api_check_fleet"];
+        post: operations["create_service"];
         delete?: never;
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/fleet-checks/{check_id}": {
+    "/api/v1/projects/{name}": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** Get Check */
-        get: operations["tailwatch_fleets_api_get_check"];
+        /** Get Project */
+        get: operations["get_project"];
         put?: never;
         post?: never;
         delete?: never;
         options?: never;
         head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/fleet-checks/{check_id}/log": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Check Log */
-        get: operations["tailwatch_fleets_api_get_check_log"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/leases/{lease_id}/release": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
         /**
-         * Release Lease
-         * @description Destroy it now. A run that holds it starts again on another.
+         * Change Project
+         * @description A new repository address drops the old credentials, which were meant for the old host.
          */
-        post: operations["tailwatch_fleets_api_release_lease"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
+        patch: operations["change_project"];
         trace?: never;
     };
-    "/api/v1/fleets/{name}/activity": {
+    "/api/v1/projects/{name}/spec-source": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** Get Fleet Activity */
-        get: operations["tailwatch_fleets_activity_api_get_fleet_activity"];
-        put?: never;
+        /** Get Spec Source */
+        get: operations["get_spec_source"];
+        /**
+         * Set Spec Source
+         * @description For the installation's administrators. Its spec then serves for every commit.
+         */
+        put: operations["set_spec_source"];
         post?: never;
-        delete?: never;
+        /** Remove Spec Source */
+        delete: operations["remove_spec_source"];
         options?: never;
         head?: never;
         patch?: never;
@@ -692,10 +803,10 @@ export interface paths {
          * List Runs
          * @description Newest first. Those `started` are unfinished, and no longer queued.
          */
-        get: operations["tailwatch_runs_api_list_runs"];
+        get: operations["list_runs"];
         put?: never;
         /** Create Run */
-        post: operations["tailwatch_runs_api_create_run"];
+        post: operations["create_run"];
         delete?: never;
         options?: never;
         head?: never;
@@ -715,12 +826,12 @@ export interface paths {
          * Start Backfill
          * @description Measures past commits of the watched branch, oldest first, behind all other work.
          */
-        post: operations["tailwatch_runs_api_start_backfill"];
+        post: operations["start_backfill"];
         /**
          * Stop Backfill
          * @description Cancels the runs of backfills that are still queued.
          */
-        delete: operations["tailwatch_runs_api_stop_backfill"];
+        delete: operations["stop_backfill"];
         options?: never;
         head?: never;
         patch?: never;
@@ -734,7 +845,7 @@ export interface paths {
             cookie?: never;
         };
         /** Get Run */
-        get: operations["tailwatch_runs_api_get_run"];
+        get: operations["get_run"];
         put?: never;
         post?: never;
         delete?: never;
@@ -754,7 +865,7 @@ export interface paths {
          * Get Run Log
          * @description Not public, since it describes the fleet's machines.
          */
-        get: operations["tailwatch_runs_api_get_run_log"];
+        get: operations["get_run_log"];
         put?: never;
         post?: never;
         delete?: never;
@@ -773,7 +884,7 @@ export interface paths {
         get?: never;
         put?: never;
         /** Cancel Run */
-        post: operations["tailwatch_runs_api_cancel_run"];
+        post: operations["cancel_run"];
         delete?: never;
         options?: never;
         head?: never;
@@ -793,22 +904,22 @@ export interface paths {
          * Retry Run
          * @description Queues a new run of the same commits.
          */
-        post: operations["tailwatch_runs_api_retry_run"];
+        post: operations["retry_run"];
         delete?: never;
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/comparisons/{comparison_id}": {
+    "/api/v1/projects/{name}/secrets": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** Get Comparison */
-        get: operations["tailwatch_runs_comparison_api_get_comparison"];
+        /** List Secrets */
+        get: operations["list_secrets"];
         put?: never;
         post?: never;
         delete?: never;
@@ -817,81 +928,22 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/comparisons/{comparison_id}/rounds": {
+    "/api/v1/projects/{name}/secrets/{secret}": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
+        get?: never;
         /**
-         * Get Rounds
-         * @description Each round's metrics, so far. It reads no histogram, so it is cheap to ask often.
+         * Set Secret
+         * @description Adds it, or replaces it. Anyone who can push a spec can have it used.
          */
-        get: operations["tailwatch_runs_comparison_api_get_rounds"];
-        put?: never;
+        put: operations["set_secret"];
         post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/comparisons/{comparison_id}/trials": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Trials
-         * @description Each scenario's latency distributions and rounds, so far.
-         */
-        get: operations["tailwatch_runs_comparison_api_get_trials"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/comparisons/{comparison_id}/details": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Details
-         * @description Figures over time, by worker and by name, and problems: of one scenario, or of each.
-         */
-        get: operations["tailwatch_runs_comparison_api_get_details"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/comparisons/{comparison_id}/export": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Export Comparison
-         * @description A file: every timing round, a row for each trial, or one side's latency in one scenario.
-         */
-        get: operations["tailwatch_runs_comparison_api_export_comparison"];
-        put?: never;
-        post?: never;
-        delete?: never;
+        /** Remove Secret */
+        delete: operations["remove_secret"];
         options?: never;
         head?: never;
         patch?: never;
@@ -908,7 +960,7 @@ export interface paths {
          * List Metrics
          * @description Every scenario and metric that has a trend.
          */
-        get: operations["tailwatch_series_api_list_metrics"];
+        get: operations["list_metrics"];
         put?: never;
         post?: never;
         delete?: never;
@@ -928,7 +980,7 @@ export interface paths {
          * List Trends
          * @description The newest stretch of every scenario and metric.
          */
-        get: operations["tailwatch_series_api_list_trends"];
+        get: operations["list_trends"];
         put?: never;
         post?: never;
         delete?: never;
@@ -948,7 +1000,7 @@ export interface paths {
          * Get Trend Chart
          * @description Thinning keeps each stretch's extremes, and the points on both sides of every finding.
          */
-        get: operations["tailwatch_series_api_get_trend_chart"];
+        get: operations["get_trend_chart"];
         put?: never;
         post?: never;
         delete?: never;
@@ -968,7 +1020,7 @@ export interface paths {
          * Export Trend
          * @description A file with every point.
          */
-        get: operations["tailwatch_series_api_export_trend"];
+        get: operations["export_trend"];
         put?: never;
         post?: never;
         delete?: never;
@@ -988,7 +1040,7 @@ export interface paths {
          * Get Trend
          * @description In git order. Values are comparable only within one machine class, workload and method.
          */
-        get: operations["tailwatch_series_api_get_trend"];
+        get: operations["get_trend"];
         put?: never;
         post?: never;
         delete?: never;
@@ -997,7 +1049,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/projects/{name}/findings": {
+    "/api/v1/session": {
         parameters: {
             query?: never;
             header?: never;
@@ -1005,19 +1057,21 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List Findings
-         * @description Newest first. `open` and `acknowledged` leave out those whose commit was pushed away.
+         * Who Am I
+         * @description Null for a visitor who has not signed in.
          */
-        get: operations["tailwatch_findings_api_list_findings"];
+        get: operations["who_am_i"];
         put?: never;
-        post?: never;
-        delete?: never;
+        /** Sign In */
+        post: operations["sign_in"];
+        /** Sign Out */
+        delete: operations["sign_out"];
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/findings": {
+    "/api/v1/session/providers": {
         parameters: {
             query?: never;
             header?: never;
@@ -1025,10 +1079,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List All Findings
-         * @description Of every project that you may see, newest first.
+         * List Providers
+         * @description The ways to sign in besides a password.
          */
-        get: operations["tailwatch_findings_api_list_all_findings"];
+        get: operations["list_providers"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1037,46 +1091,65 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/findings/{finding_id}": {
+    "/api/v1/session/link": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /** Get Finding */
-        get: operations["tailwatch_findings_api_get_finding"];
+        get?: never;
         put?: never;
-        post?: never;
+        /** Sign In By Link */
+        post: operations["sign_in_by_link"];
         delete?: never;
         options?: never;
         head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/session/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
         /**
-         * Triage Finding
-         * @description Accepting moves the pinned baseline up to the finding's commit.
+         * Change Password
+         * @description Signs your other browsers out.
          */
-        patch: operations["tailwatch_findings_api_triage_finding"];
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/channels": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Channels */
-        get: operations["tailwatch_alerts_api_list_channels"];
-        put?: never;
-        /** Create Channel */
-        post: operations["tailwatch_alerts_api_create_channel"];
+        put: operations["change_password"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/channels/{channel_id}": {
+    "/api/v1/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Tokens */
+        get: operations["list_tokens"];
+        put?: never;
+        /**
+         * Create Token
+         * @description The secret is in this reply alone. A token made with another expires no later than it.
+         */
+        post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tokens/{token_id}": {
         parameters: {
             query?: never;
             header?: never;
@@ -1086,14 +1159,97 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Remove Channel */
-        delete: operations["tailwatch_alerts_api_remove_channel"];
+        /**
+         * Revoke Token
+         * @description Any token can revoke itself.
+         */
+        delete: operations["revoke_token"];
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/api/v1/channels/{channel_id}/test": {
+    "/api/v1/projects/{name}/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Triggers */
+        get: operations["list_triggers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/projects/{name}/triggers/{trigger}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Trigger
+         * @description Adds it, or replaces the whole of it. With `If-None-Match: *`, it only adds.
+         */
+        put: operations["set_trigger"];
+        post?: never;
+        /**
+         * Remove Trigger
+         * @description Its queued runs are cancelled.
+         */
+        delete: operations["remove_trigger"];
+        options?: never;
+        head?: never;
+        /**
+         * Change Trigger
+         * @description What is left out stays.
+         */
+        patch: operations["change_trigger"];
+        trace?: never;
+    };
+    "/api/v1/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Users */
+        get: operations["list_users"];
+        put?: never;
+        /** Create User */
+        post: operations["create_user"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/users/{username}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change User */
+        patch: operations["change_user"];
+        trace?: never;
+    };
+    "/api/v1/users/{username}/login-links": {
         parameters: {
             query?: never;
             header?: never;
@@ -1103,166 +1259,10 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Test Channel
-         * @description Sends a message by the usual way, with one attempt. An `author` channel's goes to you.
+         * Create Login Link
+         * @description It signs them in once, within a day.
          */
-        post: operations["tailwatch_alerts_api_test_channel"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/deliveries": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Deliveries
-         * @description Newest first.
-         */
-        get: operations["tailwatch_alerts_api_list_deliveries"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/deliveries/{delivery_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Delivery */
-        get: operations["tailwatch_alerts_api_get_delivery"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/deliveries/{delivery_id}/retry": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /** Retry Delivery */
-        post: operations["tailwatch_alerts_api_retry_delivery"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/projects/{name}/imports": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Imports
-         * @description Newest first, without those that changed nothing.
-         */
-        get: operations["tailwatch_imports_api_list_imports"];
-        put?: never;
-        /**
-         * Upload Results
-         * @description The body is the file. Ask for the import again until it has finished or failed.
-         */
-        post: operations["tailwatch_imports_api_upload_results"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/imports/{import_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** Get Import */
-        get: operations["tailwatch_imports_api_get_import"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/imports/{import_id}/results": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Import Results
-         * @description What it stored for one commit, given by its whole hash. By default, for the newest.
-         */
-        get: operations["tailwatch_imports_api_get_import_results"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/comparisons/{comparison_id}/profiles": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Profiles */
-        get: operations["tailwatch_profiles_api_list_profiles"];
-        put?: never;
-        /**
-         * Create Profiles
-         * @description Queues extra trials of both commits, which count toward no verdict.
-         */
-        post: operations["tailwatch_profiles_api_create_profiles"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/v1/comparisons/{comparison_id}/profiles/{scenario}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Profile
-         * @description With its stacks. The status is 410 once they have been dropped for their age.
-         */
-        get: operations["tailwatch_profiles_api_get_profile"];
-        put?: never;
-        post?: never;
+        post: operations["create_login_link"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1273,111 +1273,6 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /** SessionOut */
-        SessionOut: {
-            /** Username */
-            username: string;
-            /** Is Superuser */
-            is_superuser: boolean;
-            /** Has Password */
-            has_password: boolean;
-        };
-        /** Credentials */
-        Credentials: {
-            /** Username */
-            username: string;
-            /** Password */
-            password: string;
-        };
-        /** Provider */
-        Provider: {
-            /** Name */
-            name: string;
-            /** Url */
-            url: string;
-        };
-        /** LinkSecret */
-        LinkSecret: {
-            /** Secret */
-            secret: string;
-        };
-        /** PasswordChange */
-        PasswordChange: {
-            /**
-             * Old
-             * @description Not needed by a user who has none yet.
-             * @default
-             */
-            old: string;
-            /** New */
-            new: string;
-        };
-        /**
-         * Scope
-         * @description From least to most. Each allows what the role of the same rank does.
-         * @enum {string}
-         */
-        Scope: "read" | "write" | "admin";
-        /** TokenOut */
-        TokenOut: {
-            /** Id */
-            id: number;
-            /** Name */
-            name: string;
-            scope: components["schemas"]["Scope"];
-            /** Project */
-            project?: string | null;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Expires At */
-            expires_at: string | null;
-            /** Last Used At */
-            last_used_at: string | null;
-        };
-        /** IssuedToken */
-        IssuedToken: {
-            /** Id */
-            id: number;
-            /** Name */
-            name: string;
-            scope: components["schemas"]["Scope"];
-            /** Project */
-            project?: string | null;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Expires At */
-            expires_at: string | null;
-            /** Last Used At */
-            last_used_at: string | null;
-            /** Secret */
-            secret: string;
-        };
-        /** NewToken */
-        NewToken: {
-            /** Name */
-            name: string;
-            /**
-             * @description It never gives more than your own role does.
-             * @default read
-             */
-            scope: components["schemas"]["Scope"];
-            /**
-             * Project
-             * @description All of your projects, if left out.
-             */
-            project?: string | null;
-            /**
-             * Days
-             * @description Until it expires.
-             */
-            days?: number | null;
-        };
         /** Input */
         Input: {
             /**
@@ -1390,430 +1285,6 @@ export interface components {
              * @default 0
              */
             offset: number;
-        };
-        /** PagedUserOut */
-        PagedUserOut: {
-            /** Items */
-            items: components["schemas"]["UserOut"][];
-            /** Count */
-            count: number;
-        };
-        /** UserOut */
-        UserOut: {
-            /** Username */
-            username: string;
-            /** Email */
-            email: string;
-            /** Is Superuser */
-            is_superuser: boolean;
-            /** Is Active */
-            is_active: boolean;
-            /** Last Login */
-            last_login: string | null;
-        };
-        /** NewUser */
-        NewUser: {
-            /** Username */
-            username: string;
-            /**
-             * Email
-             * @description Single sign-on finds the user by this.
-             */
-            email?: string | null;
-            /**
-             * Is Superuser
-             * @default false
-             */
-            is_superuser: boolean;
-        };
-        /** UserChanges */
-        UserChanges: {
-            /** Email */
-            email?: string | null;
-            /** Is Superuser */
-            is_superuser?: boolean | null;
-            /**
-             * Is Active
-             * @description False ends their sessions, tokens and links for good.
-             */
-            is_active?: boolean | null;
-        };
-        /** LoginLinkOut */
-        LoginLinkOut: {
-            /** Url */
-            url: string;
-        };
-        /** AllowedUrl */
-        AllowedUrl: {
-            /**
-             * Url
-             * @description Only its scheme, host and port count. The host may start with `*.`
-             */
-            url: string;
-            /** Max Rps */
-            max_rps: number;
-        };
-        /** CommitOut */
-        CommitOut: {
-            /** Sha */
-            sha: string;
-            /** Subject */
-            subject: string;
-            /** Author Name */
-            author_name: string;
-            /**
-             * Committed At
-             * Format: date-time
-             */
-            committed_at: string;
-        };
-        /** FindingTally */
-        FindingTally: {
-            /** Total */
-            total: number;
-            /** False */
-            false: number;
-            /** False Share */
-            false_share: number | null;
-        };
-        /** PagedProjectOut */
-        PagedProjectOut: {
-            /** Items */
-            items: components["schemas"]["ProjectOut"][];
-            /** Count */
-            count: number;
-        };
-        /** ProjectOut */
-        ProjectOut: {
-            /** Name */
-            name: string;
-            /** Url */
-            url: string;
-            /**
-             * Repository
-             * @description Empty for a running service.
-             */
-            repository: string;
-            /** Branch */
-            branch: string;
-            /**
-             * Allowed Urls
-             * @description Empty for the public.
-             */
-            allowed_urls: components["schemas"]["AllowedUrl"][];
-            /** Fleet */
-            fleet: string;
-            /** Public */
-            public: boolean;
-            /** @description What you may do here. Null for the public. */
-            role: components["schemas"]["Role"] | null;
-            tip: components["schemas"]["CommitOut"] | null;
-            baseline: components["schemas"]["CommitOut"] | null;
-            /** Baseline Check Hours */
-            baseline_check_hours: number;
-            /** Stall Hours */
-            stall_hours: number;
-            /** Stalled Since */
-            stalled_since: string | null;
-            /**
-             * No Verdict Since
-             * @description Set once three runs in a row are inconclusive or failed, until one is neither.
-             */
-            no_verdict_since: string | null;
-            /** Poll Error */
-            poll_error: string;
-            /**
-             * Open Findings
-             * @description Open or acknowledged, and still on their branch.
-             */
-            open_findings: number;
-            findings: components["schemas"]["FindingTally"];
-            /** Active Runs */
-            active_runs: number;
-        };
-        /**
-         * Role
-         * @description From least to most.
-         * @enum {string}
-         */
-        Role: "viewer" | "maintainer" | "administrator";
-        /**
-         * CommitPolicy
-         * @enum {string}
-         */
-        CommitPolicy: "every" | "newest";
-        /** NewProject */
-        NewProject: {
-            /** Repository */
-            repository: string;
-            /**
-             * Token
-             * @description For an HTTPS address. Never shown again.
-             * @default
-             */
-            token: string;
-            /**
-             * Deploy Key
-             * @description For an SSH address. Never shown again.
-             * @default
-             */
-            deploy_key: string;
-            /**
-             * Known Hosts
-             * @description If left out, the first key seen is kept.
-             * @default
-             */
-            known_hosts: string;
-            /**
-             * Branch
-             * @description The repository's default, if left out.
-             */
-            branch?: string | null;
-            /** Name */
-            name: string;
-            /** @description A second repository with the spec. */
-            spec_source?: components["schemas"]["SpecSourceIn"] | null;
-            /**
-             * Stall Hours
-             * @description 0 turns the check off.
-             * @default 6
-             */
-            stall_hours: number;
-            /**
-             * Public
-             * @default false
-             */
-            public: boolean;
-            /**
-             * Fleet
-             * @default local
-             */
-            fleet: string;
-            /**
-             * Slack
-             * @default []
-             */
-            slack: string[];
-            /**
-             * Emails
-             * @default []
-             */
-            emails: string[];
-            /**
-             * Spec
-             * @description YAML that serves for commits with no spec.
-             * @default
-             */
-            spec: string;
-            /**
-             * @description Of its first trigger, `push`.
-             * @default every
-             */
-            commits: components["schemas"]["CommitPolicy"];
-            /**
-             * History
-             * @description Recent commits to measure now.
-             * @default 1
-             */
-            history: number;
-            /**
-             * Baseline Check Hours
-             * @description 0 turns the check off.
-             * @default 24
-             */
-            baseline_check_hours: number;
-        };
-        /** SpecSourceIn */
-        SpecSourceIn: {
-            /** Repository */
-            repository: string;
-            /**
-             * Token
-             * @description For an HTTPS address. Never shown again.
-             * @default
-             */
-            token: string;
-            /**
-             * Deploy Key
-             * @description For an SSH address. Never shown again.
-             * @default
-             */
-            deploy_key: string;
-            /**
-             * Known Hosts
-             * @description If left out, the first key seen is kept.
-             * @default
-             */
-            known_hosts: string;
-            /**
-             * Branch
-             * @description The repository's default, if left out.
-             */
-            branch?: string | null;
-            /**
-             * Folder
-             * @description Where its tailwatch.yml is.
-             * @default
-             */
-            folder: "" | string;
-        };
-        /** NewService */
-        NewService: {
-            /** Name */
-            name: string;
-            /** @description A second repository with the spec. */
-            spec_source?: components["schemas"]["SpecSourceIn"] | null;
-            /**
-             * Stall Hours
-             * @description 0 turns the check off.
-             * @default 6
-             */
-            stall_hours: number;
-            /**
-             * Public
-             * @default false
-             */
-            public: boolean;
-            /**
-             * Fleet
-             * @default local
-             */
-            fleet: string;
-            /**
-             * Slack
-             * @default []
-             */
-            slack: string[];
-            /**
-             * Emails
-             * @default []
-             */
-            emails: string[];
-            /**
-             * Spec
-             * @description YAML with a `target.url`.
-             * @default
-             */
-            spec: string;
-            /**
-             * Allowed Urls
-             * @description They must cover `target.url`.
-             */
-            allowed_urls: components["schemas"]["AllowedUrl"][];
-            /**
-             * Cron
-             * @description Of its first trigger, `schedule`. Empty for none.
-             * @default 0 * * * *
-             */
-            cron: string;
-            /**
-             * Time Zone
-             * @default UTC
-             */
-            time_zone: string;
-        };
-        /** ProjectChanges */
-        ProjectChanges: {
-            /**
-             * Repository
-             * @description For the installation's administrators.
-             */
-            repository?: string | null;
-            /**
-             * Fleet
-             * @description For the installation's administrators.
-             */
-            fleet?: string | null;
-            /** Token */
-            token?: string | null;
-            /** Deploy Key */
-            deploy_key?: string | null;
-            /** Known Hosts */
-            known_hosts?: string | null;
-            /** Branch */
-            branch?: string | null;
-            /**
-             * Spec
-             * @description For the installation's administrators.
-             */
-            spec?: string | null;
-            /**
-             * Allowed Urls
-             * @description Likewise. Replaces the list.
-             */
-            allowed_urls?: components["schemas"]["AllowedUrl"][] | null;
-            /**
-             * Max Rps By Url
-             * @description Likewise. Changes only these of `allowed_urls`. Null forbids one.
-             */
-            max_rps_by_url?: {
-                [key: string]: number | null;
-            } | null;
-            /**
-             * Baseline
-             * @description A measured commit, or a prefix of one. It may be suspect.
-             */
-            baseline?: string | null;
-            /** Baseline Check Hours */
-            baseline_check_hours?: number | null;
-            /** Stall Hours */
-            stall_hours?: number | null;
-            /** Public */
-            public?: boolean | null;
-        };
-        /** SpecSourceOut */
-        SpecSourceOut: {
-            /** Repository */
-            repository: string;
-            /** Branch */
-            branch: string;
-            /** Folder */
-            folder: string;
-        };
-        /** MemberOut */
-        MemberOut: {
-            /** Username */
-            username: string;
-            role: components["schemas"]["Role"];
-        };
-        /** PagedMemberOut */
-        PagedMemberOut: {
-            /** Items */
-            items: components["schemas"]["MemberOut"][];
-            /** Count */
-            count: number;
-        };
-        /** Grant */
-        Grant: {
-            role: components["schemas"]["Role"];
-        };
-        /** SecretOut */
-        SecretOut: {
-            /** Name */
-            name: string;
-            /** Scopes */
-            scopes: components["schemas"]["SecretScope"][];
-            /**
-             * Updated At
-             * Format: date-time
-             */
-            updated_at: string;
-        };
-        /**
-         * SecretScope
-         * @description What a secret is given to.
-         * @enum {string}
-         */
-        SecretScope: "build" | "target" | "load";
-        /** SecretIn */
-        SecretIn: {
-            /** Value */
-            value: string;
-            /**
-             * Scopes
-             * @description What may get it.
-             */
-            scopes: components["schemas"]["SecretScope"][];
         };
         /** ArtifactOut */
         ArtifactOut: {
@@ -1857,851 +1328,110 @@ export interface components {
             sha256: string;
         };
         /**
-         * Event
+         * ChannelKind
          * @enum {string}
          */
-        Event: "push" | "tag" | "pull_request" | "schedule";
-        /** TriggerOut */
-        TriggerOut: {
-            /** Name */
-            name: string;
-            event: components["schemas"]["Event"];
-            /** Refs */
-            refs: string[];
-            /** Paths */
-            paths: string[];
-            commits: components["schemas"]["CommitPolicy"];
-            /** Cron */
-            cron: string;
-            /** Time Zone */
-            time_zone: string;
-            /** Next At */
-            next_at: string | null;
+        ChannelKind: "slack" | "email" | "webhook" | "author";
+        /** ChannelOut */
+        ChannelOut: {
+            /** Id */
+            id: number;
+            kind: components["schemas"]["ChannelKind"];
+            /**
+             * Label
+             * @description The address, or of a URL its host alone.
+             */
+            label: string;
             /** Scenarios */
             scenarios: string[];
-            /** Budget Seconds */
-            budget_seconds: number | null;
-            /** Fleet */
-            fleet?: string | null;
+            /** Min Change */
+            min_change: number;
         };
-        /** TriggerIn */
-        TriggerIn: {
+        /** NewChannel */
+        NewChannel: {
+            kind: components["schemas"]["ChannelKind"];
+            /**
+             * Address
+             * @description A URL, an email address, or for `author` the domain that may be written to.
+             */
+            address: string;
+            /**
+             * Secret
+             * @description Signs a webhook: `whsec_` and a key in base64.
+             * @default
+             */
+            secret: string;
             /**
              * Scenarios
-             * @description Their names. If empty, all but the soaks.
+             * @description Only findings in these. All, if empty.
              * @default []
              */
             scenarios: string[];
             /**
-             * Budget Seconds
-             * @description For each scenario, in place of its own.
+             * Min Change
+             * @description Only from this size: 0.1 is 10%.
+             * @default 0
              */
-            budget_seconds?: number | null;
-            /**
-             * Fleet
-             * @description For the installation's administrators.
-             */
-            fleet?: string | null;
-            /**
-             * Refs
-             * @description Patterns for the branch, the tag, or a pull request's target. `!` excludes. If empty: the watched branch, any tag, any target.
-             * @default []
-             */
-            refs: string[];
-            /**
-             * Paths
-             * @description Only if a matching file changed. `!` excludes.
-             * @default []
-             */
-            paths: string[];
-            /** @default every */
-            commits: components["schemas"]["CommitPolicy"];
-            /**
-             * Cron
-             * @default
-             */
-            cron: string;
-            /**
-             * Time Zone
-             * @default UTC
-             */
-            time_zone: string;
-            event: components["schemas"]["Event"];
+            min_change: number;
         };
         /**
-         * TriggerChanges
-         * @description What is left out stays as it is, and does not take its default.
-         */
-        TriggerChanges: {
-            /**
-             * Scenarios
-             * @description Their names. If empty, all but the soaks.
-             * @default []
-             */
-            scenarios: string[];
-            /**
-             * Budget Seconds
-             * @description For each scenario, in place of its own.
-             */
-            budget_seconds?: number | null;
-            /**
-             * Fleet
-             * @description For the installation's administrators.
-             */
-            fleet?: string | null;
-            /**
-             * Refs
-             * @description Patterns for the branch, the tag, or a pull request's target. `!` excludes. If empty: the watched branch, any tag, any target.
-             * @default []
-             */
-            refs: string[];
-            /**
-             * Paths
-             * @description Only if a matching file changed. `!` excludes.
-             * @default []
-             */
-            paths: string[];
-            /** @default every */
-            commits: components["schemas"]["CommitPolicy"];
-            /**
-             * Cron
-             * @default
-             */
-            cron: string;
-            /**
-             * Time Zone
-             * @default UTC
-             */
-            time_zone: string;
-            event?: components["schemas"]["Event"] | null;
-        };
-        /**
-         * ForgeKind
+         * DeliveryEvent
          * @enum {string}
          */
-        ForgeKind: "github" | "gitlab";
-        /** ForgeOut */
-        ForgeOut: {
-            kind: components["schemas"]["ForgeKind"];
-            /** Api Url */
-            api_url: string;
-            /** Repository */
-            repository: string;
-            /** Web Url */
-            web_url: string;
-            /** Hook Url */
-            hook_url: string;
-            /** Last Hook At */
-            last_hook_at: string | null;
-            /** Error */
-            error: string;
-        };
-        /** Connection */
-        Connection: {
-            kind: components["schemas"]["ForgeKind"];
-            /**
-             * Token
-             * @description Never shown again.
-             */
-            token: string;
-            /**
-             * Hook Secret
-             * @description Never shown again. If left out, the present one stays.
-             */
-            hook_secret?: string | null;
-            /**
-             * Api Url
-             * @description If left out, as before or as the address implies.
-             */
-            api_url?: string | null;
-            /**
-             * Repository
-             * @description Likewise.
-             */
-            repository?: string | null;
-        };
-        /** PagedPullRequestOut */
-        PagedPullRequestOut: {
-            /** Items */
-            items: components["schemas"]["PullRequestOut"][];
-            /** Count */
-            count: number;
-        };
-        /** PullRequestOut */
-        PullRequestOut: {
-            /** Number */
-            number: number;
-            /** Title */
-            title: string;
-            /** Author */
-            author: string;
-            /** Url */
-            url: string;
-            /** Head Sha */
-            head_sha: string;
-            /** Target Branch */
-            target_branch: string;
-            /** From Fork */
-            from_fork: boolean;
-            /**
-             * From Bot
-             * @description A dependency bot's: it gets no secret unless approved.
-             */
-            from_bot: boolean;
-            /** Needs Approval */
-            needs_approval: boolean;
-            /** Approved By */
-            approved_by: string | null;
-            standing: components["schemas"]["StandingOut"];
-            /**
-             * Error
-             * @description Why it could not be read, or its status not written.
-             */
-            error: string;
-        };
-        /** StandingOut */
-        StandingOut: {
-            /**
-             * State
-             * @enum {string}
-             */
-            state: "pending" | "passed" | "regressed" | "unconfirmed" | "suspect" | "failed";
-            /** Summary */
-            summary: string;
-            /** Run Id */
-            run_id?: number | null;
-        };
-        /** Approval */
-        Approval: {
-            /**
-             * Commit
-             * @description The whole hash of the commit that you have read.
-             */
-            commit: string;
-        };
-        /** RepositoryCheck */
-        RepositoryCheck: {
-            /** Branch */
-            branch: string;
-        };
-        /** RepositoryToCheck */
-        RepositoryToCheck: {
-            /** Repository */
-            repository: string;
-            /**
-             * Token
-             * @default
-             */
-            token: string;
-            /**
-             * Deploy Key
-             * @default
-             */
-            deploy_key: string;
-            /**
-             * Branch
-             * @description The repository's default, if empty.
-             * @default
-             */
-            branch: string;
-        };
-        /** StoredSpec */
-        StoredSpec: {
-            /**
-             * Spec
-             * @description Empty if there is none.
-             */
-            spec: string;
-        };
-        /** ScenarioOutline */
-        ScenarioOutline: {
-            /** Name */
-            name: string;
-            /**
-             * Rate
-             * @description Requests a second. Null where none is set, as when flat out.
-             */
-            rate: number | null;
-            /** Duration Ns */
-            duration_ns: number;
-            /** Watched */
-            watched: string[];
-        };
-        /** SpecCheck */
-        SpecCheck: {
-            /**
-             * Problems
-             * @default []
-             */
-            problems: components["schemas"]["SpecProblem"][];
-            /**
-             * Scenarios
-             * @default []
-             */
-            scenarios: components["schemas"]["ScenarioOutline"][];
-        };
-        /** SpecProblem */
-        SpecProblem: {
-            /** Line */
-            line: number | null;
-            /** Message */
-            message: string;
-        };
-        /** SpecToCheck */
-        SpecToCheck: {
-            /** Spec */
-            spec: string;
-        };
-        /** FleetOut */
-        FleetOut: {
-            /** Name */
-            name: string;
-            /** Module */
-            module: string;
-            /** Built In */
-            built_in: boolean;
-            /** Variable Names */
-            variable_names: string[];
-            tool: components["schemas"]["Tool"];
-            /** Generators */
-            generators: number;
-            /** Max Leases */
-            max_leases: number;
-            /** Idle Seconds */
-            idle_seconds: number;
-            /** Lifetime Seconds */
-            lifetime_seconds: number;
-            /** Max Extension Seconds */
-            max_extension_seconds: number;
-            /** Runs Forks */
-            runs_forks: boolean;
-            /** Monthly Vm Hours */
-            monthly_vm_hours: number | null;
-            /** Monthly Cost */
-            monthly_cost: number | null;
-            /** Hourly Cost */
-            hourly_cost: number | null;
-            this_month: components["schemas"]["Usage"];
-            /** Over Budget */
-            over_budget: string;
-            /** Leases */
-            leases: components["schemas"]["LiveLease"][];
-        };
-        /**
-         * LeaseState
-         * @enum {string}
-         */
-        LeaseState: "reserved" | "applying" | "ready" | "failed" | "destroyed";
-        /** LiveLease */
-        LiveLease: {
-            /**
-             * Id
-             * Format: uuid
-             */
-            id: string;
-            /** Project */
-            project?: string | null;
-            state: components["schemas"]["LeaseState"];
-            /** Slot */
-            slot: number;
-            /** Machines */
-            machines: number;
-            /** Machine Class */
-            machine_class: string;
-            /** Idle Since */
-            idle_since: string | null;
-            /** Released */
-            released: boolean;
-            /**
-             * Expires At
-             * Format: date-time
-             */
-            expires_at: string;
-            /** Stuck */
-            stuck: boolean;
-            /** Destroy Error */
-            destroy_error: string;
-        };
-        /** PagedFleetOut */
-        PagedFleetOut: {
-            /** Items */
-            items: components["schemas"]["FleetOut"][];
-            /** Count */
-            count: number;
-        };
-        /**
-         * Tool
-         * @enum {string}
-         */
-        Tool: "terraform" | "opentofu";
-        /** Usage */
-        Usage: {
-            /** Vm Hours */
-            vm_hours: number;
-            /** Cost */
-            cost: number | null;
-        };
-        JsonValue: unknown;
-        /** ModuleFile */
-        ModuleFile: {
-            /** Text */
-            text: string;
-            /**
-             * Executable
-             * @default false
-             */
-            executable: boolean;
-        };
-        /** NewFleet */
-        NewFleet: {
-            /** Name */
-            name: string;
-            /**
-             * Module
-             * @description A built-in module, or with `files` a name for your own.
-             */
-            module: string;
-            /**
-             * Files
-             * @description Your own module, by path.
-             */
-            files?: {
-                [key: string]: components["schemas"]["ModuleFile"];
-            } | null;
-            /**
-             * Variables
-             * @description Stored encrypted, and never shown again.
-             * @default {}
-             */
-            variables: {
-                [key: string]: components["schemas"]["JsonValue"];
-            };
-            /** @default terraform */
-            tool: components["schemas"]["Tool"];
-            /**
-             * Generators
-             * @default 1
-             */
-            generators: number;
-            /**
-             * Max Leases
-             * @description 0 pauses the fleet.
-             * @default 1
-             */
-            max_leases: number;
-            /**
-             * Idle Seconds
-             * @default 300
-             */
-            idle_seconds: number;
-            /**
-             * Lifetime Seconds
-             * @default 21600
-             */
-            lifetime_seconds: number;
-            /**
-             * Max Extension Seconds
-             * @description The most that long builds and soaks add to a lease.
-             * @default 86400
-             */
-            max_extension_seconds: number;
-            /**
-             * Runs Forks
-             * @description If left out, true for aws and gcp alone.
-             */
-            runs_forks?: boolean | null;
-            /**
-             * Monthly Vm Hours
-             * @description Null for no limit. If left out with no `monthly_cost`, 100 for aws, gcp and your own modules.
-             */
-            monthly_vm_hours?: number | null;
-            /** Monthly Cost */
-            monthly_cost?: number | null;
-            /**
-             * Hourly Cost
-             * @description Of a lease, in place of the module's.
-             */
-            hourly_cost?: number | null;
-            /**
-             * Slack
-             * @default []
-             */
-            slack: string[];
-            /**
-             * Emails
-             * @default []
-             */
-            emails: string[];
-        };
-        /**
-         * FleetChanges
-         * @description Null removes a monthly limit, the hourly cost or a variable, and otherwise does nothing.
-         */
-        FleetChanges: {
-            /** Files */
-            files?: {
-                [key: string]: components["schemas"]["ModuleFile"];
-            } | null;
-            /**
-             * Variables
-             * @description Those left out stay as they are.
-             */
-            variables?: {
-                [key: string]: components["schemas"]["JsonValue"];
-            } | null;
-            tool?: components["schemas"]["Tool"] | null;
-            /** Generators */
-            generators?: number | null;
-            /** Max Leases */
-            max_leases?: number | null;
-            /** Idle Seconds */
-            idle_seconds?: number | null;
-            /** Lifetime Seconds */
-            lifetime_seconds?: number | null;
-            /** Max Extension Seconds */
-            max_extension_seconds?: number | null;
-            /** Runs Forks */
-            runs_forks?: boolean | null;
-            /** Monthly Vm Hours */
-            monthly_vm_hours?: number | null;
-            /** Monthly Cost */
-            monthly_cost?: number | null;
-            /** Hourly Cost */
-            hourly_cost?: number | null;
-            /** Slack */
-            slack?: string[] | null;
-            /** Emails */
-            emails?: string[] | null;
-        };
-        /** CheckOut */
-        CheckOut: {
+        DeliveryEvent: "opened" | "confirmed" | "corrected" | "fixed" | "stalled" | "resumed" | "no_verdict" | "changed_work" | "checks_stopped" | "checks_resumed" | "moved" | "channel_failed" | "lease_stuck" | "test";
+        /** DeliveryOut */
+        DeliveryOut: {
             /** Id */
             id: number;
-            /** Fleet */
-            fleet: string;
-            /** Lease Id */
-            lease_id: string | null;
-            state: components["schemas"]["CheckState"];
-            /** Progress */
-            progress: string;
-            report: components["schemas"]["FleetReport"] | null;
+            channel: components["schemas"]["ChannelKind"];
+            /** Label */
+            label: string;
+            event: components["schemas"]["DeliveryEvent"];
+            /** Finding Id */
+            finding_id: number | null;
+            state: components["schemas"]["DeliveryState"];
+            /** Attempts */
+            attempts: number;
             /** Error */
             error: string;
-        };
-        /**
-         * CheckState
-         * @enum {string}
-         */
-        CheckState: "queued" | "provisioning" | "measuring" | "destroying" | "finished" | "failed";
-        /** FleetReport */
-        FleetReport: {
-            /**
-             * Version
-             * @default 1
-             * @constant
-             */
-            version: 1;
-            /** Hosts */
-            hosts: components["schemas"]["HostReport"][];
-            /**
-             * Identical Builds
-             * @default []
-             */
-            identical_builds: components["schemas"]["IdenticalBuilds"][];
-        };
-        /** HostReport */
-        HostReport: {
-            /** Name */
-            name: string;
-            /** Roles */
-            roles: ("target" | "generator" | "builder")[];
-            /** Machine Class */
-            machine_class: string;
-            /** Kernel */
-            kernel: string;
-            /** Noise */
-            noise: components["schemas"]["NoiseSource"][];
-            /**
-             * Confinement
-             * @default
-             */
-            confinement: string;
-        };
-        /**
-         * IdenticalBuilds
-         * @description The test server against itself, in one pairing. Any change that it shows is noise.
-         */
-        IdenticalBuilds: {
-            p50: components["schemas"]["MetricChange"];
-            /** Resolution */
-            resolution: number | null;
-            /** Steal */
-            steal: number;
-            /** Warnings */
-            warnings: string[];
-        };
-        /** MetricChange */
-        MetricChange: {
-            /** Scenario */
-            scenario: string;
-            /** Metric */
-            metric: string;
-            unit: components["schemas"]["Unit"];
-            verdict: components["schemas"]["Verdict"];
-            /** Change */
-            change?: number | null;
-            /** Low */
-            low?: number | null;
-            /** High */
-            high?: number | null;
-            /** Rounds */
-            rounds: number;
-            /** Base */
-            base?: number | null;
-            /** Head */
-            head?: number | null;
-            /**
-             * Pairing
-             * @enum {string}
-             */
-            pairing: "sliced" | "sequential";
-            /** Threshold */
-            threshold?: number | null;
-            /** Max */
-            max?: number | null;
-            /** Min */
-            min?: number | null;
-            /**
-             * Broke Limit
-             * @default false
-             */
-            broke_limit: boolean;
-            /**
-             * Suspect
-             * @default false
-             */
-            suspect: boolean;
-            /**
-             * Changed Work
-             * @default false
-             */
-            changed_work: boolean;
-            /**
-             * Along
-             * @default
-             */
-            along: string;
-            /**
-             * Note
-             * @default
-             */
-            note: string;
-        };
-        /** NoiseSource */
-        NoiseSource: {
-            /** Name */
-            name: string;
-            /** State */
-            state: string;
-            /** Noisy */
-            noisy: boolean | null;
-            /** Advice */
-            advice: string;
-        };
-        /**
-         * Unit
-         * @enum {string}
-         */
-        Unit: "ns" | "1/s" | "handshakes/s" | "bytes" | "bytes/s" | "count" | "fraction" | "exponent";
-        /**
-         * Verdict
-         * @description Listed in order of precedence.
-         * @enum {string}
-         */
-        Verdict: "regressed" | "failed" | "inconclusive" | "improved" | "unchanged";
-        /** Log */
-        Log: {
-            /** Text */
-            text: string;
-            /**
-             * Cursor
-             * @description Send it as `after` to get only what has been written since.
-             */
-            cursor: string;
-            /**
-             * Expired
-             * @description Retention has removed it.
-             */
-            expired: boolean;
-            /**
-             * Note
-             * @description Why some or all of it is missing, or empty.
-             */
-            note: string;
-        };
-        /** Release */
-        Release: {
-            /**
-             * Forget
-             * @description For a stuck lease whose resources you have removed.
-             * @default false
-             */
-            forget: boolean;
-        };
-        /** FleetActivity */
-        FleetActivity: {
-            /** Running */
-            running: components["schemas"]["HoldingRun"][];
-            /**
-             * Queue
-             * @description The next 20, in order.
-             */
-            queue: components["schemas"]["RunBrief"][];
-            /** Queued */
-            queued: number;
-            /**
-             * Spending
-             * @description This month's total at each midnight, and now.
-             */
-            spending: components["schemas"]["Spending"][];
-            /**
-             * Month Ends At
-             * Format: date-time
-             */
-            month_ends_at: string;
-            last_check: components["schemas"]["CheckOut"] | null;
-        };
-        /** HoldingRun */
-        HoldingRun: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            base: components["schemas"]["CommitOut"] | null;
-            verdict: components["schemas"]["Verdict"] | null;
-            /**
-             * Suspect
-             * @description It is inconclusive, and does not pass.
-             */
-            suspect: boolean;
-            /** Summary */
-            summary: string;
-            /** Project */
-            project: string;
-            kind: components["schemas"]["RunKind"];
-            cause: components["schemas"]["RunCause"];
-            /** Trigger */
-            trigger?: string | null;
-            /**
-             * Branch
-             * @description Empty for the watched branch.
-             */
-            branch: string;
-            /** Pull Request */
-            pull_request?: number | null;
-            state: components["schemas"]["RunState"];
-            /** Ref */
-            ref: string;
-            head: components["schemas"]["CommitOut"] | null;
-            /** Progress */
-            progress: string;
             /**
              * Created At
              * Format: date-time
              */
             created_at: string;
-            /** Ended At */
-            ended_at: string | null;
-            /** Lease Id */
-            lease_id: string | null;
-        };
-        /** RunBrief */
-        RunBrief: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            base: components["schemas"]["CommitOut"] | null;
-            verdict: components["schemas"]["Verdict"] | null;
-            /**
-             * Suspect
-             * @description It is inconclusive, and does not pass.
-             */
-            suspect: boolean;
-            /** Summary */
-            summary: string;
-            /** Project */
-            project: string;
-            kind: components["schemas"]["RunKind"];
-            cause: components["schemas"]["RunCause"];
-            /** Trigger */
-            trigger?: string | null;
-            /**
-             * Branch
-             * @description Empty for the watched branch.
-             */
-            branch: string;
-            /** Pull Request */
-            pull_request?: number | null;
-            state: components["schemas"]["RunState"];
-            /** Ref */
-            ref: string;
-            head: components["schemas"]["CommitOut"] | null;
-            /** Progress */
-            progress: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Ended At */
-            ended_at: string | null;
+            /** Next Attempt At */
+            next_attempt_at: string | null;
+            /** Sent At */
+            sent_at: string | null;
         };
         /**
-         * RunCause
+         * DeliveryState
          * @enum {string}
          */
-        RunCause: "push" | "tag" | "pull_request" | "schedule" | "manual" | "backfill" | "baseline" | "follow_up";
-        /**
-         * RunKind
-         * @enum {string}
-         */
-        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck" | "second_fleet";
-        /**
-         * RunState
-         * @enum {string}
-         */
-        RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed" | "cancelled";
-        /** Spending */
-        Spending: {
-            /**
-             * Time
-             * Format: date-time
-             */
-            time: string;
-            /** Vm Hours */
-            vm_hours: number;
-            /** Cost */
-            cost: number | null;
-        };
-        /** PagedRunBrief */
-        PagedRunBrief: {
+        DeliveryState: "pending" | "sent" | "failed";
+        /** PagedDeliveryOut */
+        PagedDeliveryOut: {
             /** Items */
-            items: components["schemas"]["RunBrief"][];
+            items: components["schemas"]["DeliveryOut"][];
             /** Count */
             count: number;
         };
-        /** Arrival */
-        Arrival: {
-            /** Digest */
-            digest: string;
-            /** Name */
-            name: string;
-            /** Size */
-            size: number | null;
+        /** CommitOut */
+        CommitOut: {
+            /** Sha */
+            sha: string;
+            /** Subject */
+            subject: string;
+            /** Author Name */
+            author_name: string;
+            /**
+             * Committed At
+             * Format: date-time
+             */
+            committed_at: string;
         };
-        /** ComparisonBrief */
-        ComparisonBrief: {
+        /** ComparisonOut */
+        ComparisonOut: {
             /** Id */
             id: number;
             /** Url */
@@ -2724,6 +1454,12 @@ export interface components {
              * @description Its place in git order.
              */
             head_depth: number;
+            /** Project */
+            project: string;
+            /** Run Id */
+            run_id: number;
+            lease: components["schemas"]["LeaseOut"] | null;
+            result: components["schemas"]["ComparisonResult"] | null;
         };
         /**
          * ComparisonPurpose
@@ -2812,20 +1548,6 @@ export interface components {
             /** Failed Commit */
             failed_commit?: string | null;
         };
-        /** ConfirmationOut */
-        ConfirmationOut: {
-            /**
-             * State
-             * @enum {string}
-             */
-            state: "pending" | "confirmed" | "cleared" | "unconfirmed";
-            /** Summary */
-            summary: string;
-            /** Last Repeat Id */
-            last_repeat_id: number;
-            /** @description The first result, corrected by the repeats. What is unconfirmed is suspect. */
-            result: components["schemas"]["ComparisonResult"];
-        };
         /**
          * Contrast
          * @description What base and head stand for, where they are of one commit.
@@ -2896,6 +1618,63 @@ export interface components {
              */
             resolution: number | null;
         };
+        /** MetricChange */
+        MetricChange: {
+            /** Scenario */
+            scenario: string;
+            /** Metric */
+            metric: string;
+            unit: components["schemas"]["Unit"];
+            verdict: components["schemas"]["Verdict"];
+            /** Change */
+            change?: number | null;
+            /** Low */
+            low?: number | null;
+            /** High */
+            high?: number | null;
+            /** Rounds */
+            rounds: number;
+            /** Base */
+            base?: number | null;
+            /** Head */
+            head?: number | null;
+            /**
+             * Pairing
+             * @enum {string}
+             */
+            pairing: "sliced" | "sequential";
+            /** Threshold */
+            threshold?: number | null;
+            /** Max */
+            max?: number | null;
+            /** Min */
+            min?: number | null;
+            /**
+             * Broke Limit
+             * @default false
+             */
+            broke_limit: boolean;
+            /**
+             * Suspect
+             * @default false
+             */
+            suspect: boolean;
+            /**
+             * Changed Work
+             * @default false
+             */
+            changed_work: boolean;
+            /**
+             * Along
+             * @default
+             */
+            along: string;
+            /**
+             * Note
+             * @default
+             */
+            note: string;
+        };
         /** MetricValue */
         MetricValue: {
             /** Scenario */
@@ -2953,98 +1732,6 @@ export interface components {
              * @default []
              */
             notes: string[];
-        };
-        /** RunOut */
-        RunOut: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            base: components["schemas"]["CommitOut"] | null;
-            verdict: components["schemas"]["Verdict"] | null;
-            /**
-             * Suspect
-             * @description It is inconclusive, and does not pass.
-             */
-            suspect: boolean;
-            /** Summary */
-            summary: string;
-            /** Project */
-            project: string;
-            kind: components["schemas"]["RunKind"];
-            cause: components["schemas"]["RunCause"];
-            /** Trigger */
-            trigger?: string | null;
-            /**
-             * Branch
-             * @description Empty for the watched branch.
-             */
-            branch: string;
-            /** Pull Request */
-            pull_request?: number | null;
-            state: components["schemas"]["RunState"];
-            /** Ref */
-            ref: string;
-            head: components["schemas"]["CommitOut"] | null;
-            /** Progress */
-            progress: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Ended At */
-            ended_at: string | null;
-            /** Parent Id */
-            parent_id: number | null;
-            lease: components["schemas"]["LeaseOut"] | null;
-            result: components["schemas"]["ComparisonResult"] | null;
-            /** Comparisons */
-            comparisons: components["schemas"]["ComparisonBrief"][];
-            /**
-             * Follow Ups
-             * @description The runs that repeat or recheck its result.
-             */
-            follow_ups: components["schemas"]["RunBrief"][];
-            /** @description What repeats made of its regression, or of the one that it repeats. */
-            confirmation: components["schemas"]["ConfirmationOut"] | null;
-            /**
-             * Finding Ids
-             * @description What it, or a follow-up, found.
-             */
-            finding_ids: number[];
-            /**
-             * Spec Commit
-             * @description Of a second repository, if the spec came from one.
-             */
-            spec_commit: string;
-            /**
-             * Artifacts
-             * @description Those that it used, by commit.
-             */
-            artifacts: {
-                [key: string]: components["schemas"]["Arrival"];
-            };
-            /**
-             * Lost Leases
-             * @description How often it had to start again on a new lease.
-             */
-            lost_leases: number;
-            /**
-             * Vm Hours
-             * @description For the time that it has held leases.
-             */
-            vm_hours: number;
-            /**
-             * Cost
-             * @description Of those hours, if the fleet has a price.
-             */
-            cost: number | null;
-            /**
-             * Grafana Url
-             * @description Its live figures, if Grafana is set up. For members.
-             */
-            grafana_url: string | null;
         };
         /** ScenarioSummary */
         ScenarioSummary: {
@@ -3145,136 +1832,17 @@ export interface components {
              */
             sizes: number[] | null;
         };
-        /** NewRun */
-        NewRun: {
-            /**
-             * Scenarios
-             * @description Their names. If empty, all but the soaks.
-             * @default []
-             */
-            scenarios: string[];
-            /**
-             * Budget Seconds
-             * @description For each scenario, in place of its own.
-             */
-            budget_seconds?: number | null;
-            /**
-             * Fleet
-             * @description For the installation's administrators.
-             */
-            fleet?: string | null;
-            /**
-             * Ref
-             * @description The watched branch, if left out.
-             */
-            ref?: string | null;
-            /**
-             * Base
-             * @description The nearest measured ancestor, if left out.
-             */
-            base?: string | null;
-            /**
-             * Merge Base
-             * @description Compare with where `ref` left `base`.
-             * @default false
-             */
-            merge_base: boolean;
-            /**
-             * Between
-             * @description Two variants to compare on `ref`: scenarios, or such as `workers=4`.
-             */
-            between?: string[] | null;
-            /**
-             * Fleets
-             * @description Two fleets to compare on `ref`, unpaired. For administrators.
-             */
-            fleets?: string[] | null;
-        };
-        /** BackfillOut */
-        BackfillOut: {
-            /** Id */
-            id: number;
-            /** Commits */
-            commits: number;
-            /** Step */
-            step: number;
-        };
-        /** NewBackfill */
-        NewBackfill: {
-            /**
-             * Scenarios
-             * @description Their names. If empty, all but the soaks.
-             * @default []
-             */
-            scenarios: string[];
-            /**
-             * Budget Seconds
-             * @description For each scenario, in place of its own.
-             */
-            budget_seconds?: number | null;
-            /**
-             * Fleet
-             * @description For the installation's administrators.
-             */
-            fleet?: string | null;
-            /**
-             * Commits
-             * @description How far back from the branch's tip.
-             */
-            commits: number;
-            /**
-             * Step
-             * @description Measure one commit in so many.
-             * @default 1
-             */
-            step: number;
-            /**
-             * Alert
-             * @description Whether its findings send messages.
-             * @default false
-             */
-            alert: boolean;
-        };
-        /** LogQuery */
-        LogQuery: {
-            /**
-             * After
-             * @description The `cursor` of an earlier reply.
-             * @default
-             */
-            after: string;
-        };
-        /** ComparisonOut */
-        ComparisonOut: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            base: components["schemas"]["CommitOut"] | null;
-            verdict: components["schemas"]["Verdict"] | null;
-            /**
-             * Suspect
-             * @description It is inconclusive, and does not pass.
-             */
-            suspect: boolean;
-            /** Summary */
-            summary: string;
-            purpose: components["schemas"]["ComparisonPurpose"];
-            head: components["schemas"]["CommitOut"];
-            /** Base Depth */
-            base_depth?: number | null;
-            /**
-             * Head Depth
-             * @description Its place in git order.
-             */
-            head_depth: number;
-            /** Project */
-            project: string;
-            /** Run Id */
-            run_id: number;
-            lease: components["schemas"]["LeaseOut"] | null;
-            result: components["schemas"]["ComparisonResult"] | null;
-        };
+        /**
+         * Unit
+         * @enum {string}
+         */
+        Unit: "ns" | "1/s" | "handshakes/s" | "bytes" | "bytes/s" | "count" | "fraction" | "exponent";
+        /**
+         * Verdict
+         * @description Listed in order of precedence.
+         * @enum {string}
+         */
+        Verdict: "regressed" | "failed" | "inconclusive" | "improved" | "unchanged";
         /** RoundOut */
         RoundOut: {
             /** Valid */
@@ -3598,6 +2166,1770 @@ export interface components {
              */
             side: "base" | "head";
         };
+        /**
+         * FindingState
+         * @enum {string}
+         */
+        FindingState: "open" | "acknowledged" | "accepted" | "fixed" | "false";
+        /** Culprit */
+        Culprit: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Commit */
+            commit: string;
+            /**
+             * Subject
+             * @default
+             */
+            subject: string;
+            /** Last Good */
+            last_good: string;
+            /** Candidates */
+            candidates: string[];
+            /**
+             * Reason
+             * @default
+             */
+            reason: string;
+            /** Metrics */
+            metrics: components["schemas"]["MetricChange"][];
+            /**
+             * Whole Trials
+             * @default []
+             */
+            whole_trials: components["schemas"]["MetricChange"][];
+            /**
+             * Unpaired
+             * @default false
+             */
+            unpaired: boolean;
+            /**
+             * Occasion
+             * @default
+             */
+            occasion: string;
+            /**
+             * Unconfirmed
+             * @default false
+             */
+            unconfirmed: boolean;
+            /**
+             * Unconfirmed Reason
+             * @default
+             */
+            unconfirmed_reason: string;
+        };
+        /** FindingBrief */
+        FindingBrief: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /**
+             * On Branch
+             * @description False once its commit has been pushed away.
+             */
+            on_branch: boolean;
+            state: components["schemas"]["FindingState"];
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link: string;
+            /** Summary */
+            summary: string;
+            /**
+             * Unconfirmed
+             * @description It was seen once, and no repeat confirmed or cleared it.
+             */
+            unconfirmed: boolean;
+            commit: components["schemas"]["CommitOut"];
+            /**
+             * Depth
+             * @description The commit's place in git order.
+             */
+            depth: number;
+            last_good: components["schemas"]["CommitOut"];
+            fixed_by: components["schemas"]["CommitOut"] | null;
+            /** Comparison Id */
+            comparison_id: number | null;
+            /**
+             * Import Id
+             * @description In place of a comparison. It was not measured again.
+             */
+            import_id: number | null;
+            /**
+             * Tool
+             * @description What measured the imported results. Otherwise empty.
+             */
+            tool: string;
+            culprit: components["schemas"]["Culprit"];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** PagedFindingBrief */
+        PagedFindingBrief: {
+            /** Items */
+            items: components["schemas"]["FindingBrief"][];
+            /** Count */
+            count: number;
+        };
+        /** InboxQuery */
+        InboxQuery: {
+            /**
+             * State
+             * @description `unresolved` is open or acknowledged, and still on its branch.
+             */
+            state?: components["schemas"]["FindingState"] | "unresolved" | null;
+            /** Project */
+            project?: string | null;
+            /** Assignee */
+            assignee?: string | null;
+            /**
+             * Search
+             * @description In the culprit's subject, its author's name, or the start of its hash.
+             * @default
+             */
+            search: string;
+        };
+        /**
+         * EntryKind
+         * @enum {string}
+         */
+        EntryKind: "state" | "assignee" | "link" | "note";
+        /** FindingOut */
+        FindingOut: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /**
+             * On Branch
+             * @description False once its commit has been pushed away.
+             */
+            on_branch: boolean;
+            state: components["schemas"]["FindingState"];
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link: string;
+            /** Summary */
+            summary: string;
+            /**
+             * Unconfirmed
+             * @description It was seen once, and no repeat confirmed or cleared it.
+             */
+            unconfirmed: boolean;
+            commit: components["schemas"]["CommitOut"];
+            /**
+             * Depth
+             * @description The commit's place in git order.
+             */
+            depth: number;
+            last_good: components["schemas"]["CommitOut"];
+            fixed_by: components["schemas"]["CommitOut"] | null;
+            /** Comparison Id */
+            comparison_id: number | null;
+            /**
+             * Import Id
+             * @description In place of a comparison. It was not measured again.
+             */
+            import_id: number | null;
+            /**
+             * Tool
+             * @description What measured the imported results. Otherwise empty.
+             */
+            tool: string;
+            culprit: components["schemas"]["Culprit"];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Run Id */
+            run_id?: number | null;
+            /**
+             * Deliveries
+             * @description Null for the public.
+             */
+            deliveries: components["schemas"]["DeliveryOut"][] | null;
+            /**
+             * History
+             * @description Null for the public.
+             */
+            history: components["schemas"]["HistoryOut"][] | null;
+            /** Profiles */
+            profiles: components["schemas"]["ProfileSummary"][];
+            /**
+             * Explanation
+             * @description What each of its profiles found, in a sentence.
+             */
+            explanation: string[];
+        };
+        /** HistoryOut */
+        HistoryOut: {
+            /**
+             * User
+             * @description Null for Tailwatch itself.
+             */
+            user?: string | null;
+            kind: components["schemas"]["EntryKind"];
+            /** Value */
+            value: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /**
+         * Triage
+         * @description What is left out stays. An empty assignee or link removes it.
+         */
+        Triage: {
+            state?: components["schemas"]["FindingState"] | null;
+            /** Assignee */
+            assignee?: string | null;
+            /** Link */
+            link?: string | null;
+            /**
+             * Note
+             * @default
+             */
+            note: string;
+        };
+        /** CheckOut */
+        CheckOut: {
+            /** Id */
+            id: number;
+            /** Fleet */
+            fleet: string;
+            /** Lease Id */
+            lease_id: string | null;
+            state: components["schemas"]["CheckState"];
+            /** Progress */
+            progress: string;
+            report: components["schemas"]["FleetReport"] | null;
+            /** Error */
+            error: string;
+        };
+        /**
+         * CheckState
+         * @enum {string}
+         */
+        CheckState: "queued" | "provisioning" | "measuring" | "destroying" | "finished" | "failed";
+        /** FleetActivity */
+        FleetActivity: {
+            /** Running */
+            running: components["schemas"]["HoldingRun"][];
+            /**
+             * Queue
+             * @description The next 20, in order.
+             */
+            queue: components["schemas"]["RunBrief"][];
+            /** Queued */
+            queued: number;
+            /**
+             * Spending
+             * @description This month's total at each midnight, and now.
+             */
+            spending: components["schemas"]["Spending"][];
+            /**
+             * Month Ends At
+             * Format: date-time
+             */
+            month_ends_at: string;
+            last_check: components["schemas"]["CheckOut"] | null;
+        };
+        /** FleetReport */
+        FleetReport: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Hosts */
+            hosts: components["schemas"]["HostReport"][];
+            /**
+             * Identical Builds
+             * @default []
+             */
+            identical_builds: components["schemas"]["IdenticalBuilds"][];
+        };
+        /** HoldingRun */
+        HoldingRun: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            base: components["schemas"]["CommitOut"] | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
+            /** Summary */
+            summary: string;
+            /** Project */
+            project: string;
+            kind: components["schemas"]["RunKind"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
+            state: components["schemas"]["RunState"];
+            /** Ref */
+            ref: string;
+            head: components["schemas"]["CommitOut"] | null;
+            /** Progress */
+            progress: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+            /** Lease Id */
+            lease_id: string | null;
+        };
+        /** HostReport */
+        HostReport: {
+            /** Name */
+            name: string;
+            /** Roles */
+            roles: ("target" | "generator" | "builder")[];
+            /** Machine Class */
+            machine_class: string;
+            /** Kernel */
+            kernel: string;
+            /** Noise */
+            noise: components["schemas"]["NoiseSource"][];
+            /**
+             * Confinement
+             * @default
+             */
+            confinement: string;
+        };
+        /**
+         * IdenticalBuilds
+         * @description The test server against itself, in one pairing. Any change that it shows is noise.
+         */
+        IdenticalBuilds: {
+            p50: components["schemas"]["MetricChange"];
+            /** Resolution */
+            resolution: number | null;
+            /** Steal */
+            steal: number;
+            /** Warnings */
+            warnings: string[];
+        };
+        /** NoiseSource */
+        NoiseSource: {
+            /** Name */
+            name: string;
+            /** State */
+            state: string;
+            /** Noisy */
+            noisy: boolean | null;
+            /** Advice */
+            advice: string;
+        };
+        /** RunBrief */
+        RunBrief: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            base: components["schemas"]["CommitOut"] | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
+            /** Summary */
+            summary: string;
+            /** Project */
+            project: string;
+            kind: components["schemas"]["RunKind"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
+            state: components["schemas"]["RunState"];
+            /** Ref */
+            ref: string;
+            head: components["schemas"]["CommitOut"] | null;
+            /** Progress */
+            progress: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+        };
+        /**
+         * RunCause
+         * @enum {string}
+         */
+        RunCause: "push" | "tag" | "pull_request" | "schedule" | "manual" | "backfill" | "baseline" | "follow_up";
+        /**
+         * RunKind
+         * @enum {string}
+         */
+        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck" | "second_fleet";
+        /**
+         * RunState
+         * @enum {string}
+         */
+        RunState: "queued" | "preparing" | "provisioning" | "measuring" | "finished" | "failed" | "cancelled";
+        /** Spending */
+        Spending: {
+            /**
+             * Time
+             * Format: date-time
+             */
+            time: string;
+            /** Vm Hours */
+            vm_hours: number;
+            /** Cost */
+            cost: number | null;
+        };
+        /** FleetOut */
+        FleetOut: {
+            /** Name */
+            name: string;
+            /** Module */
+            module: string;
+            /** Built In */
+            built_in: boolean;
+            /** Variable Names */
+            variable_names: string[];
+            tool: components["schemas"]["Tool"];
+            /** Generators */
+            generators: number;
+            /** Max Leases */
+            max_leases: number;
+            /** Idle Seconds */
+            idle_seconds: number;
+            /** Lifetime Seconds */
+            lifetime_seconds: number;
+            /** Max Extension Seconds */
+            max_extension_seconds: number;
+            /** Runs Forks */
+            runs_forks: boolean;
+            /** Monthly Vm Hours */
+            monthly_vm_hours: number | null;
+            /** Monthly Cost */
+            monthly_cost: number | null;
+            /** Hourly Cost */
+            hourly_cost: number | null;
+            this_month: components["schemas"]["Usage"];
+            /** Over Budget */
+            over_budget: string;
+            /** Leases */
+            leases: components["schemas"]["LiveLease"][];
+        };
+        /**
+         * LeaseState
+         * @enum {string}
+         */
+        LeaseState: "reserved" | "applying" | "ready" | "failed" | "destroyed";
+        /** LiveLease */
+        LiveLease: {
+            /**
+             * Id
+             * Format: uuid
+             */
+            id: string;
+            /** Project */
+            project?: string | null;
+            state: components["schemas"]["LeaseState"];
+            /** Slot */
+            slot: number;
+            /** Machines */
+            machines: number;
+            /** Machine Class */
+            machine_class: string;
+            /** Idle Since */
+            idle_since: string | null;
+            /** Released */
+            released: boolean;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+            /** Stuck */
+            stuck: boolean;
+            /** Destroy Error */
+            destroy_error: string;
+        };
+        /** PagedFleetOut */
+        PagedFleetOut: {
+            /** Items */
+            items: components["schemas"]["FleetOut"][];
+            /** Count */
+            count: number;
+        };
+        /**
+         * Tool
+         * @enum {string}
+         */
+        Tool: "terraform" | "opentofu";
+        /** Usage */
+        Usage: {
+            /** Vm Hours */
+            vm_hours: number;
+            /** Cost */
+            cost: number | null;
+        };
+        JsonValue: unknown;
+        /** ModuleFile */
+        ModuleFile: {
+            /** Text */
+            text: string;
+            /**
+             * Executable
+             * @default false
+             */
+            executable: boolean;
+        };
+        /** NewFleet */
+        NewFleet: {
+            /** Name */
+            name: string;
+            /**
+             * Module
+             * @description A built-in module, or with `files` a name for your own.
+             */
+            module: string;
+            /**
+             * Files
+             * @description Your own module, by path.
+             */
+            files?: {
+                [key: string]: components["schemas"]["ModuleFile"];
+            } | null;
+            /**
+             * Variables
+             * @description Stored encrypted, and never shown again.
+             * @default {}
+             */
+            variables: {
+                [key: string]: components["schemas"]["JsonValue"];
+            };
+            /** @default terraform */
+            tool: components["schemas"]["Tool"];
+            /**
+             * Generators
+             * @default 1
+             */
+            generators: number;
+            /**
+             * Max Leases
+             * @description 0 pauses the fleet.
+             * @default 1
+             */
+            max_leases: number;
+            /**
+             * Idle Seconds
+             * @default 300
+             */
+            idle_seconds: number;
+            /**
+             * Lifetime Seconds
+             * @default 21600
+             */
+            lifetime_seconds: number;
+            /**
+             * Max Extension Seconds
+             * @description The most that long builds and soaks add to a lease.
+             * @default 86400
+             */
+            max_extension_seconds: number;
+            /**
+             * Runs Forks
+             * @description If left out, true for aws and gcp alone.
+             */
+            runs_forks?: boolean | null;
+            /**
+             * Monthly Vm Hours
+             * @description Null for no limit. If left out with no `monthly_cost`, 100 for aws, gcp and your own modules.
+             */
+            monthly_vm_hours?: number | null;
+            /** Monthly Cost */
+            monthly_cost?: number | null;
+            /**
+             * Hourly Cost
+             * @description Of a lease, in place of the module's.
+             */
+            hourly_cost?: number | null;
+            /**
+             * Slack
+             * @default []
+             */
+            slack: string[];
+            /**
+             * Emails
+             * @default []
+             */
+            emails: string[];
+        };
+        /**
+         * FleetChanges
+         * @description Null removes a monthly limit, the hourly cost or a variable, and otherwise does nothing.
+         */
+        FleetChanges: {
+            /** Files */
+            files?: {
+                [key: string]: components["schemas"]["ModuleFile"];
+            } | null;
+            /**
+             * Variables
+             * @description Those left out stay as they are.
+             */
+            variables?: {
+                [key: string]: components["schemas"]["JsonValue"];
+            } | null;
+            tool?: components["schemas"]["Tool"] | null;
+            /** Generators */
+            generators?: number | null;
+            /** Max Leases */
+            max_leases?: number | null;
+            /** Idle Seconds */
+            idle_seconds?: number | null;
+            /** Lifetime Seconds */
+            lifetime_seconds?: number | null;
+            /** Max Extension Seconds */
+            max_extension_seconds?: number | null;
+            /** Runs Forks */
+            runs_forks?: boolean | null;
+            /** Monthly Vm Hours */
+            monthly_vm_hours?: number | null;
+            /** Monthly Cost */
+            monthly_cost?: number | null;
+            /** Hourly Cost */
+            hourly_cost?: number | null;
+            /** Slack */
+            slack?: string[] | null;
+            /** Emails */
+            emails?: string[] | null;
+        };
+        /** Log */
+        Log: {
+            /** Text */
+            text: string;
+            /**
+             * Cursor
+             * @description Send it as `after` to get only what has been written since.
+             */
+            cursor: string;
+            /**
+             * Expired
+             * @description Retention has removed it.
+             */
+            expired: boolean;
+            /**
+             * Note
+             * @description Why some or all of it is missing, or empty.
+             */
+            note: string;
+        };
+        /** Release */
+        Release: {
+            /**
+             * Forget
+             * @description For a stuck lease whose resources you have removed.
+             * @default false
+             */
+            forget: boolean;
+        };
+        /**
+         * ForgeKind
+         * @enum {string}
+         */
+        ForgeKind: "github" | "gitlab";
+        /** ForgeOut */
+        ForgeOut: {
+            kind: components["schemas"]["ForgeKind"];
+            /** Api Url */
+            api_url: string;
+            /** Repository */
+            repository: string;
+            /** Web Url */
+            web_url: string;
+            /** Hook Url */
+            hook_url: string;
+            /** Last Hook At */
+            last_hook_at: string | null;
+            /** Error */
+            error: string;
+        };
+        /** Connection */
+        Connection: {
+            kind: components["schemas"]["ForgeKind"];
+            /**
+             * Token
+             * @description Never shown again.
+             */
+            token: string;
+            /**
+             * Hook Secret
+             * @description Never shown again. If left out, the present one stays.
+             */
+            hook_secret?: string | null;
+            /**
+             * Api Url
+             * @description If left out, as before or as the address implies.
+             */
+            api_url?: string | null;
+            /**
+             * Repository
+             * @description Likewise.
+             */
+            repository?: string | null;
+        };
+        /** PagedPullRequestOut */
+        PagedPullRequestOut: {
+            /** Items */
+            items: components["schemas"]["PullRequestOut"][];
+            /** Count */
+            count: number;
+        };
+        /** PullRequestOut */
+        PullRequestOut: {
+            /** Number */
+            number: number;
+            /** Title */
+            title: string;
+            /** Author */
+            author: string;
+            /** Url */
+            url: string;
+            /** Head Sha */
+            head_sha: string;
+            /** Target Branch */
+            target_branch: string;
+            /** From Fork */
+            from_fork: boolean;
+            /**
+             * From Bot
+             * @description A dependency bot's: it gets no secret unless approved.
+             */
+            from_bot: boolean;
+            /** Needs Approval */
+            needs_approval: boolean;
+            /** Approved By */
+            approved_by: string | null;
+            standing: components["schemas"]["StandingOut"];
+            /**
+             * Error
+             * @description Why it could not be read, or its status not written.
+             */
+            error: string;
+        };
+        /** StandingOut */
+        StandingOut: {
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "passed" | "regressed" | "unconfirmed" | "suspect" | "failed";
+            /** Summary */
+            summary: string;
+            /** Run Id */
+            run_id?: number | null;
+        };
+        /** Approval */
+        Approval: {
+            /**
+             * Commit
+             * @description The whole hash of the commit that you have read.
+             */
+            commit: string;
+        };
+        /** ImportOptions */
+        ImportOptions: {
+            /**
+             * Filename
+             * @description To be shown. The format is told from the content.
+             * @default upload
+             */
+            filename: string;
+            /**
+             * Format
+             * @description Needed only where the file holds the output of several tools.
+             * @default
+             */
+            format: string;
+            /**
+             * Commit
+             * @description A hash, branch or tag; by default the watched branch. Not for a history.
+             * @default
+             */
+            commit: string;
+            /**
+             * Scenario
+             * @description By default the format's name, or a history's own.
+             * @default
+             */
+            scenario: string;
+            /**
+             * Threshold
+             * @description The smallest change worth a finding: 0.05 is 5%.
+             */
+            threshold?: number | null;
+            /**
+             * Alert
+             * @description Whether its findings may send messages.
+             * @default true
+             */
+            alert: boolean;
+        };
+        /** ImportOut */
+        ImportOut: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            state: components["schemas"]["ImportState"];
+            /** Filename */
+            filename: string;
+            /** Format */
+            format: string;
+            /** @description Of a history, the newest. */
+            commit: components["schemas"]["CommitOut"] | null;
+            /** Commits */
+            commits: number;
+            /**
+             * Added
+             * @description How many values were new.
+             */
+            added: number;
+            /** Replaced */
+            replaced: number;
+            /** Unchanged */
+            unchanged: number;
+            /** Error */
+            error: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Warnings */
+            warnings: string[];
+            /**
+             * Failures
+             * @description Those of the warnings that say that something failed, is missing or was not read. With any, the results are not the whole run's.
+             */
+            failures: string[];
+            /**
+             * Missing Commits
+             * @description Those of a history that the repository lacks.
+             */
+            missing_commits: string[];
+            /**
+             * Finding Ids
+             * @description The findings that it opened.
+             */
+            finding_ids: number[];
+        };
+        /**
+         * ImportState
+         * @enum {string}
+         */
+        ImportState: "queued" | "finished" | "failed";
+        /** ImportBrief */
+        ImportBrief: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Project */
+            project: string;
+            state: components["schemas"]["ImportState"];
+            /** Filename */
+            filename: string;
+            /** Format */
+            format: string;
+            /** @description Of a history, the newest. */
+            commit: components["schemas"]["CommitOut"] | null;
+            /** Commits */
+            commits: number;
+            /**
+             * Added
+             * @description How many values were new.
+             */
+            added: number;
+            /** Replaced */
+            replaced: number;
+            /** Unchanged */
+            unchanged: number;
+            /** Error */
+            error: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /** PagedImportBrief */
+        PagedImportBrief: {
+            /** Items */
+            items: components["schemas"]["ImportBrief"][];
+            /** Count */
+            count: number;
+        };
+        /** BatchOut */
+        BatchOut: {
+            commit: components["schemas"]["CommitOut"];
+            /** Depth */
+            depth: number;
+            /** Scenario */
+            scenario: string;
+            /** Tool */
+            tool: string;
+            /** Results */
+            results: components["schemas"]["ResultOut"][];
+        };
+        /** ImportedValue */
+        ImportedValue: {
+            /** Value */
+            value: number;
+            /** Unit */
+            unit: string;
+            /** Metric */
+            metric: string;
+            /** Watched */
+            watched: boolean;
+        };
+        /** ResultOut */
+        ResultOut: {
+            /** Name */
+            name: string;
+            /** Metrics */
+            metrics: {
+                [key: string]: components["schemas"]["ImportedValue"];
+            };
+        };
+        /** MemberOut */
+        MemberOut: {
+            /** Username */
+            username: string;
+            role: components["schemas"]["Role"];
+        };
+        /** PagedMemberOut */
+        PagedMemberOut: {
+            /** Items */
+            items: components["schemas"]["MemberOut"][];
+            /** Count */
+            count: number;
+        };
+        /**
+         * Role
+         * @description From least to most.
+         * @enum {string}
+         */
+        Role: "viewer" | "maintainer" | "administrator";
+        /** Grant */
+        Grant: {
+            role: components["schemas"]["Role"];
+        };
+        /** ProfileFailure */
+        ProfileFailure: {
+            /** Scenario */
+            scenario: string;
+            /** Error */
+            error: string;
+        };
+        /** ProfilesOut */
+        ProfilesOut: {
+            /**
+             * Profiles
+             * @description The latest of each scenario.
+             */
+            profiles: components["schemas"]["ProfileSummary"][];
+            /** Pending */
+            pending: boolean;
+            /**
+             * Run Id
+             * @description The run that is taking them, while one is pending.
+             */
+            run_id: number | null;
+            /**
+             * Failures
+             * @description Scenarios whose latest try gave none.
+             */
+            failures: components["schemas"]["ProfileFailure"][];
+            /**
+             * Unavailable
+             * @description Why none can be requested.
+             */
+            unavailable: string | null;
+        };
+        /** NewProfiles */
+        NewProfiles: {
+            /**
+             * Scenarios
+             * @description If left out, those that regressed, or else all.
+             * @default []
+             */
+            scenarios: string[];
+        };
+        /** Profile */
+        Profile: {
+            /**
+             * Version
+             * @default 1
+             * @constant
+             */
+            version: 1;
+            /** Scenario */
+            scenario: string;
+            /**
+             * Method
+             * @enum {string}
+             */
+            method: "perf" | "snapshots" | "command";
+            unit: components["schemas"]["Unit"];
+            /** Rounds */
+            rounds: number;
+            /** Base */
+            base: number;
+            /** Head */
+            head: number;
+            /** Functions */
+            functions: components["schemas"]["FunctionChange"][];
+            /**
+             * Off Cpu
+             * @default false
+             */
+            off_cpu: boolean;
+            /** Extra Latency Ns */
+            extra_latency_ns?: number | null;
+            /**
+             * Of Cpu
+             * @default true
+             */
+            of_cpu: boolean;
+            /**
+             * Notes
+             * @default []
+             */
+            notes: string[];
+            stacks: components["schemas"]["Stacks"];
+        };
+        /**
+         * Stacks
+         * @description Both sides' stacks as one tree, in columns. A node comes after its parent.
+         */
+        Stacks: {
+            /** Names */
+            names: string[];
+            /** Name */
+            name: number[];
+            /** Parent */
+            parent: number[];
+            /** Base */
+            base: number[];
+            /** Head */
+            head: number[];
+        };
+        /** RepositoryCheck */
+        RepositoryCheck: {
+            /** Branch */
+            branch: string;
+        };
+        /** RepositoryToCheck */
+        RepositoryToCheck: {
+            /** Repository */
+            repository: string;
+            /**
+             * Token
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Branch
+             * @description The repository's default, if empty.
+             * @default
+             */
+            branch: string;
+        };
+        /** StoredSpec */
+        StoredSpec: {
+            /**
+             * Spec
+             * @description Empty if there is none.
+             */
+            spec: string;
+        };
+        /** ScenarioOutline */
+        ScenarioOutline: {
+            /** Name */
+            name: string;
+            /**
+             * Rate
+             * @description Requests a second. Null where none is set, as when flat out.
+             */
+            rate: number | null;
+            /** Duration Ns */
+            duration_ns: number;
+            /** Watched */
+            watched: string[];
+        };
+        /** SpecCheck */
+        SpecCheck: {
+            /**
+             * Problems
+             * @default []
+             */
+            problems: components["schemas"]["SpecProblem"][];
+            /**
+             * Scenarios
+             * @default []
+             */
+            scenarios: components["schemas"]["ScenarioOutline"][];
+        };
+        /** SpecProblem */
+        SpecProblem: {
+            /** Line */
+            line: number | null;
+            /** Message */
+            message: string;
+        };
+        /** SpecToCheck */
+        SpecToCheck: {
+            /** Spec */
+            spec: string;
+        };
+        /** AllowedUrl */
+        AllowedUrl: {
+            /**
+             * Url
+             * @description Only its scheme, host and port count. The host may start with `*.`
+             */
+            url: string;
+            /** Max Rps */
+            max_rps: number;
+        };
+        /** FindingTally */
+        FindingTally: {
+            /** Total */
+            total: number;
+            /** False */
+            false: number;
+            /** False Share */
+            false_share: number | null;
+        };
+        /** PagedProjectOut */
+        PagedProjectOut: {
+            /** Items */
+            items: components["schemas"]["ProjectOut"][];
+            /** Count */
+            count: number;
+        };
+        /** ProjectOut */
+        ProjectOut: {
+            /** Name */
+            name: string;
+            /** Url */
+            url: string;
+            /**
+             * Repository
+             * @description Empty for a running service.
+             */
+            repository: string;
+            /** Branch */
+            branch: string;
+            /**
+             * Allowed Urls
+             * @description Empty for the public.
+             */
+            allowed_urls: components["schemas"]["AllowedUrl"][];
+            /** Fleet */
+            fleet: string;
+            /** Public */
+            public: boolean;
+            /** @description What you may do here. Null for the public. */
+            role: components["schemas"]["Role"] | null;
+            tip: components["schemas"]["CommitOut"] | null;
+            baseline: components["schemas"]["CommitOut"] | null;
+            /** Baseline Check Hours */
+            baseline_check_hours: number;
+            /** Stall Hours */
+            stall_hours: number;
+            /** Stalled Since */
+            stalled_since: string | null;
+            /**
+             * No Verdict Since
+             * @description Set once three runs in a row are inconclusive or failed, until one is neither.
+             */
+            no_verdict_since: string | null;
+            /** Poll Error */
+            poll_error: string;
+            /**
+             * Open Findings
+             * @description Open or acknowledged, and still on their branch.
+             */
+            open_findings: number;
+            findings: components["schemas"]["FindingTally"];
+            /** Active Runs */
+            active_runs: number;
+        };
+        /**
+         * CommitPolicy
+         * @enum {string}
+         */
+        CommitPolicy: "every" | "newest";
+        /** NewProject */
+        NewProject: {
+            /** Repository */
+            repository: string;
+            /**
+             * Token
+             * @description For an HTTPS address. Never shown again.
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @description For an SSH address. Never shown again.
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Known Hosts
+             * @description If left out, the first key seen is kept.
+             * @default
+             */
+            known_hosts: string;
+            /**
+             * Branch
+             * @description The repository's default, if left out.
+             */
+            branch?: string | null;
+            /** Name */
+            name: string;
+            /** @description A second repository with the spec. */
+            spec_source?: components["schemas"]["SpecSourceIn"] | null;
+            /**
+             * Stall Hours
+             * @description 0 turns the check off.
+             * @default 6
+             */
+            stall_hours: number;
+            /**
+             * Public
+             * @default false
+             */
+            public: boolean;
+            /**
+             * Fleet
+             * @default local
+             */
+            fleet: string;
+            /**
+             * Slack
+             * @default []
+             */
+            slack: string[];
+            /**
+             * Emails
+             * @default []
+             */
+            emails: string[];
+            /**
+             * Spec
+             * @description YAML that serves for commits with no spec.
+             * @default
+             */
+            spec: string;
+            /**
+             * @description Of its first trigger, `push`.
+             * @default every
+             */
+            commits: components["schemas"]["CommitPolicy"];
+            /**
+             * History
+             * @description Recent commits to measure now.
+             * @default 1
+             */
+            history: number;
+            /**
+             * Baseline Check Hours
+             * @description 0 turns the check off.
+             * @default 24
+             */
+            baseline_check_hours: number;
+        };
+        /** SpecSourceIn */
+        SpecSourceIn: {
+            /** Repository */
+            repository: string;
+            /**
+             * Token
+             * @description For an HTTPS address. Never shown again.
+             * @default
+             */
+            token: string;
+            /**
+             * Deploy Key
+             * @description For an SSH address. Never shown again.
+             * @default
+             */
+            deploy_key: string;
+            /**
+             * Known Hosts
+             * @description If left out, the first key seen is kept.
+             * @default
+             */
+            known_hosts: string;
+            /**
+             * Branch
+             * @description The repository's default, if left out.
+             */
+            branch?: string | null;
+            /**
+             * Folder
+             * @description Where its tailwatch.yml is.
+             * @default
+             */
+            folder: "" | string;
+        };
+        /** NewService */
+        NewService: {
+            /** Name */
+            name: string;
+            /** @description A second repository with the spec. */
+            spec_source?: components["schemas"]["SpecSourceIn"] | null;
+            /**
+             * Stall Hours
+             * @description 0 turns the check off.
+             * @default 6
+             */
+            stall_hours: number;
+            /**
+             * Public
+             * @default false
+             */
+            public: boolean;
+            /**
+             * Fleet
+             * @default local
+             */
+            fleet: string;
+            /**
+             * Slack
+             * @default []
+             */
+            slack: string[];
+            /**
+             * Emails
+             * @default []
+             */
+            emails: string[];
+            /**
+             * Spec
+             * @description YAML with a `target.url`.
+             * @default
+             */
+            spec: string;
+            /**
+             * Allowed Urls
+             * @description They must cover `target.url`.
+             */
+            allowed_urls: components["schemas"]["AllowedUrl"][];
+            /**
+             * Cron
+             * @description Of its first trigger, `schedule`. Empty for none.
+             * @default 0 * * * *
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone: string;
+        };
+        /** ProjectChanges */
+        ProjectChanges: {
+            /**
+             * Repository
+             * @description For the installation's administrators.
+             */
+            repository?: string | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /** Token */
+            token?: string | null;
+            /** Deploy Key */
+            deploy_key?: string | null;
+            /** Known Hosts */
+            known_hosts?: string | null;
+            /** Branch */
+            branch?: string | null;
+            /**
+             * Spec
+             * @description For the installation's administrators.
+             */
+            spec?: string | null;
+            /**
+             * Allowed Urls
+             * @description Likewise. Replaces the list.
+             */
+            allowed_urls?: components["schemas"]["AllowedUrl"][] | null;
+            /**
+             * Max Rps By Url
+             * @description Likewise. Changes only these of `allowed_urls`. Null forbids one.
+             */
+            max_rps_by_url?: {
+                [key: string]: number | null;
+            } | null;
+            /**
+             * Baseline
+             * @description A measured commit, or a prefix of one. It may be suspect.
+             */
+            baseline?: string | null;
+            /** Baseline Check Hours */
+            baseline_check_hours?: number | null;
+            /** Stall Hours */
+            stall_hours?: number | null;
+            /** Public */
+            public?: boolean | null;
+        };
+        /** SpecSourceOut */
+        SpecSourceOut: {
+            /** Repository */
+            repository: string;
+            /** Branch */
+            branch: string;
+            /** Folder */
+            folder: string;
+        };
+        /** PagedRunBrief */
+        PagedRunBrief: {
+            /** Items */
+            items: components["schemas"]["RunBrief"][];
+            /** Count */
+            count: number;
+        };
+        /** Arrival */
+        Arrival: {
+            /** Digest */
+            digest: string;
+            /** Name */
+            name: string;
+            /** Size */
+            size: number | null;
+        };
+        /** ComparisonBrief */
+        ComparisonBrief: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            base: components["schemas"]["CommitOut"] | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
+            /** Summary */
+            summary: string;
+            purpose: components["schemas"]["ComparisonPurpose"];
+            head: components["schemas"]["CommitOut"];
+            /** Base Depth */
+            base_depth?: number | null;
+            /**
+             * Head Depth
+             * @description Its place in git order.
+             */
+            head_depth: number;
+        };
+        /** ConfirmationOut */
+        ConfirmationOut: {
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "confirmed" | "cleared" | "unconfirmed";
+            /** Summary */
+            summary: string;
+            /** Last Repeat Id */
+            last_repeat_id: number;
+            /** @description The first result, corrected by the repeats. What is unconfirmed is suspect. */
+            result: components["schemas"]["ComparisonResult"];
+        };
+        /** RunOut */
+        RunOut: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            base: components["schemas"]["CommitOut"] | null;
+            verdict: components["schemas"]["Verdict"] | null;
+            /**
+             * Suspect
+             * @description It is inconclusive, and does not pass.
+             */
+            suspect: boolean;
+            /** Summary */
+            summary: string;
+            /** Project */
+            project: string;
+            kind: components["schemas"]["RunKind"];
+            cause: components["schemas"]["RunCause"];
+            /** Trigger */
+            trigger?: string | null;
+            /**
+             * Branch
+             * @description Empty for the watched branch.
+             */
+            branch: string;
+            /** Pull Request */
+            pull_request?: number | null;
+            state: components["schemas"]["RunState"];
+            /** Ref */
+            ref: string;
+            head: components["schemas"]["CommitOut"] | null;
+            /** Progress */
+            progress: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Ended At */
+            ended_at: string | null;
+            /** Parent Id */
+            parent_id: number | null;
+            lease: components["schemas"]["LeaseOut"] | null;
+            result: components["schemas"]["ComparisonResult"] | null;
+            /** Comparisons */
+            comparisons: components["schemas"]["ComparisonBrief"][];
+            /**
+             * Follow Ups
+             * @description The runs that repeat or recheck its result.
+             */
+            follow_ups: components["schemas"]["RunBrief"][];
+            /** @description What repeats made of its regression, or of the one that it repeats. */
+            confirmation: components["schemas"]["ConfirmationOut"] | null;
+            /**
+             * Finding Ids
+             * @description What it, or a follow-up, found.
+             */
+            finding_ids: number[];
+            /**
+             * Spec Commit
+             * @description Of a second repository, if the spec came from one.
+             */
+            spec_commit: string;
+            /**
+             * Artifacts
+             * @description Those that it used, by commit.
+             */
+            artifacts: {
+                [key: string]: components["schemas"]["Arrival"];
+            };
+            /**
+             * Lost Leases
+             * @description How often it had to start again on a new lease.
+             */
+            lost_leases: number;
+            /**
+             * Vm Hours
+             * @description For the time that it has held leases.
+             */
+            vm_hours: number;
+            /**
+             * Cost
+             * @description Of those hours, if the fleet has a price.
+             */
+            cost: number | null;
+            /**
+             * Grafana Url
+             * @description Its live figures, if Grafana is set up. For members.
+             */
+            grafana_url: string | null;
+        };
+        /** NewRun */
+        NewRun: {
+            /**
+             * Scenarios
+             * @description Their names. If empty, all but the soaks.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
+             * Ref
+             * @description The watched branch, if left out.
+             */
+            ref?: string | null;
+            /**
+             * Base
+             * @description The nearest measured ancestor, if left out.
+             */
+            base?: string | null;
+            /**
+             * Merge Base
+             * @description Compare with where `ref` left `base`.
+             * @default false
+             */
+            merge_base: boolean;
+            /**
+             * Between
+             * @description Two variants to compare on `ref`: scenarios, or such as `workers=4`.
+             */
+            between?: string[] | null;
+            /**
+             * Fleets
+             * @description Two fleets to compare on `ref`, unpaired. For administrators.
+             */
+            fleets?: string[] | null;
+        };
+        /** BackfillOut */
+        BackfillOut: {
+            /** Id */
+            id: number;
+            /** Commits */
+            commits: number;
+            /** Step */
+            step: number;
+        };
+        /** NewBackfill */
+        NewBackfill: {
+            /**
+             * Scenarios
+             * @description Their names. If empty, all but the soaks.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
+             * Commits
+             * @description How far back from the branch's tip.
+             */
+            commits: number;
+            /**
+             * Step
+             * @description Measure one commit in so many.
+             * @default 1
+             */
+            step: number;
+            /**
+             * Alert
+             * @description Whether its findings send messages.
+             * @default false
+             */
+            alert: boolean;
+        };
+        /** LogQuery */
+        LogQuery: {
+            /**
+             * After
+             * @description The `cursor` of an earlier reply.
+             * @default
+             */
+            after: string;
+        };
+        /** SecretOut */
+        SecretOut: {
+            /** Name */
+            name: string;
+            /** Scopes */
+            scopes: components["schemas"]["SecretScope"][];
+            /**
+             * Updated At
+             * Format: date-time
+             */
+            updated_at: string;
+        };
+        /**
+         * SecretScope
+         * @description What a secret is given to.
+         * @enum {string}
+         */
+        SecretScope: "build" | "target" | "load";
+        /** SecretIn */
+        SecretIn: {
+            /** Value */
+            value: string;
+            /**
+             * Scopes
+             * @description What may get it.
+             */
+            scopes: components["schemas"]["SecretScope"][];
+        };
         /** MetricOut */
         MetricOut: {
             /** Scenario */
@@ -3877,613 +4209,281 @@ export interface components {
              */
             method: number;
         };
-        /**
-         * FindingState
-         * @enum {string}
-         */
-        FindingState: "open" | "acknowledged" | "accepted" | "fixed" | "false";
-        /** Culprit */
-        Culprit: {
-            /**
-             * Version
-             * @default 1
-             * @constant
-             */
-            version: 1;
-            /** Commit */
-            commit: string;
-            /**
-             * Subject
-             * @default
-             */
-            subject: string;
-            /** Last Good */
-            last_good: string;
-            /** Candidates */
-            candidates: string[];
-            /**
-             * Reason
-             * @default
-             */
-            reason: string;
-            /** Metrics */
-            metrics: components["schemas"]["MetricChange"][];
-            /**
-             * Whole Trials
-             * @default []
-             */
-            whole_trials: components["schemas"]["MetricChange"][];
-            /**
-             * Unpaired
-             * @default false
-             */
-            unpaired: boolean;
-            /**
-             * Occasion
-             * @default
-             */
-            occasion: string;
-            /**
-             * Unconfirmed
-             * @default false
-             */
-            unconfirmed: boolean;
-            /**
-             * Unconfirmed Reason
-             * @default
-             */
-            unconfirmed_reason: string;
+        /** SessionOut */
+        SessionOut: {
+            /** Username */
+            username: string;
+            /** Is Superuser */
+            is_superuser: boolean;
+            /** Has Password */
+            has_password: boolean;
         };
-        /** FindingBrief */
-        FindingBrief: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            /** Project */
-            project: string;
-            /**
-             * Branch
-             * @description Empty for the watched branch.
-             */
-            branch: string;
-            /**
-             * On Branch
-             * @description False once its commit has been pushed away.
-             */
-            on_branch: boolean;
-            state: components["schemas"]["FindingState"];
-            /** Assignee */
-            assignee?: string | null;
-            /** Link */
-            link: string;
-            /** Summary */
-            summary: string;
-            /**
-             * Unconfirmed
-             * @description It was seen once, and no repeat confirmed or cleared it.
-             */
-            unconfirmed: boolean;
-            commit: components["schemas"]["CommitOut"];
-            /**
-             * Depth
-             * @description The commit's place in git order.
-             */
-            depth: number;
-            last_good: components["schemas"]["CommitOut"];
-            fixed_by: components["schemas"]["CommitOut"] | null;
-            /** Comparison Id */
-            comparison_id: number | null;
-            /**
-             * Import Id
-             * @description In place of a comparison. It was not measured again.
-             */
-            import_id: number | null;
-            /**
-             * Tool
-             * @description What measured the imported results. Otherwise empty.
-             */
-            tool: string;
-            culprit: components["schemas"]["Culprit"];
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
+        /** Credentials */
+        Credentials: {
+            /** Username */
+            username: string;
+            /** Password */
+            password: string;
         };
-        /** PagedFindingBrief */
-        PagedFindingBrief: {
-            /** Items */
-            items: components["schemas"]["FindingBrief"][];
-            /** Count */
-            count: number;
-        };
-        /** InboxQuery */
-        InboxQuery: {
-            /**
-             * State
-             * @description `unresolved` is open or acknowledged, and still on its branch.
-             */
-            state?: components["schemas"]["FindingState"] | "unresolved" | null;
-            /** Project */
-            project?: string | null;
-            /** Assignee */
-            assignee?: string | null;
-            /**
-             * Search
-             * @description In the culprit's subject, its author's name, or the start of its hash.
-             * @default
-             */
-            search: string;
-        };
-        /**
-         * ChannelKind
-         * @enum {string}
-         */
-        ChannelKind: "slack" | "email" | "webhook" | "author";
-        /**
-         * DeliveryEvent
-         * @enum {string}
-         */
-        DeliveryEvent: "opened" | "confirmed" | "corrected" | "fixed" | "stalled" | "resumed" | "no_verdict" | "changed_work" | "checks_stopped" | "checks_resumed" | "moved" | "channel_failed" | "lease_stuck" | "test";
-        /** DeliveryOut */
-        DeliveryOut: {
-            /** Id */
-            id: number;
-            channel: components["schemas"]["ChannelKind"];
-            /** Label */
-            label: string;
-            event: components["schemas"]["DeliveryEvent"];
-            /** Finding Id */
-            finding_id: number | null;
-            state: components["schemas"]["DeliveryState"];
-            /** Attempts */
-            attempts: number;
-            /** Error */
-            error: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Next Attempt At */
-            next_attempt_at: string | null;
-            /** Sent At */
-            sent_at: string | null;
-        };
-        /**
-         * DeliveryState
-         * @enum {string}
-         */
-        DeliveryState: "pending" | "sent" | "failed";
-        /**
-         * EntryKind
-         * @enum {string}
-         */
-        EntryKind: "state" | "assignee" | "link" | "note";
-        /** FindingOut */
-        FindingOut: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            /** Project */
-            project: string;
-            /**
-             * Branch
-             * @description Empty for the watched branch.
-             */
-            branch: string;
-            /**
-             * On Branch
-             * @description False once its commit has been pushed away.
-             */
-            on_branch: boolean;
-            state: components["schemas"]["FindingState"];
-            /** Assignee */
-            assignee?: string | null;
-            /** Link */
-            link: string;
-            /** Summary */
-            summary: string;
-            /**
-             * Unconfirmed
-             * @description It was seen once, and no repeat confirmed or cleared it.
-             */
-            unconfirmed: boolean;
-            commit: components["schemas"]["CommitOut"];
-            /**
-             * Depth
-             * @description The commit's place in git order.
-             */
-            depth: number;
-            last_good: components["schemas"]["CommitOut"];
-            fixed_by: components["schemas"]["CommitOut"] | null;
-            /** Comparison Id */
-            comparison_id: number | null;
-            /**
-             * Import Id
-             * @description In place of a comparison. It was not measured again.
-             */
-            import_id: number | null;
-            /**
-             * Tool
-             * @description What measured the imported results. Otherwise empty.
-             */
-            tool: string;
-            culprit: components["schemas"]["Culprit"];
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Run Id */
-            run_id?: number | null;
-            /**
-             * Deliveries
-             * @description Null for the public.
-             */
-            deliveries: components["schemas"]["DeliveryOut"][] | null;
-            /**
-             * History
-             * @description Null for the public.
-             */
-            history: components["schemas"]["HistoryOut"][] | null;
-            /** Profiles */
-            profiles: components["schemas"]["ProfileSummary"][];
-            /**
-             * Explanation
-             * @description What each of its profiles found, in a sentence.
-             */
-            explanation: string[];
-        };
-        /** HistoryOut */
-        HistoryOut: {
-            /**
-             * User
-             * @description Null for Tailwatch itself.
-             */
-            user?: string | null;
-            kind: components["schemas"]["EntryKind"];
-            /** Value */
-            value: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-        };
-        /**
-         * Triage
-         * @description What is left out stays. An empty assignee or link removes it.
-         */
-        Triage: {
-            state?: components["schemas"]["FindingState"] | null;
-            /** Assignee */
-            assignee?: string | null;
-            /** Link */
-            link?: string | null;
-            /**
-             * Note
-             * @default
-             */
-            note: string;
-        };
-        /** ChannelOut */
-        ChannelOut: {
-            /** Id */
-            id: number;
-            kind: components["schemas"]["ChannelKind"];
-            /**
-             * Label
-             * @description The address, or of a URL its host alone.
-             */
-            label: string;
-            /** Scenarios */
-            scenarios: string[];
-            /** Min Change */
-            min_change: number;
-        };
-        /** NewChannel */
-        NewChannel: {
-            kind: components["schemas"]["ChannelKind"];
-            /**
-             * Address
-             * @description A URL, an email address, or for `author` the domain that may be written to.
-             */
-            address: string;
-            /**
-             * Secret
-             * @description Signs a webhook: `whsec_` and a key in base64.
-             * @default
-             */
-            secret: string;
-            /**
-             * Scenarios
-             * @description Only findings in these. All, if empty.
-             * @default []
-             */
-            scenarios: string[];
-            /**
-             * Min Change
-             * @description Only from this size: 0.1 is 10%.
-             * @default 0
-             */
-            min_change: number;
-        };
-        /** PagedDeliveryOut */
-        PagedDeliveryOut: {
-            /** Items */
-            items: components["schemas"]["DeliveryOut"][];
-            /** Count */
-            count: number;
-        };
-        /** ImportOptions */
-        ImportOptions: {
-            /**
-             * Filename
-             * @description To be shown. The format is told from the content.
-             * @default upload
-             */
-            filename: string;
-            /**
-             * Format
-             * @description Needed only where the file holds the output of several tools.
-             * @default
-             */
-            format: string;
-            /**
-             * Commit
-             * @description A hash, branch or tag; by default the watched branch. Not for a history.
-             * @default
-             */
-            commit: string;
-            /**
-             * Scenario
-             * @description By default the format's name, or a history's own.
-             * @default
-             */
-            scenario: string;
-            /**
-             * Threshold
-             * @description The smallest change worth a finding: 0.05 is 5%.
-             */
-            threshold?: number | null;
-            /**
-             * Alert
-             * @description Whether its findings may send messages.
-             * @default true
-             */
-            alert: boolean;
-        };
-        /** ImportOut */
-        ImportOut: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            /** Project */
-            project: string;
-            state: components["schemas"]["ImportState"];
-            /** Filename */
-            filename: string;
-            /** Format */
-            format: string;
-            /** @description Of a history, the newest. */
-            commit: components["schemas"]["CommitOut"] | null;
-            /** Commits */
-            commits: number;
-            /**
-             * Added
-             * @description How many values were new.
-             */
-            added: number;
-            /** Replaced */
-            replaced: number;
-            /** Unchanged */
-            unchanged: number;
-            /** Error */
-            error: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Warnings */
-            warnings: string[];
-            /**
-             * Failures
-             * @description Those of the warnings that say that something failed, is missing or was not read. With any, the results are not the whole run's.
-             */
-            failures: string[];
-            /**
-             * Missing Commits
-             * @description Those of a history that the repository lacks.
-             */
-            missing_commits: string[];
-            /**
-             * Finding Ids
-             * @description The findings that it opened.
-             */
-            finding_ids: number[];
-        };
-        /**
-         * ImportState
-         * @enum {string}
-         */
-        ImportState: "queued" | "finished" | "failed";
-        /** ImportBrief */
-        ImportBrief: {
-            /** Id */
-            id: number;
-            /** Url */
-            url: string;
-            /** Project */
-            project: string;
-            state: components["schemas"]["ImportState"];
-            /** Filename */
-            filename: string;
-            /** Format */
-            format: string;
-            /** @description Of a history, the newest. */
-            commit: components["schemas"]["CommitOut"] | null;
-            /** Commits */
-            commits: number;
-            /**
-             * Added
-             * @description How many values were new.
-             */
-            added: number;
-            /** Replaced */
-            replaced: number;
-            /** Unchanged */
-            unchanged: number;
-            /** Error */
-            error: string;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-        };
-        /** PagedImportBrief */
-        PagedImportBrief: {
-            /** Items */
-            items: components["schemas"]["ImportBrief"][];
-            /** Count */
-            count: number;
-        };
-        /** BatchOut */
-        BatchOut: {
-            commit: components["schemas"]["CommitOut"];
-            /** Depth */
-            depth: number;
-            /** Scenario */
-            scenario: string;
-            /** Tool */
-            tool: string;
-            /** Results */
-            results: components["schemas"]["ResultOut"][];
-        };
-        /** ImportedValue */
-        ImportedValue: {
-            /** Value */
-            value: number;
-            /** Unit */
-            unit: string;
-            /** Metric */
-            metric: string;
-            /** Watched */
-            watched: boolean;
-        };
-        /** ResultOut */
-        ResultOut: {
+        /** Provider */
+        Provider: {
             /** Name */
             name: string;
-            /** Metrics */
-            metrics: {
-                [key: string]: components["schemas"]["ImportedValue"];
-            };
+            /** Url */
+            url: string;
         };
-        /** ProfileFailure */
-        ProfileFailure: {
-            /** Scenario */
-            scenario: string;
-            /** Error */
-            error: string;
+        /** LinkSecret */
+        LinkSecret: {
+            /** Secret */
+            secret: string;
         };
-        /** ProfilesOut */
-        ProfilesOut: {
+        /** PasswordChange */
+        PasswordChange: {
             /**
-             * Profiles
-             * @description The latest of each scenario.
+             * Old
+             * @description Not needed by a user who has none yet.
+             * @default
              */
-            profiles: components["schemas"]["ProfileSummary"][];
-            /** Pending */
-            pending: boolean;
-            /**
-             * Run Id
-             * @description The run that is taking them, while one is pending.
-             */
-            run_id: number | null;
-            /**
-             * Failures
-             * @description Scenarios whose latest try gave none.
-             */
-            failures: components["schemas"]["ProfileFailure"][];
-            /**
-             * Unavailable
-             * @description Why none can be requested.
-             */
-            unavailable: string | null;
+            old: string;
+            /** New */
+            new: string;
         };
-        /** NewProfiles */
-        NewProfiles: {
+        /**
+         * Scope
+         * @description From least to most. Each allows what the role of the same rank does.
+         * @enum {string}
+         */
+        Scope: "read" | "write" | "admin";
+        /** TokenOut */
+        TokenOut: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            scope: components["schemas"]["Scope"];
+            /** Project */
+            project?: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Last Used At */
+            last_used_at: string | null;
+        };
+        /** IssuedToken */
+        IssuedToken: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            scope: components["schemas"]["Scope"];
+            /** Project */
+            project?: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Last Used At */
+            last_used_at: string | null;
+            /** Secret */
+            secret: string;
+        };
+        /** NewToken */
+        NewToken: {
+            /** Name */
+            name: string;
+            /**
+             * @description It never gives more than your own role does.
+             * @default read
+             */
+            scope: components["schemas"]["Scope"];
+            /**
+             * Project
+             * @description All of your projects, if left out.
+             */
+            project?: string | null;
+            /**
+             * Days
+             * @description Until it expires.
+             */
+            days?: number | null;
+        };
+        /**
+         * Event
+         * @enum {string}
+         */
+        Event: "push" | "tag" | "pull_request" | "schedule";
+        /** TriggerOut */
+        TriggerOut: {
+            /** Name */
+            name: string;
+            event: components["schemas"]["Event"];
+            /** Refs */
+            refs: string[];
+            /** Paths */
+            paths: string[];
+            commits: components["schemas"]["CommitPolicy"];
+            /** Cron */
+            cron: string;
+            /** Time Zone */
+            time_zone: string;
+            /** Next At */
+            next_at: string | null;
+            /** Scenarios */
+            scenarios: string[];
+            /** Budget Seconds */
+            budget_seconds: number | null;
+            /** Fleet */
+            fleet?: string | null;
+        };
+        /** TriggerIn */
+        TriggerIn: {
             /**
              * Scenarios
-             * @description If left out, those that regressed, or else all.
+             * @description Their names. If empty, all but the soaks.
              * @default []
              */
             scenarios: string[];
-        };
-        /** Profile */
-        Profile: {
             /**
-             * Version
-             * @default 1
-             * @constant
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
              */
-            version: 1;
-            /** Scenario */
-            scenario: string;
+            budget_seconds?: number | null;
             /**
-             * Method
-             * @enum {string}
+             * Fleet
+             * @description For the installation's administrators.
              */
-            method: "perf" | "snapshots" | "command";
-            unit: components["schemas"]["Unit"];
-            /** Rounds */
-            rounds: number;
-            /** Base */
-            base: number;
-            /** Head */
-            head: number;
-            /** Functions */
-            functions: components["schemas"]["FunctionChange"][];
+            fleet?: string | null;
             /**
-             * Off Cpu
-             * @default false
-             */
-            off_cpu: boolean;
-            /** Extra Latency Ns */
-            extra_latency_ns?: number | null;
-            /**
-             * Of Cpu
-             * @default true
-             */
-            of_cpu: boolean;
-            /**
-             * Notes
+             * Refs
+             * @description Patterns for the branch, the tag, or a pull request's target. `!` excludes. If empty: the watched branch, any tag, any target.
              * @default []
              */
-            notes: string[];
-            stacks: components["schemas"]["Stacks"];
+            refs: string[];
+            /**
+             * Paths
+             * @description Only if a matching file changed. `!` excludes.
+             * @default []
+             */
+            paths: string[];
+            /** @default every */
+            commits: components["schemas"]["CommitPolicy"];
+            /**
+             * Cron
+             * @default
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone: string;
+            event: components["schemas"]["Event"];
         };
         /**
-         * Stacks
-         * @description Both sides' stacks as one tree, in columns. A node comes after its parent.
+         * TriggerChanges
+         * @description What is left out stays as it is, and does not take its default.
          */
-        Stacks: {
-            /** Names */
-            names: string[];
-            /** Name */
-            name: number[];
-            /** Parent */
-            parent: number[];
-            /** Base */
-            base: number[];
-            /** Head */
-            head: number[];
+        TriggerChanges: {
+            /**
+             * Scenarios
+             * @description Their names. If empty, all but the soaks.
+             * @default []
+             */
+            scenarios: string[];
+            /**
+             * Budget Seconds
+             * @description For each scenario, in place of its own.
+             */
+            budget_seconds?: number | null;
+            /**
+             * Fleet
+             * @description For the installation's administrators.
+             */
+            fleet?: string | null;
+            /**
+             * Refs
+             * @description Patterns for the branch, the tag, or a pull request's target. `!` excludes. If empty: the watched branch, any tag, any target.
+             * @default []
+             */
+            refs: string[];
+            /**
+             * Paths
+             * @description Only if a matching file changed. `!` excludes.
+             * @default []
+             */
+            paths: string[];
+            /** @default every */
+            commits: components["schemas"]["CommitPolicy"];
+            /**
+             * Cron
+             * @default
+             */
+            cron: string;
+            /**
+             * Time Zone
+             * @default UTC
+             */
+            time_zone: string;
+            event?: components["schemas"]["Event"] | null;
+        };
+        /** PagedUserOut */
+        PagedUserOut: {
+            /** Items */
+            items: components["schemas"]["UserOut"][];
+            /** Count */
+            count: number;
+        };
+        /** UserOut */
+        UserOut: {
+            /** Username */
+            username: string;
+            /** Email */
+            email: string;
+            /** Is Superuser */
+            is_superuser: boolean;
+            /** Is Active */
+            is_active: boolean;
+            /** Last Login */
+            last_login: string | null;
+        };
+        /** NewUser */
+        NewUser: {
+            /** Username */
+            username: string;
+            /**
+             * Email
+             * @description Single sign-on finds the user by this.
+             */
+            email?: string | null;
+            /**
+             * Is Superuser
+             * @default false
+             */
+            is_superuser: boolean;
+        };
+        /** UserChanges */
+        UserChanges: {
+            /** Email */
+            email?: string | null;
+            /** Is Superuser */
+            is_superuser?: boolean | null;
+            /**
+             * Is Active
+             * @description False ends their sessions, tokens and links for good.
+             */
+            is_active?: boolean | null;
+        };
+        /** LoginLinkOut */
+        LoginLinkOut: {
+            /** Url */
+            url: string;
         };
     };
     responses: never;
@@ -4494,624 +4494,7 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
-    tailwatch_accounts_api_who_am_i: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SessionOut"] | null;
-                };
-            };
-        };
-    };
-    tailwatch_accounts_api_sign_in: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Credentials"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SessionOut"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_api_sign_out: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_accounts_api_list_providers: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Provider"][];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_api_sign_in_by_link: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["LinkSecret"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SessionOut"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_api_change_password: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["PasswordChange"];
-            };
-        };
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_accounts_token_api_list_tokens: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TokenOut"][];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_token_api_create_token: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewToken"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["IssuedToken"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_token_api_revoke_token: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                token_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_accounts_user_api_list_users: {
-        parameters: {
-            query?: {
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedUserOut"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_user_api_create_user: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewUser"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["UserOut"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_user_api_change_user: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                username: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["UserChanges"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["UserOut"];
-                };
-            };
-        };
-    };
-    tailwatch_accounts_user_api_create_login_link: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                username: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["LoginLinkOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_list_projects: {
-        parameters: {
-            query?: {
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedProjectOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_create_project: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewProject"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ProjectOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_create_service: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewService"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ProjectOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_get_project: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ProjectOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_change_project: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["ProjectChanges"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ProjectOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_get_spec_source: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SpecSourceOut"] | null;
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_set_spec_source: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["SpecSourceIn"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SpecSourceOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_api_remove_spec_source: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_projects_member_api_list_members: {
-        parameters: {
-            query?: {
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedMemberOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_member_api_set_member: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                username: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Grant"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["MemberOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_member_api_remove_member: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                username: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_projects_secret_api_list_secrets: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SecretOut"][];
-                };
-            };
-        };
-    };
-    tailwatch_projects_secret_api_set_secret: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                secret: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["SecretIn"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SecretOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_secret_api_remove_secret: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                secret: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_prebuilt_api_list_artifacts: {
+    list_artifacts: {
         parameters: {
             query?: {
                 limit?: number;
@@ -5136,7 +4519,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_prebuilt_api_upload_artifact: {
+    upload_artifact: {
         parameters: {
             query?: {
                 /** @description What it is called on the host, unless it is an archive. */
@@ -5168,7 +4551,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_prebuilt_api_remove_artifact: {
+    remove_artifact: {
         parameters: {
             query?: never;
             header?: never;
@@ -5189,7 +4572,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_triggers_api_list_triggers: {
+    list_channels: {
         parameters: {
             query?: never;
             header?: never;
@@ -5206,45 +4589,43 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["TriggerOut"][];
+                    "application/json": components["schemas"]["ChannelOut"][];
                 };
             };
         };
     };
-    tailwatch_triggers_api_set_trigger: {
+    create_channel: {
         parameters: {
             query?: never;
             header?: never;
             path: {
                 name: string;
-                trigger: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["TriggerIn"];
+                "application/json": components["schemas"]["NewChannel"];
             };
         };
         responses: {
-            /** @description OK */
-            200: {
+            /** @description Created */
+            201: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["TriggerOut"];
+                    "application/json": components["schemas"]["ChannelOut"];
                 };
             };
         };
     };
-    tailwatch_triggers_api_remove_trigger: {
+    remove_channel: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                name: string;
-                trigger: string;
+                channel_id: number;
             };
             cookie?: never;
         };
@@ -5259,498 +4640,16 @@ export interface operations {
             };
         };
     };
-    tailwatch_triggers_api_change_trigger: {
+    test_channel: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                name: string;
-                trigger: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["TriggerChanges"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TriggerOut"];
-                };
-            };
-        };
-    };
-    tailwatch_forges_api_get_forge: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
+                channel_id: number;
             };
             cookie?: never;
         };
         requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ForgeOut"] | null;
-                };
-            };
-        };
-    };
-    tailwatch_forges_api_connect_forge: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Connection"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ForgeOut"];
-                };
-            };
-        };
-    };
-    tailwatch_forges_api_disconnect_forge: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description No Content */
-            204: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content?: never;
-            };
-        };
-    };
-    tailwatch_forges_api_list_pull_requests: {
-        parameters: {
-            query?: {
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedPullRequestOut"];
-                };
-            };
-        };
-    };
-    tailwatch_forges_api_approve_pull_request: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-                number: number;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Approval"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PullRequestOut"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_setup_api_check_repository: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["RepositoryToCheck"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["RepositoryCheck"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_setup_api_get_stored_spec: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["StoredSpec"];
-                };
-            };
-        };
-    };
-    tailwatch_projects_setup_api_check_spec: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["SpecToCheck"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SpecCheck"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_list_fleets: {
-        parameters: {
-            query?: {
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedFleetOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_create_fleet: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewFleet"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FleetOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_get_fleet: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FleetOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_change_fleet: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["FleetChanges"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FleetOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_check_fleet: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["CheckOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_get_check: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                check_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["CheckOut"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_get_check_log: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                check_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Log"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_api_release_lease: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                lease_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Release"];
-            };
-        };
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["LiveLease"];
-                };
-            };
-        };
-    };
-    tailwatch_fleets_activity_api_get_fleet_activity: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FleetActivity"];
-                };
-            };
-        };
-    };
-    tailwatch_runs_api_list_runs: {
-        parameters: {
-            query?: {
-                only?: ("unfinished" | "started" | "regressed" | "failed") | null;
-                limit?: number;
-                offset?: number;
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PagedRunBrief"];
-                };
-            };
-        };
-    };
-    tailwatch_runs_api_create_run: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewRun"];
-            };
-        };
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["RunOut"];
-                };
-            };
-        };
-    };
-    tailwatch_runs_api_start_backfill: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["NewBackfill"];
-            };
-        };
         responses: {
             /** @description Accepted */
             202: {
@@ -5758,14 +4657,17 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["BackfillOut"];
+                    "application/json": components["schemas"]["DeliveryOut"];
                 };
             };
         };
     };
-    tailwatch_runs_api_stop_backfill: {
+    list_deliveries: {
         parameters: {
-            query?: never;
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
             header?: never;
             path: {
                 name: string;
@@ -5774,21 +4676,23 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description No Content */
-            204: {
+            /** @description OK */
+            200: {
                 headers: {
                     [name: string]: unknown;
                 };
-                content?: never;
+                content: {
+                    "application/json": components["schemas"]["PagedDeliveryOut"];
+                };
             };
         };
     };
-    tailwatch_runs_api_get_run: {
+    get_delivery: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                run_id: number;
+                delivery_id: number;
             };
             cookie?: never;
         };
@@ -5800,81 +4704,34 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["RunOut"];
+                    "application/json": components["schemas"]["DeliveryOut"];
                 };
             };
         };
     };
-    tailwatch_runs_api_get_run_log: {
-        parameters: {
-            query?: {
-                /** @description The `cursor` of an earlier reply. */
-                after?: string;
-            };
-            header?: never;
-            path: {
-                run_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Log"];
-                };
-            };
-        };
-    };
-    tailwatch_runs_api_cancel_run: {
+    retry_delivery: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                run_id: number;
+                delivery_id: number;
             };
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            /** @description OK */
-            200: {
+            /** @description Accepted */
+            202: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["RunOut"];
+                    "application/json": components["schemas"]["DeliveryOut"];
                 };
             };
         };
     };
-    tailwatch_runs_api_retry_run: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                run_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Created */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["RunOut"];
-                };
-            };
-        };
-    };
-    tailwatch_runs_comparison_api_get_comparison: {
+    get_comparison: {
         parameters: {
             query?: never;
             header?: never;
@@ -5896,7 +4753,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_comparison_api_get_rounds: {
+    get_rounds: {
         parameters: {
             query?: never;
             header?: never;
@@ -5918,7 +4775,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_comparison_api_get_trials: {
+    get_trials: {
         parameters: {
             query?: never;
             header?: never;
@@ -5940,7 +4797,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_comparison_api_get_details: {
+    get_details: {
         parameters: {
             query?: {
                 scenario?: string | null;
@@ -5964,7 +4821,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_runs_comparison_api_export_comparison: {
+    export_comparison: {
         parameters: {
             query?: {
                 format?: "json" | "csv" | "fortio" | "hlog";
@@ -5990,149 +4847,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_series_api_list_metrics: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["MetricOut"][];
-                };
-            };
-        };
-    };
-    tailwatch_series_api_list_trends: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TrendSummary"][];
-                };
-            };
-        };
-    };
-    tailwatch_series_api_get_trend_chart: {
-        parameters: {
-            query: {
-                scenario: string;
-                metric: string;
-                /** @description By default, the one that Tailwatch last ran. */
-                tool?: string;
-                first_depth?: number | null;
-                last_depth?: number | null;
-                /** @description Only this many of the newest. */
-                last?: number | null;
-                /** @description With `last`: those nearest to this depth. */
-                around?: number | null;
-                /** @description Thin it to about this many. */
-                points?: number;
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TrendChart"];
-                };
-            };
-        };
-    };
-    tailwatch_series_api_export_trend: {
-        parameters: {
-            query: {
-                scenario: string;
-                metric: string;
-                /** @description By default, the one that Tailwatch last ran. */
-                tool?: string;
-                first_depth?: number | null;
-                last_depth?: number | null;
-                /** @description Only this many of the newest. */
-                last?: number | null;
-                /** @description With `last`: those nearest to this depth. */
-                around?: number | null;
-                format?: "json" | "csv";
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TrendChart"];
-                };
-            };
-        };
-    };
-    tailwatch_series_api_get_trend: {
-        parameters: {
-            query: {
-                scenario: string;
-                metric: string;
-                /** @description By default, the one that Tailwatch last ran. */
-                tool?: string;
-                /** @description This many of the newest points. */
-                limit?: number;
-            };
-            header?: never;
-            path: {
-                name: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description OK */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["PointOut"][];
-                };
-            };
-        };
-    };
-    tailwatch_findings_api_list_findings: {
+    list_findings: {
         parameters: {
             query?: {
                 state?: components["schemas"]["FindingState"] | null;
@@ -6158,7 +4873,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_findings_api_list_all_findings: {
+    list_all_findings: {
         parameters: {
             query?: {
                 /** @description `unresolved` is open or acknowledged, and still on its branch. */
@@ -6187,7 +4902,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_findings_api_get_finding: {
+    get_finding: {
         parameters: {
             query?: never;
             header?: never;
@@ -6209,7 +4924,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_findings_api_triage_finding: {
+    triage_finding: {
         parameters: {
             query?: never;
             header?: never;
@@ -6235,7 +4950,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_alerts_api_list_channels: {
+    get_fleet_activity: {
         parameters: {
             query?: never;
             header?: never;
@@ -6252,12 +4967,81 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ChannelOut"][];
+                    "application/json": components["schemas"]["FleetActivity"];
                 };
             };
         };
     };
-    tailwatch_alerts_api_create_channel: {
+    list_fleets: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedFleetOut"];
+                };
+            };
+        };
+    };
+    create_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFleet"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    get_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    change_fleet: {
         parameters: {
             query?: never;
             header?: never;
@@ -6268,9 +5052,31 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["NewChannel"];
+                "application/json": components["schemas"]["FleetChanges"];
             };
         };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetOut"];
+                };
+            };
+        };
+    };
+    check_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
         responses: {
             /** @description Created */
             201: {
@@ -6278,17 +5084,135 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ChannelOut"];
+                    "application/json": components["schemas"]["CheckOut"];
                 };
             };
         };
     };
-    tailwatch_alerts_api_remove_channel: {
+    get_check: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                channel_id: number;
+                check_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckOut"];
+                };
+            };
+        };
+    };
+    get_check_log: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                check_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Log"];
+                };
+            };
+        };
+    };
+    release_lease: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Release"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiveLease"];
+                };
+            };
+        };
+    };
+    get_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForgeOut"] | null;
+                };
+            };
+        };
+    };
+    connect_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Connection"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForgeOut"];
+                };
+            };
+        };
+    };
+    disconnect_forge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
             };
             cookie?: never;
         };
@@ -6303,29 +5227,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_alerts_api_test_channel: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                channel_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Accepted */
-            202: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["DeliveryOut"];
-                };
-            };
-        };
-    };
-    tailwatch_alerts_api_list_deliveries: {
+    list_pull_requests: {
         parameters: {
             query?: {
                 limit?: number;
@@ -6345,21 +5247,26 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["PagedDeliveryOut"];
+                    "application/json": components["schemas"]["PagedPullRequestOut"];
                 };
             };
         };
     };
-    tailwatch_alerts_api_get_delivery: {
+    approve_pull_request: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                delivery_id: number;
+                name: string;
+                number: number;
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Approval"];
+            };
+        };
         responses: {
             /** @description OK */
             200: {
@@ -6367,34 +5274,12 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["DeliveryOut"];
+                    "application/json": components["schemas"]["PullRequestOut"];
                 };
             };
         };
     };
-    tailwatch_alerts_api_retry_delivery: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                delivery_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Accepted */
-            202: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["DeliveryOut"];
-                };
-            };
-        };
-    };
-    tailwatch_imports_api_list_imports: {
+    list_imports: {
         parameters: {
             query?: {
                 limit?: number;
@@ -6419,7 +5304,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_imports_api_upload_results: {
+    upload_results: {
         parameters: {
             query?: {
                 /** @description To be shown. The format is told from the content. */
@@ -6458,7 +5343,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_imports_api_get_import: {
+    get_import: {
         parameters: {
             query?: never;
             header?: never;
@@ -6480,7 +5365,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_imports_api_get_import_results: {
+    get_import_results: {
         parameters: {
             query?: {
                 commit?: string;
@@ -6504,7 +5389,80 @@ export interface operations {
             };
         };
     };
-    tailwatch_profiles_api_list_profiles: {
+    list_members: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedMemberOut"];
+                };
+            };
+        };
+    };
+    set_member: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Grant"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemberOut"];
+                };
+            };
+        };
+    };
+    remove_member: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_profiles: {
         parameters: {
             query?: never;
             header?: never;
@@ -6526,7 +5484,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_profiles_api_create_profiles: {
+    create_profiles: {
         parameters: {
             query?: never;
             header?: never;
@@ -6552,7 +5510,7 @@ export interface operations {
             };
         };
     };
-    tailwatch_profiles_api_get_profile: {
+    get_profile: {
         parameters: {
             query?: never;
             header?: never;
@@ -6571,6 +5529,1048 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Profile"];
+                };
+            };
+        };
+    };
+    check_repository: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RepositoryToCheck"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RepositoryCheck"];
+                };
+            };
+        };
+    };
+    get_stored_spec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredSpec"];
+                };
+            };
+        };
+    };
+    check_spec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SpecToCheck"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecCheck"];
+                };
+            };
+        };
+    };
+    list_projects: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedProjectOut"];
+                };
+            };
+        };
+    };
+    create_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewProject"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
+    create_service: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewService"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
+    get_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
+    change_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ProjectChanges"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectOut"];
+                };
+            };
+        };
+    };
+    get_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecSourceOut"] | null;
+                };
+            };
+        };
+    };
+    set_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SpecSourceIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpecSourceOut"];
+                };
+            };
+        };
+    };
+    remove_spec_source: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_runs: {
+        parameters: {
+            query?: {
+                only?: ("unfinished" | "started" | "regressed" | "failed") | null;
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedRunBrief"];
+                };
+            };
+        };
+    };
+    create_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRun"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
+                };
+            };
+        };
+    };
+    start_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBackfill"];
+            };
+        };
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackfillOut"];
+                };
+            };
+        };
+    };
+    stop_backfill: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    get_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
+                };
+            };
+        };
+    };
+    get_run_log: {
+        parameters: {
+            query?: {
+                /** @description The `cursor` of an earlier reply. */
+                after?: string;
+            };
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Log"];
+                };
+            };
+        };
+    };
+    cancel_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
+                };
+            };
+        };
+    };
+    retry_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunOut"];
+                };
+            };
+        };
+    };
+    list_secrets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretOut"][];
+                };
+            };
+        };
+    };
+    set_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SecretIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretOut"];
+                };
+            };
+        };
+    };
+    remove_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MetricOut"][];
+                };
+            };
+        };
+    };
+    list_trends: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendSummary"][];
+                };
+            };
+        };
+    };
+    get_trend_chart: {
+        parameters: {
+            query: {
+                scenario: string;
+                metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
+                first_depth?: number | null;
+                last_depth?: number | null;
+                /** @description Only this many of the newest. */
+                last?: number | null;
+                /** @description With `last`: those nearest to this depth. */
+                around?: number | null;
+                /** @description Thin it to about this many. */
+                points?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendChart"];
+                };
+            };
+        };
+    };
+    export_trend: {
+        parameters: {
+            query: {
+                scenario: string;
+                metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
+                first_depth?: number | null;
+                last_depth?: number | null;
+                /** @description Only this many of the newest. */
+                last?: number | null;
+                /** @description With `last`: those nearest to this depth. */
+                around?: number | null;
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrendChart"];
+                };
+            };
+        };
+    };
+    get_trend: {
+        parameters: {
+            query: {
+                scenario: string;
+                metric: string;
+                /** @description By default, the one that Tailwatch last ran. */
+                tool?: string;
+                /** @description This many of the newest points. */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PointOut"][];
+                };
+            };
+        };
+    };
+    who_am_i: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionOut"] | null;
+                };
+            };
+        };
+    };
+    sign_in: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Credentials"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionOut"];
+                };
+            };
+        };
+    };
+    sign_out: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_providers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Provider"][];
+                };
+            };
+        };
+    };
+    sign_in_by_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LinkSecret"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionOut"];
+                };
+            };
+        };
+    };
+    change_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PasswordChange"];
+            };
+        };
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenOut"][];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewToken"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IssuedToken"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                token_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    list_triggers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerOut"][];
+                };
+            };
+        };
+    };
+    set_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                trigger: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TriggerIn"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerOut"];
+                };
+            };
+        };
+    };
+    remove_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                trigger: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    change_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                trigger: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TriggerChanges"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TriggerOut"];
+                };
+            };
+        };
+    };
+    list_users: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagedUserOut"];
+                };
+            };
+        };
+    };
+    create_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUser"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserOut"];
+                };
+            };
+        };
+    };
+    change_user: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UserChanges"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserOut"];
+                };
+            };
+        };
+    };
+    create_login_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                username: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LoginLinkOut"];
                 };
             };
         };
