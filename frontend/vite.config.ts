@@ -3,6 +3,7 @@ import { defineConfig } from "vite";
 
 export default defineConfig({
   plugins: [react()],
+  resolve: { alias: { "@": "/src" } },
   build: {
     // Plotly is one large chunk, fetched only by pages that draw a chart.
     chunkSizeWarningLimit: 1300,

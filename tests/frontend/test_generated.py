@@ -7,14 +7,16 @@ from build_tools.toolchains import with_node
 from support.browser import FRONTEND
 from support.services import environment_for
 
-GENERATED = FRONTEND / "src/api/generated"
+GENERATED = FRONTEND / "src/shared/api/generated"
+GENERATOR = FRONTEND / "node_modules/.bin/openapi-typescript"
+ROOT_TYPES = ["--root-types", "--root-types-no-schema-prefix"]
 
 
 def test_the_generated_files_are_up_to_date(tmp_path):
     env = with_node(environment_for(tmp_path / "home"))
     for command in (
         [sys.executable, FRONTEND / "scripts/describe_api.py", tmp_path],
-        [FRONTEND / "node_modules/.bin/openapi-typescript", "openapi.json", "-o", "schema.d.ts"],
+        [GENERATOR, "openapi.json", *ROOT_TYPES, "-o", "schema.d.ts"],
     ):
         subprocess.run(command, cwd=tmp_path, env=env, check=True, timeout=120)
 

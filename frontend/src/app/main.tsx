@@ -1,0 +1,80 @@
+import { noop, QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { BrowserRouter, Route, Routes } from "react-router";
+
+import { AccountPage } from "@/features/accounts/AccountPage";
+import { LoginPage } from "@/features/accounts/LoginPage";
+import { UsersPage } from "@/features/accounts/UsersPage";
+import { ComparisonPage } from "@/features/comparisons/ComparisonPage";
+import { FindingPage } from "@/features/findings/FindingPage";
+import { FindingsPage } from "@/features/findings/FindingsPage";
+import { FleetPage } from "@/features/fleets/FleetPage";
+import { FleetsPage } from "@/features/fleets/FleetsPage";
+import { ImportPage } from "@/features/imports/ImportPage";
+import { ImportsPage } from "@/features/imports/ImportsPage";
+import { OverviewPage } from "@/features/overview/OverviewPage";
+import { ProjectsPage } from "@/features/overview/ProjectsPage";
+import { ProjectLayout } from "@/features/projects/ProjectLayout";
+import { RunPage } from "@/features/runs/RunPage";
+import { RunsPage } from "@/features/runs/RunsPage";
+import { SettingsPage } from "@/features/settings/SettingsPage";
+import { NewProjectPage } from "@/features/setup/NewProjectPage";
+import { TrendsPage } from "@/features/trends/TrendsPage";
+import { queryClient } from "@/shared/api/queryClient";
+import { PLOTLY } from "@/shared/charts/Chart";
+import { ErrorPage } from "@/shared/ui";
+import { Layout } from "./Layout";
+import { RequireUser } from "./RequireUser";
+import "./styles/base.css";
+import "./styles/layout.css";
+import "./styles/lists.css";
+import "./styles/forms.css";
+import "./styles/components.css";
+import "./styles/charts.css";
+
+// These pages draw charts, so Plotly starts to load before the session and the project have.
+// The trends page is not among them: it first draws a static chart, which Plotly would delay.
+if (/^\/(findings|comparisons)\/\d+$/.test(location.pathname)) {
+  queryClient.query(PLOTLY).catch(noop); // The chart itself reports a failure.
+}
+
+const root = document.getElementById("root");
+if (!root) throw new Error("index.html has no #root.");
+
+createRoot(root).render(
+  <StrictMode>
+    <QueryClientProvider client={queryClient}>
+      <BrowserRouter>
+        <Routes>
+          <Route path="login" element={<LoginPage />} />
+          <Route element={<Layout />}>
+            <Route index element={<ProjectsPage />} />
+            <Route path="projects/:name" element={<ProjectLayout />}>
+              <Route index element={<OverviewPage />} />
+              <Route path="trends" element={<TrendsPage />} />
+              <Route path="runs" element={<RunsPage />} />
+              <Route path="imports" element={<ImportsPage />} />
+              <Route path="settings/:section?" element={<SettingsPage />} />
+            </Route>
+            <Route path="findings" element={<FindingsPage />} />
+            <Route path="findings/:id" element={<FindingPage />} />
+            <Route path="comparisons/:id" element={<ComparisonPage />} />
+            <Route path="imports/:id" element={<ImportPage />} />
+            <Route path="runs/:id" element={<RunPage />} />
+            <Route element={<RequireUser />}>
+              <Route path="account" element={<AccountPage />} />
+            </Route>
+            <Route element={<RequireUser administrators />}>
+              <Route path="new-project" element={<NewProjectPage />} />
+              <Route path="fleets" element={<FleetsPage />} />
+              <Route path="fleets/:name" element={<FleetPage />} />
+              <Route path="users" element={<UsersPage />} />
+            </Route>
+            <Route path="*" element={<ErrorPage message="There is no page at this address." />} />
+          </Route>
+        </Routes>
+      </BrowserRouter>
+    </QueryClientProvider>
+  </StrictMode>,
+);

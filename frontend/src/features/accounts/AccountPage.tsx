@@ -1,0 +1,140 @@
+import { useState } from "react";
+
+import { useProjects } from "@/features/projects/queries";
+import { api, bodyOf } from "@/shared/api/client";
+import type { Token } from "@/shared/api/types";
+import { formatTime, joinParts } from "@/shared/format";
+import { ActionButton, Field, Form, FormValues, SelectField } from "@/shared/forms";
+import { Card, List, Loaded, OneTimeSecret, PageHeader } from "@/shared/ui";
+import { useTokens } from "./queries";
+import { useSession } from "./session";
+
+const SCOPES: Record<Token["scope"], string> = {
+  read: "Read",
+  write: "Start runs and triage",
+  admin: "Administer",
+};
+
+export function AccountPage() {
+  const user = useSession().data;
+  return (
+    <>
+      <PageHeader name="Account">You are signed in as {user?.username}.</PageHeader>
+      <div className="columns ragged">
+        <PasswordCard exists={user?.has_password ?? true} />
+        <TokensCard />
+      </div>
+    </>
+  );
+}
+
+function PasswordCard({ exists }: { exists: boolean }) {
+  const [saved, setSaved] = useState(false);
+  const send = (form: FormValues) => {
+    setSaved(false);
+    const body = { old: form.exact("old"), new: form.exact("new") };
+    return bodyOf(api.PUT("/api/v1/session/password", { body }));
+  };
+  return (
+    <Card
+      title={exists ? "Change your password" : "Set a password"}
+      note="This signs your other browsers out."
+    >
+      <Form
+        adds
+        submit="Save"
+        send={send}
+        onDone={() => setSaved(true)}
+        aside={saved && <span role="status">Saved.</span>}
+      >
+        {exists && (
+          <Field
+            label="Old password"
+            name="old"
+            type="password"
+            autoComplete="current-password"
+            required
+          />
+        )}
+        <Field
+          label="New password"
+          name="new"
+          type="password"
+          autoComplete="new-password"
+          required
+        />
+      </Form>
+    </Card>
+  );
+}
+
+function TokensCard() {
+  const [secret, setSecret] = useState<string>();
+  const projects = useProjects().data?.items ?? [];
+  const issue = (form: FormValues) => {
+    const body = {
+      name: form.text("name"),
+      scope: form.text("scope") as Token["scope"],
+      project: form.text("project") || null,
+      days: form.number("days"),
+    };
+    return bodyOf(api.POST("/api/v1/tokens", { body }));
+  };
+  return (
+    <Card
+      title="API tokens"
+      note="For scripts and CI. A token never allows more than your own role does."
+    >
+      <Loaded query={useTokens()}>
+        {(tokens) => (
+          <List items={tokens} empty="You have none. Make one below.">
+            {(token) => <TokenRow key={token.id} token={token} />}
+          </List>
+        )}
+      </Loaded>
+      {secret && <OneTimeSecret about="Copy the token now. It is not shown again." text={secret} />}
+      <h3 className="ruled">New token</h3>
+      <Form adds submit="Make the token" send={issue} onDone={(token) => setSecret(token.secret)}>
+        <Field label="Name" name="name" maxLength={100} required />
+        <SelectField label="May" name="scope" options={SCOPES} />
+        <SelectField
+          label="Project"
+          name="project"
+          options={[["", "All of yours"], ...projects.map(({ name }) => name)]}
+        />
+        <Field
+          label="Days until it expires"
+          name="days"
+          type="number"
+          min={1}
+          max={3650}
+          placeholder="Never"
+        />
+      </Form>
+    </Card>
+  );
+}
+
+function TokenRow({ token }: { token: Token }) {
+  const { id, name, scope, project, expires_at, last_used_at } = token;
+  const revoke = () =>
+    bodyOf(api.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } }));
+  return (
+    <li className="setting">
+      <div className="lines">
+        <strong>{name}</strong>
+        <p className="muted small">
+          {joinParts([
+            SCOPES[scope],
+            project ?? "All projects",
+            expires_at && `Expires ${formatTime(expires_at)}`,
+            last_used_at ? `Last used ${formatTime(last_used_at)}` : "Never used",
+          ])}
+        </p>
+      </div>
+      <ActionButton send={revoke} about={name} warning="Whatever uses it stops working.">
+        Revoke
+      </ActionButton>
+    </li>
+  );
+}

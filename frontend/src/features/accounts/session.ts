@@ -1,0 +1,46 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+
+import { api, bodyOf, hasStatus } from "@/shared/api/client";
+import { queryClient, SESSION_KEY } from "@/shared/api/queryClient";
+import { useGet } from "@/shared/api/useGet";
+
+/** Its data is the user, or null when nobody is signed in. */
+export function useSession() {
+  return useQuery({
+    queryKey: SESSION_KEY,
+    staleTime: Infinity,
+    queryFn: () => bodyOf(api.GET("/api/v1/session")),
+  });
+}
+
+export function useIsAdministrator(): boolean {
+  return useSession().data?.is_superuser ?? false;
+}
+
+export function useProviders() {
+  return useGet("/api/v1/session/providers", {});
+}
+
+export function useSignIn() {
+  return useMutation({
+    mutationFn: (body: { username: string; password: string } | { secret: string }) =>
+      "secret" in body
+        ? bodyOf(api.POST("/api/v1/session/link", { body }))
+        : bodyOf(api.POST("/api/v1/session", { body })),
+    onSuccess(user) {
+      // The previous user's cached data must not be shown to this one.
+      queryClient.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION_KEY[0] });
+      queryClient.setQueryData(SESSION_KEY, user);
+    },
+  });
+}
+
+export function useSignOut() {
+  return useMutation({
+    mutationFn: () =>
+      bodyOf(api.DELETE("/api/v1/session")).catch((error: unknown) => {
+        if (!hasStatus(error, 401)) throw error;
+      }),
+    onSuccess: () => window.location.assign("/login"),
+  });
+}

@@ -1,0 +1,66 @@
+import { useMayChange } from "@/features/projects/queries";
+import type { Channel, Delivery } from "@/shared/api/types";
+import { formatTime, pluralize } from "@/shared/format";
+import { ActionButton } from "@/shared/forms";
+import { Badge, RelativeTime } from "@/shared/ui";
+import { retryDelivery } from "./queries";
+
+export const CHANNEL_KINDS: Record<Channel["kind"], string> = {
+  slack: "Slack",
+  email: "Email",
+  webhook: "Webhook",
+  author: "The author",
+};
+
+const EVENTS: Record<Delivery["event"], string> = {
+  opened: "a new finding",
+  confirmed: "a confirmation",
+  fixed: "a fix",
+  stalled: "results have stopped",
+  resumed: "results are back",
+  no_verdict: "runs without a verdict",
+  checks_stopped: "checks have stopped",
+  checks_resumed: "checks are back",
+  moved: "a moved repository",
+  channel_failed: "a failing channel",
+  lease_stuck: "a stuck lease",
+  corrected: "a correction",
+  changed_work: "a commit that does other work",
+  test: "a test",
+};
+
+export function DeliveryList({ project, deliveries }: { project: string; deliveries: Delivery[] }) {
+  const mayChange = useMayChange(project);
+  return (
+    <ul className="list">
+      {deliveries.map((each) => (
+        <li key={each.id} className="entry brief">
+          <DeliveryBadge state={each.state} />
+          <div className="lines">
+            <p>
+              {CHANNEL_KINDS[each.channel]}, {each.label}
+              <span className="muted">
+                : {EVENTS[each.event]}
+                {each.attempts > 1 && `, ${pluralize(each.attempts, "attempt")}`}
+              </span>
+            </p>
+            {each.error && <p className="small">{each.error}</p>}
+            {each.error && each.next_attempt_at && (
+              <p className="small muted">Next attempt: {formatTime(each.next_attempt_at)}</p>
+            )}
+          </div>
+          {each.state === "failed" && mayChange ? (
+            <ActionButton send={() => retryDelivery(each.id)}>Send again</ActionButton>
+          ) : (
+            <RelativeTime time={each.sent_at ?? each.created_at} />
+          )}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function DeliveryBadge({ state }: { state: Delivery["state"] }) {
+  const tones = { pending: "waiting", sent: "good", failed: "failed" } as const;
+  return <Badge tone={tones[state]}>{state}</Badge>;
+}

@@ -1,0 +1,159 @@
+import { LeaseFacts } from "@/features/results/LeaseFacts";
+import { ReproduceCard } from "@/features/results/ReproduceCard";
+import { reproduceCommand } from "@/features/results/reproduceCommand";
+import { ResultProblems } from "@/features/results/ResultProblems";
+import { VerdictBadge } from "@/features/results/VerdictBadge";
+import { WatchedCard } from "@/features/results/WatchedMetrics";
+import { isActive, useRun } from "@/features/runs/queries";
+import { SweepCard } from "@/features/sweeps/SweepCard";
+import type { Comparison, ScenarioTrials } from "@/shared/api/types";
+import { changedQuery, useIdParam, useUrlChoice } from "@/shared/browser/url";
+import { usePlotly } from "@/shared/charts/Chart";
+import { passingFirst, SIDES } from "@/shared/format";
+import { isBenchmarkScenario } from "@/shared/metrics";
+import {
+  Badge,
+  Card,
+  CommitLine,
+  Downloads,
+  Empty,
+  Facts,
+  Loaded,
+  Notice,
+  PageHeader,
+  Select,
+} from "@/shared/ui";
+import { OtherMetrics } from "./OtherMetrics";
+import { useComparison, useTrials } from "./queries";
+import { ScenarioCards } from "./ScenarioCards";
+
+export function ComparisonPage() {
+  usePlotly();
+  return (
+    <Loaded query={useComparison(useIdParam())} page>
+      {(comparison) => <Report comparison={comparison} />}
+    </Loaded>
+  );
+}
+
+function Report({ comparison }: { comparison: Comparison }) {
+  const { id, base, result, lease, verdict } = comparison;
+  const run = useRun(comparison.run_id).data;
+  const abandoned = !result && run !== undefined && !isActive(run) && run.state !== "finished";
+  const live = !result && !abandoned;
+  const query = useTrials(id, live);
+  const all = query.data ?? [];
+  const deciding = result?.metrics.filter((each) => each.verdict === verdict) ?? [];
+  const decides = ({ scenario }: ScenarioTrials) => deciding.some((m) => m.scenario === scenario);
+  const offered = passingFirst(all, decides);
+  const [trials, choose] = useUrlChoice("scenario", offered, ({ scenario }) => scenario);
+  const watched = [...deciding, ...(result?.metrics ?? [])]
+    .filter(({ scenario }) => scenario === trials?.scenario)
+    .map(({ metric }) => metric);
+  return (
+    <>
+      <PageHeader
+        name={`${base ? "Comparison" : "Measurement"} ${id}`}
+        project={comparison.project}
+        runId={comparison.run_id}
+        heading={
+          result ? comparison.summary : live ? "Measuring…" : "The run ended before a verdict."
+        }
+        badge={
+          live ? (
+            <Badge tone="live">measuring</Badge>
+          ) : (
+            <VerdictBadge verdict={abandoned ? "failed" : verdict} suspect={comparison.suspect} />
+          )
+        }
+      >
+        {live && run?.progress}
+      </PageHeader>
+      <SideFacts comparison={comparison} />
+      {comparison.purpose === "noise_check" && (
+        <Notice tone="warn">
+          Both sides are the same build. This shows how small a change the lease can resolve.
+        </Notice>
+      )}
+      <ResultProblems result={abandoned ? run.result : result} />
+      {result && <WatchedCard result={result} />}
+      <SweepCard comparison={comparison} />
+      {trials && all.length > 1 && (
+        <div className="row controls">
+          <h2>Scenario</h2>
+          <Select
+            label="Scenario"
+            value={trials.scenario}
+            options={all.map(({ scenario }) => scenario)}
+            onChange={choose}
+          />
+        </div>
+      )}
+      <Loaded query={query}>
+        {() =>
+          trials ? (
+            <ScenarioCards comparison={comparison} trials={trials} watched={watched} live={live} />
+          ) : (
+            <Empty>{live ? "Charts appear with the first round." : "No round was measured."}</Empty>
+          )
+        }
+      </Loaded>
+      <div className="columns ragged">
+        {result && <OtherMetrics result={result} scenario={trials?.scenario} />}
+        <div className="stack">
+          <ReproduceCard project={comparison.project} command={reproduceCommand(comparison)} />
+          {trials && <ExportCard id={id} trials={trials} />}
+          {lease && (
+            <Card title="Lease">
+              <LeaseFacts lease={lease} />
+            </Card>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}
+
+function ExportCard({ id, trials }: { id: number; trials: ScenarioTrials }) {
+  const { scenario, distributions } = trials;
+  const file = (query: Record<string, string>) =>
+    `/api/v1/comparisons/${id}/export?${changedQuery("", query)}`;
+  return (
+    <Card title="Export">
+      <Downloads
+        label="Every trial"
+        files={{ CSV: file({ format: "csv" }), JSON: file({ format: "json" }) }}
+      />
+      {SIDES.filter((side) => side in distributions && !isBenchmarkScenario(trials)).map((side) => (
+        <Downloads
+          key={side}
+          label={`Latency of ${side}`}
+          files={{
+            Fortio: file({ format: "fortio", scenario, side }),
+            HdrHistogram: file({ format: "hlog", scenario, side }),
+          }}
+        />
+      ))}
+    </Card>
+  );
+}
+
+/** Names what is compared: two commits, or else two variants or two fleets at one commit. */
+function SideFacts({ comparison: { base, head, result } }: { comparison: Comparison }) {
+  const contrast = result?.contrast;
+  const commit = <CommitLine commit={head} />;
+  if (!contrast)
+    return <Facts facts={{ Base: base && <CommitLine commit={base} />, Head: commit }} />;
+  const unpaired = contrast.of === "fleets";
+  const kind = unpaired ? "fleet" : "variant";
+  return (
+    <Facts
+      facts={{
+        [`Base ${kind}`]: contrast.base,
+        [`Head ${kind}`]: contrast.head,
+        Commit: commit,
+        Pairing: unpaired && <Badge tone="warn">unpaired</Badge>,
+      }}
+    />
+  );
+}

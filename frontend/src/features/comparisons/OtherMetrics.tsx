@@ -1,0 +1,95 @@
+import type { ReactNode } from "react";
+
+import { MetricName } from "@/features/results/WatchedMetrics";
+import type { ComparisonResult, MetricChange, MetricValue } from "@/shared/api/types";
+import { formatChange, formatValue, formatValueInterval } from "@/shared/format";
+import { intervalText, metricKey, metricNamed, subjectOf, summaryOfParts } from "@/shared/metrics";
+import { Card, Disclosure, Row, Table } from "@/shared/ui";
+
+function UnwatchedMetrics({ metrics }: { metrics: MetricChange[] }) {
+  const several = new Set(metrics.map(({ scenario }) => scenario)).size > 1;
+  return (
+    <Table label="Unwatched metrics" columns={["Metric", "Base", "Head", "Change", "95% interval"]}>
+      {metrics.map((each) => (
+        <Row
+          key={metricKey(each)}
+          header={several ? <MetricName of={each} /> : metricNamed(each.metric).label}
+          wraps
+        >
+          <td>{formatValue(each.base, each.unit)}</td>
+          <td>{formatValue(each.head, each.unit)}</td>
+          <td>{formatChange(each.change, each.unit)}</td>
+          <td className="muted">{intervalText(each)}</td>
+        </Row>
+      ))}
+    </Table>
+  );
+}
+
+function MeasuredValues({ values }: { values: MetricValue[] }) {
+  return (
+    <Table label="Measured values" columns={["Metric", "Median trial", "95% interval"]}>
+      {values.map((each) => (
+        <Row key={metricKey(each)} header={<MetricName of={each} />} wraps>
+          <td>{formatValue(each.value, each.unit)}</td>
+          <td className="muted">{formatValueInterval(each, each.unit)}</td>
+        </Row>
+      ))}
+    </Table>
+  );
+}
+
+const BENCHMARK_ROWS_SHOWN = 20;
+
+export function OtherMetrics({
+  result,
+  scenario,
+}: {
+  result: ComparisonResult;
+  scenario?: string;
+}) {
+  const own = (each: { scenario: string }) => each.scenario === (scenario ?? each.scenario);
+  const unwatched = result.unwatched.filter(own);
+  const values = result.values.filter(own);
+  if (result.base && unwatched.length) {
+    return (
+      <Card
+        title="Unwatched metrics"
+        note="Estimates with no verdict. Among this many, an interval may miss zero by chance."
+      >
+        <FoldedBySubject all={unwatched}>
+          {(some) => <UnwatchedMetrics metrics={some} />}
+        </FoldedBySubject>
+      </Card>
+    );
+  }
+  if (!values.length) return null;
+  return (
+    <Card title="As measured">
+      <FoldedBySubject all={values}>{(some) => <MeasuredValues values={some} />}</FoldedBySubject>
+    </Card>
+  );
+}
+
+/** The whole scenario's metrics, with those of single loads and requests folded away. */
+function FoldedBySubject<T extends { metric: string }>(props: {
+  all: T[];
+  children: (some: T[]) => ReactNode;
+}) {
+  const parts = props.all.filter(({ metric }) => subjectOf(metric));
+  const onlyBenchmarks = parts.length === props.all.length;
+  if (onlyBenchmarks && parts.length <= BENCHMARK_ROWS_SHOWN) return props.children(parts);
+  return (
+    <>
+      {!onlyBenchmarks && props.children(props.all.filter(({ metric }) => !subjectOf(metric)))}
+      {parts.length > 0 && (
+        <Disclosure
+          name="parts"
+          summary={onlyBenchmarks ? "For each benchmark" : summaryOfParts(parts)}
+        >
+          {() => props.children(parts)}
+        </Disclosure>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,36 @@
+import { keepPreviousData } from "@tanstack/react-query";
+
+import { wasAbandoned } from "@/features/runs/queries";
+import { LIVE_MS } from "@/shared/api/polling";
+import { useGet } from "@/shared/api/useGet";
+
+const COMPARISON = "/api/v1/comparisons/{comparison_id}";
+// Merging histograms takes the server's CPU, which a local fleet is measuring on.
+const HISTOGRAMS_MS = 10_000;
+
+function histogramOptions(live: boolean) {
+  return {
+    refetchOn: live,
+    refetchInterval: live && HISTOGRAMS_MS,
+    staleTime: live ? 0 : Infinity,
+    placeholderData: keepPreviousData,
+  };
+}
+
+export function useComparison(id: number | null) {
+  const params = { path: { comparison_id: id ?? 0 } };
+  return useGet(COMPARISON, params, {
+    enabled: id !== null,
+    refetchInterval: ({ state: { data } }) =>
+      data && !data.result && !wasAbandoned(data.run_id) ? LIVE_MS : false,
+  });
+}
+
+export function useTrials(comparison_id: number, live: boolean) {
+  return useGet(`${COMPARISON}/trials`, { path: { comparison_id } }, histogramOptions(live));
+}
+
+export function useDetails(comparison_id: number, scenario: string, live: boolean) {
+  const params = { path: { comparison_id }, query: { scenario } };
+  return useGet(`${COMPARISON}/details`, params, histogramOptions(live));
+}

@@ -1,0 +1,76 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+
+import type { FindingBrief } from "@/shared/api/types";
+import { joinParts, pluralize } from "@/shared/format";
+import { headline, intervalText, valuesText } from "@/shared/metrics";
+import { Badge, CommitLine, RelativeTime } from "@/shared/ui";
+
+interface Props {
+  findings: FindingBrief[];
+  nameProjects?: boolean;
+  actions?: (finding: FindingBrief) => ReactNode;
+}
+
+export function findingTitle({ culprit: { metrics }, summary, unconfirmed }: FindingBrief): string {
+  const more = metrics.length > 1 ? `, and ${metrics.length - 1} more` : "";
+  const doubt = unconfirmed ? "Unconfirmed: " : "";
+  return metrics[0] ? doubt + headline(metrics[0]) + more : summary;
+}
+
+export function FindingList({ findings, nameProjects, actions }: Props) {
+  return (
+    <ul className="list">
+      {findings.map((finding) => {
+        const { metrics, candidates } = finding.culprit;
+        const [metric] = metrics;
+        return (
+          <li key={finding.id} className="entry finding">
+            <FindingBadge state={finding.state} />
+            <div className="lines">
+              <p>
+                <Link to={`/findings/${finding.id}`}>
+                  <strong>{findingTitle(finding)}</strong>
+                </Link>{" "}
+                {metric && (
+                  <span className="muted small">
+                    {valuesText(metric)}
+                    {metric.change != null && ` (${intervalText(metric)})`}
+                  </span>
+                )}
+              </p>
+              <p className="small">
+                {candidates.length > 1 && `One of ${pluralize(candidates.length, "commit")} up to `}
+                <CommitLine commit={finding.commit} />
+              </p>
+              <p className="muted small">
+                {joinParts([
+                  nameProjects && finding.project,
+                  `By ${finding.commit.author_name}`,
+                  finding.tool && `Imported from ${finding.tool}, not measured again`,
+                  finding.branch && `On ${finding.branch}`,
+                  !finding.on_branch && "No longer on the branch",
+                  finding.assignee && `Assigned to ${finding.assignee}`,
+                ])}
+                {" · Found "}
+                <RelativeTime time={finding.created_at} />
+              </p>
+            </div>
+            {actions?.(finding)}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+export function FindingBadge({ state }: { state: FindingBrief["state"] }) {
+  const tones = {
+    open: "bad",
+    acknowledged: "waiting",
+    accepted: "calm",
+    fixed: "good",
+    false: "calm",
+  } as const;
+  return <Badge tone={tones[state]}>{state}</Badge>;
+}

@@ -1,0 +1,248 @@
+import { useMemo } from "react";
+import { Link } from "react-router";
+
+import { DeliveryList } from "@/features/alerts/DeliveryList";
+import { useComparison, useTrials } from "@/features/comparisons/queries";
+import { CausesCard } from "@/features/profiles/CausesCard";
+import { mayChange } from "@/features/projects/project";
+import { useProject } from "@/features/projects/queries";
+import { DistributionChart } from "@/features/results/DistributionChart";
+import { ReproduceCard } from "@/features/results/ReproduceCard";
+import { reproduceCommand } from "@/features/results/reproduceCommand";
+import { RoundsCard } from "@/features/results/RoundsCard";
+import { WatchedMetrics } from "@/features/results/WatchedMetrics";
+import { ComparisonList, comparisonsOf } from "@/features/runs/ComparisonList";
+import { useRun } from "@/features/runs/queries";
+import { SweepCard } from "@/features/sweeps/SweepCard";
+import { useTrendChart } from "@/features/trends/queries";
+import { TrendChart } from "@/features/trends/TrendChart";
+import { trendsUrl } from "@/features/trends/urls";
+import type { Finding, MetricChange, Project } from "@/shared/api/types";
+import { useIdParam, useUrlChoice } from "@/shared/browser/url";
+import { usePlotly } from "@/shared/charts/Chart";
+import { pluralize, shortSha } from "@/shared/format";
+import {
+  headline,
+  isBenchmarkScenario,
+  metricKey,
+  metricNamed,
+  metricTitle,
+} from "@/shared/metrics";
+import {
+  Card,
+  CardLink,
+  CommitLine,
+  Empty,
+  Loaded,
+  PageHeader,
+  RelativeTime,
+  Select,
+} from "@/shared/ui";
+import { FindingBadge } from "./FindingList";
+import { FindingSummary } from "./FindingSummary";
+import { useFinding } from "./queries";
+import { QuickTriage, TriageCard } from "./Triage";
+
+const TREND_COMMITS = 60;
+
+export function FindingPage() {
+  usePlotly();
+  return (
+    <Loaded query={useFinding(useIdParam())} page>
+      {(finding) => <FindingDetails finding={finding} />}
+    </Loaded>
+  );
+}
+
+function FindingDetails({ finding }: { finding: Finding }) {
+  const { metrics, whole_trials } = finding.culprit;
+  const [metric, choose] = useUrlChoice("metric", metrics, metricKey);
+  const project = useProject(finding.project);
+  if (!metric) return <Empty>{finding.summary}</Empty>;
+  const command = reproduceCommand(
+    {
+      base: finding.culprit.unpaired ? null : finding.last_good,
+      head: finding.commit,
+      purpose: "main",
+    },
+    metrics.map(({ scenario }) => scenario),
+  );
+  return (
+    <>
+      <PageHeader
+        name={`Finding ${finding.id}`}
+        project={finding.project}
+        heading={(finding.unconfirmed ? "Unconfirmed: " : "") + headline(metric)}
+        badge={<FindingBadge state={finding.state} />}
+        actions={project.data && mayChange(project.data) && <QuickTriage finding={finding} />}
+      >
+        <FindingStatus finding={finding} />
+      </PageHeader>
+      <FindingSummary finding={finding} metric={metric} />
+      {finding.comparison_id !== null && (
+        <CausesCard comparison={finding.comparison_id} scenario={metric.scenario} />
+      )}
+      {metrics.length > 1 && (
+        <Card
+          title={`${metrics.length} metrics regressed`}
+          controls={
+            <Select
+              label="Metric to show"
+              value={metricKey(metric)}
+              options={metrics.map((each) => [metricKey(each), metricTitle(each)])}
+              onChange={choose}
+            />
+          }
+        >
+          <WatchedMetrics metrics={metrics} wholeTrials={whole_trials} />
+        </Card>
+      )}
+      <div className={finding.tool ? "stack" : "columns"}>
+        <Loaded query={project}>
+          {(data) => <TrendCard project={data} finding={finding} metric={metric} />}
+        </Loaded>
+        {finding.comparison_id !== null &&
+          (metric.along ? (
+            <FindingSweep comparison={finding.comparison_id} />
+          ) : (
+            <LatencyCard finding={finding} comparison={finding.comparison_id} of={metric} />
+          ))}
+      </div>
+      {finding.comparison_id !== null && (
+        <BisectionCard run={finding.run_id} comparison={finding.comparison_id} />
+      )}
+      <div className="columns ragged">
+        {finding.history && <TriageCard finding={finding} history={finding.history} />}
+        <div className="stack">
+          {!finding.tool && <ReproduceCard project={finding.project} command={command} />}
+          {finding.deliveries && (
+            <Card title="Deliveries">
+              {finding.deliveries.length ? (
+                <DeliveryList project={finding.project} deliveries={finding.deliveries} />
+              ) : (
+                <Empty>
+                  Nobody was told:{" "}
+                  {finding.tool
+                    ? "it was old or one of many when it was imported"
+                    : "a backfill found it"}
+                  , or no <Link to={`/projects/${finding.project}/settings/channels`}>channel</Link>{" "}
+                  takes it.
+                </Empty>
+              )}
+            </Card>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}
+
+function FindingStatus({ finding }: { finding: Finding }) {
+  return (
+    <>
+      Found <RelativeTime time={finding.created_at} />
+      {finding.branch && ` on ${finding.branch}`}.{" "}
+      {!finding.on_branch && "Its commit has since left the branch. "}
+      {finding.assignee && `Assigned to ${finding.assignee}. `}
+      {finding.link && (
+        <>
+          Tracked at{" "}
+          <a href={finding.link} rel="noreferrer">
+            {finding.link}
+          </a>
+          .{" "}
+        </>
+      )}
+      {finding.fixed_by && (
+        <>
+          Fixed as of <CommitLine commit={finding.fixed_by} />.{" "}
+        </>
+      )}
+      {finding.import_id === null ? (
+        <>
+          See <Link to={`/comparisons/${finding.comparison_id}`}>the full comparison</Link> or{" "}
+          <Link to={`/runs/${finding.run_id}`}>the run that found it</Link>.
+        </>
+      ) : (
+        <>
+          See <Link to={`/imports/${finding.import_id}`}>the import that showed it</Link>.
+        </>
+      )}
+    </>
+  );
+}
+
+function TrendCard(props: { project: Project; finding: Finding; metric: MetricChange }) {
+  const { project, finding } = props;
+  const { scenario, metric } = props.metric;
+  const view = { scenario, metric, tool: finding.tool || undefined, around: finding.depth };
+  const trend = useTrendChart(project, { ...view, last: TREND_COMMITS });
+  const elsewhere = finding.branch || !finding.on_branch;
+  return (
+    <Card
+      title="Trend"
+      note={
+        elsewhere
+          ? "Along the watched branch, which the commit is not on."
+          : `${metricNamed(metric).label} around the commit. Click a point to open it.`
+      }
+      controls={<CardLink to={trendsUrl(project.name, view)}>Explore</CardLink>}
+    >
+      <Loaded query={trend}>{(data) => <TrendChart trend={data} view="both" />}</Loaded>
+    </Card>
+  );
+}
+
+function LatencyCard(props: { finding: Finding; comparison: number; of: MetricChange }) {
+  const { finding, comparison } = props;
+  const { scenario, metric } = props.of;
+  const query = useTrials(comparison, false);
+  const trials = query.data?.find((each) => each.scenario === scenario);
+  const [good, bad] = [shortSha(finding.last_good.sha), shortSha(finding.commit.sha)];
+  const names = useMemo(() => ({ base: `Before, ${good}`, head: `After, ${bad}` }), [good, bad]);
+  if (trials && isBenchmarkScenario(trials)) {
+    return <RoundsCard trials={trials} names={names} watched={[metric]} choice="benchmark" />;
+  }
+  return (
+    <Card
+      title="Latency distribution"
+      note={trials && `Every request of ${pluralize(trials.rounds.length, "round")}, on log axes.`}
+    >
+      <Loaded query={query}>
+        {() =>
+          trials ? (
+            <DistributionChart trials={trials} names={names} />
+          ) : (
+            <Empty>This scenario was measured in an earlier comparison.</Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+/** Every comparison from the run that first saw the regression to the end of the bisection. */
+function BisectionCard(props: { run?: number | null; comparison: number }) {
+  const query = useRun(props.run);
+  const parent = useRun(query.data?.parent_id).data;
+  return (
+    <Card title="How it was found">
+      <Loaded query={query}>
+        {(run) => (
+          <ComparisonList
+            evidence={props.comparison}
+            steps={[...(parent ? comparisonsOf(parent) : []), ...comparisonsOf(run)].filter(
+              ({ comparison }) => comparison.purpose !== "noise_check",
+            )}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+function FindingSweep({ comparison }: { comparison: number }) {
+  return (
+    <Loaded query={useComparison(comparison)}>{(data) => <SweepCard comparison={data} />}</Loaded>
+  );
+}

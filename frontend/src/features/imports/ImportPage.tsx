@@ -1,0 +1,118 @@
+import { Link } from "react-router";
+
+import { trendsUrl } from "@/features/trends/urls";
+import type { Import, ImportedBatch } from "@/shared/api/types";
+import { useIdParam, useQueryParams } from "@/shared/browser/url";
+import { formatValue, pluralize } from "@/shared/format";
+import { metricNamed, sortMetrics } from "@/shared/metrics";
+import {
+  Card,
+  CommitLine,
+  Disclosure,
+  Loaded,
+  Notice,
+  PageHeader,
+  RelativeTime,
+  ShaList,
+  Table,
+} from "@/shared/ui";
+import { ImportBadge, ImportOutcome } from "./ImportStatus";
+import { useImport, useImportedResults } from "./queries";
+
+const MAX_ROWS = 1000;
+
+export function ImportPage() {
+  return (
+    <Loaded query={useImport(useIdParam())} page>
+      {(source) => (
+        <>
+          <PageHeader
+            name={`Import ${source.id}`}
+            project={source.project}
+            heading={source.filename || undefined}
+            badge={<ImportBadge state={source.state} />}
+          >
+            Read as {source.format} <RelativeTime time={source.created_at} />.{" "}
+            <ImportOutcome source={source} />
+          </PageHeader>
+          {source.error && <Notice tone="bad">{source.error}</Notice>}
+          <Warnings source={source} />
+          {source.finding_ids.length > 0 && <Findings ids={source.finding_ids} />}
+          {source.state === "finished" && <Results source={source} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Warnings({ source: { warnings, missing_commits } }: { source: Import }) {
+  if (!warnings.length) return null;
+  return (
+    <Notice tone="warn">
+      {warnings.map((warning, index) => (
+        <p key={index}>{warning}</p>
+      ))}
+      {missing_commits.length > 0 && (
+        <Disclosure name="missing" summary="The commits that were left out">
+          {() => <ShaList shas={missing_commits} />}
+        </Disclosure>
+      )}
+    </Notice>
+  );
+}
+
+function Findings({ ids }: { ids: number[] }) {
+  return (
+    <Card title={pluralize(ids.length, "new finding")} note="None of them was measured again.">
+      <p className="row">
+        {ids.map((id) => (
+          <Link key={id} to={`/findings/${id}`}>
+            Finding {id}
+          </Link>
+        ))}
+      </p>
+    </Card>
+  );
+}
+
+function Results({ source }: { source: Import }) {
+  const [query] = useQueryParams();
+  return (
+    <Loaded query={useImportedResults(source, query.get("commit") ?? undefined)}>
+      {(batches) =>
+        batches.map((batch, index) => <Batch key={index} project={source.project} batch={batch} />)
+      }
+    </Loaded>
+  );
+}
+
+function Batch({ project, batch }: { project: string; batch: ImportedBatch }) {
+  const { scenario, tool } = batch;
+  const all = batch.results.flatMap(({ metrics }) => Object.values(metrics));
+  const values = new Map(all.map(({ metric, value }) => [metric, value]));
+  const rows = sortMetrics([...values.keys()]);
+  return (
+    <Card
+      title={`Scenario ${scenario}, measured by ${tool}`}
+      note={
+        <>
+          <CommitLine commit={batch.commit} />
+          {rows.length > MAX_ROWS && ` The first ${pluralize(MAX_ROWS, "value")}.`}
+        </>
+      }
+    >
+      <Table label={`Values of ${scenario}`} columns={["Metric", "Value"]}>
+        {rows.slice(0, MAX_ROWS).map((metric) => (
+          <tr key={metric}>
+            <th scope="row" className="wraps">
+              <Link to={trendsUrl(project, { scenario, metric, tool, around: batch.depth })}>
+                {metricNamed(metric).label}
+              </Link>
+            </th>
+            <td>{formatValue(values.get(metric), metricNamed(metric).unit)}</td>
+          </tr>
+        ))}
+      </Table>
+    </Card>
+  );
+}

@@ -1,0 +1,42 @@
+import { api, bodyOf } from "@/shared/api/client";
+import type { paths } from "@/shared/api/generated/schema";
+import { type Page, pollInterval } from "@/shared/api/polling";
+import type { Import } from "@/shared/api/types";
+import { useGet } from "@/shared/api/useGet";
+
+const IMPORTS = "/api/v1/projects/{name}/imports";
+const QUEUED_MS = 500;
+
+type UploadOptions = paths[typeof IMPORTS]["post"]["parameters"]["query"];
+
+/** The body is the file itself, so that the browser streams it from disk. */
+export function uploadResults(name: string, file: File, options: UploadOptions) {
+  return bodyOf(
+    api.POST(IMPORTS, {
+      params: { path: { name }, query: { ...options, filename: file.name } },
+      headers: { "Content-Type": "application/octet-stream" },
+      body: file.name,
+      bodySerializer: () => file,
+    }),
+  );
+}
+
+export function useImports(name: string, query: Page) {
+  const params = { path: { name }, query };
+  return useGet(IMPORTS, params, {
+    refetchInterval: ({ state: { data } }) =>
+      pollInterval(data?.items.some(({ state }) => state === "queued")),
+  });
+}
+
+export function useImport(id: number) {
+  const params = { path: { import_id: id } };
+  return useGet("/api/v1/imports/{import_id}", params, {
+    refetchInterval: ({ state: { data } }) => data?.state === "queued" && QUEUED_MS,
+  });
+}
+
+export function useImportedResults({ id }: Import, commit?: string) {
+  const params = { path: { import_id: id }, query: { commit } };
+  return useGet("/api/v1/imports/{import_id}/results", params);
+}

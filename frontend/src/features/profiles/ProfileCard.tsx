@@ -1,0 +1,147 @@
+import { queryOptions, useQuery } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
+import { Link, useLocation } from "react-router";
+
+import { mayChange } from "@/features/projects/project";
+import { useProject } from "@/features/projects/queries";
+import { hasStatus } from "@/shared/api/client";
+import type { Comparison, ProfileSummary } from "@/shared/api/types";
+import { useQueryParams } from "@/shared/browser/url";
+import { pluralize } from "@/shared/format";
+import { ActionButton } from "@/shared/forms";
+import { Card, Disclosure, Empty, Loaded, Notice } from "@/shared/ui";
+import { FunctionTable, OffCpuNotice } from "./FunctionTable";
+import { requestProfile, useProfiles, useStacks } from "./queries";
+import { costChangeText, costName, exactSearch } from "./text";
+
+const FUNCTIONS_SHOWN = 10;
+const METHODS: Record<ProfileSummary["method"], string> = {
+  perf: "perf",
+  snapshots: "snapshots of the stacks",
+  command: "the spec's command",
+};
+
+const FLAME_GRAPH = queryOptions({
+  queryKey: ["flame graph"],
+  queryFn: () => import("./FlameGraph"),
+  staleTime: "static",
+  gcTime: Infinity,
+  structuralSharing: false,
+});
+
+/** Renders nothing when there is no profile and the user may not request one. */
+export function ProfileCard(props: { comparison: Comparison; scenario: string }) {
+  const { comparison, scenario } = props;
+  const { id } = comparison;
+  const { data } = useProfiles(id, !comparison.result);
+  const project = useProject(comparison.project).data;
+  const profile = data?.profiles.find((each) => each.scenario === scenario);
+  const failure = data?.failures.find((each) => each.scenario === scenario);
+  const anchor = useScrollToProfile(profile !== undefined);
+  const mayAsk = data && !data.unavailable && project && mayChange(project);
+  if (!data || !(profile || failure || data.pending || mayAsk)) return null;
+  return (
+    <div ref={anchor} id="profile">
+      <Card
+        title="Profile"
+        note={
+          profile
+            ? `In all, ${costName(profile)} went ${costChangeText(profile, profile.unit)}. By ` +
+              `${METHODS[profile.method]}, in ${pluralize(profile.rounds, "extra round")}.`
+            : "Shows which functions got costlier, from extra trials that count toward no verdict."
+        }
+        controls={
+          mayAsk &&
+          !data.pending && (
+            <ActionButton send={() => requestProfile(id, scenario)}>
+              {profile ? "Profile again" : "Profile both sides"}
+            </ActionButton>
+          )
+        }
+      >
+        {data.pending && (
+          <Notice tone="live">
+            <p>
+              Profiles are being taken in <Link to={`/runs/${data.run_id}`}>run {data.run_id}</Link>
+              .
+            </p>
+          </Notice>
+        )}
+        {failure && (
+          <Notice tone="bad">
+            <pre>{failure.error}</pre>
+          </Notice>
+        )}
+        {profile && <ProfileDetails id={id} profile={profile} />}
+      </Card>
+    </div>
+  );
+}
+
+/** The browser looks for `#profile` before the profile has loaded, so this scrolls to it later. */
+function useScrollToProfile(isThere: boolean) {
+  const anchor = useRef<HTMLDivElement>(null);
+  const isWanted = useLocation().hash === "#profile";
+  useEffect(() => {
+    if (isThere && isWanted) anchor.current?.scrollIntoView();
+  }, [isThere, isWanted]);
+  return anchor;
+}
+
+function ProfileDetails({ id, profile }: { id: number; profile: ProfileSummary }) {
+  const [, change] = useQueryParams();
+  const table = (from: number, to?: number) => (
+    <FunctionTable
+      profile={profile}
+      functions={profile.functions.slice(from, to)}
+      linked={(name, text) => (
+        <button
+          className="link"
+          onClick={() => change({ function: exactSearch(name), frame: null })}
+        >
+          {text}
+        </button>
+      )}
+    />
+  );
+  const more = profile.functions.length - FUNCTIONS_SHOWN;
+  return (
+    <>
+      <OffCpuNotice profile={profile} />
+      {table(0, FUNCTIONS_SHOWN)}
+      {more > 0 && (
+        <Disclosure name="functions" summary={pluralize(more, "more function")}>
+          {() => table(FUNCTIONS_SHOWN)}
+        </Disclosure>
+      )}
+      <LazyFlameGraph
+        key={`${profile.scenario} ${profile.base} ${profile.head}`}
+        id={id}
+        profile={profile}
+      />
+      {profile.notes.map((note) => (
+        <p key={note} className="muted small">
+          {note}
+        </p>
+      ))}
+    </>
+  );
+}
+
+function LazyFlameGraph({ id, profile }: { id: number; profile: ProfileSummary }) {
+  const code = useQuery(FLAME_GRAPH);
+  const query = useStacks(id, profile);
+  if (hasStatus(query.error, 410)) return <Empty>{query.error?.message}</Empty>;
+  if (code.isError) return <p role="alert">The graph could not be loaded. Reload the page.</p>;
+  return (
+    <Loaded query={query}>
+      {({ stacks }) => (
+        <Loaded query={code}>
+          {({ default: FlameGraph }) => (
+            <FlameGraph stacks={stacks} unit={profile.unit} scenario={profile.scenario} />
+          )}
+        </Loaded>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,26 @@
+import type { Project } from "@/shared/api/types";
+
+/** A project with no repository watches a running service, and has no commits to check out. */
+export function hasRepository(project: Project | undefined): boolean {
+  return Boolean(project?.repository);
+}
+
+export function sourceText(project: Project): string {
+  return hasRepository(project)
+    ? `${project.branch} of ${project.repository}`
+    : "A running service";
+}
+
+/** A new project counts as busy too, since its first poll is about to queue runs. */
+export function isBusy({ active_runs, tip, poll_error, repository }: Project): boolean {
+  return active_runs > 0 || Boolean(repository && !tip && !poll_error);
+}
+
+export function mayChange({ role }: Project): boolean {
+  return role === "maintainer" || role === "administrator";
+}
+
+export interface SettingsProps {
+  project: Project;
+  mayEdit: boolean;
+}

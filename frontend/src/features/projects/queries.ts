@@ -1,0 +1,28 @@
+import { MAX_PAGE_SIZE, type Page, pollInterval } from "@/shared/api/polling";
+import { useGet } from "@/shared/api/useGet";
+import { isBusy, mayChange } from "./project";
+
+export function useProjects(query: Page = { limit: MAX_PAGE_SIZE, offset: 0 }) {
+  const params = { query };
+  return useGet("/api/v1/projects", params, {
+    refetchInterval: ({ state }) =>
+      pollInterval(state.data?.items.some((each) => each.active_runs > 0)),
+  });
+}
+
+export function useProject(name: string) {
+  const params = { path: { name } };
+  return useGet("/api/v1/projects/{name}", params, {
+    refetchInterval: ({ state }) => pollInterval(state.data && isBusy(state.data)),
+  });
+}
+
+export function useMayChange(name: string): boolean {
+  const project = useProject(name).data;
+  return project !== undefined && mayChange(project);
+}
+
+export function useMembers(name: string) {
+  const params = { path: { name }, query: { limit: MAX_PAGE_SIZE } };
+  return useGet("/api/v1/projects/{name}/members", params);
+}

@@ -1,0 +1,84 @@
+import type { ComparisonResult, MetricChange } from "@/shared/api/types";
+import { formatChange } from "@/shared/format";
+import {
+  estimateText,
+  intervalText,
+  metricKey,
+  metricNamed,
+  ruleText,
+  valuesText,
+} from "@/shared/metrics";
+import { Card, Disclosure } from "@/shared/ui";
+import { IntervalBar } from "./IntervalBar";
+import { VerdictBadge } from "./VerdictBadge";
+
+// Beyond this many, unchanged metrics are folded away so that the changed ones stand out.
+const UNCHANGED_SHOWN = 12;
+
+export function MetricName({ of }: { of: { metric: string; scenario: string } }) {
+  return (
+    <>
+      {metricNamed(of.metric).label} <span className="muted">in {of.scenario}</span>
+    </>
+  );
+}
+
+interface WatchedProps {
+  metrics: MetricChange[];
+  wholeTrials?: MetricChange[];
+}
+
+export function WatchedCard({ result: { base, metrics } }: { result: ComparisonResult }) {
+  if (!metrics.length) return null;
+  const note =
+    "A metric regresses when its whole 95% interval lies beyond the shaded threshold, or when it breaks a limit.";
+  const unchanged = metrics.filter(({ verdict }) => verdict === "unchanged");
+  const folded = unchanged.length > UNCHANGED_SHOWN ? unchanged : [];
+  return (
+    <Card title="Watched metrics" note={base && note}>
+      <WatchedMetrics metrics={metrics.filter((each) => !folded.includes(each))} />
+      {folded.length > 0 && (
+        <Disclosure name="unchanged" summary={`${folded.length} unchanged`}>
+          {() => <WatchedMetrics metrics={folded} />}
+        </Disclosure>
+      )}
+    </Card>
+  );
+}
+
+export function WatchedMetrics({ metrics, wholeTrials = [] }: WatchedProps) {
+  return (
+    <ul className="list">
+      {metrics.map((each) => {
+        const whole = wholeTrials.find((other) => metricKey(other) === metricKey(each));
+        return (
+          <li key={metricKey(each)} className="watched">
+            <div>
+              <strong>
+                <MetricName of={each} />
+              </strong>
+              <p className="muted small">{valuesText(each)}</p>
+            </div>
+            <div>
+              {each.change != null && (
+                <>
+                  <strong>{formatChange(each.change, each.unit)}</strong>
+                  <p className="muted small">{intervalText(each)}</p>
+                </>
+              )}
+            </div>
+            <IntervalBar metric={each} />
+            <div className="outcome">
+              <VerdictBadge verdict={each.verdict} suspect={each.suspect} />
+              <p className="muted small">{ruleText(each)}</p>
+            </div>
+            {each.note && <p className="whole-row small">{each.note}</p>}
+            {whole && (
+              <p className="whole-row muted small">In whole trials: {estimateText(whole)}</p>
+            )}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

@@ -1,0 +1,39 @@
+import { RoundsCard } from "@/features/results/RoundsCard";
+import { useSideNames } from "@/features/results/useSideNames";
+import type { ComparisonBrief } from "@/shared/api/types";
+import { formatCount, formatValue } from "@/shared/format";
+import { metricNamed } from "@/shared/metrics";
+import { Stat } from "@/shared/ui";
+import { useLiveRounds } from "./queries";
+
+const SHOWN = ["capacity", "p50", "p99", "throughput", "error_rate", "handshakes", "idle_held"];
+
+/** The scenario that is being measured, round by round. */
+export function LiveMetrics({ comparison }: { comparison: ComparisonBrief }) {
+  const names = useSideNames(comparison);
+  const trials = useLiveRounds(comparison.id).data?.at(-1);
+  const latest = trials?.rounds.at(-1)?.metrics;
+  if (!trials || !latest) return null;
+  return (
+    <>
+      <section className="stats" aria-label="The latest round">
+        <Stat label="Rounds so far" value={formatCount(trials.rounds.length)}>
+          in {trials.scenario}
+        </Stat>
+        {SHOWN.filter((name) => latest.head?.[name] !== undefined).map((name) => {
+          const { label, unit } = metricNamed(name);
+          return (
+            <Stat
+              key={name}
+              label={`Latest ${label}`}
+              value={formatValue(latest.head?.[name], unit)}
+            >
+              {latest.base && `Base: ${formatValue(latest.base[name], unit)}`}
+            </Stat>
+          );
+        })}
+      </section>
+      <RoundsCard trials={trials} names={names} watched={[]} />
+    </>
+  );
+}

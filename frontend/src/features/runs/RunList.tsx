@@ -1,0 +1,41 @@
+import { Link } from "react-router";
+
+import { VerdictBadge } from "@/features/results/VerdictBadge";
+import type { RunBrief } from "@/shared/api/types";
+import { joinParts } from "@/shared/format";
+import { Badge, CommitLine, RelativeTime } from "@/shared/ui";
+import { isActive } from "./queries";
+import { RUN_KINDS } from "./text";
+
+export function RunList({ runs, nameProjects }: { runs: RunBrief[]; nameProjects?: boolean }) {
+  return (
+    <ul className="list">
+      {runs.map((run) => (
+        <li key={run.id} className="entry">
+          <RunBadge run={run} />
+          <div className="lines">
+            <Link to={`/runs/${run.id}`}>
+              {run.head ? <CommitLine commit={run.head} /> : run.ref.replace("refs/heads/", "")}
+            </Link>
+            <p className="muted small">
+              {joinParts([
+                nameProjects && run.project,
+                `${RUN_KINDS[run.kind]}, run ${run.id}`,
+                run.pull_request ? `Pull request #${run.pull_request}` : run.branch,
+                isActive(run) ? run.progress : run.verdict !== "unchanged" && run.summary,
+              ])}
+            </p>
+          </div>
+          <RelativeTime time={run.created_at} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function RunBadge({ run: { state, verdict, suspect } }: { run: RunBrief }) {
+  if (state === "finished") return <VerdictBadge verdict={verdict} suspect={suspect} />;
+  if (state === "failed") return <VerdictBadge verdict="failed" />;
+  if (state === "cancelled") return <Badge tone="calm">cancelled</Badge>;
+  return <Badge tone={state === "queued" ? "waiting" : "live"}>{state}</Badge>;
+}

@@ -1,0 +1,64 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+
+import { api, bodyOf, withDefaults } from "@/shared/api/client";
+import { LIVE_MS, pollingOptions } from "@/shared/api/polling";
+import { queryClient } from "@/shared/api/queryClient";
+import type { Log, NewRun, QueryOf, RunBrief } from "@/shared/api/types";
+import { getKey, useGet } from "@/shared/api/useGet";
+
+const RUN = "/api/v1/runs/{run_id}";
+const LOG_MS = 1000;
+
+export function isActive(run: RunBrief): boolean {
+  return !["finished", "failed", "cancelled"].includes(run.state);
+}
+
+/** Whether the run failed or was cancelled, going by the cache alone. */
+export function wasAbandoned(id: number): boolean {
+  const state = queryClient.getQueryData<RunBrief>(getKey(RUN, { path: { run_id: id } }))?.state;
+  return state === "failed" || state === "cancelled";
+}
+
+export function useRuns(
+  name: string,
+  query: QueryOf<"/api/v1/projects/{name}/runs">,
+  live: boolean,
+) {
+  const params = { path: { name }, query };
+  return useGet("/api/v1/projects/{name}/runs", params, pollingOptions(live));
+}
+
+export function useRun(id: number | null | undefined) {
+  const params = { path: { run_id: id ?? 0 } };
+  return useGet(RUN, params, {
+    enabled: id != null,
+    refetchInterval: ({ state: { data } }) =>
+      data && [data, ...data.follow_ups].some(isActive) ? LIVE_MS : false,
+  });
+}
+
+export function startRun(name: string, run: Partial<NewRun>) {
+  const params = { path: { name } };
+  const body = withDefaults<NewRun>(run);
+  return bodyOf(api.POST("/api/v1/projects/{name}/runs", { params, body }));
+}
+
+/** While the run is live, each request brings only the new lines. */
+export function useRunLog(id: number, live: boolean) {
+  return useQuery({
+    queryKey: ["log", id, live],
+    placeholderData: keepPreviousData,
+    refetchInterval: live && LOG_MS,
+    async queryFn({ queryKey }): Promise<Log> {
+      const known = queryClient.getQueryData<Log>(queryKey);
+      const params = { path: { run_id: id }, query: { after: known?.cursor } };
+      const added = await bodyOf(api.GET("/api/v1/runs/{run_id}/log", { params }));
+      return { ...added, text: (known?.text ?? "") + added.text };
+    },
+  });
+}
+
+export function useLiveRounds(id: number) {
+  const params = { path: { comparison_id: id } };
+  return useGet("/api/v1/comparisons/{comparison_id}/rounds", params, pollingOptions(true));
+}

@@ -1,0 +1,41 @@
+import type { Comparison, Contrast, Run, RunBrief } from "@/shared/api/types";
+import { formatAmount } from "@/shared/format";
+
+export const RUN_KINDS: Record<RunBrief["kind"], string> = {
+  comparison: "Comparison",
+  measurement: "Measurement",
+  confirmation: "Confirmation",
+  bisection: "Bisection",
+  recheck: "Recheck",
+  second_fleet: "Second fleet",
+};
+
+export const CAUSES: Record<RunBrief["cause"], string> = {
+  push: "a push",
+  tag: "a tag",
+  pull_request: "a pull request",
+  schedule: "a schedule",
+  manual: "a request",
+  backfill: "a backfill",
+  baseline: "the baseline check",
+  follow_up: "an earlier run",
+};
+
+export const PURPOSES: Record<Comparison["purpose"], string> = {
+  main: "Main comparison",
+  probe: "Bisection step",
+  whole_trials: "Size in whole trials",
+  noise_check: "Identical builds",
+  set_aside: "With a base that was set aside",
+};
+
+export function contrastText({ of, base, head }: Contrast): string {
+  return `The ${of} ${base} and ${head}${of === "fleets" ? ", unpaired" : ""}`;
+}
+
+/** A cost has no currency symbol, since a fleet's price may be in any currency. */
+export function costText({ cost, vm_hours }: Pick<Run, "cost" | "vm_hours">): string {
+  if (!vm_hours) return "";
+  const hours = `${formatAmount(vm_hours)} VM hours`;
+  return cost === null ? hours : `${formatAmount(cost)}, for ${hours}`;
+}

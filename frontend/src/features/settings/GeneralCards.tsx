@@ -1,0 +1,156 @@
+import { type ChangeEventHandler, useState } from "react";
+
+import { useIsAdministrator } from "@/features/accounts/session";
+import { useFleets } from "@/features/fleets/queries";
+import { hasRepository, type SettingsProps } from "@/features/projects/project";
+import { shortSha, unique } from "@/shared/format";
+import { Checkbox, Field, Form, FormValues, ifEdited, SelectField, useEdits } from "@/shared/forms";
+import { Card, Empty, Facts, Loaded } from "@/shared/ui";
+import { CredentialFields } from "./CredentialFields";
+import { updateProject, useStoredSpec } from "./queries";
+import { EXAMPLE_SPEC, SpecEditor } from "./SpecEditor";
+
+const HOURS = { type: "number", min: 0, step: "any", required: true };
+
+export function GeneralCard({ project, mayEdit }: SettingsProps) {
+  const choosesFleet = useIsAdministrator();
+  const baseline = project.baseline && shortSha(project.baseline.sha);
+  const { edits, field, checkbox, clear } = useEdits({
+    fleet: project.fleet,
+    baseline: "",
+    baseline_check_hours: String(project.baseline_check_hours),
+    stall_hours: String(project.stall_hours),
+    public: project.public,
+  });
+  if (!mayEdit) {
+    return (
+      <Card title="General">
+        <Facts
+          facts={{
+            Fleet: project.fleet,
+            Baseline: baseline,
+            "Open to": project.public ? "Anyone" : "Members",
+          }}
+        />
+      </Card>
+    );
+  }
+  const send = () =>
+    updateProject(project.name, {
+      ...edits,
+      baseline_check_hours: ifEdited(edits.baseline_check_hours, Number),
+      stall_hours: ifEdited(edits.stall_hours, Number),
+    });
+  return (
+    <Card title="General">
+      <Form submit="Save" send={send} onDone={clear}>
+        {choosesFleet && <FleetField {...field("fleet")} />}
+        <Field
+          label="Stall alert, in hours"
+          hint="Without results. 0 is off."
+          {...field("stall_hours")}
+          {...HOURS}
+        />
+        {hasRepository(project) && (
+          <>
+            <Field
+              label="Creep check, in hours"
+              hint="Tip against baseline. 0 is off."
+              {...field("baseline_check_hours")}
+              {...HOURS}
+            />
+            <Field
+              label="Move the baseline to"
+              {...field("baseline")}
+              pattern="[0-9a-f]{7,64}"
+              placeholder={baseline ?? ""}
+              hint="A measured commit’s hash."
+            />
+          </>
+        )}
+        <Checkbox
+          label="Public"
+          hint="Anyone can read its results, but not its logs or settings."
+          {...checkbox("public")}
+        />
+      </Form>
+    </Card>
+  );
+}
+
+function FleetField(props: { value: string; onChange: ChangeEventHandler<HTMLSelectElement> }) {
+  const names = (useFleets().data?.items ?? []).map(({ name }) => name);
+  return <SelectField label="Fleet" options={unique([props.value, ...names])} {...props} />;
+}
+
+export function RepositoryCard({ project, mayEdit }: SettingsProps) {
+  const { edits, values, field, clear } = useEdits({
+    address: project.repository,
+    branch: project.branch,
+  });
+  const address = values.address;
+  const mayMove = useIsAdministrator();
+  if (!mayEdit || !hasRepository(project)) return null;
+  // Sending the address drops the stored credentials, so it is sent only when it changed.
+  const moved = address.trim() !== project.repository;
+  const send = (form: FormValues) =>
+    updateProject(project.name, {
+      repository: moved ? address.trim() : null,
+      branch: edits.branch?.trim(),
+      token: form.text("token") || null,
+      deploy_key: form.text("deploy_key") || null,
+    });
+  return (
+    <Card
+      title="Repository"
+      note={
+        moved
+          ? "A new address drops the old credentials."
+          : "Credentials left empty stay as they are."
+      }
+    >
+      <Form submit="Save" send={send} onDone={clear}>
+        <Field label="Address" {...field("address")} readOnly={!mayMove} required wide />
+        <Field label="Branch" {...field("branch")} required />
+        <CredentialFields address={address} />
+      </Form>
+    </Card>
+  );
+}
+
+export function SpecCard({ project }: SettingsProps) {
+  return useIsAdministrator() && <StoredSpec name={project.name} />;
+}
+
+function StoredSpec({ name }: { name: string }) {
+  const stored = useStoredSpec(name);
+  const { edits, values, set, clear } = useEdits({ spec: stored.data?.spec ?? "" });
+  // The editor must stay while the text of a new spec is emptied.
+  const [isWriting, setWriting] = useState(false);
+  const send = () => updateProject(name, { spec: edits.spec?.trim() && edits.spec });
+  const write = () => {
+    setWriting(true);
+    set("spec", EXAMPLE_SPEC);
+  };
+  return (
+    <Card
+      title="Stored spec"
+      note="It serves for commits that have no tailwatch.yml. Empty it to remove it."
+    >
+      <Loaded query={stored}>
+        {({ spec }) =>
+          spec || isWriting || edits.spec !== undefined ? (
+            <Form submit="Save" send={send} onDone={clear}>
+              <SpecEditor text={values.spec} onChange={(text) => set("spec", text)} />
+            </Form>
+          ) : (
+            <div className="row spread">
+              <Empty>There is none.</Empty>
+              <button onClick={write}>Write one</button>
+            </div>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

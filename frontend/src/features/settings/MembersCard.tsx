@@ -1,0 +1,79 @@
+import { useId } from "react";
+
+import { useUsers } from "@/features/accounts/queries";
+import { useIsAdministrator } from "@/features/accounts/session";
+import type { SettingsProps } from "@/features/projects/project";
+import { useMembers } from "@/features/projects/queries";
+import { api, bodyOf } from "@/shared/api/client";
+import type { Role } from "@/shared/api/types";
+import { ActionButton, Field, Form, FormValues, SelectField } from "@/shared/forms";
+import { Card, CardLink, List, Loaded } from "@/shared/ui";
+
+const PATH = "/api/v1/projects/{name}/members/{username}";
+const ROLES: Record<Role, string> = {
+  viewer: "Viewer",
+  maintainer: "Maintainer",
+  administrator: "Administrator",
+};
+
+export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
+  const managesUsers = useIsAdministrator();
+  const users = useUsers(managesUsers).data?.items ?? [];
+  const list = useId();
+  const of = (username: string) => ({ path: { name, username } });
+  const grant = (form: FormValues) =>
+    bodyOf(
+      api.PUT(PATH, {
+        params: of(form.text("username")),
+        body: { role: form.text("role") as Role },
+      }),
+    );
+  return (
+    <Card
+      title="Members"
+      note="A viewer reads, a maintainer also starts runs and triages, and an administrator also changes settings."
+    >
+      <Loaded query={useMembers(name)}>
+        {({ items }) => (
+          <List items={items} empty="None yet. Give a user a role below.">
+            {({ username, role }) => (
+              <li key={username} className="setting">
+                <p>
+                  <strong>{username}</strong> <span className="chip">{role}</span>
+                </p>
+                {mayEdit && (
+                  <ActionButton
+                    send={() => bodyOf(api.DELETE(PATH, { params: of(username) }))}
+                    about={username}
+                    warning="They lose their access."
+                  >
+                    Remove
+                  </ActionButton>
+                )}
+              </li>
+            )}
+          </List>
+        )}
+      </Loaded>
+      {mayEdit && (
+        <>
+          <h3 className="ruled">Give or change a role</h3>
+          <Form
+            adds
+            submit="Give the role"
+            send={grant}
+            aside={managesUsers && <CardLink to="/users">Add a user</CardLink>}
+          >
+            <Field label="Username" name="username" list={list} autoComplete="off" required />
+            <SelectField label="Role" name="role" options={ROLES} />
+          </Form>
+          <datalist id={list}>
+            {users.map(({ username }) => (
+              <option key={username} value={username} />
+            ))}
+          </datalist>
+        </>
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,110 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useId, useRef } from "react";
+
+import { api, bodyOf } from "@/shared/api/client";
+import type { SpecCheck } from "@/shared/api/types";
+import { useDebounced } from "@/shared/browser/hooks";
+import { formatValue } from "@/shared/format";
+import { metricNamed } from "@/shared/metrics";
+import { Notice } from "@/shared/ui";
+
+export const EXAMPLE_SPEC = `build: cc -O2 -o server server.c
+target:
+  start: ./server $PORT
+  ready: /
+scenarios:
+  steady:
+    load: {rps: 2000, connections: 4, path: /}
+    watch: {p50: 3%}
+`;
+
+export function checkSpec(spec: string) {
+  return bodyOf(api.POST("/api/v1/specs/check", { body: { spec } }));
+}
+
+/** Whenever the typing pauses, the server validates the text just as it would for a run. */
+export function SpecEditor({ text, onChange }: { text: string; onChange: (text: string) => void }) {
+  const id = useId();
+  const area = useRef<HTMLTextAreaElement>(null);
+  const settled = useDebounced(text);
+  const { data: check, error } = useQuery({
+    queryKey: ["spec check", settled],
+    queryFn: () => checkSpec(settled),
+    placeholderData: keepPreviousData,
+    staleTime: "static",
+  });
+  const lines = text.split("\n");
+  const faulty = new Set(check?.problems.map(({ line }) => line));
+  const show = (line: number) => {
+    const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
+    area.current?.focus();
+    area.current?.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
+  };
+  return (
+    <div className="field wide">
+      <label htmlFor={id}>Spec</label>
+      <div className="editor">
+        <div aria-hidden>
+          {lines.map((_, index) => (
+            <div key={index} className={faulty.has(index + 1) ? "faulty" : undefined}>
+              {index + 1}
+            </div>
+          ))}
+        </div>
+        <textarea
+          id={id}
+          ref={area}
+          rows={Math.max(9, lines.length + 1)}
+          wrap="off"
+          {...{ spellCheck: false, autoCapitalize: "none" }}
+          aria-invalid={faulty.size > 0}
+          aria-describedby={`${id}outcome`}
+          value={text}
+          onChange={(event) => onChange(event.target.value)}
+        />
+      </div>
+      <div id={`${id}outcome`}>
+        {error && <Notice tone="bad">{error.message}</Notice>}
+        {check && text.trim() && <CheckResult check={check} show={show} />}
+      </div>
+    </div>
+  );
+}
+
+function CheckResult({ check, show }: { check: SpecCheck; show: (line: number) => void }) {
+  if (check.problems.length) {
+    return (
+      <Notice tone="warn">
+        <strong>The spec cannot be used yet.</strong>
+        <ul className="small">
+          {check.problems.map(({ line, message }, index) => (
+            <li key={index}>
+              {line !== null && (
+                <button type="button" className="link" onClick={() => show(line)}>
+                  Line {line}
+                </button>
+              )}{" "}
+              {message}
+            </li>
+          ))}
+        </ul>
+      </Notice>
+    );
+  }
+  return (
+    <Notice tone="good">
+      <strong>The spec is valid.</strong>
+      <ul className="small">
+        {check.scenarios.map(({ name, rate, duration_ns, watched }) => (
+          <li key={name}>
+            {name}:{" "}
+            {duration_ns === 0
+              ? "a command"
+              : `${rate === null ? "no fixed rate" : formatValue(rate, "1/s")} for ${formatValue(duration_ns, "ns")} a trial`}
+            , watching {watched.map((metric) => metricNamed(metric).label).join(", ")}
+          </li>
+        ))}
+      </ul>
+    </Notice>
+  );
+}

@@ -1,0 +1,184 @@
+import { hasRepository, type SettingsProps } from "@/features/projects/project";
+import { api, bodyOf, withDefaults } from "@/shared/api/client";
+import type { Project, Trigger, TriggerIn } from "@/shared/api/types";
+import { useQueryParams } from "@/shared/browser/url";
+import {
+  ActionButton,
+  Field,
+  Form,
+  ifEdited,
+  parseList,
+  parseNumber,
+  SelectField,
+  useEdits,
+} from "@/shared/forms";
+import { Card, Empty, Loaded } from "@/shared/ui";
+import { useTriggers } from "./queries";
+import { TRIGGER_EVENTS, triggerText } from "./triggerText";
+
+const PATH = "/api/v1/projects/{name}/triggers/{trigger}";
+const POLICIES = { every: "Every commit", newest: "Only the newest" };
+
+export function TriggersCard({ project, mayEdit }: SettingsProps) {
+  const [query, change] = useQueryParams();
+  const remove = (trigger: string) =>
+    bodyOf(api.DELETE(PATH, { params: { path: { name: project.name, trigger } } }));
+  return (
+    <Card title="Triggers" note="Rules that queue runs.">
+      <Loaded query={useTriggers(project.name)}>
+        {(triggers) => {
+          const edited = triggers.find(({ name }) => name === query.get("edit"));
+          return (
+            <>
+              {!triggers.length && <Empty>None, so runs start only on request.</Empty>}
+              <ul className="list">
+                {triggers.map((trigger) => (
+                  <li key={trigger.name} className="setting">
+                    <div className="lines">
+                      <strong>{trigger.name}</strong>
+                      <p className="muted small">{triggerText(trigger, project.branch)}</p>
+                    </div>
+                    {mayEdit && (
+                      <div className="row buttons">
+                        <button
+                          aria-label={`Edit: ${trigger.name}`}
+                          aria-pressed={trigger === edited}
+                          onClick={() => change({ edit: trigger === edited ? null : trigger.name })}
+                        >
+                          Edit
+                        </button>
+                        <ActionButton
+                          send={() => remove(trigger.name)}
+                          about={trigger.name}
+                          warning="Its queued runs are cancelled."
+                        >
+                          Remove
+                        </ActionButton>
+                      </div>
+                    )}
+                  </li>
+                ))}
+              </ul>
+              {mayEdit && (
+                <TriggerForm
+                  key={edited?.name}
+                  project={project}
+                  edited={edited}
+                  onDone={() => change({ edit: null })}
+                />
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </Card>
+  );
+}
+
+interface FormProps {
+  project: Project;
+  edited?: Trigger;
+  onDone: () => void;
+}
+
+function TriggerForm({ project, edited, onDone }: FormProps) {
+  const { edits, values, field, clear } = useEdits({
+    name: edited?.name ?? "",
+    event: edited?.event ?? "schedule",
+    cron: edited?.cron ?? "",
+    time_zone: edited?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
+    commits: edited?.commits ?? "every",
+    refs: edited?.refs.join(", ") ?? "",
+    paths: edited?.paths.join(", ") ?? "",
+    scenarios: edited?.scenarios.join(", ") ?? "",
+    budget_seconds: String(edited?.budget_seconds ?? ""),
+  });
+  const { event } = values;
+  const inGit = hasRepository(project);
+  const send = () => {
+    const sent = edited ? edits : values;
+    const schedule = {
+      cron: sent.cron?.trim(),
+      time_zone: ifEdited(sent.time_zone, (zone) => zone || "UTC"),
+    };
+    const body = withDefaults<TriggerIn>({
+      event: sent.event,
+      ...(event === "schedule" ? schedule : { cron: sent.event && "" }),
+      commits: sent.commits,
+      refs: ifEdited(sent.refs, parseList),
+      paths: ifEdited(sent.paths, parseList),
+      scenarios: ifEdited(sent.scenarios, parseList),
+      budget_seconds: ifEdited(sent.budget_seconds, parseNumber),
+    });
+    const params = { path: { name: project.name, trigger: values.name.trim() } };
+    if (edited) return bodyOf(api.PATCH(PATH, { params, body }));
+    return bodyOf(api.PUT(PATH, { params, body, headers: { "If-None-Match": "*" } }));
+  };
+  return (
+    <>
+      <h3 className="ruled">{edited ? `Edit ${edited.name}` : "New trigger"}</h3>
+      <Form
+        adds
+        submit={edited ? "Save the trigger" : "Add the trigger"}
+        send={send}
+        onDone={() => {
+          clear();
+          onDone();
+        }}
+      >
+        <Field
+          label="Name"
+          {...field("name")}
+          readOnly={Boolean(edited)}
+          pattern="[A-Za-z0-9][\w.\-]{0,63}"
+          placeholder="nightly"
+          required
+        />
+        <SelectField
+          label="On"
+          options={inGit ? TRIGGER_EVENTS : { schedule: TRIGGER_EVENTS.schedule }}
+          {...field("event")}
+        />
+        {event === "schedule" && (
+          <>
+            <Field
+              label="Schedule"
+              {...field("cron")}
+              placeholder="30 2 * * 1-5"
+              hint="Cron’s five fields."
+              required
+            />
+            <Field label="Time zone" {...field("time_zone")} />
+          </>
+        )}
+        {event === "push" && (
+          <SelectField label="Measure" options={POLICIES} {...field("commits")} />
+        )}
+        {inGit && (
+          <>
+            <Field
+              label={event === "tag" ? "Tags" : "Branches"}
+              {...field("refs")}
+              hint="Patterns. ! excludes."
+            />
+            <Field
+              label="Paths"
+              {...field("paths")}
+              placeholder="src/**"
+              hint="Only if one changed."
+            />
+          </>
+        )}
+        <Field label="Scenarios" {...field("scenarios")} hint="If empty, all." />
+        <Field
+          label="Seconds a scenario"
+          type="number"
+          min={1}
+          step="any"
+          {...field("budget_seconds")}
+          hint="If empty, the spec’s."
+        />
+      </Form>
+    </>
+  );
+}

@@ -1,0 +1,115 @@
+import { useMemo } from "react";
+import { Link, useNavigate } from "react-router";
+
+import type { ChartPoint, Trend } from "@/shared/api/types";
+import { useMediaQuery } from "@/shared/browser/hooks";
+import { changedQuery } from "@/shared/browser/url";
+import { Chart, usePalette } from "@/shared/charts/Chart";
+import {
+  formatChange,
+  formatValue,
+  formatValueInterval,
+  joinParts,
+  shortSha,
+} from "@/shared/format";
+import { metricNamed, metricTitle } from "@/shared/metrics";
+import { CommitLine, Disclosure, Empty, Table } from "@/shared/ui";
+import { isImported, trendFigure, type TrendView } from "./trendFigure";
+import { marksByPoint, markText } from "./trendMarks";
+
+const NONE: number[] = [];
+
+export interface CommitSelection {
+  /** While active, a click selects a commit. Otherwise only a shift-click does. */
+  active: boolean;
+  depths: number[];
+  toggle: (point: ChartPoint) => void;
+}
+
+interface Props {
+  trend: Trend;
+  view: TrendView;
+  /** The chart takes the page's whole width. */
+  main?: boolean;
+  selection?: CommitSelection;
+  onZoom?: (from: number, to: number) => void;
+}
+
+function sourceUrl({ scenario, metric }: Trend, point: ChartPoint): string {
+  if (point.import_id !== null) return `/imports/${point.import_id}?commit=${point.sha}`;
+  return `/comparisons/${point.comparison_id}?${changedQuery("", { scenario, metric })}`;
+}
+
+export function TrendChart({ trend, view, main, selection, onZoom }: Props) {
+  const palette = usePalette();
+  const navigate = useNavigate();
+  const narrow = useMediaQuery("(max-width: 45rem)");
+  const hasMouse = useMediaQuery("(pointer: fine)");
+  const labels = narrow ? 4 : main ? 10 : 6;
+  // A finger on the chart must still scroll the page.
+  const zoomable = hasMouse && onZoom !== undefined;
+  const picked = selection?.depths ?? NONE;
+  const figure = useMemo(
+    () => trendFigure(trend, { view, picked, labels, zoomable }, palette),
+    [trend, view, picked, labels, zoomable, palette],
+  );
+  const pick = (index: number, withShift: boolean) => {
+    const point = trend.points[index];
+    if (!point) return;
+    if (selection && (selection.active || withShift)) selection.toggle(point);
+    else void navigate(sourceUrl(trend, point));
+  };
+  if (!trend.points.length) return <Empty>No commit in this stretch has the metric.</Empty>;
+  return (
+    <>
+      <Chart
+        laidOut
+        {...{ figure, onZoom }}
+        label={`${metricTitle(trend)}, along the commits`}
+        size={main ? "tall" : undefined}
+        onPick={pick}
+      />
+      <Disclosure name="table" summary="Commits as a table">
+        {() => <TrendTable trend={trend} selection={selection} />}
+      </Disclosure>
+    </>
+  );
+}
+
+function TrendTable({ trend, selection }: Pick<Props, "trend" | "selection">) {
+  const { unit } = metricNamed(trend.metric);
+  const marks = marksByPoint(trend);
+  const notes = (point: ChartPoint) => {
+    const marked = (marks.get(point) ?? []).map((mark) => markText(mark, point));
+    return joinParts([point.verdict, isImported(point) && "imported", ...marked], ", ");
+  };
+  const columns = ["Commit", "As measured", "95% interval", "Change", "Drift removed", "Notes"];
+  return (
+    <Table label="Commits, newest first" columns={selection ? [...columns, "Compare"] : columns}>
+      {trend.points.toReversed().map((point, index) => (
+        <tr key={index}>
+          <th scope="row" className="wraps">
+            <Link to={sourceUrl(trend, point)}>
+              <CommitLine commit={point} />
+            </Link>
+          </th>
+          <td>{formatValue(point.value, unit)}</td>
+          <td>{formatValueInterval(point, unit)}</td>
+          <td>{point.change !== null && formatChange(point.change, unit)}</td>
+          <td>{formatValue(point.level, unit)}</td>
+          <td>{notes(point)}</td>
+          {selection && (
+            <td>
+              <input
+                type="checkbox"
+                aria-label={`Compare ${shortSha(point.sha)}`}
+                checked={selection.depths.includes(point.depth)}
+                onChange={() => selection.toggle(point)}
+              />
+            </td>
+          )}
+        </tr>
+      ))}
+    </Table>
+  );
+}

@@ -1,0 +1,38 @@
+import { useQuery, type UseQueryOptions } from "@tanstack/react-query";
+import type { ClientPathsWithMethod, FetchOptions, FetchResponse } from "openapi-fetch";
+
+import { api, type ApiResponse, bodyOf } from "./client";
+import type { paths } from "./generated/schema";
+
+type GetPath = ClientPathsWithMethod<typeof api, "get">;
+type Params<Path extends GetPath> = FetchOptions<paths[Path]["get"]>["params"];
+type Result<Path extends GetPath> = FetchResponse<paths[Path]["get"], object, "application/json">;
+type Body<Path extends GetPath> = Exclude<Result<Path>["data"], undefined>;
+
+type GetOptions<Data> = Omit<UseQueryOptions<Data>, "queryKey" | "queryFn"> & {
+  /** The query is fetched again whenever this value changes. */
+  refetchOn?: unknown;
+};
+
+export function getKey<Path extends GetPath>(
+  path: Path,
+  params: Params<Path>,
+  refetchOn?: unknown,
+) {
+  return [path, params, refetchOn];
+}
+
+/** A query for a GET route, cached by the route and its parameters. */
+export function useGet<Path extends GetPath>(
+  path: Path,
+  params: Params<Path>,
+  { refetchOn, ...options }: GetOptions<Body<Path>> = {},
+) {
+  // TypeScript cannot match `params` to a path that is still generic. The signature above does.
+  const get = api.GET as (path: Path, init: object) => Promise<ApiResponse<Body<Path>>>;
+  return useQuery({
+    queryKey: getKey(path, params, refetchOn),
+    queryFn: () => bodyOf(get(path, { params })),
+    ...options,
+  });
+}

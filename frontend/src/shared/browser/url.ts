@@ -1,0 +1,68 @@
+/** A page keeps its state in the URL, so that any view can be shared as a link. */
+
+import { useLocation, useParams, useSearchParams } from "react-router";
+
+import type { Page } from "@/shared/api/polling";
+
+/** The URL of the sign-in page, which will return to the current page. */
+export function useLoginUrl(): string {
+  const { pathname, search } = useLocation();
+  const next = new URLSearchParams({ next: pathname + search }).toString();
+  return pathname === "/" ? "/login" : `/login?${next}`;
+}
+
+export function useIdParam(): number {
+  const id = Number(useParams().id);
+  // No row has the id 0, so the server's own "not found" answers for a mangled link too.
+  return Number.isSafeInteger(id) && id > 0 ? id : 0;
+}
+
+export type QueryChanges = Record<string, string | number | null | undefined>;
+
+/** `query` with these keys set, or removed where the value is null or undefined. */
+export function changedQuery(query: URLSearchParams | string, changes: QueryChanges): string {
+  const next = new URLSearchParams(query);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value == null) next.delete(name);
+    else next.set(name, String(value));
+  }
+  return next.toString();
+}
+
+/** The query parameters and a function to change them. Only an `undoable` change adds a history entry. */
+export function useQueryParams() {
+  const [query, setQuery] = useSearchParams();
+  // The router renders late, so a second change in quick succession would see an old `query`.
+  const change = (changes: QueryChanges, { undoable = false } = {}) =>
+    setQuery(changedQuery(window.location.search, changes), { replace: !undoable });
+  return [query, change] as const;
+}
+
+export function parseWholeNumber(text: string | null): number | undefined {
+  return text !== null && /^\d{1,9}$/.test(text) ? Number(text) : undefined;
+}
+
+/** The option whose key is in the query parameter `name`, or else the first option. */
+export function useUrlChoice<T>(
+  name: string,
+  options: readonly T[],
+  keyOf: (option: T) => string = String,
+) {
+  const [query, change] = useQueryParams();
+  const chosen = options.find((option) => keyOf(option) === query.get(name)) ?? options[0];
+  return [chosen, (key: string) => change({ [name]: key })] as const;
+}
+
+export function usePagination(limit: number): Page {
+  const [query] = useSearchParams();
+  const page = Number(query.get("page"));
+  return {
+    limit,
+    offset: Number.isInteger(page) && page > 1 && page < 1e6 ? (page - 1) * limit : 0,
+  };
+}
+
+/** The path to go to after signing in. Anything that could lead to another site becomes `/`. */
+export function safeReturnPath(next: string | null): string {
+  return next !== null && /^\/(?!\/)[^\\\s]*$/.test(next) ? next : "/";
+}

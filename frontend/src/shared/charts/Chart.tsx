@@ -1,0 +1,97 @@
+import { queryOptions, useQuery } from "@tanstack/react-query";
+import type { PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent } from "plotly.js";
+import { useEffect, useEffectEvent, useRef, useState } from "react";
+
+import { useTheme } from "@/shared/browser/theme";
+import { DARK, type Figure, LIGHT, type Palette } from "./figure";
+import { StaticChart } from "./StaticChart";
+
+const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false } as const;
+
+export function usePalette(): Palette {
+  return useTheme() === "dark" ? DARK : LIGHT;
+}
+
+export const PLOTLY = queryOptions({
+  queryKey: ["plotly"],
+  queryFn: async () => (await import("plotly.js-basic-dist-min")).default,
+  staleTime: "static",
+  gcTime: Infinity,
+  structuralSharing: false,
+});
+
+/** A page that will draw a chart calls this early, so that Plotly loads beside its data. */
+export function usePlotly() {
+  return useQuery(PLOTLY);
+}
+
+interface Props {
+  figure: Figure;
+  label: string;
+  size?: "low" | "tall";
+  /** The figure states its margins, ranges and ticks, so it can be drawn before Plotly loads. */
+  laidOut?: boolean;
+  /** Gets the `customdata` of the point that was clicked. */
+  onPick?: (id: number, withShift: boolean) => void;
+  onZoom?: (from: number, to: number) => void;
+}
+
+export function Chart({ figure, label, size, laidOut, onPick, onZoom }: Props) {
+  const { data: plotly, isError } = usePlotly();
+  const ref = useRef<HTMLDivElement>(null);
+  const [still, setStill] = useState(laidOut && !plotly);
+
+  const click = useEffectEvent(({ points, event }: PlotMouseEvent) => {
+    const id = points[0]?.customdata;
+    if (typeof id === "number") onPick?.(id, event.shiftKey);
+  });
+  const relayout = useEffectEvent((changes: PlotRelayoutEvent) => {
+    const [from, to] = [changes["xaxis.range[0]"], changes["xaxis.range[1]"]];
+    if (typeof from === "number" && typeof to === "number") onZoom?.(from, to);
+  });
+
+  useEffect(() => {
+    const element = ref.current;
+    if (!plotly || !element) return;
+    // Plotly mutates its arguments.
+    const { data, layout } = structuredClone(figure);
+    void plotly.react(element, data, layout, CONFIG).then(() => setStill(false));
+    const plot = element as unknown as PlotlyHTMLElement;
+    plot.removeAllListeners("plotly_click");
+    plot.removeAllListeners("plotly_relayout");
+    plot.on("plotly_click", (event) => click(event));
+    plot.on("plotly_relayout", (event) => relayout(event));
+  }, [plotly, figure]);
+
+  useEffect(() => {
+    const element = ref.current;
+    if (!plotly || !element) return;
+    let width = element.clientWidth;
+    const observer = new ResizeObserver(() => {
+      if (element.clientWidth && element.clientWidth !== width) plotly.Plots.resize(element);
+      width = element.clientWidth;
+    });
+    observer.observe(element);
+    return () => {
+      observer.disconnect();
+      plotly.purge(element);
+    };
+  }, [plotly]);
+
+  const classes = `chart ${size ?? ""}`;
+  if (isError) return <p role="alert">The chart could not be loaded. Reload the page.</p>;
+  if (!plotly && !still) {
+    return <div className={`${classes} skeleton`} role="status" aria-label="Loading a chart" />;
+  }
+  return (
+    <div
+      className={onPick ? `${classes} pickable` : classes}
+      role="img"
+      aria-label={label}
+      aria-busy={still}
+    >
+      <div ref={ref} />
+      {still && <StaticChart figure={figure} />}
+    </div>
+  );
+}

@@ -1,0 +1,4 @@
+export * from "./lists";
+export * from "./sides";
+export * from "./time";
+export * from "./units";

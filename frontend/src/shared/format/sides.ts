@@ -1,0 +1,19 @@
+export const SIDES = ["base", "head"] as const;
+
+export type Side = (typeof SIDES)[number];
+
+export type SideNames = Record<Side, string>;
+
+export const SIDE_LABELS: SideNames = { base: "Base", head: "Head" };
+
+/** Pairs each side with what `partOf` finds in it, and skips a side where it finds nothing. */
+export function sidesWith<Whole, Part>(
+  sides: Record<string, Whole>,
+  partOf: (side: Whole) => Part | null | undefined,
+): [Side, Part][] {
+  return SIDES.flatMap((side): [Side, Part][] => {
+    const whole = sides[side];
+    const part = whole && partOf(whole);
+    return part ? [[side, part]] : [];
+  });
+}

@@ -1,0 +1,105 @@
+/** Formats numbers in the same way as the alerts and the command line. */
+
+import type { Unit } from "@/shared/api/types";
+
+type Steps = readonly [Step, ...Step[]];
+type Step = readonly [size: number, suffix: string];
+export type Scale = Unit | "cores" | "amount";
+type MaybeNumber = number | null | undefined;
+
+// prettier-ignore
+const STEPS: Record<Scale, Steps> = {
+  ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [60e9, " min"], [3600e9, " h"]],
+  bytes: [[1, " B"], [1e3, " kB"], [1e6, " MB"], [1e9, " GB"], [1e12, " TB"]],
+  "1/s": [[1, " req/s"], [1e3, "k req/s"], [1e6, "M req/s"]],
+  "handshakes/s": [[1, " handshakes/s"], [1e3, "k handshakes/s"], [1e6, "M handshakes/s"]],
+  "bytes/s": [[1, " B/s"], [1e3, " kB/s"], [1e6, " MB/s"], [1e9, " GB/s"]],
+  count: [[1, ""], [1e3, "k"], [1e6, "M"]],
+  fraction: [[0.01, "%"]],
+  exponent: [[1, ""]],
+  cores: [[1, " cores"]],
+  amount: [[1, ""]],
+};
+
+export function formatValue(value: MaybeNumber, unit: Scale, digits = 3): string {
+  if (value == null) return "none";
+  if (unit === "exponent") return `n^${formatExponent(value)}`;
+  const round = (each: number) => Number(each.toPrecision(digits));
+  const steps = STEPS[unit];
+  const [size, suffix] = steps.findLast(([from]) => Math.abs(round(value)) >= from) ?? steps[0];
+  return `${round(value / size)}${suffix}`;
+}
+
+export function formatExponent(value: number): string {
+  return value
+    .toFixed(2)
+    .replace(/^-(?=0\.00)/, "")
+    .replace("-", "−");
+}
+
+/** A relative change, or for a fraction the difference in percentage points. */
+export function formatChange(change: MaybeNumber, unit: Unit): string {
+  if (change == null) return "unknown";
+  if (unit === "exponent") return `${change >= 0.005 ? "+" : ""}${formatExponent(change)}`;
+  const decimals = Math.abs(change) >= 1 ? 0 : 1;
+  const size = Math.abs(change * 100).toLocaleString("en-US", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  });
+  const sign = size === "0.0" ? "" : change < 0 ? "−" : "+";
+  return `${sign}${size}${changeSuffix(unit)}`;
+}
+
+export function formatThreshold(threshold: number, unit: Unit): string {
+  if (unit === "exponent") return String(threshold);
+  return `${Number((threshold * 100).toPrecision(3))}${changeSuffix(unit)}`;
+}
+
+function changeSuffix(unit: Unit): string {
+  return unit === "fraction" ? " points" : "%";
+}
+
+export function formatInterval(
+  low: MaybeNumber,
+  high: MaybeNumber,
+  write: (bound: number) => string,
+): string {
+  if (low == null) return high == null ? "no interval" : `at most ${write(high)}`;
+  return high == null ? `at least ${write(low)}` : `${write(low)} to ${write(high)}`;
+}
+
+export function formatShare(share: number): string {
+  return formatValue(share, "fraction", 2);
+}
+
+export function formatSeconds(seconds: number): string {
+  return formatValue(seconds * 1e9, "ns", 2);
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+/** Money or VM hours. A small amount is not rounded to nothing. */
+export function formatAmount(value: number): string {
+  const digits =
+    value < 0.1
+      ? { maximumSignificantDigits: 2 }
+      : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return value.toLocaleString("en-US", digits);
+}
+
+export function pluralize(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function shortSha(sha: string): string {
+  return sha.slice(0, 10);
+}
+
+export function formatValueInterval(
+  { low, high }: { low: MaybeNumber; high: MaybeNumber },
+  unit: Unit,
+): string {
+  return formatInterval(low, high, (bound) => formatValue(bound, unit));
+}

@@ -1,0 +1,5 @@
+export * from "./ActionButton";
+export * from "./fields";
+export * from "./Form";
+export * from "./useEdits";
+export * from "./values";

@@ -1,0 +1,52 @@
+import type { MetricChange, Pairing } from "@/shared/api/types";
+import {
+  formatChange,
+  formatInterval,
+  formatThreshold,
+  formatValue,
+  joinParts,
+} from "@/shared/format";
+import { growthChange } from "./growth";
+import { grownMetric, metricTitle } from "./metrics";
+
+export function estimateText(metric: MetricChange): string {
+  return `${formatChange(metric.change, metric.unit)} (${intervalText(metric)})`;
+}
+
+export const PAIRINGS: Record<Pairing, string> = {
+  sliced: "sliced rounds",
+  sequential: "whole trials",
+};
+
+export function headline(each: MetricChange): string {
+  const subject = metricTitle(each);
+  if (each.broke_limit)
+    return `${subject} broke its limit with ${formatValue(each.head, each.unit)}`;
+  if (each.change == null) return `${subject} went ${valuesText(each)}`;
+  const grown = grownMetric(each.metric);
+  if (grown && each.base != null && each.head != null) {
+    const what = metricTitle({ ...each, metric: grown });
+    return `${what} ${growthChange(each.base, each.head)} in ${each.along}`;
+  }
+  const size = formatChange(Math.abs(each.change), each.unit).replace("+", "");
+  return `${subject} ${each.change > 0 ? "rose" : "fell"} ${size}`;
+}
+
+export function valuesText({ base, head, unit }: MetricChange): string {
+  if (base == null) return formatValue(head, unit);
+  return `${formatValue(base, unit)} → ${formatValue(head, unit)}`;
+}
+
+export function intervalText({ low, high, unit }: MetricChange): string {
+  return formatInterval(low, high, (bound) => formatChange(bound, unit));
+}
+
+/** What the spec asks of the metric. */
+export function ruleText({ threshold, max, min, unit }: MetricChange): string {
+  const parts = [
+    threshold != null && `threshold ±${formatThreshold(threshold, unit)}`,
+    max != null && `at most ${formatValue(max, unit)}`,
+    min != null && `at least ${formatValue(min, unit)}`,
+  ];
+  return joinParts(parts, ", ");
+}

@@ -1,0 +1,3 @@
+export * from "./changes";
+export * from "./growth";
+export * from "./metrics";

@@ -1,0 +1,45 @@
+import { Fragment, useEffect, useState } from "react";
+
+import { Notice } from "./states";
+
+export function CopyableText({ text }: { text: string }) {
+  const [outcome, setOutcome] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(() => setOutcome(undefined), 2000);
+    return () => clearTimeout(timer);
+  }, [outcome]);
+  const copy = () => {
+    navigator.clipboard.writeText(text).then(
+      () => setOutcome("Copied"),
+      () => setOutcome("Not allowed"),
+    );
+  };
+  return (
+    <div className="command">
+      <code>
+        {text.split(" ").map((word, index) => (
+          <Fragment key={index}>
+            {index > 0 && " "}
+            <span className="word">{word}</span>
+          </Fragment>
+        ))}
+      </code>
+      {/* Browsers give the clipboard only to HTTPS and loopback. */}
+      {window.isSecureContext && (
+        <button type="button" onClick={copy} aria-live="polite">
+          {outcome ?? "Copy"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** A token or link that the server shows only once. */
+export function OneTimeSecret({ about, text }: { about: string; text: string }) {
+  return (
+    <Notice tone="good">
+      {about}
+      <CopyableText text={text} />
+    </Notice>
+  );
+}

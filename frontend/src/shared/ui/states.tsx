@@ -1,0 +1,78 @@
+/** Loading, empty and error states. */
+
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { PropsWithChildren, ReactNode } from "react";
+import { Link, Navigate } from "react-router";
+
+import { hasStatus } from "@/shared/api/client";
+import { useLoginUrl } from "@/shared/browser/url";
+import { DocumentTitle } from "./layout";
+
+type NoticeProps = PropsWithChildren<{ tone: "bad" | "warn" | "good" | "live" }>;
+
+export function Notice({ tone, children }: NoticeProps) {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      {children}
+    </div>
+  );
+}
+
+export function Empty({ children }: { children: ReactNode }) {
+  return <p className="empty">{children}</p>;
+}
+
+/** A page that only explains why it is empty and what to do next. */
+export function MessagePage({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <div className="card welcome">
+      <DocumentTitle page={title} />
+      <h1>{title}</h1>
+      {children}
+    </div>
+  );
+}
+
+export function ErrorPage({ title = "Not found", message }: { title?: string; message: string }) {
+  return (
+    <MessagePage title={title}>
+      <p className="muted">{message}</p>
+      <Link to="/">See all projects</Link>
+    </MessagePage>
+  );
+}
+
+interface Props<T> {
+  query: UseQueryResult<T>;
+  /** The whole page depends on this query, so a 401 leads to sign-in and a 404 to an error page. */
+  page?: boolean;
+  children: (data: T) => ReactNode;
+}
+
+export function Loaded<T>({ query, page = false, children }: Props<T>) {
+  const { data, error } = query;
+  const login = useLoginUrl();
+  if (page && hasStatus(error, 401) && !query.isFetching) return <Navigate to={login} replace />;
+  if (data !== undefined) {
+    return (
+      <>
+        {page && error && <Notice tone="warn">{error.message} This may be out of date.</Notice>}
+        {children(data)}
+      </>
+    );
+  }
+  if (!error) {
+    return (
+      <div className={page ? "skeleton tall" : "skeleton"} role="status" aria-label="Loading" />
+    );
+  }
+  if (page && hasStatus(error, 404)) return <ErrorPage message={error.message} />;
+  return (
+    <Notice tone="bad">
+      <div className="row spread">
+        {error.message}
+        <button onClick={() => void query.refetch()}>Try again</button>
+      </div>
+    </Notice>
+  );
+}
