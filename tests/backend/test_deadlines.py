@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from support.slow_endpoints import BODY, HEADERS, SMTP_GREETING, TLS_HANDSHAKE, trickling
 from tailwatch.adapters import outbound, smtp
-from tailwatch.apps.alerts import mail
-from tailwatch.apps.alerts.message import Message
+from tailwatch.adapters.channels import email
+from tailwatch.adapters.channels.base import Destination, Message
 from tailwatch.apps.forges.github import GitHub
 from tailwatch.ops.doctor import services
 from tailwatch.ops.doctor.runner import notes_of
@@ -73,7 +73,7 @@ def test_a_mail_server_that_trickles(settings, opening):
         settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
         settings.EMAIL_USE_SSL = opening == TLS_HANDSHAKE
         with pytest.raises(outbound.SendError, match=r"within 0\.5 s"):
-            mail.send("team@example.com", MESSAGE)
+            email.send(Destination("team@example.com"), MESSAGE)
         assert "within 0.5 s" in notes_of(services.check_mail)[0].summary
         assert server.finished == 0
 
@@ -93,6 +93,6 @@ def test_a_name_server_that_does_not_answer(monkeypatch, settings):
         with pytest.raises(outbound.SendError, match="name server gave no answer"):
             post("https://hooks.example/x")
         with pytest.raises(outbound.SendError, match=r"within 0\.5 s"):
-            mail.send("team@example.com", MESSAGE)
+            email.send(Destination("team@example.com"), MESSAGE)
     finally:
         over.set()

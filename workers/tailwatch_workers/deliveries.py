@@ -6,11 +6,12 @@ from functools import partial
 
 from django.utils import timezone
 
+from tailwatch.adapters.channels import CHANNEL_KINDS
+from tailwatch.adapters.channels.base import Destination
 from tailwatch.adapters.outbound import SendError
-from tailwatch.apps.alerts import mail, slack, webhook
 from tailwatch.apps.alerts.channel_health import note_attempt
-from tailwatch.apps.alerts.message import Message, compose, compose_notice
-from tailwatch.apps.alerts.models import ChannelKind, Delivery, DeliveryEvent, DeliveryState, Notice
+from tailwatch.apps.alerts.message import compose, compose_notice
+from tailwatch.apps.alerts.models import Delivery, DeliveryEvent, DeliveryState, Notice
 from tailwatch.apps.common.steps import Claim, backoff, despite_restart
 
 # With growing delays, about a day.
@@ -27,33 +28,30 @@ def send_delivery(claim: Claim[Delivery]) -> None:
     elif _has_to_wait(delivery):
         delivery.wake(WAIT_FOR_EARLIER)
     else:
-        send = _sender(channel.kind, delivery.recipient or channel.address, channel.secret)
-        # Somebody is waiting for a test's answer.
-        most = 1 if delivery.event == DeliveryEvent.TEST else MAX_ATTEMPTS
-        _attempt(claim, partial(send, compose(delivery)), most)
+        destination = Destination(delivery.recipient or channel.address, channel.secret)
+        send = partial(channel.definition.send, destination, compose(delivery))
+        # Somebody is waiting for a test's answer, so it is not retried.
+        _attempt(claim, send, 1 if delivery.event == DeliveryEvent.TEST else MAX_ATTEMPTS)
 
 
 def send_notice(claim: Claim[Notice]) -> None:
     notice = claim.row
     if notice.state == DeliveryState.PENDING:
-        send = _sender(notice.kind, notice.address)
-        _attempt(claim, partial(send, compose_notice(notice)), MAX_ATTEMPTS)
+        destination = Destination(notice.address)
+        send = partial(CHANNEL_KINDS[notice.kind].send, destination, compose_notice(notice))
+        _attempt(claim, send, MAX_ATTEMPTS)
 
 
 def _has_to_wait(delivery: Delivery) -> bool:
-    """Word of a fix must not overtake that of its finding."""
+    """The message about a fix must not arrive before the one about its finding."""
     earlier = delivery.channel.deliveries.filter(finding=delivery.finding, id__lt=delivery.id)
     is_test = delivery.event == DeliveryEvent.TEST
     return not is_test and earlier.filter(state=DeliveryState.PENDING).exists()
 
 
-def _sender(kind: str, address: str, secret: str = "") -> Callable[[Message], None]:
-    if kind == ChannelKind.WEBHOOK:
-        return partial(webhook.send, address, secret=secret)
-    return partial(slack.send if kind == ChannelKind.SLACK else mail.send, address)
-
-
-def _attempt(claim: Claim[Delivery] | Claim[Notice], send: Callable[[], None], most: int) -> None:
+def _attempt(
+    claim: Claim[Delivery] | Claim[Notice], send: Callable[[], None], max_attempts: int
+) -> None:
     row = claim.row
     claim.store(attempts=row.attempts + 1)
     try:
@@ -61,13 +59,13 @@ def _attempt(claim: Claim[Delivery] | Claim[Notice], send: Callable[[], None], m
     except SendError as error:
         with claim.writing():
             row.store(error=str(error))
-            if error.permanent or row.attempts >= most:
+            if error.permanent or row.attempts >= max_attempts:
                 row.store(state=DeliveryState.FAILED)
             else:
                 row.wake(max(error.retry_after or timedelta(), backoff(row.attempts)))
             note_attempt(row)
     else:
-        # Forgetting this would send it a second time.
+        # If this write were lost, the message would be sent a second time.
         despite_restart(partial(_mark_sent, claim))
 
 

@@ -88,6 +88,15 @@ def parse_url(text: str) -> httpx.URL:
     raise ForbiddenAddressError("expected a URL that starts with https:// or http://")
 
 
+def check_url(url: str) -> str:
+    """`parse_url` as a validator of a field."""
+    try:
+        parse_url(url)
+    except ForbiddenAddressError as error:
+        raise ValueError(str(error)) from error
+    return url
+
+
 def _any_addresses(host: str, seconds: float) -> list[str]:
     try:
         return look_up(host, seconds)

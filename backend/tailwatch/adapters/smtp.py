@@ -4,11 +4,21 @@ import smtplib
 import socket
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.mail.backends.smtp import EmailBackend
+from django.core.validators import validate_email
 
 from tailwatch.adapters.deadline import Deadline, look_up
 
 DEADLINE_SECONDS = 30
+
+
+def check_email(address: str) -> str:
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise ValueError(f"{address!r} is not an email address") from None
+    return address
 
 
 class _Plain(smtplib.SMTP):

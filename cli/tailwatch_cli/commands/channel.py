@@ -3,7 +3,6 @@
 import base64
 import secrets
 import time
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -20,26 +19,22 @@ TEST_PATIENCE_SECONDS = 90
 ChannelId = Annotated[int, typer.Argument(metavar="CHANNEL", min=1, help="From `channel list`.")]
 
 
-class Kind(StrEnum):
-    SLACK = "slack"
-    EMAIL = "email"
-    WEBHOOK = "webhook"
-    AUTHOR = "author"
-
-
 @app.command()
 def add(
     project: Project,
-    kind: Kind,
+    kind: Annotated[str, typer.Argument(help="Such as slack, email, webhook or author.")],
     address: Annotated[str, typer.Argument(help="A URL, an address, or for author a domain.")],
     scenario: Scenarios = None,
     min_change: Annotated[str | None, typer.Option(help="Only from this size, as in 10%.")] = None,
 ) -> None:
     """Add a channel."""
+    from tailwatch.adapters.channels import CHANNEL_KINDS
     from tailwatch_cli.common import client
 
+    if kind not in CHANNEL_KINDS:
+        raise typer.BadParameter(f"must be one of {', '.join(CHANNEL_KINDS)}.", param_hint="KIND")
     key = base64.b64encode(secrets.token_bytes(32)).decode()
-    secret = f"whsec_{key}" if kind == Kind.WEBHOOK else None
+    secret = f"whsec_{key}" if CHANNEL_KINDS[kind].check_secret else None
     body = inputs.given(kind=kind, address=address, secret=secret, scenarios=scenario)
     body |= inputs.given(min_change=inputs.fraction("--min-change", min_change))
     number = client.call("POST", f"{client.project_path(project)}/channels", body)["id"]

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tailwatch.core.text import decode
+
 if TYPE_CHECKING:
     from tailwatch.core.stats.history.change_points import Detection
 
@@ -121,12 +123,13 @@ def _read(file: str) -> str:
         raise _InputError(f"cannot read {file}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise _InputError(f"the input is over the limit of {MAX_BYTES // 2**20} MiB; split it")
-    encoding = json.detect_encoding(data)
     try:
-        return data.decode(encoding)
+        return decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise _InputError(f"line {line}: not valid {encoding}; save the file as UTF-8") from None
+        raise _InputError(
+            f"line {line}: not valid {error.encoding}; save the file as UTF-8"
+        ) from None
 
 
 def _parse(text: str) -> list[_Series]:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from tailwatch.core.errors import TailwatchError
+from tailwatch.core.text import decode
 
 MAX_SECRET_BYTES = 100_000
 
@@ -15,7 +16,7 @@ def read_secret(path: Path | None) -> str | None:
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
             raw = stream.read(MAX_SECRET_BYTES + 1)
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode(raw)
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not text"
         raise TailwatchError(f"Cannot read {path}: {cause}") from None

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from tailwatch.core.text import decode
+
 # These bound the time that a large repository takes.
 MAX_SEARCHED_FILES = 2000
 MAX_SEARCHED_BYTES = 256 * 1024
@@ -39,7 +41,7 @@ class Files:
         if name not in self or not path.is_file():
             return ""
         with path.open("rb") as file:
-            return file.read(MAX_SEARCHED_BYTES).decode("utf-8-sig", errors="replace")
+            return decode(file.read(MAX_SEARCHED_BYTES), errors="replace")
 
     def named(self, *patterns: str) -> list[str]:
         """Those of the product itself, and not of its tests or its dependencies."""

@@ -15,7 +15,7 @@ from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.triage.lifecycle import close_finding
 from tailwatch_cli.embedded import loopback
 from tailwatch_workers.deliveries import send_delivery
-from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.builds.certificates import certificate_on
 
 
 class Mailbox:

@@ -9,7 +9,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from support.rows import commit_at, make_finding, make_project
 from support.team import member, step
-from tailwatch.apps.alerts import slack
+from tailwatch.adapters import channels
+from tailwatch.adapters.channels import slack
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.triage.lifecycle import close_finding
@@ -122,3 +123,35 @@ def test_a_webhook_passes_the_standards_own_library_and_keeps_its_id(webhook):
     assert first_headers["webhook-id"] == headers["webhook-id"]
     with pytest.raises(WebhookVerificationError):
         Webhook(SECRET).verify(body + b" ", headers)
+
+
+NEW_KIND = """
+import json
+
+from tailwatch.adapters import outbound
+from tailwatch.adapters.channels.base import ChannelKind
+
+
+def send(destination, message):
+    body = json.dumps({"text": f"Chat: {message.headline}"}).encode()
+    outbound.request("POST", destination.address, body)
+
+
+KIND = ChannelKind("chat", "Chat", send)
+"""
+
+
+def test_a_new_kind_of_channel_is_one_file_and_hides_its_address(webhook, tmp_path, monkeypatch):
+    (tmp_path / "chat.py").write_text(NEW_KIND)
+    monkeypatch.setattr(channels, "__path__", [*channels.__path__, str(tmp_path)])
+    monkeypatch.setitem(channels.CHANNEL_KINDS, "chat", channels.discover()["chat"])
+    delivery = alert("chat", webhook.url)
+    assert delivery.state == "sent"
+    assert webhook.messages[0]["text"].startswith("Chat: shop: p50 latency")
+    client = member(delivery.channel.project, "administrator")
+    added = client.post(
+        "/api/v1/projects/shop/channels",
+        {"kind": "chat", "address": "https://chat.example/secret-path"},
+        content_type="application/json",
+    )
+    assert (added.status_code, added.json()["label"]) == (201, "chat.example")

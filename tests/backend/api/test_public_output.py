@@ -18,7 +18,7 @@ from tailwatch.core.results.rounds import Problem
 from tailwatch.site.api import api
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.rounds.benchmark_trials import Benchmarks
-from tailwatch_workers.measuring.target.metrics import TargetMetrics
+from tailwatch_workers.measuring.targets.metrics import TargetMetrics
 
 pytestmark = pytest.mark.django_db
 

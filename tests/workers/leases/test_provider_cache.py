@@ -12,7 +12,7 @@ from support.cloud_leases import release, step, use_real_providers
 from support.gcp import PROJECT, fake_gcp
 from tailwatch.apps.fleets.models import Fleet, Lease, LeaseState
 from tailwatch.core import resources
-from tailwatch_workers.leases.cleanup import tidy
+from tailwatch_workers.leases.cleanup import clean_up
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -69,7 +69,7 @@ def test_unused_providers_go_unless_a_live_lease_may_need_them(monkeypatch, sett
     lease.store(created_at=timezone.now() - timedelta(days=40))
 
     def kept():
-        tidy()
+        clean_up()
         return sorted(each.name for each in provider.iterdir())
 
     assert kept() == ["2.0.0", "3.0.0", "4.0.0"]

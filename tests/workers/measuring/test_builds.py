@@ -16,7 +16,7 @@ from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with,
 from support.lab import lab, require_lab
 from support.upstream import program
 from tailwatch.adapters.storage.filesystem import Shelf
-from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.builds.builder import Builds
 from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.runs.context import BuildShelf

@@ -15,7 +15,7 @@ from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.git.remotes import Remote
 from tailwatch.adapters.git.repository import Repository
 from tailwatch.core.spec.tool import Tool
-from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.builds.builder import Builds
 from tailwatch_workers.measuring.common.context import Provisions
 from tailwatch_workers.measuring.common.file_transfer import send_spec_files
 from tailwatch_workers.measuring.common.sources import Source, SpecFiles, committed_spec

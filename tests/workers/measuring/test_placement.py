@@ -1,5 +1,5 @@
 from tailwatch_workers.hosts.agent_replies import Cpu
-from tailwatch_workers.measuring.target.cpu_placement import place
+from tailwatch_workers.measuring.targets.cpu_placement import place
 
 
 def cpus(cores, threads=1):

@@ -15,7 +15,7 @@ from support.scripted import Http1Server
 from support.web import web
 from tailwatch.adapters.git.repository import Repository
 from tailwatch.core.errors import TailwatchError
-from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.builds.certificates import certificate_on
 from tailwatch_workers.measuring.common.sources import Source, Sources
 from tailwatch_workers.measuring.load.input_files import with_replays_pinned
 

@@ -7,7 +7,7 @@ import pytest
 from support.benches import SERVE, bench_with, measure, secrets, source_in, spec_with, this_machine
 from support.rounds import ScriptedBench
 from support.web import web
-from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.builds.certificates import certificate_on
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Source

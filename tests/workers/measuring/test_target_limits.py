@@ -22,13 +22,13 @@ from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.build.builder import Builds
+from tailwatch_workers.measuring.builds.builder import Builds
 from tailwatch_workers.measuring.common.context import NO_PROVISIONS
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.sides import Installed
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.target.cpu_placement import choose_cores, place
-from tailwatch_workers.measuring.target.lifecycle import Stage
+from tailwatch_workers.measuring.targets.cpu_placement import choose_cores, place
+from tailwatch_workers.measuring.targets.lifecycle import Stage
 
 SERVE = f"exec {resources.binary('tailwatch-test-server')} --listen $HOST:$PORT"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -7,7 +7,7 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch.core.formats import FormatError
 from tailwatch.core.formats.prometheus import MAX_LINES, families_in
 from tailwatch.core.metrics.definitions import is_metric
-from tailwatch_workers.measuring.target.metrics import TargetMetrics
+from tailwatch_workers.measuring.targets.metrics import TargetMetrics
 
 
 def scraped(before, after, keep=("*",), watched=(), requests=10):

@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from support.rows import make_project
 from support.team import step
-from tailwatch.apps.fleets.models import Fleet, Lease, Station
+from tailwatch.apps.fleets.models import Fleet, Lease, WorkerMachine
 from tailwatch.apps.projects.models import Project
 from tailwatch.apps.runs.models import Run
 from tailwatch_workers import scheduler
 from tailwatch_workers.leases import worker_affinity
-from tailwatch_workers.leases.cleanup import tidy
+from tailwatch_workers.leases.cleanup import clean_up
 from tailwatch_workers.runs import lifecycle
 from tailwatch_workers.runs.lifecycle import advance_run
 
@@ -26,7 +26,7 @@ from tailwatch_workers.runs.lifecycle import advance_run
 def move_to(settings, tmp_path):
     def move_to(machine):
         settings.HOME = tmp_path / machine
-        return worker_affinity.this_station()
+        return worker_affinity.this_machine()
 
     return move_to
 
@@ -46,7 +46,7 @@ def elsewhere(team, move_to):
     team.poll()
     team.work(until=Lease.objects.filter(state="ready").exists)
     move_to("first")
-    worker_affinity.settle_here(Lease.objects.get())
+    worker_affinity.pin_to_this_machine(Lease.objects.get())
     move_to("second")
     return Run.objects.get()
 
@@ -64,15 +64,15 @@ def test_a_run_starts_again_when_that_machine_is_gone(team, elsewhere, monkeypat
     team.work()
     elsewhere.refresh_from_db()
     assert (elsewhere.state, elsewhere.lost_leases) == ("finished", 1)
-    assert elsewhere.lease.station_id == worker_affinity.this_station().id
+    assert elsewhere.lease.worker_machine_id == worker_affinity.this_machine().id
 
 
 def test_the_time_before_a_databases_start_is_not_held_against_a_machine(db, move_to, monkeypatch):
-    station = move_to("first")
-    worker_affinity.report_in()
+    machine = move_to("first")
+    worker_affinity.record_heartbeat()
     monkeypatch.setattr(worker_affinity, "GONE_AFTER", timedelta(days=1))
-    Station.objects.update(seen_at=timezone.now() - timedelta(days=2))
-    assert not worker_affinity.is_gone(station)
+    WorkerMachine.objects.update(seen_at=timezone.now() - timedelta(days=2))
+    assert not worker_affinity.is_gone(machine)
 
 
 def test_a_machine_removes_what_is_left_of_leases_that_another_destroyed(transactional_db, move_to):
@@ -81,7 +81,7 @@ def test_a_machine_removes_what_is_left_of_leases_that_another_destroyed(transac
     destroyed.mark_destroyed()
     for name in (live.id, destroyed.id, "notes"):
         (worker_affinity.work_root() / str(name)).mkdir(parents=True)
-    tidy()
+    clean_up()
     assert {path.name for path in worker_affinity.work_root().iterdir()} == {str(live.id), "notes"}
 
 

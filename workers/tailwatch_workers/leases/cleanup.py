@@ -19,7 +19,7 @@ from tailwatch_workers.leases.worker_affinity import work_root
 KEEP_UNUSED_PROVIDERS = timedelta(days=30)
 
 
-def tidy() -> None:
+def clean_up() -> None:
     for lease in _destroyed_in(work_root()):
         if lease.teardown_seconds:
             await_teardowns(lease)
@@ -36,7 +36,7 @@ def _prune_providers() -> None:
 
 
 def _destroyed_in(root: Path) -> list[Lease]:
-    """A folder that no row speaks of is not ours to remove."""
+    """A folder with no matching lease may belong to another installation, so it is kept."""
     return list(Lease.objects.filter(id__in=list(_lease_ids(root)), state=LeaseState.DESTROYED))
 
 

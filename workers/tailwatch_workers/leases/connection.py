@@ -21,8 +21,8 @@ from tailwatch_workers.hosts.remote import Access, Remote, clean_remote, remote_
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.hosts.ssh import Endpoint, timeout_seconds
 from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
-from tailwatch_workers.leases.worker_affinity import folder_here, other_station
-from tailwatch_workers.measuring.target.deployments import await_teardown
+from tailwatch_workers.leases.worker_affinity import local_folder, other_machine
+from tailwatch_workers.measuring.targets.deployments import await_teardown
 
 # In SSH timeouts, so ten minutes by default. Hosts that have answered before get only one.
 BOOT_TIMEOUTS = 30
@@ -69,7 +69,7 @@ def _server_folders() -> list[Path]:
 
 def await_teardowns(lease: Lease) -> None:
     """Connecting ends an earlier worker's deployments, whose teardowns then start by themselves."""
-    if other_station(lease):
+    if other_machine(lease):
         return  # That one waits for them, before it removes the lease's folder.
     with suppress(TailwatchError), connect(lease) as hosts:
         for side in get_args(Side):
@@ -109,7 +109,7 @@ def clean_hosts(outputs: Outputs, lease_id: str, private_key: str) -> list[str]:
 @contextmanager
 def _connect_local(lease: Lease, outputs: Outputs) -> Iterator[Hosts]:
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    folders = {_place(each): folder_here(lease, each.work_dir) for each in outputs.hosts}
+    folders = {_place(each): local_folder(lease, each.work_dir) for each in outputs.hosts}
     # A lease that only checks its fleet has no project, and keeps nothing.
     lasting = settings.HOME / "builds" / str(lease.project_id)
     cache = lasting if lease.project_id else folders[_place(outputs.hosts[0])] / "builds"

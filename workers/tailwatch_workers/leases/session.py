@@ -47,13 +47,13 @@ def hosts_of(claim: Claim[Row], lease: Lease, report: Callable[[str], None]) -> 
 def require_reach(lease: Lease) -> None:
     """Rounds from two machines must never meet, so a step goes to where a `local` lease is."""
     if Outputs.read(lease.outputs).hosts[0].transport == "local":
-        worker_affinity.settle_here(lease)
-    if station := worker_affinity.other_station(lease):
-        if worker_affinity.is_gone(station):
+        worker_affinity.pin_to_this_machine(lease)
+    if machine := worker_affinity.other_machine(lease):
+        if worker_affinity.is_gone(machine):
             raise LeaseLostError(
-                f"The workers on {station.hostname}, which had the lease, are gone."
+                f"The workers on {machine.hostname}, which had the lease, are gone."
             )
-        raise ElsewhereError(station.queue)
+        raise ElsewhereError(machine.queue)
 
 
 def require_lease(lease: Lease) -> None:

@@ -1,4 +1,4 @@
-"""What a worker's process does around its steps: shares out threads, reports in, and tidies."""
+"""What a worker's process does around its steps: thread limits, heartbeat and clean-up."""
 
 import logging
 import threading
@@ -13,32 +13,33 @@ from celery import signals
 from django.db import Error, InterfaceError, OperationalError, close_old_connections, connection
 
 from tailwatch.apps.common.steps import HEARTBEAT, Claim, Row, Stepped, claimed
-from tailwatch_workers.leases.cleanup import tidy
-from tailwatch_workers.leases.worker_affinity import report_in, this_station
-from tailwatch_workers.worker.endpoints import contact_of
+from tailwatch_workers.leases.cleanup import clean_up
+from tailwatch_workers.leases.worker_affinity import record_heartbeat, this_machine
+from tailwatch_workers.worker.endpoints import outbound_call_of
 from tailwatch_workers.worker.log_context import traced
-from tailwatch_workers.worker.thread_sharing import Lanes
+from tailwatch_workers.worker.thread_limits import ThreadLimiter
 
 OFFER_TO_OTHERS_AFTER = timedelta(seconds=2)
 
 logger = logging.getLogger(__name__)
-_lanes = Lanes()
+_limiter = ThreadLimiter()
 
 
 def serve(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str, queue: str) -> None:
-    # A station's own queue is part of the one that it is named after.
-    lane = queue.partition(".")[0]
+    # A machine's own queue, `measure.ID`, shares the threads of `measure`.
+    shared_queue = queue.partition(".")[0]
     close_old_connections()
     with _logging_crashes(model, row_id):
-        contact = contact_of(model, row_id)
-        if not _lanes.run(lane, (model, row_id), partial(_do, model, step, row_id), contact):
+        call = outbound_call_of(model, row_id)
+        if not _limiter.run(shared_queue, (model, row_id), partial(_do, model, step, row_id), call):
             model.announce_again_in(row_id, OFFER_TO_OTHERS_AFTER)
 
 
 def _do(model: type[Row], step: Callable[[Claim[Row]], None], row_id: str) -> None:
     close_old_connections()
     crashes = partial(_logging_crashes, model, row_id)
-    # Within the trace, a crash's record names the run. But tracing needs the database too.
+    # The inner handler logs a step's crash with its run's id. The outer one covers the look-up of
+    # that id, which needs the database too.
     with crashes(), traced(model, row_id), crashes(), claimed(model, row_id) as claim:
         if claim:
             step(claim)
@@ -56,17 +57,17 @@ def _logging_crashes(model: type[Stepped], row_id: str) -> Iterator[None]:
 
 def _set_up(instance: Any, **_: object) -> None:
     queues = instance.app.amqp.queues
-    _lanes.lay_out(instance.concurrency, queues.consume_from)
-    chores: list[Callable[[], object]] = [tidy]
+    _limiter.configure(instance.concurrency, queues.consume_from)
+    chores: list[Callable[[], object]] = [clean_up]
     if "measure" in queues.consume_from:
-        queues.select_add(this_station().queue)
-        chores.append(report_in)
+        queues.select_add(this_machine().queue)
+        chores.append(record_heartbeat)
     for chore in chores:
         threading.Thread(target=_repeat, args=(chore,), daemon=True).start()
 
 
-def _wind_down(**_: object) -> None:
-    _lanes.drop_waiting()
+def _shut_down(**_: object) -> None:
+    _limiter.drop_waiting()
 
 
 def _repeat(chore: Callable[[], object]) -> None:
@@ -82,4 +83,4 @@ def _repeat(chore: Callable[[], object]) -> None:
 
 
 signals.celeryd_after_setup.connect(_set_up)
-signals.worker_shutting_down.connect(_wind_down)
+signals.worker_shutting_down.connect(_shut_down)

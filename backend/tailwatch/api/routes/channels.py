@@ -7,28 +7,38 @@ from django.http import HttpRequest
 from ninja import Router, Schema, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from tailwatch.adapters.channels import CHANNEL_KINDS
 from tailwatch.api.auth import caller
 from tailwatch.api.permissions import project_for, require_role, visible_row
 from tailwatch.api.schemas.triggers import Patterns
 from tailwatch.apps.alerts.models import (
     Channel,
-    ChannelKind,
     Delivery,
     DeliveryEvent,
     DeliveryState,
 )
-from tailwatch.apps.alerts.webhook import signing_key
-from tailwatch.apps.common.fields import MAX_CHANNELS, Body, Secret, Text, check_email, check_url
+from tailwatch.apps.common.fields import MAX_CHANNELS, Body, Secret, Text
 from tailwatch.apps.projects.models import Role
 from tailwatch.core.errors import TailwatchError
 
 router = Router(tags=["alerts"])
 
 
+def _known_kind(name: str) -> str:
+    if name not in CHANNEL_KINDS:
+        raise ValueError(f"must be one of {', '.join(CHANNEL_KINDS)}")
+    return name
+
+
+KindName = Annotated[
+    str, AfterValidator(_known_kind), Field(json_schema_extra={"enum": [*CHANNEL_KINDS]})
+]
+
+
 class NewChannel(Body):
-    kind: ChannelKind
+    kind: KindName
     address: Annotated[Text, Field(min_length=1, max_length=2000)] = Field(
         description="A URL, an email address, or for `author` the domain that may be written to."
     )
@@ -38,15 +48,10 @@ class NewChannel(Body):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind == ChannelKind.AUTHOR:
-            self.address = self.address.removeprefix("@").lower()
-            check_email(f"author@{self.address}")
-        elif self.kind == ChannelKind.EMAIL:
-            check_email(self.address)
-        else:
-            check_url(self.address)
-        if self.kind == ChannelKind.WEBHOOK:
-            signing_key(self.secret)
+        kind = CHANNEL_KINDS[self.kind]
+        self.address = kind.clean_address(self.address)
+        if kind.check_secret:
+            kind.check_secret(self.secret)
         elif self.secret:
             raise ValueError("only a webhook takes a secret")
         return self
@@ -54,7 +59,7 @@ class NewChannel(Body):
 
 class ChannelOut(Schema):
     id: int
-    kind: ChannelKind
+    kind: KindName
     label: str = Field(description="The address, or of a URL its host alone.")
     scenarios: list[str]
     min_change: float
@@ -62,7 +67,7 @@ class ChannelOut(Schema):
 
 class DeliveryOut(Schema):
     id: int
-    channel: ChannelKind = Field(alias="channel.kind")
+    channel: KindName = Field(alias="channel.kind")
     label: str = Field(alias="channel.label")
     event: DeliveryEvent
     finding_id: int | None
@@ -76,11 +81,13 @@ class DeliveryOut(Schema):
 
 @router.get("/projects/{name}/channels", response=list[ChannelOut])
 def list_channels(request: HttpRequest, name: str) -> list[Channel]:
+    """Lists the channels that a project's alerts go to."""
     return list(project_for(request, name, Role.VIEWER).channels.filter(removed=False))
 
 
 @router.post("/projects/{name}/channels", response={201: ChannelOut})
 def create_channel(request: HttpRequest, name: str, body: NewChannel) -> Status[Channel]:
+    """Adds a channel for a project's alerts."""
     channels = project_for(request, name, Role.ADMINISTRATOR).channels
     if channels.filter(removed=False).count() >= 2 * MAX_CHANNELS:
         raise HttpError(409, f"A project has at most {2 * MAX_CHANNELS} channels.")
@@ -89,6 +96,7 @@ def create_channel(request: HttpRequest, name: str, body: NewChannel) -> Status[
 
 @router.delete("/channels/{int:channel_id}", response={204: None})
 def remove_channel(request: HttpRequest, channel_id: int) -> Status[None]:
+    """Deletes a channel."""
     _channel_for(request, channel_id, Role.ADMINISTRATOR).remove()
     return Status(204, None)
 
@@ -96,11 +104,14 @@ def remove_channel(request: HttpRequest, channel_id: int) -> Status[None]:
 @router.post("/channels/{int:channel_id}/test", response={202: DeliveryOut})
 @transaction.atomic
 def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
-    """Sends a message by the usual way, with one attempt. An `author` channel's goes to you."""
+    """Sends a test message to a channel, with no retry.
+
+    The message for an `author` channel goes to your own email address.
+    """
     channel, user = _channel_for(request, channel_id, Role.MAINTAINER), caller(request).user
     assert user is not None
-    recipient = user.email if channel.kind == ChannelKind.AUTHOR else ""
-    if channel.kind == ChannelKind.AUTHOR and not recipient:
+    recipient = user.email if channel.definition.writes_to_author else ""
+    if channel.definition.writes_to_author and not recipient:
         raise TailwatchError("This test goes to your own address, and your user has none.")
     detail = f"{user.username} asked for this test. Nothing is wrong."
     delivery = channel.deliveries.create(
@@ -113,19 +124,21 @@ def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
 @router.get("/projects/{name}/deliveries", response=list[DeliveryOut])
 @paginate
 def list_deliveries(request: HttpRequest, name: str) -> QuerySet[Delivery]:
-    """Newest first."""
+    """Lists a project's alert messages and whether each was delivered, newest first."""
     deliveries = Delivery.objects.filter(channel__project=project_for(request, name, Role.VIEWER))
     return deliveries.select_related("channel").order_by("-id")
 
 
 @router.get("/deliveries/{int:delivery_id}", response=DeliveryOut)
 def get_delivery(request: HttpRequest, delivery_id: int) -> Delivery:
+    """Returns the state of one alert message."""
     return _delivery_for(request, delivery_id, Role.VIEWER)
 
 
 @router.post("/deliveries/{int:delivery_id}/retry", response={202: DeliveryOut})
 @transaction.atomic
 def retry_delivery(request: HttpRequest, delivery_id: int) -> Status[Delivery]:
+    """Tries again to send an alert message that failed."""
     delivery = _delivery_for(request, delivery_id, Role.MAINTAINER)
     if not delivery.lock(state=DeliveryState.FAILED):
         raise HttpError(409, f"Delivery {delivery_id} has not failed.")

@@ -8,6 +8,7 @@ from ninja import Query, Router, Schema
 from ninja.pagination import paginate
 from pydantic import AfterValidator, BaseModel, Field
 
+from tailwatch.adapters.outbound import check_url
 from tailwatch.api.auth import ANYONE, caller
 from tailwatch.api.permissions import (
     as_shown,
@@ -20,7 +21,7 @@ from tailwatch.api.permissions import (
 from tailwatch.api.routes.channels import DeliveryOut
 from tailwatch.api.schemas.projects import CommitOut
 from tailwatch.apps.alerts.models import Delivery
-from tailwatch.apps.common.fields import Body, Text, check_url
+from tailwatch.apps.common.fields import Body, Text
 from tailwatch.apps.findings.models import EntryKind, Finding, FindingState, HistoryEntry
 from tailwatch.apps.profiles.models import summaries_of
 from tailwatch.apps.projects.models import Role
@@ -141,7 +142,10 @@ class FindingOut(FindingBrief):
 def list_findings(
     request: HttpRequest, name: str, state: FindingState | None = None
 ) -> QuerySet[Finding]:
-    """Newest first. `open` and `acknowledged` leave out those whose commit was pushed away."""
+    """Lists a project's findings, newest first.
+
+    The states `open` and `acknowledged` leave out findings whose commit is no longer on the branch.
+    """
     findings = project_for(request, name).findings.filter(_in_state(state) if state else Q())
     return _listed(findings)
 
@@ -149,7 +153,7 @@ def list_findings(
 @router.get("/findings", response=list[FindingBrief], auth=ANYONE)
 @paginate
 def list_all_findings(request: HttpRequest, query: Query[InboxQuery]) -> QuerySet[Finding]:
-    """Of every project that you may see, newest first."""
+    """Lists the findings of every project that you can see, newest first."""
     return _listed(Finding.objects.filter(query.condition(), project__in=visible_projects(request)))
 
 
@@ -160,13 +164,17 @@ def _listed(findings: QuerySet[Finding]) -> QuerySet[Finding]:
 
 @router.get("/findings/{int:finding_id}", response=FindingOut, auth=ANYONE)
 def get_finding(request: HttpRequest, finding_id: int) -> Finding:
+    """Returns one finding."""
     return visible_row(request, Finding, finding_id)
 
 
 @router.patch("/findings/{int:finding_id}", response=FindingOut)
 @transaction.atomic
 def triage_finding(request: HttpRequest, finding_id: int, body: Triage) -> Finding:
-    """Accepting moves the pinned baseline up to the finding's commit."""
+    """Changes a finding's state, assignee or link, or adds a note.
+
+    The state `accepted` also moves the project's pinned baseline forward to the finding's commit.
+    """
     project, user = visible_row(request, Finding, finding_id).project, caller(request).user
     require_role(request, project, Role.MAINTAINER)
     assert user is not None

@@ -4,7 +4,6 @@ from django.utils import timezone
 
 from tailwatch.apps.alerts.models import (
     Channel,
-    ChannelKind,
     Delivery,
     DeliveryEvent,
     DeliveryState,
@@ -19,7 +18,7 @@ ATTEMPTS_BEFORE_ALERT = 8
 def note_attempt(row: Delivery | Notice) -> None:
     """Call it in the transaction that stores how an attempt went."""
     # One author's dead mailbox says nothing of the others'.
-    if isinstance(row, Notice) or row.channel.kind == ChannelKind.AUTHOR:
+    if isinstance(row, Notice) or row.channel.definition.writes_to_author:
         return
     channel = row.channel
     same = Channel.objects.filter(id=channel.id)
@@ -35,7 +34,7 @@ def note_attempt(row: Delivery | Notice) -> None:
 
 
 def _has_failed(delivery: Delivery) -> bool:
-    """Whoever asked for a test sees its answer."""
+    """A failed test raises no alert, since whoever asked for it sees the error."""
     is_lasting = (
         delivery.state == DeliveryState.FAILED or delivery.attempts >= ATTEMPTS_BEFORE_ALERT
     )

@@ -1,11 +1,8 @@
-"""What an alert says, in plain text that each channel escapes in its own way."""
-
-from dataclasses import dataclass, field
-from datetime import datetime
-from uuid import UUID
+"""The text of each alert."""
 
 from django.conf import settings
 
+from tailwatch.adapters.channels.base import Message
 from tailwatch.apps.alerts.models import Delivery, DeliveryEvent, Notice
 from tailwatch.apps.alerts.no_verdict import RUNS_IN_A_ROW
 from tailwatch.apps.findings.models import Finding
@@ -30,25 +27,6 @@ _PROJECT_HEADLINES = {
     DeliveryEvent.LEASE_STUCK: "needs an administrator: a lease cannot be destroyed",
     DeliveryEvent.TEST: "can reach this channel",
 }
-
-
-@dataclass(frozen=True)
-class Message:
-    key: UUID
-    created_at: datetime
-    headline: str
-    details: list[str]
-    links: dict[str, str]
-    """Addresses by their labels, the main one first."""
-    event: str = ""
-    facts: dict[str, object] = field(default_factory=dict)
-    """For programs."""
-    follows: UUID | None = None
-    """The key of the message that this one continues."""
-
-    @property
-    def url(self) -> str:
-        return next(iter(self.links.values()))
 
 
 def compose(delivery: Delivery) -> Message:

@@ -2,42 +2,40 @@ import uuid
 
 from django.db import models
 
-from tailwatch.adapters.outbound import parse_url
+from tailwatch.adapters.channels import CHANNEL_KINDS
+from tailwatch.adapters.channels.base import ChannelKind
 from tailwatch.apps.accounts.models import User
 from tailwatch.apps.common.steps import Stepped
 from tailwatch.apps.fleets.models import Lease
 from tailwatch.encryption import EncryptedTextField
 
 
-class ChannelKind(models.TextChoices):
-    SLACK = "slack"
-    EMAIL = "email"
-    WEBHOOK = "webhook"
-    AUTHOR = "author"
-
-
 class Channel(models.Model):
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="channels")
-    kind = models.CharField(max_length=16, choices=ChannelKind)
+    kind = models.CharField(max_length=16)
+    """A key of `CHANNEL_KINDS`."""
     address = EncryptedTextField()
     """For `author`, the domain whose addresses may be written to."""
     secret = EncryptedTextField(default="")
     scenarios = models.JSONField(default=list)
     min_change = models.FloatField(default=0)
     removed = models.BooleanField(default=False)
-    """Its deliveries stay on show."""
+    """A removed channel keeps its row, so that its past deliveries can still be listed."""
     failing_since = models.DateTimeField(null=True)
-    """Set once others have been told that it takes no messages, until it takes one."""
+    """When the project was told that this channel fails. A successful delivery clears it."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         ordering = ("id",)
 
     @property
+    def definition(self) -> ChannelKind:
+        return CHANNEL_KINDS[self.kind]
+
+    @property
     def label(self) -> str:
-        """What may be shown of the address. A URL's path is its password."""
-        is_url = self.kind in (ChannelKind.SLACK, ChannelKind.WEBHOOK)
-        return parse_url(self.address).host if is_url and not self.removed else self.address
+        """The part of the address that may be shown. A removed channel stores only that."""
+        return self.address if self.removed else self.definition.visible_part(self.address)
 
     def remove(self) -> None:
         self.address, self.secret, self.removed = self.label, "", True
@@ -122,7 +120,8 @@ class Notice(Outgoing):
         max_length=16, choices=DeliveryEvent, db_default=DeliveryEvent.LEASE_STUCK
     )
     detail = models.TextField(blank=True, db_default="")
-    kind = models.CharField(max_length=16, choices=ChannelKind)
+    kind = models.CharField(max_length=16)
+    """A key of `CHANNEL_KINDS`."""
     address = EncryptedTextField()
 
     @classmethod
@@ -130,7 +129,7 @@ class Notice(Outgoing):
         """Once to each contact of the fleet and each administrator, however often it is called."""
         administrators = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
         emails = [*lease.fleet.emails, *administrators.values_list("email", flat=True)]
-        by_kind = {ChannelKind.SLACK: lease.fleet.slack, ChannelKind.EMAIL: emails}
+        by_kind = {"slack": lease.fleet.slack, "email": emails}
         told = set(lease.notices.values_list("address", flat=True))
         for kind, addresses in by_kind.items():
             for address in dict.fromkeys(addresses):

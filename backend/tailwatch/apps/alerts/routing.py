@@ -1,11 +1,12 @@
-"""Which channels hear of what. Call these in the transaction that makes the news."""
+"""Decides which channels get each alert. Call these in the transaction that stores its cause."""
 
 import re
 
 from django.db.models import Q, QuerySet
 
+from tailwatch.adapters.channels import CHANNEL_KINDS
 from tailwatch.apps.accounts.models import User
-from tailwatch.apps.alerts.models import Channel, ChannelKind, Delivery, DeliveryEvent, Notice
+from tailwatch.apps.alerts.models import Channel, Delivery, DeliveryEvent, Notice
 from tailwatch.apps.findings.models import Finding, FindingState
 from tailwatch.apps.projects.models import Project, Role
 from tailwatch.core.results.comparison import MetricChange
@@ -14,12 +15,12 @@ _PLAIN_ADDRESS = re.compile(r"[A-Za-z0-9._+-]{1,64}@(.+)")
 
 
 def announce_finding(finding: Finding) -> None:
-    """Once to each channel that it concerns, however often this is called."""
+    """Alerts each channel that the finding concerns. Calling this again sends nothing new."""
     if finding.silent or finding.state != FindingState.OPEN:
         return
     channels = finding.project.channels.filter(removed=False, created_at__lte=finding.created_at)
     for channel in channels:
-        recipient = _author(channel, finding) if channel.kind == ChannelKind.AUTHOR else ""
+        recipient = _recipient(channel, finding)
         if recipient is not None and _concerns(channel, finding):
             _deliver_once(channel, finding, DeliveryEvent.OPENED, recipient)
 
@@ -33,8 +34,7 @@ def announce_correction(finding: Finding) -> None:
     """Later results moved the blame to another commit, whose author is the one to write to."""
     if finding.state in Finding.UNRESOLVED_STATES:
         for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
-            is_author = told.channel.kind == ChannelKind.AUTHOR
-            recipient = _author(told.channel, finding) if is_author else ""
+            recipient = _recipient(told.channel, finding)
             if recipient is not None:
                 _deliver_once(told.channel, finding, DeliveryEvent.CORRECTED, recipient)
 
@@ -44,7 +44,7 @@ def announce_fix(finding: Finding) -> None:
 
 
 def _announce_update(finding: Finding, event: DeliveryEvent) -> None:
-    """To those who were told of it."""
+    """Sends a follow-up to each channel that got the finding's first alert."""
     for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
         corrections = finding.deliveries.filter(event=DeliveryEvent.CORRECTED, channel=told.channel)
         _deliver_once(told.channel, finding, event, (corrections.last() or told).recipient)
@@ -67,13 +67,14 @@ def announce_trouble(
         users = User.objects.filter(Q(is_superuser=True) | Q(id__in=own), is_active=True)
         for address in set(users.exclude(email="").values_list("email", flat=True)):
             Notice.objects.create(
-                project=project, event=event, detail=detail, kind=ChannelKind.EMAIL, address=address
+                project=project, event=event, detail=detail, kind="email", address=address
             ).wake()
 
 
 def team_channels() -> QuerySet[Channel]:
     """All but those that write to a commit's author."""
-    return Channel.objects.filter(removed=False).exclude(kind=ChannelKind.AUTHOR)
+    personal = [name for name, kind in CHANNEL_KINDS.items() if kind.writes_to_author]
+    return Channel.objects.filter(removed=False).exclude(kind__in=personal)
 
 
 def _deliver_once(channel: Channel, finding: Finding, event: DeliveryEvent, recipient: str) -> None:
@@ -102,8 +103,11 @@ def _concerns(channel: Channel, finding: Finding) -> bool:
     return any(map(wanted, finding.culprit.metrics))
 
 
-def _author(channel: Channel, finding: Finding) -> str | None:
-    """Anyone can put any address in a commit, so only the channel's own domain is written to."""
+def _recipient(channel: Channel, finding: Finding) -> str | None:
+    """Empty for the channel's own address, and None if there is nobody to write to."""
+    if not channel.definition.writes_to_author:
+        return ""
+    # Anyone can put any address in a commit, so only the channel's own domain is written to.
     address = _PLAIN_ADDRESS.fullmatch(finding.commit.author_email)
     exact = len(finding.culprit.candidates) == 1
     return address[0] if exact and address and address[1].lower() == channel.address else None

@@ -1,13 +1,11 @@
-"""What the API's request bodies have in common."""
+"""Validated field types, for the API's request bodies and for what forges send."""
 
 from typing import Annotated
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from tailwatch.adapters.outbound import parse_url
-from tailwatch.core.errors import TailwatchError
+from tailwatch.adapters.outbound import check_url
+from tailwatch.adapters.smtp import check_email
 from tailwatch.core.spec.section import matching
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -18,22 +16,6 @@ def _storable(text: str) -> str:
     if "\0" in text or text != text.encode(errors="replace").decode():
         raise ValueError("holds a character that is not text")
     return text
-
-
-def check_email(address: str) -> str:
-    try:
-        validate_email(address)
-    except ValidationError:
-        raise ValueError(f"{address!r} is not an email address") from None
-    return address
-
-
-def check_url(url: str) -> str:
-    try:
-        parse_url(url)
-    except TailwatchError as error:
-        raise ValueError(str(error)) from error
-    return url
 
 
 def _header_safe(secret: str) -> str:

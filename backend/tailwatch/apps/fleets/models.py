@@ -77,12 +77,15 @@ class Fleet(Recipe):
         return self.leases.exclude(state=LeaseState.DESTROYED).order_by("slot")
 
 
-class Station(models.Model):
+class WorkerMachine(models.Model):
     """A machine whose workers measure, known by the TAILWATCH_HOME that they share."""
 
     id = models.UUIDField(primary_key=True)
     hostname = models.TextField()
     seen_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "fleets_station"
 
     @property
     def queue(self) -> str:
@@ -129,7 +132,9 @@ class Lease(Stepped, Recipe):
     """Where Terraform's output goes: the log of whatever held the lease last."""
     connections = models.IntegerField(default=0)
     """How often a worker has connected: the epoch that the hosts' agents are given."""
-    station = models.ForeignKey(Station, models.PROTECT, null=True, related_name="+")
+    worker_machine = models.ForeignKey(
+        WorkerMachine, models.PROTECT, null=True, related_name="+", db_column="station_id"
+    )
     """Where its hosts are, if they are a worker's own machine: the first to connect."""
     machine_class = models.TextField(blank=True)
     steal = models.FloatField(null=True)

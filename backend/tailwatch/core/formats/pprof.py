@@ -2,8 +2,12 @@
 
 import math
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessages
 
 from tailwatch.core.formats.stacks import (
     MAX_PROFILE_BYTES,
@@ -16,58 +20,41 @@ from tailwatch.core.results.profiles import Stack
 from tailwatch.core.units import Unit
 
 _GZIP = b"\x1f\x8b"
-_VARINT, _LENGTH_PREFIXED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
-# The numbers of Profile's fields.
-_SAMPLE_TYPE, _SAMPLE, _LOCATION, _FUNCTION, _STRING, _DEFAULT_SAMPLE_TYPE = 1, 2, 4, 5, 6, 14
 _NS_IN = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 _OF_THE_CPU = ("cpu", "samples")
+# The fields of profile.proto that make up stacks, as (name, number, type). A list is repeated.
+# Strings are read as bytes, since a profiler may write a name that is not UTF-8.
+_MESSAGES: dict[str, list[tuple[str, int, str | list[str]]]] = {
+    "ValueType": [("type", 1, "uint64"), ("unit", 2, "uint64")],
+    "Sample": [("location_id", 1, ["uint64"]), ("value", 2, ["int64"])],
+    "Line": [("function_id", 1, "uint64")],
+    "Location": [("id", 1, "uint64"), ("line", 4, ["Line"])],
+    "Function": [("id", 1, "uint64"), ("name", 2, "uint64")],
+    "Profile": [
+        ("sample_type", 1, ["ValueType"]),
+        ("sample", 2, ["Sample"]),
+        ("location", 4, ["Location"]),
+        ("function", 5, ["Function"]),
+        ("string_table", 6, ["bytes"]),
+        ("default_sample_type", 14, "uint64"),
+    ],
+}
 
 
-class _Message:
-    def __init__(self, content: bytes) -> None:
-        self._numbers: dict[int, list[int]] = defaultdict(list)
-        self.parts: dict[int, list[bytes]] = defaultdict(list)
-        at = 0
-        while at < len(content):
-            key, at = _varint(content, at)
-            field, kind = key >> 3, key & 7
-            if kind == _VARINT:
-                value, at = _varint(content, at)
-                self._numbers[field].append(value)
-            elif kind == _LENGTH_PREFIXED:
-                length, at = _varint(content, at)
-                self.parts[field].append(content[at : at + length])
-                at += length
+@cache
+def _profile_class() -> Any:
+    file = FileDescriptorProto(name="pprof.proto", syntax="proto3")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, number, declared in fields:
+            field = message.field.add(name=name, number=number)
+            if isinstance(declared, list):
+                field.label, declared = field.LABEL_REPEATED, declared[0]
+            if declared in _MESSAGES:
+                field.type_name = declared
             else:
-                at += _FIXED_SIZES[kind]
-        if at > len(content):
-            raise IndexError
-
-    def number(self, field: int) -> int:
-        return (self._numbers[field] or [0])[-1]
-
-    def numbers(self, field: int) -> list[int]:
-        """Writers pack a repeated field or not, as they please."""
-        found = list(self._numbers[field])
-        for packed in self.parts[field]:
-            at = 0
-            while at < len(packed):
-                value, at = _varint(packed, at)
-                found.append(value)
-        return found
-
-    def messages(self, field: int) -> Iterator["_Message"]:
-        return map(_Message, self.parts[field])
-
-
-def _varint(content: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte, at = content[at], at + 1
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value, at
-    raise IndexError
+                field.type = getattr(field, f"TYPE_{declared.upper()}")
+    return GetMessages([file])["Profile"]
 
 
 def looks_like_pprof(content: bytes) -> bool:
@@ -77,8 +64,8 @@ def looks_like_pprof(content: bytes) -> bool:
 
 def read_pprof(content: bytes, sample_type: str | None = None) -> Samples:
     try:
-        return _samples(_Message(_unpacked(content)), sample_type)
-    except (LookupError, zlib.error):
+        return _samples(_profile_class().FromString(_unpacked(content)), sample_type)
+    except (DecodeError, LookupError, zlib.error):
         raise ProfileError("it is not a whole pprof profile") from None
 
 
@@ -94,33 +81,26 @@ def _unpacked(content: bytes) -> bytes:
     return plain
 
 
-def _samples(profile: _Message, wanted: str | None) -> Samples:
-    strings = [each.decode(errors="replace") for each in profile.parts[_STRING]]
-    types = [(strings[t.number(1)], strings[t.number(2)]) for t in profile.messages(_SAMPLE_TYPE)]
-    names = [name for name, _ in types]
-    chosen = wanted or strings[profile.number(_DEFAULT_SAMPLE_TYPE)] or names[-1]
+def _samples(profile: Any, wanted: str | None) -> Samples:
+    strings = [each.decode(errors="replace") for each in profile.string_table]
+    names = [strings[each.type] for each in profile.sample_type]
+    chosen = wanted or strings[profile.default_sample_type] or names[-1]
     if chosen not in names:
         known = function_name(", ".join(names))
         raise ProfileError(f"it has no sample type {function_name(chosen)}. It has: {known}")
     column = names.index(chosen)
-    unit = types[column][1]
-
-    functions = {
-        each.number(1): function_name(strings[each.number(2)])
-        for each in profile.messages(_FUNCTION)
-    }
+    unit = strings[profile.sample_type[column].unit]
+    functions = {each.id: function_name(strings[each.name]) for each in profile.function}
     locations = {
-        each.number(1): [functions[line.number(1)] for line in each.messages(4)] or ["[unknown]"]
-        for each in profile.messages(_LOCATION)
+        each.id: [functions[line.function_id] for line in each.line] or ["[unknown]"]
+        for each in profile.location
     }
 
-    def weighted(sample: _Message) -> tuple[Stack, int]:
-        inside_out = [name for place in sample.numbers(1) for name in locations[place]]
-        value = sample.numbers(2)[column]
-        # A difference of two heap profiles has negative values.
-        return tuple(reversed(inside_out)), value * _NS_IN.get(unit, 1) if value < 2**63 else 0
+    def weighted(sample: Any) -> tuple[Stack, int]:
+        innermost_first = [name for place in sample.location_id for name in locations[place]]
+        return tuple(reversed(innermost_first)), sample.value[column] * _NS_IN.get(unit, 1)
 
-    weights = added_up(map(weighted, profile.messages(_SAMPLE)))
+    weights = added_up(map(weighted, profile.sample))
     if chosen in _OF_THE_CPU:
         return Samples(weights, grain=math.gcd(*map(int, weights.values())))
     units = {"bytes": Unit.BYTES} | dict.fromkeys(_NS_IN, Unit.NANOSECONDS)

@@ -8,9 +8,10 @@ from django.db.models import Count, Min, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from tailwatch.adapters.channels import CHANNEL_KINDS
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.apps.accounts.models import User
-from tailwatch.apps.alerts.models import Channel, ChannelKind, Delivery, DeliveryState, Notice
+from tailwatch.apps.alerts.models import Channel, Delivery, DeliveryState, Notice
 from tailwatch.apps.alerts.routing import team_channels
 from tailwatch.apps.alerts.stuck_leases import stuck_leases
 from tailwatch.apps.common.steps import STALE_AFTER, Stepped
@@ -113,9 +114,8 @@ def check_fleets() -> Notes:
 
 
 def check_alerts() -> Notes:
-    by_mail = Channel.objects.filter(
-        removed=False, kind__in=(ChannelKind.EMAIL, ChannelKind.AUTHOR)
-    )
+    mail_kinds = [name for name, kind in CHANNEL_KINDS.items() if kind.uses_smtp]
+    by_mail = Channel.objects.filter(removed=False, kind__in=mail_kinds)
     if not settings.EMAIL_HOST and by_mail.exists():
         yield problem("Channels send email, but there is no mail server.", "Set EMAIL_URL.")
     yield from _check_backlog()

@@ -11,7 +11,8 @@ from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
 from tailwatch.adapters import heartbeats
-from tailwatch.apps.alerts.models import ChannelKind, Delivery, DeliveryState, Notice
+from tailwatch.adapters.channels import CHANNEL_KINDS
+from tailwatch.apps.alerts.models import Delivery, DeliveryState, Notice
 from tailwatch.apps.common.steps import STALE_AFTER, Stepped
 from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.fleets.models import Fleet, Lease, LeaseState
@@ -81,9 +82,9 @@ def fleet_gauges() -> Gauges:
 
 def delivery_gauges() -> Gauges:
     counts: dict[tuple[str, ...], int] = dict.fromkeys(
-        product(ChannelKind.values, DeliveryState.values), 0
+        product(CHANNEL_KINDS, DeliveryState.values), 0
     )
-    waits = dict.fromkeys(ChannelKind.values, 0.0)
+    waits = dict.fromkeys(CHANNEL_KINDS, 0.0)
     for rows in (
         Delivery.objects.filter(channel__removed=False).values_list("channel__kind", "state"),
         Notice.objects.values_list("kind", "state"),

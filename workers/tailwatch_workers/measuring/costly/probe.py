@@ -14,10 +14,10 @@ from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
 from tailwatch_workers.measuring.load.reports import Figures
-from tailwatch_workers.measuring.target.cpu_placement import place
-from tailwatch_workers.measuring.target.destinations import Destination, shaped
-from tailwatch_workers.measuring.target.lifecycle import RunningTarget
-from tailwatch_workers.measuring.target.processes import TargetProcess
+from tailwatch_workers.measuring.targets.cpu_placement import place
+from tailwatch_workers.measuring.targets.destinations import Destination, shaped
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
+from tailwatch_workers.measuring.targets.processes import TargetProcess
 
 WINDOW_NS = 15 * MILLISECOND
 LEAST_WARMUP_NS = 200 * MILLISECOND

@@ -19,8 +19,8 @@ from tailwatch_workers.measuring.common.errors import GeneratorError
 from tailwatch_workers.measuring.load.flags import load_flags
 from tailwatch_workers.measuring.load.input_files import replay_path
 from tailwatch_workers.measuring.load.reports import Report
-from tailwatch_workers.measuring.target import request_bodies
-from tailwatch_workers.measuring.target.destinations import Destination, Route
+from tailwatch_workers.measuring.targets import request_bodies
+from tailwatch_workers.measuring.targets.destinations import Destination, Route
 
 MAX_REPORT_BYTES = 32 * 2**20
 MAX_SAMPLES = 200_000

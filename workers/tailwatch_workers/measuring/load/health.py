@@ -6,7 +6,7 @@ from tailwatch.core.results.rounds import Problem
 from tailwatch.core.results.tally import CONNECTION_FAILURES
 from tailwatch_workers.measuring.load.generator import Generator
 from tailwatch_workers.measuring.load.reports import Figures
-from tailwatch_workers.measuring.target.lifecycle import Endpoint
+from tailwatch_workers.measuring.targets.lifecycle import Endpoint
 
 _FATES = {
     "failed": "failed",

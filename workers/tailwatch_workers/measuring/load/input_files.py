@@ -3,7 +3,6 @@
 A run pins each by its hash, so that all commits get the same load.
 """
 
-import codecs
 import gzip
 import hashlib
 import json
@@ -26,7 +25,7 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.sources import Source, Sources
 from tailwatch_workers.measuring.load import tool_files
-from tailwatch_workers.measuring.target import request_bodies
+from tailwatch_workers.measuring.targets import request_bodies
 
 MAX_REPLAY_BYTES = 4 * 2**30
 MAX_REPLAYED_BODY_FILES = 200
@@ -115,7 +114,7 @@ def _body_files_in(content: IO[bytes]) -> Iterator[str]:
         for line in iter(partial(text.readline, MAX_LINE_BYTES), b""):
             if b'"body_file"' in line:
                 with suppress(ValueError, LookupError, TypeError, RecursionError):
-                    name = PurePosixPath(json.loads(line.lstrip(codecs.BOM_UTF8))["body_file"])
+                    name = PurePosixPath(json.loads(line)["body_file"])
                     if name.parts and not name.is_absolute() and ".." not in name.parts:
                         yield str(name)
 

@@ -23,7 +23,7 @@ from tailwatch_workers.measuring.load.generator import Generator, Schedule
 from tailwatch_workers.measuring.load.reports import Figures, Report, Validity
 from tailwatch_workers.measuring.load.tool_files import folder_of
 from tailwatch_workers.measuring.load.tool_traffic import tool_traffic
-from tailwatch_workers.measuring.target.request_bodies import write_body
+from tailwatch_workers.measuring.targets.request_bodies import write_body
 
 MAX_RESULT_BYTES = 2 * 2**30
 MAX_NAMES = 100

@@ -30,9 +30,9 @@ from tailwatch_workers.measuring.load.trials import (
     reading_times,
     seen_from_outside,
 )
-from tailwatch_workers.measuring.target.cpu_placement import Placement, place
-from tailwatch_workers.measuring.target.lifecycle import Endpoint, RunningTarget
-from tailwatch_workers.measuring.target.scraper import Scraper, scrape_under_load
+from tailwatch_workers.measuring.targets.cpu_placement import Placement, place
+from tailwatch_workers.measuring.targets.lifecycle import Endpoint, RunningTarget
+from tailwatch_workers.measuring.targets.scraper import Scraper, scrape_under_load
 
 LEAD_NS_PER_CONNECTION = MILLISECOND // 2
 LEAD_NS_PER_EXTRA_LOAD = 10 * MILLISECOND

@@ -27,7 +27,7 @@ from tailwatch_workers.measuring.common.sources import Source
 from tailwatch_workers.measuring.profile.samplers import Recording, Sampler, period_of_round
 from tailwatch_workers.measuring.rounds.bench import Bench
 from tailwatch_workers.measuring.rounds.pairing import Choice, slice_length
-from tailwatch_workers.measuring.target.lifecycle import RunningTarget
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
 
 # Rounds make intervals, so more short ones say more than a few long ones.
 LONGEST_TRIAL_NS = 2 * SECOND

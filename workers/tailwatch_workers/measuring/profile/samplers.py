@@ -25,9 +25,9 @@ from tailwatch.core.spec.scripts import Script
 from tailwatch.core.units import Unit
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.target.helpers import removing_files
-from tailwatch_workers.measuring.target.lifecycle import RunningTarget
-from tailwatch_workers.measuring.target.processes import TargetProcess
+from tailwatch_workers.measuring.targets.helpers import removing_files
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
+from tailwatch_workers.measuring.targets.processes import TargetProcess
 
 # Reading the debug information of a very large program.
 NAMING_NS = MINUTE

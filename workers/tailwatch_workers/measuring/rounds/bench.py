@@ -14,8 +14,8 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.units import format_duration
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.build.host_setup import set_up
-from tailwatch_workers.measuring.build.installer import Installer
+from tailwatch_workers.measuring.builds.host_setup import set_up
+from tailwatch_workers.measuring.builds.installer import Installer
 from tailwatch_workers.measuring.common.context import NO_PROVISIONS, Provisions
 from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
 from tailwatch_workers.measuring.common.sides import Installed
@@ -32,8 +32,8 @@ from tailwatch_workers.measuring.rounds.starts import RoundTimer, Start, joined
 from tailwatch_workers.measuring.rounds.time_budget import ROUNDS_IN_A_COSTLY_START, Effort
 from tailwatch_workers.measuring.rounds.timed_rounds import time_start
 from tailwatch_workers.measuring.rounds.warmup import as_window, learn_warmup, warm_up
-from tailwatch_workers.measuring.target.lifecycle import RunningTarget, Stage
-from tailwatch_workers.measuring.target.scraper import with_printed_annotations
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget, Stage
+from tailwatch_workers.measuring.targets.scraper import with_printed_annotations
 
 MAX_ATTEMPTS = 3
 # A repeat cannot mend these, and no figure from such a trial means anything.

@@ -15,8 +15,8 @@ from tailwatch_workers.hosts.channel import HostError, printable
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.target.cpu_placement import choose_cores
-from tailwatch_workers.measuring.target.helpers import removing_files
+from tailwatch_workers.measuring.targets.cpu_placement import choose_cores
+from tailwatch_workers.measuring.targets.helpers import removing_files
 
 MAX_RESULTS_BYTES = 64 * 2**20
 MAX_BENCHMARKS = 1000

@@ -15,8 +15,8 @@ from tailwatch_workers.measuring.load.live_metrics import showing_as
 from tailwatch_workers.measuring.load.neighbours import Neighbours
 from tailwatch_workers.measuring.load.window import Driver
 from tailwatch_workers.measuring.rounds.pairing import Choice
-from tailwatch_workers.measuring.target.lifecycle import RunningTarget
-from tailwatch_workers.measuring.target.scraper import requests_sent
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
+from tailwatch_workers.measuring.targets.scraper import requests_sent
 
 
 class RoundTimer:

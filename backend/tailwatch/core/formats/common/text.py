@@ -1,6 +1,5 @@
 """From a file as somebody saved it to the text that the tool wrote."""
 
-import codecs
 import gzip
 import io
 import re
@@ -10,14 +9,10 @@ from typing import Any, BinaryIO
 
 from tailwatch.core.formats.common import limits
 from tailwatch.core.formats.common.model import FormatError
+from tailwatch.core.text import encoding_of
 
 CHUNK = 1 << 20
 
-# UTF-32's little-endian mark begins with UTF-16's.
-_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook: save the sheet as CSV",
@@ -104,12 +99,11 @@ def _decoded(file: BinaryIO) -> io.TextIOWrapper:
             raise FormatError(f"it is {what}")
     if first[257:263] in (b"ustar\0", b"ustar "):
         raise FormatError("it is a tar archive: unpack it")
-    encoding = next((name for marks, name in _MARKS.items() if first.startswith(marks)), "utf-8")
-    return io.TextIOWrapper(stream, encoding, errors="replace")
+    return io.TextIOWrapper(stream, encoding_of(first), errors="replace")
 
 
 def _plain(chunk: str) -> str:
-    # Dropping NULs also reads UTF-16 that has no mark, as far as it is ASCII.
+    # Logs that were joined or copied from a page hold stray marks and no-break spaces.
     chunk = chunk.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
     return _TERMINAL_CODE.sub("", chunk) if "\x1b" in chunk else chunk
 

@@ -4,13 +4,13 @@ Every scalar stays text, so `no`, `007` and `1:30` mean what was typed, and the 
 what each must be.
 """
 
-import codecs
 from dataclasses import dataclass, field
 
 import yaml
 
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.file.binary_text import why_ambiguous
+from tailwatch.core.text import decode
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
@@ -40,7 +40,7 @@ class Document:
 
 def read_document(content: bytes, name: str) -> Document:
     document = Document(name)
-    text = decode(content, name)
+    text = read_text(content, name)
     try:
         _check_depth(text, document)
         root = yaml.compose(text, Loader=yaml.SafeLoader)
@@ -54,12 +54,11 @@ def read_document(content: bytes, name: str) -> Document:
     return document
 
 
-def decode(content: bytes, name: str, limit: int = MAX_BYTES) -> str:
+def read_text(content: bytes, name: str, limit: int = MAX_BYTES) -> str:
     if len(content) > limit:
         raise SpecError(f"{name}: larger than the limit of {limit // 1024} KiB")
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
+        return decode(content)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise SpecError(f"{name}:{line}: not UTF-8; save the file as UTF-8") from error

@@ -1,6 +1,5 @@
-"""Adding a scenario to a spec's file, and leaving every other byte as its author wrote it."""
+"""Adding a scenario to a spec's file, and leaving the rest as its author wrote it."""
 
-import codecs
 import shutil
 import sys
 import textwrap
@@ -9,16 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from tailwatch.core.spec.file.document import SpecError, decode
+from tailwatch.core.spec.file.document import SpecError
 from tailwatch.core.spec.file.reader import parse_spec, read_spec_file
 from tailwatch.core.temporary import temporary_folder
-
-_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
+from tailwatch.core.text import decode, encoding_of
 
 
 def scenario_text(name: str, scenario: Mapping[str, object], *, flow: bool = False) -> str:
@@ -38,9 +31,7 @@ def add_scenario(path: Path, name: str, scenario: Mapping[str, object]) -> bool:
     if name in before.scenarios:
         return False
     content = path.read_bytes()
-    mark = next(each for each in _ENCODINGS if content.startswith(each))
-    text = _with_scenario(decode(content, str(path)), name, scenario)
-    changed = mark + text.encode(_ENCODINGS[mark])
+    changed = _with_scenario(decode(content), name, scenario).encode(encoding_of(content))
     try:
         after = parse_spec(changed, str(path))
     except SpecError as error:

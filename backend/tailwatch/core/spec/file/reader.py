@@ -10,8 +10,8 @@ from tailwatch.core.spec.file.document import (
     Document,
     KeyPath,
     SpecError,
-    decode,
     read_document,
+    read_text,
 )
 from tailwatch.core.spec.model import Spec
 from tailwatch.core.units import format_duration
@@ -65,7 +65,7 @@ def read_spec_text(path: Path) -> str:
     """A file's text, once it is known to be a valid spec."""
     content = _read(path)
     parse_spec(content, str(path))
-    return decode(content, str(path))
+    return read_text(content, str(path))
 
 
 def _read(path: Path) -> bytes:

@@ -13,10 +13,10 @@ from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.build import scripts
-from tailwatch_workers.measuring.build.caches import Caches, workshop_of
-from tailwatch_workers.measuring.build.host_setup import set_up, setup_recipe
-from tailwatch_workers.measuring.build.scripts import BUILT, OUTPUTS
+from tailwatch_workers.measuring.builds import scripts
+from tailwatch_workers.measuring.builds.caches import Caches, workshop_of
+from tailwatch_workers.measuring.builds.host_setup import set_up, setup_recipe
+from tailwatch_workers.measuring.builds.scripts import BUILT, OUTPUTS
 from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
 from tailwatch_workers.measuring.common.disk_space import HostFullError
 from tailwatch_workers.measuring.common.errors import CommitError

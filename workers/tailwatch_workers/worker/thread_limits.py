@@ -1,4 +1,8 @@
-"""Shares a worker's threads, so that no queue, project or slow endpoint starves another."""
+"""Shares a worker's threads, so that no queue, project or slow endpoint starves another.
+
+Celery's pool and `ThreadPoolExecutor` serve in order of arrival, so one endpoint that hangs would
+take every thread. tests/benchmarks/bench_thread_limits.py measures the difference.
+"""
 
 import logging
 import threading
@@ -17,7 +21,7 @@ Step = Callable[[], None]
 
 
 @dataclass(frozen=True)
-class Contact:
+class OutboundCall:
     """The outside service that a step waits on, and the project that it does so for."""
 
     endpoint: Hashable
@@ -28,31 +32,33 @@ class Contact:
 class _Job:
     queue: str
     step: Step
-    contact: Contact | None
+    call: OutboundCall | None
 
 
-class Lanes:
-    """Half of the threads, or one for each queue if that is more, are kept in equal shares.
+class ThreadLimiter:
+    """Decides whether a step may start now, and otherwise holds it until a thread is free.
 
-    Within a queue, an endpoint has one step at a time. The last free thread goes neither to a
-    project that has one already, nor to a slow endpoint while another slow one has a thread.
+    - Half of the threads are reserved for the queues in equal shares, at least one each.
+    - Within a queue, only one step at a time may call a given endpoint.
+    - A queue's last free thread is kept from a project that already has one, and from a slow
+      endpoint while another slow one has a thread.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._busy = Counter[str]()
-        self._contacts = defaultdict[str, list[Contact]](list)
+        self._calls = defaultdict[str, list[OutboundCall]](list)
         self._slow_until: dict[Hashable, float] = {}
         self._waiting: dict[Hashable, _Job] = {}
-        self.lay_out(1, ())
+        self.configure(1, ())
 
-    def lay_out(self, threads: int, queues: Iterable[str]) -> None:
+    def configure(self, threads: int, queues: Iterable[str]) -> None:
         self._threads, self._queues = threads, set(queues)
         self._share = max(1, threads // (2 * len(self._queues) or 1))
 
-    def run(self, queue: str, key: Hashable, step: Step, contact: Contact | None = None) -> bool:
-        """False at once if it has to wait. The next thread that may will then do it."""
-        offered = _Job(queue, step, contact)
+    def run(self, queue: str, key: Hashable, step: Step, call: OutboundCall | None = None) -> bool:
+        """Returns False at once if the step must wait. A thread that finishes later runs it."""
+        offered = _Job(queue, step, call)
         with self._lock:
             if not self._may_begin(offered):
                 self._waiting[queue, key] = offered
@@ -71,49 +77,49 @@ class Lanes:
         return True
 
     def drop_waiting(self) -> None:
-        """The scheduler announces them again."""
+        """Forgets the waiting steps, which the scheduler will announce again."""
         with self._lock:
             self._waiting.clear()
 
-    def _room(self, queue: str) -> int:
+    def _free_threads(self, queue: str) -> int:
         kept = sum(max(0, self._share - self._busy[each]) for each in self._queues - {queue})
         return max(self._share - self._busy[queue], self._threads - self._busy.total() - kept)
 
-    def _is_slow(self, contact: Contact | None) -> bool:
-        return contact is not None and self._slow_until.get(contact.endpoint, 0) > time.monotonic()
+    def _is_slow(self, call: OutboundCall | None) -> bool:
+        return call is not None and self._slow_until.get(call.endpoint, 0) > time.monotonic()
 
     def _may_begin(self, job: _Job) -> bool:
-        room, contact, others = self._room(job.queue), job.contact, self._contacts[job.queue]
-        if contact is None or room < 1:
-            return room > 0
-        if any(other.endpoint == contact.endpoint for other in others):
+        free, call, others = self._free_threads(job.queue), job.call, self._calls[job.queue]
+        if call is None or free < 1:
+            return free > 0
+        if any(other.endpoint == call.endpoint for other in others):
             return False
-        joins_slow = self._is_slow(contact) and any(map(self._is_slow, others))
-        return room > 1 or not (joins_slow or self._project_load(job))
+        joins_slow = self._is_slow(call) and any(map(self._is_slow, others))
+        return free > 1 or not (joins_slow or self._project_load(job))
 
     def _project_load(self, job: _Job) -> int:
-        project = job.contact and job.contact.project
-        return sum(other.project == project for other in self._contacts[job.queue])
+        project = job.call and job.call.project
+        return sum(other.project == project for other in self._calls[job.queue])
 
     def _begin(self, job: _Job) -> _Job:
         self._busy[job.queue] += 1
-        if job.contact:
-            self._contacts[job.queue].append(job.contact)
+        if job.call:
+            self._calls[job.queue].append(job.call)
         return job
 
     def _end(self, job: _Job, seconds: float) -> None:
         self._busy[job.queue] -= 1
-        if job.contact:
-            self._contacts[job.queue].remove(job.contact)
+        if job.call:
+            self._calls[job.queue].remove(job.call)
             if seconds >= SLOW_SECONDS:
                 now = time.monotonic()
                 self._slow_until = {key: end for key, end in self._slow_until.items() if end > now}
-                self._slow_until[job.contact.endpoint] = now + REMEMBER_SLOW_SECONDS
+                self._slow_until[job.call.endpoint] = now + REMEMBER_SLOW_SECONDS
 
     def _next(self) -> _Job | None:
         def rank(key: Hashable) -> tuple[int, bool, int]:
             job = self._waiting[key]
-            return self._busy[job.queue], self._is_slow(job.contact), self._project_load(job)
+            return self._busy[job.queue], self._is_slow(job.call), self._project_load(job)
 
         ready = [key for key, job in self._waiting.items() if self._may_begin(job)]
         return self._begin(self._waiting.pop(min(ready, key=rank))) if ready else None

@@ -4,14 +4,14 @@ import json
 from urllib.parse import quote
 
 from tailwatch.adapters import outbound
-from tailwatch.apps.alerts.message import Message
+from tailwatch.adapters.channels.base import ChannelKind, Destination, Message
 
 MAX_HEADER_CHARS = 150
 MAX_SECTION_CHARS = 3000
 
 
-def send(address: str, message: Message) -> None:
-    reply = outbound.request("POST", address, json.dumps(payload(message)).encode())
+def send(destination: Destination, message: Message) -> None:
+    reply = outbound.request("POST", destination.address, json.dumps(payload(message)).encode())
     if not reply.ok:
         raise reply.error("Slack", reply.text)
 
@@ -47,3 +47,6 @@ def _plain(text: str, limit: int) -> dict[str, object]:
         kept = escaped[: limit - 1]
         escaped = (kept[: kept.rindex("&")] if kept.rfind("&") > kept.rfind(";") else kept) + "…"
     return {"type": "plain_text", "text": escaped, "emoji": False}
+
+
+KIND = ChannelKind("slack", "Slack", send, address_label="Slack webhook URL")

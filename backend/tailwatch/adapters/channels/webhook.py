@@ -7,7 +7,7 @@ import json
 import time
 
 from tailwatch.adapters import outbound
-from tailwatch.apps.alerts.message import Message
+from tailwatch.adapters.channels.base import ChannelKind, Destination, Message
 
 SECRET_PREFIX = "whsec_"
 MIN_KEY_BYTES = 24
@@ -23,7 +23,7 @@ def signing_key(secret: str) -> bytes:
     return key
 
 
-def send(address: str, message: Message, secret: str) -> None:
+def send(destination: Destination, message: Message) -> None:
     words = {"headline": message.headline, "details": message.details, "url": message.url}
     body = json.dumps(
         {
@@ -34,13 +34,17 @@ def send(address: str, message: Message, secret: str) -> None:
         }
     ).encode()
     now = str(int(time.time()))
-    digest = hmac.digest(signing_key(secret), f"{message.key}.{now}.".encode() + body, "sha256")
+    signed = f"{message.key}.{now}.".encode() + body
+    digest = hmac.digest(signing_key(destination.secret), signed, "sha256")
     headers = {
         "webhook-id": str(message.key),
         "webhook-timestamp": now,
         "webhook-signature": f"v1,{base64.b64encode(digest).decode()}",
     }
-    reply = outbound.request("POST", address, body, headers)
+    reply = outbound.request("POST", destination.address, body, headers)
     if not reply.ok:
         # Its body is not shown, as an error page often repeats the address.
         raise reply.error("The receiver", "")
+
+
+KIND = ChannelKind("webhook", "Webhook", send, check_secret=signing_key)

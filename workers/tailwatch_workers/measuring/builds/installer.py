@@ -10,21 +10,21 @@ from pydantic import ValidationError
 from tailwatch.adapters.git.process import GitError
 from tailwatch.core.results.rounds import Side
 from tailwatch.core.spec.build import commit_variables
-from tailwatch.core.spec.file.document import SpecError, decode
+from tailwatch.core.spec.file.document import SpecError, read_text
 from tailwatch.core.spec.references import references
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.build.builder import Builds
-from tailwatch_workers.measuring.build.certificates import certificate_on
-from tailwatch_workers.measuring.build.host_setup import set_up
+from tailwatch_workers.measuring.builds.builder import Builds
+from tailwatch_workers.measuring.builds.certificates import certificate_on
+from tailwatch_workers.measuring.builds.host_setup import set_up
 from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.file_transfer import pack, send_spec_files, unpack
 from tailwatch_workers.measuring.common.sides import Installed, host_for
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.target.containers import pull_image
+from tailwatch_workers.measuring.targets.containers import pull_image
 
 MAX_TEMPLATE_BYTES = 16 * 2**20
 
@@ -133,7 +133,7 @@ class Installer:
                 content = self._hosts.target.read(tree / path, MAX_TEMPLATE_BYTES) if tree else None
             if content is None:
                 raise CommitError(source.commit, f"there is no template {path}")
-            text = decode(content, path, MAX_TEMPLATE_BYTES)
+            text = read_text(content, path, MAX_TEMPLATE_BYTES)
             list(references(text))
         except HostError as error:
             if error.code not in ("not_found", "not_a_file", "too_large"):

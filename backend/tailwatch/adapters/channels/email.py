@@ -9,12 +9,12 @@ from django.core.mail import EmailMultiAlternatives
 from django.utils.html import format_html, format_html_join
 
 from tailwatch.adapters import smtp
+from tailwatch.adapters.channels.base import ChannelKind, Destination, Message
 from tailwatch.adapters.deadline import Deadline
 from tailwatch.adapters.outbound import SendError
-from tailwatch.apps.alerts.message import Message
 
 
-def send(address: str, message: Message) -> None:
+def send(destination: Destination, message: Message) -> None:
     if not settings.EMAIL_HOST:
         raise SendError("no mail server is set; set EMAIL_URL")
     links = [f"{label}: {url}" for label, url in message.links.items()]
@@ -24,7 +24,7 @@ def send(address: str, message: Message) -> None:
         headers |= dict.fromkeys(("In-Reply-To", "References"), _message_id(message.follows))
     # A mail program would decode "=?" and what follows into other text.
     subject = message.headline.replace("=?", "= ?")
-    email = EmailMultiAlternatives(subject, text, to=[address], headers=headers)
+    email = EmailMultiAlternatives(subject, text, to=[destination.address], headers=headers)
     email.attach_alternative(_html(message), "text/html")
     deadline = Deadline(smtp.DEADLINE_SECONDS)
     backend = smtp.Backend(deadline)
@@ -58,3 +58,15 @@ def _html(message: Message) -> str:
         format_html_join("\n", "<p>{}</p>", ((line,) for line in message.details)),
         format_html_join("\n", '<p><a href="{1}">{0}</a></p>', message.links.items()),
     )
+
+
+KIND = ChannelKind(
+    "email",
+    "Email",
+    send,
+    address_label="Email address",
+    address_type="email",
+    clean_address=smtp.check_email,
+    visible_part=str,
+    uses_smtp=True,
+)

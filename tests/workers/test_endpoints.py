@@ -2,12 +2,12 @@ from support.rows import make_project
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.forges.models import PullRequest
 from tailwatch.apps.runs.models import Run
-from tailwatch_workers.worker.endpoints import contact_of
+from tailwatch_workers.worker.endpoints import outbound_call_of
 
 
 def contact_for(project, kind):
     delivery = project.channels.create(kind=kind, address="an address").deliveries.create()
-    return contact_of(Delivery, str(delivery.id))
+    return outbound_call_of(Delivery, str(delivery.id))
 
 
 def test_each_webhook_is_an_endpoint_and_all_mail_shares_one(db):
@@ -20,9 +20,9 @@ def test_each_webhook_is_an_endpoint_and_all_mail_shares_one(db):
 
 def test_a_projects_pull_requests_share_its_forge(db):
     pulls = make_project().pull_requests
-    one, other = (contact_of(PullRequest, str(pulls.create(number=n).id)) for n in (1, 2))
+    one, other = (outbound_call_of(PullRequest, str(pulls.create(number=n).id)) for n in (1, 2))
     assert one == other is not None
 
 
 def test_a_row_that_is_gone_and_a_run_have_none(db):
-    assert contact_of(Delivery, "1") is contact_of(Run, "1") is None
+    assert outbound_call_of(Delivery, "1") is outbound_call_of(Run, "1") is None

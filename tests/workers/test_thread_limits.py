@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.services import wait_until
-from tailwatch_workers.worker import thread_sharing
-from tailwatch_workers.worker.thread_sharing import Contact, Lanes
+from tailwatch_workers.worker import thread_limits
+from tailwatch_workers.worker.thread_limits import OutboundCall, ThreadLimiter
 
 QUEUES = ("measure", "terraform", "deliver", "reap", "default")
 
@@ -14,18 +14,18 @@ class Worker:
     """A pool of threads that takes messages in order, as Celery's does."""
 
     def __init__(self, pool, threads, queues):
-        self.lanes, self.pool = Lanes(), pool
-        self.lanes.lay_out(threads, queues)
+        self.limiter, self.pool = ThreadLimiter(), pool
+        self.limiter.configure(threads, queues)
         self.gate, self.begun, self.done = threading.Event(), [], []
 
-    def receive(self, queue, key, *, is_long=False, contact=None):
+    def receive(self, queue, key, *, is_long=False, call=None):
         def step():
             self.begun.append(key)
             if is_long:
                 self.gate.wait(120)
             self.done.append(key)
 
-        taken = self.pool.submit(self.lanes.run, queue, key, step, contact)
+        taken = self.pool.submit(self.limiter.run, queue, key, step, call)
         wait_until(lambda: taken.done() or key in self.begun)
 
 
@@ -67,7 +67,7 @@ def test_a_step_that_is_announced_again_waits_once(worker):
 
 def test_a_step_that_crashes_gives_its_thread_back(worker):
     for number in range(20):
-        assert worker.lanes.run("measure", number, lambda: 1 / 0)
+        assert worker.limiter.run("measure", number, lambda: 1 / 0)
 
 
 # What `tailwatch up` runs: deliveries can have three of its threads.
@@ -77,8 +77,8 @@ embedded = pytest.mark.parametrize("worker", [(6, QUEUES[1:])], indirect=True)
 @embedded
 def test_an_endpoint_has_one_thread_and_the_projects_other_channels_go_on(worker):
     for number in range(10):
-        worker.receive("deliver", number, is_long=True, contact=Contact("hook", "shop"))
-    worker.receive("deliver", "alert", contact=Contact("slack", "shop"))
+        worker.receive("deliver", number, is_long=True, call=OutboundCall("hook", "shop"))
+    worker.receive("deliver", "alert", call=OutboundCall("slack", "shop"))
     wait_until(lambda: worker.done == ["alert"])
     assert worker.begun == [0, "alert"]
     worker.gate.set()
@@ -88,20 +88,20 @@ def test_an_endpoint_has_one_thread_and_the_projects_other_channels_go_on(worker
 @embedded
 def test_a_project_with_many_slow_endpoints_leaves_a_thread_to_others(worker):
     for number in range(10):
-        worker.receive("deliver", number, is_long=True, contact=Contact(number, "shop"))
-    worker.receive("deliver", "alert", contact=Contact("slack", "blog"))
+        worker.receive("deliver", number, is_long=True, call=OutboundCall(number, "shop"))
+    worker.receive("deliver", "alert", call=OutboundCall("slack", "blog"))
     wait_until(lambda: worker.done == ["alert"])
 
 
 @embedded
 def test_endpoints_known_to_be_slow_leave_a_thread_whoever_has_them(worker, monkeypatch):
-    slow = [Contact(number, f"project {number}") for number in range(10)]
-    monkeypatch.setattr(thread_sharing, "SLOW_SECONDS", 0)
-    for contact in slow:
-        worker.lanes.run("deliver", "first try", lambda: None, contact)
-    for contact in slow:
-        worker.receive("deliver", contact.endpoint, is_long=True, contact=contact)
-    worker.receive("deliver", "alert", contact=Contact("slack", "blog"))
+    slow = [OutboundCall(number, f"project {number}") for number in range(10)]
+    monkeypatch.setattr(thread_limits, "SLOW_SECONDS", 0)
+    for call in slow:
+        worker.limiter.run("deliver", "first try", lambda: None, call)
+    for call in slow:
+        worker.receive("deliver", call.endpoint, is_long=True, call=call)
+    worker.receive("deliver", "alert", call=OutboundCall("slack", "blog"))
     wait_until(lambda: worker.done == ["alert"])
     worker.gate.set()
     wait_until(lambda: len(worker.done) == 11)

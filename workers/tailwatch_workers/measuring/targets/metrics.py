@@ -1,0 +1,111 @@
+"""From a target's own figures, before and after a load, to one number per metric."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from statistics import fmean
+
+from tailwatch.core.formats.common import limits
+from tailwatch.core.formats.common.annotations import Annotation
+from tailwatch.core.formats.prometheus import Family, Selector
+from tailwatch.core.metrics.definitions import as_subject, is_target_metric, split_name
+from tailwatch.core.results.rounds import Problem
+from tailwatch.core.spec.target_metrics import MAX_KEPT
+
+Scrape = Mapping[str, Family]
+
+# By Prometheus's convention a name ends in its unit: what that is here, and how many of ours.
+_UNITS = {
+    "seconds": ("time", 1e9),
+    "milliseconds": ("time", 1e6),
+    "microseconds": ("time", 1e3),
+    "nanoseconds": ("time", 1.0),
+    "bytes": ("bytes", 1.0),
+}
+
+
+@dataclass
+class TargetMetrics:
+    """One trial's."""
+
+    watched: Collection[str]
+    requests: int | None
+    """All that were sent between the two readings, the warm-up's too, if that is known."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def add_annotations(
+        self, before: Mapping[str, Annotation], after: Mapping[str, Annotation], keep: Sequence[str]
+    ) -> None:
+        for name in self._chosen("annotations", after, keep, self._subjects):
+            if not (now := after.get(name)):
+                continue
+            was = before.get(name)
+            calls = now.calls - (was.calls if was else 0)
+            total = max(0, now.total_ns - (was.total_ns if was else 0))
+            if calls < 0:
+                self._went_back("annotations", name)
+                continue
+            self._add(name, "total_time", total)
+            self._add(name, "average_time", total, calls)
+            self._add(name, "per_request", calls, self.requests)
+            self._add(name, "time_per_request", total, self.requests)
+
+    def add_scrapes(
+        self, before: Scrape, during: Sequence[Scrape], after: Scrape, keep: Sequence[str]
+    ) -> None:
+        named = [*self._subjects, *(each for each in keep if "{" in each)]
+        for name in self._chosen("metrics", after, keep, named):
+            selector = Selector.of(name)
+            if not selector or not (family := after.get(selector.name)):
+                continue
+            last_word = selector.name.removesuffix("_total").rpartition("_")[2]
+            unit, scale = _UNITS.get(last_word, ("", 1.0))
+            if family.kind == "gauge":
+                readings = [each for each in during if selector.name in each] or [after]
+                level = fmean(each[selector.name].sums(selector)[0] for each in readings)
+                self._add(name, _joined("gauge", unit), scale * level)
+                continue
+            # A counter may not exist until it first counts.
+            was = before.get(selector.name, Family(family.kind)).sums(selector)
+            total, count = (new - old for new, old in zip(family.sums(selector), was, strict=True))
+            if (total if family.kind == "counter" else count) < 0:
+                self._went_back("metrics", name)
+            elif family.kind == "counter":
+                self._add(name, _joined(unit, "per_request"), scale * total, self.requests)
+            else:
+                self._add(name, _joined("average", unit), scale * total, count)
+                self._add(name, "per_request", count, self.requests)
+
+    def complain(self, key: str, code: str, what: str) -> None:
+        message = f"target.{key}: {what.rstrip('.')}."
+        self.problems.append(Problem(code=f"{key}_{code}", message=message, invalidates=False))
+
+    @property
+    def _subjects(self) -> list[str]:
+        names = map(split_name, self.watched)
+        return [subject for subject, plain in names if is_target_metric(plain)]
+
+    def _chosen(
+        self, key: str, found: Iterable[str], keep: Sequence[str], named: Iterable[str]
+    ) -> list[str]:
+        """Those that are named, and then a choice that is the same in every trial."""
+        globs = [each.replace("[", "[[]").replace("?", "[?]") for each in keep]
+        kept = sorted(name for name in found if any(fnmatchcase(name, each) for each in globs))
+        if len(kept) > MAX_KEPT:
+            what = f"of {len(kept):,} names, only the first {MAX_KEPT} and those watched are kept"
+            self.complain(key, "too_many", f"{what}. Choose among them with keep")
+        return list(dict.fromkeys([*named, *kept[:MAX_KEPT]]))
+
+    def _went_back(self, key: str, name: str) -> None:
+        cause = "It was reset, or another of the target's processes answered"
+        self.complain(key, "went_back", f"{as_subject(name)} fell, and is left out. {cause}")
+
+    def _add(self, name: str, plain: str, amount: float, per: float | None = 1) -> None:
+        if per and abs(amount / per) <= limits.MAX_VALUE:
+            lower, higher = (f"{as_subject(name)}.{way}{plain}" for way in ("", "higher:"))
+            self.metrics[higher if higher in self.watched else lower] = amount / per
+
+
+def _joined(*words: str) -> str:
+    return "_".join(filter(None, words))

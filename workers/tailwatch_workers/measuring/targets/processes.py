@@ -1,0 +1,124 @@
+"""Starting a target on its host, and telling when it has crashed or hung."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.spec.load import Load
+from tailwatch.core.units import format_duration
+from tailwatch_workers.hosts.agent_replies import Readiness, Sample, Usage
+from tailwatch_workers.hosts.channel import HostError, printable
+from tailwatch_workers.hosts.host import Limits
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.targets.confined_containers import engine_command
+from tailwatch_workers.measuring.targets.containers import (
+    DEFAULT_START,
+    container_runner,
+    watch_container,
+)
+from tailwatch_workers.measuring.targets.ports import Listener
+
+HANG_PROBE_TIMEOUT = 2 * SECOND
+
+
+@dataclass(frozen=True)
+class TargetProcess:
+    installed: Installed
+    listener: Listener
+    startup_ns: int
+    capacity: float
+    """How many CPUs' worth of time it can use."""
+    bypassed_for: Listener | None = None
+    """The helper that gets the load in its place."""
+
+    def base_url(self, load: Load) -> str:
+        if self.bypassed_for:
+            return self.bypassed_for.origin(None, tls=bool(load.tls))
+        if load.port not in self.listener.ports:
+            cause = f"its target has no port {load.port}, which a scenario sends load to"
+            raise CommitError(self.installed.source.commit, cause)
+        tls = self.installed.source.spec.target.tls if load.tls is None else load.tls
+        return self.listener.origin(load.port, tls=tls)
+
+    def usage_in(self, sample: Sample) -> Usage:
+        usage = sample.processes.get(self.installed.name)
+        if usage is None:
+            raise self.failure("crashed")
+        return usage
+
+    def require_answer(self) -> None:
+        """Tell a target that is slow from one that has hung."""
+        if _probe(self.installed, self.listener, HANG_PROBE_TIMEOUT).state != "ready":
+            raise self.failure("stopped answering under load")
+
+    def failure(self, symptom: str) -> CommitError:
+        host, name = self.listener.host, self.installed.name
+        status = host.wait(name, SECOND // 10)
+        what = f"{status.ending()} under load" if status.state == "exited" else symptom
+        return self.installed.failure(host, name, f"the target {what}")
+
+
+@contextmanager
+def start_process(
+    installed: Installed, listener: Listener, filler: Filler, cpus: Sequence[int], deadline_ns: int
+) -> Iterator[TargetProcess]:
+    host, spec, name = listener.host, installed.source.spec, installed.name
+    target, env = spec.target, dict(filler.variables)
+    limits = Limits(
+        memory_node=target.numa_node,
+        millicpus=round(1000 * target.cpu_limit) if target.cpu_limit else None,
+        memory_bytes=target.memory_limit,
+        descriptors=target.descriptor_limit,
+    )
+    argv = ["/bin/sh", "-ec", target.start or DEFAULT_START]
+    is_engine = spec.runs_a_container and host.is_confined
+    with ExitStack() as stack:
+        if is_engine:
+            argv, env = stack.enter_context(engine_command(installed, filler, cpus))
+        elif spec.runs_a_container:
+            env["RUN_CONTAINER"] = stack.enter_context(container_runner(installed, filler, cpus))
+        stack.enter_context(host.stopping(name))
+        host.spawn(
+            name,
+            argv,
+            cwd=None if is_engine else installed.directory(host),
+            env=env,
+            cpus=cpus,
+            limits=None if spec.runs_a_container else limits,
+            deadline_ns=deadline_ns,
+            allow_daemon=True,
+            confined=not is_engine,
+        )
+        readiness = _probe(installed, listener, target.ready_timeout)
+        if readiness.state != "ready":
+            why = _why_not_ready(installed, listener, readiness)
+            raise installed.failure(host, name, f"the target {why}")
+        if spec.runs_a_container:
+            watch_container(host.unconfined(), installed)
+        capacity = min(len(cpus), target.cpu_limit or len(cpus))
+        yield TargetProcess(installed, listener, readiness.startup_ns or 0, capacity)
+
+
+def _probe(installed: Installed, listener: Listener, timeout_ns: int) -> Readiness:
+    target = installed.source.spec.target
+    is_plain = bool(target.ready_port) or not target.tls
+    path = target.ready if is_plain and target.ready != "tcp" else None
+    port = listener.ports[target.ready_port]
+    return listener.host.ready(installed.name, listener.address, port, path, timeout_ns)
+
+
+def _why_not_ready(installed: Installed, listener: Listener, readiness: Readiness) -> str:
+    target = installed.source.spec.target
+    if readiness.state == "exited":
+        status = listener.host.wait(installed.name, SECOND)
+        if status.refused:
+            # The host's failing, for which no commit is to be blamed.
+            cause = printable(status.refused)[:500]
+            raise HostError(f"The target's limits cannot be applied here: {cause}", "unsuitable")
+        return f"{status.ending()} before it was ready"
+    port = f"$PORT_{target.ready_port.upper()}" if target.ready_port else "$PORT"
+    waited = format_duration(target.ready_timeout)
+    return f"was not ready on $HOST:{port} after {waited} ({readiness.detail})"

@@ -1,0 +1,134 @@
+"""A target that is known only by its URL: a running service, or a deployment."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+from email.parser import HeaderParser
+
+from tailwatch.adapters.git import repository
+from tailwatch.core.quantities import SECOND
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.target import VersionProbe
+from tailwatch.core.units import format_duration
+from tailwatch_workers.hosts.agent_replies import Sample, Usage
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.errors import CommitError
+from tailwatch_workers.measuring.common.sides import Installed
+
+MAX_REPLY_BYTES = 2**16
+MAX_VERSION_CHARS = 100
+# Slow enough to count for nothing beside a cap on the rate.
+ASK_EVERY_SECONDS = 1
+
+_FIND_AUTHORITIES = """
+for file in "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; do
+  if [ -f "$file" ]; then echo "$file"; exit; fi
+done
+"""
+# Straight to the service, as the generator goes, and with no redirect followed.
+_GET = f"""
+command -v curl >/dev/null || {{ echo no curl; exit; }}
+trap 'rm -f "$1.request"' EXIT
+curl -q --silent --show-error --globoff --noproxy '*' --max-time 10 --dump-header "$1.head" \\
+  --header "@$1.request" ${{3:+"$3"}} ${{4:+"$4"}} --url "$2" | head -c {MAX_REPLY_BYTES} >"$1.body"
+"""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int | None
+    head: str
+    body: bytes
+    trouble: str
+
+
+@dataclass(frozen=True)
+class Service:
+    installed: Installed
+    url: str
+    host: Host
+    """Where it is asked from: a generator's host, whose way to it the load takes too."""
+    startup_ns: int = 0
+    capacity: float = 1
+
+    def base_url(self, load: Load) -> str:
+        return self.url
+
+    def usage_in(self, sample: Sample) -> Usage:
+        return Usage(cpu_ns=0, rss_bytes=0, vsz_bytes=0, threads=0)
+
+    def require_answer(self) -> None:
+        """Its errors are counted, and asking once more would tell nothing new."""
+
+    def failure(self, symptom: str) -> CommitError:
+        source = self.installed.source
+        return CommitError(source.commit, f"{self.url} {symptom}", named=bool(source.repository))
+
+    def authorities(self, host: Host) -> str | None:
+        """The certificates that it is checked against, since it may be sent a secret."""
+        target = self.installed.source.spec.target
+        if not (self.url.lower().startswith("https") and target.verify_tls):
+            return None
+        if target.tls_ca:
+            path = host.dir / f"{self.installed.name}.authorities.pem"
+            host.write(path, target.tls_ca.encode())
+            return str(path)
+        if found := host.shell("authorities", _FIND_AUTHORITIES):
+            return found
+        advice = "Install ca-certificates, or set target.tls_ca."
+        raise HostError(f"{host.name} has no certificates to verify with. {advice}", "unsuitable")
+
+    def await_ready(self) -> None:
+        target = self.installed.source.spec.target
+        deadline = time.monotonic() + target.ready_timeout / SECOND
+        while ((reply := self._get(target.ready, b"")).status or 500) >= 500:
+            if time.monotonic() + ASK_EVERY_SECONDS > deadline:
+                waited, seen = format_duration(target.ready_timeout), reply.status or reply.trouble
+                raise self.failure(f"was not ready after {waited} ({seen})")
+            time.sleep(ASK_EVERY_SECONDS)
+
+    def version(self, headers: bytes) -> str:
+        """Empty if the spec does not ask for it. A missing label is no reason not to measure."""
+        target = self.installed.source.spec.target
+        if target.version is None:
+            return ""
+        reply = self._get(target.version.path or target.ready, headers)
+        found = _version_in(reply, target.version) if (reply.status or 400) < 400 else ""
+        return (
+            repository.printable(self.host.redact(found)).strip()[:MAX_VERSION_CHARS] or "unknown"
+        )
+
+    def _get(self, path: str, headers: bytes) -> Reply:
+        host, stem = self.host, self.host.dir / "probe"
+        host.write(stem.with_suffix(".request"), headers)
+        host.write(stem.with_suffix(".head"), b"")
+        authorities = self.authorities(host)
+        trust = ["--cacert", authorities] if authorities else ["--insecure"]
+        said = host.shell("probe", _GET, stem, self.url + path, *trust)
+        if said == "no curl":
+            raise HostError(f"{host.name} needs curl to reach a target by its URL.", "unsuitable")
+        heads = host.read(stem.with_suffix(".head"), 16 * MAX_REPLY_BYTES).decode(errors="replace")
+        last = re.search(
+            r"(?s)HTTP/\S+ (\d{3})[^\n]*\n(.*)", heads.strip().split("\r\n\r\n")[-1] + "\n"
+        )
+        body = host.read(stem.with_suffix(".body"), MAX_REPLY_BYTES)
+        trouble = host.redact(said).partition("\n")[0]
+        return (
+            Reply(int(last[1]), last[2], body, trouble) if last else Reply(None, "", body, trouble)
+        )
+
+
+def _version_in(reply: Reply, probe: VersionProbe) -> str:
+    if probe.header:
+        return str(HeaderParser().parsestr(reply.head).get(probe.header, ""))
+    if not probe.key:
+        return reply.body.decode("utf-8-sig", errors="replace").strip().partition("\n")[0]
+    try:
+        value = json.loads(reply.body)
+        for part in probe.key.split("."):
+            value = value[part]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+    return str(value) if isinstance(value, str | int | float) else ""
