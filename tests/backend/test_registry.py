@@ -8,8 +8,8 @@ import pytest
 
 from support.benches import spec_with
 from support.web import web
-from tailwatch.adapters.storage.filesystem import Shelf
-from tailwatch.apps.artifacts.download import NotArrivedError, fetch
+from tailwatch.adapters.storage.filesystem import FolderStore
+from tailwatch.apps.artifacts.download import ArtifactMissingError, fetch
 from tailwatch.core.image_names import ImageName
 
 MANIFEST = b'{"schemaVersion": 2}'
@@ -49,14 +49,16 @@ def test_a_tag_is_recorded_by_the_digest_of_its_manifest(tmp_path):
         artifact = spec_with(artifact=stated).artifact
 
         def look_up(commit, password):
-            return fetch(artifact, commit * 40, lambda _: password, Shelf(tmp_path), guarded=False)
+            return fetch(
+                artifact, commit * 40, lambda _: password, FolderStore(tmp_path), guarded=False
+            )
 
-        arrival = look_up("a", "right")
-        with pytest.raises(NotArrivedError, match="answered 404 for the tag bbbbbbb"):
+        info = look_up("a", "right")
+        with pytest.raises(ArtifactMissingError, match="answered 404 for the tag bbbbbbb"):
             look_up("b", "right")
-        with pytest.raises(NotArrivedError, match=r"Check artifact\.login"):
+        with pytest.raises(ArtifactMissingError, match=r"Check artifact\.login"):
             look_up("a", "wrong")
-    assert (arrival.name, arrival.digest) == (
+    assert (info.name, info.digest) == (
         name,
         f"sha256:{hashlib.sha256(MANIFEST).hexdigest()}",
     )

@@ -48,7 +48,7 @@ def _cutoff(kind: str) -> datetime | None:
 def _remove_expired(claim: Claim[Retention]) -> timedelta:
     """Rows go first, so that none ever promises a file that is gone. Returns the next wait."""
     _expire_rows(claim)
-    store, removed, deadline = artifact_store.shelf(), Counter[str](), None
+    store, removed, deadline = artifact_store.open_store(), Counter[str](), None
     for entry in _expired(store.entries(), claim.row.logs_expired_before):
         deadline = deadline or time.monotonic() + STEP_SECONDS
         store.remove(entry.key)
@@ -123,13 +123,13 @@ def _is_unused(entry: Entry, project_id: int) -> bool:
     # A run keeps to the artifact that it began with, and hands it to its follow-ups.
     runs = Run.objects.filter(project_id=project_id).exclude(state__in=Run.ENDED)
     for pinned in runs.exclude(artifacts={}).values_list("artifacts", flat=True):
-        if any(arrival["digest"] == digest for arrival in pinned.values()):
+        if any(info["digest"] == digest for info in pinned.values()):
             return False
     # The same file may have been uploaded again since it was listed, with its row yet to come.
     return _is_unchanged(entry)
 
 
 def _is_unchanged(entry: Entry) -> bool:
-    now = artifact_store.shelf().entry(entry.key)
+    now = artifact_store.open_store().entry(entry.key)
     # S3 gives the time less precisely here than in a list.
     return now is not None and now.written_at < entry.written_at + 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from tailwatch.adapters.storage.filesystem import Shelf
+from tailwatch.adapters.storage.filesystem import FolderStore
 from tailwatch.core.spec.build import Artifact
 from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.measuring.common.context import Prebuilt, Provisions, Secret, Secrets
@@ -20,11 +20,11 @@ def local_provisions(downloads: Path, report: Callable[[str], None]) -> Provisio
         for name, value in os.environ.items()
         if name.startswith(SECRET_PREFIX)
     }
-    secrets, shelf = Secrets(known, f"${SECRET_PREFIX}{{name}} is not set"), Shelf(downloads)
+    secrets, store = Secrets(known, f"${SECRET_PREFIX}{{name}} is not set"), FolderStore(downloads)
 
     @cache
     def fetched(stated: str, commit: str) -> Prebuilt:
-        from tailwatch.apps.artifacts.download import NotArrivedError, fetch
+        from tailwatch.apps.artifacts.download import ArtifactMissingError, fetch
 
         artifact = Artifact.model_validate_json(stated)
         if artifact.upload:
@@ -32,8 +32,8 @@ def local_provisions(downloads: Path, report: Callable[[str], None]) -> Provisio
         report(f"Fetching the artifact of {commit[:10]}")
         secret = partial(secrets.value, scope=SecretScope.BUILD, commit=commit)
         try:
-            return Prebuilt.of(fetch(artifact, commit, secret, shelf, guarded=False), shelf)
-        except NotArrivedError as error:
+            return Prebuilt.of(fetch(artifact, commit, secret, store, guarded=False), store)
+        except ArtifactMissingError as error:
             raise CommitError(commit, f"it has no artifact: {error}") from error
 
     return Provisions(

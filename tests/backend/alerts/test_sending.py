@@ -148,10 +148,6 @@ def test_a_new_kind_of_channel_is_one_file_and_hides_its_address(webhook, tmp_pa
     delivery = alert("chat", webhook.url)
     assert delivery.state == "sent"
     assert webhook.messages[0]["text"].startswith("Chat: shop: p50 latency")
-    client = member(delivery.channel.project, "administrator")
-    added = client.post(
-        "/api/v1/projects/shop/channels",
-        {"kind": "chat", "address": "https://chat.example/secret-path"},
-        content_type="application/json",
-    )
-    assert (added.status_code, added.json()["label"]) == (201, "chat.example")
+    api = member(delivery.channel.project, "administrator")
+    added = api("POST", "/projects/shop/channels", kind="chat", address="https://chat.example/key")
+    assert added["label"] == "chat.example"

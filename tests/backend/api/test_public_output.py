@@ -9,7 +9,7 @@ from support.api_examples import populate
 from support.team import Api, member
 from support.trials import load_of, round_of, trial_of
 from tailwatch.apps.accounts.models import User
-from tailwatch.apps.forges.check_status import standing_of
+from tailwatch.apps.forges.check_status import check_status_of
 from tailwatch.apps.forges.comment import comment_for
 from tailwatch.apps.projects.public import public_error, public_note
 from tailwatch.core.formats.common.collector import Collector
@@ -157,8 +157,8 @@ def test_only_members_see_output(world, plant):
     stranger = Api(User.objects.create_user("stranger"))
     for outsider in (Client(), stranger.client):
         assert routes_that_show_output(outsider, world) == []
-    standing = standing_of(world.pull)
-    assert OUTPUT not in standing.summary + comment_for(world.pull, standing)
+    check = check_status_of(world.pull)
+    assert OUTPUT not in check.summary + comment_for(world.pull, check)
 
 
 def test_the_public_learns_which_step_of_which_commit_failed(world, client):

@@ -33,7 +33,7 @@ def ago(days):
 
 
 def age(key, days):
-    os.utime(artifact_store.shelf().path(key), (time.time() - days * 86400,) * 2)
+    os.utime(artifact_store.open_store().path(key), (time.time() - days * 86400,) * 2)
 
 
 def log_of(team, run):
@@ -124,7 +124,7 @@ def test_old_builds_and_leftovers_go_and_zero_days_is_for_ever(team, apply, sett
     run, defaults = ended_run(team, 999), settings.KEEP_DAYS
 
     def gone():
-        return {key for key in ages if not artifact_store.shelf().path(key).exists()}
+        return {key for key in ages if not artifact_store.open_store().path(key).exists()}
 
     settings.KEEP_DAYS = dict.fromkeys(defaults, 0)
     apply()

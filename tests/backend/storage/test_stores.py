@@ -17,7 +17,7 @@ def store(request, settings, tmp_path):
     settings.ARTIFACTS = tmp_path
     if request.param == "s3":
         request.getfixturevalue("s3")
-    return artifact_store.shelf()
+    return artifact_store.open_store()
 
 
 def test_what_is_put_is_listed_read_and_removed(store):
@@ -53,7 +53,9 @@ def test_a_write_that_breaks_off_leaves_the_old_content(store):
 
 def test_a_file_of_several_parts_is_kept_under_its_digest(store):
     content = random.Random(1).randbytes(17 * 2**20)
-    digest, size = artifact_store.shelf("projects", "1").put_by_digest([content[:9], content[9:]])
+    digest, size = artifact_store.open_store("projects", "1").put_by_digest(
+        [content[:9], content[9:]]
+    )
     assert (digest, size) == (f"sha256:{hashlib.sha256(content).hexdigest()}", len(content))
     with store.open(f"projects/1/{digest}") as file:
         assert file.seek(0, 2) == size
@@ -69,9 +71,9 @@ def test_the_probe_leaves_nothing(store):
 def test_an_upload_in_parts_that_was_abandoned_is_cleared_away(s3):
     s3.client.create_multipart_upload(Bucket=s3.bucket, Key=f"{PREFIX}/v1/big")
     s3.client.create_multipart_upload(Bucket=s3.bucket, Key="somebody/elses")
-    artifact_store.shelf().remove_unfinished(begun_before=0)
+    artifact_store.open_store().remove_unfinished(begun_before=0)
     assert len(s3.client.list_multipart_uploads(Bucket=s3.bucket)["Uploads"]) == 2
-    artifact_store.shelf().remove_unfinished(begun_before=time.time() + 3600)
+    artifact_store.open_store().remove_unfinished(begun_before=time.time() + 3600)
     (left,) = s3.client.list_multipart_uploads(Bucket=s3.bucket)["Uploads"]
     assert left["Key"] == "somebody/elses"
 

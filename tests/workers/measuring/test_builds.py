@@ -15,7 +15,7 @@ import pytest
 from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with, this_machine
 from support.lab import lab, require_lab
 from support.upstream import program
-from tailwatch.adapters.storage.filesystem import Shelf
+from tailwatch.adapters.storage.filesystem import FolderStore
 from tailwatch_workers.measuring.builds.builder import Builds
 from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
 from tailwatch_workers.measuring.common.errors import CommitError
@@ -34,7 +34,7 @@ def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_wri
         'echo "$KEY" >"$CACHE_BAZEL/login"; touch "$CACHE_BAZEL/$(cat name)" litter',
     ]
     build = {"run": run, "caches": "bazel", "outputs": "fou*", "env": {"KEY": "${{ secrets.KEY }}"}}
-    spec, store = spec_with(build=build), BuildShelf(Shelf(tmp_path / "store"), writable=True)
+    spec, store = spec_with(build=build), BuildShelf(FolderStore(tmp_path / "store"), writable=True)
 
     def found(hosts, name, store):
         source = source_in(tmp_path / "repo", spec, {"name": name})

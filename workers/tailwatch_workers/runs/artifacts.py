@@ -6,8 +6,8 @@ from functools import partial
 
 from django.utils import timezone
 
-from tailwatch.apps.artifacts.download import NotArrivedError, fetch
-from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.apps.artifacts.download import ArtifactMissingError, fetch
+from tailwatch.apps.artifacts.info import ArtifactInfo
 from tailwatch.apps.artifacts.models import Artifact
 from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.runs.models import Run, RunCause
@@ -36,12 +36,12 @@ class Arrivals:
         self._claim = claim
         self._run = claim.row
         self._secrets = secrets
-        self._shelf = Artifact.shelf(claim.row.project_id)
+        self._shelf = Artifact.file_store(claim.row.project_id)
 
     def prebuilt(self, artifact: build.Artifact, commit: str) -> Prebuilt:
         try:
             return Prebuilt.of(self._pinned(artifact, commit), self._shelf)
-        except NotArrivedError as error:
+        except ArtifactMissingError as error:
             raise CommitError(commit, f"it has no artifact: {error}") from error
 
     def has(self, source: Source) -> bool:
@@ -50,7 +50,7 @@ class Arrivals:
             return not source.spec.artifact or bool(
                 self._pinned(source.spec.artifact, source.commit)
             )
-        except NotArrivedError:
+        except ArtifactMissingError:
             return False
 
     def require(self, source: Source) -> None:
@@ -59,7 +59,7 @@ class Arrivals:
             return
         try:
             self._pinned(artifact, commit)
-        except NotArrivedError as error:
+        except ArtifactMissingError as error:
             patience = 0 if run.cause in _NOT_WAITING else artifact.wait
             waited = timezone.now() - run.created_at
             if (left := timedelta(seconds=patience / SECOND) - waited) > timedelta():
@@ -69,7 +69,7 @@ class Arrivals:
             after = f" after {format_duration(patience)}" if patience else ""
             raise CommitError(commit, f"it has no artifact{after}: {error}") from error
 
-    def _pinned(self, artifact: build.Artifact, commit: str) -> Arrival:
+    def _pinned(self, artifact: build.Artifact, commit: str) -> ArtifactInfo:
         run = self._run
         if commit not in run.artifacts:
             key = {"commit": commit, "origin": Artifact.origin_of(artifact.address_for(commit))}
@@ -78,5 +78,5 @@ class Arrivals:
                 secret = partial(self._secrets.value, scope=SecretScope.BUILD, commit=commit)
                 arrival = fetch(artifact, commit, secret, self._shelf, guarded=True)
                 row, _ = run.project.artifacts.get_or_create(**key, defaults=asdict(arrival))
-            self._claim.store(artifacts=run.artifacts | {commit: asdict(row.arrival)})
-        return Arrival(**run.artifacts[commit])
+            self._claim.store(artifacts=run.artifacts | {commit: asdict(row.info)})
+        return ArtifactInfo(**run.artifacts[commit])

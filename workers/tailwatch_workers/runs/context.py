@@ -77,7 +77,7 @@ def provisions_for(
         if lease.extend(timedelta(seconds=ns / SECOND)):
             report(f"Extended the lease to {lease.expires_at:%Y-%m-%d %H:%M} UTC")
 
-    shelf = artifact_store.shelf("projects", str(run.project_id), "builds")
+    shelf = artifact_store.open_store("projects", str(run.project_id), "builds")
     store = BuildShelf(shelf, writable=not (run.from_fork or runs_bot_code(run)))
     prebuilt = Arrivals(claim, secrets).prebuilt
     live = Publisher(run, lease)

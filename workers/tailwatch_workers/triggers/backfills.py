@@ -26,5 +26,5 @@ def queue_backfills(claim: Claim[Project], history: History) -> None:
             covered = set(done.values_list("head", "since"))
             for since, head in pairs:
                 if (head.id, since.id) not in covered and since != head:
-                    fields = backfill.choices() | {"since": since, "silent": backfill.silent}
+                    fields = backfill.run_options() | {"since": since, "silent": backfill.silent}
                     enqueue(project, RunCause.BACKFILL, head.sha, head=head, **fields)

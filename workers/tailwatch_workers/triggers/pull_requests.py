@@ -7,7 +7,7 @@ from django.utils import timezone
 from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.outbound import SendError
 from tailwatch.apps.common.steps import Claim, backoff
-from tailwatch.apps.forges.check_status import Standing, standing_of
+from tailwatch.apps.forges.check_status import CheckStatus, check_status_of
 from tailwatch.apps.forges.client import Client, MovedError, NoPipelineError, RateLimitedError
 from tailwatch.apps.forges.kinds import client_for
 from tailwatch.apps.forges.models import Forge, Hold, PullRequest
@@ -32,19 +32,19 @@ def advance_pull_request(claim: Claim[PullRequest]) -> None:
     forge = Forge.objects.filter(project=pull.project).first()
     if forge is None or wait_out_pause(forge, pull):
         return
-    client, standing = client_for(forge), None
+    client, check = client_for(forge), None
     try:
-        if standing := _advance(claim, client):
-            report(claim, client, standing)
+        if check := _advance(claim, client):
+            report(claim, client, check)
     except (SendError, GitError) as error:
         note_pause(forge, error)
-        _note_failure(claim, forge, error, while_reporting=standing is not None)
+        _note_failure(claim, forge, error, while_reporting=check is not None)
     else:
         was_blocked = pull.blocked
         claim.store(error="", failures=0, blocked=False)
         if was_blocked:
             forge.nudge()
-        if standing and standing.state == "pending" and not pull.hold:
+        if check and check.state == "pending" and not pull.hold:
             pull.wake(LOOK_AGAIN_AFTER)
 
 
@@ -64,7 +64,7 @@ def _note_failure(
         forge.nudge()
 
 
-def _advance(claim: Claim[PullRequest], client: Client) -> Standing | None:
+def _advance(claim: Claim[PullRequest], client: Client) -> CheckStatus | None:
     """None once it is closed."""
     pull = claim.row
     if pull.queue_ref:
@@ -76,7 +76,7 @@ def _advance(claim: Claim[PullRequest], client: Client) -> Standing | None:
         return None
     if pull.first_run_id is None:
         _queue_runs(claim, client)
-    return standing_of(pull)
+    return check_status_of(pull)
 
 
 def _take_in(claim: Claim[PullRequest], facts: dict[str, object]) -> None:
@@ -126,7 +126,7 @@ def _queue_runs(claim: Claim[PullRequest], client: Client) -> None:
                     project,
                     RunCause.PULL_REQUEST,
                     head,
-                    **trigger.choices() | shared | {"trigger": trigger, "fleet": fleet},
+                    **trigger.run_options() | shared | {"trigger": trigger, "fleet": fleet},
                     pull_request=pull,
                     from_fork=pull.from_fork,
                 )

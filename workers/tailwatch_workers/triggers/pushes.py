@@ -100,7 +100,11 @@ def _follow_tag(claim: Claim[Project], history: History, tag: str, refs: Mapping
             head, base = history.commit(sha), history.commit(base_sha) if base_sha else None
             with claim.writing():
                 if not trigger.runs.filter(head=head).exists():
-                    fields = trigger.choices() | {"trigger": trigger, "head": head, "base": base}
+                    fields = trigger.run_options() | {
+                        "trigger": trigger,
+                        "head": head,
+                        "base": base,
+                    }
                     enqueue(project, RunCause.TAG, tag, **fields)
 
 
@@ -151,5 +155,5 @@ def _settle(
             continue
         if supersede and each.trigger.commits == CommitPolicy.NEWEST:
             cancel_queued(earlier)
-        fields = each.trigger.choices() | vars(each)
+        fields = each.trigger.run_options() | vars(each)
         enqueue(project, RunCause.PUSH, each.head.sha, branch=branch, **fields)

@@ -29,7 +29,7 @@ def queue_schedules(claim: Claim[Project], queue: Callable[[Trigger], None]) -> 
 def queue_observation(trigger: Trigger) -> None:
     """One that is still queued will see the service as it is then, so it serves."""
     if not trigger.runs.filter(state=RunState.QUEUED).exists():
-        enqueue(trigger.project, RunCause.SCHEDULE, "", trigger=trigger, **trigger.choices())
+        enqueue(trigger.project, RunCause.SCHEDULE, "", trigger=trigger, **trigger.run_options())
 
 
 def queue_branches(history: History, refs: Mapping[str, str], trigger: Trigger) -> None:
@@ -47,7 +47,7 @@ def _queue(history: History, trigger: Trigger, branch: str, sha: str) -> None:
     )
     if last_sha != sha and touches(history.repository, trigger, last_sha, sha):
         cancel_queued(own)
-        fields = trigger.choices() | {"trigger": trigger, "head": history.commit(sha)}
+        fields = trigger.run_options() | {"trigger": trigger, "head": history.commit(sha)}
         enqueue(trigger.project, RunCause.SCHEDULE, sha, branch=branch, **fields)
 
 
@@ -67,7 +67,7 @@ def check_for_creep(project: Project) -> None:
     project.store(baseline=baseline, baseline_checked_at=now)
     if not project.runs.filter(cause=RunCause.BASELINE, base=baseline, head=newest).exists():
         pushes = project.triggers.filter(event=Event.PUSH)
-        choices = next((each.choices() for each in pushes if each.takes(project.branch)), {})
+        choices = next((each.run_options() for each in pushes if each.takes(project.branch)), {})
         enqueue(project, RunCause.BASELINE, newest.sha, base=baseline, head=newest, **choices)
         # A fix can creep in too.
         for finding in findings_before(newest).filter(Finding.UNRESOLVED):

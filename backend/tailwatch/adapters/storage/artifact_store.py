@@ -6,27 +6,27 @@ from pathlib import Path
 from django.conf import settings
 
 from tailwatch.adapters.storage.base import Store, StoreError
-from tailwatch.adapters.storage.filesystem import Shelf
+from tailwatch.adapters.storage.filesystem import FolderStore
 
 _LAYOUT = "v1"
 
 
-def shelf(*folders: str) -> Store:
+def open_store(*folders: str) -> Store:
     place = str(settings.ARTIFACTS)
     if "://" not in place:
-        return Shelf(Path(place, _LAYOUT, *folders))
+        return FolderStore(Path(place, _LAYOUT, *folders))
     # boto3 is slow to import, and most installations have no use for it here.
-    from tailwatch.adapters.storage.s3 import Access, Bucket
+    from tailwatch.adapters.storage.s3 import S3Access, S3Store
 
-    return Bucket.at("/".join([place.rstrip("/"), _LAYOUT, *folders]), Access(**settings.S3))
+    return S3Store.at("/".join([place.rstrip("/"), _LAYOUT, *folders]), S3Access(**settings.S3))
 
 
 def put(key: str, content: bytes) -> None:
-    shelf().put(key, [content])
+    open_store().put(key, [content])
 
 
 def get(key: str) -> bytes:
-    file = shelf().open(key)
+    file = open_store().open(key)
     if file is None:
         raise FileNotFoundError(f"The artifact store has no {key}.")
     with file:
@@ -34,7 +34,7 @@ def get(key: str) -> bytes:
 
 
 def keys_under(prefix: str) -> list[str]:
-    return shelf().keys_under(prefix)
+    return open_store().keys_under(prefix)
 
 
 def require_usable() -> None:
@@ -45,4 +45,4 @@ def require_usable() -> None:
         if key not in keys_under("probes") or get(key) != key.encode():
             raise StoreError("The artifact store does not give back what was written to it.")
     finally:
-        shelf().remove(key)
+        open_store().remove(key)

@@ -22,7 +22,7 @@ _OF_A_FOLDER = (
 
 
 @dataclass(frozen=True)
-class Shelf(Store):
+class FolderStore(Store):
     root: Path
 
     def __str__(self) -> str:

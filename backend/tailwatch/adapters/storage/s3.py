@@ -36,7 +36,7 @@ _FULL = ("QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded")
 
 
 @dataclass(frozen=True)
-class Access:
+class S3Access:
     """What is left empty is found as by any AWS tool."""
 
     endpoint: str = ""
@@ -46,14 +46,14 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Bucket(Store):
+class S3Store(Store):
     name: str
     prefix: str
     """Empty, or ending in a slash."""
-    access: Access
+    access: S3Access
 
     @classmethod
-    def at(cls, address: str, access: Access) -> Self:
+    def at(cls, address: str, access: S3Access) -> Self:
         found = BUCKET_ADDRESS.fullmatch(address)
         assert found, "The settings have checked it."
         return cls(found["name"], f"{found['prefix']}/".removeprefix("/"), access)
@@ -151,7 +151,7 @@ class Bucket(Store):
 
 
 @cache
-def _connect(access: Access) -> Any:
+def _connect(access: S3Access) -> Any:
     if bool(access.key_id) != bool(access.secret):
         raise StoreError("Set both TAILWATCH_S3_ACCESS_KEY_ID and TAILWATCH_S3_SECRET_ACCESS_KEY.")
     config = Config(

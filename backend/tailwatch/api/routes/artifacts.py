@@ -47,7 +47,7 @@ class ArtifactOut(Schema):
 @router.get("/projects/{name}/artifacts", response=list[ArtifactOut])
 @paginate
 def list_artifacts(request: HttpRequest, name: str) -> QuerySet[Artifact]:
-    """Those uploaded or fetched, newest first."""
+    """Lists the artifacts that were uploaded or downloaded for a project, newest first."""
     return project_for(request, name, Role.VIEWER).artifacts.order_by("-arrived_at")
 
 
@@ -59,14 +59,17 @@ def list_artifacts(request: HttpRequest, name: str) -> QuerySet[Artifact]:
 def upload_artifact(
     request: HttpRequest, name: str, commit: Path[Sha], upload: Query[Upload]
 ) -> Artifact:
-    """The body is the file. It replaces an earlier upload, but not for a run that has begun."""
+    """Uploads the build of a commit. Send the file as the request's body.
+
+    It replaces an earlier upload, but runs that have already begun keep the earlier one.
+    """
     project = project_for(request, name, Role.MAINTAINER)
     declared = request.headers.get("Content-Length", "")
     if not declared.isdecimal() or not int(declared):
         raise TailwatchError("The body must be the artifact, with a Content-Length.")
     require_size(int(declared))
     chunks = whole_body(request, int(declared), upload.sha256)
-    digest, size = Artifact.shelf(project.id).put_by_digest(chunks)
+    digest, size = Artifact.file_store(project.id).put_by_digest(chunks)
     facts = {"digest": digest, "name": upload.filename, "size": size}
     artifact, _ = project.artifacts.update_or_create(commit=commit, origin="", defaults=facts)
     for run in project.runs.filter(state=RunState.QUEUED, awaits_artifact=True):
@@ -88,7 +91,10 @@ def whole_body(request: HttpRequest, length: int, sha256: str = "") -> Iterator[
 
 @router.delete("/projects/{name}/artifacts/{commit}", response={204: None})
 def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> Status[None]:
-    """A URL or a tag is looked up again by the next run that needs it."""
+    """Deletes a commit's artifact.
+
+    If it came from a URL or an image tag, the next run that needs it looks it up again.
+    """
     project = project_for(request, name, Role.MAINTAINER)
     rows = project.artifacts.filter(commit=commit)
     digests = set(rows.values_list("digest", flat=True))
@@ -96,5 +102,5 @@ def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> Statu
         raise HttpError(404, f"{name} has no artifact of {commit[:10]}.")
     for digest in digests:
         if not project.artifacts.filter(digest=digest).exists():
-            Artifact.shelf(project.id).remove(digest)
+            Artifact.file_store(project.id).remove(digest)
     return Status(204, None)

@@ -15,7 +15,7 @@ from tailwatch.adapters.outbound import SendError
 from tailwatch.api.auth import ANYONE, caller
 from tailwatch.api.permissions import project_for, role_in
 from tailwatch.apps.common.fields import Body, Secret, Url
-from tailwatch.apps.forges.check_status import Standing, standing_of
+from tailwatch.apps.forges.check_status import CheckStatus, check_status_of
 from tailwatch.apps.forges.client import RepositoryPath, Sha, State
 from tailwatch.apps.forges.kinds import CLIENTS, client_for
 from tailwatch.apps.forges.models import Forge, ForgeKind, Hold, PullRequest
@@ -52,7 +52,7 @@ class ForgeOut(Schema):
     error: str
 
 
-class StandingOut(Schema):
+class CheckStatusOut(Schema):
     state: State
     summary: str
     run_id: int | None = Field(None, alias="run.id")
@@ -69,7 +69,7 @@ class PullRequestOut(Schema):
     from_bot: bool = Field(description="A dependency bot's: it gets no secret unless approved.")
     needs_approval: bool
     approved_by: str | None
-    standing: StandingOut
+    standing: CheckStatusOut
     error: str = Field(description="Why it could not be read, or its status not written.")
 
     @staticmethod
@@ -88,20 +88,22 @@ class PullRequestOut(Schema):
         return pull.error
 
     @staticmethod
-    def resolve_standing(pull: PullRequest) -> Standing:
-        return standing_of(pull)
+    def resolve_standing(pull: PullRequest) -> CheckStatus:
+        return check_status_of(pull)
 
 
 @router.get("/projects/{name}/forge", response=ForgeOut | None)
 def get_forge(request: HttpRequest, name: str) -> Forge | None:
+    """Returns a project's connection to GitHub or GitLab, or null if it has none."""
     return Forge.objects.filter(project=project_for(request, name, Role.VIEWER)).first()
 
 
 @router.put("/projects/{name}/forge", response=ForgeOut)
 def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
-    """Proves first that the token can read, and write statuses and comments.
+    """Connects a project to GitHub or GitLab.
 
-    The first connection adds the trigger `pull-requests`.
+    Tailwatch first checks that the token can read the repository and write statuses and comments.
+    The first connection also adds the trigger `pull-requests`.
     """
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.require_repository("a forge")
@@ -140,6 +142,7 @@ def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
 
 @router.delete("/projects/{name}/forge", response={204: None})
 def disconnect_forge(request: HttpRequest, name: str) -> Status[None]:
+    """Disconnects a project from GitHub or GitLab."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     if not Forge.objects.filter(project=project).delete()[0]:
         raise HttpError(404, f"{name} is not connected to GitHub or GitLab.")
@@ -150,7 +153,7 @@ def disconnect_forge(request: HttpRequest, name: str) -> Status[None]:
 @router.get("/projects/{name}/pull-requests", response=list[PullRequestOut], auth=ANYONE)
 @paginate
 def list_pull_requests(request: HttpRequest, name: str) -> QuerySet[PullRequest]:
-    """The open ones, newest first."""
+    """Lists a project's open pull requests, newest first."""
     pulls = project_for(request, name).pull_requests.filter(is_open=True, queue_ref="")
     return pulls.exclude(hold=Hold.BRANCH).order_by("-number")
 
@@ -160,9 +163,10 @@ def list_pull_requests(request: HttpRequest, name: str) -> QuerySet[PullRequest]
 def approve_pull_request(
     request: HttpRequest, name: str, number: int, body: Approval
 ) -> PullRequest:
-    """Lets one commit from a fork run, or gives secrets to one from a dependency bot.
+    """Approves one commit of a pull request.
 
-    The next push needs approval again.
+    A commit from a fork may then run, and a commit from a dependency bot may use the project's
+    secrets. The next push needs approval again.
     """
     pulls = project_for(request, name, Role.MAINTAINER).pull_requests.filter(queue_ref="")
     pull = pulls.filter(number=number, is_open=True).select_for_update(no_key=True).first()
@@ -171,7 +175,7 @@ def approve_pull_request(
     if pull.head_sha != body.commit:
         raise HttpError(409, f"Its head is now {pull.head_sha}. Read that before you approve it.")
     pull.store(approved_sha=body.commit, approved_by=caller(request).user)
-    if pull.from_bot and standing_of(pull).state == "failed":
+    if pull.from_bot and check_status_of(pull).state == "failed":
         pull.store(first_run_id=None)
     pull.wake()
     return pull

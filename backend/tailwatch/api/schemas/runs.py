@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from tailwatch.api.permissions import as_shown, role_in
 from tailwatch.api.schemas.projects import CommitOut
 from tailwatch.api.schemas.triggers import ChoicesIn
-from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.apps.artifacts.info import ArtifactInfo
 from tailwatch.apps.common.fields import Name, Text
 from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.logs import reader
@@ -175,7 +175,7 @@ class RunOut(RunBrief):
     )
     finding_ids: list[int] = Field(description="What it, or a follow-up, found.")
     spec_commit: str = Field(description="Of a second repository, if the spec came from one.")
-    artifacts: dict[str, Arrival] = Field(description="Those that it used, by commit.")
+    artifacts: dict[str, ArtifactInfo] = Field(description="Those that it used, by commit.")
     lost_leases: int = Field(description="How often it had to start again on a new lease.")
     vm_hours: float = Field(description="For the time that it has held leases.")
     cost: float | None = Field(description="Of those hours, if the fleet has a price.")

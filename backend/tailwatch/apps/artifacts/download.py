@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from tailwatch.adapters import outbound
 from tailwatch.adapters.storage.base import Store
-from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.apps.artifacts.info import ArtifactInfo
 from tailwatch.apps.artifacts.registry import digest_of
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.image_names import ImageName
@@ -18,14 +18,14 @@ MAX_DOWNLOAD_SECONDS = 3600
 DEFAULT_NAME = "artifact"
 
 
-class NotArrivedError(TailwatchError):
+class ArtifactMissingError(TailwatchError):
     """It is not there, or cannot be had just now."""
 
 
 def fetch(
-    artifact: Artifact, commit: str, secret: Callable[[str], str], shelf: Store, *, guarded: bool
-) -> Arrival:
-    """A file is left on the shelf, under its digest."""
+    artifact: Artifact, commit: str, secret: Callable[[str], str], store: Store, *, guarded: bool
+) -> ArtifactInfo:
+    """A file is left in the store, under its digest."""
 
     def filled(text: str) -> str:
         return fill(text, lambda reference: secret(reference.name))
@@ -34,9 +34,9 @@ def fetch(
     try:
         if artifact.image:
             image, login = ImageName.parse(address), filled(artifact.login or "")
-            return Arrival(digest_of(image, login, guarded=guarded), image.untagged, None)
+            return ArtifactInfo(digest_of(image, login, guarded=guarded), image.untagged, None)
         if artifact.upload:
-            raise NotArrivedError("none has been uploaded")
+            raise ArtifactMissingError("none has been uploaded")
         headers = {name: filled(value) for name, value in artifact.headers.items()}
         if not all(text.isascii() for pair in headers.items() for text in pair):
             raise TailwatchError("The artifact's headers may hold only ASCII.")
@@ -49,13 +49,13 @@ def fetch(
                 )
             declared = response.headers.get("Content-Length", "")
             require_size(int(declared) if declared.isdecimal() else 1)
-            digest, size = shelf.put_by_digest(_bounded(response.iter_raw()))
+            digest, size = store.put_by_digest(_bounded(response.iter_raw()))
     except outbound.SendError as error:
         if error.permanent:
             raise TailwatchError(f"The artifact cannot be fetched: {error}.") from error
-        raise NotArrivedError(str(error)) from error
+        raise ArtifactMissingError(str(error)) from error
     name = unquote(urlsplit(address).path.rpartition("/")[2])
-    return Arrival(digest, name if re.fullmatch(FILE_NAME, name) else DEFAULT_NAME, size)
+    return ArtifactInfo(digest, name if re.fullmatch(FILE_NAME, name) else DEFAULT_NAME, size)
 
 
 def require_size(size: int) -> None:
@@ -71,4 +71,4 @@ def _bounded(chunks: Iterable[bytes]) -> Iterator[bytes]:
         require_size(size := size + len(chunk))
         yield chunk
     if not size:
-        raise NotArrivedError("it is empty")
+        raise ArtifactMissingError("it is empty")

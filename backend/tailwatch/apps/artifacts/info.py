@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Arrival:
+class ArtifactInfo:
     digest: str
     name: str
     """A file's name, or an image's without its tag."""

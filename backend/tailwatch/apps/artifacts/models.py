@@ -4,7 +4,7 @@ from django.db import models
 
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.adapters.storage.base import Store
-from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.apps.artifacts.info import ArtifactInfo
 
 
 class Artifact(models.Model):
@@ -30,9 +30,9 @@ class Artifact(models.Model):
         return address and hashlib.sha256(address.encode()).hexdigest()
 
     @staticmethod
-    def shelf(project_id: int) -> Store:
-        return artifact_store.shelf("projects", str(project_id), "artifacts")
+    def file_store(project_id: int) -> Store:
+        return artifact_store.open_store("projects", str(project_id), "artifacts")
 
     @property
-    def arrival(self) -> Arrival:
-        return Arrival(self.digest, self.name, self.size)
+    def info(self) -> ArtifactInfo:
+        return ArtifactInfo(self.digest, self.name, self.size)

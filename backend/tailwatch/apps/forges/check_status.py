@@ -21,7 +21,7 @@ _WORST_FIRST: list[State] = ["pending", "regressed", "unconfirmed", "suspect", "
 
 
 @dataclass(frozen=True)
-class Standing:
+class CheckStatus:
     state: State
     summary: str
     run: Run | None = None
@@ -34,11 +34,11 @@ class Standing:
         return self.state in ("unconfirmed", "suspect") or (moved and self.state != "pending")
 
 
-def standing_of(pull: PullRequest) -> Standing:
+def check_status_of(pull: PullRequest) -> CheckStatus:
     if pull.hold:
-        return Standing(_HOLDS[pull.hold], Hold(pull.hold).label)
+        return CheckStatus(_HOLDS[pull.hold], Hold(pull.hold).label)
     if pull.first_run_id is None:
-        return Standing("pending", "Not queued yet.")
+        return CheckStatus("pending", "Not queued yet.")
     runs = pull.runs.filter(id__gte=pull.first_run_id, head__sha=pull.head_sha)
     # A retry takes the place of what it repeats.
     latest = {
@@ -48,33 +48,33 @@ def standing_of(pull: PullRequest) -> Standing:
     worst = min(each, key=lambda one: (_WORST_FIRST.index(one.state), not one.has_news))
     # A forge shows this to everyone who can read the repository.
     metrics = [for_public(metric) for one in each for metric in one.metrics]
-    return Standing(worst.state, public_note(worst.summary), worst.run, metrics)
+    return CheckStatus(worst.state, public_note(worst.summary), worst.run, metrics)
 
 
-def _of_run(run: Run) -> Standing:
+def _of_run(run: Run) -> CheckStatus:
     if unsettled := _unsettled(run):
         return unsettled
     result = ComparisonResult.model_validate(run.result)
     if confirmation := confirmation_of(run):
         run, result = confirmation.last_repeat, confirmation.result
         if confirmation.state == "pending":
-            return Standing("pending", confirmation.summary, run)
+            return CheckStatus("pending", confirmation.summary, run)
         if confirmation.state == "unconfirmed":
-            return Standing("unconfirmed", confirmation.summary, run, result.metrics)
+            return CheckStatus("unconfirmed", confirmation.summary, run, result.metrics)
     states: dict[Verdict | None, State] = {Verdict.REGRESSED: "regressed", Verdict.FAILED: "failed"}
     state: State = "suspect" if result.suspect else states.get(result.verdict, "passed")
-    return Standing(state, result.sentence(), run, result.metrics)
+    return CheckStatus(state, result.sentence(), run, result.metrics)
 
 
-def _unsettled(run: Run) -> Standing | None:
+def _unsettled(run: Run) -> CheckStatus | None:
     if run.state not in Run.ENDED:
-        return Standing("pending", "Measuring against the merge base.", run)
+        return CheckStatus("pending", "Measuring against the merge base.", run)
     if run.state == RunState.CANCELLED:
-        return Standing("failed", "The run was cancelled.", run)
+        return CheckStatus("failed", "The run was cancelled.", run)
     result = ComparisonResult.model_validate(run.result)
     if not result.error:
         return None
     if result.failed_commit and result.failed_commit == result.base:
         # Otherwise the pull request that mends the branch could never be merged.
-        return Standing("passed", "Not compared: the merge base does not build or start.", run)
-    return Standing("failed", for_public(result).sentence(), run)
+        return CheckStatus("passed", "Not compared: the merge base does not build or start.", run)
+    return CheckStatus("failed", for_public(result).sentence(), run)

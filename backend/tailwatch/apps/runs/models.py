@@ -7,7 +7,7 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from tailwatch.apps.common.steps import Stepped
-from tailwatch.apps.triggers.models import Choices
+from tailwatch.apps.triggers.models import RunOptions
 from tailwatch.core.results import rounds as formats
 from tailwatch.core.results.comparison import ComparisonResult
 
@@ -42,7 +42,7 @@ class RunState(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-class Run(Stepped, Choices):
+class Run(Stepped, RunOptions):
     """A unit of queued work. docs/architecture.md has its states."""
 
     task = "advance_run"
@@ -93,7 +93,7 @@ class Run(Stepped, Choices):
     spec_tree = models.CharField(max_length=64, blank=True)
     """With `spec_commit`, the folder that it takes from a second repository."""
     artifacts = models.JSONField(default=dict)
-    """The Arrival that it uses for each commit, by the commit's hash."""
+    """The ArtifactInfo that it uses for each commit, by the commit's hash."""
     awaits_artifact = models.BooleanField(default=False)
     """It is queued, but takes no lease until this is over."""
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
@@ -172,7 +172,7 @@ class Run(Stepped, Choices):
             self.lease.release(after)
 
 
-class Backfill(Choices):
+class Backfill(RunOptions):
     """A request to measure past commits. The next poll turns it into runs."""
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="backfills")

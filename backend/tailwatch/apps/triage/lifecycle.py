@@ -74,10 +74,10 @@ def known_finding(
         on_branch=True, commit__depth__gt=good.depth, last_good__depth__lt=bad.depth
     ).order_by("id")
     # A range that reaches past a fix shows a regression that is there again.
-    standing = list(overlapping.exclude(fixed_by__depth__lte=bad.depth))
+    unfixed = list(overlapping.exclude(fixed_by__depth__lte=bad.depth))
     keys = {metric.key for metric in culprit.metrics}
     # Confirmed and unconfirmed evidence are of one regression only if they share a metric.
-    for each in sorted(standing, key=lambda each: each.unconfirmed):
+    for each in sorted(unfixed, key=lambda each: each.unconfirmed):
         shared = keys & {metric.key for metric in each.culprit.metrics}
         if each.unconfirmed == culprit.unconfirmed or shared:
             return each

@@ -19,7 +19,7 @@ class CommitPolicy(models.TextChoices):
     NEWEST = "newest"
 
 
-class Choices(models.Model):
+class RunOptions(models.Model):
     """What is measured, and where. Empty values leave it to the spec and the project."""
 
     scenarios = models.JSONField(default=list)
@@ -29,11 +29,11 @@ class Choices(models.Model):
     class Meta:
         abstract = True
 
-    def choices(self) -> dict[str, Any]:
+    def run_options(self) -> dict[str, Any]:
         return {"scenarios": self.scenarios, "budget_ns": self.budget_ns, "fleet": self.fleet}
 
 
-class Trigger(Choices):
+class Trigger(RunOptions):
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="triggers")
     name = models.CharField(max_length=64)
     event = models.CharField(max_length=16, choices=Event)

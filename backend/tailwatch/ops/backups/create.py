@@ -120,7 +120,7 @@ def _add_table(writer: Writer, name: str, columns: list[str]) -> Table:
 
 
 def _add_files(writer: Writer) -> Iterator[tuple[str, Member]]:
-    store = artifact_store.shelf()
+    store = artifact_store.open_store()
     for key in sorted(entry.key for entry in store.entries()):
         # A maintainer may have removed it since it was listed.
         if meaning_of(key).kind not in _NOT_WORTH_KEEPING and (file := store.open(key)):

@@ -32,7 +32,7 @@ class Restoration:
         self._schema = Schema(archive.manifest.migrations)
         self._require_known_tables()
         self._require_empty_database()
-        self._stored = {entry.key for entry in artifact_store.shelf().entries()}
+        self._stored = {entry.key for entry in artifact_store.open_store().entries()}
         if self._files is not None:
             self._require_empty_store()
 
@@ -45,7 +45,7 @@ class Restoration:
             if self._files:
                 report(f"Writing {len(self._files):,} files")
                 for key in sorted(self._files.keys() - self._stored):
-                    artifact_store.shelf().put(key, self._archive.chunks(file_member(key)))
+                    artifact_store.open_store().put(key, self._archive.chunks(file_member(key)))
             report("Making the tables")
             self._schema.create()
             report(f"Loading {sum(table.rows for table in self._tables.values()):,} rows")
@@ -93,7 +93,7 @@ class Restoration:
 
     def _is_from_backup(self, key: str) -> bool:
         expected = (self._files or {}).get(key)
-        if expected is None or (file := artifact_store.shelf().open(key)) is None:
+        if expected is None or (file := artifact_store.open_store().open(key)) is None:
             return False
         with file:
             return facts_of(chunks_of(file)) == expected

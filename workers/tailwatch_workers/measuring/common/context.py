@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import IO, Protocol, Self
 
 from tailwatch.adapters.storage.base import Store
-from tailwatch.apps.artifacts.info import Arrival
+from tailwatch.apps.artifacts.info import ArtifactInfo
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.results.live import LiveFigures
 from tailwatch.core.results.rounds import Side
@@ -54,13 +54,13 @@ class Prebuilt:
     open: Callable[[], IO[bytes]] | None = None
 
     @classmethod
-    def of(cls, arrival: Arrival, shelf: Store) -> Self:
+    def of(cls, info: ArtifactInfo, store: Store) -> Self:
         def open_file() -> IO[bytes]:
-            if file := shelf.open(arrival.digest):
+            if file := store.open(info.digest):
                 return file
-            raise TailwatchError(f"The artifact {arrival.digest} has been removed.")
+            raise TailwatchError(f"The artifact {info.digest} has been removed.")
 
-        return cls(arrival.digest, arrival.name, None if arrival.size is None else open_file)
+        return cls(info.digest, info.name, None if info.size is None else open_file)
 
 
 class BuildStore(Protocol):
