@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tailwatch.core.metrics.definitions import is_tail
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.stats.compare import ALPHA, judge
 from tailwatch.core.stats.intervals import excluded, first_look, looks
 from tailwatch.core.stats.rare_faults import RareFaults
@@ -63,7 +63,9 @@ class Recording:
             base, head, rule, family_size=family_size, starts=starts if self.costly else None
         )
         return (
-            RareFaults.among(base, head, starts, rule).applied_to(found) if is_tail(name) else found
+            RareFaults.among(base, head, starts, rule).applied_to(found)
+            if metric_named(name).is_tail
+            else found
         )
 
     def covered(self, found, planted):

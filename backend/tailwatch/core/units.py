@@ -1,6 +1,5 @@
 """Values as people say them: 37 µs, 1.2 ms, 15k req/s."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 
 
@@ -20,35 +19,35 @@ class Unit(StrEnum):
         return self in (Unit.FRACTION, Unit.EXPONENT)
 
 
-def _scaled(value: float, steps: Sequence[tuple[float, str]]) -> str:
-    """Three significant digits, in the largest of `steps` that leaves at least 1."""
-    rounded = float(f"{value:.3g}")
-    size, suffix = next((step for step in reversed(steps) if abs(rounded) >= step[0]), steps[0])
-    return f"{float(f'{value / size:.3g}'):g}{suffix}"
+_COUNTS = [(1, ""), (1e3, "k"), (1e6, "M")]
+_SIZES = [(1, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB"), (1e12, " TB")]
+_TIMES = [(1, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s"), (60e9, " min"), (3600e9, " h")]
+SCALES = {
+    Unit.NANOSECONDS: _TIMES,
+    Unit.PER_SECOND: [(size, f"{prefix} req/s") for size, prefix in _COUNTS],
+    Unit.HANDSHAKES_PER_SECOND: [(size, f"{prefix} handshakes/s") for size, prefix in _COUNTS],
+    Unit.BYTES: _SIZES,
+    Unit.BYTES_PER_SECOND: [(size, f"{suffix}/s") for size, suffix in _SIZES],
+    Unit.COUNT: _COUNTS,
+}
+"""The multiples in which each unit is written, smallest first. The dashboard uses them too."""
 
 
 def format_duration(ns: float) -> str:
-    steps = [(1, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s"), (60e9, " min"), (3600e9, " h")]
-    return _scaled(ns, steps)
+    return format_value(ns, Unit.NANOSECONDS)
 
 
 def format_value(value: float | None, unit: Unit) -> str:
+    """Three significant digits, in the largest multiple of the unit that leaves at least 1."""
     if value is None:
         return "none"
-    if unit is Unit.NANOSECONDS:
-        return format_duration(value)
-    if unit is Unit.BYTES:
-        return _scaled(value, [(1, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB"), (1e12, " TB")])
-    if unit is Unit.BYTES_PER_SECOND:
-        return f"{format_value(value, Unit.BYTES)}/s"
     if unit is Unit.FRACTION:
         return f"{value * 100:.3g}%"
     if unit is Unit.EXPONENT:
         return f"n^{value:z.2f}"
-    count = _scaled(value, [(1, ""), (1e3, "k"), (1e6, "M")])
-    if unit is Unit.HANDSHAKES_PER_SECOND:
-        return f"{count} {unit}"
-    return f"{count} req/s" if unit is Unit.PER_SECOND else count
+    steps, rounded = SCALES[unit], float(f"{value:.3g}")
+    size, suffix = next((step for step in reversed(steps) if abs(rounded) >= step[0]), steps[0])
+    return f"{float(f'{value / size:.3g}'):g}{suffix}"
 
 
 def format_threshold(threshold: float, unit: Unit) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.names import split_name
 from tailwatch.core.results.comparison import (
     BisectionResult,
     ComparisonResult,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from tailwatch.core.metrics.definitions import grown_metric, in_order, metric_named
+from tailwatch.core.metrics.names import grown_metric, in_order, metric_named
 from tailwatch.core.results.comparison import ComparisonResult
 from tailwatch.core.results.rounds import Side
 from tailwatch.core.results.sweeps import Estimate, SweepResult, shape_of

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.core.metrics.definitions import (
+from tailwatch.core.metrics.names import (
     MAX_NAME,
     as_subject,
     in_order,

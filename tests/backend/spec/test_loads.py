@@ -3,7 +3,7 @@
 import pytest
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.spec.file.document import SpecError
 from tailwatch.core.spec.file.reader import parse_spec

@@ -6,7 +6,7 @@ from support.benches import spec_with
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.formats import FormatError
 from tailwatch.core.formats.prometheus import MAX_LINES, families_in
-from tailwatch.core.metrics.definitions import is_metric
+from tailwatch.core.metrics.names import is_metric
 from tailwatch_workers.measuring.targets.metrics import TargetMetrics
 
 

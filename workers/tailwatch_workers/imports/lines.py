@@ -10,7 +10,7 @@ from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.series.columns import Points
 from tailwatch.apps.series.models import Series
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.stats.history.recovery import Known
 from tailwatch.core.stats.history.regressions import History

@@ -14,7 +14,7 @@ from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCa
 from tailwatch.apps.runs.queue import cancel_queued, enqueue, enqueue_follow_up
 from tailwatch.apps.series.renames import present_names
 from tailwatch.apps.triage.lifecycle import close_finding
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.comparison import ComparisonResult, Culprit, MetricChange
 from tailwatch.core.stats.fixes import Estimate, Forecast, Regression, cost_of, size_of
 from tailwatch.core.verdict import Verdict

@@ -10,7 +10,8 @@ from django.db.models import Q
 
 from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunKind, Trial
 from tailwatch.apps.runs.queue import enqueue_follow_up
-from tailwatch.core.metrics.definitions import MEMORY_GROWTH, in_order, metric_named
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.metrics.names import in_order, metric_named
 from tailwatch.core.quantities import HOUR
 from tailwatch.core.results.comparison import ComparisonResult, MetricChange
 from tailwatch.core.results.rounds import Round

@@ -11,7 +11,7 @@ from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
 from tailwatch.apps.series.models import Point
 from tailwatch.apps.triage.lifecycle import close_finding, record_finding
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.comparison import ComparisonResult, Culprit, MetricChange, MetricValue
 from tailwatch.core.stats.history.recovery import Known, Recovery
 from tailwatch.core.stats.history.shifts import Shift, find_shift

@@ -9,7 +9,7 @@ from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.forges.models import Forge
 from tailwatch.apps.profiles.models import summaries_of
 from tailwatch.apps.projects.models import Commit, Project
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 
 MAX_METRICS = 8
 MAX_PROFILES = 2

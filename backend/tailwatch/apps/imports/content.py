@@ -11,13 +11,8 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch.core.formats import TOTAL, Imported, Result
 from tailwatch.core.formats.common import limits
 from tailwatch.core.formats.common.model import LATENCY_ORDER, has_only_errors
-from tailwatch.core.metrics.definitions import (
-    METRICS,
-    as_subject,
-    is_metric,
-    own_metric,
-    split_name,
-)
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.metrics.names import as_subject, is_metric, own_metric, split_name
 from tailwatch.core.units import Unit
 
 MAX_UPLOAD_BYTES = limits.MAX_LOG_BYTES
@@ -26,11 +21,8 @@ MAX_VALUES = 500_000
 MAX_SCENARIO_CHARS = 100
 MAX_TOOL_CHARS = 32
 
-# The others, such as a count of requests or the one slowest, say too little to alert on.
-_WATCHED = {
-    *("p50", "p90", "p95", "p99", "mean", "throughput", "error_rate", "handshakes"),
-    *("time", "cpu_time", "allocations", "allocated"),
-}
+# Other tools report a p95, which Tailwatch does not measure itself.
+_WATCHED = {"p95", *(key for key, metric in METRICS.items() if metric.watched_in_imports)}
 _USUAL = {*METRICS, "min", "duration", "request_rate"}
 
 

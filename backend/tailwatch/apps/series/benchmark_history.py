@@ -15,7 +15,7 @@ from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.series.models import Point, Series
 from tailwatch.apps.series.renames import move_points, present_names
 from tailwatch.core.metrics.benchmark_names import short_name
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.names import split_name
 
 # Whether Go's GOMAXPROCS was left on a short name depended on the other benchmarks.
 _GO_SUFFIX = re.compile(r"^(Benchmark.*)-\d{1,3}$")

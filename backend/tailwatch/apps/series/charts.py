@@ -11,7 +11,7 @@ from tailwatch.apps.projects.models import Project
 from tailwatch.apps.series.columns import rows_of
 from tailwatch.apps.series.lines import Line
 from tailwatch.apps.series.marks import Mark, marks_on, regressions
-from tailwatch.core.metrics.definitions import metric_named
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.downsample import thin
 from tailwatch.core.results.rounds import Pairing
 from tailwatch.core.units import Unit

@@ -13,7 +13,7 @@ from tailwatch.apps.projects.models import Project
 from tailwatch.apps.series.columns import MAX_DEPTH, Points, read_points
 from tailwatch.apps.series.models import OWN_TOOL, Series
 from tailwatch.core.metrics.benchmark_names import spellings
-from tailwatch.core.metrics.definitions import is_metric, metric_named, metric_order
+from tailwatch.core.metrics.names import is_metric, metric_named, metric_order
 
 
 @dataclass(frozen=True)

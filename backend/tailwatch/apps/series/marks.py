@@ -11,7 +11,7 @@ from tailwatch.apps.findings.models import Finding, FindingState
 from tailwatch.apps.projects.models import Commit, Project
 from tailwatch.apps.series.lines import Line
 from tailwatch.apps.series.renames import present_names
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.names import split_name
 
 TAGS = "refs/tags/"
 # Closer than this share of the line, two marks of a kind could not be told apart on a screen.

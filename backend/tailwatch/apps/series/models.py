@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import models
 
-from tailwatch.core.metrics.definitions import MAX_NAME
+from tailwatch.core.metrics.names import MAX_NAME
 
 OWN_TOOL = "tailwatch-load"
 IMPORTED = "imported"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.names import split_name
 
 _QUALIFIERS = re.compile(
     r"(?:(?!Benchmark)[^\s/]++/)++(?=Benchmark(?![a-z]))"  # example.com/shop/BenchmarkParse

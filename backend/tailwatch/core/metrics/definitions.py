@@ -1,205 +1,398 @@
-"""Every metric that a trial yields."""
+"""The declaration of every metric. `metric.py` says what each attribute means.
 
-import hashlib
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+To add a metric, add its entry here and compute its value. The order here is the order in reports.
+"""
 
+from tailwatch.core.metrics.metric import LoadKind, Metric, Timing
 from tailwatch.core.units import Unit
-from tailwatch.core.verdict import Rule
-
-# With fewer requests than this beyond it, a percentile is little more than the maximum.
-SAMPLES_BEYOND_PERCENTILE = 10
-
-
-@dataclass(frozen=True)
-class Metric:
-    label: str
-    unit: Unit
-    higher_is_better: bool = False
-    quantile: float | None = None
-
-    @property
-    def min_samples(self) -> int:
-        return round(SAMPLES_BEYOND_PERCENTILE / (1 - self.quantile)) if self.quantile else 1
-
-    def rule(
-        self,
-        threshold: float | None = None,
-        maximum: float | None = None,
-        minimum: float | None = None,
-    ) -> Rule:
-        in_points = self.unit.changes_by_difference
-        return Rule(threshold, self.higher_is_better, in_points, maximum, minimum)
-
-
-METRICS = {
-    "p50": Metric("p50 latency", Unit.NANOSECONDS, quantile=0.5),
-    "p90": Metric("p90 latency", Unit.NANOSECONDS, quantile=0.9),
-    "p99": Metric("p99 latency", Unit.NANOSECONDS, quantile=0.99),
-    "p999": Metric("p99.9 latency", Unit.NANOSECONDS, quantile=0.999),
-    "mean": Metric("mean latency", Unit.NANOSECONDS),
-    "max": Metric("maximum latency", Unit.NANOSECONDS),
-    "throughput": Metric("throughput", Unit.PER_SECOND, higher_is_better=True),
-    "requests": Metric("requests", Unit.COUNT, higher_is_better=True),
-    "errors": Metric("errors", Unit.COUNT),
-    "error_rate": Metric("error rate", Unit.FRACTION),
-    "cpu_per_request": Metric("CPU per request", Unit.NANOSECONDS),
-    "requests_per_cpu": Metric("requests per CPU", Unit.PER_SECOND, higher_is_better=True),
-    "rss": Metric("resident memory", Unit.BYTES),
-    "vsz": Metric("virtual size", Unit.BYTES),
-    "memory_growth": Metric("memory kept per request", Unit.BYTES),
-    "startup": Metric("start-up time", Unit.NANOSECONDS),
-    "ttfb": Metric("median time to first byte", Unit.NANOSECONDS, quantile=0.5),
-    "ttfb_p99": Metric("p99 time to first byte", Unit.NANOSECONDS, quantile=0.99),
-    "bandwidth": Metric("bandwidth", Unit.BYTES_PER_SECOND, higher_is_better=True),
-    "failed_checks": Metric("failed checks", Unit.COUNT),
-    "handshakes": Metric("handshake rate", Unit.HANDSHAKES_PER_SECOND, higher_is_better=True),
-    "handshake_p50": Metric("p50 handshake latency", Unit.NANOSECONDS, quantile=0.5),
-    "handshake_p99": Metric("p99 handshake latency", Unit.NANOSECONDS, quantile=0.99),
-    "handshake_error_rate": Metric("handshake error rate", Unit.FRACTION),
-    "cpu_per_handshake": Metric("CPU per handshake", Unit.NANOSECONDS),
-    "idle_held": Metric("idle connections held", Unit.COUNT, higher_is_better=True),
-    "idle_reopened": Metric("idle connections reopened", Unit.COUNT),
-    "idle_timed_out": Metric("idle connections timed out", Unit.COUNT),
-    "idle_failed": Metric("idle connections failed", Unit.COUNT),
-    "idle_connect_p50": Metric("p50 connect time", Unit.NANOSECONDS, quantile=0.5),
-    "idle_connect_p99": Metric("p99 connect time", Unit.NANOSECONDS, quantile=0.99),
-    "rss_per_connection": Metric("resident memory per connection", Unit.BYTES),
-    "vsz_per_connection": Metric("virtual size per connection", Unit.BYTES),
-    "capacity": Metric("capacity", Unit.PER_SECOND, higher_is_better=True),
-    "time": Metric("time", Unit.NANOSECONDS),
-    "cpu_time": Metric("CPU time", Unit.NANOSECONDS),
-    "allocations": Metric("allocations", Unit.COUNT),
-    "allocated": Metric("allocated memory", Unit.BYTES),
-    "time_ratio": Metric("ratio of the variants' times", Unit.COUNT),
-}
-BENCHMARK_METRICS = {"time", "cpu_time", "allocations", "allocated", "time_ratio"}
-"""Those that a microbenchmark gives, and no load."""
-PROCESS_METRICS = {
-    *("cpu_per_request", "requests_per_cpu", "cpu_per_handshake", "startup"),
-    *("rss", "vsz", "rss_per_connection", "vsz_per_connection", "memory_growth"),
-}
-"""Those that are read from the target's own processes, and so belong to no one load."""
-TARGET_METRICS = {
-    "per_request": Metric("count per request", Unit.COUNT),
-    "time_per_request": Metric("time per request", Unit.NANOSECONDS),
-    "bytes_per_request": Metric("bytes per request", Unit.BYTES),
-    "average": Metric("average", Unit.COUNT),
-    "average_time": Metric("average time", Unit.NANOSECONDS),
-    "average_bytes": Metric("average size", Unit.BYTES),
-    "gauge": Metric("value", Unit.COUNT),
-    "gauge_time": Metric("value", Unit.NANOSECONDS),
-    "gauge_bytes": Metric("value", Unit.BYTES),
-    "total_time": Metric("total time", Unit.NANOSECONDS),
-}
-"""Those of a figure that the target itself tells, whose name is the subject."""
 
 MEMORY_GROWTH = "memory_growth"
 
-GROWTH = "growth"
-"""`startup.growth` is the exponent with which `startup` grows along a sweep."""
+METRICS = {
+    "p50": Metric(
+        "p50 latency",
+        Unit.NANOSECONDS,
+        "The median latency, up to the last byte of the response.",
+        timing="latency",
+        quantile=0.5,
+        suits_short_trials=True,
+        watched_in_imports=True,
+    ),
+    "p90": Metric(
+        "p90 latency",
+        Unit.NANOSECONDS,
+        "The latency that 90% of the requests stay within.",
+        timing="latency",
+        quantile=0.9,
+        watched_in_imports=True,
+    ),
+    "p99": Metric(
+        "p99 latency",
+        Unit.NANOSECONDS,
+        "The latency that 99% of the requests stay within.",
+        timing="latency",
+        quantile=0.99,
+        watched_in_imports=True,
+    ),
+    "p999": Metric(
+        "p99.9 latency",
+        Unit.NANOSECONDS,
+        "The latency that 99.9% of the requests stay within.",
+        timing="latency",
+        quantile=0.999,
+    ),
+    "mean": Metric(
+        "mean latency",
+        Unit.NANOSECONDS,
+        "The mean latency.",
+        timing="latency",
+        watched_in_imports=True,
+    ),
+    "max": Metric(
+        "maximum latency",
+        Unit.NANOSECONDS,
+        "The latency of the slowest request.",
+        timing="latency",
+        is_maximum=True,
+        over_soak="max",
+        has_growth=False,
+    ),
+    "throughput": Metric(
+        "throughput",
+        Unit.PER_SECOND,
+        "Responses per second with a status below 400, or that pass the load's `expect`.",
+        higher_is_better=True,
+        suits_short_trials=True,
+        watched_in_imports=True,
+    ),
+    "requests": Metric(
+        "requests",
+        Unit.COUNT,
+        "The number of requests sent.",
+        higher_is_better=True,
+        over_soak="sum",
+        has_growth=False,
+    ),
+    "errors": Metric(
+        "errors",
+        Unit.COUNT,
+        "The number of requests that did not get a successful response.",
+        counts_failures=True,
+        over_soak="sum",
+        has_growth=False,
+    ),
+    "error_rate": Metric(
+        "error rate",
+        Unit.FRACTION,
+        "The share of requests with no successful response, judged in percentage points.",
+        counts_failures=True,
+        over_soak="mean",
+        watched_in_imports=True,
+    ),
+    "cpu_per_request": Metric(
+        "CPU per request",
+        Unit.NANOSECONDS,
+        "The CPU time used for each request.",
+        source="process",
+        is_cpu=True,
+    ),
+    "requests_per_cpu": Metric(
+        "requests per CPU",
+        Unit.PER_SECOND,
+        "Successful requests per second of CPU time: what one busy CPU would serve.",
+        higher_is_better=True,
+        source="process",
+        is_cpu=True,
+    ),
+    "rss": Metric(
+        "resident memory",
+        Unit.BYTES,
+        "Resident memory at the end of the trial, with shared pages counted once.",
+        source="process",
+        load=None,
+        over_soak="max",
+    ),
+    "vsz": Metric(
+        "virtual size",
+        Unit.BYTES,
+        "Virtual memory size at the end of the trial.",
+        source="process",
+        load=None,
+        over_soak="max",
+    ),
+    "memory_growth": Metric(
+        "memory kept per request",
+        Unit.BYTES,
+        "The memory that the warm target keeps for each request, which shows leaks and is "
+        "measured only in soaks and where you watch it.",
+        source="process",
+        suits_short_trials=True,
+    ),
+    "startup": Metric(
+        "start-up time",
+        Unit.NANOSECONDS,
+        "The time from running the start command until the target is ready, to about 1 ms.",
+        source="process",
+        load=None,
+        suits_short_trials=True,
+        can_be_profiled=False,
+    ),
+    "ttfb": Metric(
+        "median time to first byte",
+        Unit.NANOSECONDS,
+        "The median time from sending a request to the first byte of its response.",
+        timing="first_byte",
+        quantile=0.5,
+        suits_short_trials=True,
+    ),
+    "ttfb_p99": Metric(
+        "p99 time to first byte",
+        Unit.NANOSECONDS,
+        "The 99th percentile of the time to the first byte.",
+        timing="first_byte",
+        quantile=0.99,
+    ),
+    "bandwidth": Metric(
+        "bandwidth",
+        Unit.BYTES_PER_SECOND,
+        "Bytes of response bodies received per second.",
+        higher_is_better=True,
+        suits_short_trials=True,
+    ),
+    "failed_checks": Metric(
+        "failed checks",
+        Unit.COUNT,
+        "The number of responses that failed the load's `expect`.",
+        counts_failures=True,
+        needs="expect",
+        over_soak="sum",
+        has_growth=False,
+    ),
+    "handshakes": Metric(
+        "handshake rate",
+        Unit.HANDSHAKES_PER_SECOND,
+        "Successful TLS handshakes per second.",
+        higher_is_better=True,
+        load="handshakes",
+        watched_in_imports=True,
+    ),
+    "handshake_p50": Metric(
+        "p50 handshake latency",
+        Unit.NANOSECONDS,
+        "The median time to connect over TCP and finish the TLS handshake.",
+        load="handshakes",
+        timing="latency",
+        quantile=0.5,
+    ),
+    "handshake_p99": Metric(
+        "p99 handshake latency",
+        Unit.NANOSECONDS,
+        "The 99th percentile of the time to connect and finish the handshake.",
+        load="handshakes",
+        timing="latency",
+        quantile=0.99,
+    ),
+    "handshake_error_rate": Metric(
+        "handshake error rate",
+        Unit.FRACTION,
+        "The share of handshakes that failed.",
+        load="handshakes",
+        counts_failures=True,
+        over_soak="mean",
+    ),
+    "cpu_per_handshake": Metric(
+        "CPU per handshake",
+        Unit.NANOSECONDS,
+        "The CPU time used for each TLS handshake, in a scenario that sends no requests.",
+        source="process",
+        load="handshakes",
+        is_cpu=True,
+    ),
+    "idle_held": Metric(
+        "idle connections held",
+        Unit.COUNT,
+        "The number of idle connections that were open at the end of the trial.",
+        higher_is_better=True,
+        load="idle",
+    ),
+    "idle_reopened": Metric(
+        "idle connections reopened",
+        Unit.COUNT,
+        "The number of connections that were opened again because the target had closed them.",
+        load="idle",
+    ),
+    "idle_timed_out": Metric(
+        "idle connections timed out",
+        Unit.COUNT,
+        "The number of attempts to connect that took longer than `timeout`.",
+        load="idle",
+    ),
+    "idle_failed": Metric(
+        "idle connections failed",
+        Unit.COUNT,
+        "The number of attempts to connect that failed for another reason.",
+        load="idle",
+    ),
+    "idle_connect_p50": Metric(
+        "p50 connect time",
+        Unit.NANOSECONDS,
+        "The median time to open a connection.",
+        load="idle",
+        timing="connect",
+        quantile=0.5,
+    ),
+    "idle_connect_p99": Metric(
+        "p99 connect time",
+        Unit.NANOSECONDS,
+        "The 99th percentile of the time to open a connection.",
+        load="idle",
+        timing="connect",
+        quantile=0.99,
+    ),
+    "rss_per_connection": Metric(
+        "resident memory per connection",
+        Unit.BYTES,
+        "The rise in resident memory, without the kernel's socket buffers, divided by `idle_held`.",
+        source="process",
+        load="idle",
+    ),
+    "vsz_per_connection": Metric(
+        "virtual size per connection",
+        Unit.BYTES,
+        "The rise in virtual memory during a load of idle connections, divided by `idle_held`.",
+        source="process",
+        load="idle",
+    ),
+    "capacity": Metric(
+        "capacity",
+        Unit.PER_SECOND,
+        "The highest request rate that met the limits of a load with `capacity`.",
+        higher_is_better=True,
+        needs="capacity",
+    ),
+    "time": Metric(
+        "time",
+        Unit.NANOSECONDS,
+        "The elapsed time of one iteration.",
+        source="benchmark",
+        watched_in_imports=True,
+    ),
+    "cpu_time": Metric(
+        "CPU time",
+        Unit.NANOSECONDS,
+        "The CPU time of one iteration.",
+        source="benchmark",
+        watched_in_imports=True,
+    ),
+    "allocations": Metric(
+        "allocations",
+        Unit.COUNT,
+        "The number of memory allocations in one iteration.",
+        source="benchmark",
+        watched_in_imports=True,
+    ),
+    "allocated": Metric(
+        "allocated memory",
+        Unit.BYTES,
+        "The memory allocated in one iteration.",
+        source="benchmark",
+        watched_in_imports=True,
+    ),
+    "time_ratio": Metric(
+        "ratio of the variants' times",
+        Unit.COUNT,
+        "For a command with two `variants`, the other variant's time divided by the baseline "
+        "variant's.",
+        source="benchmark",
+        needs="variants",
+    ),
+}
+PROCESS_METRICS = {key for key, metric in METRICS.items() if metric.source == "process"}
 
-LoadKind = Literal["requests", "handshakes", "idle"]
-
-SUBJECT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,49}"
-"""The name of a load or a request. A benchmark's may be any printable text."""
-MAX_SUBJECT = 200
-MAX_OWN_LABEL = 80
-MAX_NAME = 300
-
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_OWN = re.compile(rf"(lower|higher):(.{{1,{MAX_OWN_LABEL}}})")
-_STATED_UNIT = re.compile(r"(.+) \((ns|bytes)\)")
-
-
-def own_metric(label: str, *, higher_is_better: bool = False) -> str:
-    """The plain name of a number that only its tool understands, such as `higher:ops/sec`.
-
-    A label that ends in ` (ns)` or ` (bytes)` has that unit.
-    """
-    text = _UNPRINTABLE.sub("_", label).replace(".", "_")[:MAX_OWN_LABEL] or "value"
-    return f"{'higher' if higher_is_better else 'lower'}:{text}"
-
-
-def as_subject(name: str) -> str:
-    """Any name, made fit to be a subject. Long ones that differ still differ."""
-    text = _UNPRINTABLE.sub("_", name) or "unnamed"
-    if len(text) <= MAX_SUBJECT:
-        return text
-    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
-    return f"{text[: MAX_SUBJECT - len(digest) - 1]}…{digest}"
-
-
-def plain_metric(plain: str) -> Metric | None:
-    if own := _OWN.fullmatch(plain):
-        label, unit = own[2], Unit.COUNT
-        if stated := _STATED_UNIT.fullmatch(label):
-            label, unit = stated[1], Unit(stated[2])
-        return Metric(label, unit, higher_is_better=own[1] == "higher")
-    if plain == GROWTH:
-        return Metric(GROWTH, Unit.EXPONENT)
-    return METRICS.get(plain) or TARGET_METRICS.get(plain)
-
-
-def is_target_metric(plain: str) -> bool:
-    """Lower is better, but a plain number may be watched as, say, `higher:per_request`."""
-    metric = TARGET_METRICS.get(plain.removeprefix("higher:"))
-    return metric is not None and (plain in TARGET_METRICS or metric.unit is Unit.COUNT)
-
-
-def split_name(name: str) -> tuple[str, str]:
-    """`checkout.p99` is the p99 of the subject `checkout`. A whole scenario's subject is empty."""
-    subject, _, plain = name.rpartition(".")
-    return subject, plain
-
-
-def grown_metric(name: str) -> str | None:
-    """The metric whose growth this is, if it is one's."""
-    subject, plain = split_name(name)
-    return subject if plain == GROWTH else None
-
-
-def is_metric(name: str) -> bool:
-    subject, plain = split_name(name)
-    if _UNPRINTABLE.search(name) or plain_metric(plain) is None:
-        return False
-    return name == plain or (0 < len(subject) <= MAX_SUBJECT and plain not in PROCESS_METRICS)
-
-
-def metric_named(name: str) -> Metric:
-    """Raises KeyError unless `is_metric(name)`."""
-    subject, plain = split_name(name)
-    metric = plain_metric(plain)
-    if metric is None or not is_metric(name):
-        raise KeyError(name)
-    if plain == GROWTH and is_metric(subject):
-        grown = metric_named(subject)
-        return Metric(f"growth of {grown.label}", Unit.EXPONENT, grown.higher_is_better)
-    return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
-
-
-def is_tail(name: str) -> bool:
-    """Whether it describes the slowest requests."""
-    _, plain = split_name(name)
-    return plain == "max" or (plain in METRICS and (METRICS[plain].quantile or 0) > 0.5)
+TARGET_METRICS = {
+    "per_request": Metric(
+        "count per request",
+        Unit.COUNT,
+        "The rise of a counter, or the number of a histogram's observations or an annotation's "
+        "calls, for each request.",
+        source="target",
+        needs="requests",
+        target_keys=("metrics", "annotations"),
+    ),
+    "time_per_request": Metric(
+        "time per request",
+        Unit.NANOSECONDS,
+        "The time that a counter of time or an annotation added for each request.",
+        source="target",
+        needs="requests",
+        target_keys=("metrics", "annotations"),
+    ),
+    "bytes_per_request": Metric(
+        "bytes per request",
+        Unit.BYTES,
+        "The bytes that a counter of bytes added for each request.",
+        source="target",
+        needs="requests",
+        target_keys=("metrics",),
+    ),
+    "average": Metric(
+        "average",
+        Unit.COUNT,
+        "The mean of the values that a histogram or summary observed under load.",
+        source="target",
+        target_keys=("metrics",),
+    ),
+    "average_time": Metric(
+        "average time",
+        Unit.NANOSECONDS,
+        "The mean of a histogram or summary of times, or the mean time of one call of an "
+        "annotation.",
+        source="target",
+        target_keys=("metrics", "annotations"),
+    ),
+    "average_bytes": Metric(
+        "average size",
+        Unit.BYTES,
+        "The mean of a histogram or summary of sizes.",
+        source="target",
+        target_keys=("metrics",),
+    ),
+    "gauge": Metric(
+        "value",
+        Unit.COUNT,
+        "The value of a gauge after the load, or its mean under load if you set `every`.",
+        source="target",
+        target_keys=("metrics",),
+    ),
+    "gauge_time": Metric(
+        "value",
+        Unit.NANOSECONDS,
+        "The value of a gauge that holds a time.",
+        source="target",
+        target_keys=("metrics",),
+    ),
+    "gauge_bytes": Metric(
+        "value",
+        Unit.BYTES,
+        "The value of a gauge that holds a size.",
+        source="target",
+        target_keys=("metrics",),
+    ),
+    "total_time": Metric(
+        "total time",
+        Unit.NANOSECONDS,
+        "The total time spent in an annotation, which suits code that runs at start-up.",
+        source="target",
+        target_keys=("annotations",),
+    ),
+}
+"""The forms of a number that the target itself reports, as in `db_queries_total.per_request`."""
 
 
-def kind_measured(plain: str) -> LoadKind | None:
-    """The kind of load that gives this metric. None if any does."""
-    if plain in ("rss", "vsz", "startup"):
-        return None
-    if plain.startswith("idle_") or plain.endswith("_per_connection"):
-        return "idle"
-    return "handshakes" if "handshake" in plain else "requests"
-
-
-def in_order(names: Iterable[str]) -> list[str]:
-    """Each once: the whole scenario's first, and then each subject's."""
-    return sorted(set(names), key=metric_order)
-
-
-def metric_order(name: str) -> tuple[str, int, str]:
-    subject, plain = split_name(name)
-    return subject, list(METRICS).index(plain) if plain in METRICS else len(METRICS), plain
+def percentiles(load: LoadKind, timing: Timing) -> dict[str, float]:
+    """The quantile of each metric that is a percentile of these durations."""
+    return {
+        key: metric.quantile
+        for key, metric in METRICS.items()
+        if metric.quantile and metric.load == load and metric.timing == timing
+    }

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from tailwatch.core.metrics.definitions import grown_metric, metric_named
+from tailwatch.core.metrics.names import grown_metric, metric_named
 from tailwatch.core.results.profiles import ProfileSummary
 from tailwatch.core.results.rounds import Pairing
 from tailwatch.core.results.sweeps import Contrast, SweepResult, growth_headline

@@ -3,22 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 
-from tailwatch.core.metrics.definitions import (
-    BENCHMARK_METRICS,
-    METRICS,
-    PROCESS_METRICS,
-    SUBJECT,
-    grown_metric,
-    is_target_metric,
-    kind_measured,
-    metric_named,
-    split_name,
-)
+from tailwatch.core.metrics.names import SUBJECT, metric_named, split_name
 from tailwatch.core.quantities import HOUR, SECOND
 from tailwatch.core.spec.command import BenchmarkCommand
 from tailwatch.core.spec.load import MAX_REQUESTS, Load
 from tailwatch.core.spec.scenario_keys import ScenarioKeys
-from tailwatch.core.units import Unit
 
 Conflict = tuple[tuple[str | int, ...], str]
 """The path of a key, and what is wrong with it."""
@@ -38,9 +27,10 @@ def command_conflicts(scenario: ScenarioKeys, command: BenchmarkCommand) -> Iter
     if scenario.pairing == "sliced":
         yield ("pairing",), f"cannot be sliced, as {scenario.why_not_sliced}"
     for name in scenario.watch.rules():
-        if name in PROCESS_METRICS:
+        metric = metric_named(name)
+        if metric.source == "process":
             yield ("watch", name), "is a target's metric, and a command has no target"
-        if split_name(name)[1] == "time_ratio" and not command.variants:
+        if metric.needs == "variants" and not command.variants:
             yield ("watch", name), "needs a command with variants"
 
 
@@ -66,12 +56,13 @@ def load_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
 
 def watch_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
     kinds = {load.kind for load in scenario.load}
-    for name in (each for each in scenario.watch.rules() if grown_metric(each) is None):
-        subject, plain = split_name(name)
-        loads, kind = [load for load, _ in scenario.senders_of(subject)], kind_measured(plain)
-        if subject and is_target_metric(plain):
-            continue  # The whole spec checks these, since it has the target.
-        if plain in BENCHMARK_METRICS or plain not in METRICS:
+    for name in scenario.watch.rules():
+        metric = metric_named(name)
+        subject, key = split_name(name)
+        loads, kind = [load for load, _ in scenario.senders_of(subject)], metric.load
+        if metric.source == "sweep" or (subject and metric.source == "target"):
+            continue  # These are checked with the sweep, or with the whole spec.
+        if metric.source in ("benchmark", "target"):
             yield ("watch", name), "is a benchmark's metric, and needs a command"
         elif subject and not re.fullmatch(SUBJECT, subject):
             yield ("watch", name), f"{subject!r} cannot be the name of a load or a request"
@@ -80,19 +71,19 @@ def watch_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
             yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
         elif kind and not any(load.kind == kind for load in loads):
             yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
-        elif kind and (why := _why_unmeasured(plain, [e for e in loads if e.kind == kind])):
+        elif kind and (why := _why_unmeasured(key, [e for e in loads if e.kind == kind])):
             yield ("watch", name), why
-        elif plain == "capacity" and (subject or not scenario.capacity):
+        elif metric.needs == "capacity" and (subject or not scenario.capacity):
             yield ("watch", name), "is the metric of a scenario whose load has capacity"
-        elif plain == "failed_checks" and not any(load.has_checks for load in loads):
+        elif metric.needs == "expect" and not any(load.has_checks for load in loads):
             yield ("watch", name), "needs a load or a request with expect"
-        elif "cpu" in plain and (scenario.capacity or kinds - {kind, "idle"}):
+        elif metric.is_cpu and (scenario.capacity or kinds - {kind, "idle"}):
             yield ("watch", name), "cannot be told apart from this scenario's other work"
 
 
 def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
     tools = sorted({load.tool_name for load in loads})
-    if len(tools) > 1 and metric_named(metric).unit is Unit.NANOSECONDS and "cpu" not in metric:
+    if len(tools) > 1 and metric_named(metric).timing:
         return (
             f"the latencies of {' and '.join(tools)} do not mean the same, and are not merged. "
             f"Give the loads names, and watch NAME.{metric}"

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
-from tailwatch.core.metrics.definitions import GROWTH, PROCESS_METRICS, grown_metric, is_metric
+from tailwatch.core.metrics.definitions import PROCESS_METRICS
+from tailwatch.core.metrics.names import GROWTH, grown_metric, is_metric
 from tailwatch.core.spec.conflicts import Conflict
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.scenario import DEFAULT_THRESHOLD, Scenario

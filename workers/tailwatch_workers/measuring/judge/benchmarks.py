@@ -11,7 +11,7 @@ from tailwatch.core.metrics.benchmark_names import (
     spellings,
     without_number,
 )
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.names import split_name
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import SIDES, Round, Side
 from tailwatch.core.spec.scenario import DEFAULT_BUDGET_ROUNDS

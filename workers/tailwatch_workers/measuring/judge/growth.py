@@ -7,14 +7,8 @@ metric. From there an exponent is judged like any metric, with the same interval
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tailwatch.core.metrics.definitions import (
-    GROWTH,
-    PROCESS_METRICS,
-    grown_metric,
-    is_metric,
-    metric_named,
-    split_name,
-)
+from tailwatch.core.metrics.definitions import PROCESS_METRICS
+from tailwatch.core.metrics.names import GROWTH, grown_metric, is_metric, metric_named, split_name
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import SIDES, Round, Side, Trial
 from tailwatch.core.results.sweeps import (
@@ -30,9 +24,6 @@ from tailwatch.core.units import Unit
 from tailwatch.core.verdict import Rule, Verdict
 from tailwatch_workers.measuring.judge.scenario import Standing
 from tailwatch_workers.measuring.rounds.pairing import Choice
-
-# These only repeat the rate, or count accidents.
-_NOT_FITTED = ("requests", "errors", "failed_checks", "max")
 
 
 @dataclass(frozen=True)
@@ -115,7 +106,7 @@ def _exponents(
     found: dict[str, float] = {}
     for name in sorted(set(points[0]).intersection(*points)):
         metric, growth = metric_named(name), f"{name}.{GROWTH}"
-        is_telling = metric.unit is not Unit.FRACTION and split_name(name)[1] not in _NOT_FITTED
+        is_telling = metric.unit is not Unit.FRACTION and metric.has_growth
         if (is_telling or growth in rules) and is_metric(growth):
             values = tuple(each[name] for each in points)
             exponent = growth_exponent(sizes, values, higher_is_better=metric.higher_is_better)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from tailwatch.core.metrics.definitions import is_tail, split_name
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.rounds import Round
 from tailwatch.core.stats.compare import judge
 from tailwatch.core.stats.rare_faults import RareFaults
 from tailwatch.core.verdict import Judgement, Rule, Verdict
-from tailwatch_workers.measuring.rounds.error_rates import OF_ERRORS
 
 _ONLY_WITH_DISTURBANCES = (
     "This shows only with the requests that met other programs' work. Head may be causing that "
@@ -47,7 +46,7 @@ def judge_metric(starts: Starts, metric: str, rule: Rule, family_size: int) -> J
     judgement = weigh(base, head)
     if not (rule.watched and base):
         return judgement
-    if is_tail(metric) and judgement.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED):
+    if metric_named(metric).is_tail and judgement.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED):
         # Work that head hands to a process outside the lease looks like a neighbour's.
         whole = weigh(*pairs(starts, metric, unfiltered=True)[:2])
         if whole.verdict is Verdict.REGRESSED:
@@ -84,7 +83,8 @@ def _with_sparse_metrics(measured: Round) -> Round:
 
 def rare_faults(starts: Starts, metric: str, rule: Rule) -> RareFaults | None:
     """None for a metric that describes the usual request, which a rare fault does not move."""
-    if not (is_tail(metric) or split_name(metric)[1] in OF_ERRORS):
+    declared = metric_named(metric)
+    if not (declared.is_tail or declared.counts_failures):
         return None
     base, head, numbers = pairs(starts, metric)
     return RareFaults.among(base, head, numbers, rule) if base else None

@@ -2,13 +2,8 @@
 
 from collections.abc import Sequence
 
-from tailwatch.core.metrics.definitions import (
-    MEMORY_GROWTH,
-    is_target_metric,
-    kind_measured,
-    metric_named,
-    split_name,
-)
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.metrics.names import metric_named, split_name
 from tailwatch.core.stats.leaks import FEWEST_READINGS, FEWEST_REQUESTS
 
 TOO_SLOW_FOR_MEMORY = (
@@ -22,14 +17,15 @@ _SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle co
 
 def why_missing(metric: str, measured: Sequence[str]) -> tuple[str, str]:
     """The cause and the advice. `measured` names the metrics that the scenario did give."""
-    subject, plain = split_name(metric)
-    if plain == MEMORY_GROWTH:
+    subject, _ = split_name(metric)
+    declared = metric_named(metric)
+    if metric == MEMORY_GROWTH:
         return MEMORY_NEEDS, "Soak for longer, or raise the rate."
-    if is_target_metric(plain):
+    if declared.source == "target":
         return "the target told no such figure", _told_instead(subject, measured)
-    samples = _SAMPLES[kind_measured(plain) or "requests"]
+    samples = _SAMPLES[declared.load or "requests"]
     named = f" named {subject}" if subject else ""
-    cause = f"it needs {metric_named(metric).min_samples:,} {samples}{named} in a trial"
+    cause = f"it needs {declared.min_samples:,} {samples}{named} in a trial"
     return cause, "Raise the duration or the rate."
 
 

@@ -1,11 +1,12 @@
 """Where one scenario stands: whether it needs more rounds, and its verdicts so far."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
-from tailwatch.core.metrics.definitions import MEMORY_GROWTH, in_order, metric_named, split_name
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.metrics.names import in_order, metric_named, split_name
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.comparison import MetricChange, MetricValue
 from tailwatch.core.results.rounds import Round, Side, by_start, values_of
@@ -28,7 +29,7 @@ from tailwatch_workers.measuring.judge.missing_metrics import (
     why_missing,
 )
 from tailwatch_workers.measuring.judge.reply_verdicts import ReplyVerdict
-from tailwatch_workers.measuring.rounds.error_rates import OF_ERRORS, RATES, ErrorRates
+from tailwatch_workers.measuring.rounds.error_rates import ErrorRates
 from tailwatch_workers.measuring.rounds.memory_growth import growth_by_side
 from tailwatch_workers.measuring.rounds.pairing import Choice, choose_pairing
 from tailwatch_workers.measuring.rounds.time_budget import Effort
@@ -39,8 +40,7 @@ MAX_ROUNDS = 500
 MAX_BUDGETS = 4
 # Errors and missing metrics are plain to see, but one round could be an accident.
 ROUNDS_TO_GIVE_UP = 3
-# A leak shows in a soak's last windows, and a stall in one.
-_BY_WORST_WINDOW = ("rss", "vsz", "max")
+_OVER_A_SOAK: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "sum": sum, "max": max}
 
 
 @dataclass(frozen=True)
@@ -262,14 +262,8 @@ class Standing:
 
     def _over_the_soak(self, metric: str, windows: list[float]) -> float | None:
         """None where the median window serves."""
-        if not self.scenario.soak:
-            return None
-        _, metric = split_name(metric)
-        if metric in RATES:
-            return fmean(windows)
-        if metric in ("requests", "errors", "failed_checks"):
-            return sum(windows)
-        return max(windows) if metric in _BY_WORST_WINDOW else None
+        combine = _OVER_A_SOAK.get(metric_named(metric).over_soak)
+        return combine(windows) if combine and self.scenario.soak else None
 
     def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
         about = {"scenario": self.name, "metric": metric, "unit": metric_named(metric).unit}
@@ -290,8 +284,8 @@ class Standing:
         return self.replies.applied_to(self._checked_for_errors_and_noise(change))
 
     def _checked_for_errors_and_noise(self, change: MetricChange) -> MetricChange:
-        subject, plain = split_name(change.metric)
-        if plain in OF_ERRORS:
+        subject, _ = split_name(change.metric)
+        if metric_named(change.metric).counts_failures:
             return change
         if note := self._errors.why_base_is_no_yardstick(subject):
             return change.overruled(Verdict.INCONCLUSIVE, note)

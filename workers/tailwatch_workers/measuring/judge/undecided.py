@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from tailwatch.core.metrics.definitions import is_tail
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.quantities import HOUR, MINUTE, SECOND
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import Round
@@ -41,7 +41,7 @@ def doubt(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
         cause = f"The generator fell behind in {invalid} rounds, which could hide a change."
         return f"{cause} {_MAKE_ROOM}"
     crowded = sum(is_crowded(each, unchanged.metric) for each in rounds)
-    if is_tail(unchanged.metric) and 2 * crowded > len(rounds):
+    if metric_named(unchanged.metric).is_tail and 2 * crowded > len(rounds):
         cause = f"Other programs had the CPUs all through {crowded} rounds, so the tail is theirs."
         return f"{cause} {_MAKE_ROOM}"
     cut = [p for each in rounds for p in each.problems if p.code == SEARCH_CUT_SHORT]

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from tailwatch.core.metrics.definitions import MEMORY_GROWTH, METRICS, LoadKind, split_name
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH, METRICS, percentiles
+from tailwatch.core.metrics.metric import LoadKind, Timing
+from tailwatch.core.metrics.names import split_name
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.histogram import Histogram
 from tailwatch.core.results.replies import Replies
@@ -67,18 +69,18 @@ def own_metrics(
     """A shortened window gives each percentile that a whole trial would have given."""
     if kind == "idle":
         counts = ("held", "reopened", "timed_out", "failed")
-        connect = _percentiles(tally.idle_connect, "idle_connect_p50", "idle_connect_p99")
+        connect = _percentiles(tally.idle_connect, kind, "connect")
         return connect | {f"idle_{name}": tally.idle(name) for name in counts}
     succeeded, latency = tally.count("succeeded"), tally.latency
     seconds, error_rate = duration_ns / SECOND, 1 - succeeded / max(1, tally.tried)
     if kind == "handshakes":
         rate = tally.success_rate(seconds, "handshakes")
-        metrics = _percentiles(latency, "handshake_p50", "handshake_p99", share=share_of_trial)
+        metrics = _percentiles(latency, kind, "latency", share_of_trial)
         metrics["handshakes"] = rate
         return metrics | ({"handshake_error_rate": error_rate} if tally.tried else {})
     metrics = {
-        **_percentiles(latency, "p50", "p90", "p99", "p999", share=share_of_trial),
-        **_percentiles(tally.histogram("first_byte"), "ttfb", "ttfb_p99", share=share_of_trial),
+        **_percentiles(latency, kind, "latency", share_of_trial),
+        **_percentiles(tally.histogram("first_byte"), kind, "first_byte", share_of_trial),
         "throughput": tally.success_rate(seconds),
         "requests": tally.count("sent"),
         "errors": tally.tried - succeeded,
@@ -107,11 +109,12 @@ def _as_reported(tally: Tally, share: float) -> dict[str, float]:
     return metrics | ({"max": max(tally.reported("max"))} if tally.reported("max") else {})
 
 
-def _percentiles(histogram: Histogram, *names: str, share: float = 1) -> dict[str, float]:
-    """Those that it has enough samples for."""
+def _percentiles(
+    histogram: Histogram, kind: LoadKind, timing: Timing, share: float = 1
+) -> dict[str, float]:
+    """The declared percentiles for which the histogram has enough samples."""
     return {
         name: histogram.value_at(quantile)
-        for name in names
-        if (quantile := METRICS[name].quantile)
-        and histogram.count >= max(1, round(share * METRICS[name].min_samples))
+        for name, quantile in percentiles(kind, timing).items()
+        if histogram.count >= max(1, round(share * METRICS[name].min_samples))
     }

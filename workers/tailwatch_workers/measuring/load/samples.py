@@ -13,7 +13,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwatch.core.metrics.definitions import METRICS, split_name
+from tailwatch.core.metrics.definitions import percentiles
+from tailwatch.core.metrics.metric import Timing
+from tailwatch.core.metrics.names import split_name
 from tailwatch.core.quantities import MICROSECOND, MILLISECOND
 from tailwatch.core.results.rounds import Round
 from tailwatch_workers.hosts.host import Host
@@ -31,8 +33,6 @@ LEAST_UNDISTURBED_SHARE = 0.25
 WAIT_FOR_A_NEIGHBOUR_NS = (MILLISECOND, 20 * MILLISECOND)
 FEWEST_FOR_A_DRIFT = 60
 
-_OF_LATENCY = ("p50", "p90", "p99", "p999")
-_OF_FIRST_BYTE = ("ttfb", "ttfb_p99")
 
 Span = tuple[int, int]
 """From and until, in Unix ns on our own clock."""
@@ -97,8 +97,8 @@ class Samples:
         latency, first_byte = self.latency[chosen], self.first_byte[chosen]
         return (
             {"mean": float(latency.mean())}
-            | _percentiles(latency, _OF_LATENCY)
-            | _percentiles(first_byte[~np.isnan(first_byte)], _OF_FIRST_BYTE)
+            | _percentiles(latency, "latency")
+            | _percentiles(first_byte[~np.isnan(first_byte)], "first_byte")
         )
 
     def drift(self) -> float | None:
@@ -143,8 +143,9 @@ def _stalls(generator: Generator, worker: WorkerSamples, offset: int) -> Iterato
             yield due - offset, due - offset + lateness
 
 
-def _percentiles(values: NDArray[np.float64], names: Sequence[str]) -> dict[str, float]:
+def _percentiles(values: NDArray[np.float64], timing: Timing) -> dict[str, float]:
     if not len(values):
         return {}
-    found = np.quantile(values, [METRICS[name].quantile or 0 for name in names])
-    return dict(zip(names, map(float, found), strict=True))
+    quantiles = percentiles("requests", timing)
+    found = np.quantile(values, list(quantiles.values()))
+    return dict(zip(quantiles, map(float, found), strict=True))

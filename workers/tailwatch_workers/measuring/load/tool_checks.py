@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from tailwatch.core.metrics.definitions import metric_named, split_name
+from tailwatch.core.metrics.names import metric_named, split_name
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.drivers.model import LATENCIES

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from tailwatch.core import formats
-from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.metrics.definitions import percentiles
 from tailwatch.core.results.tally import CHECK_FAILED
 from tailwatch_workers.measuring.load.reports import Counts, Traffic
 
@@ -32,8 +32,6 @@ def tool_traffic(result: formats.Result, timeout_ns: float) -> Traffic:
 
 def _too_slow(reported: Mapping[str, float], sent: int, timeout_ns: float) -> int:
     """The fewest requests that can have outlasted the timeout, by the latencies reported."""
-    quantiles = {"min": 0, "max": 1} | {
-        name: METRICS[name].quantile or 0 for name in ("p50", "p90", "p99", "p999")
-    }
+    quantiles = {"min": 0, "max": 1} | percentiles("requests", "latency")
     beyond = [1 - share for name, share in quantiles.items() if reported.get(name, 0) > timeout_ns]
     return max(1, math.floor(round(sent * max(beyond), 6))) if beyond else 0

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, get_args
 
-from tailwatch.core.metrics.definitions import PROCESS_METRICS, LoadKind
+from tailwatch.core.metrics.definitions import PROCESS_METRICS
+from tailwatch.core.metrics.metric import LoadKind
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.rounds import Reading, Trial
 from tailwatch.core.results.tally import Tally

@@ -9,7 +9,7 @@ from functools import partial
 from statistics import fmean
 
 from tailwatch.core.formats.stacks import ProfileError
-from tailwatch.core.metrics.definitions import grown_metric, metric_named
+from tailwatch.core.metrics.names import grown_metric, metric_named
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.comparison import ComparisonResult, MetricChange
 from tailwatch.core.results.profiles import Profile
@@ -52,10 +52,10 @@ def explainable(
     """The scenarios in which a profile could say why these metrics moved."""
     names = []
     for metric in metrics:
-        measured = grown_metric(metric.metric) or metric.metric
-        is_about_speed = metric_named(measured).unit not in _NOT_ABOUT_SPEED
+        measured = metric_named(grown_metric(metric.metric) or metric.metric)
+        is_about_speed = measured.unit not in _NOT_ABOUT_SPEED
         can_tell = spec.profile.command or (is_about_speed and not spec.target.is_remote)
-        if not can_tell or measured == "startup" or metric.scenario not in scenarios:
+        if not can_tell or not measured.can_be_profiled or metric.scenario not in scenarios:
             continue
         # A sweep's curve bends most at its largest point.
         points = scenarios[metric.scenario].curve

@@ -10,13 +10,8 @@ from typing import Self
 
 from tailwatch.core.formats import Quantity, Result
 from tailwatch.core.metrics.benchmark_names import numbered, short_name
-from tailwatch.core.metrics.definitions import (
-    METRICS,
-    PROCESS_METRICS,
-    as_subject,
-    own_metric,
-    split_name,
-)
+from tailwatch.core.metrics.definitions import METRICS, PROCESS_METRICS
+from tailwatch.core.metrics.names import as_subject, own_metric, split_name
 from tailwatch.core.results.rounds import Problem, Side, Trial
 from tailwatch.core.spec.command import BenchmarkCommand
 from tailwatch.core.spec.scenario import Scenario

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from tailwatch.core.metrics.definitions import split_name
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.metrics.names import split_name
 from tailwatch.core.results.rounds import Round, Side, values_of
 from tailwatch.core.spec.scenario import Scenario
 
 RATES = ("error_rate", "handshake_error_rate")
-OF_ERRORS = (*RATES, "errors", "failed_checks")
+
 # Errors are usually quick, so with more of them than this the latencies are not comparable.
 MAX_EXTRA_ERRORS = 0.01
 MOSTLY_ERRORS = 0.5
@@ -45,7 +46,7 @@ class ErrorRates:
             base, head = self._typical("base", rate), self._typical("head", rate)
             is_broken = head > MOSTLY_ERRORS and (base > MOSTLY_ERRORS or not self.paired)
             if is_broken and not self._is_watched(rate):
-                keys = "TLS settings" if "handshake" in rate else "path and headers"
+                keys = "TLS settings" if _of_handshakes(rate) else "path and headers"
                 advice = self._grpc_statuses or f"Check the load's {keys}."
                 return f"{head:.0%} of the {what} fail{self._how(rate)}. {advice}"
             if self.paired and head - base > MAX_EXTRA_ERRORS:
@@ -70,7 +71,7 @@ class ErrorRates:
 
     def _how(self, rate: str) -> str:
         """Names the checks where they account for most failures."""
-        if "handshake" in rate:
+        if _of_handshakes(rate):
             return ""
         checks, errors = (
             self._typical("head", rate.removesuffix("error_rate") + each)
@@ -101,6 +102,10 @@ class ErrorRates:
     def _is_watched(self, rate: str) -> bool:
         watched = self.scenario.watch.root
         return rate in watched or split_name(rate)[1] in watched
+
+
+def _of_handshakes(rate: str) -> bool:
+    return METRICS[split_name(rate)[1]].load == "handshakes"
 
 
 def _rates_of(subject: str) -> Iterator[tuple[str, str]]:

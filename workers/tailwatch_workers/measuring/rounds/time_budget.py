@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH, METRICS
 from tailwatch.core.quantities import MILLISECOND, SECOND
 from tailwatch.core.results.rounds import Round, Warmup, by_start
 from tailwatch.core.spec.scenario import Scenario
@@ -18,8 +18,7 @@ COSTLY_START_NS = 700 * MILLISECOND
 # With three, one wild round does not move its start's median.
 ROUNDS_IN_A_COSTLY_START = (3, 8)
 
-# These describe the usual request, which a short window shows as well as a long one.
-_OF_THE_USUAL_REQUEST = {"p50", "ttfb", "throughput", "bandwidth", "startup", MEMORY_GROWTH}
+_SUIT_SHORT_TRIALS = {key for key, metric in METRICS.items() if metric.suits_short_trials}
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Effort:
 def _shortest_trial(scenario: Scenario, starts: int) -> int | None:
     watched = set(scenario.watch.root)
     # Where leaks are not watched by themselves, a longer trial lets one show in `rss`.
-    is_usual = watched <= _OF_THE_USUAL_REQUEST | ({"rss"} if MEMORY_GROWTH in watched else set())
+    is_usual = watched <= _SUIT_SHORT_TRIALS | ({"rss"} if MEMORY_GROWTH in watched else set())
     # A short trial would only ever see the beginning of a recording.
     if scenario.min_duration is None or not is_usual or any(e.has_any_names for e in scenario.load):
         return None

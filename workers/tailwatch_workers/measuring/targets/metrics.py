@@ -8,7 +8,7 @@ from statistics import fmean
 from tailwatch.core.formats.common import limits
 from tailwatch.core.formats.common.annotations import Annotation
 from tailwatch.core.formats.prometheus import Family, Selector
-from tailwatch.core.metrics.definitions import as_subject, is_target_metric, split_name
+from tailwatch.core.metrics.names import as_subject, metric_named, split_name
 from tailwatch.core.results.rounds import Problem
 from tailwatch.core.spec.target_metrics import MAX_KEPT
 
@@ -83,8 +83,8 @@ class TargetMetrics:
 
     @property
     def _subjects(self) -> list[str]:
-        names = map(split_name, self.watched)
-        return [subject for subject, plain in names if is_target_metric(plain)]
+        own = (name for name in self.watched if metric_named(name).source == "target")
+        return [split_name(name)[0] for name in own]
 
     def _chosen(
         self, key: str, found: Iterable[str], keep: Sequence[str], named: Iterable[str]

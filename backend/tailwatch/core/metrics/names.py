@@ -1,0 +1,114 @@
+"""The grammar of metric names, which are written `KEY` or `SUBJECT.KEY`.
+
+The subject names a load, a request, a benchmark or one of the target's own numbers. The key is one
+of these:
+
+- a declared metric, as in `p99` or `checkout.p99`;
+- a direction and a label, for a number that only its tool understands, as in `higher:ops/sec`;
+- `growth`, whose subject is another metric, as in `startup.growth`.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+
+from tailwatch.core.metrics.definitions import METRICS, TARGET_METRICS
+from tailwatch.core.metrics.metric import Metric
+from tailwatch.core.units import Unit
+
+GROWTH = "growth"
+SUBJECT = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,49}"
+"""The name of a load or a request. A benchmark's may be any printable text."""
+MAX_SUBJECT = 200
+MAX_OWN_LABEL = 80
+MAX_NAME = 300
+
+# The dashboard runs this pattern too, so it must also be valid in JavaScript.
+OWN_KEY = re.compile(rf"(lower|higher):(?=.{{1,{MAX_OWN_LABEL}}}$)(.+?)(?: \((ns|bytes)\))?")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+FIXED_KEYS = {
+    **METRICS,
+    **TARGET_METRICS,
+    # More of a plain number from the target may be better, which `higher:per_request` says.
+    **{
+        f"higher:{key}": replace(metric, label=key, higher_is_better=True)
+        for key, metric in TARGET_METRICS.items()
+        if metric.unit is Unit.COUNT
+    },
+    GROWTH: Metric(GROWTH, Unit.EXPONENT, source="sweep"),
+}
+
+
+def own_metric(label: str, *, higher_is_better: bool = False) -> str:
+    """The key for a number that only its tool understands, such as `higher:ops/sec`.
+
+    A label that ends in ` (ns)` or ` (bytes)` has that unit.
+    """
+    text = _UNPRINTABLE.sub("_", label).replace(".", "_")[:MAX_OWN_LABEL] or "value"
+    return f"{'higher' if higher_is_better else 'lower'}:{text}"
+
+
+def as_subject(name: str) -> str:
+    """Any name, made fit to be a subject. Long ones that differ still differ."""
+    text = _UNPRINTABLE.sub("_", name) or "unnamed"
+    if len(text) <= MAX_SUBJECT:
+        return text
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    return f"{text[: MAX_SUBJECT - len(digest) - 1]}…{digest}"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The subject and the key. The subject is empty for a metric of the whole scenario."""
+    subject, _, key = name.rpartition(".")
+    return subject, key
+
+
+def metric_of_key(key: str) -> Metric | None:
+    if key in FIXED_KEYS:
+        return FIXED_KEYS[key]
+    if own := OWN_KEY.fullmatch(key):
+        direction, label, unit = own.groups(Unit.COUNT)
+        return Metric(label, Unit(unit), higher_is_better=direction == "higher", source="benchmark")
+    return None
+
+
+def grown_metric(name: str) -> str | None:
+    """`startup` for `startup.growth`, and None for a name that is not a growth."""
+    subject, key = split_name(name)
+    return subject if key == GROWTH else None
+
+
+def is_metric(name: str) -> bool:
+    subject, key = split_name(name)
+    metric = metric_of_key(key)
+    if metric is None or _UNPRINTABLE.search(name):
+        return False
+    # All loads share the target's processes, so their metrics take no subject.
+    return name == key or (0 < len(subject) <= MAX_SUBJECT and metric.source != "process")
+
+
+@lru_cache(maxsize=4096)
+def metric_named(name: str) -> Metric:
+    """The declaration, with the subject in its label. Raises KeyError unless `is_metric(name)`."""
+    subject, key = split_name(name)
+    metric = metric_of_key(key)
+    if metric is None or not is_metric(name):
+        raise KeyError(name)
+    if key == GROWTH and is_metric(subject):
+        grown = metric_named(subject)
+        label = f"growth of {grown.label}"
+        return replace(metric, label=label, higher_is_better=grown.higher_is_better)
+    return replace(metric, label=f"{metric.label} of {subject}") if subject else metric
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The names without duplicates: the whole scenario's first, and then each subject's."""
+    return sorted(set(names), key=metric_order)
+
+
+def metric_order(name: str) -> tuple[str, int, str]:
+    subject, key = split_name(name)
+    return subject, list(METRICS).index(key) if key in METRICS else len(METRICS), key
