@@ -21,7 +21,7 @@ def list_pull_requests(project: Project, as_json: Json = False) -> None:
         "Number": "number",
         "Head": lambda row: row["head_sha"] if row["needs_approval"] else row["head_sha"][:10],
         "Title": "title",
-        "Standing": lambda row: row["error"] or row["standing"]["summary"],
+        "Status": lambda row: row["error"] or row["standing"]["summary"],
     }
     rows = client.every(f"{client.project_path(project)}/pull-requests")
     tables.show(rows, columns, as_json=as_json, empty="No open pull requests.")

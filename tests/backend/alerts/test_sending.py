@@ -81,7 +81,7 @@ def test_a_permanent_error_is_shown_and_not_retried(webhook):
 
 def test_a_crash_while_sending_loses_nothing(webhook, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(slack, "send", lambda *_: 1 / 0)
+        patch.setattr(slack, "payload", lambda *_: 1 / 0)
         alert("slack", webhook.url)
     assert Delivery.objects.get().due_at
     assert (attempt().state, len(webhook.messages)) == ("sent", 1)
