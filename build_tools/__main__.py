@@ -12,7 +12,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from build_tools import binaries, frontend, providers, references, toolchains
+from build_tools import binaries, frontend, providers, toolchains
 from build_tools.freshness import Stamp
 
 _ROOT = Path(__file__).resolve().parent.parent
@@ -53,6 +53,9 @@ if __name__ == "__main__":
             case ["validate"]:
                 providers.validate(_ROOT / "infra/terraform")
             case ["docs"]:
+                # This imports the whole product, which the other commands should not wait for.
+                from build_tools import references
+
                 references.write(_ROOT / "docs")
             case _:
                 sys.exit(__doc__)

@@ -40,6 +40,7 @@ class FleetActivity(Schema):
 
 @router.get("/fleets/{name}/activity", response=FleetActivity)
 def get_fleet_activity(request: HttpRequest, name: str) -> dict[str, object]:
+    """Returns the runs that are using a fleet or waiting for it, and its spending this month."""
     fleet = get_fleet(request, name)
     runs = Run.objects.select_related("project", "base", "head", "trigger", "pull_request")
     queue = runs.filter(Q(fleet=fleet) | Q(fleet=None, project__fleet=fleet), state=RunState.QUEUED)

@@ -53,11 +53,13 @@ def _fleets(request: HttpRequest) -> QuerySet[Fleet]:
 @router.get("/fleets", response=list[FleetOut])
 @paginate
 def list_fleets(request: HttpRequest) -> QuerySet[Fleet]:
+    """Lists the fleets. Only an administrator of the installation can do this."""
     return _fleets(request)
 
 
 @router.post("/fleets", response={201: FleetOut})
 def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
+    """Adds a fleet, from a built-in Terraform module or from files that you send."""
     fleets = _fleets(request)
     built_in = sorted(
         {each.parent.name for each in resources.terraform_modules_dir().glob("*/*.tf")}
@@ -80,6 +82,7 @@ def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
 
 @router.get("/fleets/{name}", response=FleetOut)
 def get_fleet(request: HttpRequest, name: str) -> Fleet:
+    """Returns one fleet."""
     fleets = _fleets(request)
     if re.fullmatch(NAME_PATTERN, name) and (fleet := fleets.filter(name=name).first()):
         return fleet
@@ -88,7 +91,10 @@ def get_fleet(request: HttpRequest, name: str) -> Fleet:
 
 @router.patch("/fleets/{name}", response=FleetOut)
 def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
-    """Live leases stay as they were made. If that is no longer the fleet's way, none is reused."""
+    """Changes a fleet.
+
+    Existing leases keep their settings, and are not reused if those no longer match the fleet's.
+    """
     fleet_id = get_fleet(request, name).id
     changes = {
         field: value
@@ -117,7 +123,10 @@ def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
 
 @router.post("/fleets/{name}/checks", response={201: CheckOut})
 def check_fleet(request: HttpRequest, name: str) -> Status[FleetCheck]:
-    """Provision, connect, report what adds noise, measure it, and destroy."""
+    """Starts a check of a fleet.
+
+    The check creates machines, connects to them, measures how noisy they are and destroys them.
+    """
     fleet = get_fleet(request, name)
     if refusal := over_budget(fleet) or ("" if fleet.max_leases else "the fleet is paused"):
         raise HttpError(409, f"No lease can be taken: {refusal}.")
@@ -128,6 +137,7 @@ def check_fleet(request: HttpRequest, name: str) -> Status[FleetCheck]:
 
 @router.get("/fleet-checks/{int:check_id}", response=CheckOut)
 def get_check(request: HttpRequest, check_id: int) -> FleetCheck:
+    """Returns the state and the report of a fleet check."""
     _require_administrator(request)
     if check := FleetCheck.objects.filter(id=check_id).first():
         return check
@@ -136,13 +146,14 @@ def get_check(request: HttpRequest, check_id: int) -> FleetCheck:
 
 @router.get("/fleet-checks/{int:check_id}/log", response=Log)
 def get_check_log(request: HttpRequest, check_id: int) -> Log:
+    """Returns the log of a fleet check."""
     check = get_check(request, check_id)
     return Log.under(check.log_prefix, check.created_at if check.state in check.ENDED else None)
 
 
 @router.post("/leases/{lease_id}/release", response=LiveLease)
 def release_lease(request: HttpRequest, lease_id: UUID, body: Release) -> Lease:
-    """Destroy it now. A run that holds it starts again on another."""
+    """Destroys a lease's machines now. A run that is using them starts again on a new lease."""
     _require_administrator(request)
     with transaction.atomic():
         live = Lease.objects.exclude(state=LeaseState.DESTROYED).select_for_update(no_key=True)

@@ -118,7 +118,10 @@ class BatchOut(Schema):
 def upload_results(
     request: HttpRequest, name: str, options: Query[ImportOptions]
 ) -> Status[Import]:
-    """The body is the file. Ask for the import again until it has finished or failed."""
+    """Imports another tool's results. Send the file as the request's body.
+
+    The import runs in the background, so poll it until it has finished or failed.
+    """
     project = project_for(request, name, Role.MAINTAINER)
     project.require_repository("results to be attached to")
     filename = printable(options.filename)
@@ -159,7 +162,7 @@ def _receive(request: HttpRequest, file: IO[bytes]) -> None:
 @router.get("/projects/{name}/imports", response=list[ImportBrief], auth=ANYONE)
 @paginate
 def list_imports(request: HttpRequest, name: str) -> QuerySet[Import]:
-    """Newest first, without those that changed nothing."""
+    """Lists a project's imports, newest first, except those that changed nothing."""
     repeats = Q(state=ImportState.FINISHED, added=0, replaced=0)
     imports = project_for(request, name).imports.exclude(repeats)
     return imports.select_related("project", "commit").defer("pending").order_by("-id")
@@ -167,6 +170,7 @@ def list_imports(request: HttpRequest, name: str) -> QuerySet[Import]:
 
 @router.get("/imports/{int:import_id}", response=ImportOut, auth=ANYONE)
 def get_import(request: HttpRequest, import_id: int) -> Import:
+    """Returns the state of one import."""
     return visible_row(request, Import, import_id)
 
 
@@ -174,7 +178,10 @@ def get_import(request: HttpRequest, import_id: int) -> Import:
 def get_import_results(
     request: HttpRequest, import_id: int, commit: Text = ""
 ) -> QuerySet[StoredBatch]:
-    """What it stored for one commit, given by its whole hash. By default, for the newest."""
+    """Returns the results that an import stored for one commit.
+
+    `commit` is a full hash, and defaults to the import's newest commit.
+    """
     batches = visible_row(request, Import, import_id).batches.select_related("commit")
     newest = batches.order_by("-commit__depth").values("commit__sha")[:1]
     return batches.filter(commit__sha=commit or newest).order_by("id")

@@ -27,18 +27,21 @@ class MemberOut(Schema):
 @router.get("/projects/{name}/members", response=list[MemberOut])
 @paginate
 def list_members(request: HttpRequest, name: str) -> QuerySet[Membership]:
+    """Lists a project's members and their roles."""
     members = project_for(request, name, Role.VIEWER).memberships
     return members.select_related("user").order_by("user__username")
 
 
 @router.put("/projects/{name}/members/{username}", response=MemberOut)
 def set_member(request: HttpRequest, name: str, username: str, body: Grant) -> Membership:
+    """Adds a user to a project, or changes their role in it."""
     members = project_for(request, name, Role.ADMINISTRATOR).memberships
     return members.update_or_create(user=user_named(username), defaults={"role": body.role})[0]
 
 
 @router.delete("/projects/{name}/members/{username}", response={204: None})
 def remove_member(request: HttpRequest, name: str, username: str) -> Status[None]:
+    """Removes a user from a project."""
     members = project_for(request, name, Role.ADMINISTRATOR).memberships
     if not members.filter(user=user_named(username)).delete()[0]:
         raise HttpError(404, f"{username} has no role in {name}.")

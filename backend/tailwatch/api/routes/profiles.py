@@ -40,6 +40,7 @@ class ProfilesOut(Schema):
 
 @router.get("/comparisons/{int:comparison_id}/profiles", response=ProfilesOut, auth=ANYONE)
 def list_profiles(request: HttpRequest, comparison_id: int) -> ProfilesOut:
+    """Lists the profiles of a comparison."""
     return _overview(request, get_comparison(request, comparison_id))
 
 
@@ -47,7 +48,7 @@ def list_profiles(request: HttpRequest, comparison_id: int) -> ProfilesOut:
 def create_profiles(
     request: HttpRequest, comparison_id: int, body: NewProfiles
 ) -> Status[ProfilesOut]:
-    """Queues extra trials of both commits, which count toward no verdict."""
+    """Queues a run that profiles both commits of a comparison. It does not affect the verdict."""
     comparison = get_comparison(request, comparison_id)
     require_role(request, comparison.run.project, Role.MAINTAINER)
     request_profiles(comparison, body.scenarios)
@@ -61,7 +62,10 @@ def create_profiles(
 )
 @decorate_view(gzip_page)
 def get_profile(request: HttpRequest, comparison_id: int, scenario: str) -> HttpResponse:
-    """With its stacks. The status is 410 once they have been dropped for their age."""
+    """Returns one scenario's profile with its stacks.
+
+    The status is 410 if the stacks have been deleted because of their age.
+    """
     taken = get_comparison(request, comparison_id).profiles.filter(summary__isnull=False)
     row = None if "\0" in scenario else taken.filter(scenario=scenario).last()
     if row is None:

@@ -58,7 +58,7 @@ class SpecCheck(BaseModel):
 
 @router.post("/repositories/check", response=RepositoryCheck)
 def check_repository(request: HttpRequest, body: RepositoryToCheck) -> RepositoryCheck:
-    """Reads it as adding a project would, and names the branch that would be watched."""
+    """Checks that the server can read a repository, and returns the branch that it would watch."""
     require_administrator(request, "add a project")
     project = Project(**body.model_dump())
     reach(project)
@@ -67,14 +67,17 @@ def check_repository(request: HttpRequest, body: RepositoryToCheck) -> Repositor
 
 @router.get("/projects/{name}/spec", response=StoredSpec)
 def get_stored_spec(request: HttpRequest, name: str) -> StoredSpec:
-    """For those who may store one, since its headers may hold credentials."""
+    """Returns the spec that is stored for a project.
+
+    Only an administrator of the installation can read it, because it may contain credentials.
+    """
     require_administrator(request, "read a stored spec")
     return StoredSpec(spec=project_for(request, name).spec)
 
 
 @router.post("/specs/check", response=SpecCheck)
 def check_spec(request: HttpRequest, body: SpecToCheck) -> SpecCheck:
-    """What is wrong with a spec, or else what it would measure."""
+    """Checks a spec, and returns either its errors or what it would measure."""
     require_administrator(request, "store a spec")
     try:
         spec = parse_spec(body.spec.encode(), "spec")

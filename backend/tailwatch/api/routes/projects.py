@@ -34,12 +34,16 @@ _WAYS_IN = {"repository", "token", "deploy_key", "known_hosts", "branch"}
 @router.get("/projects", response=list[ProjectOut], auth=ANYONE)
 @paginate
 def list_projects(request: HttpRequest) -> QuerySet[Project]:
+    """Lists the projects that you can see."""
     return visible_projects(request).select_related("tip", "baseline", "fleet").order_by("name")
 
 
 @router.post("/projects", response={201: ProjectOut})
 def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
-    """For the installation's administrators, since a repository's spec runs commands."""
+    """Adds a project for a git repository.
+
+    Only an administrator of the installation can do this, because a spec runs commands.
+    """
     require_administrator(request, "add a project")
     project = _unsaved(body, exclude={"branch", "commits"}, branch=body.branch or "")
     project.stored_spec()
@@ -49,7 +53,7 @@ def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
 
 @router.post("/services", response={201: ProjectOut})
 def create_service(request: HttpRequest, body: NewService) -> Status[Project]:
-    """A project with no repository, which measures an address on a schedule."""
+    """Adds a project that measures a running service on a schedule, and has no repository."""
     require_administrator(request, "add a service")
     project = _unsaved(body, exclude={"cron", "time_zone"}, repository="", branch="")
     if spec := project.stored_spec():
@@ -91,12 +95,16 @@ def _add(
 
 @router.get("/projects/{name}", response=ProjectOut, auth=ANYONE)
 def get_project(request: HttpRequest, name: str) -> Project:
+    """Returns one project."""
     return project_for(request, name)
 
 
 @router.patch("/projects/{name}", response=ProjectOut)
 def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Project:
-    """A new repository address drops the old credentials, which were meant for the old host."""
+    """Changes a project's settings.
+
+    Changing the repository's URL deletes the credentials that were stored for the old one.
+    """
     project = project_for(request, name, Role.ADMINISTRATOR)
     changes = body.model_dump(exclude_none=True, exclude={"max_rps_by_url"})
     if changes.keys() & {*_WAYS_IN, "baseline"}:
@@ -136,12 +144,16 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
 
 @router.get("/projects/{name}/spec-source", response=SpecSourceOut | None)
 def get_spec_source(request: HttpRequest, name: str) -> SpecSource | None:
+    """Returns the separate repository that holds a project's spec, or null if it has none."""
     return SpecSource.objects.filter(project=project_for(request, name, Role.VIEWER)).first()
 
 
 @router.put("/projects/{name}/spec-source", response=SpecSourceOut)
 def set_spec_source(request: HttpRequest, name: str, body: SpecSourceIn) -> SpecSource:
-    """For the installation's administrators. Its spec then serves for every commit."""
+    """Makes a project take its spec from a separate repository, for every commit.
+
+    Only an administrator of the installation can do this.
+    """
     require_administrator(request, "choose a spec's repository, since a spec runs commands")
     project, source = project_for(request, name), _reached_source(body)
     with transaction.atomic():
@@ -154,6 +166,7 @@ def set_spec_source(request: HttpRequest, name: str, body: SpecSourceIn) -> Spec
 
 @router.delete("/projects/{name}/spec-source", response={204: None})
 def remove_spec_source(request: HttpRequest, name: str) -> Status[None]:
+    """Stops a project from taking its spec from a separate repository."""
     require_administrator(request, "let the commits' own specs run")
     SpecSource.objects.filter(project=project_for(request, name)).delete()
     return Status(204, None)

@@ -49,13 +49,17 @@ def list_runs(
     name: str,
     only: Literal["unfinished", "started", "regressed", "failed"] | None = None,
 ) -> QuerySet[Run]:
-    """Newest first. Those `started` are unfinished, and no longer queued."""
+    """Lists a project's runs, newest first.
+
+    `only=started` selects the runs that have left the queue and have not ended.
+    """
     runs = project_for(request, name).runs.filter(_KINDS_OF_RUN[only] if only else Q())
     return runs.select_related("base", "head", "trigger", "pull_request").order_by("-id")
 
 
 @router.post("/projects/{name}/runs", response={201: RunOut})
 def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
+    """Queues a run."""
     project = project_for(request, name, Role.MAINTAINER)
     if body.ref or body.base or body.merge_base:
         project.require_repository("a run to name")
@@ -83,7 +87,7 @@ def _experiment(request: HttpRequest, body: NewRun) -> dict[str, object]:
 @router.post("/projects/{name}/backfill", response={202: BackfillOut})
 @transaction.atomic
 def start_backfill(request: HttpRequest, name: str, body: NewBackfill) -> Status[Backfill]:
-    """Measures past commits of the watched branch, oldest first, behind all other work."""
+    """Queues runs for past commits of the watched branch, oldest first, at the lowest priority."""
     project = project_for(request, name, Role.MAINTAINER)
     project.require_repository("a backfill")
     if body.commits > body.step * MAX_BACKFILL_RUNS:
@@ -97,7 +101,7 @@ def start_backfill(request: HttpRequest, name: str, body: NewBackfill) -> Status
 
 @router.delete("/projects/{name}/backfill", response={204: None})
 def stop_backfill(request: HttpRequest, name: str) -> Status[None]:
-    """Cancels the runs of backfills that are still queued."""
+    """Stops a project's backfills, and cancels their runs that are still queued."""
     project = project_for(request, name, Role.MAINTAINER)
     project.backfills.all().delete()
     cancel_queued(project.runs.filter(cause=RunCause.BACKFILL))
@@ -106,12 +110,13 @@ def stop_backfill(request: HttpRequest, name: str) -> Status[None]:
 
 @router.get("/runs/{int:run_id}", response=RunOut, auth=ANYONE)
 def get_run(request: HttpRequest, run_id: int) -> Run:
+    """Returns one run with its comparisons."""
     return visible_row(request, Run, run_id)
 
 
 @router.get("/runs/{int:run_id}/log", response=Log)
 def get_run_log(request: HttpRequest, run_id: int, query: Query[LogQuery]) -> Log:
-    """Not public, since it describes the fleet's machines."""
+    """Returns a run's log. Only members can read it, even in a public project."""
     run = _run_for(request, run_id, Role.VIEWER)
     return Log.under(run.log_prefix, run.ended_at, query.after)
 
@@ -124,6 +129,7 @@ def _run_for(request: HttpRequest, run_id: int, needs: Role = Role.MAINTAINER) -
 
 @router.post("/runs/{int:run_id}/cancel", response=RunOut)
 def cancel_run(request: HttpRequest, run_id: int) -> Run:
+    """Cancels a run that has not ended."""
     run = _run_for(request, run_id)
     if not cancel(run):
         raise HttpError(409, f"Run {run_id} has already ended.")
@@ -132,7 +138,7 @@ def cancel_run(request: HttpRequest, run_id: int) -> Run:
 
 @router.post("/runs/{int:run_id}/retry", response={201: RunOut})
 def retry_run(request: HttpRequest, run_id: int) -> Status[Run]:
-    """Queues a new run of the same commits."""
+    """Queues a new run of the same commits as a run that has ended."""
     run = _run_for(request, run_id)
     if run.state not in Run.ENDED:
         raise HttpError(409, f"Run {run_id} has not ended. Cancel it first.")

@@ -40,13 +40,14 @@ class SecretOut(Schema):
 
 @router.get("/projects/{name}/secrets", response=list[SecretOut])
 def list_secrets(request: HttpRequest, name: str) -> list[Secret]:
+    """Lists a project's secrets, without their values."""
     return list(project_for(request, name, Role.VIEWER).secrets.defer("value").order_by("name"))
 
 
 @router.put("/projects/{name}/secrets/{secret}", response=SecretOut)
 @transaction.atomic
 def set_secret(request: HttpRequest, name: str, secret: Path[SecretName], body: SecretIn) -> Secret:
-    """Adds it, or replaces it. Anyone who can push a spec can have it used."""
+    """Adds or replaces a secret. Anyone who can push a spec to the project can use it."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.lock()
     if project.secrets.exclude(name=secret).count() >= MAX_SECRETS:
@@ -57,6 +58,7 @@ def set_secret(request: HttpRequest, name: str, secret: Path[SecretName], body: 
 
 @router.delete("/projects/{name}/secrets/{secret}", response={204: None})
 def remove_secret(request: HttpRequest, name: str, secret: Path[SecretName]) -> Status[None]:
+    """Deletes a secret."""
     if not project_for(request, name, Role.ADMINISTRATOR).secrets.filter(name=secret).delete()[0]:
         raise HttpError(404, f"{name} has no secret {secret}.")
     return Status(204, None)

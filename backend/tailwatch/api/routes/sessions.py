@@ -52,19 +52,20 @@ class Provider(Schema):
 
 @router.get("/session", response=SessionOut | None, auth=ANYONE)
 def who_am_i(request: HttpRequest) -> User | None:
-    """Null for a visitor who has not signed in."""
+    """Returns the user who is signed in, or null if nobody is."""
     return caller(request).user
 
 
 @router.get("/session/providers", response=list[Provider], auth=None)
 def list_providers(request: HttpRequest) -> list[Provider]:
-    """The ways to sign in besides a password."""
+    """Lists the single sign-on providers."""
     apps = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
     return [Provider(name=str(app["name"]), url=LOGIN_PATH) for app in apps]
 
 
 @router.post("/session", response=SessionOut, auth=None)
 def sign_in(request: HttpRequest, credentials: Credentials) -> User:
+    """Signs a browser in with a username and password."""
     _require_own_page(request)
     user = _authenticate(request, credentials.username, credentials.password)
     if user is None:
@@ -75,6 +76,7 @@ def sign_in(request: HttpRequest, credentials: Credentials) -> User:
 
 @router.post("/session/link", response=SessionOut, auth=None)
 def sign_in_by_link(request: HttpRequest, body: LinkSecret) -> User:
+    """Signs a browser in with the secret from a sign-in link."""
     _require_own_page(request)
     user = redeem_login_link(body.secret)
     if user is None:
@@ -85,13 +87,14 @@ def sign_in_by_link(request: HttpRequest, body: LinkSecret) -> User:
 
 @router.delete("/session", response={204: None})
 def sign_out(request: HttpRequest) -> Status[None]:
+    """Signs the browser out."""
     auth.logout(request)
     return Status(204, None)
 
 
 @router.put("/session/password", response={204: None})
 def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
-    """Signs your other browsers out."""
+    """Changes your password, and signs your other browsers out."""
     user = account_owner(request)
     if not user.has_usable_password() and caller(request).token:
         raise HttpError(403, "A token cannot set a first password, which would outlive it.")

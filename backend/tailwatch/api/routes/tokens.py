@@ -43,12 +43,16 @@ class IssuedToken(TokenOut):
 
 @router.get("/tokens", response=list[TokenOut])
 def list_tokens(request: HttpRequest) -> list[ApiToken]:
+    """Lists your API tokens, without their secrets."""
     return list(account_owner(request).tokens.select_related("project").order_by("id"))
 
 
 @router.post("/tokens", response={201: IssuedToken})
 def create_token(request: HttpRequest, body: NewToken) -> Status[ApiToken]:
-    """The secret is in this reply alone. A token made with another expires no later than it."""
+    """Creates an API token. Its secret is shown only in this response.
+
+    If you make this request with a token, the new token expires no later than that one.
+    """
     user, maker = account_owner(request), caller(request).token
     if user.tokens.count() >= MAX_TOKENS:
         raise HttpError(409, f"You have {MAX_TOKENS} tokens. Revoke one first.")
@@ -67,7 +71,7 @@ def create_token(request: HttpRequest, body: NewToken) -> Status[ApiToken]:
 
 @router.delete("/tokens/{int:token_id}", response={204: None})
 def revoke_token(request: HttpRequest, token_id: int) -> Status[None]:
-    """Any token can revoke itself."""
+    """Revokes one of your API tokens. A token of any scope can revoke itself."""
     own = caller(request).token
     user = own.user if own and own.id == token_id else account_owner(request)
     if not user.tokens.filter(id=token_id).delete()[0]:

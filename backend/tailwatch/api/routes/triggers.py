@@ -20,13 +20,17 @@ MAX_TRIGGERS = 50
 
 @router.get("/projects/{name}/triggers", response=list[TriggerOut])
 def list_triggers(request: HttpRequest, name: str) -> list[Trigger]:
+    """Lists a project's triggers."""
     return list(project_for(request, name, Role.VIEWER).triggers.select_related("fleet"))
 
 
 @router.put("/projects/{name}/triggers/{trigger}", response=TriggerOut)
 @transaction.atomic
 def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: TriggerIn) -> Trigger:
-    """Adds it, or replaces the whole of it. With `If-None-Match: *`, it only adds."""
+    """Adds a trigger, or replaces all of its settings.
+
+    With the header `If-None-Match: *`, the request fails if the trigger already exists.
+    """
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.lock()
     row = project.triggers.filter(name=trigger).first()
@@ -42,7 +46,7 @@ def set_trigger(request: HttpRequest, name: str, trigger: Path[Name], body: Trig
 def change_trigger(
     request: HttpRequest, name: str, trigger: Path[Name], body: TriggerChanges
 ) -> Trigger:
-    """What is left out stays."""
+    """Changes the settings of a trigger that you send, and keeps the others."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.lock()
     row = _trigger_named(project, trigger)
@@ -75,7 +79,7 @@ def _save(request: HttpRequest, project: Project, row: Trigger, body: TriggerIn)
 @router.delete("/projects/{name}/triggers/{trigger}", response={204: None})
 @transaction.atomic
 def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> Status[None]:
-    """Its queued runs are cancelled."""
+    """Deletes a trigger, and cancels its queued runs."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.lock()
     row = _trigger_named(project, trigger)

@@ -59,12 +59,14 @@ def user_named(username: str) -> User:
 @router.get("/users", response=list[UserOut])
 @paginate
 def list_users(request: HttpRequest) -> QuerySet[User]:
+    """Lists the users. Only an administrator of the installation can do this."""
     require_administrator(request, "manage users")
     return User.objects.order_by("username")
 
 
 @router.post("/users", response={201: UserOut})
 def create_user(request: HttpRequest, body: NewUser) -> Status[User]:
+    """Adds a user. Only an administrator of the installation can do this."""
     require_administrator(request, "manage users")
     _require_unused(body.email, owner=None)
     try:
@@ -77,6 +79,7 @@ def create_user(request: HttpRequest, body: NewUser) -> Status[User]:
 @router.patch("/users/{username}", response=UserOut)
 @transaction.atomic
 def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
+    """Changes or disables a user. Only an administrator of the installation can do this."""
     require_administrator(request, "manage users")
     user, changes = user_named(username), body.model_dump(exclude_none=True)
     if user == caller(request).user and False in (body.is_active, body.is_superuser):
@@ -93,7 +96,7 @@ def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
 
 @router.post("/users/{username}/login-links", response={201: LoginLinkOut})
 def create_login_link(request: HttpRequest, username: str) -> Status[LoginLinkOut]:
-    """It signs them in once, within a day."""
+    """Creates a link that signs a user in. It works once, and expires after a day."""
     require_administrator(request, "manage users")
     user = user_named(username)
     if not user.is_active:

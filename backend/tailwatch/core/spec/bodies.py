@@ -29,20 +29,28 @@ def _base64(text: str) -> str:
 
 
 class BodyFile(Section):
+    """A file to send as a request's body."""
+
     shorthand = "file"
 
     file: InnerPath
+    """The file's path from the top of the repository. Base and head both get the same version of
+    it."""
     blob: GitHash | None = None
-    """Git's name for the file's content, which is set when a run freezes its scenarios."""
+    """The git hash of the file, which a run records when it begins."""
 
 
 class WithBody(Section):
-    """A load, or one of its named requests."""
+    """The keys that give a body to a load or to one of its requests. At most one may be set."""
 
     body: Body | None = None
+    """The request's body as text, which is sent as UTF-8. Use only one of the four `body` keys."""
     body_base64: Annotated[str, AfterValidator(_base64)] | None = None
+    """The request's body as base64, for binary data."""
     body_file: BodyFile | None = None
+    """A committed file of up to 1 GiB to send as the request's body."""
     body_size: Annotated[Size, Field(le=MAX_BODY_BYTES)] | None = None
+    """Sends a body of this many bytes of filler."""
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:

@@ -34,12 +34,23 @@ def commit_variables(commit: str) -> dict[str, str]:
 
 
 class Setup(Script):
+    """Commands that prepare a machine. They run in an empty folder, once for each lease. With
+    `tailwatch compare` and on the `local` fleet, they run on your own machine."""
+
     timeout: Annotated[Duration, Field(ge=SECOND, le=12 * HOUR)] = 30 * MINUTE
+    """How long the commands may take."""
 
 
 class Build(Setup):
+    """Commands that build a commit. They run in a folder that holds the commit's files, without
+    `.git`. Each side is built by the commands in its own commit's spec."""
+
     outputs: Annotated[list[Output], BeforeValidator(as_list), Field(max_length=100)] = Field([])
+    """The files that the build produces. `*` and `?` are wildcards. If you list them, Tailwatch
+    keeps only these, and a server reuses them on later leases instead of building again."""
     caches: Annotated[list[ShortName], BeforeValidator(as_list), Field(max_length=8)] = Field([])
+    """Names for folders that are kept from one build to the next, for a compiler's cache. The
+    folder named `ccache` is at `$CACHE_CCACHE`."""
 
     def variables_from(self, parameters: Mapping[str, str]) -> dict[str, str]:
         """Only the parameters that it names, since each value of those costs a build."""
@@ -49,13 +60,25 @@ class Build(Setup):
 
 
 class Artifact(Section):
+    """A build that was made outside Tailwatch. Give one of `url`, `upload` and `image`. `artifact:
+    URL` and `artifact: upload` are short for the first two."""
+
     url: Annotated[str, matching(r"https?://\S.*", "a URL"), _NO_SECRET_IN_ADDRESS] | None = None
+    """Where to download the build. It must contain `${{ TAILWATCH_COMMIT }}` or `${{
+    TAILWATCH_SHORT_COMMIT }}`."""
     headers: dict[HttpToken, Annotated[HeaderValue, referring_to(Kind.SECRET)]] = Field({})
+    """Headers to send with the request to `url`. Values may refer to secrets."""
     upload: bool = False
+    """Wait for your CI to send the build with `tailwatch artifact upload`."""
     image: Annotated[str, _NO_SECRET_IN_ADDRESS] | None = None
+    """A container image to run. Like `url`, its name must contain the commit."""
     login: Annotated[str, referring_to(Kind.SECRET)] | None = None
+    """`USER:PASSWORD` for the registry of `image`. It may refer to secrets."""
     name: Annotated[str, matching(FILE_NAME, "a file's name")] | None = None
+    """Save the file under this name, without unpacking it. By default, a tar or zip file is
+    unpacked over the commit's files."""
     wait: Annotated[Duration, Field(le=24 * HOUR)] = HOUR
+    """How long a queued run waits for the artifact to appear before it fails."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -25,23 +25,35 @@ def _bare_names(value: object) -> object:
 
 
 class Variant(Section):
-    """One of two ways to do the same work, in one build."""
+    """One of two implementations that a `command` compares within one build."""
 
     shorthand = "run"
 
     run: Command | None = None
+    """Commands to run for this variant, instead of the command's own `run`."""
     env: Environment = Field(default_factory=dict)
+    """Extra environment variables for this variant. `$VARIANT` always holds its name."""
     named: Annotated[str, Field(min_length=1, max_length=100)] | None = None
-    """Its benchmarks have this in their names, where the other's have something else."""
+    """Keeps only the benchmarks whose names contain this text. The text is ignored when names are
+    matched, so that `BM_Std/short` is compared with `BM_Re2/short`."""
 
 
 class BenchmarkCommand(Script):
+    """A command that runs microbenchmarks. Each round runs it once in each side's build. By
+    default, the scenario watches `time: 5%`."""
+
     output: InnerPath | None = None
+    """The file in which the command leaves its results. By default, Tailwatch reads the file
+    `$TAILWATCH_OUTPUT` if the command wrote it, and otherwise the command's standard output."""
     format: BenchmarkFormat | None = None
+    """The format of the results. By default, Tailwatch recognises it from the content."""
     cores: Annotated[Count, Field(ge=1, le=8192)] = 1
+    """How many physical cores the command gets. Raise it for benchmarks that use threads."""
     variants: Annotated[dict[VariantName, Variant], BeforeValidator(_bare_names)] = Field({})
+    """Two implementations in the same build to compare with each other, by name. A list of two
+    names is enough if they differ only in `$VARIANT`."""
     baseline: VariantName | None = None
-    """Stored JSON forgets which variant came first, so this is filled in with it."""
+    """The name of the variant that the other is compared with. The default is the first."""
 
     @field_validator("variants")
     @classmethod

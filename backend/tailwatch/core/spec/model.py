@@ -30,16 +30,27 @@ SERVICE_MAX_WARMUP = 10 * SECOND
 
 
 class Spec(Section):
+    """A spec says how to build and start your program, and what to measure."""
+
     version: Literal[1] = 1
+    """The version of the spec's format."""
     setup: Setup | None = None
+    """Commands that prepare a machine before the first build, such as installing packages."""
     artifact: Artifact | None = None
+    """Where to get a build that your CI has already made, instead of building the commit."""
     build: Build | None = None
+    """Commands that build the commit."""
     profile: Profiling = Profiling()
+    """How the target is profiled, to find the functions behind a regression."""
     target: Target = Target()
-    """Empty where every scenario is a command."""
+    """How to start the program to measure. It is required unless every scenario is a `command`."""
     parameters: Parameters = Field({})
+    """Values for your commands and templates. The parameter `workers` becomes the variable
+    `PARAM_WORKERS`."""
     pause: Pause | None = None
+    """The default `pause` of every scenario."""
     scenarios: Annotated[dict[ScenarioName, Scenario], Field(min_length=1, max_length=100)]
+    """The tests to run, each under a name of your choice."""
 
     @field_validator("version", mode="before")
     @classmethod

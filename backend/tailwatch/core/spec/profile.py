@@ -12,16 +12,30 @@ FoldedUnit = Literal["cpu", "ns", "bytes", "count"]
 
 
 class Profiling(Section):
+    """How both sides are profiled. Head's spec decides this for both."""
+
     shorthand = "automatic"
 
     automatic: bool = True
+    """Profile every confirmed regression. You can still ask for a profile if this is off."""
     method: Literal["auto", "perf", "snapshots"] = "auto"
+    """How the built-in profiler samples stacks. `perf` uses the kernel's perf events and
+    `snapshots` uses ptrace. `auto` uses `perf` where the kernel allows it."""
     command: Script | None = None
+    """Your own profiler, to use instead of the built-in one. It must write folded stacks or a pprof
+    file to `$PROFILE_OUTPUT`."""
     unit: FoldedUnit = "cpu"
+    """What the numbers in the folded stacks of `command` count. `cpu` means samples of CPU time."""
     sample_type: Annotated[str, matching(r"[!-~]{1,100}", "a name")] | None = None
+    """Which kind of sample to read from the pprof file of `command`, such as `alloc_space`. By
+    default, the file decides."""
     env: Environment = Field(default_factory=dict)
+    """Extra environment variables that the target gets only while it is profiled."""
     duration: Annotated[Duration, Field(ge=10 * MILLISECOND, le=10 * MINUTE)] | None = None
+    """The length of each profiling trial. The default is the scenario's `duration`, up to 2
+    seconds."""
     budget: Annotated[Duration, Field(ge=SECOND, le=HOUR)] = MINUTE
+    """The longest time to spend profiling one scenario."""
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:

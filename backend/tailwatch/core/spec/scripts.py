@@ -38,8 +38,13 @@ InnerPath = Annotated[str, matching(r"[^\x00-\x1f]{1,500}", "a path"), AfterVali
 
 
 class Script(Section):
+    """Shell commands that Tailwatch runs for you."""
+
     shorthand = "run"
 
     run: Command
+    """The commands. They run under `sh -e`, so the first one that fails ends them."""
     timeout: Annotated[Duration, Field(ge=SECOND, le=HOUR)] = 5 * MINUTE
+    """How long the commands may take."""
     env: Environment = Field(default_factory=dict)
+    """Extra environment variables for the commands. Values may refer to secrets."""

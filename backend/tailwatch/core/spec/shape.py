@@ -30,17 +30,32 @@ PieceSize = Annotated[Size, Field(ge=1, le=MAX_BODY_BYTES)]
 
 
 class Shape(Section):
+    """Filler that is added to each request. It may add up to 60,000 bytes to the URL, 512 KiB to
+    the headers and 16 MiB as a body."""
+
     headers: Pieces = 0
+    """How many headers to add."""
     header_size: PieceSize = 1
+    """The size of each added header's value."""
     cookies: Pieces = 0
+    """How many cookies to add to the `Cookie` header."""
     cookie_size: PieceSize = 1
+    """The size of each added cookie's value."""
     path_segments: Pieces = 0
+    """How many segments to add to the path."""
     segment_size: PieceSize = 1
+    """The size of each added segment."""
     query_parameters: Pieces = 0
+    """How many parameters to add to the query string."""
     parameter_size: PieceSize = 1
+    """The size of each added parameter's value."""
     chunks: Pieces = 0
+    """Sends a chunked body with this many chunks. It needs `http1`, and cannot be combined with
+    another body."""
     chunk_size: PieceSize = 1
+    """The size of each chunk."""
     same_names: bool = False
+    """Gives all the added headers the same name, and likewise the cookies and the parameters."""
 
     @model_validator(mode="after")
     def _can_be_sent(self) -> Self:

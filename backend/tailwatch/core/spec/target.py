@@ -60,44 +60,72 @@ _ReadyPath = Annotated[
 
 
 class Upstream(Section):
-    """The test server, started behind a target that is a proxy."""
+    """Tailwatch's test server, started as the backend of a proxy that you measure. It listens at
+    `$UPSTREAM_HOST:$UPSTREAM_PORT`. `upstream: true` starts it with the defaults."""
 
     body_size: Annotated[Size, Field(le=2**30)] = 10
+    """The size of each response's body."""
     status: Annotated[Count, Field(ge=200, le=599)] = 200
+    """The status code of each response."""
     headers: dict[HttpToken, HeaderValue] = Field(default_factory=dict)
+    """Headers to add to each response."""
     delay: Annotated[Duration, Field(le=MINUTE)] = 0
+    """How long to wait before each response."""
     tls: bool = False
+    """Serve HTTPS instead of HTTP."""
 
 
 class Process(Section):
     ready_timeout: Annotated[Duration, Field(ge=100 * MILLISECOND, le=HOUR)] = 30 * SECOND
+    """How long to wait for the process to become ready."""
     env: Environment = Field(default_factory=dict)
+    """Extra environment variables. Values may refer to variables and secrets."""
     ports: Annotated[list[ShortName], BeforeValidator(as_list), Field(max_length=16)] = Field([])
+    """Names for extra ports that the process needs. For `[admin]`, Tailwatch picks a free port and
+    passes it as `$PORT_ADMIN`."""
     templates: Annotated[
         dict[InnerPath, InnerPath], BeforeValidator(_in_place), Field(max_length=50)
     ] = Field({})
-    """The file to write, and the file that it is filled in from."""
+    """Files to generate before the process starts. Each key is a file to write, and its value is a
+    template in which `${{ NAME }}` is replaced. If you give a list, those files are filled in where
+    they are."""
     files: Annotated[dict[InnerPath, Filled], Field(max_length=50)] = Field({})
+    """Files to write before the process starts. Each key is a path, and its value is the text,
+    which may refer to variables and secrets."""
 
 
 class Helper(Process):
+    """A process that the target needs, such as a database. Each side gets its own. The target finds
+    the helper named `db` at `$DB_HOST:$DB_PORT`."""
+
     shorthand = "start"
 
     start: Command
+    """Commands that start the helper, listening on `$HOST:$PORT`. It may daemonize."""
     ready: Annotated[_ReadyPath, matching(r"tcp|none|/.*", "a path, tcp or none")] = "tcp"
+    """How to tell that the helper is ready. `tcp` waits for its port to accept connections, a path
+    waits for an HTTP response, and `none` does not wait."""
     ready_command: Command | None = None
+    """A command to use instead of `ready`. Tailwatch repeats it until it succeeds."""
     prepare: Script | None = None
+    """Commands that run once for each side, before the helper first starts. Use them to create a
+    database, for example."""
     host: Literal["target", "generator"] = "target"
+    """The machine that the helper runs on: the target's, or the first load generator's."""
 
 
 class VersionProbe(Section):
-    """Where a running service says which version it is. With neither key, the body's first line."""
+    """Where a running service reports its version, with which Tailwatch labels its results. Without
+    `header` or `key`, the version is the first line of the response's body."""
 
     shorthand = "path"
 
     path: UrlPath | None = None
+    """The path to request. The default is the target's `ready` path."""
     header: HttpToken | None = None
+    """The response header that holds the version."""
     key: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """The key that holds the version in a JSON response, such as `build.version`."""
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -107,29 +135,72 @@ class VersionProbe(Section):
 
 
 class Target(Process):
+    """The program to measure. Give one of `start`, `deploy` and `url`. With `deploy` or `url`, you
+    cannot use the keys about the target's process, such as `cores` and `metrics`."""
+
     start: Command | None = None
+    """Commands that start your server, listening on `$HOST:$PORT`. It may daemonize. Base and head
+    may run at the same time, so do not use a fixed port, or files outside the working folder."""
     deploy: Script | None = None
+    """Commands that deploy the target somewhere else, such as Kubernetes. They must write the line
+    `URL=...` to the file `$TAILWATCH_OUTPUT`."""
     teardown: Script | None = None
+    """Commands that remove what `deploy` created. They are required with `deploy`, and run even if
+    it fails."""
     url: BaseUrl | None = None
+    """The address of a service that is already running. Tailwatch then builds and starts
+    nothing."""
     ready: Annotated[_ReadyPath, matching(r"tcp|/.*", "a path that starts with /, or tcp")] = "/"
+    """A path that Tailwatch requests until it gets a status below 500, before it sends load. `tcp`
+    only waits for the port to accept connections, which suits a server without HTTP/1.1."""
     ready_port: ShortName | None = None
+    """The name of one of `ports`. Tailwatch requests `ready` there, over plain HTTP, instead of on
+    the main port."""
     tls: bool = False
+    """Set this if the main port serves TLS. Tailwatch does not verify the certificate. Unless you
+    set `ready_port`, the target counts as ready once its port accepts connections."""
     verify_tls: bool = True
+    """Verify the certificate of a target with `url` or `deploy`."""
     tls_ca: Annotated[str, AfterValidator(_certificates)] | None = None
+    """PEM certificates, as text, against which to verify a target with `url` or `deploy`. By
+    default, the load generator's machine uses its own certificate authorities."""
     headers: LoadHeaders = Field({})
+    """Headers to send with the requests of every load. Values may refer to variables and
+    secrets."""
     version: VersionProbe | None = None
+    """Where a target with `url` reports its version."""
     upstream: Upstream | None = None
+    """Starts a test server for a proxy to forward requests to."""
     metrics: Metrics | None = None
+    """Reads the target's Prometheus metrics, so that you can watch them."""
     annotations: Annotations | None = None
+    """Reads the timings of the code that you have annotated, so that you can watch them."""
     helpers: Annotated[dict[ShortName, Helper], Field(max_length=16)] = Field({})
+    """Processes to start before the target, by name. They start in the order that you write
+    them."""
     before_start: Script | None = None
+    """Commands to run each time before the target starts, once its helpers are ready."""
     before_trial: Script | None = None
+    """Commands to run each time the target has started and is ready, before it gets any load. A
+    line `NAME=VALUE` that they write to the file `$TAILWATCH_OUTPUT` can be used in a header, as
+    `${{ trial.NAME }}`."""
     after_trial: Script | None = None
+    """Commands to run after the load, each time before the target is stopped."""
     cores: Annotated[Count, Field(ge=1, le=8192)] | None = None
+    """How many physical cores the target gets. By default, it gets all that the load generator does
+    not use."""
     numa_node: Annotated[Count, Field(ge=0, le=1023)] | None = None
+    """The NUMA node from which the target gets its cores and memory."""
     cpu_limit: Annotated[Number, Field(ge=0.01, le=8192)] | None = None
+    """The most CPU time that the target's processes may use together, in CPUs, such as `0.5`. It is
+    enforced in periods of 100 ms by a cgroup, which needs root, passwordless sudo or a delegated
+    cgroup."""
     memory_limit: Annotated[Size, Field(ge=2**20, le=2**50)] | None = None
+    """The most memory, including swap, that the target's processes may use together. A target that
+    exceeds it is killed. Like `cpu_limit`, it needs a cgroup."""
     descriptor_limit: Annotated[Count, Field(ge=16, le=2**30)] | None = None
+    """The most file descriptors that each of the target's processes may open. The default is the
+    machine's hard limit."""
 
     @field_validator("upstream", "metrics", "annotations", mode="before")
     @classmethod

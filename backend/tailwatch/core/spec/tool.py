@@ -30,16 +30,27 @@ def _known(name: str) -> str:
 
 
 class Tool(Section):
+    """Another load tool that sends the load. It must be installed on the generator's machine."""
+
     shorthand = "name"
 
     name: Annotated[str, AfterValidator(_known)]
+    """The tool: `k6`, `wrk`, `wrk2`, `h2load`, `jmeter`, `nighthawk` or `tls-perf`."""
     script: InnerPath | None = None
+    """The path of a committed script or test plan for the tool to run."""
     files: Annotated[list[InnerPath], BeforeValidator(as_list), Field(max_length=50)] = Field([])
+    """Other committed files or folders that the script needs."""
     args: Annotated[list[Argument], Field(max_length=100)] = Field([])
+    """Extra command-line arguments for the tool."""
     program: Annotated[str, matching(r"[^\x00-\x1f-][^\x00-\x1f]{0,499}", "a path")] | None = None
+    """The path of the tool's program, on the generator's machine or among `files`. By default,
+    Tailwatch looks for its usual name on `PATH`."""
     samples: bool | None = None
+    """Has the tool log every request, which gives a full latency histogram but slows the tool down.
+    By default, this is on for h2load and JMeter only."""
     objects: dict[InnerPath, Annotated[str, matching(r"[0-9a-f]{40,64}/?", "a hash")]] = Field({})
-    """Git's names for its files, and with a slash its folders. A run sets them as it freezes."""
+    """The git hash of each file and folder, which a run records when it begins. A folder's ends in
+    a slash."""
 
     @model_validator(mode="after")
     def _suits_its_driver(self) -> Self:

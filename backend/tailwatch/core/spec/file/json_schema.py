@@ -19,7 +19,7 @@ _SCALAR: JsonSchemaValue = {"type": ["string", "number", "boolean"]}
 _SCALARS: JsonSchemaValue = {"type": "array", "items": _SCALAR}
 _NOTHING: JsonSchemaValue = {"type": "null"}
 _HOLDS_ANCHORS = r"^(x-|\.)"
-_SET_BY_A_RUN = {"blob", "objects"}
+SET_BY_TAILWATCH = {"blob", "objects", "case"}
 
 
 def spec_schema() -> JsonSchemaValue:
@@ -93,7 +93,9 @@ class _AsWritten(GenerateJsonSchema):
         inner = self.generate_inner(schema["schema"])
         if not issubclass(model, Section):
             return inner
-        keys = {key: each for key, each in inner["properties"].items() if key not in _SET_BY_A_RUN}
+        keys = {
+            key: each for key, each in inner["properties"].items() if key not in SET_BY_TAILWATCH
+        }
         section = self._section(model, keys, inner.get("required", []))
         wraps = (each.info.mode for each in model.__pydantic_decorators__.model_validators.values())
         return _either(section, _SCALAR) if "wrap" in wraps else section
