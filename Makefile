@@ -6,7 +6,7 @@ TOOL := PYTHONPATH="$(CURDIR)" $(PY) -m build_tools run
 BENCHMARKS := $(sort $(wildcard tests/benchmarks/bench_*.py))
 CHOSEN_BENCHMARKS := $(if $(ONLY),$(filter %/bench_$(ONLY).py,$(BENCHMARKS)),$(BENCHMARKS))
 
-.PHONY: run install test lint bench docs wheel lock
+.PHONY: run install test lint bench docs site wheel lock
 .NOTPARALLEL:
 
 run: install
@@ -48,6 +48,9 @@ bench: install
 
 docs: .venv/.installed
 	$(PY) -m build_tools docs
+
+site: .venv/.installed
+	$(PY) -m zensical build --strict --clean
 
 wheel: .venv/.installed
 	$(PY) -m pip wheel --disable-pip-version-check --no-deps --wheel-dir dist .
