@@ -3,6 +3,7 @@
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -37,45 +38,76 @@ from tailwatch_cli.commands.rotate_key import rotate_key
 from tailwatch_cli.commands.run import cancel, retry, run
 from tailwatch_cli.commands.up import up
 from tailwatch_cli.common.exit_status import FAILED
+from tailwatch_cli.common.help_pages import Command, Group
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    init,
-    schema,
-    annotate,
-    up,
-    doctor,
-    run,
-    cancel,
-    retry,
-    profile,
-    checkout.compare,
-    checkout.variants,
-    checkout.measure,
-    checkout.bisect,
-    costly,
-    detect,
-    backup,
-    restore,
-    rotate_key,
-):
-    app.command()(command)
-app.command("import")(import_results)
-for name, group in {
-    "project": project.app,
-    "service": service.app,
-    "secret": secret.app,
-    "artifact": artifact.app,
-    "trigger": trigger.app,
-    "pull": pull.app,
-    "finding": finding.app,
-    "channel": channel.app,
-    "fleet": fleet.app,
-    "user": accounts.users,
-    "member": accounts.members,
-    "token": accounts.tokens,
-}.items():
-    app.add_typer(group, name=name)
+SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Start here, in a git checkout (no server needed)": {
+        "init": init,
+        "measure": checkout.measure,
+        "compare": checkout.compare,
+        "bisect": checkout.bisect,
+    },
+    "Measure every push on a Tailwatch server": {
+        "up": up,
+        "project": project.app,
+        "channel": channel.app,
+        "finding": finding.app,
+    },
+    "Work with a server's runs": {
+        "run": run,
+        "cancel": cancel,
+        "retry": retry,
+        "profile": profile,
+        "pull": pull.app,
+        "import": import_results,
+    },
+    "Set up a server's projects": {
+        "trigger": trigger.app,
+        "secret": secret.app,
+        "artifact": artifact.app,
+        "service": service.app,
+    },
+    "More tools (no server needed)": {
+        "variants": checkout.variants,
+        "costly": costly,
+        "detect": detect,
+        "annotate": annotate,
+        "schema": schema,
+    },
+    "Administer a server": {
+        "doctor": doctor,
+        "fleet": fleet.app,
+        "user": accounts.users,
+        "member": accounts.members,
+        "token": accounts.tokens,
+        "backup": backup,
+        "restore": restore,
+        "rotate-key": rotate_key,
+    },
+}
+
+
+class _Root(Group):
+    sections = SECTIONS
+
+
+app = typer.Typer(
+    cls=_Root,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
+    epilog="Run `tailwatch COMMAND --help` to see a command's options.",
+)
+for section in SECTIONS.values():
+    for name, entry in section.items():
+        if isinstance(entry, typer.Typer):
+            app.add_typer(entry, name=name, cls=Group)
+            for subcommand in entry.registered_commands:
+                subcommand.cls = Command
+        else:
+            app.command(name, cls=Command)(entry)
 
 
 def _print_version(wanted: bool) -> None:

@@ -39,7 +39,7 @@ stop_background_work() {
     done
 }
 
-# The worker waits five minutes for a new VM, so apt gets three.
+# The worker waits ten minutes for a new VM, and apt gets three of them.
 apt_in_time() {
     [ "$SECONDS" -lt 180 ] && DEBIAN_FRONTEND=noninteractive timeout $((181 - SECONDS)) \
         apt-get -qq -o DPkg::Lock::Timeout=60 -o Acquire::Retries=3 "$@"

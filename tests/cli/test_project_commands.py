@@ -91,3 +91,17 @@ def test_an_upload_that_breaks_off_stores_nothing(shared_up):
         reply = client.makefile("rb").read()
     assert b"broke off after 4 of 1,000 bytes" in reply
     assert commit not in str(api(shared_up, "/projects/commands/artifacts"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("project add new /repo --email nobody", "--email: 'nobody' is not an email address"),
+        ("project add new /repo --history 5000", "--history: must be at most 1,000"),
+        ("fleet add new lab --lifetime 1m", "--lifetime: must be at least 600 s"),
+        ("user add a/b", "USERNAME: 'a/b' is not"),
+    ],
+)
+def test_a_refused_value_is_named_as_it_was_typed(shared_up, words, message):
+    done = shared_up.cli(*words.split())
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -115,7 +115,7 @@ def test_the_doctor_finds_only_that_there_is_no_proxy(compose, token):
 def test_the_web_container_can_make_a_backup(compose, token, tmp_path):
     script = 'tailwatch backup - > "$0" && tailwatch restore - --check < "$0"'
     done = compose["web"].run("sh", "-c", script, tmp_path / "backup.zip")
-    assert done.returncode == 0 and "is whole" in done.stderr, done.stderr
+    assert done.returncode == 0 and "is intact" in done.stderr, done.stderr
 
 
 def test_each_health_check_fails_once_its_service_is_gone(compose):

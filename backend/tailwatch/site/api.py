@@ -13,6 +13,7 @@ from tailwatch.api import routes
 from tailwatch.api.auth import SIGNED_IN
 from tailwatch.api.storage_errors import explain_storage_errors
 from tailwatch.core.errors import TailwatchError
+from tailwatch.core.validation import explain
 
 
 class Api(NinjaAPI):
@@ -35,12 +36,9 @@ def refused(request: HttpRequest, error: Exception) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    causes = (
-        f"{'.'.join(map(str, each['loc'][2:] or each['loc'][1:]))}: "
-        + each["msg"].removeprefix("Value error, ")
-        for each in error.errors
-    )
-    return api.create_response(request, {"detail": "; ".join(causes)}, status=422)
+    # A path starts with where the value came from, and for a body with the view's name for it.
+    details = (each | {"loc": each["loc"][2:] or each["loc"][1:]} for each in error.errors)
+    return api.create_response(request, {"detail": explain(details)}, status=422)
 
 
 @api.exception_handler(RequestDataTooBig)

@@ -9,13 +9,19 @@ from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
-users = typer.Typer(help="Manage a server's users.", no_args_is_help=True)
+users = typer.Typer(help="Add and change the server's users.", no_args_is_help=True)
 members = typer.Typer(help="Give users roles in a project.", no_args_is_help=True)
-tokens = typer.Typer(help="Make and revoke your API tokens.", no_args_is_help=True)
+tokens = typer.Typer(help="Create and revoke your API tokens.", no_args_is_help=True)
 
-Email = Annotated[str | None, typer.Option(help="Single sign-on finds the user by this.")]
+Username = Annotated[str, typer.Argument(help="The name that the user signs in with.")]
+Email = Annotated[
+    str | None, typer.Option(help="The user's email address, which single sign-on matches.")
+]
 Administrator = Annotated[
-    bool | None, typer.Option("--administrator/--no-administrator", help="Of the installation.")
+    bool | None,
+    typer.Option(
+        "--administrator/--no-administrator", help="Whether the user administers the whole server."
+    ),
 ]
 
 
@@ -38,7 +44,7 @@ _USER_COLUMNS = {
 
 
 @users.command("add")
-def add_user(username: str, email: Email = None, administrator: Administrator = None) -> None:
+def add_user(username: Username, email: Email = None, administrator: Administrator = None) -> None:
     """Add a user, and print a link that signs them in."""
     from tailwatch_cli.common import client
 
@@ -48,21 +54,22 @@ def add_user(username: str, email: Email = None, administrator: Administrator = 
 
 
 @users.command()
-def link(username: str) -> None:
+def link(username: Username) -> None:
     """Print a link that signs a user in."""
     from tailwatch_cli.common import client
 
     url = client.call("POST", f"/users/{client.segment(username)}/login-links")["url"]
-    print(f"This signs {username} in, once and within a day:\n{url}")
+    print(f"This link signs {username} in. It works once, and expires in a day:\n{url}")
 
 
 @users.command("set")
 def change_user(
-    username: str,
+    username: Username,
     email: Email = None,
     administrator: Administrator = None,
     active: Annotated[
-        bool | None, typer.Option("--active/--inactive", help="Inactive ends all their access.")
+        bool | None,
+        typer.Option("--active/--inactive", help="An inactive user cannot sign in or use tokens."),
     ] = None,
 ) -> None:
     """Change a user."""
@@ -82,8 +89,12 @@ def list_users(as_json: Json = False) -> None:
 
 
 @members.command("set")
-def set_member(project: Project, username: str, role: Role) -> None:
-    """Give a user a role."""
+def set_member(
+    project: Project,
+    username: Username,
+    role: Annotated[Role, typer.Argument(help="What the user may do.")],
+) -> None:
+    """Give a user a role in a project."""
     from tailwatch_cli.common import client
 
     path = f"{client.project_path(project)}/members/{client.segment(username)}"
@@ -92,8 +103,8 @@ def set_member(project: Project, username: str, role: Role) -> None:
 
 
 @members.command("remove")
-def remove_member(project: Project, username: str) -> None:
-    """Take a user's role away."""
+def remove_member(project: Project, username: Username) -> None:
+    """Remove a user from a project."""
     from tailwatch_cli.common import client
 
     client.call("DELETE", f"{client.project_path(project)}/members/{client.segment(username)}")
@@ -102,7 +113,7 @@ def remove_member(project: Project, username: str) -> None:
 
 @members.command("list")
 def list_members(project: Project, as_json: Json = False) -> None:
-    """Show who has which role."""
+    """Show a project's members and their roles."""
     from tailwatch_cli.common import client
 
     rows = client.every(f"{client.project_path(project)}/members")
@@ -111,12 +122,19 @@ def list_members(project: Project, as_json: Json = False) -> None:
 
 @tokens.command("add")
 def add_token(
-    name: Annotated[str, typer.Argument(help="What it is for.")],
-    scope: Annotated[Scope, typer.Option(help="write can queue runs and triage.")] = Scope.READ,
-    project: Annotated[str | None, typer.Option(help="For this project alone.")] = None,
-    days: Annotated[int | None, typer.Option(help="Until it expires.")] = None,
+    name: Annotated[str, typer.Argument(help="A name that says what the token is for.")],
+    scope: Annotated[
+        Scope,
+        typer.Option(
+            help="What the token may do. `write` can also queue runs and triage findings."
+        ),
+    ] = Scope.READ,
+    project: Annotated[str | None, typer.Option(help="Limit the token to this project.")] = None,
+    days: Annotated[
+        int | None, typer.Option(help="Make the token expire after this many days.")
+    ] = None,
 ) -> None:
-    """Print a new token. It is shown only now."""
+    """Create a token and print it. It cannot be shown again."""
     from tailwatch_cli.common import client
 
     body = inputs.given(name=name, scope=scope, project=project, days=days)
@@ -137,7 +155,9 @@ def list_tokens(as_json: Json = False) -> None:
 
 
 @tokens.command()
-def revoke(token: Annotated[int, typer.Argument(min=1, help="From `token list`.")]) -> None:
+def revoke(
+    token: Annotated[int, typer.Argument(min=1, help="The token's number, from `token list`.")],
+) -> None:
     """Revoke a token."""
     from tailwatch_cli.common import client
 

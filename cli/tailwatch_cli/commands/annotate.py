@@ -13,7 +13,12 @@ class Language(StrEnum):
     PYTHON = "python"
 
 
-def annotate(language: Annotated[Language, typer.Argument(help="The program's.")]) -> None:
-    """Print tailwatch_perf.h or tailwatch_perf.py, with which a program times its own parts."""
+def annotate(
+    language: Annotated[Language, typer.Argument(help="The language of your program.")],
+) -> None:
+    """Print a small library for timing parts of your own program.
+
+    Save it as tailwatch_perf.h or tailwatch_perf.py.
+    """
     name = "tailwatch_perf.py" if language is Language.PYTHON else "tailwatch_perf.h"
     print((files("tailwatch_cli.annotations") / name).read_text(encoding="utf-8"), end="")

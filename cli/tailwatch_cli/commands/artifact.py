@@ -17,9 +17,11 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="Upload and list prebuilt artifacts.", no_args_is_help=True)
+app = typer.Typer(
+    help="Upload builds from your CI, so that Tailwatch need not build.", no_args_is_help=True
+)
 
-_COMMIT_HELP = "A whole hash, or any name for it in the checkout that you are in."
+_COMMIT_HELP = "The commit: its full hash, or any name for it in the current checkout."
 
 
 @app.command()
@@ -29,7 +31,7 @@ def upload(
     commit: Annotated[str, typer.Option(help=_COMMIT_HELP)] = "HEAD",
     as_json: Json = False,
 ) -> None:
-    """Upload a commit's artifact. Runs that wait for it go on."""
+    """Upload the build of a commit. Runs that are waiting for it continue."""
     from tailwatch_cli.common import client
 
     address = _path(project, commit)
@@ -53,12 +55,20 @@ def list_artifacts(project: Project, as_json: Json = False) -> None:
 
     rows = client.every(f"{client.project_path(project)}/artifacts")
     columns = {"Commit": "commit", "Name": "name", "Bytes": "size", "Digest": "digest"}
-    tables.show(rows, columns, as_json=as_json, empty="None has arrived.")
+    tables.show(
+        rows,
+        columns,
+        as_json=as_json,
+        empty="No artifacts yet. Add one with `tailwatch artifact upload`.",
+    )
 
 
 @app.command()
 def remove(project: Project, commit: Annotated[str, typer.Argument(help=_COMMIT_HELP)]) -> None:
-    """Remove a commit's artifact. One from a URL or a registry is then looked up again."""
+    """Delete a commit's artifact.
+
+    If it came from a URL or a registry, the next run fetches it again.
+    """
     from tailwatch_cli.common import client
 
     client.call("DELETE", _path(project, commit))

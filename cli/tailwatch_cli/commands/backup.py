@@ -23,18 +23,22 @@ if TYPE_CHECKING:
 _PIPE = "-"
 
 DatabaseOnly = Annotated[
-    bool, typer.Option("--database-only", help="Leave the artifact store alone.")
+    bool,
+    typer.Option("--database-only", help="Only the database, without logs and uploaded files."),
 ]
 
 
 def backup(
-    file: Annotated[str, typer.Argument(help="A new file, or - for standard output.")],
+    file: Annotated[str, typer.Argument(help="The file to create, or - for standard output.")],
     with_key: Annotated[
         bool, typer.Option("--with-key", help="Put the encryption key in the backup too.")
     ] = False,
     database_only: DatabaseOnly = False,
 ) -> None:
-    """Write the database, logs and uploads to one archive, while the server runs or not."""
+    """Back up the database, logs and uploads to one file.
+
+    The server may be running or stopped.
+    """
     from tailwatch_cli.embedded.installation import Installation
 
     installation = Installation(_say)
@@ -42,7 +46,7 @@ def backup(
         from tailwatch.ops.backups.create import back_up
 
         if not installation.key:
-            raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY as it is for the server.")
+            raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY to the value that the server uses.")
         manifest = back_up(output, with_files=not database_only, with_key=with_key, warn=_warn)
     _say(f"Backed up {_contents(manifest)}{'' if file == _PIPE else f' to {file}'}.")
     if with_key:
@@ -55,14 +59,22 @@ def backup(
 def restore(
     file: Annotated[str, typer.Argument(help="A backup, or - for standard input.")],
     check: Annotated[
-        bool, typer.Option("--check", help="Only read the whole backup, and say what it holds.")
+        bool,
+        typer.Option("--check", help="Verify the backup and say what it holds. Restore nothing."),
     ] = False,
     database_only: DatabaseOnly = False,
     forget_secrets: Annotated[
-        bool, typer.Option("--forget-secrets", help="The key is lost: restore all but the secrets.")
+        bool,
+        typer.Option(
+            "--forget-secrets",
+            help="Restore everything but the secrets. Use it if the encryption key is lost.",
+        ),
     ] = False,
 ) -> None:
-    """Fill an empty installation from a backup. Nothing is ever overwritten."""
+    """Restore a backup into an empty installation.
+
+    Existing data is never overwritten.
+    """
     from tailwatch.ops.backups.archive import Archive
     from tailwatch_cli.embedded.installation import Installation
 
@@ -70,7 +82,7 @@ def restore(
     with _existing_file(file) as source:
         archive = Archive(source)
         made = f"{archive.manifest.created_at:%Y-%m-%d %H:%M} UTC"
-        _say(f"The backup of {made} is whole, and holds {_contents(archive.manifest)}.")
+        _say(f"The backup of {made} is intact, and holds {_contents(archive.manifest)}.")
         if check:
             _say(_about_key(archive, installation))
             return
@@ -85,7 +97,10 @@ def restore(
     start = "Run `tailwatch up`" if installation.is_embedded else "Start the server"
     _say(f"Restored. {start}. Passwords and tokens are as they were.")
     if forget_secrets:
-        _say("Give repositories, forges, channels, projects' secrets and fleets' settings again.")
+        _say(
+            "The secrets were not restored. Set each project's repository, GitHub or GitLab "
+            "token, channels and secrets again, and each fleet's settings."
+        )
     if leases and forget_secrets:
         _warn(f"{_count(leases, 'lease')} cannot be destroyed now. Remove the machines yourself.")
     elif leases:
@@ -104,7 +119,7 @@ def _key_for(archive: "Archive", installation: "Installation", forget_secrets: b
     # A key in the environment would win over the home's at the next start.
     if archive.key and installation.is_embedded and not installation.given_key:
         return archive.key
-    problem = f"{installation.key_place} is another" if own else "none is set"
+    problem = f"{installation.key_place} is a different key" if own else "none is set"
     advice = (
         "The backup holds it: `unzip -p FILE encryption-key` prints it."
         if archive.key
@@ -123,10 +138,13 @@ def _about_key(archive: "Archive", installation: "Installation") -> str:
     if archive.key or not archive.manifest.key_checks:
         return "It holds its encryption key." if archive.key else "It needs no encryption key."
     if not installation.key:
-        return "It needs an encryption key. Set TAILWATCH_ENCRYPTION_KEY to have yours tried."
+        return (
+            "It needs an encryption key. Set TAILWATCH_ENCRYPTION_KEY to check that yours is the "
+            "right one."
+        )
     if not keys.passes(installation.key, archive.manifest.key_checks):
-        raise TailwatchError(f"{installation.key_place} does not open the backup's secrets.")
-    return f"{installation.key_place} opens its secrets."
+        raise TailwatchError(f"{installation.key_place} does not decrypt the backup's secrets.")
+    return f"{installation.key_place} decrypts its secrets."
 
 
 def _contents(manifest: "Manifest") -> str:

@@ -12,22 +12,34 @@ from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Json, Project, Scenarios
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="Choose who is alerted, and see what was sent.", no_args_is_help=True)
+app = typer.Typer(help="Choose where alerts go, and see what was sent.", no_args_is_help=True)
 
 TEST_PATIENCE_SECONDS = 90
 
-ChannelId = Annotated[int, typer.Argument(metavar="CHANNEL", min=1, help="From `channel list`.")]
+ChannelId = Annotated[
+    int, typer.Argument(metavar="CHANNEL", min=1, help="The channel's number, from `channel list`.")
+]
 
 
 @app.command()
 def add(
     project: Project,
-    kind: Annotated[str, typer.Argument(help="Such as slack, email, webhook or author.")],
-    address: Annotated[str, typer.Argument(help="A URL, an address, or for author a domain.")],
+    kind: Annotated[
+        str,
+        typer.Argument(help="slack, email, webhook, or author to email whoever wrote the commit."),
+    ],
+    address: Annotated[
+        str,
+        typer.Argument(
+            help="The webhook's URL, the email address, or for `author` your email domain."
+        ),
+    ],
     scenario: Scenarios = None,
-    min_change: Annotated[str | None, typer.Option(help="Only from this size, as in 10%.")] = None,
+    min_change: Annotated[
+        str | None, typer.Option(help="Alert only on changes at least this large, such as 10%.")
+    ] = None,
 ) -> None:
-    """Add a channel."""
+    """Add a channel: a destination for a project's alerts."""
     from tailwatch.adapters.channels import CHANNEL_KINDS
     from tailwatch_cli.common import client
 
@@ -53,10 +65,15 @@ def list_channels(project: Project, as_json: Json = False) -> None:
         "Kind": "kind",
         "To": "label",
         "Scenarios": lambda row: row["scenarios"] or "all",
-        "From size": lambda row: f"{100 * row['min_change']:g}%" if row["min_change"] else "any",
+        "Min. change": lambda row: f"{100 * row['min_change']:g}%" if row["min_change"] else "any",
     }
     rows = client.call("GET", f"{client.project_path(project)}/channels")
-    tables.show(rows, columns, as_json=as_json, empty="None, so nobody is alerted.")
+    tables.show(
+        rows,
+        columns,
+        as_json=as_json,
+        empty="No channels, so nobody is alerted. Add one with `tailwatch channel add`.",
+    )
 
 
 @app.command()
@@ -70,7 +87,7 @@ def remove(channel: ChannelId) -> None:
 
 @app.command("test")
 def send_test(channel: ChannelId) -> None:
-    """Send a test message, and say how that went."""
+    """Send a test message, and say whether it was delivered."""
     from tailwatch_cli.common import client
 
     delivery = client.call("POST", f"/channels/{channel}/test")
@@ -79,14 +96,14 @@ def send_test(channel: ChannelId) -> None:
         time.sleep(0.3)
         delivery = client.call("GET", f"/deliveries/{delivery['id']}")
     if delivery["state"] != "sent":
-        cause = delivery["error"] or "no worker has taken it up"
+        cause = delivery["error"] or "no worker has picked it up. Run `tailwatch doctor`"
         raise TailwatchError(f"Not sent: {tables.cell(cause)}")
     print(f"Sent to {delivery['label']}.")
 
 
 @app.command()
 def deliveries(project: Project, as_json: Json = False) -> None:
-    """Show the latest messages and their state."""
+    """Show the latest alert messages, and whether each was delivered."""
     from tailwatch_cli.common import client
 
     columns: tables.Columns = {
@@ -98,8 +115,12 @@ def deliveries(project: Project, as_json: Json = False) -> None:
 
 
 @app.command()
-def resend(delivery: Annotated[int, typer.Argument(min=1, help="One that has failed.")]) -> None:
-    """Try a failed delivery again."""
+def resend(
+    delivery: Annotated[
+        int, typer.Argument(min=1, help="The delivery's number, from `channel deliveries`.")
+    ],
+) -> None:
+    """Retry a message that could not be delivered."""
     from tailwatch_cli.common import client
 
     client.call("POST", f"/deliveries/{delivery}/retry")

@@ -16,23 +16,26 @@ class Pairing(StrEnum):
     SEQUENTIAL = "sequential"
 
 
-PairingOption = Annotated[Pairing | None, typer.Option(help="In place of the scenarios' own.")]
+PairingOption = Annotated[
+    Pairing | None, typer.Option(help="Override how the two commits take turns under load.")
+]
 SpecFrom = Annotated[
     Path | None,
-    typer.Option(help="A folder of another checkout, whose spec serves for all commits."),
+    typer.Option(help="Use the spec in this folder of another checkout for every commit."),
 ]
 Accept = Annotated[
     list[str] | None,
     typer.Option(
         metavar="SCENARIO",
-        help="Head's replies or benchmarks differ from base's on purpose in this one, or in all.",
+        help="Accept that head's responses or benchmarks differ from base's in this scenario, or "
+        "in `all`. May be repeated.",
     ),
 ]
 
 
 def compare(
-    base: Annotated[str, typer.Argument(help="The commit to compare with.")],
-    head: Annotated[str, typer.Argument(help="The commit in question.")],
+    base: Annotated[str, typer.Argument(help="The commit to compare against, such as main.")],
+    head: Annotated[str, typer.Argument(help="The commit to judge, such as your branch.")],
     explain: Explain = False,
     as_json: Json = False,
     strict: Strict = False,
@@ -43,11 +46,15 @@ def compare(
     pairing: PairingOption = None,
     accept: Accept = None,
 ) -> None:
-    """Compare two commits on this machine. Exits with 1 if regressed, 2 if failed or suspect."""
+    """Compare two commits, and say whether the second is slower.
+
+    Exits with status 1 if head regressed. Exits with 2 if the comparison failed, or is suspect:
+    undecided in a way that may well hide a regression.
+    """
     from tailwatch_cli.local import runner
     from tailwatch_cli.output import reports
 
-    choices = runner.Choices(spec, scenario, budget, pairing, spec_from, accept)
+    choices = runner.SpecOptions(spec, scenario, budget, pairing, spec_from, accept)
     result = runner.compare(base, head, choices, explain=explain)
     reports.show_comparison(result, as_json=as_json, explain=explain)
     raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
@@ -64,11 +71,14 @@ def variants(
     scenario: Scenarios = None,
     budget: Budget = None,
 ) -> None:
-    """Compare two variants on one commit. Exits with 1 if the second is worse."""
+    """Compare two configurations of one commit.
+
+    Exits with status 1 if the second is worse.
+    """
     from tailwatch_cli.local import runner
     from tailwatch_cli.output import reports
 
-    choices = runner.Choices(spec, scenario, budget, spec_from=spec_from)
+    choices = runner.SpecOptions(spec, scenario, budget, spec_from=spec_from)
     result = runner.compare_variants(ref, choices, between)
     reports.show_comparison(result, as_json=as_json, explain=explain, of_variants=not between)
     raise typer.Exit(status_for(result.verdict, strict=strict, suspect=result.suspect))
@@ -77,23 +87,28 @@ def variants(
 def measure(
     ref: Annotated[str, typer.Argument(help="The commit to measure.")] = "HEAD",
     as_json: Json = False,
-    trials: Annotated[int, typer.Option(min=1, max=500, help="Six or more give intervals.")] = 1,
+    trials: Annotated[
+        int,
+        typer.Option(
+            min=1, max=500, help="How many times to measure. Six or more give confidence intervals."
+        ),
+    ] = 1,
     spec: SpecFile = None,
     spec_from: SpecFrom = None,
     scenario: Scenarios = None,
 ) -> None:
-    """Run one commit's scenarios on this machine, with no baseline."""
+    """Build and measure one commit, and print its metrics."""
     from tailwatch_cli.local import runner
     from tailwatch_cli.output import reports
 
-    result = runner.measure(ref, trials, runner.Choices(spec, scenario, spec_from=spec_from))
+    result = runner.measure(ref, trials, runner.SpecOptions(spec, scenario, spec_from=spec_from))
     reports.show_measurement(result, as_json=as_json)
     raise typer.Exit(status_for(result.verdict, suspect=result.suspect))
 
 
 def bisect(
     good: Annotated[str, typer.Argument(help="A commit from before the regression.")],
-    bad: Annotated[str, typer.Argument(help="A later commit that has it.")],
+    bad: Annotated[str, typer.Argument(help="A later commit that has the regression.")],
     as_json: Json = False,
     strict: Strict = False,
     spec: SpecFile = None,
@@ -103,12 +118,15 @@ def bisect(
     pairing: PairingOption = None,
     accept: Accept = None,
 ) -> None:
-    """Find the commits that made a range slower, on this machine. Exits as `compare` does."""
+    """Find the commit that caused a regression.
+
+    The exit status is the same as for `compare`.
+    """
     from tailwatch_cli.local import runner
     from tailwatch_cli.output import reports
 
     result = runner.bisect(
-        good, bad, runner.Choices(spec, scenario, budget, pairing, spec_from, accept)
+        good, bad, runner.SpecOptions(spec, scenario, budget, pairing, spec_from, accept)
     )
     reports.show_bisection(result, as_json=as_json)
     suspect = any(ends.suspect for ends in result.comparisons[:1])

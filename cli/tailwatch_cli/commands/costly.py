@@ -11,29 +11,45 @@ from tailwatch_cli.common.options import Json, SpecFile, Strict
 
 def costly(
     ref: Annotated[str, typer.Argument(help="The commit to build and start.")] = "HEAD",
-    budget: Annotated[str, typer.Option(help="The most time to search for.")] = "60s",
-    seed: Annotated[int, typer.Option(min=0, help="Chooses the mixes of shapes.")] = 0,
+    budget: Annotated[
+        str, typer.Option(metavar="DURATION", help="The longest time to search for.")
+    ] = "60s",
+    seed: Annotated[
+        int, typer.Option(min=0, help="The random seed that chooses the combinations to try.")
+    ] = 0,
     mixes: Annotated[
-        int, typer.Option(min=0, max=1000, help="How many to try, after each key alone.")
+        int,
+        typer.Option(
+            min=0,
+            max=1000,
+            help="How many combinations of request parts to try, after growing each part alone.",
+        ),
     ] = 12,
-    max_size: Annotated[str, typer.Option(help="The most that is added to a request.")] = "64KiB",
+    max_size: Annotated[str, typer.Option(help="The most bytes to add to a request.")] = "64KiB",
     scenario: Annotated[
-        str | None, typer.Option(help="The one whose request is varied. By default, the first.")
+        str | None,
+        typer.Option(help="The scenario whose request is varied. The default is the first."),
     ] = None,
     save: Annotated[
-        bool, typer.Option("--save", help="Add a scenario for each find to the spec's file.")
+        bool,
+        typer.Option(
+            "--save", help="Add a scenario to the spec for each costly request that is found."
+        ),
     ] = False,
     as_json: Json = False,
     strict: Strict = False,
     spec: SpecFile = None,
     spec_from: SpecFrom = None,
 ) -> None:
-    """Look for requests whose cost in CPU grows faster than their size. Exits with 1 if found."""
+    """Search for requests whose CPU cost grows faster than their size.
+
+    Exits with status 1 if it finds one.
+    """
     from tailwatch_cli.local import costly_search
-    from tailwatch_cli.local.runner import Choices
+    from tailwatch_cli.local.runner import SpecOptions
     from tailwatch_cli.output import costly_reports
 
-    choices = Choices(spec, [scenario] if scenario else None, spec_from=spec_from)
+    choices = SpecOptions(spec, [scenario] if scenario else None, spec_from=spec_from)
     options = costly_search.Options(budget, seed, mixes, max_size, save)
     result = costly_search.search(ref, choices, options)
     costly_reports.show(result, as_json=as_json)

@@ -43,19 +43,27 @@ def detect(
         str,
         typer.Argument(
             metavar="FILE.jsonl",
-            help='One {"id", "values"} object a line, oldest value first, or - for standard input. '
-            'Series with the same "group" were measured together, point by point.',
+            help='One {"id", "values"} object on each line, oldest value first, or - for '
+            'standard input. Series with the same "group" were measured together, point by '
+            "point.",
         ),
     ],
     min_change: Annotated[
         float,
-        typer.Option(metavar="PERCENT", help="Leave out smaller changes, however sure they are."),
+        typer.Option(metavar="PERCENT", help="Ignore changes smaller than this percentage."),
     ] = 0.5,
     details: Annotated[
-        bool, typer.Option("--details", help="Add each step's levels, and gradual drifts.")
+        bool,
+        typer.Option(
+            "--details",
+            help="Also print the values before and after each change, and gradual drifts.",
+        ),
     ] = False,
 ) -> None:
-    """Find where series of results changed, and print the index of each first changed point."""
+    """Find the points at which series of measurements changed.
+
+    For each series, it prints the index of the first value after each change.
+    """
     try:
         if not 0 <= min_change < math.inf:
             raise _InputError(f"--min-change must be a percentage of 0 or more, not {min_change}")

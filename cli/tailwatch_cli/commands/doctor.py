@@ -1,4 +1,4 @@
-"""`tailwatch doctor`: what is wrong with an installation, and how to mend it."""
+"""`tailwatch doctor`: what is wrong with an installation, and how to fix it."""
 
 import json
 import os
@@ -20,9 +20,11 @@ _COLOURS = {Status.OK: "green", Status.WARNING: "yellow", Status.PROBLEM: "red"}
 
 def doctor(
     as_json: Json = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 2 on warnings too.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 2 on warnings too.")
+    ] = False,
 ) -> None:
-    """Say what is wrong with an installation, and how to mend it."""
+    """Check the server's setup, and say how to fix each problem."""
     notes = []
     for check, note in _examine():
         notes.append({"check": check, **asdict(note)})

@@ -10,9 +10,13 @@ from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="List and triage findings.", no_args_is_help=True)
+app = typer.Typer(
+    help="List and triage findings: the regressions that were recorded.", no_args_is_help=True
+)
 
-FindingId = Annotated[int, typer.Argument(metavar="FINDING", min=1, help="Its number.")]
+FindingId = Annotated[
+    int, typer.Argument(metavar="FINDING", min=1, help="The finding's number, from `finding list`.")
+]
 
 
 class State(StrEnum):
@@ -26,7 +30,9 @@ class State(StrEnum):
 @app.command("list")
 def list_findings(
     project: Project,
-    state: Annotated[State | None, typer.Option(help="Only those in this state.")] = None,
+    state: Annotated[
+        State | None, typer.Option(help="Show only the findings in this state.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show a project's findings, newest first."""
@@ -53,13 +59,24 @@ def show(finding: FindingId, as_json: Json = False) -> None:
 @app.command("set")
 def triage(
     finding: FindingId,
-    state: Annotated[State | None, typer.Option(help="accepted moves the baseline.")] = None,
-    assignee: Annotated[str | None, typer.Option(help="A member, or '' for nobody.")] = None,
-    link: Annotated[str | None, typer.Option(help="To its issue, say.")] = None,
-    note: Annotated[str | None, typer.Option(help="Added to its history.")] = None,
+    state: Annotated[
+        State | None,
+        typer.Option(
+            help="The new state. `accepted` also moves the pinned baseline to the finding's commit."
+        ),
+    ] = None,
+    assignee: Annotated[
+        str | None, typer.Option(help="The project member to assign it to, or '' for nobody.")
+    ] = None,
+    link: Annotated[
+        str | None, typer.Option(help="A URL to attach, such as that of a ticket.")
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(help="A comment to add to the finding's history.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Triage a finding."""
+    """Change a finding's state, assignee or link, or add a note."""
     from tailwatch_cli.common import client
 
     body = inputs.given(state=state, assignee=assignee, link=link, note=note)
@@ -79,7 +96,7 @@ def _show(finding: dict[str, Any], *, as_json: bool) -> None:
     columns: tables.Columns = {
         "When": "created_at",
         "Who": lambda entry: entry["user"] or "Tailwatch",
-        "What": "kind",
-        "": "value",
+        "Changed": "kind",
+        "To": "value",
     }
     tables.show(finding["history"] or [], columns, as_json=False, empty="")

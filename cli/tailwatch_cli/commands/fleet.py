@@ -13,7 +13,9 @@ from tailwatch_cli.common.exit_status import FAILED
 from tailwatch_cli.common.options import Json
 from tailwatch_cli.output.progress import Progress
 
-app = typer.Typer(help="Add, list and check a server's fleets.", no_args_is_help=True)
+app = typer.Typer(
+    help="Add and check fleets, which supply the machines to measure on.", no_args_is_help=True
+)
 
 
 class Tool(StrEnum):
@@ -23,23 +25,73 @@ class Tool(StrEnum):
 
 Name = Annotated[str, typer.Argument(help="The fleet's name.")]
 Vars = Annotated[
-    list[str] | None, typer.Option(help="NAME=VALUE for the module. A list or a map is JSON.")
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="A variable of the Terraform module. Write a list or a map as JSON. May be repeated.",
+    ),
 ]
-VarFile = Annotated[Path | None, typer.Option(help="A JSON object of variables, as for secrets.")]
-WhichTool = Annotated[Tool | None, typer.Option(help="At first, terraform.")]
-Generators = Annotated[int | None, typer.Option(help="Generator hosts in a lease. At first, 1.")]
-MaxLeases = Annotated[int | None, typer.Option(help="How many leases at once. At first, 1.")]
-Idle = Annotated[str | None, typer.Option(help="How long a lease stays warm. At first, 5m.")]
-Lifetime = Annotated[str | None, typer.Option(help="When a lease expires. At first, 6h.")]
+VarFile = Annotated[
+    Path | None,
+    typer.Option(help="A file with a JSON object of variables. Use it for secret values."),
+]
+WhichTool = Annotated[
+    Tool | None, typer.Option(help="What runs the module. A new fleet uses terraform.")
+]
+Generators = Annotated[
+    int | None, typer.Option(help="How many hosts in each lease send load. A new fleet has 1.")
+]
+MaxLeases = Annotated[
+    int | None,
+    typer.Option(help="How many leases may exist at once. 0 pauses the fleet. A new fleet has 1."),
+]
+Idle = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DURATION",
+        help="How long an unused lease is kept for the next run. A new fleet has 5m.",
+    ),
+]
+Lifetime = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DURATION", help="How long a lease lasts before it expires. A new fleet has 6h."
+    ),
+]
 Extension = Annotated[
-    str | None, typer.Option(help="The most that builds and soaks add to that. At first, 24h.")
+    str | None,
+    typer.Option(
+        metavar="DURATION",
+        help="How much longer a lease may last for a long build or a soak. A new fleet has 24h.",
+    ),
 ]
 Forks = Annotated[
-    bool | None, typer.Option("--forks/--no-forks", help="May run forks. At first, aws and gcp.")
+    bool | None,
+    typer.Option(
+        "--forks/--no-forks",
+        help="Whether pull requests from forks may run here. On for a new aws or gcp fleet.",
+    ),
 ]
-Limit = Annotated[str | None, typer.Option(help="No run starts beyond this. A number, or none.")]
-Price = Annotated[str | None, typer.Option(help="Of a whole lease. A number, or none.")]
-Contacts = Annotated[list[str] | None, typer.Option(help="Told if a lease cannot be destroyed.")]
+HoursLimit = Annotated[
+    str | None,
+    typer.Option(
+        help="Start no more runs once this month's VM hours reach this number, or `none`."
+    ),
+]
+CostLimit = Annotated[
+    str | None,
+    typer.Option(help="Start no more runs once this month's cost reaches this number, or `none`."),
+]
+Price = Annotated[
+    str | None, typer.Option(help="What all the machines of one lease cost for an hour, or `none`.")
+]
+Slack = Annotated[
+    list[str] | None,
+    typer.Option(metavar="URL", help="A Slack webhook to alert if a lease cannot be destroyed."),
+]
+Email = Annotated[
+    list[str] | None, typer.Option(help="An email address to alert if a lease cannot be destroyed.")
+]
 
 
 @app.command()
@@ -47,7 +99,11 @@ def add(
     context: typer.Context,
     name: Name,
     module: Annotated[
-        str, typer.Argument(help="aws, gcp, static, lab or local, or a path such as ./my-module.")
+        str,
+        typer.Argument(
+            help="A built-in Terraform module (aws, gcp, static, lab or local), or the path of "
+            "your own, such as ./my-module."
+        ),
     ],
     var: Vars = None,
     var_file: VarFile = None,
@@ -58,14 +114,14 @@ def add(
     lifetime: Lifetime = None,
     max_extension: Extension = None,
     forks: Forks = None,
-    monthly_vm_hours: Limit = None,
-    monthly_cost: Limit = None,
+    monthly_vm_hours: HoursLimit = None,
+    monthly_cost: CostLimit = None,
     hourly_cost: Price = None,
-    slack: Contacts = None,
-    email: Contacts = None,
+    slack: Slack = None,
+    email: Email = None,
     as_json: Json = False,
 ) -> None:
-    """Add a fleet. Nothing is made until a run or a check needs it."""
+    """Add a fleet. No machine is created until a run or a check needs one."""
     from tailwatch_cli.common import client, fleet_settings
 
     body = {"name": name, "module": module} | fleet_settings.from_options(context.params)
@@ -75,7 +131,7 @@ def add(
     elif Path(module).is_dir():
         typer.echo(f"Taking {module} as a built-in module. For the folder, ./{module}", err=True)
     fleet = client.call("POST", "/fleets", body)
-    added = f"Added {name}. Prove it with `tailwatch fleet check {name}`."
+    added = f"Added {name}. Test it with `tailwatch fleet check {name}`."
     if (hours := fleet["monthly_vm_hours"]) is not None:
         added += f"\nIt may use {hours:g} VM hours a month. `--monthly-vm-hours` changes that."
     print(json.dumps(fleet, indent=2) if as_json else added)
@@ -85,10 +141,14 @@ def add(
 def change(
     context: typer.Context,
     name: Name,
-    module: Annotated[Path | None, typer.Option(help="Read your module's folder again.")] = None,
+    module: Annotated[
+        Path | None, typer.Option(help="Upload your own module again from this folder.")
+    ] = None,
     var: Vars = None,
     var_file: VarFile = None,
-    unset: Annotated[list[str] | None, typer.Option(help="A variable to remove.")] = None,
+    unset: Annotated[
+        list[str] | None, typer.Option(help="The name of a variable to remove. May be repeated.")
+    ] = None,
     tool: WhichTool = None,
     generators: Generators = None,
     max_leases: MaxLeases = None,
@@ -96,11 +156,11 @@ def change(
     lifetime: Lifetime = None,
     max_extension: Extension = None,
     forks: Forks = None,
-    monthly_vm_hours: Limit = None,
-    monthly_cost: Limit = None,
+    monthly_vm_hours: HoursLimit = None,
+    monthly_cost: CostLimit = None,
     hourly_cost: Price = None,
-    slack: Contacts = None,
-    email: Contacts = None,
+    slack: Slack = None,
+    email: Email = None,
     as_json: Json = False,
 ) -> None:
     """Change a fleet. What you leave out stays as it is."""
@@ -117,7 +177,7 @@ def change(
 
 @app.command("list")
 def list_fleets(as_json: Json = False) -> None:
-    """Show each fleet, what it has used this month, and its live leases."""
+    """Show each fleet, its usage this month and its active leases."""
     from tailwatch_cli.common import client
     from tailwatch_cli.output import fleet_reports
 
@@ -128,7 +188,7 @@ def list_fleets(as_json: Json = False) -> None:
 
 @app.command()
 def check(name: Name, as_json: Json = False) -> None:
-    """Provision, connect, report what adds noise, measure it, and destroy."""
+    """Test a fleet: create its machines, measure their noise and destroy them."""
     from tailwatch_cli.common import client
     from tailwatch_cli.output import fleet_reports
 
@@ -149,12 +209,16 @@ def check(name: Name, as_json: Json = False) -> None:
 
 @app.command()
 def release(
-    lease: Annotated[UUID, typer.Argument(help="An id from `tailwatch fleet list`.")],
+    lease: Annotated[UUID, typer.Argument(help="The lease's ID, from `fleet list`.")],
     forget: Annotated[
-        bool, typer.Option("--forget", help="Stop trying: you have removed its resources.")
+        bool,
+        typer.Option(
+            "--forget",
+            help="Stop trying to destroy it, because you have deleted its machines yourself.",
+        ),
     ] = False,
 ) -> None:
-    """Destroy a lease now."""
+    """Destroy a lease's machines now."""
     from tailwatch_cli.common import client
 
     client.call("POST", f"/leases/{lease}/release", {"forget": forget})

@@ -26,29 +26,43 @@ FAILED_STATUS = 2
 
 
 def import_results(
-    file: Annotated[Path, typer.Argument(help="A tool's output, or - for standard input.")],
+    file: Annotated[
+        Path, typer.Argument(help="A file with the tool's output, or - for standard input.")
+    ],
     project: Annotated[
-        str | None, typer.Option(help="By default the only one, or this checkout's.")
+        str | None,
+        typer.Option(
+            help="The project to import into. The default is your only one, or this checkout's."
+        ),
     ] = None,
     commit: Annotated[
-        str | None, typer.Option(help="The commit that was measured.", show_default="HEAD")
+        str | None, typer.Option(help="The commit that was measured. The default is HEAD.")
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(help="The workload's name.", show_default="the format's")
+        str | None,
+        typer.Option(
+            help="The scenario to store the results under. The default is the format's name."
+        ),
     ] = None,
     threshold: Annotated[
-        str | None, typer.Option(help="The smallest change worth a finding.", show_default="5%")
+        str | None,
+        typer.Option(help="The smallest change that opens a finding. The default is 5%."),
     ] = None,
     format: Annotated[
-        str | None, typer.Option(help="Needed only if it holds several tools' output.")
+        str | None,
+        typer.Option(
+            help="The file's format. Needed only if it holds the output of several tools."
+        ),
     ] = None,
-    alert: Annotated[bool, typer.Option(help="Send messages about recent changes.")] = True,
+    alert: Annotated[
+        bool, typer.Option(help="Whether to send alerts about regressions in recent commits.")
+    ] = True,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show what is in it. Needs no server.")
+        bool, typer.Option("--dry-run", help="Only show what the file holds. This needs no server.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Import another tool's results, or a whole history of them."""
+    """Import results from another tool, such as k6, wrk or JMeter."""
     from tailwatch.adapters.git.repository import MAX_TEXT_CHARS
     from tailwatch.apps.imports.content import content_of
     from tailwatch.core import formats
@@ -208,4 +222,5 @@ def _show_stored(stored: dict[str, Any]) -> None:
     else:
         print(f"Nothing new: these values are stored already for {where}.")
     if findings := stored["finding_ids"]:
-        print(f"New findings, not measured again: {', '.join(f'#{each}' for each in findings)}")
+        numbers = ", ".join(f"#{each}" for each in findings)
+        print(f"New findings, which Tailwatch did not measure again to confirm: {numbers}")

@@ -12,12 +12,15 @@ SCHEMA_NAME = "tailwatch.schema.json"
 
 
 def init(
-    force: Annotated[bool, typer.Option("--force", help="Replace the spec that is there.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Overwrite an existing tailwatch.yml.")
+    ] = False,
     with_schema: Annotated[
-        bool, typer.Option("--schema", help=f"Also write {SCHEMA_NAME}, for editors' completion.")
+        bool,
+        typer.Option("--schema", help=f"Also write {SCHEMA_NAME}, for completion in your editor."),
     ] = False,
 ) -> None:
-    """Write a first tailwatch.yml for the checkout that you are in."""
+    """Write a first spec, tailwatch.yml, for this repository."""
     from tailwatch.adapters.git.repository import checkout_root
     from tailwatch.core.spec.file.reader import SPEC_NAMES
     from tailwatch_cli.first_spec.template import first_spec
@@ -25,7 +28,10 @@ def init(
 
     root = checkout_root(Path.cwd())
     if root is None:
-        raise TailwatchError("This is not a git checkout. Tailwatch builds from commits.")
+        raise TailwatchError(
+            "This folder is not in a git repository. Tailwatch measures commits, so run this in "
+            "one."
+        )
     path = next((root / name for name in SPEC_NAMES if (root / name).exists()), None)
     if path and not force:
         raise TailwatchError(f"{path} exists. --force replaces it.")
@@ -44,7 +50,7 @@ def init(
 
 
 def schema() -> None:
-    """Print the JSON Schema of tailwatch.yml."""
+    """Print the JSON Schema of tailwatch.yml, for editors."""
     print(_schema_text(), end="")
 
 

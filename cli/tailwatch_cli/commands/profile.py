@@ -12,12 +12,20 @@ from tailwatch_cli.output.progress import Progress
 
 
 def profile(
-    comparison: Annotated[int, typer.Argument(min=1, help="Its number, as in its page's address.")],
+    comparison: Annotated[
+        int, typer.Argument(min=1, help="The comparison's number, from the URL of its page.")
+    ],
     scenario: Scenarios = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Show the functions that moved.")] = False,
+    wait: Annotated[
+        bool,
+        typer.Option("--wait", help="Wait for the profile, and show the functions that changed."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Profile both commits of a comparison on the server, in trials that count for no verdict."""
+    """Profile a comparison, to see which functions got slower.
+
+    The server measures both commits again for this. The verdict does not change.
+    """
     from tailwatch.core.results.profiles import ProfileSummary
     from tailwatch_cli.common import client
     from tailwatch_cli.output import reports, tables

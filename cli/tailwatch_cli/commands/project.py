@@ -13,17 +13,38 @@ from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios, SpecFile
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="Add and manage a server's projects.", no_args_is_help=True)
+app = typer.Typer(
+    help="Add a repository to the server, and change its settings.", no_args_is_help=True
+)
 
-_FLEET_HELP = "The fleet that its runs get their hosts from."
-Branch = Annotated[str | None, typer.Option(help="In place of the default branch.")]
-TokenFile = Annotated[
-    Path | None, typer.Option(help="Holds a token for an HTTPS address. - is standard input.")
+_FLEET_HELP = "The fleet that supplies the machines for the project's runs."
+Branch = Annotated[
+    str | None, typer.Option(help="The branch to use, instead of the repository's default branch.")
 ]
-DeployKey = Annotated[Path | None, typer.Option(help="A private key for an SSH address.")]
-KnownHosts = Annotated[Path | None, typer.Option(help="In place of trusting the first key seen.")]
-SpecFolder = Annotated[str, typer.Option(help="Where in that repository the spec is.")]
-Public = Annotated[bool | None, typer.Option("--public/--private", help="Whether anyone may read.")]
+TokenFile = Annotated[
+    Path | None,
+    typer.Option(
+        help="A file with an access token for an HTTPS repository, or - for standard input."
+    ),
+]
+DeployKey = Annotated[
+    Path | None, typer.Option(help="A file with the private key for an SSH repository.")
+]
+KnownHosts = Annotated[
+    Path | None,
+    typer.Option(
+        help="A known_hosts file for SSH. Without it, the first host key seen is trusted."
+    ),
+]
+SpecFolder = Annotated[
+    str, typer.Option(help="The folder of the second repository that holds the spec.")
+]
+Public = Annotated[
+    bool | None,
+    typer.Option(
+        "--public/--private", help="Whether anyone may see the results without signing in."
+    ),
+]
 
 
 class Forge(StrEnum):
@@ -35,20 +56,27 @@ class Forge(StrEnum):
 def add(
     name: Project,
     repository: Annotated[str, typer.Argument(help="A git URL, or a path on the server.")],
-    slack: Annotated[list[str] | None, typer.Option(help="A Slack webhook to alert.")] = None,
-    email: Annotated[list[str] | None, typer.Option(help="An address to alert.")] = None,
+    slack: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A Slack webhook to send alerts to. May be repeated."),
+    ] = None,
+    email: Annotated[
+        list[str] | None, typer.Option(help="An email address to send alerts to. May be repeated.")
+    ] = None,
     branch: Branch = None,
     token_file: TokenFile = None,
     deploy_key: DeployKey = None,
     known_hosts: KnownHosts = None,
     spec: SpecFile = None,
     spec_repo: Annotated[
-        str | None, typer.Option(help="A second repository with the spec.")
+        str | None, typer.Option(help="A second repository to take the spec from.")
     ] = None,
     spec_folder: SpecFolder = "",
     fleet: Annotated[str, typer.Option(help=_FLEET_HELP)] = "local",
     history: Annotated[int, typer.Option(help="How many recent commits to measure now.")] = 1,
-    commits: Annotated[Commits, typer.Option(help="Which of a push to measure.")] = Commits.EVERY,
+    commits: Annotated[
+        Commits, typer.Option(help="Which commits of each push to measure.")
+    ] = Commits.EVERY,
     public: Public = None,
     as_json: Json = False,
 ) -> None:
@@ -91,7 +119,9 @@ def _trouble(project: dict[str, Any]) -> str:
 @app.command("set")
 def change(
     name: Project,
-    repository: Annotated[str | None, typer.Option(help="Drops the old credentials.")] = None,
+    repository: Annotated[
+        str | None, typer.Option(help="The repository's new URL. This deletes the old credentials.")
+    ] = None,
     branch: Branch = None,
     token_file: TokenFile = None,
     deploy_key: DeployKey = None,
@@ -100,10 +130,15 @@ def change(
     fleet: Annotated[str | None, typer.Option(help=_FLEET_HELP)] = None,
     public: Public = None,
     stall_hours: Annotated[
-        float | None, typer.Option(help="Alert after so long without a result. 0 is never.")
+        float | None,
+        typer.Option(help="Alert when a result is overdue by this many hours. 0 turns it off."),
     ] = None,
     baseline_check_hours: Annotated[
-        float | None, typer.Option(help="How often to check for creep. 0 is never.")
+        float | None,
+        typer.Option(
+            help="Hours between checks for a gradual slowdown since the pinned baseline. 0 turns "
+            "it off."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -124,14 +159,16 @@ def change(
 @app.command("spec-repo")
 def set_spec_repository(
     name: Project,
-    repository: Annotated[str, typer.Argument(help="A git URL, a path on the server, or none.")],
+    repository: Annotated[
+        str, typer.Argument(help="A git URL, a path on the server, or `none` to stop using one.")
+    ],
     folder: SpecFolder = "",
     branch: Branch = None,
     token_file: TokenFile = None,
     deploy_key: DeployKey = None,
     known_hosts: KnownHosts = None,
 ) -> None:
-    """Take the spec and its files from a second repository, in place of the commits' own."""
+    """Take the spec and its files from a second repository."""
     from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/spec-source"
@@ -147,10 +184,15 @@ def set_spec_repository(
 @app.command()
 def allow(
     name: Project,
-    url: Annotated[str, typer.Argument(help="Such as https://staging.example.com.")],
-    max_rps: Annotated[float, typer.Option(min=0, help="The most that it may get. 0 forbids it.")],
+    url: Annotated[str, typer.Argument(help="The address, such as https://staging.example.com.")],
+    max_rps: Annotated[
+        float,
+        typer.Option(
+            min=0, help="The most requests a second that it may get. 0 removes the permission."
+        ),
+    ],
 ) -> None:
-    """Let load go to an address outside the lease: a running service, or a deployment."""
+    """Allow load to go to an outside address, such as a staging service."""
     from tailwatch.core.spec.urls import Origin
     from tailwatch_cli.common import client
 
@@ -163,14 +205,18 @@ def allow(
         "Address": "url",
         "Requests a second": lambda r: f"{r['max_rps']:g}",
     }
-    tables.show(rows, columns, as_json=False, empty="Load goes only to the hosts of its leases.")
+    tables.show(rows, columns, as_json=False, empty="No outside address may get load.")
 
 
 @app.command()
 def pin(
-    name: Project, commit: Annotated[str, typer.Argument(help="A measured commit's hash.")]
+    name: Project,
+    commit: Annotated[str, typer.Argument(help="The hash of a commit that has been measured.")],
 ) -> None:
-    """Move the baseline that creep is measured from. Pinning a suspect commit accepts it."""
+    """Pin the baseline that gradual slowdowns are measured from.
+
+    Pinning a commit whose result was suspect accepts that commit.
+    """
     from tailwatch_cli.common import client
 
     baseline = client.call("PATCH", client.project_path(name), {"baseline": commit})["baseline"]
@@ -180,13 +226,22 @@ def pin(
 @app.command()
 def connect(
     name: Project,
-    forge: Forge,
-    token_file: Annotated[Path, typer.Option(help="Holds the API token. - is standard input.")],
-    api_url: Annotated[str | None, typer.Option(help="If not that of the address's host.")] = None,
-    repository: Annotated[str | None, typer.Option(help="Such as team/shop.")] = None,
-    new_secret: Annotated[bool, typer.Option("--new-secret", help="Replace the hook's.")] = False,
+    forge: Annotated[Forge, typer.Argument(help="Where the repository is hosted.")],
+    token_file: Annotated[
+        Path, typer.Option(help="A file with the API token, or - for standard input.")
+    ],
+    api_url: Annotated[
+        str | None, typer.Option(help="The API's URL, if it is not on the repository's host.")
+    ] = None,
+    repository: Annotated[
+        str | None,
+        typer.Option(help="The repository's path, such as team/shop, if its URL does not show it."),
+    ] = None,
+    new_secret: Annotated[
+        bool, typer.Option("--new-secret", help="Create a new secret for the webhook.")
+    ] = False,
 ) -> None:
-    """Take webhooks from GitHub or GitLab, and check pull requests."""
+    """Connect to GitHub or GitLab, to get webhooks and check pull requests."""
     from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/forge"
@@ -208,7 +263,10 @@ def connect(
 
 @app.command()
 def disconnect(name: Project) -> None:
-    """Forget the forge's token and stop checking pull requests. Polling goes on."""
+    """Delete the GitHub or GitLab token, and stop checking pull requests.
+
+    Tailwatch still polls the repository for new commits.
+    """
     from tailwatch_cli.common import client
 
     client.call("DELETE", f"{client.project_path(name)}/forge")
@@ -218,15 +276,23 @@ def disconnect(name: Project) -> None:
 @app.command()
 def backfill(
     name: Project,
-    commits: Annotated[int, typer.Option(help="How far back from the tip.")] = 100,
-    step: Annotated[int, typer.Option(help="Measure one commit in so many.")] = 1,
-    alert: Annotated[bool, typer.Option("--alert", help="Send messages about findings.")] = False,
+    commits: Annotated[
+        int, typer.Option(help="How many commits to go back from the newest.")
+    ] = 100,
+    step: Annotated[int, typer.Option(help="Measure only every Nth commit.")] = 1,
+    alert: Annotated[
+        bool, typer.Option("--alert", help="Send alerts about the regressions that it finds.")
+    ] = False,
     scenario: Scenarios = None,
     budget: Budget = None,
-    fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
-    stop: Annotated[bool, typer.Option("--stop", help="Cancel what is still queued.")] = False,
+    fleet: Annotated[
+        str | None, typer.Option(help="Use this fleet instead of the project's.")
+    ] = None,
+    stop: Annotated[
+        bool, typer.Option("--stop", help="Cancel the backfill's runs that are still queued.")
+    ] = False,
 ) -> None:
-    """Measure past commits, oldest first, behind all other work."""
+    """Measure past commits, oldest first, when no other run is waiting."""
     from tailwatch_cli.common import client
 
     path = f"{client.project_path(name)}/backfill"
@@ -236,7 +302,7 @@ def backfill(
         return
     body = inputs.given(commits=commits, step=step, alert=alert, scenarios=scenario, fleet=fleet)
     client.call("POST", path, body | {"budget_seconds": inputs.seconds("--budget", budget)})
-    print(f"Queueing up to {-(-commits // step)} runs over the last {commits} commits.")
+    print(f"Queueing up to {-(-commits // step)} runs to measure the last {commits} commits.")
 
 
 def _source(

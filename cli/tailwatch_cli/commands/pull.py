@@ -14,7 +14,7 @@ app = typer.Typer(
 
 @app.command("list")
 def list_pull_requests(project: Project, as_json: Json = False) -> None:
-    """Show the open pull requests, and how each stands."""
+    """Show the open pull requests and the status of each."""
     from tailwatch_cli.common import client
 
     columns: tables.Columns = {
@@ -30,10 +30,12 @@ def list_pull_requests(project: Project, as_json: Json = False) -> None:
 @app.command()
 def approve(
     project: Project,
-    number: Annotated[int, typer.Argument(min=1)],
-    commit: Annotated[str, typer.Argument(help="The whole hash of the commit that you have read.")],
+    number: Annotated[int, typer.Argument(min=1, help="The pull request's number.")],
+    commit: Annotated[
+        str, typer.Argument(help="The full hash of the commit that you have reviewed.")
+    ],
 ) -> None:
-    """Let one commit from a fork run, or give secrets to one from a dependency bot."""
+    """Let a fork's commit run, or let a dependency bot's commit use secrets."""
     from tailwatch_cli.common import client
 
     path = f"{client.project_path(project)}/pull-requests/{number}/approve"

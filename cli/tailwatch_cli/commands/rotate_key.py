@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 def rotate_key() -> None:
-    """Put the stored secrets under a new encryption key, while the server runs or not."""
+    """Encrypt the stored secrets with a new key.
+
+    The server may be running or stopped.
+    """
     from cryptography.fernet import Fernet
 
     from tailwatch_cli.embedded.installation import Installation
@@ -27,9 +30,9 @@ def rotate_key() -> None:
                 # Otherwise a start without the variable would lack the new key.
                 installation.adopt_key(installation.given_key)
             count = encrypt_under_first_key(_say)
-    _say(f"Every stored secret is under the first key of {installation.key_place}.")
-    _say(f"Encrypted again: {count:,}. Keep a new copy of the keys: later backups need the first.")
-    _say("The keys after it are needed only to restore earlier backups.")
+    _say(f"Every stored secret is now encrypted with the first key of {installation.key_place}.")
+    _say(f"Secrets re-encrypted: {count:,}. Save a copy of that key: new backups need it.")
+    _say("The older keys after it are needed only to restore earlier backups.")
 
 
 def _require_a_place_for_the_key(installation: "Installation") -> None:

@@ -13,7 +13,11 @@ from tailwatch_cli.output.progress import Progress
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The run's number.")]
 Wait = Annotated[
     bool,
-    typer.Option("--wait", help="Show the result after any repeats. Exits as `compare` does."),
+    typer.Option(
+        "--wait",
+        help="Wait for the result, including any repeat to confirm it. The exit status is the "
+        "same as for `compare`.",
+    ),
 ]
 
 _OUTCOMES = {
@@ -24,27 +28,42 @@ _OUTCOMES = {
 
 def run(
     name: Project,
-    ref: Annotated[str | None, typer.Argument(help="By default, the watched branch.")] = None,
-    base: Annotated[
-        str | None, typer.Option(help="In place of the nearest measured ancestor.")
+    ref: Annotated[
+        str | None,
+        typer.Argument(
+            help="The commit, branch or tag to measure. The default is the project's branch."
+        ),
     ] = None,
+    base: Annotated[str | None, typer.Option(help="The commit to compare against.")] = None,
     merge_base: Annotated[
-        bool, typer.Option("--merge-base", help="Compare with where REF left --base or the branch.")
+        bool,
+        typer.Option(
+            "--merge-base",
+            help="Compare against the commit at which REF branched off --base, or off the "
+            "project's branch.",
+        ),
     ] = False,
     scenario: Scenarios = None,
     budget: Budget = None,
-    fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
+    fleet: Annotated[
+        str | None, typer.Option(help="Use this fleet instead of the project's.")
+    ] = None,
     between: Between = None,
     fleets: Annotated[
         tuple[str, str] | None,
-        typer.Option(metavar="BASE HEAD", help="Compare two fleets on REF, unpaired."),
+        typer.Option(
+            metavar="BASE HEAD", help="Measure REF on each of two fleets, and compare the fleets."
+        ),
     ] = None,
     wait: Wait = False,
     explain: Explain = False,
     as_json: Json = False,
     strict: Strict = False,
 ) -> None:
-    """Queue a comparison of a commit with its nearest measured ancestor, or its parent."""
+    """Ask the server to measure a commit now.
+
+    It is compared with its nearest measured ancestor, or else with its parent.
+    """
     from tailwatch_cli.common import client
 
     body = inputs.given(ref=ref, base=base, merge_base=merge_base, scenarios=scenario, fleet=fleet)
@@ -55,7 +74,7 @@ def run(
 
 
 def cancel(run_id: RunId) -> None:
-    """Stop a run, whatever it is doing."""
+    """Cancel a run that is queued or in progress."""
     from tailwatch_cli.common import client
 
     client.call("POST", f"/runs/{run_id}/cancel")
@@ -69,7 +88,7 @@ def retry(
     as_json: Json = False,
     strict: Strict = False,
 ) -> None:
-    """Queue a new run of the same commits as one that has ended."""
+    """Measure the commits of an earlier run again."""
     from tailwatch_cli.common import client
 
     queued = client.call("POST", f"/runs/{run_id}/retry")
@@ -94,7 +113,7 @@ def _follow_repeats(ended: dict[str, Any], progress: Progress) -> dict[str, Any]
     confirmation: dict[str, Any] | None = ended["confirmation"]
     while confirmation and confirmation["state"] == "pending":
         repeat_id = confirmation["last_repeat_id"]
-        progress.say(f"It looks slower. Run {repeat_id} repeats that on a new lease.")
+        progress.say(f"It looks slower. Run {repeat_id} measures it again to confirm that.")
         confirmation = _follow(repeat_id, progress)["confirmation"]
     return confirmation
 

@@ -11,9 +11,13 @@ from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="Give a project's builds, targets and loads secrets.", no_args_is_help=True)
+app = typer.Typer(
+    help="Store passwords and tokens that a project's spec can use.", no_args_is_help=True
+)
 
-Name = Annotated[str, typer.Argument(help="As in ${{ secrets.NAME }}.")]
+Name = Annotated[
+    str, typer.Argument(help="The secret's name. The spec refers to it as ${{ secrets.NAME }}.")
+]
 
 
 class Scope(StrEnum):
@@ -26,10 +30,18 @@ class Scope(StrEnum):
 def set_secret(
     project: Project,
     name: Name,
-    scopes: Annotated[list[Scope], typer.Option("--for", help="What may get it. May be repeated.")],
-    file: Annotated[Path | None, typer.Option(help="In place of standard input.")] = None,
+    scopes: Annotated[
+        list[Scope],
+        typer.Option("--for", help="Which part of the spec may use it. May be repeated."),
+    ],
+    file: Annotated[
+        Path | None, typer.Option(help="Read the value from this file instead of standard input.")
+    ] = None,
 ) -> None:
-    """Add or replace a secret. Its value comes by standard input, since arguments are public."""
+    """Add or replace a secret.
+
+    The value is read from standard input, because other users of a machine can see arguments.
+    """
     from tailwatch_cli.common import client
 
     if file is None and sys.stdin.isatty():
@@ -37,7 +49,7 @@ def set_secret(
     else:
         value = inputs.read_secret(file or Path("-"))
     saved = client.call("PUT", _path(project, name), {"value": value, "scopes": list(set(scopes))})
-    print(f"Stored {name}, for the {' and the '.join(saved['scopes'])}.")
+    print(f"Stored {name}. The {' and the '.join(saved['scopes'])} may use it.")
 
 
 @app.command("list")

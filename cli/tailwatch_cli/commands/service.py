@@ -10,22 +10,42 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Json, Project
 
-app = typer.Typer(help="Measure a service that is already running.", no_args_is_help=True)
+app = typer.Typer(
+    help="Measure a service that is already running, such as staging.", no_args_is_help=True
+)
 
 
 @app.command()
 def add(
     name: Project,
-    spec: Annotated[Path, typer.Argument(help="A spec with a target.url.")],
-    max_rps: Annotated[float, typer.Option(help="The most load that the address may ever get.")],
-    cron: Annotated[str, typer.Option(help="When to measure. Empty for never.")] = "0 * * * *",
-    time_zone: Annotated[str, typer.Option(help="Such as Europe/Berlin.")] = "UTC",
-    slack: Annotated[list[str] | None, typer.Option(help="A Slack webhook to alert.")] = None,
-    email: Annotated[list[str] | None, typer.Option(help="An address to alert.")] = None,
-    fleet: Annotated[str, typer.Option(help="The fleet that its generators come from.")] = "local",
+    spec: Annotated[
+        Path, typer.Argument(help="A spec file whose target.url is the service's address.")
+    ],
+    max_rps: Annotated[
+        float, typer.Option(help="The most requests a second that the service may ever get.")
+    ],
+    cron: Annotated[
+        str, typer.Option(help="When to measure, as a cron schedule, or '' for only on request.")
+    ] = "0 * * * *",
+    time_zone: Annotated[
+        str, typer.Option(help="The time zone of --cron, such as Europe/Berlin.")
+    ] = "UTC",
+    slack: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A Slack webhook to send alerts to. May be repeated."),
+    ] = None,
+    email: Annotated[
+        list[str] | None, typer.Option(help="An email address to send alerts to. May be repeated.")
+    ] = None,
+    fleet: Annotated[
+        str, typer.Option(help="The fleet that supplies the machines that send the load.")
+    ] = "local",
     as_json: Json = False,
 ) -> None:
-    """Allow load on the spec's address, and measure it on a schedule. Manage it as a project."""
+    """Add a running service, and measure it on a schedule.
+
+    It becomes a project, so change it later with `tailwatch project`.
+    """
     from tailwatch.core.spec.file.reader import parse_spec, read_spec_text
     from tailwatch.core.spec.urls import Origin
     from tailwatch_cli.common import client

@@ -6,11 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from tailwatch.core.errors import TailwatchError
+from tailwatch.core.units import format_duration
 from tailwatch_cli.common import inputs
 from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios
 from tailwatch_cli.output import tables
 
-app = typer.Typer(help="Choose what is measured, when and where.", no_args_is_help=True)
+app = typer.Typer(
+    help="Choose which pushes, tags, pull requests or times start a run.", no_args_is_help=True
+)
 
 Name = Annotated[str, typer.Argument(help="The trigger's name.")]
 
@@ -22,6 +25,9 @@ class Event(StrEnum):
     SCHEDULE = "schedule"
 
 
+_DEFAULT_REFS = dict.fromkeys((Event.PUSH, Event.SCHEDULE), "the project's branch")
+
+
 def _when(row: dict[str, Any]) -> str:
     if row["cron"]:
         return f"{row['cron']} {row['time_zone']}"
@@ -31,10 +37,10 @@ def _when(row: dict[str, Any]) -> str:
 _COLUMNS: tables.Columns = {
     "Trigger": "name",
     "On": _when,
-    "Refs": "refs",
+    "Refs": lambda row: row["refs"] or _DEFAULT_REFS.get(row["event"], "any"),
     "Paths": "paths",
     "Scenarios": lambda row: row["scenarios"] or "all",
-    "Budget": lambda row: row["budget_seconds"] and f"{row['budget_seconds']:g} s",
+    "Budget": lambda row: row["budget_seconds"] and format_duration(row["budget_seconds"] * 1e9),
     "Fleet": "fleet",
     "Next": "next_at",
 }
@@ -44,22 +50,44 @@ _COLUMNS: tables.Columns = {
 def set_trigger(
     project: Project,
     name: Name,
-    on: Annotated[Event | None, typer.Option(help="Needed for a new one, unless --cron.")] = None,
+    on: Annotated[
+        Event | None,
+        typer.Option(help="The event that starts a run. A new trigger needs this or --cron."),
+    ] = None,
     ref: Annotated[
-        list[str] | None, typer.Option(help="A pattern for the branch, tag or target. ! excludes.")
+        list[str] | None,
+        typer.Option(
+            help="A pattern that the branch, the tag or a pull request's target branch must "
+            "match. Start it with ! to exclude. May be repeated."
+        ),
     ] = None,
     path: Annotated[
-        list[str] | None, typer.Option(help="Only if such a file changed. ! excludes.")
+        list[str] | None,
+        typer.Option(
+            help="Run only if a file that matches this pattern changed. Start it with ! to "
+            "exclude. May be repeated."
+        ),
     ] = None,
-    commits: Annotated[Commits | None, typer.Option(help="Which of a push to measure.")] = None,
-    cron: Annotated[str | None, typer.Option(help="Such as '30 2 * * 1-5'.")] = None,
-    time_zone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
+    commits: Annotated[
+        Commits | None, typer.Option(help="Which commits of each push to measure.")
+    ] = None,
+    cron: Annotated[
+        str | None, typer.Option(help="A cron schedule, such as '30 2 * * 1-5'.")
+    ] = None,
+    time_zone: Annotated[
+        str | None, typer.Option(help="The time zone of --cron, such as Europe/Berlin.")
+    ] = None,
     scenario: Scenarios = None,
     budget: Budget = None,
-    fleet: Annotated[str | None, typer.Option(help="In place of the project's.")] = None,
+    fleet: Annotated[
+        str | None, typer.Option(help="Use this fleet instead of the project's.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Add or change a trigger. What you leave out stays, and an empty value clears."""
+    """Add or change a trigger.
+
+    An option that you leave out keeps its value. Give '' to clear one.
+    """
     from tailwatch_cli.common import client
 
     triggers = f"{client.project_path(project)}/triggers"
@@ -85,7 +113,9 @@ def list_triggers(project: Project, as_json: Json = False) -> None:
     from tailwatch_cli.common import client
 
     rows = client.call("GET", f"{client.project_path(project)}/triggers")
-    tables.show(rows, _COLUMNS, as_json=as_json, empty="None: it measures only on request.")
+    tables.show(
+        rows, _COLUMNS, as_json=as_json, empty="No triggers, so only `tailwatch run` starts a run."
+    )
 
 
 @app.command()

@@ -29,10 +29,14 @@ def up(
     ] = False,
     port: Annotated[
         int | None,
-        typer.Option(min=1, max=65535, help="The web port. By default, last time's or a free one."),
+        typer.Option(
+            min=1,
+            max=65535,
+            help="The dashboard's port. The default is the last one used, or else a free one.",
+        ),
     ] = None,
 ) -> None:
-    """Run Tailwatch and the services it needs on this machine, until Ctrl-C."""
+    """Start a Tailwatch server on this machine, until Ctrl-C."""
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _request_stop)

@@ -12,6 +12,7 @@ import httpx
 
 from tailwatch.core import resources
 from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common.field_names import InvalidRequestError
 from tailwatch_cli.embedded.lock import running_server
 
 TIMEOUT_SECONDS = 60
@@ -86,6 +87,8 @@ def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None 
         reply = response.json()
     except ValueError:
         raise TailwatchError(f"{url} answered {response.status_code}, but not in JSON.") from None
+    if response.status_code == httpx.codes.UNPROCESSABLE_ENTITY and "detail" in reply:
+        raise InvalidRequestError(reply["detail"])
     if not response.is_success:
         raise TailwatchError(reply.get("detail") or f"{url} answered {response.status_code}.")
     return reply

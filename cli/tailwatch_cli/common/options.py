@@ -13,25 +13,35 @@ class Commits(StrEnum):
 
 
 Project = Annotated[str, typer.Argument(help="The project's name.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 when inconclusive.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit with status 2 if the result is inconclusive.")
+]
 Explain = Annotated[
     bool,
-    typer.Option("--explain", help="Show unwatched metrics too. With compare, profile what moved."),
+    typer.Option(
+        "--explain",
+        help="Also show the metrics that are not watched. `compare` also profiles what changed.",
+    ),
 ]
 SpecFile = Annotated[
-    Path | None, typer.Option("--spec", help="The spec for commits that have none.")
+    Path | None,
+    typer.Option("--spec", help="A spec to use for commits that have no tailwatch.yml."),
 ]
 Scenarios = Annotated[
-    list[str] | None, typer.Option("--scenario", help="Only this scenario. May be repeated.")
+    list[str] | None, typer.Option("--scenario", help="Use only this scenario. May be repeated.")
 ]
 Between = Annotated[
     tuple[str, str] | None,
     typer.Option(
         metavar="BASE HEAD",
-        help="Two values of a sweep, such as protocol=http2, or two scenarios.",
+        help="Compare two scenarios, or two values of a sweep such as protocol=http1 "
+        "protocol=http2.",
     ),
 ]
 Budget = Annotated[
-    str | None, typer.Option(help="The most measuring time for a scenario, such as 2m.")
+    str | None,
+    typer.Option(
+        metavar="DURATION", help="The longest time to measure each scenario for, such as 2m."
+    ),
 ]

@@ -8,13 +8,13 @@ from pathlib import Path
 from tailwatch.adapters.storage.filesystem import FolderStore
 from tailwatch.core.spec.build import Artifact
 from tailwatch.core.spec.references import SecretScope
-from tailwatch_workers.measuring.common.context import Prebuilt, Provisions, Secret, Secrets
+from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt, Secret, Secrets
 from tailwatch_workers.measuring.common.errors import CommitError
 
 SECRET_PREFIX = "TAILWATCH_SECRETS_"
 
 
-def local_provisions(downloads: Path, report: Callable[[str], None]) -> Provisions:
+def local_dependencies(downloads: Path, report: Callable[[str], None]) -> Dependencies:
     known = {
         name.removeprefix(SECRET_PREFIX): Secret(value)
         for name, value in os.environ.items()
@@ -36,6 +36,6 @@ def local_provisions(downloads: Path, report: Callable[[str], None]) -> Provisio
         except ArtifactMissingError as error:
             raise CommitError(commit, f"it has no artifact: {error}") from error
 
-    return Provisions(
+    return Dependencies(
         secrets, prebuilt=lambda each, commit: fetched(each.model_dump_json(), commit)
     )

@@ -11,10 +11,10 @@ from tailwatch.core.results.costly import CostlyResult
 from tailwatch.core.spec.file.editor import add_scenario
 from tailwatch.core.spec.file.reader import SPEC_NAMES, read_spec_file
 from tailwatch.core.spec.shape import MAX_BODY_BYTES
-from tailwatch_cli.local.runner import Choices, open_workshop
+from tailwatch_cli.local.runner import SpecOptions, open_runner
 from tailwatch_workers.measuring.costly.runner import search_commit
 from tailwatch_workers.measuring.costly.scenarios import require_own_target
-from tailwatch_workers.measuring.costly.search import Bounds
+from tailwatch_workers.measuring.costly.search import SearchLimits
 
 LEAST_MAX_BYTES = 256
 
@@ -27,14 +27,14 @@ class Options:
     max_size: str
     save: bool
 
-    def bounds(self) -> Bounds:
+    def bounds(self) -> SearchLimits:
         budget = _parsed("--budget", parse_duration, self.budget)
         if not 0 < budget <= 2 * HOUR:
             raise TailwatchError("--budget: must be more than 0 and at most 2 h")
         size = _parsed("--max-size", parse_size, self.max_size)
         if not LEAST_MAX_BYTES <= size <= MAX_BODY_BYTES:
             raise TailwatchError("--max-size: must be from 256 bytes to 16 MiB")
-        return Bounds(budget, self.seed, self.mixes, size)
+        return SearchLimits(budget, self.seed, self.mixes, size)
 
 
 def _parsed(option: str, parse: Callable[[str], int], text: str) -> int:
@@ -44,7 +44,7 @@ def _parsed(option: str, parse: Callable[[str], int], text: str) -> int:
         raise TailwatchError(f"{option}: {error}") from error
 
 
-def search(ref: str, choices: Choices, options: Options) -> CostlyResult:
+def search(ref: str, choices: SpecOptions, options: Options) -> CostlyResult:
     result = CostlyResult(seed=options.seed)
     try:
         bounds = options.bounds()
@@ -53,10 +53,12 @@ def search(ref: str, choices: Choices, options: Options) -> CostlyResult:
         repository = Repository.containing(Path.cwd())
         result.head = head = repository.resolve(ref)
         file = _spec_file(choices) if options.save else None
-        with open_workshop(repository, head, choices) as shop:
-            shop.progress.say(f"Searching {head[:10]} for costly inputs, with seed {bounds.seed}")
-            source, scenarios = shop.sources.of(head), shop.plan.scenarios
-            result = search_commit(shop.bench, source, scenarios, bounds, shop.progress.update)
+        with open_runner(repository, head, choices) as runner:
+            runner.progress.say(f"Searching {head[:10]} for costly inputs, with seed {bounds.seed}")
+            source, scenarios = runner.sources.of(head), runner.plan.scenarios
+            result = search_commit(
+                runner.measurer, source, scenarios, bounds, runner.progress.update
+            )
         if file:
             _save(result, file)
     except TailwatchError as error:
@@ -64,7 +66,7 @@ def search(ref: str, choices: Choices, options: Options) -> CostlyResult:
     return result
 
 
-def _spec_file(choices: Choices) -> Path:
+def _spec_file(choices: SpecOptions) -> Path:
     """Found before the search, so that none is wasted."""
     if choices.spec and not choices.spec_from:
         return choices.spec

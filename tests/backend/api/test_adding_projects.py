@@ -33,7 +33,7 @@ def test_the_default_branch_is_watched_and_a_name_is_taken_once(add):
         ({"emails": ["a@example.com\nBcc: b@example.com"]}, "is not an email address"),
         ({"slack": ["#alerts"]}, "expected a URL"),
         ({"spec": "targt: {}"}, "the project's spec:1: targt: unknown key; did you mean 'target'"),
-        ({"email": "a@example.com"}, "email: Extra inputs are not permitted"),
+        ({"email": "a@example.com"}, "email: is not a known key"),
     ],
 )
 def test_a_bad_request_names_its_cause_and_stores_nothing(add, changes, message):

@@ -92,7 +92,7 @@ def test_a_running_server_goes_on_through_a_killed_rotation_and_a_whole_one(tmp_
 
         elsewhere = tailwatch(home, "rotate-key", **{KEY: ",".join([new_key(), *keys()])})
         assert "A running Tailwatch process encrypts with another key" in elsewhere.stderr
-    assert "opens its secrets" in tailwatch(home, "restore", backup, "--check").stderr
+    assert "decrypts its secrets" in tailwatch(home, "restore", backup, "--check").stderr
 
 
 def test_a_given_key_takes_over_every_kind_of_secret(transactional_db, settings, tmp_path):

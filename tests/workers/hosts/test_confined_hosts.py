@@ -177,7 +177,9 @@ def test_a_host_that_cannot_confine_refuses_unless_its_fleet_allows_it(tmp_path,
     "variables", [{"readable": ["tools"]}, {"writable": ["/"]}, {"confine": 7}]
 )
 def test_a_wrong_variable_is_named(variables):
-    with pytest.raises(TailwatchError, match=f"variables are wrong: {next(iter(variables))}"):
+    with pytest.raises(
+        TailwatchError, match=f"variables are wrong: (item 1 of )?{next(iter(variables))}"
+    ):
         Confinement.read(variables)
 
 

@@ -1,4 +1,4 @@
-"""Keeps a project's commands from the server, on hosts that share the worker's machine."""
+"""Sandboxes a project's commands on hosts that share a machine with the server."""
 
 import os
 import stat
@@ -10,20 +10,21 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from tailwatch.core.errors import TailwatchError
+from tailwatch.core.validation import explain
 from tailwatch_workers.hosts.agent_replies import Sandbox
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.toolchains import HOME_FILES, private_environment, toolchain_paths
 
-# The server's user may have been given files here that other users may not read.
+# These folders may hold files that only the server's user is meant to read.
 _CONFIGURATION = ("/etc", "/usr/local/etc")
 _ALWAYS_HIDDEN = ("/etc/tailwatch", "/sys/firmware", "/sys/kernel/debug", "/sys/kernel/tracing")
 _CREDENTIAL_FILES = (
-    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"),
-    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CREDENTIALS"),
-    *("KUBECONFIG", "PGPASSFILE", "TF_CLI_CONFIG_FILE"),
-)
-# It runs confined, since earlier commands may have left links in their home.
+    "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CREDENTIALS",
+    "KUBECONFIG", "PGPASSFILE", "TF_CLI_CONFIG_FILE",
+)  # fmt: skip
+# This script runs in the sandbox, since earlier commands may have left symlinks in their home.
 _LINK = """
 while [ $# -gt 0 ]; do mkdir -p "${2%/*}"; ln -sfnT "$1" "$2" || true; shift 2; done
 """
@@ -41,7 +42,7 @@ _Paths = list[Annotated[Path, AfterValidator(_absolute)]]
 
 
 class Confinement(BaseModel):
-    """What a fleet's variables say. Only an administrator can set them."""
+    """The sandbox settings in a fleet's variables. Only an administrator can set them."""
 
     confine: bool = True
     readable: _Paths = []
@@ -52,11 +53,11 @@ class Confinement(BaseModel):
         try:
             return cls.model_validate(variables)
         except ValidationError as error:
-            causes = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
-            raise TailwatchError(f"The fleet's variables are wrong: {'; '.join(causes)}") from None
+            problems = explain(error.errors())
+            raise TailwatchError(f"The fleet's variables are wrong: {problems}") from None
 
     def apply(self, host: Host, fleet: str, hidden: Iterable[Path] = ()) -> None:
-        """From now on the host's commands are confined, and `host.dir` is their folder."""
+        """Confine the host's later commands. `host.dir` becomes their folder inside the sandbox."""
         if not self.confine:
             host.confinement = "Not confined, since the fleet's variable confine is false."
             return
@@ -90,7 +91,7 @@ class Confinement(BaseModel):
 
 
 def _lasting_folders(host: Host) -> list[Path]:
-    """Those of the project that outlive the lease. Commands could not make them."""
+    """Create the project's folders that outlive the lease, which confined commands cannot do."""
     places = host.places
     if places.cache.is_relative_to(host.dir):
         return []
@@ -102,15 +103,14 @@ def _lasting_folders(host: Host) -> list[Path]:
 
 def _private_files() -> Iterator[Path]:
     yield from map(Path, [*_ALWAYS_HIDDEN, tempfile.gettempdir()])
-    yield from map(
-        Path, filter(os.path.isfile, (os.getenv(name, "") for name in _CREDENTIAL_FILES))
-    )
+    credentials = (os.getenv(name, "") for name in _CREDENTIAL_FILES)
+    yield from (Path(path) for path in credentials if os.path.isfile(path))  # noqa: PTH113
     for folder in _CONFIGURATION:
         yield from _not_for_everyone(folder)
 
 
 def _not_for_everyone(folder: str) -> Iterator[Path]:
-    """Also what our user owns, since without a namespace a command could change its mode."""
+    """Files that are not world-readable, or that we own, since a command could chmod those."""
     try:
         entries = {each.path: each.stat(follow_symlinks=False) for each in os.scandir(folder)}
     except OSError:

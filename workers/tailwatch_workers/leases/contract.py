@@ -7,8 +7,11 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.section import matching
+from tailwatch.core.validation import explain
 
 MAX_HOSTS = 66
+
+_WRONG_OUTPUTS = "The outputs of the fleet's Terraform module do not follow the fleet contract"
 
 
 def _public_key(line: str) -> str:
@@ -70,15 +73,12 @@ class Outputs(BaseModel):
 
     def require_target(self) -> None:
         if all(host.role != "target" for host in self.hosts):
-            raise TailwatchError(
-                "The module's outputs break the fleet contract: no host is the target"
-            )
+            raise TailwatchError(f"{_WRONG_OUTPUTS}: no host has the role target")
 
     @classmethod
     def read(cls, outputs: object) -> Self:
         try:
             return cls.model_validate(outputs)
         except ValidationError as error:
-            causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            message = f"The module's outputs break the fleet contract: {'; '.join(causes)}"
+            message = f"{_WRONG_OUTPUTS}: {explain(error.errors())}"
             raise TailwatchError(message) from None

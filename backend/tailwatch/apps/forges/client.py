@@ -18,6 +18,7 @@ from tailwatch.apps.common.fields import Text, Url
 from tailwatch.apps.forges.bots import is_bot_account, is_bot_branch
 from tailwatch.apps.forges.models import Forge, PullRequest
 from tailwatch.core.spec.section import matching
+from tailwatch.core.validation import place
 
 STATUS_NAME = "tailwatch"
 PAGE_SIZE = 50
@@ -239,7 +240,7 @@ class Client(ABC):
         try:
             return TypeAdapter(shape).validate_python(value)
         except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"])) or "its shape"
+            where = place(error.errors()[0]["loc"]) or "its top level"
             raise SendError(f"{self.name}'s answer is not understood, at {where}") from None
 
     def _error(self, reply: Reply) -> SendError:

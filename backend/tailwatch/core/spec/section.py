@@ -8,6 +8,22 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
+from tailwatch.core.units import format_duration
+from tailwatch.core.validation import Detail, reason
+
+_DURATION_KEYS = {
+    "warmup",
+    "duration",
+    "min_duration",
+    "budget",
+    "timeout",
+    "ready_timeout",
+    "delay",
+    "soak",
+    "pause",
+    "wait",
+}
+
 
 class Section(BaseModel):
     """A mapping whose unknown keys are errors and whose empty keys take their defaults."""
@@ -15,7 +31,7 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     shorthand: ClassVar[str | None] = None
-    """The key that a value stands for when it is written in place of the mapping."""
+    """The key that is meant when a plain value is written in place of the mapping."""
 
     @model_validator(mode="before")
     @classmethod
@@ -39,8 +55,14 @@ def unknown_key(key: str, known: Collection[str], prefix: str = "") -> PydanticC
 
 
 def error_at(*path: str | int, message: str, kind: str = "conflict") -> PydanticCustomError:
-    """For a check of a whole section, so that the error still points at one key's line."""
+    """An error that points at one key's line, for a validator that checks a whole section."""
     return PydanticCustomError(kind, "{message}", {"message": message, "at": path})
+
+
+def plain_reason(detail: Detail) -> str:
+    """Durations are held in nanoseconds, so a bound on one is shown with a unit."""
+    is_duration = detail["loc"] and detail["loc"][-1] in _DURATION_KEYS
+    return reason(detail, format_duration) if is_duration else reason(detail)
 
 
 def as_list(value: object) -> object:
@@ -59,7 +81,7 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-# These end up in variables' names.
+# These names become part of the names of environment variables.
 ShortName = Annotated[str, matching(r"[a-z][a-z0-9_]{0,31}", "a name of a-z, 0-9 and _")]
 HttpToken = Annotated[str, matching(r"[\w!#$%&'*+.^`|~-]+", "a valid HTTP name")]
 HeaderValue = Annotated[str, matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "one line of text")]

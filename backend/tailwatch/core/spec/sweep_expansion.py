@@ -15,8 +15,8 @@ from tailwatch.core.metrics.names import GROWTH, grown_metric, is_metric
 from tailwatch.core.spec.conflicts import Conflict
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.scenario import DEFAULT_THRESHOLD, Scenario
-from tailwatch.core.spec.section import error_at
-from tailwatch.core.spec.sweep import MAX_POINTS, Case, put, size_of
+from tailwatch.core.spec.section import error_at, plain_reason
+from tailwatch.core.spec.sweep import MAX_POINTS, SweepCase, set_nested, size_of
 from tailwatch.core.spec.target import Target
 from tailwatch.core.spec.watch import Watch
 from tailwatch.core.stats.growth import MIN_SIZES
@@ -25,9 +25,9 @@ MAX_SCENARIOS = 256
 MAX_NAME = 100
 DEFAULT_GROWTH_THRESHOLD = "0.4"
 TARGET_KEYS = (
-    *("cores", "numa_node", "cpu_limit", "memory_limit", "descriptor_limit"),
-    *("start", "tls", "ready", "upstream"),
-)
+    "cores", "numa_node", "cpu_limit", "memory_limit", "descriptor_limit",
+    "start", "tls", "ready", "upstream",
+)  # fmt: skip
 
 _LOAD_TO = "load.to"
 _PARAMETER = r"[a-z][a-z0-9_]{0,31}"
@@ -35,15 +35,15 @@ _PARAMETER = r"[a-z][a-z0-9_]{0,31}"
 Conflicts = Callable[[Target, Scenario], Iterable[Conflict]]
 
 
-def swept(
+def expand_sweeps(
     scenarios: Mapping[str, Scenario], target: Target, conflicts: Conflicts
 ) -> dict[str, Scenario]:
-    """`conflicts` is asked of each point, with the target as that point has it."""
+    """Replace each sweep by its points and curves. `conflicts` checks each point's target."""
     found: dict[str, Scenario] = {}
     for name, scenario in scenarios.items():
         if scenario.case:
             raise error_at("scenarios", name, "case", message="is set by a sweep, and not by hand")
-        sweeping = _Sweeping(name, scenario, target, conflicts)
+        sweeping = _SweepExpander(name, scenario, target, conflicts)
         own = dict(sweeping.scenarios()) if scenario.sweep else {name: scenario}
         for taken in own.keys() & found.keys():
             raise error_at("scenarios", name, message=f"another scenario is named {taken}")
@@ -54,12 +54,12 @@ def swept(
 
 
 def parameter_of(key: str) -> str:
-    """`load.idle.connections` is `idle_connections`."""
+    """The parameter that a swept key becomes: `load.idle.connections` is `idle_connections`."""
     return re.sub(r"\W", "_", re.sub(r"^(load|target)\.", "", key)).lower()
 
 
 @dataclass(frozen=True)
-class _Sweeping:
+class _SweepExpander:
     name: str
     written: Scenario
     target: Target
@@ -117,7 +117,8 @@ class _Sweeping:
             raise self.error("does not go with command", *path)
 
     def _sizes(self) -> dict[str, float]:
-        """Of the first key's values, if growth can be fitted along them."""
+        """The size of each value of the first key, or nothing if growth cannot be fitted to
+        them."""
         labels = next(iter(self.written.sweep.values()))
         sizes = {label: size for label in labels if (size := size_of(label))}
         return sizes if len(labels) == len(set(sizes.values())) >= MIN_SIZES else {}
@@ -126,9 +127,9 @@ class _Sweeping:
         watch = self.written.watch
         if "watch" in self.written.model_fields_set or self.written.command or not self._sizes():
             return watch.only([each for each in watch.root if grown_metric(each) is not None])
-        usual = {*watch.root, "startup", "rss"} - (
-            PROCESS_METRICS if self.target.is_remote else set()
-        )
+        usual = {*watch.root, "startup", "rss"}
+        if self.target.is_remote:
+            usual -= PROCESS_METRICS
         return Watch.model_validate({f"{m}.{GROWTH}": DEFAULT_GROWTH_THRESHOLD for m in usual})
 
     def _point(self, order: int, labels: tuple[str, ...]) -> Scenario:
@@ -138,7 +139,7 @@ class _Sweeping:
         for key, label in chosen.items():
             settings |= self.written.sweep[key][label]
         to = settings.pop(_LOAD_TO, "target")
-        case = Case(
+        case = SweepCase(
             sweep=self.name,
             values=values,
             order=order,
@@ -152,9 +153,8 @@ class _Sweeping:
         except ValidationError as error:
             detail = error.errors()[0]
             where = (*detail["loc"], *detail.get("ctx", {}).get("at", ()))
-            reason = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            raise self.error(f"{at}, {_shown(where)}: {reason}") from None
-        helpers = [*target.helpers, *["upstream"] * bool(target.upstream)]
+            raise self.error(f"{at}, {_shown(where)}: {plain_reason(detail)}") from None
+        helpers = [*target.helpers, "upstream"] if target.upstream else list(target.helpers)
         if case.load_to and (target.is_remote or case.load_to not in helpers):
             known = ", ".join(["target", *([] if target.is_remote else helpers)])
             raise self.error(f"{at}, {_LOAD_TO}: must be one of: {known}")
@@ -170,7 +170,7 @@ class _Sweeping:
         plain = {key: value for key, value in settings.items() if "." not in key}
         keys["parameters"] = {**self.written.parameters, **values, **plain}
         if "watch" in keys:
-            # Watched for now, so that each is checked, and the trial is long enough to give it.
+            # Watch them while validating, so that each is checked and trials are long enough.
             grown = {grown_metric(each): DEFAULT_THRESHOLD for each in self._growth_watch().root}
             own = {name: rule for name, rule in keys["watch"].items() if grown_metric(name) is None}
             keys["watch"] = grown | own
@@ -183,11 +183,12 @@ class _Sweeping:
                 if not loads:
                     raise self.error(f"no load has the name in {key}", key)
                 for load in loads:
-                    put(load, path, value)
+                    set_nested(load, path, value)
         return keys
 
     def _curve(self, points: Mapping[float, Scenario]) -> Scenario:
-        """It has the largest point's workload, for whatever would run it, such as a profile."""
+        """A curve takes its largest point's workload, in case something such as a profile runs
+        it."""
         largest = points[max(points)]
         assert largest.case is not None
         (along, _), *others = largest.case.values
@@ -209,7 +210,7 @@ def _shown(path: Iterable[str | int]) -> str:
 
 
 def with_their_points(names: Iterable[str], scenarios: Mapping[str, Scenario]) -> list[str]:
-    """A sweep's name stands for all of it, and a curve needs its points."""
+    """Expand names to scenarios: a sweep to all of its own, and a curve to its points too."""
     found = []
     for name in names:
         whole = [n for n, each in scenarios.items() if each.case and each.case.sweep == name]

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from tailwatch.adapters.storage.base import checked, chunks_of
 from tailwatch.core.errors import TailwatchError
+from tailwatch.core.validation import explain
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -164,8 +165,7 @@ class Archive:
         try:
             return Manifest.model_validate(content)
         except ValidationError as error:
-            place = ".".join(map(str, error.errors()[0]["loc"]))
-            raise _damaged(f"its manifest is wrong at {place}") from None
+            raise _damaged(f"its manifest is wrong at {explain(error.errors()[:1])}") from None
 
 
 def _damaged(cause: str) -> BackupError:

@@ -1,6 +1,5 @@
-"""From a commit to a side that is ready to be started."""
+"""Turns a commit into an installed side that is ready to start."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -13,79 +12,83 @@ from tailwatch.core.spec.build import commit_variables
 from tailwatch.core.spec.file.document import SpecError, read_text
 from tailwatch.core.spec.references import references
 from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.section import plain_reason
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.builds.builder import Builds
+from tailwatch_workers.measuring.builds.builder import Builder
 from tailwatch_workers.measuring.builds.certificates import certificate_on
 from tailwatch_workers.measuring.builds.host_setup import set_up
-from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
+from tailwatch_workers.measuring.builds.images import pull_image
+from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.file_transfer import pack, send_spec_files, unpack
-from tailwatch_workers.measuring.common.sides import Installed, host_for
+from tailwatch_workers.measuring.common.names import short_hash
+from tailwatch_workers.measuring.common.sides import InstalledSide, host_for
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.targets.containers import pull_image
 
 MAX_TEMPLATE_BYTES = 16 * 2**20
 
 _COPY = 'mkdir -p "$2"; [ -z "$1" ] || cp -a --reflink=auto "$1/." "$2"'
 
 
-def _at_its_point(installed: Installed, scenario: Scenario) -> Installed:
+def _for_sweep_point(installed: InstalledSide, scenario: Scenario) -> InstalledSide:
     source, case = installed.source, scenario.case
     if case is None:
         return installed
     try:
         target = case.applied_to(source.spec.target)
     except ValidationError as error:
-        cause = f"its target cannot take {', '.join(case.target)}: {error.errors()[0]['msg']}"
+        why = plain_reason(error.errors()[0])
+        cause = f"the sweep cannot set {', '.join(case.target)} on its target: {why}"
         raise CommitError(source.commit, cause) from None
-    if case.load_to and not (
-        case.load_to in target.helpers or (case.load_to == "upstream" and target.upstream)
-    ):
+    is_upstream = case.load_to == "upstream" and target.upstream
+    if case.load_to and not (case.load_to in target.helpers or is_upstream):
         raise CommitError(source.commit, f"its target has no {case.load_to} to send load to")
     spec = source.spec.model_copy(update={"target": target})
     return replace(installed, source=replace(source, spec=spec))
 
 
 class Installer:
-    def __init__(self, hosts: Hosts, provisions: Provisions, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, hosts: Hosts, dependencies: Dependencies, report: Callable[[str], None]
+    ) -> None:
         self._hosts = hosts
-        self._provisions = provisions
+        self._dependencies = dependencies
         self._report = report
-        self._builds = Builds(hosts, provisions, report)
+        self._builds = Builder(hosts, dependencies, report)
         self._label = ""
-        self._sides: dict[Side, Installed] = {}
+        self._sides: dict[Side, InstalledSide] = {}
 
-    def install(self, sources: Mapping[Side, Source], label: str) -> dict[Side, Installed]:
-        """Sides that were installed under this `label` before are left as they are.
+    def install(self, sources: Mapping[Side, Source], label: str) -> dict[Side, InstalledSide]:
+        """Install the sides, unless they are already installed under this `label`.
 
-        The sides' names are of one length, as paths are.
+        The folders are named `base` and `head`, so both sides' paths have the same length.
         """
         self._label = label
         return self._install({side: source.built_for({}) for side, source in sources.items()})
 
-    def suited_to(self, scenarios: Mapping[Side, Scenario]) -> dict[Side, Installed]:
+    def installed_for(self, scenarios: Mapping[Side, Scenario]) -> dict[Side, InstalledSide]:
         """The sides, each with the build and the target that its scenario asks for."""
         present = {side: each.source for side, each in self._sides.items()}
         wanted = {side: present[side].built_for(scenarios[side].parameters) for side in present}
         if any(wanted[side].build_variables != present[side].build_variables for side in present):
             self._install(wanted)
-        return {side: _at_its_point(each, scenarios[side]) for side, each in self._sides.items()}
+        return {side: _for_sweep_point(each, scenarios[side]) for side, each in self._sides.items()}
 
-    def _install(self, sources: Mapping[Side, Source]) -> dict[Side, Installed]:
+    def _install(self, sources: Mapping[Side, Source]) -> dict[Side, InstalledSide]:
         label, self._sides = self._label, {}
         variables = [sources[side].build_variables for side in sorted(sources)]
         if label and any(variables):
-            label += "-" + hashlib.sha256(repr(variables).encode()).hexdigest()[:16]
-        # Head goes first: if both are broken, its author wants to hear about head.
+            label += "-" + short_hash(repr(variables), 16)
+        # Build head first. If both are broken, its author wants to hear about head.
         built = {side: self._build(sources[side]) for side in sorted(sources, reverse=True)}
         target, marks = self._hosts.target, self._hosts.target.dir / "installed"
         sides = {side: self._describe(side, sources[side], *built[side]) for side in built}
-        if not label or label not in target.entries(marks):
+        if not (label and target.exists(marks / label)):
             target.remove(marks)
             for side, installed in sides.items():
-                self._lay_out(installed, built[side][0])
+                self._write_files(installed, built[side][0])
             if label:
                 target.write(marks / label, b"")
         self._sides = sides
@@ -96,18 +99,19 @@ class Installer:
         return list(dict.fromkeys([self._hosts.target, *helpers]))
 
     def _build(self, source: Source) -> tuple[PurePosixPath | None, Prebuilt | None]:
-        spec, provisions = source.spec, self._provisions
-        prebuilt = provisions.prebuilt(spec.artifact, source.commit) if spec.artifact else None
+        spec, dependencies = source.spec, self._dependencies
+        prebuilt = dependencies.prebuilt(spec.artifact, source.commit) if spec.artifact else None
         tree = None if spec.target.url else self._builds.tree_of(source, prebuilt)
-        for host in self._hosts_of(source)[bool(tree) :]:
-            set_up(host, source, provisions, self._report)
+        hosts = self._hosts_of(source)
+        for host in hosts[1:] if tree else hosts:  # Building has set up the target's host already.
+            set_up(host, source, dependencies, self._report)
         if prebuilt and spec.runs_a_container:
-            pull_image(self._hosts.target, source, prebuilt, provisions, self._report)
+            pull_image(self._hosts.target, source, prebuilt, dependencies, self._report)
         return tree, prebuilt
 
     def _describe(
         self, side: Side, source: Source, tree: PurePosixPath | None, prebuilt: Prebuilt | None
-    ) -> Installed:
+    ) -> InstalledSide:
         shared = commit_variables(source.commit)
         if prebuilt and not prebuilt.open:
             shared["IMAGE"] = f"{prebuilt.name}@{prebuilt.digest}"
@@ -121,10 +125,10 @@ class Installer:
         target = source.spec.target
         paths = {p for each in (target, *target.helpers.values()) for p in each.templates.values()}
         templates = {path: self._template(source, tree, path) for path in sorted(paths)}
-        return Installed(source, side, variables, templates, self._provisions.secrets)
+        return InstalledSide(source, side, variables, templates, self._dependencies.secrets)
 
     def _template(self, source: Source, tree: PurePosixPath | None, path: str) -> str:
-        """From the build, which may have made it, unless the spec has files of its own."""
+        """Read a template from the spec's own repository if it has one, or else from the build."""
         files = source.spec_files
         try:
             if files:
@@ -134,7 +138,7 @@ class Installer:
             if content is None:
                 raise CommitError(source.commit, f"there is no template {path}")
             text = read_text(content, path, MAX_TEMPLATE_BYTES)
-            list(references(text))
+            list(references(text))  # This raises ValueError for a malformed reference.
         except HostError as error:
             if error.code not in ("not_found", "not_a_file", "too_large"):
                 raise
@@ -146,7 +150,7 @@ class Installer:
             raise CommitError(source.commit, f"{path}: {error}") from error
         return text
 
-    def _lay_out(self, installed: Installed, tree: PurePosixPath | None) -> None:
+    def _write_files(self, installed: InstalledSide, tree: PurePosixPath | None) -> None:
         target, *others = installed.variables
         for host in installed.variables:
             host.remove(installed.directory(host))
@@ -157,8 +161,5 @@ class Installer:
         for name, helper in installed.source.spec.target.helpers.items():
             if helper.prepare:
                 self._report(f"Preparing {name} for {installed.name}")
-                filler = installed.filler(host_for(helper, self._hosts))
-                try:
-                    installed.run(f"helpers.{name}.prepare", helper.prepare, filler)
-                finally:
-                    filler.remove_files()
+                with installed.resolver(host_for(helper, self._hosts)).removing_files() as resolver:
+                    installed.run(f"helpers.{name}.prepare", helper.prepare, resolver)

@@ -1,4 +1,4 @@
-"""Running `tailwatch-load` on a host, and reading its report."""
+"""Runs `tailwatch-load` on a host, and reads its report."""
 
 import random
 import re
@@ -13,22 +13,22 @@ from tailwatch.core.quantities import MINUTE, SECOND
 from tailwatch.core.results.tally import CHECK_FAILED
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.validation import explain
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import GeneratorError
 from tailwatch_workers.measuring.load.flags import load_flags
 from tailwatch_workers.measuring.load.input_files import replay_path
 from tailwatch_workers.measuring.load.reports import Report
-from tailwatch_workers.measuring.targets import request_bodies
-from tailwatch_workers.measuring.targets.destinations import Destination, Route
+from tailwatch_workers.measuring.targets.destinations import Destination, Route, body_path
 
 MAX_REPORT_BYTES = 32 * 2**20
 MAX_SAMPLES = 200_000
-# Enough to see a drift, where keeping every request would cost too much.
+# Where keeping every request would cost too much, this many samples still show a drift.
 FEW_SAMPLES = 1024
-# So that one unlucky request in a short trial does not stop it.
-ERRORS_ALWAYS_BORNE = 3
-# Beside other loads, a host that started later than this share of the window would end alone.
+# One unlucky request must not stop a short trial.
+MIN_ERRORS_TO_STOP = 3
+# Beside other loads, a host that starts later than this share of the window would finish alone.
 MAX_STAGGER_SHARE = 0.01
 
 _ERROR_COUNTERS = {
@@ -41,7 +41,7 @@ _ERROR_COUNTERS = {
     CHECK_FAILED: "failed their checks",
 }
 
-# The generator's advice names its flags, and the reader has a spec.
+# The generator's advice names its flags, but the user needs the spec's keys.
 _FLAGS_AS_KEYS = {
     r"--replay-allow ([\w-]+)": r"`replay: {allow: [\1]}`",
     "--replay-origin": "`replay.origin`",
@@ -49,8 +49,8 @@ _FLAGS_AS_KEYS = {
 }
 
 
-def stopped_as(report: Report) -> str | None:
-    """What too many requests did, if that ended the load."""
+def why_stopped(report: Report) -> str | None:
+    """If too many errors stopped the load, what happened to those requests."""
     return report.failure_predicate and _ERROR_COUNTERS[report.failure_predicate.partition(":")[0]]
 
 
@@ -65,7 +65,7 @@ class Schedule:
     share_of_trial: float = 1
     """How long the window is, as a share of the scenario's own `duration`."""
     watched: bool = False
-    """Whether the generators write each second's figures as they go."""
+    """Whether the generators write each second's figures while they run."""
 
     @property
     def warmup_ns(self) -> int:
@@ -73,7 +73,7 @@ class Schedule:
 
     @property
     def total_ns(self) -> int:
-        """For a search, the most that it may take."""
+        """The window's length with its warm-up. For a capacity search, this is an upper bound."""
         return len(self.sides) * self.scenario.longest_load
 
 
@@ -85,7 +85,7 @@ class Generator:
     load_index: int
     load: Load
     host_index: int
-    """Among those that share the load."""
+    """The host's position among those that share the load."""
     hosts_sharing: int
     cpus: Sequence[int]
     may_spin: bool
@@ -99,7 +99,7 @@ class Generator:
         return self.host.dir / f"{self.name}.seconds-file"
 
     def stagger_ns(self, scenario: Scenario) -> int:
-        """How much later than the first host it starts, so that the joint stream is even."""
+        """How long after the first host it starts, so that their requests are evenly spaced."""
         if self.load.rps is None or self.load.arrival != "even":
             return 0
         gap = SECOND / self.load.rps
@@ -109,34 +109,28 @@ class Generator:
 
     @contextmanager
     def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
-        """Its files written, and all its flags but the instant at which it starts."""
+        """Write the generator's input files, and yield all of its flags except `--start-at`."""
         routes = [side.routes[self.load_index] for side in schedule.sides]
-        files = {
-            option: content
-            for options, contents in (
-                (("request-header-file", "versus-header-file"), [r.header_file for r in routes]),
-                (("mix", "versus-mix"), [r.mix_file for r in routes]),
-            )
-            for option, content in zip(options, contents, strict=False)
-            if any(contents)
-        }
+        files: dict[str, bytes] = {}
+        if any(headers := [route.header_file for route in routes]):
+            files.update(zip(("request-header-file", "versus-header-file"), headers, strict=False))
+        if any(mixes := [route.mix_file for route in routes]):
+            files.update(zip(("mix", "versus-mix"), mixes, strict=False))
         if (body := self.load.inline_body) is not None:
             files["request-body-file"] = body
         if schedule.watched:
             files["seconds-file"] = b""
         self.host.write(self.host.dir / f"{self.name}.json", b"")
         with ExitStack() as stack:
-            yield [
-                *(
-                    f"--{option}={stack.enter_context(self._private_file(option, content))}"
-                    for option, content in files.items()
-                ),
-                *load_flags(self.load, self.hosts_sharing),
-                *self._feed_flags(routes[0]),
-                *self._sample_flags(schedule.scenario),
-                *self._caution_flags(schedule),
-                *self._schedule_flags(schedule, routes),
-            ]
+            flags = []
+            for option, content in files.items():
+                path = stack.enter_context(self._private_file(option, content))
+                flags.append(f"--{option}={path}")
+            flags += load_flags(self.load, self.hosts_sharing)
+            flags += self._input_flags(routes[0])
+            flags += self._sample_flags(schedule.scenario)
+            flags += self._safety_flags(schedule)
+            yield flags + self._schedule_flags(schedule, routes)
 
     @contextmanager
     def running(self, schedule: Schedule, flags: Sequence[str], start_at: int) -> Iterator[None]:
@@ -168,16 +162,15 @@ class Generator:
         try:
             report = Report.model_validate_json(content)
         except ValidationError as error:
-            cause = self.host.redact(str(error))
+            cause = self.host.redact(explain(error.errors()))
             raise GeneratorError(f"The generator's report is malformed: {cause}") from error
-        # With a report, a status of 1 is borne only if it stopped on the target's errors.
+        # Exit status 1 is acceptable only if the generator stopped on the target's errors.
         if status.code and not report.failure_predicate:
             raise self._failure(status.ending())
         if len(report.sides) != len(schedule.sides):
             raise GeneratorError("The generator's report lacks a side")
-        if (self.load.idle and not report.sides[0].idle) or (
-            self.load.capacity and not report.sides[0].capacity
-        ):
+        first = report.sides[0]
+        if (self.load.idle and not first.idle) or (self.load.capacity and not first.capacity):
             raise GeneratorError("The generator's report lacks the figures of its kind of load")
         for problem in report.validity.problems:
             problem.message = self._in_terms_of_the_spec(self.host.redact(problem.message))
@@ -201,10 +194,9 @@ class Generator:
         waits = self.stagger_ns(schedule.scenario) + 2 * self.load.timeout
         return schedule.total_ns + waits + MINUTE
 
-    def _feed_flags(self, route: Route) -> Iterator[str]:
+    def _input_flags(self, route: Route) -> Iterator[str]:
         if self.load.body_file:
-            body_path = self.host.dir / request_bodies.relative_path(self.load.body_file)
-            yield f"--request-body-file={body_path}"
+            yield f"--request-body-file={self.host.dir / body_path(self.load.body_file)}"
         if self.load.replay:
             yield f"--replay={replay_path(self.host, self.load.replay)}"
             yield f"--replay-share={self.host_index}/{self.hosts_sharing}"
@@ -221,23 +213,22 @@ class Generator:
         can_keep_all = self.load.is_paced and expected < MAX_SAMPLES
         return [f"--samples={MAX_SAMPLES // self.load.workers if can_keep_all else FEW_SAMPLES}"]
 
-    def _caution_flags(self, schedule: Schedule) -> list[str]:
+    def _safety_flags(self, schedule: Schedule) -> list[str]:
         side = schedule.sides[0]
-        # One side's not being verified must not turn that off for the other.
-        authorities = next(
-            filter(None, (e.authorities.get(self.host) for e in schedule.sides)), None
-        )
-        flags = [f"--tls-ca={authorities}" if authorities else "--insecure"]
+        # Verify certificates if either side asks for it.
+        authorities = [each.authorities.get(self.host) for each in schedule.sides]
+        trusted = next(filter(None, authorities), None)
+        flags = [f"--tls-ca={trusted}" if trusted else "--insecure"]
         if side.stops_at_error_rate is not None and self.load.rps:
             planned = self.load.rps * schedule.scenario.duration / SECOND
             share = planned / (self.load.workers * self.hosts_sharing)
-            limit = max(ERRORS_ALWAYS_BORNE, int(side.stops_at_error_rate * share))
+            limit = max(MIN_ERRORS_TO_STOP, int(side.stops_at_error_rate * share))
             flags += [f"--failure-predicate={name}:{limit}" for name in _error_counters(self.load)]
         return flags
 
     def _schedule_flags(self, schedule: Schedule, routes: Sequence[Route]) -> list[str]:
         first, *others = (route.url for route in routes)
-        # All generators must agree on the order of slices, but none may echo another's arrivals.
+        # All generators share the seed that orders the slices, but each needs its own arrivals.
         arrivals = random.Random(f"{schedule.seed} {self.host_index} {self.load_index}")
         slicing = [f"--versus={others[0]}", f"--slice={schedule.slice_ns}ns"] if others else []
         spins = self.may_spin and not self.load.idle
@@ -255,7 +246,7 @@ class Generator:
 
 
 def _error_counters(load: Load) -> list[str]:
-    """A class of status that the load expects is no sign of trouble."""
+    """The counters that can stop the load, without the status classes that it expects."""
     spared = {f"benchmark.http_{code // 100}xx" for check in load.checks for code in check.status}
     if not load.has_checks:
         spared.add(CHECK_FAILED)

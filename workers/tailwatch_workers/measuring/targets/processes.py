@@ -1,4 +1,4 @@
-"""Starting a target on its host, and telling when it has crashed or hung."""
+"""Starts a target process on its host, and detects when it has crashed or hung."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,16 +9,17 @@ from tailwatch.core.spec.load import Load
 from tailwatch.core.units import format_duration
 from tailwatch_workers.hosts.agent_replies import Readiness, Sample, Usage
 from tailwatch_workers.hosts.channel import HostError, printable
-from tailwatch_workers.hosts.host import Limits
+from tailwatch_workers.hosts.host import Limits, sh
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.templates import Resolver
 from tailwatch_workers.measuring.targets.confined_containers import engine_command
 from tailwatch_workers.measuring.targets.containers import (
     DEFAULT_START,
     container_runner,
     watch_container,
 )
+from tailwatch_workers.measuring.targets.listening import listening_advice
 from tailwatch_workers.measuring.targets.ports import Listener
 
 HANG_PROBE_TIMEOUT = 2 * SECOND
@@ -26,13 +27,13 @@ HANG_PROBE_TIMEOUT = 2 * SECOND
 
 @dataclass(frozen=True)
 class TargetProcess:
-    installed: Installed
+    installed: InstalledSide
     listener: Listener
     startup_ns: int
     capacity: float
     """How many CPUs' worth of time it can use."""
     bypassed_for: Listener | None = None
-    """The helper that gets the load in its place."""
+    """The helper that receives the load instead of the target, if any."""
 
     def base_url(self, load: Load) -> str:
         if self.bypassed_for:
@@ -50,7 +51,7 @@ class TargetProcess:
         return usage
 
     def require_answer(self) -> None:
-        """Tell a target that is slow from one that has hung."""
+        """Raise an error if the target has hung, rather than just being slow."""
         if _probe(self.installed, self.listener, HANG_PROBE_TIMEOUT).state != "ready":
             raise self.failure("stopped answering under load")
 
@@ -63,23 +64,27 @@ class TargetProcess:
 
 @contextmanager
 def start_process(
-    installed: Installed, listener: Listener, filler: Filler, cpus: Sequence[int], deadline_ns: int
+    installed: InstalledSide,
+    listener: Listener,
+    resolver: Resolver,
+    cpus: Sequence[int],
+    deadline_ns: int,
 ) -> Iterator[TargetProcess]:
     host, spec, name = listener.host, installed.source.spec, installed.name
-    target, env = spec.target, dict(filler.variables)
+    target, env = spec.target, dict(resolver.variables)
     limits = Limits(
         memory_node=target.numa_node,
         millicpus=round(1000 * target.cpu_limit) if target.cpu_limit else None,
         memory_bytes=target.memory_limit,
         descriptors=target.descriptor_limit,
     )
-    argv = ["/bin/sh", "-ec", target.start or DEFAULT_START]
+    argv = sh(target.start or DEFAULT_START)
     is_engine = spec.runs_a_container and host.is_confined
     with ExitStack() as stack:
         if is_engine:
-            argv, env = stack.enter_context(engine_command(installed, filler, cpus))
+            argv, env = stack.enter_context(engine_command(installed, resolver, cpus))
         elif spec.runs_a_container:
-            env["RUN_CONTAINER"] = stack.enter_context(container_runner(installed, filler, cpus))
+            env["RUN_CONTAINER"] = stack.enter_context(container_runner(installed, resolver, cpus))
         stack.enter_context(host.stopping(name))
         host.spawn(
             name,
@@ -102,7 +107,7 @@ def start_process(
         yield TargetProcess(installed, listener, readiness.startup_ns or 0, capacity)
 
 
-def _probe(installed: Installed, listener: Listener, timeout_ns: int) -> Readiness:
+def _probe(installed: InstalledSide, listener: Listener, timeout_ns: int) -> Readiness:
     target = installed.source.spec.target
     is_plain = bool(target.ready_port) or not target.tls
     path = target.ready if is_plain and target.ready != "tcp" else None
@@ -110,15 +115,17 @@ def _probe(installed: Installed, listener: Listener, timeout_ns: int) -> Readine
     return listener.host.ready(installed.name, listener.address, port, path, timeout_ns)
 
 
-def _why_not_ready(installed: Installed, listener: Listener, readiness: Readiness) -> str:
+def _why_not_ready(installed: InstalledSide, listener: Listener, readiness: Readiness) -> str:
     target = installed.source.spec.target
     if readiness.state == "exited":
         status = listener.host.wait(installed.name, SECOND)
         if status.refused:
-            # The host's failing, for which no commit is to be blamed.
+            # This is the host's fault, so the commit must not be blamed.
             cause = printable(status.refused)[:500]
             raise HostError(f"The target's limits cannot be applied here: {cause}", "unsuitable")
         return f"{status.ending()} before it was ready"
     port = f"$PORT_{target.ready_port.upper()}" if target.ready_port else "$PORT"
     waited = format_duration(target.ready_timeout)
-    return f"was not ready on $HOST:{port} after {waited} ({readiness.detail})"
+    # The advice names addresses, so it stays off the first line, which is quoted in public places.
+    advice = listening_advice(listener, listener.ports[target.ready_port], port)
+    return f"was not ready on $HOST:{port} after {waited} ({readiness.detail})\n{advice}".strip()

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tailwatch.core.formats.common import limits
 from tailwatch.core.formats.common.model import FormatError
+from tailwatch.core.validation import place, reason
 
 Document = dict[str, Any]
 Amount = Annotated[float, Field(ge=0, le=limits.MAX_VALUE, allow_inf_nan=False)]
@@ -101,12 +102,12 @@ def checked_line(model: type[Model], line: str, number: int) -> Model:
 
 def _explained(error: ValidationError) -> str:
     first = error.errors()[0]
-    place = ".".join(str(part)[:60] for part in first["loc"]) or "a value"
+    where = place(first["loc"]) or "a value"
     if first["type"] == "json_invalid":
         return "the JSON is truncated or damaged"
     if first["type"] == "missing":
-        return f"{place} is missing"
-    return f"{place} is {first['input']!r:.60}: {first['msg']}"
+        return f"{where} is missing"
+    return f"{where} is {first['input']!r:.60}: {reason(first)}"
 
 
 def first_has(items: object, keys: Iterable[str]) -> bool:

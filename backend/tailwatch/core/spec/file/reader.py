@@ -14,34 +14,10 @@ from tailwatch.core.spec.file.document import (
     read_text,
 )
 from tailwatch.core.spec.model import Spec
-from tailwatch.core.units import format_duration
+from tailwatch.core.spec.section import plain_reason
 
 SPEC_NAMES = ("tailwatch.yml", "tailwatch.yaml")
 MAX_ERRORS_SHOWN = 10
-
-_PLAIN_WORDS = {
-    "missing": "is required",
-    "model_type": "must be a mapping of keys to values",
-    "dict_type": "must be a mapping of keys to values",
-    "list_type": "must be a list",
-    "string_type": "must be text",
-    "too_short": "must not be empty",
-    "int_from_float": "must be a whole number",
-    "bool_parsing": "must be true or false",
-}
-_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
-_DURATION_KEYS = {
-    "warmup",
-    "duration",
-    "min_duration",
-    "budget",
-    "timeout",
-    "ready_timeout",
-    "delay",
-    "soak",
-    "pause",
-    "wait",
-}
 
 
 def parse_spec(content: bytes, name: str = SPEC_NAMES[0]) -> Spec:
@@ -62,7 +38,7 @@ def read_spec_file(path: Path) -> Spec:
 
 
 def read_spec_text(path: Path) -> str:
-    """A file's text, once it is known to be a valid spec."""
+    """Read a spec file's text, after checking that it is a valid spec."""
     content = _read(path)
     parse_spec(content, str(path))
     return read_text(content, str(path))
@@ -86,13 +62,4 @@ def _describe(detail: ErrorDetails, document: Document) -> str:
             written = (*written, part)
     shown = wanted if detail["type"] == "missing" else written
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in shown)
-    return str(document.error(document.lines[written], f"{key[1:]}: {_reason(detail)}"))
-
-
-def _reason(detail: ErrorDetails) -> str:
-    for name, words in _BOUNDS.items():
-        if (bound := detail.get("ctx", {}).get(name)) is not None:
-            is_duration = detail["loc"][-1] in _DURATION_KEYS
-            return f"must be {words} {format_duration(bound) if is_duration else f'{bound:,.0f}'}"
-    message = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return _PLAIN_WORDS.get(detail["type"], message)
+    return str(document.error(document.lines[written], f"{key[1:]}: {plain_reason(detail)}"))

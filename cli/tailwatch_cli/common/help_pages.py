@@ -1,0 +1,63 @@
+"""The layout of `--help`. Typer's own shows Python's types, such as <bool> and <list[str]>."""
+
+from collections.abc import Iterable, Mapping
+from enum import EnumType
+from pathlib import Path
+from typing import Any, ClassVar
+
+from typer.core import TyperCommand, TyperGroup
+
+from tailwatch_cli.common.field_names import InvalidRequestError, with_option_names
+
+_VALUE_NAMES = {int: "N", float: "NUMBER", Path: "PATH"}
+
+
+class Group(TyperGroup):
+    sections: ClassVar[Mapping[str, Iterable[str]]] = {}
+    """The names of the commands under each heading."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, names in (self.sections or {"Commands": self.commands}).items():
+            summaries = [(name, (self.commands[name].help or "").split("\n")[0]) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(10), text) for name, text in summaries])
+
+
+class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [each for each in self.params if each.param_type_name == "argument"]
+        return ["[OPTIONS]", *(_label(a) if a.required else f"[{_label(a)}]" for a in arguments)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for kind in ("argument", "option"):
+            if parameters := [p for p in self.get_params(ctx) if p.param_type_name == kind]:
+                with formatter.section(f"{kind.capitalize()}s"):
+                    formatter.write_dl([(_label(each), _meaning(each)) for each in parameters])
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InvalidRequestError as error:
+            typed = {each.name or "": _label(each).split()[0] for each in self.params}
+            raise InvalidRequestError(with_option_names(str(error), typed)) from None
+
+
+def _label(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        return str(parameter.metavar or parameter.name.upper())
+    names = " / ".join(parameter.opts + parameter.secondary_opts)
+    if parameter.is_flag:
+        return names
+    by_type = _VALUE_NAMES.get(parameter.type_descriptor.annotation)
+    return f"{names} {parameter.metavar or by_type or parameter.name.split('_')[-1].upper()}"
+
+
+def _meaning(parameter: Any) -> str:
+    sentences = [parameter.help]
+    if isinstance(choices := parameter.type_descriptor.annotation, EnumType):
+        sentences.append(f"One of: {', '.join(choices)}.")
+    if parameter.default not in (None, "") and not isinstance(parameter.default, bool):
+        sentences.append(f"Default: {parameter.default}.")
+    if parameter.required and parameter.param_type_name == "option":
+        sentences.append("Required.")
+    return " ".join(sentences)
