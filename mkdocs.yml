@@ -24,6 +24,8 @@ markdown_extensions:
   - tables
   - toc:
       permalink: true
+      # This gives headings the same anchors as on GitHub, so that one link works in both.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
 nav:
   - Home: index.md

@@ -81,7 +81,7 @@ def pages_in(entry):
 
 def test_the_navigation_lists_each_page_once():
     """Zensical does not check this itself."""
-    navigation = yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"]
+    navigation = yaml.load((ROOT / "mkdocs.yml").read_text(), yaml.BaseLoader)["nav"]
     existing = [str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md")]
     assert sorted(pages_in(navigation)) == sorted(existing)
 
