@@ -20,9 +20,9 @@ def test_the_generated_files_are_up_to_date(tmp_path):
     ):
         subprocess.run(command, cwd=tmp_path, env=env, check=True, timeout=120)
 
+    written = [*tmp_path.glob("*.json"), tmp_path / "schema.d.ts"]
+    assert {each.name for each in written} == {each.name for each in GENERATED.iterdir()}
     stale = [
-        name
-        for name in ("openapi.json", "metrics.json", "schema.d.ts")
-        if (GENERATED / name).read_text() != (tmp_path / name).read_text()
+        each.name for each in written if each.read_text() != (GENERATED / each.name).read_text()
     ]
     assert not stale, "Run `npm run api` in frontend/."

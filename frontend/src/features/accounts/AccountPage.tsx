@@ -4,8 +4,8 @@ import { useProjects } from "@/features/projects/queries";
 import { api, bodyOf } from "@/shared/api/client";
 import type { Token } from "@/shared/api/types";
 import { formatTime, joinParts } from "@/shared/format";
-import { ActionButton, Field, Form, FormValues, SelectField } from "@/shared/forms";
-import { Card, List, Loaded, OneTimeSecret, PageHeader } from "@/shared/ui";
+import { ActionButton, Field, Form, FormValues, PasswordField, SelectField } from "@/shared/forms";
+import { Card, LoadedList, OneTimeSecret, PageHeader } from "@/shared/ui";
 import { useTokens } from "./queries";
 import { useSession } from "./session";
 
@@ -48,21 +48,9 @@ function PasswordCard({ exists }: { exists: boolean }) {
         aside={saved && <span role="status">Saved.</span>}
       >
         {exists && (
-          <Field
-            label="Old password"
-            name="old"
-            type="password"
-            autoComplete="current-password"
-            required
-          />
+          <PasswordField label="Old password" name="old" autoComplete="current-password" required />
         )}
-        <Field
-          label="New password"
-          name="new"
-          type="password"
-          autoComplete="new-password"
-          required
-        />
+        <PasswordField label="New password" name="new" required />
       </Form>
     </Card>
   );
@@ -85,13 +73,9 @@ function TokensCard() {
       title="API tokens"
       note="For scripts and CI. A token never allows more than your own role does."
     >
-      <Loaded query={useTokens()}>
-        {(tokens) => (
-          <List items={tokens} empty="You have none. Make one below.">
-            {(token) => <TokenRow key={token.id} token={token} />}
-          </List>
-        )}
-      </Loaded>
+      <LoadedList query={useTokens()} empty="You have none. Make one below.">
+        {(token) => <TokenRow key={token.id} token={token} />}
+      </LoadedList>
       {secret && <OneTimeSecret about="Copy the token now. It is not shown again." text={secret} />}
       <h3 className="ruled">New token</h3>
       <Form adds submit="Make the token" send={issue} onDone={(token) => setSecret(token.secret)}>

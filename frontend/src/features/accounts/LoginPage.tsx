@@ -1,4 +1,4 @@
-import type { PropsWithChildren } from "react";
+import type { PropsWithChildren, SyntheticEvent } from "react";
 import { Navigate, useLocation, useSearchParams } from "react-router";
 
 import { safeReturnPath } from "@/shared/browser/url";
@@ -14,7 +14,6 @@ const SSO_PROBLEMS = new Map([
 
 export function LoginPage() {
   const [query] = useSearchParams();
-
   const session = useSession();
   const signIn = useSignIn();
   const providers = useProviders().data ?? [];
@@ -22,16 +21,17 @@ export function LoginPage() {
   const problem = signIn.error?.message ?? SSO_PROBLEMS.get(query.get("sso") ?? "");
   const secret = useLocation().hash.slice(1);
   if (secret && signIn.isSuccess) return <Navigate to="/account" replace />;
+  const submit = (event: SyntheticEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    const form = new FormValues(new FormData(event.currentTarget));
+    const credentials = { username: form.text("username"), password: form.exact("password") };
+    if (!signIn.isPending) signIn.mutate(secret ? { secret } : credentials);
+  };
   if (secret) {
     return (
       <LoginLayout>
-        <form
-          className="card"
-          onSubmit={(event) => {
-            event.preventDefault();
-            if (!signIn.isPending) signIn.mutate({ secret });
-          }}
-        >
+        {" "}
+        <form className="card" onSubmit={submit}>
           <h1>Welcome</h1>
           {problem ? <Notice tone="bad">{problem}</Notice> : <p>This link signs you in, once.</p>}
           <button className="primary">Sign in</button>
@@ -42,16 +42,7 @@ export function LoginPage() {
   if (session.data) return <Navigate to={next} replace />;
   return (
     <LoginLayout>
-      <form
-        className="card"
-        method="post"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const form = new FormValues(new FormData(event.currentTarget));
-          if (!signIn.isPending)
-            signIn.mutate({ username: form.text("username"), password: form.exact("password") });
-        }}
-      >
+      <form className="card" method="post" onSubmit={submit}>
         <h1>Sign in</h1>
         {query.get("link") === "expired" && signIn.isIdle && (
           <Notice tone="warn">

@@ -2,35 +2,25 @@ import { useState } from "react";
 
 import { mayChange, type SettingsProps } from "@/features/projects/project";
 import { api, bodyOf } from "@/shared/api/client";
+import channelKinds from "@/shared/api/generated/channels.json";
 import type { Channel } from "@/shared/api/types";
 import { formatThreshold } from "@/shared/format";
-import { ActionButton, Field, Form, FormValues, SelectField } from "@/shared/forms";
-import { Card, Empty, List, Loaded } from "@/shared/ui";
-import { CHANNEL_KINDS, DeliveryList } from "./DeliveryList";
+import { ActionButton, Field, Form, FormValues, PasswordField, SelectField } from "@/shared/forms";
+import { Card, Empty, Loaded, LoadedList } from "@/shared/ui";
+import { DeliveryList } from "./DeliveryList";
 import { useChannels, useDeliveries } from "./queries";
-
-const ADDRESSES: Record<Channel["kind"], { label: string; type: string; hint?: string }> = {
-  slack: { label: "Slack webhook URL", type: "url" },
-  email: { label: "Email address", type: "email" },
-  webhook: { label: "URL", type: "url" },
-  author: { label: "Domain", type: "text", hint: "Authors with an address there are told." },
-};
 
 export function ChannelsCard({ project, mayEdit }: SettingsProps) {
   return (
     <Card title="Channels" note="Who hears of findings, of fixes, and when results stop.">
-      <Loaded query={useChannels(project.name)}>
-        {(channels) => (
-          <List
-            items={channels}
-            empty={`None, so nobody is alerted.${mayEdit ? " Add one below." : ""}`}
-          >
-            {(channel) => (
-              <ChannelRow key={channel.id} channel={channel} project={project} mayEdit={mayEdit} />
-            )}
-          </List>
+      <LoadedList
+        query={useChannels(project.name)}
+        empty={`None, so nobody is alerted.${mayEdit ? " Add one below." : ""}`}
+      >
+        {(channel) => (
+          <ChannelRow key={channel.id} channel={channel} project={project} mayEdit={mayEdit} />
         )}
-      </Loaded>
+      </LoadedList>
       {mayEdit && <NewChannel name={project.name} />}
     </Card>
   );
@@ -43,7 +33,7 @@ function ChannelRow({ channel, project, mayEdit }: SettingsProps & { channel: Ch
     <li className="setting">
       <div className="lines">
         <p>
-          <strong>{CHANNEL_KINDS[kind]}</strong> {label}
+          <strong>{channelKinds[kind].title}</strong> {label}
         </p>
         <p className="muted small">
           {scenarios.join(", ") || "All scenarios"}
@@ -80,10 +70,8 @@ function NewChannel({ name }: { name: string }) {
       kind,
       address: form.text("address"),
       secret: form.text("secret"),
-      ...{
-        scenarios: form.list("scenarios"),
-        min_change: (form.number("percent") ?? 0) / 100,
-      },
+      scenarios: form.list("scenarios"),
+      min_change: (form.number("percent") ?? 0) / 100,
     };
     return bodyOf(
       api.POST("/api/v1/projects/{name}/channels", { params: { path: { name } }, body }),
@@ -95,17 +83,15 @@ function NewChannel({ name }: { name: string }) {
       <Form adds submit="Add the channel" send={send} onDone={() => setKind("slack")}>
         <SelectField
           label="Kind"
-          options={CHANNEL_KINDS}
+          options={Object.entries(channelKinds).map(([name, { title }]) => [name, title])}
           value={kind}
           onChange={({ target }) => setKind(target.value as Channel["kind"])}
         />
-        <Field name="address" {...ADDRESSES[kind]} required />
-        {kind === "webhook" && (
-          <Field
+        <Field name="address" {...channelKinds[kind].address} required />
+        {channelKinds[kind].signed && (
+          <PasswordField
             label="Signing secret"
             name="secret"
-            type="password"
-            autoComplete="new-password"
             hint="whsec_ and a key in base64."
             required
           />

@@ -1,16 +1,10 @@
 import { useMayChange } from "@/features/projects/queries";
-import type { Channel, Delivery } from "@/shared/api/types";
+import channelKinds from "@/shared/api/generated/channels.json";
+import type { Delivery } from "@/shared/api/types";
 import { formatTime, pluralize } from "@/shared/format";
 import { ActionButton } from "@/shared/forms";
 import { Badge, RelativeTime } from "@/shared/ui";
 import { retryDelivery } from "./queries";
-
-export const CHANNEL_KINDS: Record<Channel["kind"], string> = {
-  slack: "Slack",
-  email: "Email",
-  webhook: "Webhook",
-  author: "The author",
-};
 
 const EVENTS: Record<Delivery["event"], string> = {
   opened: "a new finding",
@@ -38,7 +32,7 @@ export function DeliveryList({ project, deliveries }: { project: string; deliver
           <DeliveryBadge state={each.state} />
           <div className="lines">
             <p>
-              {CHANNEL_KINDS[each.channel]}, {each.label}
+              {channelKinds[each.channel].title}, {each.label}
               <span className="muted">
                 : {EVENTS[each.event]}
                 {each.attempts > 1 && `, ${pluralize(each.attempts, "attempt")}`}

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { MetricName } from "@/features/results/WatchedMetrics";
 import type { ComparisonResult, MetricChange, MetricValue } from "@/shared/api/types";
 import { formatChange, formatValue, formatValueInterval } from "@/shared/format";
-import { intervalText, metricKey, metricNamed, subjectOf, summaryOfParts } from "@/shared/metrics";
+import { intervalText, metricKey, metricNamed, subjectOf } from "@/shared/metrics";
 import { Card, Disclosure, Row, Table } from "@/shared/ui";
 
 function UnwatchedMetrics({ metrics }: { metrics: MetricChange[] }) {
@@ -41,13 +41,8 @@ function MeasuredValues({ values }: { values: MetricValue[] }) {
 
 const BENCHMARK_ROWS_SHOWN = 20;
 
-export function OtherMetrics({
-  result,
-  scenario,
-}: {
-  result: ComparisonResult;
-  scenario?: string;
-}) {
+export function OtherMetrics(props: { result: ComparisonResult; scenario?: string }) {
+  const { result, scenario } = props;
   const own = (each: { scenario: string }) => each.scenario === (scenario ?? each.scenario);
   const unwatched = result.unwatched.filter(own);
   const values = result.values.filter(own);
@@ -85,11 +80,17 @@ function FoldedBySubject<T extends { metric: string }>(props: {
       {parts.length > 0 && (
         <Disclosure
           name="parts"
-          summary={onlyBenchmarks ? "For each benchmark" : summaryOfParts(parts)}
+          summary={onlyBenchmarks ? "For each benchmark" : foldedSummary(parts)}
         >
           {() => props.children(parts)}
         </Disclosure>
       )}
     </>
   );
+}
+
+function foldedSummary(folded: { metric: string }[]): string {
+  const fromTarget = folded.filter(({ metric }) => metricNamed(metric).source === "target").length;
+  if (fromTarget === folded.length) return "The target's own figures";
+  return `For each load and request${fromTarget ? ", and the target's own figures" : ""}`;
 }

@@ -1,7 +1,6 @@
 import { ProfileCard } from "@/features/profiles/ProfileCard";
 import { DistributionChart } from "@/features/results/DistributionChart";
 import { RoundsCard } from "@/features/results/RoundsCard";
-import { useSideNames } from "@/features/results/useSideNames";
 import { BreakdownCard } from "@/features/scenarios/BreakdownCard";
 import { CapacityCard } from "@/features/scenarios/CapacityCard";
 import { CountersCard } from "@/features/scenarios/CountersCard";
@@ -11,7 +10,7 @@ import { TimelineCard } from "@/features/scenarios/TimelineCard";
 import { TracesCard } from "@/features/scenarios/TracesCard";
 import { ValidityCard } from "@/features/scenarios/ValidityCard";
 import type { Comparison, ScenarioTrials } from "@/shared/api/types";
-import { formatSeconds, formatValue, pluralize } from "@/shared/format";
+import { formatSeconds, formatValue, pluralize, sideNames } from "@/shared/format";
 import { isBenchmarkScenario, PAIRINGS } from "@/shared/metrics";
 import { Card, Loaded } from "@/shared/ui";
 import { useDetails } from "./queries";
@@ -24,7 +23,7 @@ interface ScenarioProps {
 }
 
 export function ScenarioCards({ comparison, trials, watched, live }: ScenarioProps) {
-  const names = useSideNames(comparison);
+  const names = sideNames(comparison);
   const unpaired = comparison.result?.contrast?.of === "fleets";
   const query = useDetails(comparison.id, trials.scenario, live);
   const measured = trials.rounds.at(-1)?.metrics.head ?? {};

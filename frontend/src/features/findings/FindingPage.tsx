@@ -1,4 +1,3 @@
-import { useMemo } from "react";
 import { Link } from "react-router";
 
 import { DeliveryList } from "@/features/alerts/DeliveryList";
@@ -55,18 +54,14 @@ export function FindingPage() {
 }
 
 function FindingDetails({ finding }: { finding: Finding }) {
-  const { metrics, whole_trials } = finding.culprit;
+  const { metrics, whole_trials, unpaired } = finding.culprit;
+  const comparison = finding.comparison_id;
   const [metric, choose] = useUrlChoice("metric", metrics, metricKey);
   const project = useProject(finding.project);
   if (!metric) return <Empty>{finding.summary}</Empty>;
-  const command = reproduceCommand(
-    {
-      base: finding.culprit.unpaired ? null : finding.last_good,
-      head: finding.commit,
-      purpose: "main",
-    },
-    metrics.map(({ scenario }) => scenario),
-  );
+  const base = unpaired ? null : finding.last_good;
+  const scenarios = metrics.map(({ scenario }) => scenario);
+  const command = reproduceCommand({ base, head: finding.commit, purpose: "main" }, scenarios);
   return (
     <>
       <PageHeader
@@ -79,9 +74,7 @@ function FindingDetails({ finding }: { finding: Finding }) {
         <FindingStatus finding={finding} />
       </PageHeader>
       <FindingSummary finding={finding} metric={metric} />
-      {finding.comparison_id !== null && (
-        <CausesCard comparison={finding.comparison_id} scenario={metric.scenario} />
-      )}
+      {comparison !== null && <CausesCard comparison={comparison} scenario={metric.scenario} />}
       {metrics.length > 1 && (
         <Card
           title={`${metrics.length} metrics regressed`}
@@ -101,16 +94,14 @@ function FindingDetails({ finding }: { finding: Finding }) {
         <Loaded query={project}>
           {(data) => <TrendCard project={data} finding={finding} metric={metric} />}
         </Loaded>
-        {finding.comparison_id !== null &&
+        {comparison !== null &&
           (metric.along ? (
-            <FindingSweep comparison={finding.comparison_id} />
+            <FindingSweep comparison={comparison} />
           ) : (
-            <LatencyCard finding={finding} comparison={finding.comparison_id} of={metric} />
+            <LatencyCard finding={finding} comparison={comparison} of={metric} />
           ))}
       </div>
-      {finding.comparison_id !== null && (
-        <BisectionCard run={finding.run_id} comparison={finding.comparison_id} />
-      )}
+      {comparison !== null && <BisectionCard run={finding.run_id} comparison={comparison} />}
       <div className="columns ragged">
         {finding.history && <TriageCard finding={finding} history={finding.history} />}
         <div className="stack">
@@ -198,8 +189,10 @@ function LatencyCard(props: { finding: Finding; comparison: number; of: MetricCh
   const { scenario, metric } = props.of;
   const query = useTrials(comparison, false);
   const trials = query.data?.find((each) => each.scenario === scenario);
-  const [good, bad] = [shortSha(finding.last_good.sha), shortSha(finding.commit.sha)];
-  const names = useMemo(() => ({ base: `Before, ${good}`, head: `After, ${bad}` }), [good, bad]);
+  const names = {
+    base: `Before, ${shortSha(finding.last_good.sha)}`,
+    head: `After, ${shortSha(finding.commit.sha)}`,
+  };
   if (trials && isBenchmarkScenario(trials)) {
     return <RoundsCard trials={trials} names={names} watched={[metric]} choice="benchmark" />;
   }

@@ -1,11 +1,10 @@
-import { useMemo } from "react";
 import { Link, useParams } from "react-router";
 
 import { RunList } from "@/features/runs/RunList";
 import { api, bodyOf } from "@/shared/api/client";
 import type { Fleet, FleetActivity, LiveLease } from "@/shared/api/types";
 import { useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatAmount, formatTime, joinParts, pluralize } from "@/shared/format";
 import { ActionButton, Field, Form, ifEdited, parseNumber, useEdits } from "@/shared/forms";
 import {
@@ -154,11 +153,6 @@ function SpendingCard({ fleet, activity }: { fleet: Fleet; activity: FleetActivi
   const offered: Measure[] = priced ? ["cost", "vm_hours"] : ["vm_hours"];
   const [measure = "vm_hours", choose] = useUrlChoice("measure", offered);
   const budget = measure === "cost" ? fleet.monthly_cost : fleet.monthly_vm_hours;
-  const palette = usePalette();
-  const figure = useMemo(
-    () => spendingFigure(activity, measure, budget, palette),
-    [activity, measure, budget, palette],
-  );
   const projection = projectedTotal(activity, measure);
   const against =
     projection && budget !== null ? `, ${projection > budget ? "over" : "within"} the budget` : "";
@@ -175,7 +169,10 @@ function SpendingCard({ fleet, activity }: { fleet: Fleet; activity: FleetActivi
         />
       }
     >
-      <Chart figure={figure} label={`${MEASURES[measure]} so far this month`} />
+      <Chart
+        draw={(palette) => spendingFigure(activity, measure, budget, palette)}
+        label={`${MEASURES[measure]} so far this month`}
+      />
     </Card>
   );
 }

@@ -47,7 +47,9 @@ export function spendingFigure(
       x,
       y,
       line: { color: palette.base, width: 2.5 },
-      ...{ fill: "tozeroy", fillcolor: palette.band, hoverinfo: "text" },
+      fill: "tozeroy",
+      fillcolor: palette.band,
+      hoverinfo: "text",
       hovertext: month.spending.map(
         ({ time }, index) => `${formatTime(time)}: ${formatAmount(y[index] ?? 0)}`,
       ),

@@ -97,7 +97,8 @@ export default function FlameGraph({ stacks, unit, scenario }: Props) {
         />
       </div>
       <FlameCanvas
-        {...{ scene, zoom }}
+        scene={scene}
+        zoom={zoom}
         label={`Flame graph of ${scenario}`}
         describedBy={help}
         onResize={setPixels}
@@ -105,7 +106,7 @@ export default function FlameGraph({ stacks, unit, scenario }: Props) {
         onPick={(frame) => goTo(frame, frame)}
         onKeyDown={press}
       />
-      <FrameFacts frame={hovered ?? selected ?? zoom} {...{ tree, unit }} />
+      <FrameFacts frame={hovered ?? selected ?? zoom} tree={tree} unit={unit} />
       <div className="row spread muted small">
         <p id={help}>
           Callers are above, and width is cost per request. Click to zoom, or use the arrow keys,

@@ -1,22 +1,18 @@
-import { useMemo } from "react";
-
 import type { ScenarioTrials } from "@/shared/api/types";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatCount, formatValue, type SideNames, SIDES } from "@/shared/format";
 import { Disclosure, Empty, Row, Table } from "@/shared/ui";
 import { distributionFigure, latencyAt, percentileName, tickQuantiles } from "./distributionFigure";
 
 export function DistributionChart({ trials, names }: { trials: ScenarioTrials; names: SideNames }) {
-  const palette = usePalette();
-  const figure = useMemo(
-    () => distributionFigure(trials, names, palette),
-    [trials, names, palette],
-  );
   const marks = tickQuantiles(Object.values(trials.distributions));
   if (!marks.length) return <Empty>Too few requests were answered to draw a distribution.</Empty>;
   return (
     <>
-      <Chart figure={figure} label={`Latency by percentile in ${trials.scenario}`} />
+      <Chart
+        draw={(palette) => distributionFigure(trials, names, palette)}
+        label={`Latency by percentile in ${trials.scenario}`}
+      />
       <Disclosure name="percentiles" summary="Percentiles as a table">
         {() => (
           <Table label="Percentiles" columns={["Side", "Requests", ...marks.map(percentileName)]}>

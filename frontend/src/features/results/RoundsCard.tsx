@@ -1,10 +1,8 @@
-import { useMemo } from "react";
-
 import type { ScenarioRounds } from "@/shared/api/types";
 import { useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
-import { formatChange, formatValue, pluralize, type SideNames, unique } from "@/shared/format";
-import { isBenchmarkScenario, metricNamed, sortMetrics } from "@/shared/metrics";
+import { Chart } from "@/shared/charts/Chart";
+import { formatChange, formatValue, pluralize, type SideNames } from "@/shared/format";
+import { isBenchmarkScenario, measuredMetrics, metricNamed } from "@/shared/metrics";
 import { Card, Disclosure, Select, Table } from "@/shared/ui";
 import { roundPairs, roundsFigure } from "./roundsFigure";
 
@@ -24,19 +22,11 @@ interface Props {
 export function RoundsCard(props: Props) {
   const { names, watched, choice = "metric", unpaired = false, starts } = props;
   const { rounds } = props.trials;
-  const measured = useMemo(
-    () => sortMetrics(rounds.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys))),
-    [rounds],
-  );
-  const offered = unique([...watched.filter((name) => measured.includes(name)), ...measured]);
+
+  const offered = measuredMetrics(rounds, watched);
   const [metric = "p50", choose] = useUrlChoice(choice, offered);
   const { label, unit } = metricNamed(metric);
-  const palette = usePalette();
-  const pairs = useMemo(() => roundPairs(rounds, metric, unpaired), [rounds, metric, unpaired]);
-  const figure = useMemo(
-    () => roundsFigure(pairs, unit, names, palette, unpaired),
-    [pairs, unit, names, palette, unpaired],
-  );
+  const pairs = roundPairs(rounds, metric, unpaired);
   const hollow = pairs.every(({ valid }) => valid) ? "" : " Hollow marks are disturbed rounds.";
   const origin = isBenchmarkScenario({ rounds })
     ? "Each round runs the command afresh, on a pinned core."
@@ -56,7 +46,10 @@ export function RoundsCard(props: Props) {
         />
       }
     >
-      <Chart figure={figure} label={`${label} in each round`} />
+      <Chart
+        draw={(palette) => roundsFigure(pairs, unit, names, palette, unpaired)}
+        label={`${label} in each round`}
+      />
       <Disclosure name="rounds" summary="Rounds as a table">
         {() => (
           <Table label="Rounds" columns={["Round", "Base", "Head", "Change"]}>

@@ -9,7 +9,7 @@ import {
   type Trace,
 } from "@/shared/charts/figure";
 import { formatChange, formatValue, type SideNames, SIDES } from "@/shared/format";
-import { metricNamed } from "@/shared/metrics";
+import { changeBetween, metricNamed } from "@/shared/metrics";
 
 export interface RoundPair {
   number: number;
@@ -17,12 +17,6 @@ export interface RoundPair {
   base: number | null;
   head: number | null;
   change: number | null;
-}
-
-function changeOf(base: number | null, head: number | null, unit: Unit): number | null {
-  if (base === null || head === null) return null;
-  if (unit === "fraction") return head - base;
-  return base === 0 ? null : head / base - 1;
 }
 
 export function roundPairs(rounds: Round[], metric: string, unpaired = false): RoundPair[] {
@@ -34,7 +28,7 @@ export function roundPairs(rounds: Round[], metric: string, unpaired = false): R
       valid,
       base,
       head,
-      change: unpaired ? null : changeOf(base, head, unit),
+      change: unpaired ? null : changeBetween(base, head, unit),
     };
   });
 }

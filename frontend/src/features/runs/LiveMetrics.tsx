@@ -1,7 +1,6 @@
 import { RoundsCard } from "@/features/results/RoundsCard";
-import { useSideNames } from "@/features/results/useSideNames";
 import type { ComparisonBrief } from "@/shared/api/types";
-import { formatCount, formatValue } from "@/shared/format";
+import { formatCount, formatValue, sideNames } from "@/shared/format";
 import { metricNamed } from "@/shared/metrics";
 import { Stat } from "@/shared/ui";
 import { useLiveRounds } from "./queries";
@@ -10,7 +9,7 @@ const SHOWN = ["capacity", "p50", "p99", "throughput", "error_rate", "handshakes
 
 /** The scenario that is being measured, round by round. */
 export function LiveMetrics({ comparison }: { comparison: ComparisonBrief }) {
-  const names = useSideNames(comparison);
+  const names = sideNames(comparison);
   const trials = useLiveRounds(comparison.id).data?.at(-1);
   const latest = trials?.rounds.at(-1)?.metrics;
   if (!trials || !latest) return null;

@@ -5,7 +5,7 @@ import type { RunBrief } from "@/shared/api/types";
 import { joinParts } from "@/shared/format";
 import { Badge, CommitLine, RelativeTime } from "@/shared/ui";
 import { isActive } from "./queries";
-import { RUN_KINDS } from "./text";
+import { runKindText } from "./text";
 
 export function RunList({ runs, nameProjects }: { runs: RunBrief[]; nameProjects?: boolean }) {
   return (
@@ -20,7 +20,7 @@ export function RunList({ runs, nameProjects }: { runs: RunBrief[]; nameProjects
             <p className="muted small">
               {joinParts([
                 nameProjects && run.project,
-                `${RUN_KINDS[run.kind]}, run ${run.id}`,
+                `${runKindText(run.kind)}, run ${run.id}`,
                 run.pull_request ? `Pull request #${run.pull_request}` : run.branch,
                 isActive(run) ? run.progress : run.verdict !== "unchanged" && run.summary,
               ])}

@@ -25,7 +25,7 @@ import { LogCard } from "./LogCard";
 import { isActive, useRun } from "./queries";
 import { RunActions } from "./RunActions";
 import { RunBadge, RunList } from "./RunList";
-import { CAUSES, contrastText, costText, RUN_KINDS } from "./text";
+import { CAUSES, contrastText, costText, runKindText } from "./text";
 
 const STATES: Run["state"][] = ["queued", "preparing", "provisioning", "measuring", "finished"];
 
@@ -46,7 +46,7 @@ function RunDetails({ run }: { run: Run }) {
       <PageHeader
         name={`Run ${run.id}`}
         project={run.project}
-        heading={`Run ${run.id}: ${RUN_KINDS[run.kind].toLowerCase()}`}
+        heading={`Run ${run.id}: ${runKindText(run.kind).toLowerCase()}`}
         badge={<RunBadge run={run} />}
         actions={project && mayChange(project) && <RunActions run={run} />}
       >

@@ -1,14 +1,10 @@
 import type { Comparison, Contrast, Run, RunBrief } from "@/shared/api/types";
 import { formatAmount } from "@/shared/format";
 
-export const RUN_KINDS: Record<RunBrief["kind"], string> = {
-  comparison: "Comparison",
-  measurement: "Measurement",
-  confirmation: "Confirmation",
-  bisection: "Bisection",
-  recheck: "Recheck",
-  second_fleet: "Second fleet",
-};
+/** `second_fleet` reads "Second fleet". The server may have kinds that this page has not heard of. */
+export function runKindText(kind: string): string {
+  return kind.charAt(0).toUpperCase() + kind.slice(1).replaceAll("_", " ");
+}
 
 export const CAUSES: Record<RunBrief["cause"], string> = {
   push: "a push",

@@ -1,14 +1,11 @@
-import { useMemo } from "react";
-
-import type { Share, Sides } from "@/shared/api/types";
+import type { Sides } from "@/shared/api/types";
 import { useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatCount, formatValue, SIDE_LABELS, SIDES } from "@/shared/format";
 import { Badge, Card, SegmentedControl, Table } from "@/shared/ui";
 import { breakdownFigure, hotSpot } from "./breakdownFigure";
 
 const SPLITS = ["host", "worker", "load"];
-const NONE: Share[] = [];
 
 /** Shown only where the load came from more than one host, worker or load. */
 export function BreakdownCard({ sides }: { sides: Sides }) {
@@ -17,9 +14,7 @@ export function BreakdownCard({ sides }: { sides: Sides }) {
   const bySplit = sides[side]?.shares ?? {};
   const splits = SPLITS.filter((name) => name in bySplit);
   const [split, chooseSplit] = useUrlChoice("by", splits);
-  const shares = (split && bySplit[split]) || NONE;
-  const palette = usePalette();
-  const figure = useMemo(() => breakdownFigure(shares, palette), [shares, palette]);
+  const shares = (split && bySplit[split]) || [];
   if (!split) return null;
   const hot = hotSpot(shares);
   return (
@@ -48,7 +43,10 @@ export function BreakdownCard({ sides }: { sides: Sides }) {
       }
     >
       <div className="columns ragged">
-        <Chart figure={figure} label={`Latency by percentile, for each ${split}`} />
+        <Chart
+          draw={(palette) => breakdownFigure(shares, palette)}
+          label={`Latency by percentile, for each ${split}`}
+        />
         <Table
           label={`Each ${split}`}
           columns={["From", "Sent", "Failed", "Not sent", "p50", "p99"]}

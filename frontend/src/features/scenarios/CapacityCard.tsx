@@ -1,8 +1,6 @@
-import { useMemo } from "react";
-
 import type { CapacitySearch, ScenarioDetails } from "@/shared/api/types";
 import { useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatValue, passingFirst, SIDE_LABELS, type SideNames, sidesWith } from "@/shared/format";
 import { metricNamed } from "@/shared/metrics";
 import { Card, Disclosure, Facts, Notice, Row, SegmentedControl, Table } from "@/shared/ui";
@@ -21,13 +19,8 @@ export function CapacityCard({ details, names }: { details: ScenarioDetails; nam
   const { sides, capacity_limits: limits } = details;
   const offered = passingFirst(PERCENTILES, (percentile) => percentile in limits);
   const [percentile = "p99", choose] = useUrlChoice("curve", offered);
-  const palette = usePalette();
-  const searches = useMemo(() => sidesWith(sides, (side) => medianSearch(side.capacity)), [sides]);
+  const searches = sidesWith(sides, (side) => medianSearch(side.capacity));
   const limit = limits[percentile];
-  const figure = useMemo(
-    () => capacityFigure(searches, percentile, limit, names, palette),
-    [searches, percentile, limit, names, palette],
-  );
   if (!searches.length) return null;
   const rules = Object.entries(limits).map(([name, most]) => {
     const { label, unit } = metricNamed(name);
@@ -57,7 +50,10 @@ export function CapacityCard({ details, names }: { details: ScenarioDetails; nam
           {caveat}
         </Notice>
       ))}
-      <Chart figure={figure} label={`${percentile} latency against the rate`} />
+      <Chart
+        draw={(palette) => capacityFigure(searches, percentile, limit, names, palette)}
+        label={`${percentile} latency against the rate`}
+      />
       <Disclosure name="steps" summary="Steps as a table">
         {() => (
           <Table label="Steps" columns={["Side", "Asked", "Got", "p50", "p99", "Errors", "Limits"]}>

@@ -1,9 +1,7 @@
-import { useMemo } from "react";
-
 import { distributionFigure } from "@/features/results/distributionFigure";
 import type { Sides, SubjectFigures } from "@/shared/api/types";
 import { useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatCount, formatValue, type SideNames, sidesWith, unique } from "@/shared/format";
 import { Card, Select, Table } from "@/shared/ui";
 
@@ -31,13 +29,10 @@ export function SubjectsCard({ sides, names }: { sides: Sides; names: SideNames 
   const subjects = Object.values(sides).flatMap((side) => side.subjects);
   const all = unique(subjects.map(({ name }) => name));
   const [chosen, choose] = useUrlChoice("subject", all);
-  const palette = usePalette();
-  const figure = useMemo(() => {
-    const curves = onEachSide(sides, chosen).map(
-      ([side, each]) => [side, each.distribution] as const,
-    );
-    return distributionFigure({ distributions: Object.fromEntries(curves) }, names, palette);
-  }, [sides, chosen, names, palette]);
+  const curves = onEachSide(sides, chosen).map(
+    ([side, each]) => [side, each.distribution] as const,
+  );
+  const distributions = Object.fromEntries(curves);
   if (!chosen) return null;
   return (
     <Card
@@ -63,7 +58,10 @@ export function SubjectsCard({ sides, names }: { sides: Sides; names: SideNames 
         <h3>Latency of</h3>
         <Select label="Load or request" value={chosen} options={all} onChange={choose} />
       </div>
-      <Chart figure={figure} label={`Latency by percentile of ${chosen}`} />
+      <Chart
+        draw={(palette) => distributionFigure({ distributions }, names, palette)}
+        label={`Latency by percentile of ${chosen}`}
+      />
     </Card>
   );
 }

@@ -1,17 +1,10 @@
-import { useMemo } from "react";
-
 import type { Sides } from "@/shared/api/types";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
 import { formatValue, type SideNames, SIDES } from "@/shared/format";
 import { Card, Disclosure, Row, Table } from "@/shared/ui";
-import { QUANTITIES, quantitiesIn, type Quantity, timelineFigure } from "./timelineFigure";
+import { QUANTITIES, quantitiesIn, timelineFigure } from "./timelineFigure";
 
-interface Props {
-  sides: Sides;
-  names: SideNames;
-}
-
-export function TimelineCard({ sides, names }: Props) {
+export function TimelineCard({ sides, names }: { sides: Sides; names: SideNames }) {
   const quantities = quantitiesIn(sides);
   if (!quantities.length) return null;
   const present = SIDES.filter((side) => side in sides);
@@ -27,7 +20,14 @@ export function TimelineCard({ sides, names }: Props) {
     >
       <div className="multiples">
         {quantities.map((quantity) => (
-          <TimelineChart key={quantity} sides={sides} names={names} quantity={quantity} />
+          <div key={quantity}>
+            <h3>{QUANTITIES[quantity].title}</h3>
+            <Chart
+              draw={(palette) => timelineFigure(sides, quantity, names, palette)}
+              label={`${QUANTITIES[quantity].title} over time`}
+              size="low"
+            />
+          </div>
         ))}
       </div>
       <Disclosure name="timeline" summary="Ranges as a table">
@@ -56,20 +56,5 @@ export function TimelineCard({ sides, names }: Props) {
         )}
       </Disclosure>
     </Card>
-  );
-}
-
-function TimelineChart({ sides, names, quantity }: Props & { quantity: Quantity }) {
-  const palette = usePalette();
-  const figure = useMemo(
-    () => timelineFigure(sides, quantity, names, palette),
-    [sides, quantity, names, palette],
-  );
-  const { title } = QUANTITIES[quantity];
-  return (
-    <div>
-      <h3>{title}</h3>
-      <Chart figure={figure} label={`${title} over time`} size="low" />
-    </div>
   );
 }

@@ -24,12 +24,15 @@ const LABELS = new Map([
   ["upstream_cx_tx_bytes_total", "Bytes sent"],
   ["upstream_cx_rx_bytes_total", "Bytes received"],
 ]);
+const BYTE_COUNTERS = ["upstream_cx_tx_bytes_total", "upstream_cx_rx_bytes_total"];
 // These are hidden, since each equals another counter.
 const DUPLICATES = [
   "completed",
   "upstream_rq_total",
   "upstream_rq_timeout",
-  ...["upstream_cx_http1_total", "upstream_cx_http2_total", "upstream_cx_http3_total"],
+  "upstream_cx_http1_total",
+  "upstream_cx_http2_total",
+  "upstream_cx_http3_total",
 ];
 
 export interface CounterRow {
@@ -49,7 +52,7 @@ export function counterRows(details: Sides, sides: Side[]): CounterRow[] {
       values: all
         .map((each) => each[name] ?? 0)
         .map((count) =>
-          name.includes("bytes") ? formatValue(count, "bytes") : formatCount(count),
+          BYTE_COUNTERS.includes(name) ? formatValue(count, "bytes") : formatCount(count),
         ),
     }));
 }

@@ -1,4 +1,4 @@
-import { Field, TextAreaField } from "@/shared/forms";
+import { PasswordField, TextAreaField } from "@/shared/forms";
 
 interface Props {
   address: string;
@@ -10,11 +10,9 @@ interface Props {
 export function CredentialFields({ address, token, deploy_key }: Props) {
   if (/^\s*https?:\/\//.test(address)) {
     return (
-      <Field
+      <PasswordField
         label="Access token"
         name="token"
-        type="password"
-        autoComplete="new-password"
         hint="For a private repository."
         defaultValue={token}
       />

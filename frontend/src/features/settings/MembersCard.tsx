@@ -7,7 +7,7 @@ import { useMembers } from "@/features/projects/queries";
 import { api, bodyOf } from "@/shared/api/client";
 import type { Role } from "@/shared/api/types";
 import { ActionButton, Field, Form, FormValues, SelectField } from "@/shared/forms";
-import { Card, CardLink, List, Loaded } from "@/shared/ui";
+import { Card, CardLink, LoadedList } from "@/shared/ui";
 
 const PATH = "/api/v1/projects/{name}/members/{username}";
 const ROLES: Record<Role, string> = {
@@ -33,28 +33,24 @@ export function MembersCard({ project: { name }, mayEdit }: SettingsProps) {
       title="Members"
       note="A viewer reads, a maintainer also starts runs and triages, and an administrator also changes settings."
     >
-      <Loaded query={useMembers(name)}>
-        {({ items }) => (
-          <List items={items} empty="None yet. Give a user a role below.">
-            {({ username, role }) => (
-              <li key={username} className="setting">
-                <p>
-                  <strong>{username}</strong> <span className="chip">{role}</span>
-                </p>
-                {mayEdit && (
-                  <ActionButton
-                    send={() => bodyOf(api.DELETE(PATH, { params: of(username) }))}
-                    about={username}
-                    warning="They lose their access."
-                  >
-                    Remove
-                  </ActionButton>
-                )}
-              </li>
+      <LoadedList query={useMembers(name)} empty="None yet. Give a user a role below.">
+        {({ username, role }) => (
+          <li key={username} className="setting">
+            <p>
+              <strong>{username}</strong> <span className="chip">{role}</span>
+            </p>
+            {mayEdit && (
+              <ActionButton
+                send={() => bodyOf(api.DELETE(PATH, { params: of(username) }))}
+                about={username}
+                warning="They lose their access."
+              >
+                Remove
+              </ActionButton>
             )}
-          </List>
+          </li>
         )}
-      </Loaded>
+      </LoadedList>
       {mayEdit && (
         <>
           <h3 className="ruled">Give or change a role</h3>

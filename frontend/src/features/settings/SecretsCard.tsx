@@ -1,7 +1,7 @@
 import type { SettingsProps } from "@/features/projects/project";
 import { api, bodyOf } from "@/shared/api/client";
 import { ActionButton, Checkbox, Field, Form, FormValues, TextAreaField } from "@/shared/forms";
-import { Card, List, Loaded, RelativeTime } from "@/shared/ui";
+import { Card, LoadedList, RelativeTime } from "@/shared/ui";
 import { useSecrets } from "./queries";
 
 const PATH = "/api/v1/projects/{name}/secrets/{secret}";
@@ -24,35 +24,31 @@ export function SecretsCard({ project: { name }, mayEdit }: SettingsProps) {
       title="Secrets"
       note="A spec uses one as ${{ secrets.NAME }}. Its value is never shown again, but whoever can push a commit can have it used."
     >
-      <Loaded query={useSecrets(name)}>
-        {(secrets) => (
-          <List
-            items={secrets}
-            empty="None yet. Add one if a build, a target or a load needs a credential."
-          >
-            {(secret) => (
-              <li key={secret.name} className="setting">
-                <p>
-                  <strong>{secret.name}</strong>{" "}
-                  <span className="muted small">
-                    For the {secret.scopes.join(" and the ")}. Set{" "}
-                    <RelativeTime time={secret.updated_at} />.
-                  </span>
-                </p>
-                {mayEdit && (
-                  <ActionButton
-                    send={() => bodyOf(api.DELETE(PATH, { params: of(secret.name) }))}
-                    about={secret.name}
-                    warning="Runs that need it will fail."
-                  >
-                    Remove
-                  </ActionButton>
-                )}
-              </li>
+      <LoadedList
+        query={useSecrets(name)}
+        empty="None yet. Add one if a build, a target or a load needs a credential."
+      >
+        {(secret) => (
+          <li key={secret.name} className="setting">
+            <p>
+              <strong>{secret.name}</strong>{" "}
+              <span className="muted small">
+                For the {secret.scopes.join(" and the ")}. Set{" "}
+                <RelativeTime time={secret.updated_at} />.
+              </span>
+            </p>
+            {mayEdit && (
+              <ActionButton
+                send={() => bodyOf(api.DELETE(PATH, { params: of(secret.name) }))}
+                about={secret.name}
+                warning="Runs that need it will fail."
+              >
+                Remove
+              </ActionButton>
             )}
-          </List>
+          </li>
         )}
-      </Loaded>
+      </LoadedList>
       {mayEdit && (
         <>
           <h3 className="ruled">Add or replace a secret</h3>

@@ -56,7 +56,8 @@ export function SpecEditor({ text, onChange }: { text: string; onChange: (text: 
           ref={area}
           rows={Math.max(9, lines.length + 1)}
           wrap="off"
-          {...{ spellCheck: false, autoCapitalize: "none" }}
+          spellCheck={false}
+          autoCapitalize="none"
           aria-invalid={faulty.size > 0}
           aria-describedby={`${id}outcome`}
           value={text}

@@ -19,7 +19,11 @@ export const EMPTY_DRAFT = {
   branch: "",
   token: "",
   deploy_key: "",
-  ...{ storesSpec: true, spec: EXAMPLE_SPEC, fleet: "local", slack: "", emails: "" },
+  storesSpec: true,
+  spec: EXAMPLE_SPEC,
+  fleet: "local",
+  slack: "",
+  emails: "",
 };
 
 type Draft = typeof EMPTY_DRAFT;
@@ -53,7 +57,8 @@ function Repository(props: Props) {
     const body = {
       repository: draft.repository.trim(),
       branch: draft.branch.trim(),
-      ...{ token: form.text("token"), deploy_key: form.text("deploy_key") },
+      token: form.text("token"),
+      deploy_key: form.text("deploy_key"),
     };
     edit({ ...body, ...(await bodyOf(api.POST("/api/v1/repositories/check", { body }))) });
   };
@@ -173,7 +178,14 @@ function FirstRun({ draft, next, back }: Props) {
   const slack = draft.slack.trim() ? [draft.slack.trim()] : [];
   const add = (form: FormValues) => {
     const body = withDefaults<NewProject>({
-      ...{ name, repository, branch, token, deploy_key, fleet, emails, slack },
+      name,
+      repository,
+      branch,
+      token,
+      deploy_key,
+      fleet,
+      emails,
+      slack,
       spec: draft.storesSpec ? draft.spec : "",
       history: form.number("history") ?? 1,
     });

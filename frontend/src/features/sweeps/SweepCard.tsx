@@ -1,40 +1,35 @@
-import { type ReactNode, useMemo } from "react";
+import type { PropsWithChildren } from "react";
 
-import { useSideNames } from "@/features/results/useSideNames";
 import type {
   Comparison,
   ComparisonResult,
   MetricChange,
   Sweep,
   SweepCurve,
-  SweepPoint,
-  SweptParameter,
 } from "@/shared/api/types";
 import { useQueryParams, useUrlChoice } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
+import { formatValue, passingFirst, SIDE_LABELS, sideNames, sidesWith } from "@/shared/format";
 import {
-  formatValue,
-  passingFirst,
-  SIDE_LABELS,
-  type SideNames,
-  sidesWith,
-  unique,
-} from "@/shared/format";
-import { grownMetric, growthText, metricNamed, sortMetrics } from "@/shared/metrics";
+  grownMetric,
+  growthText,
+  measuredMetrics,
+  metricNamed,
+  sortMetrics,
+} from "@/shared/metrics";
 import { Card, Disclosure, Facts, Row, SegmentedControl, Select, Table } from "@/shared/ui";
-import { type AxisType, canBeLog, filterByValues, sweepFigure, sweepMetrics } from "./sweepFigure";
+import { type AxisType, canBeLog, filterByValues, sweepFigure } from "./sweepFigure";
 
 const AXES: Record<AxisType, string> = { log: "Log", linear: "Linear" };
 
 export function SweepCard({ comparison }: { comparison: Comparison }) {
   const { result } = comparison;
-  const names = useSideNames(comparison);
   const sweeps = result?.sweeps ?? [];
   const offered = passingFirst(sweeps, (sweep) => watchedIn(sweep, result).some(isRegressed));
   const [sweep, choose] = useUrlChoice("sweep", offered, ({ name }) => name);
   if (!sweep) return null;
   return (
-    <SweepPlot sweep={sweep} result={result} names={names}>
+    <SweepPlot sweep={sweep} comparison={comparison}>
       <Select
         label="Sweep"
         value={sweep.name}
@@ -54,20 +49,15 @@ function watchedIn({ points, curves }: Sweep, result: ComparisonResult | null) {
   return passingFirst(watched, isRegressed);
 }
 
-interface SweepPlotProps {
-  sweep: Sweep;
-  result: ComparisonResult | null;
-  names: SideNames;
-  children: ReactNode;
-}
+type PlotProps = PropsWithChildren<{ sweep: Sweep; comparison: Comparison }>;
 
-function SweepPlot({ sweep, result, names, children }: SweepPlotProps) {
+function SweepPlot({ sweep, comparison, children }: PlotProps) {
+  const names = sideNames(comparison);
   const { parameters, points, curves } = sweep;
   const [query, change] = useQueryParams();
-  const watched = watchedIn(sweep, result);
-  const measured = sortMetrics(sweepMetrics(sweep));
+  const watched = watchedIn(sweep, comparison.result);
   const first = watched.map(({ metric }) => grownMetric(metric) ?? metric);
-  const metrics = unique([...first.filter((name) => measured.includes(name)), ...measured]);
+  const metrics = measuredMetrics(points, first);
   const [metric = "p50", chooseMetric] = useUrlChoice("plot", metrics);
   const [along, chooseAlong] = useUrlChoice("along", parameters, ({ name }) => name);
   const scales: AxisType[] = along && canBeLog(along) ? ["log", "linear"] : ["linear"];
@@ -86,7 +76,8 @@ function SweepPlot({ sweep, result, names, children }: SweepPlotProps) {
   if (!along) return null;
 
   const curve = filterByValues(curves, held).find((each) => each.along === along.name);
-  const { unit } = metricNamed(metric);
+  const shown = filterByValues(points, held);
+  const { label, unit } = metricNamed(metric);
   const growth = sidesWith(curve?.exponents ?? {}, (side) => side[metric]);
   const sides = sidesWith(points[0]?.metrics ?? {}, (side) => side).map(([side]) => side);
   return (
@@ -133,13 +124,9 @@ function SweepPlot({ sweep, result, names, children }: SweepPlotProps) {
           )}
         />
       )}
-      <SweepChart
-        points={points}
-        along={along}
-        metric={metric}
-        axes={axes}
-        names={names}
-        held={JSON.stringify(held)}
+      <Chart
+        draw={(palette) => sweepFigure(shown, along, metric, axes, names, palette)}
+        label={`${label} against ${along.name}`}
       />
       <Disclosure name="points" summary="Every point as a table">
         {() => (
@@ -161,25 +148,6 @@ function SweepPlot({ sweep, result, names, children }: SweepPlotProps) {
       )}
     </Card>
   );
-}
-
-interface ChartProps {
-  points: SweepPoint[];
-  along: SweptParameter;
-  /** The other parameters' values. They are JSON so that equal values do not redraw the chart. */
-  held: string;
-  metric: string;
-  axes: AxisType;
-  names: SideNames;
-}
-
-function SweepChart({ points, along, held, metric, axes, names }: ChartProps) {
-  const palette = usePalette();
-  const figure = useMemo(() => {
-    const shown = filterByValues(points, JSON.parse(held) as Record<string, string>);
-    return sweepFigure(shown, along, metric, axes, names, palette);
-  }, [points, held, along, metric, axes, names, palette]);
-  return <Chart figure={figure} label={`${metricNamed(metric).label} against ${along.name}`} />;
 }
 
 function GrowthTable({ curve }: { curve: SweepCurve }) {

@@ -2,7 +2,7 @@
 
 import type { LayoutAxis } from "plotly.js";
 
-import type { Sweep, SweepPoint, SweptParameter } from "@/shared/api/types";
+import type { SweepPoint, SweptParameter } from "@/shared/api/types";
 import { axisFromZero, logAxis } from "@/shared/charts/axes";
 import {
   baseLayout,
@@ -29,10 +29,6 @@ export function filterByValues<T extends { values: Record<string, string> }>(
 ): T[] {
   const wanted = Object.entries(values);
   return among.filter((each) => wanted.every(([name, value]) => each.values[name] === value));
-}
-
-export function sweepMetrics({ points }: Sweep): string[] {
-  return points.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys));
 }
 
 export function canBeLog({ sizes }: SweptParameter): boolean {

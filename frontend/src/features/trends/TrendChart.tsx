@@ -1,10 +1,11 @@
-import { useMemo } from "react";
+import { useCallback } from "react";
 import { Link, useNavigate } from "react-router";
 
 import type { ChartPoint, Trend } from "@/shared/api/types";
 import { useMediaQuery } from "@/shared/browser/hooks";
 import { changedQuery } from "@/shared/browser/url";
-import { Chart, usePalette } from "@/shared/charts/Chart";
+import { Chart } from "@/shared/charts/Chart";
+import type { Palette } from "@/shared/charts/figure";
 import {
   formatChange,
   formatValue,
@@ -41,7 +42,6 @@ function sourceUrl({ scenario, metric }: Trend, point: ChartPoint): string {
 }
 
 export function TrendChart({ trend, view, main, selection, onZoom }: Props) {
-  const palette = usePalette();
   const navigate = useNavigate();
   const narrow = useMediaQuery("(max-width: 45rem)");
   const hasMouse = useMediaQuery("(pointer: fine)");
@@ -49,9 +49,10 @@ export function TrendChart({ trend, view, main, selection, onZoom }: Props) {
   // A finger on the chart must still scroll the page.
   const zoomable = hasMouse && onZoom !== undefined;
   const picked = selection?.depths ?? NONE;
-  const figure = useMemo(
-    () => trendFigure(trend, { view, picked, labels, zoomable }, palette),
-    [trend, view, picked, labels, zoomable, palette],
+  // A trend can have thousands of points, so its figure is not rebuilt at every render.
+  const draw = useCallback(
+    (palette: Palette) => trendFigure(trend, { view, picked, labels, zoomable }, palette),
+    [trend, view, picked, labels, zoomable],
   );
   const pick = (index: number, withShift: boolean) => {
     const point = trend.points[index];
@@ -64,7 +65,8 @@ export function TrendChart({ trend, view, main, selection, onZoom }: Props) {
     <>
       <Chart
         laidOut
-        {...{ figure, onZoom }}
+        draw={draw}
+        onZoom={onZoom}
         label={`${metricTitle(trend)}, along the commits`}
         size={main ? "tall" : undefined}
         onPick={pick}

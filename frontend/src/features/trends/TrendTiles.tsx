@@ -25,7 +25,9 @@ const TELLING = [
   "cpu_per_request",
   "rss",
   "error_rate",
-  ...["handshakes", "rss_per_connection", "capacity"],
+  "handshakes",
+  "rss_per_connection",
+  "capacity",
 ];
 
 /** Each named request has a dozen metrics, so those get a tile only when they matter. */

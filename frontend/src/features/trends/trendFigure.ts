@@ -106,7 +106,8 @@ function measuredTraces(points: ChartPoint[], hovers: string[], color: string, b
       mode: "none",
       name: "95% interval",
       hoverinfo: "skip",
-      ...{ fill: "toself", fillcolor: band },
+      fill: "toself",
+      fillcolor: band,
       x: [...points, ...back].map(({ depth }) => depth),
       y: [...points.map((p) => p.high ?? p.value), ...back.map((p) => p.low ?? p.value)],
     };
@@ -149,7 +150,9 @@ function commitAxis(points: ChartPoint[], { labels, zoomable }: TrendOptions): P
     tickangle: 0,
     showgrid: false,
     fixedrange: !zoomable,
-    ...{ ticks: "outside", ticklen: 4, tickcolor: "transparent" },
+    ticks: "outside",
+    ticklen: 4,
+    tickcolor: "transparent",
   };
 }
 

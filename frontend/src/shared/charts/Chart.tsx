@@ -1,16 +1,12 @@
-import { queryOptions, useQuery } from "@tanstack/react-query";
+import { queryOptions, replaceEqualDeep, useQuery } from "@tanstack/react-query";
 import type { PlotlyHTMLElement, PlotMouseEvent, PlotRelayoutEvent } from "plotly.js";
-import { useEffect, useEffectEvent, useRef, useState } from "react";
+import { useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 
 import { useTheme } from "@/shared/browser/theme";
 import { DARK, type Figure, LIGHT, type Palette } from "./figure";
 import { StaticChart } from "./StaticChart";
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false } as const;
-
-export function usePalette(): Palette {
-  return useTheme() === "dark" ? DARK : LIGHT;
-}
 
 export const PLOTLY = queryOptions({
   queryKey: ["plotly"],
@@ -26,7 +22,8 @@ export function usePlotly() {
 }
 
 interface Props {
-  figure: Figure;
+  /** It may be a new function at each render. Plotly redraws only when the figure differs. */
+  draw: (palette: Palette) => Figure;
   label: string;
   size?: "low" | "tall";
   /** The figure states its margins, ranges and ticks, so it can be drawn before Plotly loads. */
@@ -36,8 +33,11 @@ interface Props {
   onZoom?: (from: number, to: number) => void;
 }
 
-export function Chart({ figure, label, size, laidOut, onPick, onZoom }: Props) {
+export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
   const { data: plotly, isError } = usePlotly();
+  const palette = useTheme() === "dark" ? DARK : LIGHT;
+  const figure = useMemo(() => draw(palette), [draw, palette]);
+  const drawn = useRef<Figure>(null);
   const ref = useRef<HTMLDivElement>(null);
   const [still, setStill] = useState(laidOut && !plotly);
 
@@ -52,7 +52,8 @@ export function Chart({ figure, label, size, laidOut, onPick, onZoom }: Props) {
 
   useEffect(() => {
     const element = ref.current;
-    if (!plotly || !element) return;
+    if (!plotly || !element || replaceEqualDeep(drawn.current, figure) === drawn.current) return;
+    drawn.current = figure;
     // Plotly mutates its arguments.
     const { data, layout } = structuredClone(figure);
     void plotly.react(element, data, layout, CONFIG).then(() => setStill(false));
@@ -75,6 +76,7 @@ export function Chart({ figure, label, size, laidOut, onPick, onZoom }: Props) {
     return () => {
       observer.disconnect();
       plotly.purge(element);
+      drawn.current = null;
     };
   }, [plotly]);
 

@@ -84,7 +84,8 @@ export function baseLayout(
       traceorder: "normal",
       font: { color: palette.text },
       // Traces cannot be hidden, since the URL would not record that.
-      ...{ itemclick: false, itemdoubleclick: false },
+      itemclick: false,
+      itemdoubleclick: false,
     },
   };
 }

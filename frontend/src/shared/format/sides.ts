@@ -1,3 +1,6 @@
+import type { Comparison, ComparisonBrief } from "@/shared/api/types";
+import { shortSha } from "./units";
+
 export const SIDES = ["base", "head"] as const;
 
 export type Side = (typeof SIDES)[number];
@@ -16,4 +19,14 @@ export function sidesWith<Whole, Part>(
     const part = whole && partOf(whole);
     return part ? [[side, part]] : [];
   });
+}
+
+/** The names of base and head in a chart's legend. */
+export function sideNames({
+  base,
+  head,
+  result,
+}: ComparisonBrief & Partial<Comparison>): SideNames {
+  const names = result?.contrast ?? { base: shortSha(base?.sha ?? ""), head: shortSha(head.sha) };
+  return { base: `Base, ${names.base}`, head: `Head, ${names.head}` };
 }

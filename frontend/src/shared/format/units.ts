@@ -1,31 +1,24 @@
 /** Formats numbers in the same way as the alerts and the command line. */
 
+import catalogue from "@/shared/api/generated/metrics.json";
 import type { Unit } from "@/shared/api/types";
 
-type Steps = readonly [Step, ...Step[]];
-type Step = readonly [size: number, suffix: string];
+type Step = [size: number, suffix: string];
 export type Scale = Unit | "cores" | "amount";
 type MaybeNumber = number | null | undefined;
 
-// prettier-ignore
-const STEPS: Record<Scale, Steps> = {
-  ns: [[1, " ns"], [1e3, " µs"], [1e6, " ms"], [1e9, " s"], [60e9, " min"], [3600e9, " h"]],
-  bytes: [[1, " B"], [1e3, " kB"], [1e6, " MB"], [1e9, " GB"], [1e12, " TB"]],
-  "1/s": [[1, " req/s"], [1e3, "k req/s"], [1e6, "M req/s"]],
-  "handshakes/s": [[1, " handshakes/s"], [1e3, "k handshakes/s"], [1e6, "M handshakes/s"]],
-  "bytes/s": [[1, " B/s"], [1e3, " kB/s"], [1e6, " MB/s"], [1e9, " GB/s"]],
-  count: [[1, ""], [1e3, "k"], [1e6, "M"]],
+const STEPS = {
+  ...catalogue.scales,
   fraction: [[0.01, "%"]],
-  exponent: [[1, ""]],
   cores: [[1, " cores"]],
   amount: [[1, ""]],
-};
+} satisfies Record<Exclude<Scale, "exponent">, unknown>;
 
 export function formatValue(value: MaybeNumber, unit: Scale, digits = 3): string {
   if (value == null) return "none";
   if (unit === "exponent") return `n^${formatExponent(value)}`;
   const round = (each: number) => Number(each.toPrecision(digits));
-  const steps = STEPS[unit];
+  const steps = STEPS[unit] as [Step, ...Step[]];
   const [size, suffix] = steps.findLast(([from]) => Math.abs(round(value)) >= from) ?? steps[0];
   return `${round(value / size)}${suffix}`;
 }

@@ -61,3 +61,8 @@ export function Checkbox({ label, hint, ...rest }: LabelProps & ComponentProps<"
     </label>
   );
 }
+
+/** By default, browsers are told not to fill in the user's saved password. */
+export function PasswordField(props: ComponentProps<typeof Field>) {
+  return <Field type="password" autoComplete="new-password" {...props} />;
+}

@@ -1,4 +1,5 @@
-import type { MetricChange, Pairing } from "@/shared/api/types";
+import catalogue from "@/shared/api/generated/metrics.json";
+import type { MetricChange, Pairing, Unit } from "@/shared/api/types";
 import {
   formatChange,
   formatInterval,
@@ -49,4 +50,11 @@ export function ruleText({ threshold, max, min, unit }: MetricChange): string {
     min != null && `at least ${formatValue(min, unit)}`,
   ];
   return joinParts(parts, ", ");
+}
+
+/** Head's change from base: a difference for some units, and otherwise relative to base. */
+export function changeBetween(base: number | null, head: number | null, unit: Unit): number | null {
+  if (base === null || head === null) return null;
+  if (catalogue.unitsComparedByDifference.includes(unit)) return head - base;
+  return base === 0 ? null : head / base - 1;
 }

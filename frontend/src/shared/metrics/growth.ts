@@ -1,16 +1,11 @@
 /** How a metric grows along a sweep, in the words that alerts use. */
 
+import catalogue from "@/shared/api/generated/metrics.json";
 import type { Estimate } from "@/shared/api/types";
 import { formatExponent, formatValue } from "@/shared/format";
 
-// prettier-ignore
-const SHAPES = [
-  [-0.25, "falling"], [0.25, "flat"], [0.75, "sublinear"], [1.35, "linear"],
-  [1.7, "superlinear"], [2.5, "quadratic"],
-] as const;
-
-export function growthShape(exponent: number): string {
-  return SHAPES.find(([below]) => exponent < below)?.[1] ?? "cubic or worse";
+function growthShape(exponent: number): string {
+  return catalogue.growthShapes.find(({ below }) => below === null || exponent < below)?.name ?? "";
 }
 
 export function growthText({ value, low, high }: Estimate): string {

@@ -1,3 +1,5 @@
+/** Reads metric names with the declarations that `npm run api` copies from the backend. */
+
 import catalogue from "@/shared/api/generated/metrics.json";
 import type { ScenarioRounds, Unit } from "@/shared/api/types";
 import { unique } from "@/shared/format";
@@ -6,50 +8,50 @@ export interface Metric {
   label: string;
   unit: Unit;
   higherIsBetter: boolean;
+  source: string;
 }
 
-const METRICS = new Map(Object.entries(catalogue as Record<string, Metric>));
-
-const TOLD_BY_THE_TARGET = /^(higher:)?((time_|bytes_)?per_request|average|gauge|total_time)/;
+const METRICS = new Map(Object.entries(catalogue.metrics as Record<string, Metric>));
+const ORDER = [...METRICS.keys()];
+const OWN_KEY = new RegExp(`^${catalogue.ownKey}$`, "su");
 
 /** `checkout.p99` is the p99 of the load, request or benchmark `checkout`. */
 export function subjectOf(name: string): string {
   return name.slice(0, Math.max(0, name.lastIndexOf(".")));
 }
 
-export function plainOf(name: string): string {
+function keyOf(name: string): string {
   return name.slice(name.lastIndexOf(".") + 1);
 }
 
-/** `higher:ops/sec` is a number that only its tool understands, and which way is better. */
-function plainMetric(plain: string): Metric | undefined {
-  const [, better, label, unit = "count"] =
-    /^(lower|higher):(.+?)(?: \((ns|bytes)\))?$/.exec(plain) ?? [];
-  if (!label) return METRICS.get(plain);
-  return { label, unit: unit as Unit, higherIsBetter: better === "higher" };
+/** A key is declared, or else states its own direction and label, as `higher:ops/sec` does. */
+function metricOfKey(key: string): Metric | undefined {
+  const [, direction, label, unit = "count"] = OWN_KEY.exec(key) ?? [];
+  if (METRICS.has(key) || !label) return METRICS.get(key);
+  return { label, unit: unit as Unit, higherIsBetter: direction === "higher", source: "benchmark" };
 }
 
 /** `startup.growth` is the exponent with which `startup` grows along a sweep. */
 export function grownMetric(name: string): string | undefined {
-  return plainOf(name) === "growth" ? subjectOf(name) : undefined;
+  return keyOf(name) === catalogue.growthKey ? subjectOf(name) : undefined;
 }
 
 export function metricNamed(name: string): Metric {
+  const metric = metricOfKey(keyOf(name));
+  if (!metric) return { label: name, unit: "count", higherIsBetter: false, source: "unknown" };
   const grown = grownMetric(name);
   if (grown) {
     const { label, higherIsBetter } = metricNamed(grown);
-    return { label: `growth of ${label}`, unit: "exponent", higherIsBetter };
+    return { ...metric, label: `${metric.label} of ${label}`, higherIsBetter };
   }
   const subject = subjectOf(name);
-  const metric = plainMetric(plainOf(name));
-  if (!metric) return { label: name, unit: "count", higherIsBetter: false };
   return subject ? { ...metric, label: `${metric.label} of ${subject}` } : metric;
 }
 
-/** Each once: the whole scenario's first, and then each subject's. */
+/** The names without duplicates: the whole scenario's first, and then each subject's. */
 export function sortMetrics(names: string[]): string[] {
-  const plain = [...METRICS.keys()];
-  const rank = (name: string) => [...plain, plainOf(name)].indexOf(plainOf(name));
+  const rank = (name: string) =>
+    METRICS.has(keyOf(name)) ? ORDER.indexOf(keyOf(name)) : ORDER.length;
   return unique(names).sort(
     (a, b) => subjectOf(a).localeCompare(subjectOf(b)) || rank(a) - rank(b),
   );
@@ -61,17 +63,16 @@ export function isBenchmarkScenario({ rounds }: Pick<ScenarioRounds, "rounds">):
   return head !== undefined && Object.keys(head).every(subjectOf);
 }
 
-/** What these metrics, each with a subject, are of. */
-export function summaryOfParts(parts: { metric: string }[]): string {
-  const told = parts.filter(({ metric }) => TOLD_BY_THE_TARGET.test(plainOf(metric))).length;
-  if (told === parts.length) return "The target's own figures";
-  return `For each load and request${told ? ", and the target's own figures" : ""}`;
-}
-
 export function metricKey(each: { scenario: string; metric: string }): string {
   return `${each.scenario}/${each.metric}`;
 }
 
 export function metricTitle(each: { scenario: string; metric: string }): string {
   return `${metricNamed(each.metric).label} in ${each.scenario}`;
+}
+
+/** The metrics that any side has in these rounds or sweep points, with the `watched` ones first. */
+export function measuredMetrics(items: { metrics: Record<string, object> }[], watched: string[]) {
+  const measured = items.flatMap(({ metrics }) => Object.values(metrics).flatMap(Object.keys));
+  return unique([...watched.filter((name) => measured.includes(name)), ...sortMetrics(measured)]);
 }

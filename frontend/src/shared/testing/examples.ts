@@ -10,7 +10,10 @@ export const EMPTY_SIDE: Sides[string] = {
   shares: {},
   counts: {},
   counters: {},
-  ...{ subjects: [], idle: null, capacity: [], traces: null },
+  subjects: [],
+  idle: null,
+  capacity: [],
+  traces: null,
 };
 
 export function commit(sha: string, subject = "A change"): Commit {
@@ -26,8 +29,14 @@ export function point(depth: number, value: number, rest: Partial<ChartPoint> = 
     chain: 0,
     comparison_id: 1,
     import_id: null,
-    ...{ low: null, high: null, change: null, verdict: null },
-    ...{ pairing: "sliced", machine_class: "small", workload: "w1", method: 2 },
+    low: null,
+    high: null,
+    change: null,
+    verdict: null,
+    pairing: "sliced",
+    machine_class: "small",
+    workload: "w1",
+    method: 2,
     ...rest,
   };
 }

@@ -1,6 +1,7 @@
+import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
-import { Empty } from "./states";
+import { Empty, Loaded } from "./states";
 
 interface Props<T> {
   items: T[];
@@ -11,4 +12,14 @@ interface Props<T> {
 
 export function List<T>({ items, empty, children }: Props<T>) {
   return items.length ? <ul className="list">{items.map(children)}</ul> : <Empty>{empty}</Empty>;
+}
+
+type LoadedListProps<T> = Omit<Props<T>, "items"> & { query: UseQueryResult<T[] | { items: T[] }> };
+
+export function LoadedList<T>({ query, ...rest }: LoadedListProps<T>) {
+  return (
+    <Loaded query={query}>
+      {(data) => <List items={"items" in data ? data.items : data} {...rest} />}
+    </Loaded>
+  );
 }

@@ -13,7 +13,7 @@ export interface paths {
         };
         /**
          * List Artifacts
-         * @description Those uploaded or fetched, newest first.
+         * @description Lists the artifacts that were uploaded or downloaded for a project, newest first.
          */
         get: operations["list_artifacts"];
         put?: never;
@@ -34,13 +34,17 @@ export interface paths {
         get?: never;
         /**
          * Upload Artifact
-         * @description The body is the file. It replaces an earlier upload, but not for a run that has begun.
+         * @description Uploads the build of a commit. Send the file as the request's body.
+         *
+         *     It replaces an earlier upload, but runs that have already begun keep the earlier one.
          */
         put: operations["upload_artifact"];
         post?: never;
         /**
          * Remove Artifact
-         * @description A URL or a tag is looked up again by the next run that needs it.
+         * @description Deletes a commit's artifact.
+         *
+         *     If it came from a URL or an image tag, the next run that needs it looks it up again.
          */
         delete: operations["remove_artifact"];
         options?: never;
@@ -55,10 +59,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Channels */
+        /**
+         * List Channels
+         * @description Lists the channels that a project's alerts go to.
+         */
         get: operations["list_channels"];
         put?: never;
-        /** Create Channel */
+        /**
+         * Create Channel
+         * @description Adds a channel for a project's alerts.
+         */
         post: operations["create_channel"];
         delete?: never;
         options?: never;
@@ -76,7 +86,10 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Remove Channel */
+        /**
+         * Remove Channel
+         * @description Deletes a channel.
+         */
         delete: operations["remove_channel"];
         options?: never;
         head?: never;
@@ -94,7 +107,9 @@ export interface paths {
         put?: never;
         /**
          * Test Channel
-         * @description Sends a message by the usual way, with one attempt. An `author` channel's goes to you.
+         * @description Sends a test message to a channel, with no retry.
+         *
+         *     The message for an `author` channel goes to your own email address.
          */
         post: operations["test_channel"];
         delete?: never;
@@ -112,7 +127,7 @@ export interface paths {
         };
         /**
          * List Deliveries
-         * @description Newest first.
+         * @description Lists a project's alert messages and whether each was delivered, newest first.
          */
         get: operations["list_deliveries"];
         put?: never;
@@ -130,7 +145,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Delivery */
+        /**
+         * Get Delivery
+         * @description Returns the state of one alert message.
+         */
         get: operations["get_delivery"];
         put?: never;
         post?: never;
@@ -149,7 +167,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Retry Delivery */
+        /**
+         * Retry Delivery
+         * @description Tries again to send an alert message that failed.
+         */
         post: operations["retry_delivery"];
         delete?: never;
         options?: never;
@@ -164,7 +185,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Comparison */
+        /**
+         * Get Comparison
+         * @description Returns a comparison with its verdicts.
+         */
         get: operations["get_comparison"];
         put?: never;
         post?: never;
@@ -183,7 +207,7 @@ export interface paths {
         };
         /**
          * Get Rounds
-         * @description Each round's metrics, so far. It reads no histogram, so it is cheap to ask often.
+         * @description Returns the metrics of each round so far. It is cheap enough to poll.
          */
         get: operations["get_rounds"];
         put?: never;
@@ -203,7 +227,7 @@ export interface paths {
         };
         /**
          * Get Trials
-         * @description Each scenario's latency distributions and rounds, so far.
+         * @description Returns each scenario's latency distributions and rounds so far.
          */
         get: operations["get_trials"];
         put?: never;
@@ -223,7 +247,9 @@ export interface paths {
         };
         /**
          * Get Details
-         * @description Figures over time, by worker and by name, and problems: of one scenario, or of each.
+         * @description Returns a comparison's figures by second, by generator thread and by request name.
+         *
+         *     It also returns the problems that the load generator reported.
          */
         get: operations["get_details"];
         put?: never;
@@ -243,7 +269,10 @@ export interface paths {
         };
         /**
          * Export Comparison
-         * @description A file: every timing round, a row for each trial, or one side's latency in one scenario.
+         * @description Downloads a comparison as a file.
+         *
+         *     Depending on `format`, the file holds every round, a row for each trial, or one side's latency
+         *     histogram in one scenario.
          */
         get: operations["export_comparison"];
         put?: never;
@@ -263,7 +292,9 @@ export interface paths {
         };
         /**
          * List Findings
-         * @description Newest first. `open` and `acknowledged` leave out those whose commit was pushed away.
+         * @description Lists a project's findings, newest first.
+         *
+         *     The states `open` and `acknowledged` leave out findings whose commit is no longer on the branch.
          */
         get: operations["list_findings"];
         put?: never;
@@ -283,7 +314,7 @@ export interface paths {
         };
         /**
          * List All Findings
-         * @description Of every project that you may see, newest first.
+         * @description Lists the findings of every project that you can see, newest first.
          */
         get: operations["list_all_findings"];
         put?: never;
@@ -301,7 +332,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Finding */
+        /**
+         * Get Finding
+         * @description Returns one finding.
+         */
         get: operations["get_finding"];
         put?: never;
         post?: never;
@@ -310,7 +344,9 @@ export interface paths {
         head?: never;
         /**
          * Triage Finding
-         * @description Accepting moves the pinned baseline up to the finding's commit.
+         * @description Changes a finding's state, assignee or link, or adds a note.
+         *
+         *     The state `accepted` also moves the project's pinned baseline forward to the finding's commit.
          */
         patch: operations["triage_finding"];
         trace?: never;
@@ -322,7 +358,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Fleet Activity */
+        /**
+         * Get Fleet Activity
+         * @description Returns the runs that are using a fleet or waiting for it, and its spending this month.
+         */
         get: operations["get_fleet_activity"];
         put?: never;
         post?: never;
@@ -339,10 +378,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Fleets */
+        /**
+         * List Fleets
+         * @description Lists the fleets. Only an administrator of the installation can do this.
+         */
         get: operations["list_fleets"];
         put?: never;
-        /** Create Fleet */
+        /**
+         * Create Fleet
+         * @description Adds a fleet, from a built-in Terraform module or from files that you send.
+         */
         post: operations["create_fleet"];
         delete?: never;
         options?: never;
@@ -357,7 +402,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Fleet */
+        /**
+         * Get Fleet
+         * @description Returns one fleet.
+         */
         get: operations["get_fleet"];
         put?: never;
         post?: never;
@@ -366,7 +414,9 @@ export interface paths {
         head?: never;
         /**
          * Change Fleet
-         * @description Live leases stay as they were made. If that is no longer the fleet's way, none is reused.
+         * @description Changes a fleet.
+         *
+         *     Existing leases keep their settings, and are not reused if those no longer match the fleet's.
          */
         patch: operations["change_fleet"];
         trace?: never;
@@ -382,7 +432,9 @@ export interface paths {
         put?: never;
         /**
          * Check Fleet
-         * @description Provision, connect, report what adds noise, measure it, and destroy.
+         * @description Starts a check of a fleet.
+         *
+         *     The check creates machines, connects to them, measures how noisy they are and destroys them.
          */
         post: operations["check_fleet"];
         delete?: never;
@@ -398,7 +450,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Check */
+        /**
+         * Get Check
+         * @description Returns the state and the report of a fleet check.
+         */
         get: operations["get_check"];
         put?: never;
         post?: never;
@@ -415,7 +470,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Check Log */
+        /**
+         * Get Check Log
+         * @description Returns the log of a fleet check.
+         */
         get: operations["get_check_log"];
         put?: never;
         post?: never;
@@ -436,7 +494,7 @@ export interface paths {
         put?: never;
         /**
          * Release Lease
-         * @description Destroy it now. A run that holds it starts again on another.
+         * @description Destroys a lease's machines now. A run that is using them starts again on a new lease.
          */
         post: operations["release_lease"];
         delete?: never;
@@ -452,17 +510,24 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Forge */
+        /**
+         * Get Forge
+         * @description Returns a project's connection to GitHub or GitLab, or null if it has none.
+         */
         get: operations["get_forge"];
         /**
          * Connect Forge
-         * @description Proves first that the token can read, and write statuses and comments.
+         * @description Connects a project to GitHub or GitLab.
          *
-         *     The first connection adds the trigger `pull-requests`.
+         *     Tailwatch first checks that the token can read the repository and write statuses and comments.
+         *     The first connection also adds the trigger `pull-requests`.
          */
         put: operations["connect_forge"];
         post?: never;
-        /** Disconnect Forge */
+        /**
+         * Disconnect Forge
+         * @description Disconnects a project from GitHub or GitLab.
+         */
         delete: operations["disconnect_forge"];
         options?: never;
         head?: never;
@@ -478,7 +543,7 @@ export interface paths {
         };
         /**
          * List Pull Requests
-         * @description The open ones, newest first.
+         * @description Lists a project's open pull requests, newest first.
          */
         get: operations["list_pull_requests"];
         put?: never;
@@ -500,9 +565,10 @@ export interface paths {
         put?: never;
         /**
          * Approve Pull Request
-         * @description Lets one commit from a fork run, or gives secrets to one from a dependency bot.
+         * @description Approves one commit of a pull request.
          *
-         *     The next push needs approval again.
+         *     A commit from a fork may then run, and a commit from a dependency bot may use the project's
+         *     secrets. The next push needs approval again.
          */
         post: operations["approve_pull_request"];
         delete?: never;
@@ -520,13 +586,15 @@ export interface paths {
         };
         /**
          * List Imports
-         * @description Newest first, without those that changed nothing.
+         * @description Lists a project's imports, newest first, except those that changed nothing.
          */
         get: operations["list_imports"];
         put?: never;
         /**
          * Upload Results
-         * @description The body is the file. Ask for the import again until it has finished or failed.
+         * @description Imports another tool's results. Send the file as the request's body.
+         *
+         *     The import runs in the background, so poll it until it has finished or failed.
          */
         post: operations["upload_results"];
         delete?: never;
@@ -542,7 +610,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Import */
+        /**
+         * Get Import
+         * @description Returns the state of one import.
+         */
         get: operations["get_import"];
         put?: never;
         post?: never;
@@ -561,7 +632,9 @@ export interface paths {
         };
         /**
          * Get Import Results
-         * @description What it stored for one commit, given by its whole hash. By default, for the newest.
+         * @description Returns the results that an import stored for one commit.
+         *
+         *     `commit` is a full hash, and defaults to the import's newest commit.
          */
         get: operations["get_import_results"];
         put?: never;
@@ -579,7 +652,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Members */
+        /**
+         * List Members
+         * @description Lists a project's members and their roles.
+         */
         get: operations["list_members"];
         put?: never;
         post?: never;
@@ -597,10 +673,16 @@ export interface paths {
             cookie?: never;
         };
         get?: never;
-        /** Set Member */
+        /**
+         * Set Member
+         * @description Adds a user to a project, or changes their role in it.
+         */
         put: operations["set_member"];
         post?: never;
-        /** Remove Member */
+        /**
+         * Remove Member
+         * @description Removes a user from a project.
+         */
         delete: operations["remove_member"];
         options?: never;
         head?: never;
@@ -614,12 +696,15 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Profiles */
+        /**
+         * List Profiles
+         * @description Lists the profiles of a comparison.
+         */
         get: operations["list_profiles"];
         put?: never;
         /**
          * Create Profiles
-         * @description Queues extra trials of both commits, which count toward no verdict.
+         * @description Queues a run that profiles both commits of a comparison. It does not affect the verdict.
          */
         post: operations["create_profiles"];
         delete?: never;
@@ -637,7 +722,9 @@ export interface paths {
         };
         /**
          * Get Profile
-         * @description With its stacks. The status is 410 once they have been dropped for their age.
+         * @description Returns one scenario's profile with its stacks.
+         *
+         *     The status is 410 if the stacks have been deleted because of their age.
          */
         get: operations["get_profile"];
         put?: never;
@@ -659,7 +746,7 @@ export interface paths {
         put?: never;
         /**
          * Check Repository
-         * @description Reads it as adding a project would, and names the branch that would be watched.
+         * @description Checks that the server can read a repository, and returns the branch that it would watch.
          */
         post: operations["check_repository"];
         delete?: never;
@@ -677,7 +764,9 @@ export interface paths {
         };
         /**
          * Get Stored Spec
-         * @description For those who may store one, since its headers may hold credentials.
+         * @description Returns the spec that is stored for a project.
+         *
+         *     Only an administrator of the installation can read it, because it may contain credentials.
          */
         get: operations["get_stored_spec"];
         put?: never;
@@ -699,7 +788,7 @@ export interface paths {
         put?: never;
         /**
          * Check Spec
-         * @description What is wrong with a spec, or else what it would measure.
+         * @description Checks a spec, and returns either its errors or what it would measure.
          */
         post: operations["check_spec"];
         delete?: never;
@@ -715,12 +804,17 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Projects */
+        /**
+         * List Projects
+         * @description Lists the projects that you can see.
+         */
         get: operations["list_projects"];
         put?: never;
         /**
          * Create Project
-         * @description For the installation's administrators, since a repository's spec runs commands.
+         * @description Adds a project for a git repository.
+         *
+         *     Only an administrator of the installation can do this, because a spec runs commands.
          */
         post: operations["create_project"];
         delete?: never;
@@ -740,7 +834,7 @@ export interface paths {
         put?: never;
         /**
          * Create Service
-         * @description A project with no repository, which measures an address on a schedule.
+         * @description Adds a project that measures a running service on a schedule, and has no repository.
          */
         post: operations["create_service"];
         delete?: never;
@@ -756,7 +850,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Project */
+        /**
+         * Get Project
+         * @description Returns one project.
+         */
         get: operations["get_project"];
         put?: never;
         post?: never;
@@ -765,7 +862,9 @@ export interface paths {
         head?: never;
         /**
          * Change Project
-         * @description A new repository address drops the old credentials, which were meant for the old host.
+         * @description Changes a project's settings.
+         *
+         *     Changing the repository's URL deletes the credentials that were stored for the old one.
          */
         patch: operations["change_project"];
         trace?: never;
@@ -777,15 +876,23 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Spec Source */
+        /**
+         * Get Spec Source
+         * @description Returns the separate repository that holds a project's spec, or null if it has none.
+         */
         get: operations["get_spec_source"];
         /**
          * Set Spec Source
-         * @description For the installation's administrators. Its spec then serves for every commit.
+         * @description Makes a project take its spec from a separate repository, for every commit.
+         *
+         *     Only an administrator of the installation can do this.
          */
         put: operations["set_spec_source"];
         post?: never;
-        /** Remove Spec Source */
+        /**
+         * Remove Spec Source
+         * @description Stops a project from taking its spec from a separate repository.
+         */
         delete: operations["remove_spec_source"];
         options?: never;
         head?: never;
@@ -805,7 +912,10 @@ export interface paths {
          */
         get: operations["list_runs"];
         put?: never;
-        /** Create Run */
+        /**
+         * Create Run
+         * @description Queues a run.
+         */
         post: operations["create_run"];
         delete?: never;
         options?: never;
@@ -824,12 +934,12 @@ export interface paths {
         put?: never;
         /**
          * Start Backfill
-         * @description Measures past commits of the watched branch, oldest first, behind all other work.
+         * @description Queues runs for past commits of the watched branch, oldest first, at the lowest priority.
          */
         post: operations["start_backfill"];
         /**
          * Stop Backfill
-         * @description Cancels the runs of backfills that are still queued.
+         * @description Stops a project's backfills, and cancels their runs that are still queued.
          */
         delete: operations["stop_backfill"];
         options?: never;
@@ -844,7 +954,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Run */
+        /**
+         * Get Run
+         * @description Returns one run with its comparisons.
+         */
         get: operations["get_run"];
         put?: never;
         post?: never;
@@ -863,7 +976,7 @@ export interface paths {
         };
         /**
          * Get Run Log
-         * @description Not public, since it describes the fleet's machines.
+         * @description Returns a run's log. Only members can read it, even in a public project.
          */
         get: operations["get_run_log"];
         put?: never;
@@ -883,7 +996,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Cancel Run */
+        /**
+         * Cancel Run
+         * @description Cancels a run that has not ended.
+         */
         post: operations["cancel_run"];
         delete?: never;
         options?: never;
@@ -902,7 +1018,7 @@ export interface paths {
         put?: never;
         /**
          * Retry Run
-         * @description Queues a new run of the same commits.
+         * @description Queues a new run of the same commits as a run that has ended.
          */
         post: operations["retry_run"];
         delete?: never;
@@ -918,7 +1034,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Secrets */
+        /**
+         * List Secrets
+         * @description Lists a project's secrets, without their values.
+         */
         get: operations["list_secrets"];
         put?: never;
         post?: never;
@@ -938,11 +1057,14 @@ export interface paths {
         get?: never;
         /**
          * Set Secret
-         * @description Adds it, or replaces it. Anyone who can push a spec can have it used.
+         * @description Adds or replaces a secret. Anyone who can push a spec to the project can use it.
          */
         put: operations["set_secret"];
         post?: never;
-        /** Remove Secret */
+        /**
+         * Remove Secret
+         * @description Deletes a secret.
+         */
         delete: operations["remove_secret"];
         options?: never;
         head?: never;
@@ -958,7 +1080,7 @@ export interface paths {
         };
         /**
          * List Metrics
-         * @description Every scenario and metric that has a trend.
+         * @description Lists every scenario and metric of a project that has a trend.
          */
         get: operations["list_metrics"];
         put?: never;
@@ -978,7 +1100,7 @@ export interface paths {
         };
         /**
          * List Trends
-         * @description The newest stretch of every scenario and metric.
+         * @description Returns the most recent points of each of a project's trends.
          */
         get: operations["list_trends"];
         put?: never;
@@ -998,7 +1120,9 @@ export interface paths {
         };
         /**
          * Get Trend Chart
-         * @description Thinning keeps each stretch's extremes, and the points on both sides of every finding.
+         * @description Returns one metric's trend, reduced to about `points` points for a chart.
+         *
+         *     The highest and lowest values are kept, and so are the points before and after each finding.
          */
         get: operations["get_trend_chart"];
         put?: never;
@@ -1018,7 +1142,7 @@ export interface paths {
         };
         /**
          * Export Trend
-         * @description A file with every point.
+         * @description Downloads every point of one metric's trend, as JSON or CSV.
          */
         get: operations["export_trend"];
         put?: never;
@@ -1038,7 +1162,9 @@ export interface paths {
         };
         /**
          * Get Trend
-         * @description In git order. Values are comparable only within one machine class, workload and method.
+         * @description Returns the newest points of one metric's trend, in the order of their commits.
+         *
+         *     Compare two values only if they have the same `machine_class`, `workload` and `method`.
          */
         get: operations["get_trend"];
         put?: never;
@@ -1058,13 +1184,19 @@ export interface paths {
         };
         /**
          * Who Am I
-         * @description Null for a visitor who has not signed in.
+         * @description Returns the user who is signed in, or null if nobody is.
          */
         get: operations["who_am_i"];
         put?: never;
-        /** Sign In */
+        /**
+         * Sign In
+         * @description Signs a browser in with a username and password.
+         */
         post: operations["sign_in"];
-        /** Sign Out */
+        /**
+         * Sign Out
+         * @description Signs the browser out.
+         */
         delete: operations["sign_out"];
         options?: never;
         head?: never;
@@ -1080,7 +1212,7 @@ export interface paths {
         };
         /**
          * List Providers
-         * @description The ways to sign in besides a password.
+         * @description Lists the single sign-on providers.
          */
         get: operations["list_providers"];
         put?: never;
@@ -1100,7 +1232,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Sign In By Link */
+        /**
+         * Sign In By Link
+         * @description Signs a browser in with the secret from a sign-in link.
+         */
         post: operations["sign_in_by_link"];
         delete?: never;
         options?: never;
@@ -1118,7 +1253,7 @@ export interface paths {
         get?: never;
         /**
          * Change Password
-         * @description Signs your other browsers out.
+         * @description Changes your password, and signs your other browsers out.
          */
         put: operations["change_password"];
         post?: never;
@@ -1135,12 +1270,17 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Tokens */
+        /**
+         * List Tokens
+         * @description Lists your API tokens, without their secrets.
+         */
         get: operations["list_tokens"];
         put?: never;
         /**
          * Create Token
-         * @description The secret is in this reply alone. A token made with another expires no later than it.
+         * @description Creates an API token. Its secret is shown only in this response.
+         *
+         *     If you make this request with a token, the new token expires no later than that one.
          */
         post: operations["create_token"];
         delete?: never;
@@ -1161,7 +1301,7 @@ export interface paths {
         post?: never;
         /**
          * Revoke Token
-         * @description Any token can revoke itself.
+         * @description Revokes one of your API tokens. A token of any scope can revoke itself.
          */
         delete: operations["revoke_token"];
         options?: never;
@@ -1176,7 +1316,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Triggers */
+        /**
+         * List Triggers
+         * @description Lists a project's triggers.
+         */
         get: operations["list_triggers"];
         put?: never;
         post?: never;
@@ -1196,20 +1339,22 @@ export interface paths {
         get?: never;
         /**
          * Set Trigger
-         * @description Adds it, or replaces the whole of it. With `If-None-Match: *`, it only adds.
+         * @description Adds a trigger, or replaces all of its settings.
+         *
+         *     With the header `If-None-Match: *`, the request fails if the trigger already exists.
          */
         put: operations["set_trigger"];
         post?: never;
         /**
          * Remove Trigger
-         * @description Its queued runs are cancelled.
+         * @description Deletes a trigger, and cancels its queued runs.
          */
         delete: operations["remove_trigger"];
         options?: never;
         head?: never;
         /**
          * Change Trigger
-         * @description What is left out stays.
+         * @description Changes the settings of a trigger that you send, and keeps the others.
          */
         patch: operations["change_trigger"];
         trace?: never;
@@ -1221,10 +1366,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Users */
+        /**
+         * List Users
+         * @description Lists the users. Only an administrator of the installation can do this.
+         */
         get: operations["list_users"];
         put?: never;
-        /** Create User */
+        /**
+         * Create User
+         * @description Adds a user. Only an administrator of the installation can do this.
+         */
         post: operations["create_user"];
         delete?: never;
         options?: never;
@@ -1245,7 +1396,10 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        /** Change User */
+        /**
+         * Change User
+         * @description Changes or disables a user. Only an administrator of the installation can do this.
+         */
         patch: operations["change_user"];
         trace?: never;
     };
@@ -1260,7 +1414,7 @@ export interface paths {
         put?: never;
         /**
          * Create Login Link
-         * @description It signs them in once, within a day.
+         * @description Creates a link that signs a user in. It works once, and expires after a day.
          */
         post: operations["create_login_link"];
         delete?: never;
@@ -2501,7 +2655,11 @@ export interface components {
             summary: string;
             /** Project */
             project: string;
-            kind: components["schemas"]["RunKind"];
+            /**
+             * Kind
+             * @description `comparison`, `measurement`, `confirmation`, `bisection`, `recheck`, `second_fleet` or `profile`. A later release may add more.
+             */
+            kind: string;
             cause: components["schemas"]["RunCause"];
             /** Trigger */
             trigger?: string | null;
@@ -2587,7 +2745,11 @@ export interface components {
             summary: string;
             /** Project */
             project: string;
-            kind: components["schemas"]["RunKind"];
+            /**
+             * Kind
+             * @description `comparison`, `measurement`, `confirmation`, `bisection`, `recheck`, `second_fleet` or `profile`. A later release may add more.
+             */
+            kind: string;
             cause: components["schemas"]["RunCause"];
             /** Trigger */
             trigger?: string | null;
@@ -2617,11 +2779,6 @@ export interface components {
          * @enum {string}
          */
         RunCause: "push" | "tag" | "pull_request" | "schedule" | "manual" | "backfill" | "baseline" | "follow_up";
-        /**
-         * RunKind
-         * @enum {string}
-         */
-        RunKind: "comparison" | "measurement" | "confirmation" | "bisection" | "recheck" | "second_fleet";
         /**
          * RunState
          * @enum {string}
@@ -2934,6 +3091,18 @@ export interface components {
              */
             repository?: string | null;
         };
+        /** CheckStatusOut */
+        CheckStatusOut: {
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "passed" | "regressed" | "unconfirmed" | "suspect" | "failed";
+            /** Summary */
+            summary: string;
+            /** Run Id */
+            run_id?: number | null;
+        };
         /** PagedPullRequestOut */
         PagedPullRequestOut: {
             /** Items */
@@ -2966,24 +3135,12 @@ export interface components {
             needs_approval: boolean;
             /** Approved By */
             approved_by: string | null;
-            standing: components["schemas"]["StandingOut"];
+            standing: components["schemas"]["CheckStatusOut"];
             /**
              * Error
              * @description Why it could not be read, or its status not written.
              */
             error: string;
-        };
-        /** StandingOut */
-        StandingOut: {
-            /**
-             * State
-             * @enum {string}
-             */
-            state: "pending" | "passed" | "regressed" | "unconfirmed" | "suspect" | "failed";
-            /** Summary */
-            summary: string;
-            /** Run Id */
-            run_id?: number | null;
         };
         /** Approval */
         Approval: {
@@ -3670,8 +3827,8 @@ export interface components {
             /** Count */
             count: number;
         };
-        /** Arrival */
-        Arrival: {
+        /** ArtifactInfo */
+        ArtifactInfo: {
             /** Digest */
             digest: string;
             /** Name */
@@ -3735,7 +3892,11 @@ export interface components {
             summary: string;
             /** Project */
             project: string;
-            kind: components["schemas"]["RunKind"];
+            /**
+             * Kind
+             * @description `comparison`, `measurement`, `confirmation`, `bisection`, `recheck`, `second_fleet` or `profile`. A later release may add more.
+             */
+            kind: string;
             cause: components["schemas"]["RunCause"];
             /** Trigger */
             trigger?: string | null;
@@ -3787,7 +3948,7 @@ export interface components {
              * @description Those that it used, by commit.
              */
             artifacts: {
-                [key: string]: components["schemas"]["Arrival"];
+                [key: string]: components["schemas"]["ArtifactInfo"];
             };
             /**
              * Lost Leases
@@ -4564,7 +4725,6 @@ export type IdenticalBuilds = components['schemas']['IdenticalBuilds'];
 export type NoiseSource = components['schemas']['NoiseSource'];
 export type RunBrief = components['schemas']['RunBrief'];
 export type RunCause = components['schemas']['RunCause'];
-export type RunKind = components['schemas']['RunKind'];
 export type RunState = components['schemas']['RunState'];
 export type Spending = components['schemas']['Spending'];
 export type FleetOut = components['schemas']['FleetOut'];
@@ -4582,9 +4742,9 @@ export type Release = components['schemas']['Release'];
 export type ForgeKind = components['schemas']['ForgeKind'];
 export type ForgeOut = components['schemas']['ForgeOut'];
 export type Connection = components['schemas']['Connection'];
+export type CheckStatusOut = components['schemas']['CheckStatusOut'];
 export type PagedPullRequestOut = components['schemas']['PagedPullRequestOut'];
 export type PullRequestOut = components['schemas']['PullRequestOut'];
-export type StandingOut = components['schemas']['StandingOut'];
 export type Approval = components['schemas']['Approval'];
 export type ImportOptions = components['schemas']['ImportOptions'];
 export type ImportOut = components['schemas']['ImportOut'];
@@ -4621,7 +4781,7 @@ export type NewService = components['schemas']['NewService'];
 export type ProjectChanges = components['schemas']['ProjectChanges'];
 export type SpecSourceOut = components['schemas']['SpecSourceOut'];
 export type PagedRunBrief = components['schemas']['PagedRunBrief'];
-export type Arrival = components['schemas']['Arrival'];
+export type ArtifactInfo = components['schemas']['ArtifactInfo'];
 export type ComparisonBrief = components['schemas']['ComparisonBrief'];
 export type ConfirmationOut = components['schemas']['ConfirmationOut'];
 export type RunOut = components['schemas']['RunOut'];
