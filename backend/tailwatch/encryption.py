@@ -47,7 +47,9 @@ class EncryptedTextField(_TextField):
         try:
             return cipher().decrypt(value.removeprefix(PREFIX)).decode()
         except InvalidToken:
-            message = "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are under"
+            message = (
+                "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are encrypted with"
+            )
             raise ImproperlyConfigured(message) from None
 
 

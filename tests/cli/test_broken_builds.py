@@ -49,8 +49,8 @@ def shop(tmp_path):
 @pytest.mark.parametrize(
     ("change", "told"),
     [
-        ("return 302 /login;", "Head's replies to page are 3xx, and base's 2xx."),
-        ('return 200 "";', "Head's replies to page are smaller: 0 B on average"),
+        ("return 302 /login;", "Head's responses to page are 3xx, and base's 2xx."),
+        ('return 200 "";', "Head's responses to page are smaller: 0 B on average"),
     ],
 )
 def test_a_page_that_is_no_longer_served_fails(shop, change, told):

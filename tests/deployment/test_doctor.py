@@ -118,7 +118,7 @@ def test_an_installation_that_was_never_started(tmp_path, env):
     assert said["artifacts"].startswith("problem") and "Cannot write to" in said["disks"]
     assert said["database"].startswith("ok")
     assert "Run `python -m tailwatch.manage migrate`" in said["migrations"]
-    assert said["encryption"].startswith("skipped: Mend migrations first")
+    assert said["encryption"].startswith("skipped: Not checked. Fix migrations first")
     assert "No answer from" in said["web"]
 
 
@@ -128,7 +128,7 @@ def test_wrong_passwords_are_named_but_not_shown(tmp_path, env):
     _, said = doctor(tmp_path, **env)
     assert "Correct the user or the password in DATABASE_URL" in said["database"]
     assert "Correct the password in REDIS_URL" in said["redis"]
-    assert "Mend database first" in said["steps"] and "Mend redis first" in said["workers"]
+    assert "Fix database first" in said["steps"] and "Fix redis first" in said["workers"]
     assert "hunter2" not in str(said)
 
 
@@ -162,7 +162,7 @@ def test_a_database_from_a_newer_version(db):
 def test_a_replaced_key_until_the_old_one_is_added(db, settings):
     make_project()
     old, settings.ENCRYPTION_KEY = settings.ENCRYPTION_KEY, Fernet.generate_key().decode()
-    assert "TAILWATCH_ENCRYPTION_KEY does not open" in complaint(database.check_encryption)
+    assert "TAILWATCH_ENCRYPTION_KEY does not decrypt" in complaint(database.check_encryption)
     settings.ENCRYPTION_KEY += f",{old}"
     assert is_well(database.check_encryption)
 
@@ -177,7 +177,7 @@ def test_a_redis_that_is_out_of_memory(db):
     assert is_well(processes.check_redis)
     redis_client().config_set("maxmemory", 1)
     try:
-        assert "takes no writes" in complaint(processes.check_redis)
+        assert "refuses writes" in complaint(processes.check_redis)
     finally:
         redis_client().config_set("maxmemory", 0)
 
@@ -230,7 +230,7 @@ def test_work_that_is_late_or_keeps_crashing(db):
     project = make_project()
     assert is_well(work.check_steps)
     project.store(due_at=timezone.now() - timedelta(hours=1))
-    assert "poll_project has been due" in complaint(work.check_steps)
+    assert "poll_project are over" in complaint(work.check_steps)
     project.store(due_at=timezone.now(), unfinished_steps=5)
     assert f"project {project.id} keep crashing" in complaint(work.check_steps)
 
@@ -272,7 +272,7 @@ def test_alerts_that_wait_for_a_worker_are_a_problem(db):
 
 def test_a_cloud_fleet_that_nobody_would_hear_of(db):
     fleet = Fleet.objects.create(name="cloud", module="aws")
-    assert "Nobody would be told" in complaint(work.check_fleets)
+    assert "Nobody would be alerted" in complaint(work.check_fleets)
     fleet.slack = ["https://slack.example/x"]
     fleet.save()
     assert is_well(work.check_fleets)

@@ -40,4 +40,4 @@ def test_a_build_reaches_neither_the_servers_files_nor_its_processes(shared_up, 
     lines = (line.partition("reached: ")[2] for line in run["result"]["error"].splitlines())
     assert list(filter(None, lines)) == ["own folder", "own home", "psql itself"]
     assert not (home / "marker").exists()
-    assert "Commands on this fleet are confined" in run["result"]["error"]
+    assert "Commands on this fleet run in a sandbox" in run["result"]["error"]

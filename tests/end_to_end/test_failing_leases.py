@@ -15,7 +15,9 @@ def test_an_apply_that_fails_halfway_fails_the_run_and_is_undone(server):
     server.add_project("halfway", "halfway")
     run = server.ended(server.queue("halfway"))
     assert run["state"] == "failed"
-    assert run["summary"].startswith("No lease: terraform apply failed")
+    assert run["summary"].startswith(
+        "Could not get machines from the fleet: terraform apply failed"
+    )
     assert "No capacity for [hidden]" in " ".join(run["result"]["error"].split())
     assert server.leftovers(run["lease"]["id"]) == []
     assert (control / "destroy-began").exists()

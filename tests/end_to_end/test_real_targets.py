@@ -190,7 +190,7 @@ def test_a_scheduled_service_that_gets_slower_alerts_after_a_repeat(server):
     assert slow["lease"]["id"] != repeat["lease"]["id"]
     assert message["text"].startswith("staging: mean latency in steady rose")
     assert "in version 1.1" in message["text"]
-    assert "with no baseline measured beside it" in json.dumps(message)
+    assert "not against a second commit measured at the same time" in json.dumps(message)
     assert [run["head"]["subject"] for run in runs()] == ["1.0"] * 5 + ["1.1"] * 2
     assert "rss" not in {each["metric"] for each in slow["result"]["values"]}
     ((outputs,),) = server.sql(

@@ -50,7 +50,7 @@ def test_fleet_check_reports_noise_and_destroys_with_opentofu(server):
     assert checked.returncode == 0, checked.stderr
     for expected in ("local (target and generator)", "7 sliced rounds", "7 rounds of whole trials"):
         assert expected in checked.stdout
-    assert "Confined by Landlock" in checked.stdout
+    assert "Sandboxed by Landlock" in checked.stdout
     ((check_id,),) = server.sql("SELECT max(id) FROM fleets_fleetcheck")
     check = api(server, f"/fleet-checks/{check_id}")
     (host,) = check["report"]["hosts"]

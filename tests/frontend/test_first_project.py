@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from support.projects import api, patiently
 from support.repos import MUCH_SLOWER, server_repo, spec_text
-from tailwatch_workers.measuring.rounds.bench import MAX_ATTEMPTS
+from tailwatch_workers.measuring.rounds.measurer import MAX_ATTEMPTS
 
 
 def add_project(visit, repo):
@@ -26,7 +26,7 @@ def add_project(visit, repo):
     spec.fill("target:\n  start: ./server\n  raedy: /\n")
     expect(page.get_by_role("listitem").filter(has_text="Line 3")).to_contain_text("raedy")
     page.get_by_role("button", name="Next").click()
-    expect(page.get_by_role("alert")).to_have_text("Mend the spec first.")
+    expect(page.get_by_role("alert")).to_have_text("Fix the spec first.")
     spec.fill(spec_text())
     expect(visit.card("Spec")).to_contain_text("steady: 200 req/s for 150 ms a trial")
     next_step("Fleet")

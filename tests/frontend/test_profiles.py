@@ -104,7 +104,7 @@ def test_a_wait_is_said_to_be_off_the_cpu_on_a_dark_phone(visit, enter, profiled
 
     page.get_by_label("Scenario", exact=True).select_option("old")
 
-    expect(card).to_contain_text("Its stacks have been dropped")
+    expect(card).to_contain_text("call stacks have expired")
     expect(card.get_by_role("rowheader")).to_have_text("parse")
     visit.errors[:] = [each for each in visit.errors if "410" not in each]
 

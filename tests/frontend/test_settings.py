@@ -106,7 +106,7 @@ def test_a_fleet_shows_its_queue_and_its_budget(visit, enter, shared_up, project
     page = enter("/fleets")
     expect(visit.card("dear")).to_contain_text(re.compile("over budget.*Queued runs1"))
     page.get_by_role("link", name="dear").click()
-    expect(visit.card("Queue")).to_contain_text(f"run {run} · Held back")
+    expect(visit.card("Queue")).to_contain_text(f"run {run} · Waiting: ")
 
     page.get_by_label("Cost a month").fill("250")
     page.get_by_role("button", name="Save").click()

@@ -187,7 +187,7 @@ def download(
 
 
 def _too_slow(url: httpx.URL, deadline: Deadline) -> SendError:
-    return SendError(f"no whole answer from {url.host} within {deadline.seconds:g} s")
+    return SendError(f"no complete response from {url.host} within {deadline.seconds:g} s")
 
 
 def _tls_for(url: httpx.URL) -> ssl.SSLContext:
@@ -230,7 +230,9 @@ def _exchange(
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 failure = SendError(f"cannot connect to {url.host}: {error}")
             except httpx.LocalProtocolError:  # Its text would repeat the header.
-                raise SendError("a header holds what HTTP does not allow", permanent=True) from None
+                raise SendError(
+                    "a header has characters that HTTP does not allow", permanent=True
+                ) from None
             except httpx.HTTPError as error:
                 failure = SendError(f"no answer from {url.host}: {error}")
                 break

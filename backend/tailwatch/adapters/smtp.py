@@ -54,5 +54,5 @@ class Backend(EmailBackend):
         return type("SMTP", (_Tls if self.use_ssl else _Plain,), {"deadline": self._deadline})
 
     def explain(self, error: OSError) -> str:
-        late = f"no whole answer within {self._deadline.seconds:g} s"
+        late = f"no complete response within {self._deadline.seconds:g} s"
         return late if self._deadline.has_passed else str(error)

@@ -59,8 +59,9 @@ def rotation_allowed() -> Iterator[None]:
         _require_same_keys()
         if unreadable := checks_for(encryption.keys(), (s.token for s in _stored_secrets()))[1]:
             raise TailwatchError(
-                f"{unreadable:,} stored secrets are under a key that is not given, so nothing was "
-                "changed. Set TAILWATCH_ENCRYPTION_KEY as it is for the server."
+                f"{unreadable:,} stored secrets are encrypted with a key that is not given, so "
+                "nothing was changed. Set TAILWATCH_ENCRYPTION_KEY to the value that the server "
+                "uses."
             )
         yield
 

@@ -103,6 +103,8 @@ def measure(
 
     result = runner.measure(ref, trials, runner.SpecOptions(spec, scenario, spec_from=spec_from))
     reports.show_measurement(result, as_json=as_json)
+    if trials < 6 and not as_json and result.values and all(v.low is None for v in result.values):
+        typer.echo("To get 95% intervals, add --trials 6.", err=True)
     raise typer.Exit(status_for(result.verdict, suspect=result.suspect))
 
 

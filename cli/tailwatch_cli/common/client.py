@@ -37,7 +37,9 @@ def _given_token() -> str | None:
     if not token:
         raise TailwatchError("TAILWATCH_TOKEN is set, but empty. Give it a token, or unset it.")
     if not re.fullmatch("[!-~]+", token):
-        raise TailwatchError("TAILWATCH_TOKEN is not a token: it has spaces or is not ASCII.")
+        raise TailwatchError(
+            "TAILWATCH_TOKEN is not a token: it has spaces or is not ASCII. Copy it again."
+        )
     return token
 
 
@@ -86,7 +88,9 @@ def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None 
     try:
         reply = response.json()
     except ValueError:
-        raise TailwatchError(f"{url} answered {response.status_code}, but not in JSON.") from None
+        raise TailwatchError(
+            f"{url} answered {response.status_code}, but not in JSON. Is it a Tailwatch server?"
+        ) from None
     if response.status_code == httpx.codes.UNPROCESSABLE_ENTITY and "detail" in reply:
         raise InvalidRequestError(reply["detail"])
     if not response.is_success:

@@ -15,7 +15,7 @@ def describe_fleet(fleet: dict[str, Any]) -> str:
     leases = f"{len(fleet['leases'])} of {fleet['max_leases']} leases"
     lines = [f"{fleet['name']}\t{fleet['module']} ({fleet['tool']})\t{leases}\t{month} this month"]
     if fleet["over_budget"]:
-        lines.append(f"  No run starts: {fleet['over_budget']}.")
+        lines.append(f"  No run can start: {fleet['over_budget']}.")
     for lease in fleet["leases"]:
         lines.append(f"  {lease['id']}\t{lease['project'] or '(a check)'}\t{_status(lease)}")
     return "\n".join(lines)
@@ -44,7 +44,9 @@ def describe_check(stored: object) -> str:
             mark, advice = ("noisy", f". {source.advice}") if source.noisy else ("", "")
             lines.append(f"  {mark:5}  {source.name}: {source.state}{advice}")
     if report.identical_builds:
-        lines.append("\nThe test server against itself, where any change is noise:")
+        lines.append(
+            "\nTailwatch's test server was compared with itself, so any change here is noise:"
+        )
     for each in report.identical_builds:
         lines += _describe_noise(each)
     return "\n".join(lines)
@@ -53,7 +55,7 @@ def describe_check(stored: object) -> str:
 def _describe_noise(noise: IdenticalBuilds) -> Iterator[str]:
     p50 = noise.p50
     manner = "sliced rounds" if p50.pairing == "sliced" else "rounds of whole trials"
-    sees = "" if noise.resolution is None else f"; could tell a change of {noise.resolution:.1%}"
+    sees = "" if noise.resolution is None else f"; can detect a change of {noise.resolution:.1%}"
     value = format_value(p50.head, p50.unit)
     yield f"  {p50.rounds} {manner}: p50 {value}, {p50.estimate_text()}{sees}"
     yield from (f"    {warning}" for warning in noise.warnings)

@@ -60,7 +60,7 @@ def show_comparison(
         if scenario.rounds == 1:
             manner = manner.replace("rounds", "round")
         if scenario.starts and scenario.starts < scenario.rounds:
-            manner += f" from {scenario.starts} start{'s' * (scenario.starts > 1)}"
+            manner += f" from {scenario.starts} start{'s' * (scenario.starts > 1)} of each side"
         line = f"{scenario.name}: {scenario.rounds} {manner} in {scenario.seconds:.0f} s{reason}."
         if scenario.warmup_ns:
             line += f" Warm-up took about {format_duration(scenario.warmup_ns)} for each start."
@@ -72,7 +72,10 @@ def show_comparison(
 
 def show_profile(profile: ProfileSummary) -> None:
     unit = profile.unit
-    _print(f"\nProfile of {profile.scenario}: {profile.rounds} extra rounds, by {profile.method}.")
+    _print(
+        f"\nProfile of {profile.scenario}: {profile.rounds} extra rounds, sampled by "
+        f"{profile.method}."
+    )
     if profile.functions:
         _table(
             ("Function", "Per request, base → head", "Change", "95% interval"),
@@ -123,7 +126,10 @@ def show_bisection(result: BisectionResult, *, as_json: bool) -> None:
         if culprit.reason:
             _print(culprit.reason)
     if result.skipped:
-        _print(f"Skipped, as they did not run: {', '.join(sha[:10] for sha in result.skipped)}")
+        _print(
+            "Skipped, because they did not build or start: "
+            f"{', '.join(sha[:10] for sha in result.skipped)}"
+        )
     found = len(result.culprits)
     tally = f"{found or 'No'} culprit{'' if found == 1 else 's'}"
     made = len(result.comparisons)
@@ -134,6 +140,8 @@ def _show_sweeps(result: ComparisonResult, *, every_metric: bool) -> set[str]:
     """Returns the scenarios that it has dealt with."""
     for headers, rows in sweep_tables(result, every_metric=every_metric):
         _table(headers, rows)
+    if any(sweep.curves for sweep in result.sweeps):
+        _print("n is the parameter under Along. When n doubles, n^1 doubles and n^2 quadruples.\n")
     return {name for sweep in result.sweeps for name in sweep.scenarios}
 
 

@@ -61,7 +61,7 @@ def test_administrators_get_mail_when_the_only_channel_keeps_failing(webhook):
         "administrator@example.com",
         "root@example.com",
     ]
-    assert compose_notice(notices[0]).headline == "shop has a channel that takes no messages"
+    assert compose_notice(notices[0]).headline == "shop has an alert channel that is failing"
 
 
 @pytest.mark.parametrize(

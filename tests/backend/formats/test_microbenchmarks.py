@@ -146,8 +146,8 @@ def test_our_own_format():
     [
         ('"tailwatch": 1', '"tailwatch": 2', "version 2"),
         ('"ms"', '"weeks"', "must convert to ns"),
-        ('"samples"', '"sample"', "results.0.sample"),
-        ("41.2", "NaN", "quality.value is nan"),
+        ('"samples"', '"sample"', "sample in item 1 of results is not a known key"),
+        ("41.2", "NaN", "quality.value in item 2 of results is nan"),
     ],
 )
 def test_our_own_format_is_strict(old, new, cause):

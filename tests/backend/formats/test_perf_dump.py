@@ -46,5 +46,7 @@ def test_a_log_line_among_the_rows_loses_none():
 def test_bad_dumps_are_refused_with_the_cause():
     assert "truncated" in refusal(TABLE[: TABLE.index("19877")])
     assert "holds no results" in refusal(HEADER + "\n")
-    assert "annotations.0.calls is -4" in refusal(changed("perf-dump.json", "4000", "-4"))
+    assert "calls in item 1 of annotations is -4" in refusal(
+        changed("perf-dump.json", "4000", "-4")
+    )
     assert "perf_dump is 2" in refusal(changed("perf-dump.json", 'dump": 1', 'dump": 2'))

@@ -29,7 +29,7 @@ def test_a_placeholder_is_left_out_and_the_rest_is_kept(sample, old, new, absent
     found = values(content)["total"]
     assert absent in whole and absent not in found
     assert_has(found, max=whole["max"], throughput=whole["throughput"])
-    assert any("no measurement" in each for each in imported(content).warnings)
+    assert any("are left out, because they are 0" in each for each in imported(content).warnings)
 
 
 def test_nighthawks_percentile_with_no_duration_is_not_zero():

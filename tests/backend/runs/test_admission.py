@@ -38,7 +38,7 @@ def finish(run):
     run.lease.request()
     run.lease.store(state=LeaseState.READY)
     run.store(state=RunState.FINISHED)
-    run.let_go(keep_warm=True)
+    run.release_lease(keep_warm=True)
     return run
 
 
@@ -50,7 +50,9 @@ def test_leases_are_limited_and_take_the_lowest_free_slot(fleet):
     change(fleet, max_leases=3)
     runs = [queue(fleet) for _ in range(4)]
     assert [run.lease and run.lease.slot for run in runs] == [0, 1, 2, None]
-    assert runs[3].progress == "Waiting for a lease: the fleet cloud allows 3 at once."
+    assert (
+        runs[3].progress == "Waiting for a lease: the fleet cloud allows 3 at once (--max-leases)."
+    )
     assert len({run.lease.public_key for run in runs[:3]}) == 3
     runs[1].lease.mark_destroyed()
     assert admitted(runs[3]).lease.slot == 1
@@ -117,7 +119,11 @@ def spend(fleet, monkeypatch, hourly_cost):
     [
         ({"monthly_vm_hours": 6}, None, "has used its 6 VM hours for this month"),
         ({"monthly_cost": 1.5}, 0.5, "has reached its cost limit of 1.5 for this month"),
-        ({"monthly_cost": 99}, None, "has a cost limit, but no hourly cost to count with"),
+        (
+            {"monthly_cost": 99},
+            None,
+            "has a cost limit, but no --hourly-cost to count with",
+        ),
     ],
 )
 def test_a_run_over_a_monthly_limit_says_why_it_waits(
@@ -126,7 +132,7 @@ def test_a_run_over_a_monthly_limit_says_why_it_waits(
     lease = spend(fleet, monkeypatch, hourly_cost)
     change(fleet, **limit)
     run = queue(fleet)
-    assert (run.state, run.progress) == ("queued", f"Held back: the fleet cloud {reason}.")
+    assert (run.state, run.progress) == ("queued", f"Waiting: the fleet cloud {reason}.")
     assert is_released(lease)
     lease.mark_destroyed()
     change(fleet, **dict.fromkeys(limit))

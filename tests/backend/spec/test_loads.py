@@ -98,7 +98,7 @@ def test_a_services_cap_counts_handshakes_and_new_connections_too():
         (["{protocol: http3, tls_version: 1.2}"], "must be 1.3"),
         (["{streams: 4}"], "streams: needs http2 or http3"),
         (["{requests: [{name: a}, {name: a}]}"], "requests[1].name: another request"),
-        (["{name: a, requests: [{name: a}]}"], "name: another load or a request has it"),
+        (["{name: a, requests: [{name: a}]}"], "name: another load or a request has this name"),
         (["{name: a.b}"], "is not a name"),
         (["{expect: {}}"], "give a status"),
         (["{capacity: {p99: 1ms}}"], "capacity: needs rps"),
@@ -117,8 +117,8 @@ def test_a_services_cap_counts_handshakes_and_new_connections_too():
         ([MIX, "watch: {capacity: 5%}"], "whose load has capacity"),
         (["{idle: 5}", "watch: {p50: 5%}"], "p50: needs a load of requests"),
         (["{}", "watch: {failed_checks: 5%}"], "with expect"),
-        (["{}, {handshakes: true}", "watch: {cpu_per_request: 5%}"], "cannot be told apart"),
-        (["{idle: 5}", "watch: {rss_per_connection: 5%}", SERVICE], "cannot be seen from outside"),
+        (["{}, {handshakes: true}", "watch: {cpu_per_request: 5%}"], "also spends CPU"),
+        (["{idle: 5}", "watch: {rss_per_connection: 5%}", SERVICE], "measured with target.url"),
     ],
 )
 def test_nonsense_is_refused_with_its_key(arguments, message):

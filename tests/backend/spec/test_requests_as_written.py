@@ -107,7 +107,7 @@ def test_released_specs_keep_their_hashes_and_their_frozen_bodies():
         ("{body_file: b, shape: {chunks: 2}}", "{start: x}", "do not go with body_file"),
         ("{expect: {grpc_status: 17}}", "{start: x}", "a number from 0 to 16"),
         ("{expect: {trailers: {grpc-status: x}}}", "{start: x}", "a number from 0 to 16"),
-        ("{path: '/${{ PORT }}'}", "{start: x}", "only headers are filled in"),
+        ("{path: '/${{ PORT }}'}", "{start: x}", "only headers may use references"),
         ("{replay: {file: a, allow: all}}", "{start: x}", "'writes', 'credentials' or"),
         ("{rps: 1}", "{url: 'https://café.test'}", "ASCII form"),
         ("{rps: 1}", "{url: 'https://a.test', tls_ca: ca.pem}", "the text of PEM certificates"),

@@ -76,7 +76,7 @@ def test_a_new_value_breaks_only_the_curves_series():
         ("sweep: {n: [1]}", "s.sweep.n: must have 2 to 64 values"),
         ("sweep: {n: [1, 1]}", "has '1' twice"),
         ("sweep: {n: 3}", "must be a list of values"),
-        ("sweep: {n: ['a=b', c]}", "less ,=[]"),
+        ("sweep: {n: ['a=b', c]}", "without any of ,=[]"),
         ("sweep: {Big: [1, 2]}", "'Big' is not a name"),
         ("sweep: {build.run: [a, b]}", "load.KEY or target.KEY"),
         ("sweep: {target.url: [a, b]}", "of the target's keys, only cores"),

@@ -65,7 +65,7 @@ def test_the_ends_are_compared_first():
 @pytest.mark.parametrize("step", [0.0, -0.1])
 def test_a_range_that_did_not_regress_has_no_culprit(step):
     conclusion, results, _ = bisect({"p50": history({20: step})})
-    assert conclusion == Conclusion((), "Nothing regressed between the range's ends.")
+    assert conclusion == Conclusion((), "Nothing regressed between the good and bad commits.")
     assert len(results) == 1
 
 

@@ -85,7 +85,7 @@ def test_error_rates_are_judged_in_points(head, verdict):
         (
             Rule(0.03, maximum=101),
             "inconclusive",
-            "Head is too near its limit to tell which side it is on.",
+            "Head is too near its limit to tell whether it breaks it.",
         ),
     ],
 )

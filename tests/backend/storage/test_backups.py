@@ -167,7 +167,7 @@ def test_only_the_keys_that_secrets_are_under_are_needed(team, settings):
     tried = (f"{first},{second}", first, second, "")
     assert [keys.passes(each, checks) for each in tried] == [True, False, False, False]
     settings.ENCRYPTION_KEY = unused
-    with pytest.raises(BackupError, match="not the key that the stored secrets are under"):
+    with pytest.raises(BackupError, match="not the key that the stored secrets are encrypted with"):
         made()
 
 
@@ -237,7 +237,7 @@ DAMAGES = {
     "cut short": lambda: io.BytesIO(small().getvalue()[:-100]),
     "runs_run.tsv cannot be read": flipped,
     "runs_run.tsv is missing": lambda: rewritten(lambda n, c: None if "runs_run." in n else c),
-    "not as it was written": lambda: rewritten(lambda n, c: c[1:] if "/log/" in n else c),
+    "does not match its checksum": lambda: rewritten(lambda n, c: c[1:] if "/log/" in n else c),
     "has version 2": lambda: with_manifest(version=2),
     "wrong at files": lambda: with_manifest(files={"../outside": {"size": 0, "sha256": ""}}),
 }

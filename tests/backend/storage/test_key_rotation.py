@@ -107,7 +107,7 @@ def test_a_given_key_takes_over_every_kind_of_secret(transactional_db, settings,
             return tailwatch(tmp_path, "rotate-key", DATABASE_URL=url, **{KEY: keys})
 
         assert "holds one key" in rotate(old).stderr
-        assert "under a key that is not given" in rotate(f"{new},{new_key()}").stderr
+        assert "encrypted with a key that is not given" in rotate(f"{new},{new_key()}").stderr
         assert opened_by(old, url) == (len(before), 0)
         assert rotate(f"{new},{old}").returncode == 0
         assert sorted(map(Fernet(new).decrypt, encrypted_values(url))) == before

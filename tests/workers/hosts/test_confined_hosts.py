@@ -170,7 +170,7 @@ def test_a_host_that_cannot_confine_refuses_unless_its_fleet_allows_it(tmp_path,
     with pytest.raises(HostError, match=advice), confined_machine(tmp_path):
         pass
     with confined_machine(tmp_path, {"confine": False}) as hosts:
-        assert hosts.target.confinement.startswith("Not confined")
+        assert hosts.target.confinement.startswith("Not sandboxed")
 
 
 @pytest.mark.parametrize(
@@ -237,6 +237,6 @@ def test_a_container_runs_with_our_mounts_alone(tmp_path, engine_machine):
 
 @pytest.mark.parametrize("flags", ["-v /srv:/srv", '--entrypoint "$IMAGE" --privileged', "-e HOME"])
 def test_a_container_gets_no_flag_that_reaches_the_host(tmp_path, engine_machine, flags):
-    with pytest.raises(CommitError, match="on a confined fleet"):
+    with pytest.raises(CommitError, match="on a fleet with a sandbox"):
         measure_container(engine_machine, tmp_path, flags)
     assert '["run"' not in (tmp_path / "calls").read_text()

@@ -124,7 +124,7 @@ def test_disconnecting_interrupts_a_wait(lease):
     with lease.connect() as hosts:
         sleeper = start_sleeper(hosts.target, "interrupted")
         threading.Timer(0.1, hosts.disconnect).start()
-        with pytest.raises(HostError, match="called off"):
+        with pytest.raises(HostError, match="was cancelled"):
             hosts.target.wait("interrupted", 5 * MINUTE)
     wait_until(lambda: not sleeper.is_running())
 

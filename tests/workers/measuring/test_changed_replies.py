@@ -4,7 +4,7 @@ import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.core.results.replies import Replies
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
 from tailwatch_workers.measuring.judge.acceptance import accepted_in
 
 FASTER, SLOWER = {"p50": 25e3}, {"p50": 100e3}
@@ -24,9 +24,9 @@ def answering(whole=None, **named):
 @pytest.mark.parametrize(
     ("head", "told"),
     [
-        (replies(0, s3=1), "Head's replies are 3xx, and base's 2xx."),
+        (replies(0, s3=1), "Head's responses are 3xx, and base's 2xx."),
         (replies(4500, s2=0.9, s3=0.1), "are 90.0% 2xx and 10.0% 3xx, and base's 2xx."),
-        (replies(s4=1), "Head's replies are 4xx"),
+        (replies(s4=1), "Head's responses are 4xx"),
         (replies(0), "smaller: 0 B on average"),
         (replies(4000), "smaller: 4"),
     ],
@@ -71,7 +71,7 @@ def test_one_rare_named_request_fails_the_scenario_whatever_is_watched(watch):
     base, head = answering(cart=replies(count=5)), answering(cart=replies(0, count=5))
     result = compared(plan_of(watch=watch), base, head)
     assert result.verdict == "failed"
-    assert "Head's replies to cart are smaller" in result.sentence()
+    assert "Head's responses to cart are smaller" in result.sentence()
 
 
 def test_a_rare_named_request_that_always_fails_cannot_be_accepted():
@@ -86,7 +86,7 @@ def test_a_rare_named_request_that_always_fails_cannot_be_accepted():
 def test_an_accepted_change_is_judged_as_usual_and_still_told(name):
     result = compared(plan_of().accepting([name]), answering(), answering(replies(900)) | FASTER)
     assert result.verdict == "improved"
-    assert "accepted. Head's replies are smaller" in result.warnings[0]
+    assert "accepted. Head's responses are smaller" in result.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_accepting_another_scenario_changes_nothing():
 def test_mending_a_gutted_build_is_no_regression(base):
     result = compared(plan_of(), answering(base) | FASTER, answering())
     assert (result.verdict, result.suspect) == ("inconclusive", False)
-    assert "no yardstick" in result.metrics[0].note
+    assert "Base does less work than head" in result.metrics[0].note
 
 
 def test_identical_builds_with_wildly_varying_replies_never_fail():
@@ -119,7 +119,7 @@ def test_identical_builds_with_wildly_varying_replies_never_fail():
         return {"": replies(sum(sizes) / len(sizes), len(sizes), s2=1 - moved, s3=moved)}
 
     bench, plan = ScriptedBench({"replies": drawn}, {"replies": drawn}), plan_of()
-    results = (summarize(plan, "a", "b", list(more_rounds(bench, plan, []))) for _ in range(150))
+    results = (summarize(plan, "a", "b", list(measure_rounds(bench, plan, []))) for _ in range(150))
     assert {each.verdict for each in results} == {"unchanged"}
 
 

@@ -10,7 +10,7 @@ from tailwatch.core.results.costly import CostlyResult
 from tailwatch.core.spec.shape import Shape
 from tailwatch_workers.measuring.costly.directions import directions
 from tailwatch_workers.measuring.costly.probe import Cost, RefusedError
-from tailwatch_workers.measuring.costly.search import Bounds, Search
+from tailwatch_workers.measuring.costly.search import Search, SearchLimits
 
 PROBE_NS = 40 * MILLISECOND
 
@@ -25,7 +25,7 @@ def search(extra_ns, *, seed=0, mixes=0, budget=60 * SECOND, noise=0.1, sent=Non
     def jitter():
         return chance.lognormvariate(0, noise) * (3 if chance.random() < noise / 5 else 1)
 
-    bounds, ways = Bounds(budget, seed, mixes, 2**16), directions(seed, mixes, chunks=True)
+    bounds, ways = SearchLimits(budget, seed, mixes, 2**16), directions(seed, mixes, chunks=True)
     searching = Search(ways, bounds, probe, lambda _: None, lambda: len(sent) * PROBE_NS)
     searching.run()
     return CostlyResult(seed=seed, directions=[each.result() for each in searching.studies])
@@ -34,7 +34,7 @@ def search(extra_ns, *, seed=0, mixes=0, budget=60 * SECOND, noise=0.1, sent=Non
 def refusing(is_refused, extra_ns=lambda _: 0):
     def cost(shape):
         if is_refused(shape):
-            raise RefusedError("the reply was a 4xx")
+            raise RefusedError("the response was a 4xx")
         return extra_ns(shape)
 
     return cost
@@ -83,7 +83,7 @@ def test_growth_is_followed_up_to_what_the_server_refuses():
     result = search(refusing(lambda s: s.headers > 100 or s.chunks, lambda s: 100 * s.headers**2))
     [found] = result.found
     assert 64 < found.curve[-1].shape["headers"] <= 100
-    assert "the reply was a 4xx" in found.limit
+    assert "the response was a 4xx" in found.limit
     refused = [each.grows for each in result.directions if each.outcome == "refused"]
     assert refused == [["chunks"], ["chunk_size"]]
 

@@ -12,7 +12,7 @@ from support.repos import SERVER, server_repo, spec_text
 from tailwatch.core.quantities import MILLISECOND
 from tailwatch.core.spec.file.reader import parse_spec
 from tailwatch_workers.measuring.load.samples import outside
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 UNTUNED = {"warmup": "auto", "duration": None, "budget": None}
 
@@ -47,7 +47,7 @@ def test_a_set_warm_up_is_obeyed_with_a_note_that_it_was_too_short(tmp_path):
 def test_a_target_that_keeps_slowing_down_is_said_never_to_level_off(tmp_path):
     scenario = {"load": {"rps": "max", "connections": 1}, "warmup": "auto"}
     result, _ = measured(tmp_path, scenario, SLOWING_US=200)
-    assert any("never levelled off" in each for each in result.warnings)
+    assert any("never became steady" in each for each in result.warnings)
 
 
 def test_a_costly_start_serves_several_rounds(tmp_path):
@@ -115,7 +115,7 @@ def test_a_neighbour_on_the_targets_cpus_is_noticed(tmp_path):
         cpu = min(os.sched_getaffinity(0))
         with subprocess.Popen(["taskset", "-c", str(cpu), sys.executable, "-c", BURN]) as neighbour:
             try:
-                (crowded,) = bench.rounds("steady", scenario, Choice("sequential"))
+                (crowded,) = bench.rounds("steady", scenario, PairingChoice("sequential"))
             finally:
                 neighbour.kill()
     assert crowded.trials["head"].disturbed > 0.9
@@ -127,7 +127,7 @@ def test_the_targets_own_work_is_not_taken_for_a_neighbours(tmp_path):
     with this_machine(tmp_path) as hosts:
         bench, scenario = bench_with(hosts, source), source.spec.scenarios["steady"]
         # On a busy machine it takes some tries until a trial meets no real neighbour.
-        tries = (bench.rounds("steady", scenario, Choice("sequential")) for _ in range(500))
+        tries = (bench.rounds("steady", scenario, PairingChoice("sequential")) for _ in range(500))
         assert any(each.trials["head"].disturbed < 0.5 for (each,) in tries)
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch_cli.common.exit_status import status_for
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
-SLICED = Choice("sliced", slice_ns=500_000)
+SLICED = PairingChoice("sliced", slice_ns=500_000)
 FREEZE = {"p99": 200e6}
 ERROR_BURST = {"error_rate": 0.2}
 
@@ -33,7 +33,7 @@ class VaryingBench(ScriptedBench):
 
 
 def result_of(plan, **sides):
-    return summarize(plan, "a", "b", list(more_rounds(VaryingBench(**sides), plan, [])))
+    return summarize(plan, "a", "b", list(measure_rounds(VaryingBench(**sides), plan, [])))
 
 
 def every_fourth(fault):
@@ -79,7 +79,7 @@ def test_the_default_budget_is_extended_until_faults_are_proven_or_ruled_out():
     rounds = [each for _ in range(12) for each in bench.rounds("steady", None, SLICED)]
     slow = [each.model_copy(update={"seconds": 5}) for each in rounds]
     assert summarize(plan, "a", "b", slow).verdict != "regressed"
-    assert summarize(plan, "a", "b", slow + list(more_rounds(bench, plan, slow))).regressions
+    assert summarize(plan, "a", "b", slow + list(measure_rounds(bench, plan, slow))).regressions
 
 
 def test_faults_that_the_budget_leaves_unproven_are_suspect():
@@ -130,7 +130,7 @@ def test_a_tail_that_is_only_a_wait_for_a_neighbour_clears_nothing():
     crowded = {side: lambda number: {"p99": 3e6} for side in ("base", "head")}
     result = result_of(plan_of(watch={"p99": "10%"}), **crowded, disturbed=lambda side: 1)
     assert result.verdict == "inconclusive"
-    assert "the tail is theirs" in result.metrics[0].note
+    assert "may have caused the slowest responses" in result.metrics[0].note
 
 
 def test_a_tail_that_head_causes_through_an_outside_process_is_not_filtered_away():

@@ -2,8 +2,8 @@ import pytest
 
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.core.results.rounds import Problem
-from tailwatch_workers.measuring.comparison import describe_progress, more_rounds, summarize
-from tailwatch_workers.measuring.rounds.pairing import Choice, choose_pairing
+from tailwatch_workers.measuring.comparison import describe_progress, measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice, choose_pairing
 
 LATE = Problem(code="late", message="The generator was late.", invalidates=True)
 
@@ -24,8 +24,8 @@ def test_a_change_on_the_threshold_uses_its_budget_and_says_that_it_is_real():
 
 
 def test_stored_rounds_count_toward_the_next_step():
-    first = list(more_rounds(ScriptedBench(), plan_of(), []))[:4]
-    assert len(list(more_rounds(ScriptedBench(), plan_of(), first))) == 3
+    first = list(measure_rounds(ScriptedBench(), plan_of(), []))[:4]
+    assert len(list(measure_rounds(ScriptedBench(), plan_of(), first))) == 3
 
 
 @pytest.mark.parametrize("error_rate", [0.05, 1])
@@ -45,7 +45,7 @@ def test_a_watched_error_rate_regresses_in_points_and_the_latency_is_no_improvem
 def test_mending_a_server_that_failed_quickly_is_no_regression():
     result = compared(plan_of(), base={"p50": 10e3, "error_rate": 1})
     assert result.verdict == "inconclusive"
-    assert "no yardstick" in result.metrics[0].note
+    assert "so head cannot be compared" in result.metrics[0].note
 
 
 def test_a_load_that_only_gets_errors_is_not_unchanged():
@@ -85,9 +85,9 @@ def test_auto_slices_a_calm_paced_load_even_when_it_does_more_work():
     ("figures", "reason"),
     [
         ({"utilisation": 0.85}, "85% busy"),
-        ({"resting_cpu": 0.1}, "10% of a core at rest"),
-        ({"service_ns": 20e6}, "too long for a slice"),
-        ({"cpu_per_request": 40e3}, "CPU work that the median request does not wait for"),
+        ({"resting_cpu": 0.1}, "10% of a core while it has no load"),
+        ({"service_ns": 20e6}, "too long for the load to alternate"),
+        ({"cpu_per_request": 40e3}, "differ in background CPU work"),
     ],
 )
 @pytest.mark.parametrize("side", ["base", "head"])
@@ -100,7 +100,7 @@ def test_each_guard_starts_again_in_whole_trials(side, figures, reason):
 @pytest.mark.parametrize("pairing", ["auto", "sliced"])
 def test_slices_grow_to_suit_a_slower_target_and_the_first_round_is_left_out(pairing):
     plan = plan_of(pairing=pairing)
-    rounds = list(more_rounds(ScriptedBench(head={"service_ns": 400e3}), plan, []))
+    rounds = list(measure_rounds(ScriptedBench(head={"service_ns": 400e3}), plan, []))
     assert [each.slice_ns for each in rounds] == [500_000] + 7 * [4_000_000]
     assert describe_progress(plan, rounds[:1]) == "steady: slices of 4 ms from now on"
     assert summarize(plan, "a", "b", rounds).scenarios[0].rounds == 7
@@ -118,7 +118,7 @@ def test_slices_grow_to_suit_a_slower_target_and_the_first_round_is_left_out(pai
 )
 def test_only_evenly_spaced_requests_take_turns_one_by_one(load, service_ns, slice_ns):
     bench = ScriptedBench(head={"service_ns": service_ns})
-    assert {each.slice_ns for each in more_rounds(bench, plan_of(load=load), [])} == {slice_ns}
+    assert {each.slice_ns for each in measure_rounds(bench, plan_of(load=load), [])} == {slice_ns}
 
 
 FLAT_OUT = {"load": {"rps": "max"}, "watch": {"throughput": "5%"}}
@@ -144,7 +144,7 @@ def test_a_side_must_keep_up_its_sliced_throughput_when_alone(base, head, pairin
     scenario = plan_of(**FLAT_OUT).scenarios["steady"]
     first = choose_pairing(scenario, [])
     alone = ScriptedBench({"throughput": base}, {"throughput": head})
-    check = alone.round("steady", scenario, Choice("sequential"))
+    check = alone.round("steady", scenario, PairingChoice("sequential"))
     rounds = [
         check.model_copy(update={"purpose": "slicing_check"}),
         ScriptedBench().round("steady", scenario, first),

@@ -15,7 +15,7 @@ from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.fleets.models import Lease
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.references import SecretScope
-from tailwatch_workers.runs.context import provisions_for
+from tailwatch_workers.runs.context import dependencies_for
 
 
 def use(team, **keys):
@@ -75,7 +75,7 @@ def test_a_repeat_keeps_to_the_digest_that_its_parent_had(team):
 @pytest.mark.parametrize(
     ("commit", "content", "options", "message"),
     [
-        ("abc123", "x", {}, "is not a commit's whole hash"),
+        ("abc123", "x", {}, "is not a commit's full hash"),
         ("a" * 40, "", {}, "with a Content-Length"),
         ("a" * 40, "x", {"query": "?filename=../x"}, "is not a file's name"),
         ("a" * 40, "x", {"query": f"?sha256={'0' * 64}"}, "What arrived has the SHA-256 2d71"),
@@ -155,7 +155,7 @@ def test_a_fork_gets_no_secret_no_address_and_no_way_to_write_a_cache(team):
     team.api("PATCH", "/projects/shop", allowed_urls=[{"url": "http://a.example", "max_rps": 9}])
     runs = (team.project.runs.create(cause="manual", from_fork=each) for each in (False, True))
     lease = Lease(fleet=team.project.fleet, slot=0)
-    own, fork = (provisions_for(Claim(run), lease, print, print) for run in runs)
+    own, fork = (dependencies_for(Claim(run), lease, print, print) for run in runs)
     own.require_allowed("http://a.example", 9)
     assert (own.secrets.value("KEY", SecretScope.TARGET, "abc"), own.store.writable) == (
         "s3cret",

@@ -36,7 +36,7 @@ def test_it_fails_tells_once_and_is_the_base_of_the_next(team, told):
     assert (failed.state, told()) == ("failed", ["changed_work"])
     details = " ".join(compose(Delivery.objects.get()).details)
     assert changed[:10] in details
-    assert "replies are smaller: 0 B" in details
+    assert "responses are smaller: 0 B" in details
     assert outcome(team, "Next") == ("Empty", "unchanged")
 
 

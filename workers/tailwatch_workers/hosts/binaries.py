@@ -1,4 +1,4 @@
-"""Getting our own programs onto a host."""
+"""Uploads the agent, the load generator and the test server to a remote host."""
 
 import gzip
 import hashlib
@@ -10,16 +10,16 @@ from tailwatch_workers.hosts.channel import HostError, printable
 from tailwatch_workers.hosts.ssh import Connection
 
 NAMES = ("tailwatch-agent", "tailwatch-load", "tailwatch-test-server")
-# ELF's numbers for what `uname -m` prints.
+# The ELF machine number for each architecture, as `uname -m` names it.
 _ELF_MACHINES = {"x86_64": 62, "aarch64": 183, "riscv64": 243, "ppc64le": 21, "s390x": 22}
 _MARK = "tailwatch:"
 
-# The state folder marks the whole as an agent's, which `clean` may remove.
+# The state folder marks the whole directory as an agent's, which allows `clean` to remove it.
 _SURVEY = f"""
 cd; umask 077; mkdir -p -- "$1/.tailwatch-agent"; cd -- "$1"
 echo {_MARK}; uname -s; uname -m; pwd -P; echo bin/*/complete
 """
-# Renamed into place, since a worker that was replaced may still be sending the same file.
+# The file is renamed into place, because a replaced worker may still be sending the same one.
 _RECEIVE = """
 mkdir -p "$1"; cd "$1"
 gzip -d >"$2.$$"; chmod 700 "$2.$$"; mv "$2.$$" "$2"
@@ -28,7 +28,7 @@ gzip -d >"$2.$$"; chmod 700 "$2.$$"; mv "$2.$$" "$2"
 
 
 def binaries_for(arch: str) -> list[Path]:
-    """Those in the operator's folder for this architecture, or else the installed ones."""
+    """The programs in the operator's folder for this architecture, or else the installed ones."""
     folder = resources.home() / "binaries" / arch
     provided = arch in _ELF_MACHINES and folder.is_dir()
     paths = [folder / name if provided else resources.binary(name) for name in NAMES]
@@ -58,11 +58,11 @@ def _digest(path: Path, _modified_ns: int) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-def ship(connection: Connection, directory: str) -> tuple[PurePosixPath, PurePosixPath]:
-    """Make `directory` and fill it, unless that was done. Returns it and the programs' folder."""
+def upload_binaries(connection: Connection, directory: str) -> tuple[PurePosixPath, PurePosixPath]:
+    """Upload the programs if needed. Returns `directory` made absolute, and their folder."""
     arch, absolute, present = _survey(connection, directory)
     paths = binaries_for(arch)
-    # Named by content, so that a worker that is upgraded during a lease sends its own.
+    # The folder is named by content, so that a worker upgraded during a lease sends its own.
     digests = b"".join(_digest(path, path.stat().st_mtime_ns) for path in paths)
     relative = f"bin/{hashlib.sha256(digests).hexdigest()[:12]}"
     folder = absolute / relative
@@ -87,7 +87,10 @@ def _survey(connection: Connection, directory: str) -> tuple[str, PurePosixPath,
     if done.status or len(lines) != 4:
         problem = f"cannot use the folder {directory}: {output.strip()[-500:]}"
     elif before:
-        problem = f"has a login script that prints, which garbles our replies: {before[:200]!r}"
+        problem = (
+            "has a login script that prints, which disturbs the agent's output. Make it silent: "
+            f"{before[:200]!r}"
+        )
     elif lines[0] != "Linux":
         problem = f"runs {lines[0][:40]}, not Linux"
     else:

@@ -59,7 +59,7 @@ class Confinement(BaseModel):
     def apply(self, host: Host, fleet: str, hidden: Iterable[Path] = ()) -> None:
         """Confine the host's later commands. `host.dir` becomes their folder inside the sandbox."""
         if not self.confine:
-            host.confinement = "Not confined, since the fleet's variable confine is false."
+            host.confinement = "Not sandboxed, since the fleet's variable confine is false."
             return
         env, user_home = host.machine.env, Path.home()
         granted = {*self.readable, *self.writable}
@@ -73,9 +73,9 @@ class Confinement(BaseModel):
             if error.code != "cannot_confine":
                 raise
             raise HostError(
-                f"This machine cannot keep builds from the server's keys: {error}. If every "
-                "project on the fleet is trusted, an administrator can allow that with: "
-                f"tailwatch fleet set {fleet} --var confine=false",
+                "This machine cannot sandbox builds to keep them away from the server's keys: "
+                f"{error}. If every project on the fleet is trusted, an administrator can allow "
+                f"that with: tailwatch fleet set {fleet} --var confine=false",
                 "unsuitable",
             ) from error
         home = host.places.beside_cache("home")
@@ -126,12 +126,12 @@ def _not_for_everyone(folder: str) -> Iterator[Path]:
 def _describe(sandbox: Sandbox) -> str:
     if sandbox.why_no_namespace:
         sentences = [
-            f"Confined by Landlock alone ({sandbox.why_no_namespace}).",
+            f"Sandboxed by Landlock alone, with no mount namespace ({sandbox.why_no_namespace}).",
             "Commands have $TMPDIR but no /tmp or /dev/shm, and can change the modes of the "
             "server's files.",
         ]
     else:
-        sentences = ["Confined by Landlock and a mount namespace."]
+        sentences = ["Sandboxed by Landlock and a mount namespace."]
     if not sandbox.allows_unix_sockets:
         sentences.append("Commands cannot make Unix sockets on this kernel.")
     if not sandbox.limits_signals:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath, PurePosixPath
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from tailwatch.core.quantities import MILLISECOND, MINUTE, SECOND
 from tailwatch_workers.hosts.agent_replies import (
@@ -39,37 +39,44 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Places:
+class HostLayout:
     """Where things are on a host."""
 
     address: str
-    """What the lease's other hosts call it."""
+    """The address at which the lease's other hosts reach it."""
     binaries: PurePosixPath
     cache: PurePosixPath
-    """Builds, which may outlive the lease. One project's alone."""
+    """The build cache. It belongs to one project, and may outlive the lease."""
 
     def beside_cache(self, name: str) -> PurePosixPath:
         return self.cache.with_name(f"{self.cache.name}-{name}")
 
 
+def sh(script: str) -> list[str]:
+    """The command line that runs a script, and stops at the first command that fails."""
+    return ["/bin/sh", "-ec", script]
+
+
 class Host:
-    def __init__(self, channel: Channel, places: Places, epoch: int, name: str = "local") -> None:
+    def __init__(
+        self, channel: Channel, places: HostLayout, epoch: int, name: str = "local"
+    ) -> None:
         self.name = name
         self._channel = channel
         self.places = places
         self.machine = Machine.model_validate(self._call("hello", protocol=PROTOCOL, epoch=epoch))
         self.dir = PurePosixPath(self.machine.dir)
         self.containers: dict[str, int] = {}
-        """For each process that runs a container, a process in that. Its cgroup is sampled."""
+        """Maps a process that runs a container to a pid inside it, whose cgroup is sampled."""
         self.is_confined = False
         self.confinement = ""
-        """Whether and how its commands are confined, in words. Empty on a remote machine."""
+        """A description of the sandbox for the user. It is empty on a remote machine."""
         self._sandbox_dir: PurePosixPath | None = None
         self._agent_env = self.machine.env
         self._secrets: set[str] = set()
 
     def confine(self, **paths: Iterable[PurePath]) -> Sandbox:
-        """Later commands get only the `readable` and `writable` paths, less the `hidden` ones."""
+        """Limit later commands to the `readable` and `writable` paths, minus the `hidden` ones."""
         policy = {kind: sorted(map(str, each)) for kind, each in paths.items()}
         sandbox = Sandbox.model_validate(self._call("confine", 0, **policy))
         folder = PurePosixPath(sandbox.dir)
@@ -93,7 +100,7 @@ class Host:
         return outside
 
     def hide(self, secrets: Iterable[str]) -> None:
-        """From now on, keep these out of what is read from its logs."""
+        """From now on, redact these values from whatever is read from the host's logs."""
         self._secrets.update(secrets)
 
     def redact(self, text: str) -> str:
@@ -108,7 +115,7 @@ class Host:
         return self._call(op, expected_ns, path=str(path), **fields)
 
     def disconnect(self) -> None:
-        self._channel.abandon(HostError(f"the work on {self.name} was called off", "disconnected"))
+        self._channel.abandon(HostError(f"the work on {self.name} was cancelled", "disconnected"))
 
     def write(self, path: PurePosixPath, content: bytes | IO[bytes], mode: int = 0o600) -> None:
         stream = io.BytesIO(content) if isinstance(content, bytes) else content
@@ -142,7 +149,7 @@ class Host:
         return self._tail(path, self._secrets)
 
     def _tail(self, path: PurePosixPath, secrets: Collection[str]) -> str:
-        # More is read than kept, since a secret that the cut went through would not be recognised.
+        # Read more than is kept, because a secret that the cut splits would not be recognised.
         redactor = Redactor(secrets)
         margin = redactor.longest
         reply = self._on_file("read", path, limit=LOG_TAIL_BYTES + margin, tail=True)
@@ -156,6 +163,9 @@ class Host:
         """The names in a folder, the most recently changed first."""
         entries = self._on_file("list", path)["entries"]
         return [entry["name"] for entry in sorted(entries, key=lambda e: -e["modified_unix_ns"])]
+
+    def exists(self, path: PurePosixPath) -> bool:
+        return path.name in self.entries(path.parent)
 
     def remove(self, path: PurePosixPath) -> None:
         self._on_file("remove", path, 10 * MINUTE)
@@ -184,9 +194,9 @@ class Host:
         allow_daemon: bool = False,
         confined: bool = True,
     ) -> None:
-        """Start a process. Its output goes to `log_path(name)`, less any `stdout`.
+        """Start a process. Its output goes to `log_path(name)`, unless `stdout` redirects it.
 
-        Only our own programs may be started with `confined` off.
+        Only our own programs may be started with `confined=False`.
         """
         place = self if confined else self.unconfined()
         outside = {"unconfined": True} if self._sandbox_dir and not place.is_confined else {}
@@ -212,7 +222,7 @@ class Host:
         return Status.model_validate(reply)
 
     def status(self, name: str) -> Status | None:
-        """None if nothing of that name was ever started."""
+        """The process's status, or None if nothing of that name was ever started."""
         try:
             return self.wait(name, 0)
         except HostError as error:
@@ -236,6 +246,12 @@ class Host:
             with suppress(HostError):
                 self.stop(name)
 
+    def run(self, name: str, argv: Sequence[str], timeout_ns: int, **options: Any) -> Status:
+        """Start a process with the `options` of `spawn`, and wait for it to end."""
+        with self.stopping(name):
+            self.spawn(name, argv, deadline_ns=timeout_ns, **options)
+            return self.wait(name, timeout_ns + MINUTE)
+
     def shell(self, name: str, script: str, *arguments: str | PurePosixPath) -> str:
         """Run a script of our own to its end, and return the tail of its output."""
         self.spawn(name, ["/bin/sh", "-ec", script, name, *arguments], deadline_ns=10 * MINUTE)
@@ -254,7 +270,7 @@ class Host:
         return Readiness.model_validate(reply)
 
     def sample_at(self, names: Sequence[str], unix_ns: int | None = None) -> Callable[[], Sample]:
-        """Ask now for a sample at an instant of the host's clock. Call the result to collect it."""
+        """Schedule a sample for a time on the host's clock. Call the result to collect it."""
         containers = {"containers": self.containers} if self.containers else {}
         future = self._channel.send("sample", names=names, at_unix_ns=unix_ns, **containers)
         return lambda: Sample.model_validate(self._channel.receive(future))
@@ -265,7 +281,7 @@ class Host:
         return sum(cpu["steal_ticks"] for cpu in cpus), sum(cpu["total_ticks"] for cpu in cpus)
 
     def clock(self) -> ClockReading:
-        """The host's clock less ours, from the quickest of a few round trips."""
+        """The host's clock minus ours, from the fastest of a few round trips."""
         probes = []
         for _ in range(CLOCK_PROBES):
             sent = time.time_ns()
@@ -276,7 +292,7 @@ class Host:
         return ClockReading(offset_ns=offset, round_trip_ns=round_trip)
 
     def clock_against(self, other: "Host") -> ClockReading:
-        """This host's clock less another's, measured between the two."""
+        """This host's clock minus another's, measured directly between the two."""
         where = {"host": other.places.address, "port": other.free_port()}
         other._call("clock_listen", 0, **where)
         return ClockReading.model_validate(self._call("clock_compare", 0, **where))
@@ -291,7 +307,7 @@ class Host:
 
     @contextmanager
     def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Have the machine's cores to ourselves, as far as other Tailwatch commands go."""
+        """Hold the machine-wide lock, so that no other Tailwatch command measures meanwhile."""
         while not self._call("reserve", 10 * SECOND, timeout_ms=10_000)["reserved"]:
             on_wait()
         try:

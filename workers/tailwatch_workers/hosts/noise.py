@@ -1,4 +1,4 @@
-"""What on a host makes timings wander."""
+"""Finds the settings and conditions on a host that make timings noisy."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tailwatch_workers.hosts.host import Host
 
-# Waking from a deeper state takes a noticeable share of a fast request.
+# Waking from a deeper C-state than this takes a noticeable share of a fast request.
 MAX_WAKE_US = 10
 NOTABLE_STEAL = 0.01
 STEAL_WINDOW_SECONDS = 1
@@ -38,7 +38,7 @@ class NoiseSource(BaseModel):
     name: str
     state: str
     noisy: bool | None
-    """None where the host does not say, as most virtual machines do not."""
+    """None if the host does not expose the setting, as is usual for virtual machines."""
     advice: str = ""
 
 
@@ -80,7 +80,7 @@ def _smt(host: Host, active: list[str]) -> NoiseSource:
 def _governor(governors: list[str]) -> NoiseSource:
     if not governors:
         return _hidden("Frequency governor")
-    advice = "The clock follows the load. Run: cpupower frequency-set -g performance"
+    advice = "The CPU's frequency changes with its load. Run: cpupower frequency-set -g performance"
     return _source("Frequency governor", ", ".join(governors), governors != ["performance"], advice)
 
 
@@ -89,7 +89,8 @@ def _boost(boost: list[str], no_turbo: list[str]) -> NoiseSource:
         return _hidden("Turbo")
     on = boost == ["1"] or no_turbo == ["0"]
     advice = (
-        "The clock follows the temperature. Turn off cpufreq/boost or set intel_pstate/no_turbo."
+        "The CPU's frequency changes with its temperature. Turn off cpufreq/boost or set "
+        "intel_pstate/no_turbo."
     )
     return _source("Turbo", "on" if on else "off", on, advice)
 
@@ -107,12 +108,17 @@ def _throttling(thermal: list[int], quotas: list[int]) -> NoiseSource:
     if any(thermal):
         causes[f"a core overheated {max(thermal)} times since boot"] = "Improve the cooling."
     if quotas:
-        causes["a cgroup has a CPU quota"] = "Lift the quota, which stalls everything under it."
+        causes["a cgroup has a CPU quota"] = (
+            "Remove the quota, because it pauses every process under it."
+        )
     state = "; ".join(causes) or "none seen"
     return _source("Throttling", state, bool(causes), " ".join(causes.values()))
 
 
 def _steal(now: float, since_boot: float) -> NoiseSource:
-    advice = "Other guests take this machine's time. Use a dedicated or compute-optimised type."
+    advice = (
+        "Other virtual machines take this machine's CPU time. Use a dedicated or "
+        "compute-optimised type."
+    )
     state = f"{now:.1%} now, {since_boot:.1%} since boot"
     return _source("Steal", state, max(now, since_boot) > NOTABLE_STEAL, advice)

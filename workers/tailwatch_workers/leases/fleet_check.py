@@ -37,7 +37,7 @@ def advance_check(claim: Claim[FleetCheck]) -> None:
 
 def _advance(claim: Claim[FleetCheck], lease: Lease, journal: Journal) -> None:
     if lease.error:
-        raise TailwatchError(f"No lease: {lease.error}")
+        raise TailwatchError(f"Could not get machines from the fleet: {lease.error}")
     require_lease(lease)
     if claim.row.unfinished_steps > MAX_UNFINISHED_STEPS:
         raise TailwatchError("The worker keeps crashing or being stopped. Its log says why.")

@@ -67,7 +67,10 @@ def _apply(claim: Claim[Lease]) -> None:
             claim.store(partly_applied=True)
             provisioner.sweep()
         if lease.unfinished_steps > MAX_APPLY_ATTEMPTS:
-            raise TailwatchError(f"The apply was cut short {MAX_APPLY_ATTEMPTS} times.")
+            raise TailwatchError(
+                f"`terraform apply` was interrupted {MAX_APPLY_ATTEMPTS} times. See the worker's "
+                "log."
+            )
         outputs = provisioner.apply()
         given = Outputs.read(outputs)
         if lease.with_target:

@@ -151,7 +151,7 @@ class Provisioner:
     def sweep(self) -> None:
         """Remove what an apply made in a cloud, whether or not it got to record it."""
         for removed in self._cloud.sweep() if self._cloud else ():
-            self._report(self.redact(f"Removed {removed}, found by the sweep"))
+            self._report(self.redact(f"Removed {removed}, which Terraform had left behind"))
 
     @contextmanager
     def _terraform(self, *, prefer_cache: bool) -> Iterator[Terraform]:

@@ -51,7 +51,7 @@ def require_reach(lease: Lease) -> None:
     if machine := worker_affinity.other_machine(lease):
         if worker_affinity.is_gone(machine):
             raise LeaseLostError(
-                f"The workers on {machine.hostname}, which had the lease, are gone."
+                f"The workers on {machine.hostname}, which held the lease, have stopped."
             )
         raise ElsewhereError(machine.queue)
 

@@ -14,10 +14,9 @@ from tailwatch.apps.runs.models import (
     RunState,
 )
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.plan import MEASUREMENT_ROUNDS, Plan
-from tailwatch_workers.measuring.common.sources import Sources
-from tailwatch_workers.runs.artifacts import Arrivals
+from tailwatch_workers.measuring.common.plan import MEASUREMENT_ROUNDS
 from tailwatch_workers.runs.commits import History
+from tailwatch_workers.runs.context import RunContext
 
 # CI often builds only the last commit of a push, and a spec may have been broken for a while.
 MAX_STEPS_TO_A_BASE = 50
@@ -30,21 +29,21 @@ MEASURED_ALONE = (
 
 
 def chooses_its_base(run: Run) -> bool:
-    is_free = not (run.base_ref or run.is_experiment or run.pull_request_id)
-    return is_free and run.cause in (*ALONG_THE_BRANCH, RunCause.TAG)
+    has_named_base = run.base_ref or run.pull_request_id
+    return not has_named_base and run.cause in (*ALONG_THE_BRANCH, RunCause.TAG)
 
 
-def choose_base(run: Run, history: History, sources: Sources, arrivals: Arrivals) -> Commit | None:
-    assert run.head is not None
+def choose_base(context: RunContext) -> Commit | None:
+    run, history, artifacts = context.run, context.history, context.artifacts()
     broken = broken_commits(run.project)
 
     def can_run(sha: str) -> bool:
         try:
-            return arrivals.has(sources.of(sha))
+            return artifacts.has(context.sources.of(sha))
         except CommitError:
             return False
 
-    nearest = _nearest(run, run.head, history, broken)
+    nearest = _nearest(run, run.resolved_head, history, broken)
     if nearest is None or can_run(nearest.sha):
         return nearest
     earlier = history.repository.ancestry(nearest.sha)[1 : MAX_STEPS_TO_A_BASE + 1]
@@ -52,24 +51,27 @@ def choose_base(run: Run, history: History, sources: Sources, arrivals: Arrivals
     return next(map(history.commit, working), None)
 
 
-def replace_base(run: Run, history: History, sources: Sources, arrivals: Arrivals) -> None:
-    """Its base did not build or start. Without another that does, head is measured alone."""
-    may_go_on = len(_failed_bases(run)) < MAX_BROKEN_BASES
-    if may_go_on and (base := choose_base(run, history, sources, arrivals)):
+def replace_base(context: RunContext, failed: Comparison) -> None:
+    """The base did not build or start. If no other does, head is measured alone."""
+    failed.purpose = ComparisonPurpose.SET_ASIDE
+    failed.save()
+    run = context.run
+    if len(_failed_bases(run)) < MAX_BROKEN_BASES and (base := choose_base(context)):
         run.store(base=base)
         return
-    alone = {"paired": False, "rounds": MEASUREMENT_ROUNDS}
-    plan = Plan.model_validate(run.plan).model_copy(update=alone)
+    plan = context.plan.model_copy(update={"paired": False, "rounds": MEASUREMENT_ROUNDS})
     run.store(base=None, kind=RunKind.MEASUREMENT, plan=plan.model_dump(mode="json"))
 
 
 def base_warnings(run: Run) -> list[str]:
-    """Why it was not compared with the commit that one would expect."""
+    """Why the run was not compared with the commit that one would expect."""
     errors = (public_error(each.outcome.error or "") for each in _failed_bases(run))
-    warnings = [f"A base was set aside. {error.splitlines()[0]}" for error in errors]
-    has_past = run.head and run.head.depth and not run.project.is_service
-    is_alone = not run.base and chooses_its_base(run) and not Plan.model_validate(run.plan).soaks
-    return [*warnings, MEASURED_ALONE] if has_past and is_alone else warnings
+    warnings = [
+        f"An earlier commit could not be used as base. {error.splitlines()[0]}" for error in errors
+    ]
+    if run.base is None and run.resolved_head.depth > 0 and chooses_its_base(run):
+        warnings.append(MEASURED_ALONE)
+    return warnings
 
 
 def broken_commits(project: Project) -> set[str]:
@@ -99,7 +101,7 @@ def _nearest(run: Run, head: Commit, history: History, broken: set[str]) -> Comm
     found = None
     if run.trigger:
         own = run.trigger.runs.filter(branch=run.branch)
-        # One still under way counts, or runs on parallel leases would all share one base.
+        # Runs that are under way count too, or runs on parallel leases would all share one base.
         lost = Q(state=RunState.FAILED, changed_work=False) | Q(state=RunState.CANCELLED)
         covering = own.exclude(lost).values("head")
         starts = own.values_list("since", "head__sha").exclude(since=None)

@@ -1,23 +1,31 @@
-"""What the server gives a run's measuring. A fork gets no secret, no URL and no way to a cache."""
+"""What a run's step works with. A fork gets no secret, no outside URL and no writable cache."""
 
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import IO
 
+from tailwatch.adapters.git.repository import Repository
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.adapters.storage.base import Store, StoreError
 from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.fleets.models import Lease
+from tailwatch.apps.forges.kinds import client_for
+from tailwatch.apps.forges.models import Forge
 from tailwatch.apps.runs.models import Run
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.spec.references import SecretScope
 from tailwatch.ops.monitoring.live import Publisher
-from tailwatch_workers.measuring.common.context import Provisions, Secret, Secrets
-from tailwatch_workers.runs.artifacts import Arrivals
+from tailwatch_workers.measuring.common.context import Dependencies, Secret, Secrets
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.measuring.common.sources import Sources
+from tailwatch_workers.runs.artifacts import RunArtifacts
+from tailwatch_workers.runs.commits import History, fetch, repository_with
+from tailwatch_workers.runs.specs import sources_of
 from tailwatch_workers.runs.trust import runs_bot_code, why_no_secrets
 
 KEPT_OUTPUTS = 50
@@ -25,9 +33,54 @@ KEPT_OUTPUTS = 50
 logger = logging.getLogger(__name__)
 
 
+class RunContext:
+    """A claimed run, for the length of one step."""
+
+    def __init__(self, claim: Claim[Run], report: Callable[[str], None]) -> None:
+        self.claim, self.run, self.report = claim, claim.row, report
+
+    @property
+    def lease(self) -> Lease:
+        assert self.run.lease is not None
+        return self.run.lease
+
+    @property
+    def plan(self) -> Plan:
+        return Plan.model_validate(self.run.plan)
+
+    @cached_property
+    def repository(self) -> Repository:
+        """This machine's mirror, with head in it. The first use may have to fetch."""
+        run, pull = self.run, self.run.pull_request
+        if run.head is None:
+            return fetch(run.project)
+        forge = Forge.objects.filter(project=run.project).first() if run.from_fork else None
+        fork_ref = client_for(forge).head_ref(pull.number) if forge and pull else ""
+        return repository_with(run.project, run.head, fork_ref)
+
+    @property
+    def history(self) -> History:
+        return History(self.run.project, self.repository)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return sources_of(self.run, self.repository if self.run.project.repository else None)
+
+    def artifacts(self) -> RunArtifacts:
+        return RunArtifacts(self.claim, secrets_for(self.run))
+
+    def is_along_its_branch(self) -> bool:
+        """Whether base comes before head on the run's branch. Only such a run has findings."""
+        base, head = self.run.resolved_base, self.run.resolved_head
+        if self.run.branch:
+            line = self.history.line_of(self.run.branch)
+            return base.sha in line and head.sha in line and base.depth < head.depth
+        return base.on_branch and head.on_branch and base.depth < head.depth
+
+
 @dataclass(frozen=True)
-class BuildShelf:
-    """All that it holds can be built again, so what cannot be read counts as missing."""
+class BuildStore:
+    """Stored build outputs. They can be built again, so an unreadable one counts as missing."""
 
     store: Store
     writable: bool
@@ -51,20 +104,22 @@ class BuildShelf:
 
 def secrets_for(run: Run) -> Secrets:
     if run.from_fork:
-        return Secrets(when_missing="a fork's code gets none")
+        return Secrets(when_missing="code from a fork gets no secrets")
     if runs_bot_code(run):
         return Secrets(when_missing=why_no_secrets(run))
     rows = run.project.secrets.all()
     known = {row.name: Secret(row.value, frozenset(map(SecretScope, row.scopes))) for row in rows}
-    return Secrets(known, f"there is none: see `tailwatch secret set {run.project.name} {{name}}`")
+    return Secrets(
+        known, f"it is not set. Set it with `tailwatch secret set {run.project.name} {{name}}`"
+    )
 
 
-def provisions_for(
+def dependencies_for(
     claim: Claim[Run],
     lease: Lease,
     report: Callable[[str], None],
     while_waiting: Callable[[], None],
-) -> Provisions:
+) -> Dependencies:
     run, secrets = claim.row, secrets_for(claim.row)
 
     def require_allowed(url: str, rate: float | None) -> None:
@@ -77,8 +132,8 @@ def provisions_for(
         if lease.extend(timedelta(seconds=ns / SECOND)):
             report(f"Extended the lease to {lease.expires_at:%Y-%m-%d %H:%M} UTC")
 
-    shelf = artifact_store.open_store("projects", str(run.project_id), "builds")
-    store = BuildShelf(shelf, writable=not (run.from_fork or runs_bot_code(run)))
-    prebuilt = Arrivals(claim, secrets).prebuilt
+    files = artifact_store.open_store("projects", str(run.project_id), "builds")
+    store = BuildStore(files, writable=not (run.from_fork or runs_bot_code(run)))
+    prebuilt = RunArtifacts(claim, secrets).prebuilt
     live = Publisher(run, lease)
-    return Provisions(secrets, store, prebuilt, require_allowed, expect, while_waiting, live=live)
+    return Dependencies(secrets, store, prebuilt, require_allowed, expect, while_waiting, live=live)

@@ -23,7 +23,7 @@ def runs_bot_code(run: Run) -> bool:
 
 def why_no_secrets(run: Run) -> str:
     """Ends the sentence "The spec needs the secret X, but"."""
-    reason, pull = "a dependency bot's update gets none", run.pull_request
+    reason, pull = "a dependency bot's update gets no secrets", run.pull_request
     if pull and run.head and not pull.queue_ref:
         command = f"tailwatch pull approve {run.project.name} {pull.number} {run.head.sha}"
         return f"{reason} until a maintainer runs `{command}`"

@@ -147,7 +147,10 @@ class Checkout:
             else:
                 missing[name] = pointer
         if missing and module.top.remote:
-            raise GitError(f"{next(iter(missing))!r} needs an extension, which a server never runs")
+            raise GitError(
+                f"{next(iter(missing))!r} needs a Git LFS extension, which a Tailwatch server "
+                "does not run"
+            )
         if missing:
             self._run_git_lfs(missing)
 

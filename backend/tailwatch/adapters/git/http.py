@@ -120,7 +120,7 @@ class Transport:
                     failure = error
                 except (httpx.LocalProtocolError, UnicodeError):
                     # The error's own text would repeat the header.
-                    raise GitError("a header holds what HTTP does not allow") from None
+                    raise GitError("a header has characters that HTTP does not allow") from None
                 except httpx.HTTPError as error:
                     raise TransientError(f"no answer from {host}: {error}") from None
         raise TransientError(f"cannot connect to {host}: {failure}")

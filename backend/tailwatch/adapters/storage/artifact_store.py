@@ -43,6 +43,8 @@ def require_usable() -> None:
     put(key, key.encode())
     try:
         if key not in keys_under("probes") or get(key) != key.encode():
-            raise StoreError("The artifact store does not give back what was written to it.")
+            raise StoreError(
+                "The artifact store returned something other than what was written to it."
+            )
     finally:
         open_store().remove(key)

@@ -23,7 +23,7 @@ router = Router(tags=["artifacts"])
 
 CHUNK_BYTES = 2**20
 
-Sha = Annotated[str, matching(r"[0-9a-f]{40}([0-9a-f]{24})?", "a commit's whole hash")]
+Sha = Annotated[str, matching(r"[0-9a-f]{40}([0-9a-f]{24})?", "a commit's full hash")]
 FILE_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 

@@ -112,7 +112,10 @@ def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
     assert user is not None
     recipient = user.email if channel.definition.writes_to_author else ""
     if channel.definition.writes_to_author and not recipient:
-        raise TailwatchError("This test goes to your own address, and your user has none.")
+        raise TailwatchError(
+            "This test goes to your own email address, and you have none. Set one with "
+            "`tailwatch user set`."
+        )
     detail = f"{user.username} asked for this test. Nothing is wrong."
     delivery = channel.deliveries.create(
         event=DeliveryEvent.TEST, detail=detail, recipient=recipient
@@ -141,7 +144,9 @@ def retry_delivery(request: HttpRequest, delivery_id: int) -> Status[Delivery]:
     """Tries again to send an alert message that failed."""
     delivery = _delivery_for(request, delivery_id, Role.MAINTAINER)
     if not delivery.lock(state=DeliveryState.FAILED):
-        raise HttpError(409, f"Delivery {delivery_id} has not failed.")
+        raise HttpError(
+            409, f"Delivery {delivery_id} has not failed, so there is nothing to retry."
+        )
     delivery.store(state=DeliveryState.PENDING, attempts=0)
     delivery.wake()
     return Status(202, delivery)

@@ -41,7 +41,9 @@ def _require_administrator(request: HttpRequest) -> None:
 
 def _check_fit_for_forks(fleet: Fleet) -> None:
     if fleet.runs_forks and fleet.module in ("local", "static"):
-        raise TailwatchError(f"A {fleet.module} fleet keeps its machines, so it cannot run forks.")
+        raise TailwatchError(
+            f"A {fleet.module} fleet reuses its machines, so it cannot safely run code from forks."
+        )
 
 
 def _fleets(request: HttpRequest) -> QuerySet[Fleet]:

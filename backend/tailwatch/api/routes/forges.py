@@ -173,7 +173,9 @@ def approve_pull_request(
     if pull is None:
         raise HttpError(404, f"{name} has no open pull request {number}.")
     if pull.head_sha != body.commit:
-        raise HttpError(409, f"Its head is now {pull.head_sha}. Read that before you approve it.")
+        raise HttpError(
+            409, f"Its head is now {pull.head_sha}. Review that commit, and approve it instead."
+        )
     pull.store(approved_sha=body.commit, approved_by=caller(request).user)
     if pull.from_bot and check_status_of(pull).state == "failed":
         pull.store(first_run_id=None)

@@ -71,7 +71,7 @@ def get_profile(request: HttpRequest, comparison_id: int, scenario: str) -> Http
     if row is None:
         raise HttpError(404, f"Comparison {comparison_id} has no profile of {scenario!r}.")
     if row.stacks is None:
-        raise HttpError(410, "Its stacks have been dropped for their age. Request it again.")
+        raise HttpError(410, "This profile's call stacks have expired. Request the profile again.")
     return json_reply(dict(row.outcome) | {"stacks": row.stacks})
 
 

@@ -1,3 +1,4 @@
+import math
 from typing import Literal
 
 from django.db import transaction
@@ -21,7 +22,7 @@ from tailwatch.api.schemas.runs import (
 )
 from tailwatch.apps.fleets.models import Fleet
 from tailwatch.apps.projects.models import Role
-from tailwatch.apps.runs.models import Backfill, Run, RunCause, RunState
+from tailwatch.apps.runs.models import Backfill, Run, RunCause, RunKind, RunState
 from tailwatch.apps.runs.queue import cancel, cancel_queued, enqueue, retry
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.verdict import Verdict
@@ -30,7 +31,7 @@ router = Router(tags=["runs"])
 
 MAX_BACKFILL_RUNS = 1000
 
-_KINDS_OF_RUN = {
+_FILTERS = {
     "unfinished": ~Q(state__in=Run.ENDED),
     "started": ~Q(state__in=(*Run.ENDED, RunState.QUEUED)),
     "regressed": Q(result__verdict=Verdict.REGRESSED),
@@ -49,11 +50,8 @@ def list_runs(
     name: str,
     only: Literal["unfinished", "started", "regressed", "failed"] | None = None,
 ) -> QuerySet[Run]:
-    """Lists a project's runs, newest first.
-
-    `only=started` selects the runs that have left the queue and have not ended.
-    """
-    runs = project_for(request, name).runs.filter(_KINDS_OF_RUN[only] if only else Q())
+    """Newest first. Those `started` are unfinished, and no longer queued."""
+    runs = project_for(request, name).runs.filter(_FILTERS[only] if only else Q())
     return runs.select_related("base", "head", "trigger", "pull_request").order_by("-id")
 
 
@@ -64,8 +62,8 @@ def create_run(request: HttpRequest, name: str, body: NewRun) -> Status[Run]:
     if body.ref or body.base or body.merge_base:
         project.require_repository("a run to name")
     watched = "" if project.is_service else f"refs/heads/{project.branch}"
-    base = {"base_ref": body.base or (watched if body.merge_base else "")}
-    fields = body.as_fields(request) | base | {"merge_base": body.merge_base}
+    base_ref = body.base or (watched if body.merge_base else "")
+    fields = body.as_fields(request) | {"base_ref": base_ref, "merge_base": body.merge_base}
     if body.between or body.fleets:
         project.require_repository("a comparison of variants or fleets")
         fields |= _experiment(request, body)
@@ -76,12 +74,12 @@ def _experiment(request: HttpRequest, body: NewRun) -> dict[str, object]:
     if body.base or body.merge_base or (body.between and body.fleets):
         raise TailwatchError("A run compares one thing: two commits, two variants or two fleets.")
     if not body.fleets:
-        return {"between": body.between}
+        return {"kind": RunKind.VARIANTS, "between": body.between}
     if body.fleet:
         raise TailwatchError("Give fleet or fleets, not both.")
     require_administrator(request, "choose a fleet")
     first, second = map(Fleet.named, body.fleets)
-    return {"fleet": first, "second_fleet": second}
+    return {"kind": RunKind.FIRST_FLEET, "fleet": first, "second_fleet": second}
 
 
 @router.post("/projects/{name}/backfill", response={202: BackfillOut})
@@ -91,8 +89,10 @@ def start_backfill(request: HttpRequest, name: str, body: NewBackfill) -> Status
     project = project_for(request, name, Role.MAINTAINER)
     project.require_repository("a backfill")
     if body.commits > body.step * MAX_BACKFILL_RUNS:
-        least = -(-body.commits // MAX_BACKFILL_RUNS)
-        raise TailwatchError(f"That is over {MAX_BACKFILL_RUNS} runs. Take a step of {least}.")
+        least = math.ceil(body.commits / MAX_BACKFILL_RUNS)
+        raise TailwatchError(
+            f"That is over {MAX_BACKFILL_RUNS} runs. Use a step of {least} or more."
+        )
     fields = body.as_fields(request) | {"commits": body.commits, "step": body.step}
     backfill = project.backfills.create(**fields, silent=not body.alert)
     project.wake()

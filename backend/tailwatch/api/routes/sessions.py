@@ -97,7 +97,9 @@ def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
     """Changes your password, and signs your other browsers out."""
     user = account_owner(request)
     if not user.has_usable_password() and caller(request).token:
-        raise HttpError(403, "A token cannot set a first password, which would outlive it.")
+        raise HttpError(
+            403, "A token cannot set a user's first password. Sign in to the dashboard to set it."
+        )
     if user.has_usable_password() and not _authenticate(request, user.username, body.old):
         raise HttpError(403, "The old password is wrong.")
     try:

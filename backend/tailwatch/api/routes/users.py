@@ -83,7 +83,9 @@ def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
     require_administrator(request, "manage users")
     user, changes = user_named(username), body.model_dump(exclude_none=True)
     if user == caller(request).user and False in (body.is_active, body.is_superuser):
-        raise HttpError(409, "Ask another administrator, so that one always remains.")
+        raise HttpError(
+            409, "You cannot remove your own access. Ask another administrator to do it."
+        )
     _require_unused(body.email, owner=user)
     # Enabling revokes too, for what an earlier release kept or was issued while they were disabled.
     if body.is_active not in (None, user.is_active):

@@ -30,7 +30,7 @@ def _cron(text: str) -> str:
     except (CronSimError, ValueError) as error:
         raise ValueError(f"{text!r} is not a schedule: {str(error).lower()}") from None
     except StopIteration:
-        raise ValueError(f"{text!r} never comes") from None
+        raise ValueError(f"{text!r} never matches a date") from None
     return text
 
 

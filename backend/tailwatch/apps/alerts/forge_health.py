@@ -33,7 +33,7 @@ def note_poll(forge: Forge, failure: SendError | None) -> None:
         _alert(forge, kind, str(failure), f"{cause} To give it a new token, run: {connect}")
     elif since:
         if timezone.now() - since >= OUTAGE_PATIENCE:
-            advice = f"Check that the workers can reach {forge.api_url}. They go on trying."
+            advice = f"Check that the workers can reach {forge.api_url}. They keep trying."
             _alert(forge, "unreachable", f"Since {since:%Y-%m-%d %H:%M} UTC: {failure}", advice)
     elif pull := forge.blocked_pull_requests().first():
         error = f"Pull request {pull.number} cannot be reported on: {pull.error}"

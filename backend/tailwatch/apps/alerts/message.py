@@ -14,16 +14,19 @@ from tailwatch.core.metrics.names import metric_named
 MAX_METRICS = 8
 MAX_PROFILES = 2
 
-_UNPAIRED = "It is judged by its limits and earlier results, with no baseline measured beside it."
+_UNPAIRED = (
+    "It was judged against its limits and earlier results, not against a second commit measured "
+    "at the same time."
+)
 _PROJECT_HEADLINES = {
     DeliveryEvent.STALLED: "has stopped producing results",
     DeliveryEvent.RESUMED: "is producing results again",
     DeliveryEvent.NO_VERDICT: f"has had {RUNS_IN_A_ROW} runs in a row without a verdict",
-    DeliveryEvent.CHANGED_WORK: "has a commit that does other work than its base",
+    DeliveryEvent.CHANGED_WORK: "has a commit whose responses or benchmarks changed",
     DeliveryEvent.CHECKS_STOPPED: "cannot check pull requests",
     DeliveryEvent.CHECKS_RESUMED: "is checking pull requests again",
     DeliveryEvent.MOVED: "has a repository that was renamed or moved",
-    DeliveryEvent.CHANNEL_FAILED: "has a channel that takes no messages",
+    DeliveryEvent.CHANNEL_FAILED: "has an alert channel that is failing",
     DeliveryEvent.LEASE_STUCK: "needs an administrator: a lease cannot be destroyed",
     DeliveryEvent.TEST: "can reach this channel",
 }
@@ -47,7 +50,11 @@ def compose(delivery: Delivery) -> Message:
         elif event == DeliveryEvent.CORRECTED:
             headline = f"{where}: Correction: {finding.summary}"
         elif delivery.relapse:
-            details.insert(0, "It is back, since its fix has left the branch.")
+            details.insert(
+                0,
+                "The regression is back, because the commit that fixed it is no longer on the "
+                "branch.",
+            )
     shown = "the trend" if finding.source_id else "the trend and the distributions"
     first = finding.deliveries.filter(channel=delivery.channel, id__lt=delivery.id).first()
     return Message(
@@ -72,9 +79,14 @@ def compose_notice(notice: Notice) -> Message:
         created_at=notice.created_at,
         headline=f"A lease of the fleet {fleet} cannot be destroyed",
         details=[
-            f"Lease {lease.id} may still be costing money, and it holds one of the fleet's places.",
-            "Tailwatch goes on trying, and will not write about it again. If you remove its "
-            f"resources yourself, run: tailwatch fleet release {lease.id} --forget",
+            (
+                f"Lease {lease.id} may still be costing money, and it counts towards the fleet's "
+                "--max-leases."
+            ),
+            (
+                "Tailwatch keeps trying, and will not alert you again. If you remove its resources "
+                f"yourself, run: tailwatch fleet release {lease.id} --forget"
+            ),
             _one_line(lease.destroy_error)
             or "No worker has finished an attempt. Run `tailwatch doctor` to see why.",
         ],
@@ -103,7 +115,7 @@ def _evidence(finding: Finding) -> list[str]:
         if metric.base is None:
             line = metric.headline()
         if whole := whole_trials.get(metric.key):
-            line += f"; in whole trials {whole.estimate_text()}"
+            line += f". Measured again with one commit running at a time: {whole.estimate_text()}"
         lines.append(line)
     if len(culprit.metrics) > MAX_METRICS:
         lines.append(f"And {len(culprit.metrics) - MAX_METRICS} more metrics.")
@@ -114,9 +126,14 @@ def _evidence(finding: Finding) -> list[str]:
         lines += [culprit.reason, f"First seen at {_describe(finding.commit)}"]
     if finding.comparison is None:
         origin = f"It was imported from {finding.tool} and not measured again"
-        return [*filter(None, lines), f"{origin}, so a change of machine would look the same."]
-    certainty = _UNPAIRED if culprit.unpaired else "Intervals are at 95%."
-    repeated = "It repeated on a second lease."
+        return [
+            *filter(None, lines),
+            f"{origin}, so it could also be caused by a change of machine.",
+        ]
+    certainty = (
+        _UNPAIRED if culprit.unpaired else "Ranges in brackets are 95% confidence intervals."
+    )
+    repeated = "A second, separate measurement confirmed it."
     if culprit.unconfirmed:
         repeated = f"It is unconfirmed. {culprit.unconfirmed_reason}"
     lines.append(f"{repeated} {certainty}")

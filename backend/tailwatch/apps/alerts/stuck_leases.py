@@ -46,9 +46,9 @@ def _alert(lease: Lease) -> None:
 def _tell(lease: Lease, channels: QuerySet[Channel]) -> None:
     # Terraform's error is left out, since it may name what only administrators may see.
     detail = (
-        f"Lease {lease.id} of the fleet {lease.fleet.name} may still be costing money.\n"
-        "Tailwatch goes on trying. Ask one of its administrators to run `tailwatch doctor`, "
-        "which shows the cause."
+        f"Lease {lease.id} of the fleet {lease.fleet.name} may still be costing money.\nTailwatch "
+        "keeps trying. Ask one of its administrators to run `tailwatch doctor`, which shows the "
+        "cause."
     )
     for channel in channels.exclude(deliveries__lease=lease):
         event = DeliveryEvent.LEASE_STUCK

@@ -62,5 +62,5 @@ def over_budget(fleet: Fleet) -> str:
         return f"{name} has reached its cost limit of {fleet.monthly_cost:g} for this month"
     applied = fleet.leases.filter(revision=fleet.revision, outputs__isnull=False)
     if fleet.hourly_cost is None and applied.filter(hourly_cost=None).exists():
-        return f"{name} has a cost limit, but no hourly cost to count with"
+        return f"{name} has a cost limit, but no --hourly-cost to count with"
     return ""

@@ -230,7 +230,7 @@ class Client(ABC):
         if not reply.ok:
             raise self._error(reply)
         if reply.is_cut_short:
-            raise SendError(f"{self.name}'s answer broke off, or was too slow")
+            raise SendError(f"{self.name}'s response was cut off, or was too slow")
         try:
             return json.loads(reply.text)
         except (ValueError, RecursionError):

@@ -2,10 +2,11 @@
 
 import re
 
-from tailwatch.apps.forges.check_status import Standing
+from tailwatch.apps.forges.check_status import CheckStatus
 from tailwatch.apps.forges.models import PullRequest
 from tailwatch.apps.profiles.models import summaries_of
-from tailwatch.core.metrics.definitions import METRICS, metric_named
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.verdict import Verdict
 
@@ -29,26 +30,26 @@ def marker_of(pull: PullRequest) -> str:
     return f"<!-- tailwatch {pull.marker.hex} -->"
 
 
-def comment_for(pull: PullRequest, standing: Standing) -> str:
-    run, lines = standing.run, [marker_of(pull), f"### Tailwatch: {_title(standing)}", ""]
+def comment_for(pull: PullRequest, check: CheckStatus) -> str:
+    run, lines = check.run, [marker_of(pull), f"### Tailwatch: {_title(check)}", ""]
     against = f" against its merge base {run.base.short}" if run and run.base else ""
     link = f" [See the run]({run.url})." if run else ""
     subject = "The merge queue's commit" if pull.queue_ref else "Commit"
     lines += [f"{subject} {pull.head_sha[:10]}{against}.{link}", ""]
-    if standing.state in ("pending", "failed") or not standing.metrics:
-        return "\n".join([*lines, code(standing.summary)])
-    metrics = sorted(standing.metrics, key=_rank)
+    if check.state in ("pending", "failed") or not check.metrics:
+        return "\n".join([*lines, code(check.summary)])
+    metrics = sorted(check.metrics, key=_rank)
     lines += ["| Scenario | Metric | Verdict | Change (95% interval) | Before → after |"]
     lines += ["|---|---|---|---|---|", *map(_row, metrics[:MAX_ROWS])]
     if len(metrics) > MAX_ROWS:
         lines += ["", f"And {len(metrics) - MAX_ROWS} more metrics."]
-    if why := _WHY_NOT_PASSED.get(standing.state):
+    if why := _WHY_NOT_PASSED.get(check.state):
         lines += ["", why]
     undecided = [each for each in metrics if each.verdict is Verdict.INCONCLUSIVE and each.note]
     for metric in undecided[:MAX_NOTES]:
         lines += ["", f"{code(metric.scenario)}, {_label(metric.metric)}: {code(metric.note)}"]
-    if standing.state == "regressed":
-        lines += ["", "Each regression repeated on a second lease."]
+    if check.state == "regressed":
+        lines += ["", "A second, separate measurement confirmed each regression."]
         for comparison in run.comparisons.all() if run else ():
             for profile in summaries_of(comparison)[:MAX_PROFILES]:
                 lines += ["", code(profile.sentence(), MAX_PROFILE_CHARS)]
@@ -66,11 +67,11 @@ def _rank(metric: MetricChange) -> tuple[int, bool]:
     return _ORDER.index(Verdict.REGRESSED if metric.suspect else metric.verdict), metric.suspect
 
 
-def _title(standing: Standing) -> str:
-    verdicts = {metric.verdict for metric in standing.metrics}
-    if standing.state != "passed":
+def _title(check: CheckStatus) -> str:
+    verdicts = {metric.verdict for metric in check.metrics}
+    if check.state != "passed":
         titles = {"pending": "not yet measured", "failed": "not measured"}
-        return titles.get(standing.state, standing.state)
+        return titles.get(check.state, check.state)
     if Verdict.IMPROVED in verdicts:
         return "improved"
     if Verdict.INCONCLUSIVE in verdicts:

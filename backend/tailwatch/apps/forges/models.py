@@ -57,7 +57,7 @@ class Forge(Stepped):
 class Hold(models.TextChoices):
     """Why a pull request's head is not being measured."""
 
-    BRANCH = "branch", "No trigger takes pull requests into this branch."
+    BRANCH = "branch", "No trigger covers pull requests into this branch."
     PATHS = "paths", "Not measured: no watched file changed."
     APPROVAL = "approval", "Waiting for a maintainer to approve this commit."
     FLEET = "fleet", "Not measured: it is from a fork, and the fleet does not run forks."

@@ -73,7 +73,7 @@ class Project(Stepped, Reachable):
     def require_repository(self, purpose: str) -> None:
         if self.is_service:
             raise TailwatchError(
-                f"{self.name} is a running service, with no commits for {purpose}."
+                f"{self.name} is a running service, so it has no commits for {purpose}."
             )
 
     def stored_spec(self) -> Spec | None:

@@ -1,10 +1,10 @@
-"""What a run's repeats make of the regressions that it saw."""
+"""Whether a run's repeats confirm or clear the regressions that it saw."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from tailwatch.apps.projects.public import for_public
-from tailwatch.apps.runs.models import Run, RunState
+from tailwatch.apps.runs.models import REPEATS, Run, RunState
 from tailwatch.core.results.comparison import ComparisonResult, MetricChange
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.verdict import Verdict, overall
@@ -19,7 +19,7 @@ ConfirmationState = Literal["pending", "confirmed", "cleared", "unconfirmed"]
 class Confirmation:
     repeats: list[Run]
     """Oldest first."""
-    first_result: ComparisonResult
+    first_run: Run
     confirmed: list[MetricChange]
     """As the repeats measured them."""
     undecided: list[MetricChange]
@@ -47,12 +47,12 @@ class Confirmation:
         verdict = overall(each.verdict for each in metrics) if metrics else None
         suspect = verdict is Verdict.INCONCLUSIVE and any(each.suspect for each in metrics)
         changes = {"metrics": metrics, "verdict": verdict, "suspect": suspect}
-        return self.first_result.model_copy(update=changes)
+        return self.first_run.outcome.model_copy(update=changes)
 
     @property
     def summary(self) -> str:
         if self.state == "pending":
-            return "It looks slower. Repeating that on a new lease."
+            return "It looks slower. Measuring again to confirm that."
         if self.state == "unconfirmed":
             return f"Unconfirmed: {self.undecided[0].headline()}. {self.reason}"
         return self.result.sentence()
@@ -65,7 +65,7 @@ class Confirmation:
             return ""
         if last.state == RunState.CANCELLED:
             return "Its repeat was cancelled."
-        result = for_public(ComparisonResult.model_validate(last.result))
+        result = for_public(last.outcome)
         tries = "Its repeat" if count == 1 else f"{count} repeats"
         lead = f"{tries} could neither confirm nor clear it."
         if result.error:
@@ -76,21 +76,21 @@ class Confirmation:
 
 
 def confirmation_of(run: Run) -> Confirmation | None:
-    """None if nothing of it was repeated. A repeat has that of the run that it repeats."""
+    """None if the run was not repeated. For a repeat, the confirmation of its parent."""
     first = run.parent if run.is_repeat else run
     if first is None or not first.result:
         return None
-    repeats = list(first.follow_ups.filter(kind__in=Run.REPEATS).order_by("id"))
+    repeats = list(first.follow_ups.filter(kind__in=REPEATS).order_by("id"))
     if not repeats:
         return None
-    result = ComparisonResult.model_validate(first.result)
+    result = first.outcome
     latest = {each.key: each for each in result.metrics}
     repeated = _repeated(result.regressions, repeats[0])
     undecided = {each.key: each for each in repeated}
     for repeat in repeats:
         if repeat.state not in (RunState.FINISHED, RunState.FAILED):
             continue
-        again = ComparisonResult.model_validate(repeat.result)
+        again = repeat.outcome
         metrics = {each.key: each for each in again.metrics}
         for key in (each.key for each in repeated if _decides(again, each)):
             undecided.pop(key, None)
@@ -101,7 +101,7 @@ def confirmation_of(run: Run) -> Confirmation | None:
     settled = [each for key, each in latest.items() if key not in undecided]
     keys = {each.key for each in repeated}
     confirmed = [m for m in settled if m.key in keys and m.verdict is Verdict.REGRESSED]
-    return Confirmation(repeats, result, confirmed, list(undecided.values()), settled)
+    return Confirmation(repeats, first, confirmed, list(undecided.values()), settled)
 
 
 def _repeated(regressions: list[MetricChange], repeat: Run) -> list[MetricChange]:
@@ -119,7 +119,7 @@ def _decides(repeat: ComparisonResult, was: MetricChange) -> bool:
     if repeat.error:
         return False
     if repeat.base is None and not was.broke_limit:
-        # It is judged against earlier results, which takes only a value.
+        # An unpaired run is judged against earlier results, so any measured value decides it.
         return any((v.scenario, v.metric) == (was.scenario, was.metric) for v in repeat.values)
     verdicts = {each.key: each.verdict for each in repeat.metrics}
     return verdicts.get(was.key) in (Verdict.REGRESSED, Verdict.IMPROVED, Verdict.UNCHANGED)

@@ -13,7 +13,7 @@ from tailwatch.core.units import Unit, format_change, format_value
 from tailwatch.core.verdict import Verdict
 
 METHOD = 2
-"""Raised when a release measures the same target differently, so that its figures may move."""
+"""Increase this when a release measures the same target differently, so its figures may move."""
 
 
 class MetricChange(BaseModel):
@@ -33,11 +33,11 @@ class MetricChange(BaseModel):
     min: float | None = None
     broke_limit: bool = False
     suspect: bool = False
-    """It is inconclusive, and either has no interval or is probably worse than its threshold."""
+    """Whether it is inconclusive, and either has no interval or probably exceeds its threshold."""
     changed_work: bool = False
-    """It failed because head does other work than base, which may have been meant."""
+    """Whether it failed because head does different work from base, perhaps on purpose."""
     along: str = ""
-    """For a growth, the parameter of the sweep."""
+    """For a growth metric, the sweep parameter along which it grows."""
     note: str = ""
 
     @property
@@ -46,7 +46,7 @@ class MetricChange(BaseModel):
 
     @property
     def _harm(self) -> tuple[float, float]:
-        """The interval, turned so that more is worse."""
+        """The interval, with its sign chosen so that higher is worse."""
         low = -math.inf if self.low is None else self.low
         high = math.inf if self.high is None else self.high
         return (-high, -low) if metric_named(self.metric).higher_is_better else (low, high)
@@ -80,7 +80,7 @@ class MetricChange(BaseModel):
         """Whether this looks like the end of an earlier regression of the same metric."""
         if earlier.broke_limit:
             return self.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
-        # A sharp interval excludes zero for changes far too small to be the fix.
+        # A narrow interval excludes zero even for changes far too small to be the fix.
         return self._harm[1] < 0 and abs(self.change or 0) > (earlier.threshold or 0) / 2
 
     def interval_text(self) -> str:
@@ -122,14 +122,14 @@ class ScenarioSummary(BaseModel):
     name: str
     tool: str = "tailwatch-load"
     variants: list[str] = []
-    """Those of a command, the baseline first."""
+    """The names of a command's variants, with the baseline first."""
     pairing: Pairing
     pairing_reason: str = ""
     rounds: int
     starts: int | None = None
     """How often each side was started for those rounds."""
     warmup_ns: int | None = None
-    """What `warmup: auto` found that each start needs."""
+    """The warm-up that `warmup: auto` learned."""
     seconds: float
 
 
@@ -142,12 +142,12 @@ class ComparisonResult(BaseModel):
 
     version: Literal[1] = 1
     method: int = 1
-    """The `METHOD` that it was measured by."""
+    """The `METHOD` of the release that measured it."""
     base: str | None
     head: str | None
     verdict: Verdict | None
     suspect: bool = False
-    """It is inconclusive with a suspect metric, and so does not pass."""
+    """Whether it is inconclusive with a suspect metric, and so does not pass."""
     metrics: list[MetricChange] = []
     """The watched metrics, which make the verdict."""
     suspects: list[Suspect] = []
@@ -160,7 +160,7 @@ class ComparisonResult(BaseModel):
     sweeps: list[SweepResult] = []
     contrast: Contrast | None = None
     service_version: str = ""
-    """What a running service said that it was."""
+    """The version that a live service reported."""
     steal: float = 0
     warnings: list[str] = []
     error: str | None = None
@@ -198,6 +198,8 @@ class ComparisonResult(BaseModel):
         if not deciding:
             return "Measured with no baseline."
         first = next((each for each in deciding if each.suspect), deciding[0])
+        if self.verdict is Verdict.UNCHANGED and all(each.base is None for each in deciding):
+            return "No watched metric broke a limit. There was no base to compare with."
         if self.verdict is Verdict.UNCHANGED:
             return "Every watched metric is within its threshold and limits."
         if self.verdict is Verdict.FAILED:
@@ -208,8 +210,10 @@ class ComparisonResult(BaseModel):
             if first.suspect and first.is_surely_worse:
                 return f"{first.headline()} ({first.interval_text()}), perhaps a regression{more}."
             return f"Could not decide {label} ({first.interval_text()}){more}."
-        bounded = first.low is not None and not first.broke_limit
-        return f"{first.headline()}{f' ({first.interval_text()})' if bounded else ''}{more}."
+        interval = ""
+        if first.low is not None and not first.broke_limit:
+            interval = f" ({first.interval_text()})"
+        return f"{first.headline()}{interval}{more}."
 
 
 class MeasurementResult(BaseModel):
@@ -239,19 +243,19 @@ class Culprit(BaseModel):
     subject: str = ""
     last_good: str
     candidates: list[str]
-    """Every commit that it could be, oldest first. Just `commit` when it is exact, and none
-    for a limit that `last_good` broke already."""
+    """Every commit that may be the culprit, oldest first. It is empty if `last_good` had already
+    broken the limit."""
     reason: str = ""
     """Why it could not be narrowed to one commit."""
     metrics: list[MetricChange]
     whole_trials: list[MetricChange] = []
-    """The sliced metrics again in whole trials, since shared caches can change a sliced size."""
+    """The sliced metrics remeasured in whole trials, since slicing can distort a change's size."""
     unpaired: bool = False
-    """It was judged by limits or against earlier results, as a soak or a running service is."""
+    """Whether it was judged by limits or by earlier results, as soaks and live services are."""
     occasion: str = ""
-    """For a running service, which has no commits: such as `in version 1.4`."""
+    """What stands in for the commit of a live service, such as `in version 1.4`."""
     unconfirmed: bool = False
-    """It was seen once, and no repeat confirmed or cleared it."""
+    """Whether it was seen only once, and no repeat has confirmed or cleared it."""
     unconfirmed_reason: str = ""
 
     def sentence(self) -> str:
@@ -269,15 +273,11 @@ class Culprit(BaseModel):
         return f"{self.metrics[0].headline()} {where}{more}"
 
     def together_with(self, earlier: Self) -> Self:
-        """This evidence, and what `earlier` showed of other metrics."""
-        return self.model_copy(
-            update={
-                name: list(
-                    {m.key: m for m in getattr(earlier, name) + getattr(self, name)}.values()
-                )
-                for name in ("metrics", "whole_trials")
-            }
-        )
+        """This culprit, plus the metrics that only `earlier` has."""
+        metrics = {each.key: each for each in earlier.metrics + self.metrics}
+        whole = {each.key: each for each in earlier.whole_trials + self.whole_trials}
+        merged = {"metrics": list(metrics.values()), "whole_trials": list(whole.values())}
+        return self.model_copy(update=merged)
 
 
 class BisectionResult(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from tailwatch.core.units import Unit, format_duration, format_value
 
 Stack = tuple[str, ...]
-"""Functions, the outermost first."""
+"""The functions of one stack, outermost first."""
 Method = Literal["perf", "snapshots", "command"]
 
 NOT_SAMPLED: Stack = ("[not sampled]",)
@@ -23,9 +23,9 @@ class FunctionChange(BaseModel):
     head: float
     low: float | None = None
     high: float | None = None
-    """With `low`, the interval of head less base."""
+    """`low` and `high` give the interval of head minus base."""
     own: bool = True
-    """The cost is the function's own, with the system's code that it calls but no other."""
+    """If True, the cost is the function's own plus the system code that it calls, but no more."""
 
     @property
     def change(self) -> float:
@@ -35,14 +35,15 @@ class FunctionChange(BaseModel):
     def label(self) -> str:
         name, most = self.function, MAX_NAME_IN_A_MESSAGE
         short = name if len(name) <= most else f"{name[: most - 1]}…"
-        return short if self.own else f"{short} with what it calls"
+        return short if self.own else f"{short} and the functions it calls"
 
     def interval_text(self, unit: Unit) -> str:
         return f"{signed(self.low, unit)} to {signed(self.high, unit)}"
 
 
 def signed(value: float | None, unit: Unit) -> str:
-    return "+" * (value is not None and value >= 0) + format_value(value, unit)
+    sign = "+" if value is not None and value >= 0 else ""
+    return sign + format_value(value, unit)
 
 
 class Stacks(BaseModel):
@@ -55,7 +56,7 @@ class Stacks(BaseModel):
     """Each node's caller, or -1."""
     base: list[float]
     head: list[float]
-    """With `base`, each node's own cost per request."""
+    """`base` and `head` give each node's own cost per request."""
 
 
 class ProfileSummary(BaseModel):
@@ -66,24 +67,24 @@ class ProfileSummary(BaseModel):
     rounds: int
     base: float
     head: float
-    """With `base`, the whole cost per request."""
+    """`base` and `head` give the total cost per request."""
     functions: list[FunctionChange]
-    """Those that moved beyond noise, the largest rise first."""
+    """The functions that changed beyond noise, the largest rise first."""
     off_cpu: bool = False
-    """Requests take longer, and the extra time was not on the CPU."""
+    """Whether requests take longer, with the extra time spent off the CPU."""
     extra_latency_ns: float | None = None
-    """With `off_cpu`, how much longer."""
+    """If `off_cpu`, how much longer requests take."""
     of_cpu: bool = True
     """False for a command's profile of something else, such as the heap."""
     notes: list[str] = []
 
     @property
     def suspects(self) -> list[FunctionChange]:
-        """Those that rose. What a wait costs the CPU on the side is no cause of it."""
+        """The functions whose cost rose. If the time went to a wait, no CPU cost is the cause."""
         return [] if self.off_cpu and self.of_cpu else [f for f in self.functions if f.change > 0]
 
     def sentence(self) -> str:
-        """What it found, in one line."""
+        """The profile's finding, in one line."""
         what = "CPU per request" if self.of_cpu else "cost per request"
         rises = "; ".join(
             f"{each.label}, {signed(each.change, self.unit)} ({each.interval_text(self.unit)})"
@@ -93,14 +94,15 @@ class ProfileSummary(BaseModel):
         whole = f"{format_value(self.base, self.unit)} → {format_value(self.head, self.unit)}"
         if self.off_cpu:
             longer = format_duration(self.extra_latency_ns or 0)
+            also = f" It rose in {rises}." if rises else ""
             return (
                 f"In {self.scenario}, the extra time was not on the CPU: "
-                f"requests take {longer} longer, while {what} went {whole}."
-            ) + f" It rose in {rises}." * bool(rises)
+                f"requests take {longer} longer, while {what} went {whole}.{also}"
+            )
         if rises:
             return f"In {self.scenario}, {what} rose in {rises}."
         return (
-            f"In {self.scenario}, no function's {what} rose beyond noise. In all it went {whole}."
+            f"In {self.scenario}, no function's {what} rose beyond noise. The total went {whole}."
         )
 
 

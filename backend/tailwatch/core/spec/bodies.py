@@ -1,25 +1,28 @@
 """The ways to write a request's body."""
 
 import base64
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from tailwatch.core.quantities import Size
+from tailwatch.core.spec.load_keys import REQUESTS, Key
 from tailwatch.core.spec.references import referring_to
 from tailwatch.core.spec.scripts import InnerPath
 from tailwatch.core.spec.section import Section, matching
 
 MAX_BODY_BYTES = 2**30
 BODY_KEYS = ("body", "body_base64", "body_file", "body_size")
+_BODY = Key(kinds=REQUESTS, not_with=("replay",), costly=True)
 
-ONLY_IN_HEADERS = referring_to(advice="of a request's keys, only headers are filled in")
+ONLY_IN_HEADERS = referring_to(advice="in a request, only headers may use references")
 Body = Annotated[str, ONLY_IN_HEADERS]
 GitHash = Annotated[str, matching(r"[0-9a-f]{40,64}", "a hash")]
 
 
 def _base64(text: str) -> str:
-    """Without its line breaks, so that they make no difference to the series."""
+    """Normalise the text, so that its line breaks do not affect the series hash."""
     joined = "".join(text.split())
     try:
         base64.b64decode(joined, validate=True)
@@ -33,7 +36,7 @@ class BodyFile(Section):
 
     shorthand = "file"
 
-    file: InnerPath
+    file: Annotated[InnerPath, Key(in_series_hash=False)]
     """The file's path from the top of the repository. Base and head both get the same version of
     it."""
     blob: GitHash | None = None
@@ -43,13 +46,15 @@ class BodyFile(Section):
 class WithBody(Section):
     """The keys that give a body to a load or to one of its requests. At most one may be set."""
 
-    body: Body | None = None
+    body: Annotated[Body | None, _BODY] = None
     """The request's body as text, which is sent as UTF-8. Use only one of the four `body` keys."""
-    body_base64: Annotated[str, AfterValidator(_base64)] | None = None
+    body_base64: Annotated[Annotated[str, AfterValidator(_base64)] | None, _BODY] = None
     """The request's body as base64, for binary data."""
-    body_file: BodyFile | None = None
+    body_file: Annotated[BodyFile | None, _BODY] = None
     """A committed file of up to 1 GiB to send as the request's body."""
-    body_size: Annotated[Size, Field(le=MAX_BODY_BYTES)] | None = None
+    body_size: Annotated[
+        Annotated[Size, Field(le=MAX_BODY_BYTES)] | None, replace(_BODY, flag="--request-body-size")
+    ] = None
     """Sends a body of this many bytes of filler."""
 
     @model_validator(mode="after")
@@ -69,9 +74,3 @@ class WithBody(Section):
         if self.body_base64 is not None:
             return base64.b64decode(self.body_base64)
         return None if self.body is None else self.body.encode()
-
-    def without_body_file_name(self) -> Self:
-        """For the series hash, to which only the file's content matters."""
-        if self.body_file is None:
-            return self
-        return self.model_copy(update={"body_file": self.body_file.model_copy(update={"file": ""})})

@@ -23,9 +23,11 @@ from tailwatch.core.spec.section import (
 FILE_NAME = r"\w[\w.+@=,-]{0,199}"
 
 _COMMIT_VARIABLES = ("TAILWATCH_COMMIT", "TAILWATCH_SHORT_COMMIT")
-_NO_SECRET_IN_ADDRESS = referring_to(Kind.VARIABLE, advice="addresses are logged")
+_NO_SECRET_IN_ADDRESS = referring_to(
+    Kind.VARIABLE, advice="a URL is written to logs, so put secrets in headers"
+)
 
-# The shell expands these, so they hold nothing else that it would act on.
+# The shell expands these patterns, so they may contain no other special characters.
 Output = Annotated[InnerPath, matching(r"[\w.*?/+@=,-]+", "a path with no spaces; * and ? match")]
 
 
@@ -53,7 +55,8 @@ class Build(Setup):
     folder named `ccache` is at `$CACHE_CCACHE`."""
 
     def variables_from(self, parameters: Mapping[str, str]) -> dict[str, str]:
-        """Only the parameters that it names, since each value of those costs a build."""
+        """The variables of the parameters that the build names. Each of their values costs a
+        build."""
         named = set(re.findall(r"\bPARAM_\w+", " ".join([self.run, *self.env.values()])))
         variables = {f"PARAM_{name.upper()}": value for name, value in parameters.items()}
         return {name: variables[name] for name in sorted(named & variables.keys())}
@@ -107,6 +110,6 @@ class Artifact(Section):
         return self
 
     def address_for(self, commit: str) -> str:
-        """Empty for an upload."""
+        """The address of a commit's artifact, or "" if it is uploaded."""
         variables = commit_variables(commit)
         return fill(self.url or self.image or "", lambda each: variables[each.name])

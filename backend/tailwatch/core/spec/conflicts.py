@@ -1,4 +1,4 @@
-"""Keys of a scenario that are each valid, and do not go together."""
+"""Finds keys of a scenario that are valid alone but cannot be combined."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -40,16 +40,19 @@ def load_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
         yield ("load",), f"may have at most {MAX_REQUESTS} named requests in all"
     for index, load in enumerate(scenario.load):
         if load.name and load.name in requests | {each.name for each in scenario.load[:index]}:
-            yield ("load", index, "name"), "another load or a request has it"
+            yield ("load", index, "name"), "another load or a request has this name"
         if load.capacity and len(scenario.load) > 1:
             yield ("load", index, "capacity"), "must be its scenario's only load"
         if load.idle and load.idle.opening_ns > HOUR:
             yield ("load", index, "idle"), "would take over an hour to open: raise its rate"
         if load.tool and scenario.duration % SECOND:
             yield ("duration",), f"must be whole seconds for {load.tool.name}"
-        if scenario.soak and (load.idle or load.capacity or load.tool):
-            key = "idle" if load.idle else "tool" if load.tool else "capacity"
-            yield ("load", index, key), "does not go with soak, whose windows each start anew"
+        for key in ("idle", "tool", "capacity"):
+            if scenario.soak and getattr(load, key):
+                yield (
+                    ("load", index, key),
+                    "does not go with soak, because a soak restarts its load for each window",
+                )
     if scenario.pairing == "sliced" and scenario.why_not_sliced:
         yield ("pairing",), f"cannot be sliced, as {scenario.why_not_sliced}"
 
@@ -70,7 +73,8 @@ def watch_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
             known = ", ".join(scenario.subjects) or "none"
             yield ("watch", name), f"no load or request is named {subject}. Names here: {known}"
         elif kind and not any(load.kind == kind for load in loads):
-            yield ("watch", name), f"needs {_NEEDS[kind]}" + f", not {subject}" * bool(subject)
+            instead = f", not {subject}" if subject else ""
+            yield ("watch", name), f"needs {_NEEDS[kind]}{instead}"
         elif kind and (why := _why_unmeasured(key, [e for e in loads if e.kind == kind])):
             yield ("watch", name), why
         elif metric.needs == "capacity" and (subject or not scenario.capacity):
@@ -78,7 +82,10 @@ def watch_conflicts(scenario: ScenarioKeys) -> Iterator[Conflict]:
         elif metric.needs == "expect" and not any(load.has_checks for load in loads):
             yield ("watch", name), "needs a load or a request with expect"
         elif metric.is_cpu and (scenario.capacity or kinds - {kind, "idle"}):
-            yield ("watch", name), "cannot be told apart from this scenario's other work"
+            yield (
+                ("watch", name),
+                "needs its own scenario: the target also spends CPU on other load",
+            )
 
 
 def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
@@ -91,5 +98,7 @@ def _why_unmeasured(metric: str, loads: Collection[Load]) -> str | None:
     for tool in filter(None, (load.tool for load in loads)):
         if not tool.gives(metric):
             can = tool.model_copy(update={"samples": tool.driver.samples is not None}).gives(metric)
-            return f"{tool.name} does not give it" + " without samples: true" * can
+            return f"{tool.name} does not report this metric" + (
+                " without samples: true" if can else ""
+            )
     return None

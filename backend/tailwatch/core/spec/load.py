@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tailwatch.core.metrics.definitions import LoadKind
+from tailwatch.core.metrics.metric import LoadKind
 from tailwatch.core.quantities import HOUR, MILLISECOND, SECOND, Count, Duration
 from tailwatch.core.spec.bodies import BODY_KEYS, WithBody
+from tailwatch.core.spec.load_keys import NOT_IDLE, REQUESTS, Key, declared_keys
 from tailwatch.core.spec.load_parts import (
     Capacity,
     Expect,
@@ -28,23 +29,9 @@ from tailwatch.core.spec.references import references
 from tailwatch.core.spec.section import HttpToken, ShortName, as_list, error_at, matching
 from tailwatch.core.spec.shape import Shape
 from tailwatch.core.spec.tool import OWN_TOOL, Tool
+from tailwatch.drivers.model import DEFAULT_STREAMS
 
 MAX_REQUESTS = 64
-DEFAULT_STREAMS = 100
-
-_OF_ONE_REQUEST = ("method", "path", *BODY_KEYS, "shape")
-_OF_REQUESTS = (
-    *_OF_ONE_REQUEST,
-    *("protocol", "requests", "expect", "replay", "request_source", "trace", "capacity"),
-    "streams",
-)
-_UNUSABLE_WITH = {
-    "idle": (*_OF_REQUESTS, "handshakes", "rps", "connections", "loop", "arrival", "link_speed"),
-    "handshakes": _OF_REQUESTS,
-    "replay": (*_OF_ONE_REQUEST, "requests", "request_source"),
-    "request_source": ("requests", "shape"),
-    "requests": ("shape",),
-}
 
 
 def _bits_a_second(value: object) -> object:
@@ -57,39 +44,133 @@ def _bits_a_second(value: object) -> object:
 
 
 class Load(WithBody):
-    name: SubjectName | None = None
-    tool: Tool | None = None
-    rps: RateOrMax = None
-    connections: Annotated[Count, Field(ge=1, le=1_000_000)] = 8
-    workers: Annotated[Count, Field(ge=1, le=1024)] = 1
-    loop: Literal["closed", "open"] = "closed"
-    arrival: Literal["even", "poisson"] = "even"
-    protocol: Literal["http1", "http2", "http3"] = "http1"
-    streams: Annotated[Count, Field(ge=1, le=10_000)] = DEFAULT_STREAMS
-    method: HttpToken = "GET"
-    port: ShortName | None = None
-    tls: bool | None = None
-    path: UrlPath = "/"
-    headers: LoadHeaders = Field(default={})
-    shape: Shape | None = None
-    timeout: Annotated[Duration, Field(ge=MILLISECOND, le=HOUR)] = 5 * SECOND
-    requests: Annotated[list[Request], Field(max_length=MAX_REQUESTS)] = Field(default=[])
-    expect: Expect | None = None
-    handshakes: bool = False
-    tls_version: Literal["1.2", "1.3"] | None = None
-    tls_cipher: Annotated[str, matching(r"[A-Za-z0-9][\w-]{0,99}", "a suite's name")] | None = None
-    tls_group: Literal["X25519", "P-256", "P-384"] | None = None
-    tls_resume: bool = False
-    idle: Idle | None = None
-    replay: Replay | None = None
-    request_source: SourceAddress | None = None
-    capacity: Capacity | None = None
-    trace: Trace | None = None
-    sources: Sources | None = None
-    link_speed: Annotated[int, BeforeValidator(_bits_a_second), Field(ge=1000)] | None = None
-    hosts: Annotated[
-        list[Annotated[Count, Field(ge=1, le=1024)]], BeforeValidator(as_list), Field(max_length=64)
+    """Traffic to send to the target. Rates and counts are totals over all the load generator's
+    threads and machines."""
+
+    name: Annotated[SubjectName | None, Key(every_tool=True, in_series_hash=False)] = None
+    """A name for this load, so that you can watch its own metrics, such as `NAME.p99`."""
+    tool: Annotated[Tool | None, Key(every_tool=True)] = None
+    """Another load tool, such as k6, to send this load instead of Tailwatch's own generator."""
+    rps: Annotated[RateOrMax, Key(kinds=NOT_IDLE)] = None
+    """Requests per second. The default, `max`, sends them as fast as the target answers."""
+    connections: Annotated[
+        Count,
+        Field(ge=1, le=1_000_000),
+        Key("--connections", "count", always=True, kinds=NOT_IDLE, every_tool=True),
+    ] = 8
+    """How many connections to open. It must be a multiple of `workers`."""
+    workers: Annotated[
+        Count, Field(ge=1, le=1024), Key("--concurrency", always=True, every_tool=True)
+    ] = 1
+    """How many threads send the load on each generator machine. Each thread gets a core."""
+    loop: Annotated[Literal["closed", "open"], Key("--open-loop", "switch", kinds=NOT_IDLE)] = (
+        "closed"
+    )
+    """What happens to a request that is due while every connection is busy. With `closed` it waits,
+    and the wait counts as latency. With `open` it is dropped."""
+    arrival: Annotated[Literal["even", "poisson"], Key("--arrival", kinds=NOT_IDLE)] = "even"
+    """How requests are spaced: `even` at equal intervals, or `poisson` at random."""
+    protocol: Annotated[
+        Literal["http1", "http2", "http3"],
+        Key("--protocol", always=True, kinds=REQUESTS, every_tool=True, costly=True),
+    ] = "http1"
+    """The version of HTTP. `http3` needs TLS and uses the target's port number over UDP. Readiness
+    is still checked over TCP."""
+    streams: Annotated[
+        Count, Field(ge=1, le=10_000), Key("--max-concurrent-streams", kinds=REQUESTS)
+    ] = DEFAULT_STREAMS
+    """The most requests in flight at once on one `http2` or `http3` connection."""
+    method: Annotated[
+        HttpToken,
+        Key(
+            "--request-method",
+            always=True,
+            kinds=REQUESTS,
+            not_with=("replay",),
+            costly=True,
+        ),
+    ] = "GET"
+    """The HTTP method."""
+    port: Annotated[ShortName | None, Key(every_tool=True, costly=True)] = None
+    """The name of one of the target's `ports`, to send the load there instead of to the main
+    port."""
+    tls: Annotated[bool | None, Key(every_tool=True, costly=True)] = None
+    """Whether to connect with TLS. The default is the target's `tls`."""
+    path: Annotated[UrlPath, Key(kinds=REQUESTS, not_with=("replay",), costly=True)] = "/"
+    """The path to request, with any query string. Spaces and non-ASCII characters are
+    percent-encoded for you."""
+    headers: Annotated[LoadHeaders, Key(costly=True)] = Field(default={})
+    """Headers to send, in addition to the target's `headers`. Values may refer to variables and
+    secrets."""
+    shape: Annotated[
+        Shape | None, Key(kinds=REQUESTS, not_with=("replay", "request_source", "requests"))
+    ] = None
+    """Makes each request larger in a chosen way, such as with 300 cookies."""
+    timeout: Annotated[
+        Duration,
+        Field(ge=MILLISECOND, le=HOUR),
+        Key("--timeout", "ns", always=True, costly=True),
+    ] = 5 * SECOND
+    """How long to wait for a response before the request counts as an error."""
+    requests: Annotated[
+        list[Request],
+        Field(max_length=MAX_REQUESTS),
+        Key(kinds=REQUESTS, not_with=("replay", "request_source")),
     ] = Field(default=[])
+    """A weighted mix of named requests, to send instead of a single request."""
+    expect: Annotated[Expect | None, Key(kinds=REQUESTS, costly=True)] = None
+    """What a response must look like to count as a success. By default, any status below 400
+    does."""
+    handshakes: Annotated[bool, Key("--handshakes", "switch", kinds=NOT_IDLE, needs_tls=True)] = (
+        False
+    )
+    """Makes TLS handshakes instead of requests: `rps` per second, with up to `connections` at once.
+    By default, the scenario then watches `handshake_p50`, or `handshakes` if there is no `rps`."""
+    tls_version: Annotated[
+        Literal["1.2", "1.3"] | None, Key("--tls-version", needs_tls=True, costly=True)
+    ] = None
+    """The only TLS version to offer. By default, both are offered."""
+    tls_cipher: Annotated[
+        Annotated[str, matching(r"[A-Za-z0-9][\w-]{0,99}", "a suite's name")] | None,
+        Key("--tls-cipher", needs_tls=True, costly=True),
+    ] = None
+    """The only cipher suite to offer, by its IANA or OpenSSL name."""
+    tls_group: Annotated[
+        Literal["X25519", "P-256", "P-384"] | None,
+        Key("--tls-group", needs_tls=True, costly=True),
+    ] = None
+    """The only key exchange group to offer."""
+    tls_resume: Annotated[bool, Key("--tls-resume", "switch", needs_tls=True)] = False
+    """Resume earlier TLS sessions, instead of making a full handshake each time."""
+    idle: Idle | None = None
+    """Opens connections and holds them without sending requests."""
+    replay: Annotated[Replay | None, Key(kinds=REQUESTS)] = None
+    """Sends requests from a recording, such as an access log."""
+    request_source: Annotated[SourceAddress | None, Key(kinds=REQUESTS, not_with=("replay",))] = (
+        None
+    )
+    """The address of a gRPC service that supplies the requests, as `grpc://HOST:PORT`. It may refer
+    to variables."""
+    capacity: Annotated[Capacity | None, Key(kinds=REQUESTS)] = None
+    """Searches for the highest rate that meets your limits, starting at `rps`."""
+    trace: Annotated[Trace | None, Key(kinds=REQUESTS)] = None
+    """Starts a distributed trace on a sample of the requests."""
+    sources: Sources | None = None
+    """The local IP addresses to connect from."""
+    link_speed: Annotated[
+        Annotated[int, BeforeValidator(_bits_a_second), Field(ge=1000)] | None,
+        Key("--link-speed", kinds=NOT_IDLE, in_series_hash=False),
+    ] = None
+    """The speed of the network link in bits per second, such as `10G`. Tailwatch warns when the
+    load nearly fills it. By default, it uses the speed that the network interface reports."""
+    hosts: Annotated[
+        list[Annotated[Count, Field(ge=1, le=1024)]],
+        BeforeValidator(as_list),
+        Field(max_length=64),
+        Key(every_tool=True),
+    ] = Field(default=[])
+    """Which of the lease's generator machines send this load, numbered from 1. By default, all do.
+    Numbers that are too high wrap around, so the spec still works on one machine."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -104,25 +185,26 @@ class Load(WithBody):
         return self
 
     def _conflicts(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
-        # Not the keys that were given, since a frozen scenario gives them all.
+        # Compare with the defaults, because a stored scenario has every key set explicitly.
         changed = {key for key, value in self if value != Load.model_fields[key].default}
+        keys = {name: key for name, key, _ in declared_keys(self) if name in changed}
         if self.tool:
-            # A tool that takes a body gets it as a file, however it was written.
-            takes_body = "body" in self.tool.driver.takes
-            given = changed - ({"body_base64", "body_file"} if takes_body else set())
+            given = {name for name, key in keys.items() if not key.every_tool}
+            if "body" in self.tool.driver.takes:
+                given -= {"body_base64", "body_file"}  # The tool gets every body as a file.
             yield from (((key,), why) for key, why in self.tool.conflicts(given, self.protocol))
-        for way, unusable in _UNUSABLE_WITH.items():
-            for key in unusable:
-                if {way, key} <= changed:
-                    advice = "; give each a load of its own" * (self.kind != "requests")
-                    yield (key,), f"does not go with {way}{advice}"
+        for name, key in keys.items():
+            if self.kind not in key.kinds:
+                yield (name,), f"does not go with {self.kind}; give each a load of its own"
+        for name, key in keys.items():
+            yield from (((name,), f"does not go with {e}") for e in key.not_with if e in changed)
         if "streams" in changed and not self.has_streams:
             yield ("streams",), "needs http2 or http3, since http1 has one request at a time"
         if self.shape and self.shape.chunks and self.protocol != "http1":
             yield ("shape", "chunks"), f"needs http1, since {self.protocol} has no chunks"
         if self.shape and self.shape.chunks and self.has_body:
             key = next(key for key in BODY_KEYS if key in changed)
-            yield ("shape", "chunks"), f"are the body, so they do not go with {key}"
+            yield ("shape", "chunks"), f"replace the request's body, so they do not go with {key}"
         if self.tls is False and self.needs_tls:
             yield (self.needs_tls,), "needs TLS, and this load has tls: false"
         if self.protocol == "http3" and self.tls_version == "1.2":
@@ -133,7 +215,7 @@ class Load(WithBody):
             yield ("hosts",), "names a host twice"
         for index, request in enumerate(self.requests):
             if any(request.name == earlier.name for earlier in self.requests[:index]):
-                yield ("requests", index, "name"), "another request of this load has it"
+                yield ("requests", index, "name"), "another request of this load has this name"
             if request.protocol and self.protocol == "http3":
                 yield ("requests", index, "protocol"), "cannot be mixed with http3"
         if self.capacity and not self.rps:
@@ -145,15 +227,17 @@ class Load(WithBody):
 
     @property
     def kind(self) -> LoadKind:
-        return "idle" if self.idle else "handshakes" if self.handshakes else "requests"
+        if self.idle:
+            return "idle"
+        return "handshakes" if self.handshakes else "requests"
 
     @property
     def tool_name(self) -> str:
         return self.tool.name if self.tool else OWN_TOOL
 
     @property
-    def has_any_names(self) -> bool:
-        """Its requests' names are known only once it has run."""
+    def has_dynamic_names(self) -> bool:
+        """Whether the names of its requests are known only after it has run."""
         return bool(self.replay or self.request_source or (self.tool and self.tool.script))
 
     @property
@@ -167,13 +251,12 @@ class Load(WithBody):
     @property
     def needs_tls(self) -> str | None:
         """The first key set here that requires TLS, if any."""
-        keys = ("handshakes", "tls_version", "tls_cipher", "tls_group", "tls_resume")
-        found = next((key for key in keys if getattr(self, key)), None)
+        found = next((name for name, key, on in declared_keys(self) if key.needs_tls and on), None)
         return found or ("protocol" if self.protocol == "http3" else None)
 
     @property
     def follows_a_recording(self) -> bool:
-        """Its times are those of its file."""
+        """Whether it sends requests at the times given in its recording."""
         return bool(self.replay and self.replay.speed and not self.rps)
 
     @property
@@ -189,7 +272,7 @@ class Load(WithBody):
 
     @property
     def calls_a_helper(self) -> bool:
-        """An address that is filled in may differ between the sides."""
+        """Whether it calls an address with variables in it, which may differ between the sides."""
         addresses = (self.request_source, self.trace.collector if self.trace else None)
         return any(any(references(each)) for each in addresses if each)
 
@@ -199,21 +282,9 @@ class Load(WithBody):
 
     @property
     def has_checks(self) -> bool:
-        """Requests from a file or a service may bring their own."""
-        return bool(self.checks) or self.has_any_names
+        """Whether responses are checked. Requests from a file or a service may bring checks too."""
+        return bool(self.checks) or self.has_dynamic_names
 
     @property
     def header_values(self) -> list[str]:
         return [text for each in self.with_requests for text in each.headers.values()]
-
-    def as_work(self) -> Self:
-        """This load without the keys that leave its requests unchanged, for the series hash."""
-        changes: dict[str, Any] = {"name": None, "link_speed": None}
-        if self.replay:
-            changes["replay"] = self.replay.model_copy(update={"file": ""})
-        if self.tool:
-            changes["tool"] = self.tool.model_copy(update={"program": None})
-        if self.trace:
-            changes["trace"] = self.trace.model_copy(update={"collector": None})
-        changes["requests"] = [each.without_body_file_name() for each in self.requests]
-        return self.without_body_file_name().model_copy(update=changes)

@@ -15,17 +15,17 @@ from tailwatch.core.spec.references import Kind, SecretScope, references, secret
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.spec.scenario_keys import Parameters, Pause, ScenarioName
 from tailwatch.core.spec.section import Section, error_at
-from tailwatch.core.spec.sweep_expansion import swept
+from tailwatch.core.spec.sweep_expansion import expand_sweeps
 from tailwatch.core.spec.target import Target
 from tailwatch.core.spec.target_watch import target_watch_conflicts
 from tailwatch.core.units import format_duration
 from tailwatch.drivers.model import Driver
 
 SPEC_VERSION = 1
-# Both sides' must fit in a host's cache, or each round would build again.
+# The builds of both sides must fit in a host's cache, or every round would build again.
 MAX_BUILDS = 10
 SERVICE_MAX_ERROR_RATE = 0.01
-# The generator counts errors, and so stops on them, only once it has warmed up.
+# The generator only counts errors, and so only stops on them, after its warm-up.
 SERVICE_MAX_WARMUP = 10 * SECOND
 
 
@@ -72,7 +72,9 @@ class Spec(Section):
         taken = set(scenarios)
         for name, scenario in scenarios.items():
             if scenario.formerly in taken:
-                raise ValueError(f"{name} cannot be formerly {scenario.formerly}: another has it")
+                raise ValueError(
+                    f"{name} cannot be formerly {scenario.formerly}: another scenario has that name"
+                )
             if scenario.formerly:
                 taken.add(scenario.formerly)
         return scenarios
@@ -87,14 +89,17 @@ class Spec(Section):
         for key in ("artifact", "build"):
             if self.target.url and getattr(self, key):
                 raise error_at(key, message="does not go with target.url")
-        object.__setattr__(self, "scenarios", swept(self.scenarios, self.target, _conflicts))
+        object.__setattr__(
+            self, "scenarios", expand_sweeps(self.scenarios, self.target, _conflicts)
+        )
         for name, scenario in self.scenarios.items():
-            for path, message in () if scenario.case else _conflicts(self.target, scenario):
-                raise error_at("scenarios", name, *path, message=message)
+            if not scenario.case:  # The points of a sweep have been checked already.
+                for path, message in _conflicts(self.target, scenario):
+                    raise error_at("scenarios", name, *path, message=message)
             self.scenarios[name] = self._completed(scenario)
         if self.build and len(builds := self._builds(self.build)) > MAX_BUILDS:
             limit = f"{len(builds)} sets of parameters, and the limit is {MAX_BUILDS}"
-            raise error_at("build", message=f"is made for {limit}")
+            raise error_at("build", message=f"would run for {limit}")
         return self
 
     def _builds(self, build: Build) -> set[frozenset[tuple[str, str]]]:
@@ -102,32 +107,21 @@ class Spec(Section):
         return {frozenset(build.variables_from(each.parameters).items()) for each in scenarios}
 
     def _completed(self, scenario: Scenario) -> Scenario:
-        """A run freezes scenarios alone, so they take in what the rest of the spec implies."""
+        """Copy into a scenario what it inherits from the spec, since a run stores only that."""
         target = self.target
-        loads = [
-            load.model_copy(
-                update={"headers": target.headers | load.headers}
-                # A closed loop catches up after a stall, which would pass the cap on the rate.
-                | ({"loop": "open"} if target.url and load.rps else {})
-            )
-            for load in scenario.load
-        ]
         changes: dict[str, object] = {
             "parameters": self.parameters | scenario.parameters,
-            "load": loads,
+            "load": [
+                e.model_copy(update={"headers": target.headers | e.headers}) for e in scenario.load
+            ],
             "pause": self.pause if scenario.pause is None else scenario.pause,
         }
         if target.is_remote:
-            changes |= {"watch": scenario.watch.only(scenario.watch.root.keys() - PROCESS_METRICS)}
-        if target.is_remote and scenario.pairing == "auto":
-            # The guards of slicing need to see the target's CPU.
-            changes |= {"pairing": "sequential"}
-        if target.url:
-            # A running service is warm already.
-            changes |= {"warmup": scenario.fixed_warmup, "min_duration": None}
-        if target.url and scenario.max_error_rate is None:
-            changes |= {"max_error_rate": SERVICE_MAX_ERROR_RATE}
-        return scenario.model_copy(update=changes)
+            changes["watch"] = scenario.watch.only(scenario.watch.root.keys() - PROCESS_METRICS)
+            if scenario.pairing == "auto":
+                changes["pairing"] = "sequential"  # The guards of slicing need the target's CPU.
+        scenario = scenario.model_copy(update=changes)
+        return _for_live_service(scenario) if target.url else scenario
 
     @property
     def runs_a_container(self) -> bool:
@@ -139,21 +133,21 @@ class Spec(Section):
 
     @property
     def routine_scenarios(self) -> dict[str, Scenario]:
-        """Those that run unless others are named. A soak is too long for every push."""
+        """The scenarios that run unless others are named. Soaks are too long for every push."""
         return {n: each for n, each in self.scenarios.items() if not each.soak} or self.scenarios
 
     def longest_wait(self, builds: int, scenarios: Iterable[Scenario]) -> int:
-        """What setups, so many builds and soaks may take, which a lease's lifetime leaves out."""
+        """The most time that setup, `builds` builds and soaks can add to a lease's lifetime."""
         soaks = sum(each.windows * each.longest_window for each in scenarios if each.soak)
         setup, build = (each.timeout if each else 0 for each in (self.setup, self.build))
         builds *= len(self._builds(self.build)) if self.build else 1
         return setup + builds * build + soaks
 
     def secrets_needed(self, scenarios: Iterable[Scenario]) -> set[tuple[str, SecretScope]]:
-        """All but those of templates, which are files."""
+        """The secrets that these scenarios use, except for those named only in template files."""
         target, artifact, scenarios = self.target, self.artifact, list(scenarios)
         processes = [target, *target.helpers.values()]
-        prepares = [helper.prepare for helper in target.helpers.values()]
+        scripts = [*(helper.prepare for helper in target.helpers.values()), *target.scripts]
         texts = {
             SecretScope.BUILD: [
                 *(text for each in (self.setup, self.build) if each for text in each.env.values()),
@@ -162,18 +156,27 @@ class Spec(Section):
             SecretScope.TARGET: [
                 *(text for each in processes for text in each.files.values()),
                 *(text for each in scenarios if each.command for text in each.command.env_values),
-                *(
-                    text
-                    for each in (*processes, *prepares, *target.scripts)
-                    if each
-                    for text in each.env.values()
-                ),
+                *(text for each in (*processes, *scripts) if each for text in each.env.values()),
             ],
             SecretScope.LOAD: [
                 text for each in scenarios for load in each.load for text in load.header_values
             ],
         }
         return {(name, s) for s, own in texts.items() for text in own for name in secrets_in(text)}
+
+
+def _for_live_service(scenario: Scenario) -> Scenario:
+    # A closed loop catches up after a stall, which would exceed the cap on the rate.
+    loads = [e.model_copy(update={"loop": "open"}) if e.rps else e for e in scenario.load]
+    # A live service is already warm, so it needs no learned warm-up.
+    changes: dict[str, object] = {
+        "load": loads,
+        "warmup": scenario.fixed_warmup,
+        "min_duration": None,
+    }
+    if scenario.max_error_rate is None:
+        changes["max_error_rate"] = SERVICE_MAX_ERROR_RATE
+    return scenario.model_copy(update=changes)
 
 
 def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
@@ -185,20 +188,18 @@ def _conflicts(target: Target, scenario: Scenario) -> Iterator[Conflict]:
         yield ("command",), "does not go with target.url, which has no build to run it in"
     if target.is_remote and "watch" in scenario.model_fields_set:
         for metric in PROCESS_METRICS & scenario.watch.rules().keys():
-            yield ("watch", metric), "cannot be seen from outside the target"
+            yield ("watch", metric), "cannot be measured with target.url or target.deploy"
     if target.url and scenario.fixed_warmup > SERVICE_MAX_WARMUP:
-        opening = ", and idle connections have to open in it" * bool(scenario.opening_ns)
-        yield (
-            ("warmup",),
-            f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url" + opening,
-        )
+        limit = f"must be at most {format_duration(SERVICE_MAX_WARMUP)} with target.url"
+        opening = ", and idle connections have to open in it" if scenario.opening_ns else ""
+        yield ("warmup",), limit + opening
     if scenario.max_error_rate is not None and not (target.url or scenario.soak):
         yield ("max_error_rate",), "is for soaks and running services. Watch error_rate instead"
 
 
 def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
     if load.port and (target.is_remote or load.port not in target.ports):
-        yield ("port",), "is not one of the ports of a target that is started"
+        yield ("port",), "is not one of target.ports"
     headers: dict[tuple[str | int, ...], dict[str, str]] = {(): target.headers | load.headers}
     headers |= {("requests", index): each.headers for index, each in enumerate(load.requests)}
     for path, own in headers.items():
@@ -206,14 +207,17 @@ def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
             if not target.before_trial and any(r.kind is Kind.TRIAL for r in references(value)):
                 yield (*path, "headers", name), "needs target.before_trial to give its value"
     if load.tool and target.url:
-        yield ("tool",), "cannot be held to a running service's cap, or stopped on its errors"
+        yield ("tool",), "does not go with target.url: Tailwatch cannot cap another tool's rate"
     if load.tool:
         yield from _tool_conflicts(target, load, load.tool.driver)
     if (key := load.needs_tls) and not (target.is_remote or target.tls or load.tls):
         yield (key,), "needs TLS: set tls: true on the target, or on this load"
-    if not target.url:
-        return
-    if key and not target.url.lower().startswith("https"):
+    if target.url:
+        yield from _live_service_conflicts(target.url, load)
+
+
+def _live_service_conflicts(url: str, load: Load) -> Iterator[Conflict]:
+    if (key := load.needs_tls) and not url.lower().startswith("https"):
         yield (key,), "needs TLS, and target.url is not https"
     if load.shape:
         yield ("shape",), "makes requests costly on purpose, so it is not for a running service"
@@ -222,14 +226,15 @@ def _load_conflicts(target: Target, load: Load) -> Iterator[Conflict]:
     if load.peak_rate is None:
         yield (), "needs rps, since the load on a running service is capped"
     if load.loop == "closed" and "loop" in load.model_fields_set:
-        yield ("loop",), "must be open, which never passes the rate"
+        yield ("loop",), "must be open with target.url, because a closed loop can exceed rps"
 
 
 def _tool_conflicts(target: Target, load: Load, driver: Driver) -> Iterator[Conflict]:
     hidden = (Kind.SECRET, Kind.TRIAL)
-    for name, value in (target.headers | load.headers).items() if "headers" in driver.takes else ():
-        if driver.headers_are_public and any(r.kind in hidden for r in references(value)):
-            yield ("headers", name), f"would show on the command line of {driver.name}"
+    if "headers" in driver.takes and driver.headers_are_public:
+        for name, value in (target.headers | load.headers).items():
+            if any(each.kind in hidden for each in references(value)):
+                yield ("headers", name), f"would show on the command line of {driver.name}"
     speaks_tls = target.is_remote or (target.tls if load.tls is None else load.tls)
     if driver.name == "k6" and load.protocol == "http2" and not speaks_tls:
         yield ("protocol",), "needs TLS with k6, which would fall back to HTTP/1.1"

@@ -6,20 +6,9 @@ import math
 from collections.abc import Collection
 from typing import Any, Self
 
-from pydantic import (
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from tailwatch.core.metrics.definitions import (
-    grown_metric,
-    in_order,
-    is_tail,
-    kind_measured,
-    metric_named,
-    split_name,
-)
+from tailwatch.core.metrics.names import grown_metric, in_order, metric_named, split_name
 from tailwatch.core.quantities import HOUR, MILLISECOND, MINUTE, SECOND
 from tailwatch.core.spec.conflicts import (
     KEYS_OF_A_LOAD,
@@ -27,6 +16,7 @@ from tailwatch.core.spec.conflicts import (
     load_conflicts,
     watch_conflicts,
 )
+from tailwatch.core.spec.load_keys import for_series_hash
 from tailwatch.core.spec.scenario_keys import ScenarioKeys
 from tailwatch.core.spec.section import error_at
 from tailwatch.core.spec.watch import Watch
@@ -43,7 +33,7 @@ DEFAULT_TAIL_BUDGET = 3 * MINUTE
 # However long a trial is, the default budget has room for enough rounds to decide.
 DEFAULT_BUDGET_ROUNDS = 12
 WORKLOAD_HASH_VERSION = 1
-# This bounds what a soak of any length holds in memory.
+# This limit bounds the memory that a soak of any length takes.
 MAX_SOAK_WINDOWS = 500
 SOAK_WINDOW = 10 * SECOND
 
@@ -51,14 +41,21 @@ COMMAND_TOOL = "command"
 
 
 class Scenario(ScenarioKeys):
+    """One test: the load to send, or the microbenchmarks to run, and the metrics to judge."""
+
     @model_validator(mode="after")
     def _fill_dependent_defaults(self) -> Self:
         # The model is frozen, and a validator must return the instance that it was given.
         if not (self.watch.rules() or self.case):
             object.__setattr__(self, "watch", Watch.model_validate(self._usual_watch()))
-        for name in () if self.sweep or self.case else self.watch.root:
-            if grown_metric(name) is not None:
-                raise error_at("watch", name, message="needs a sweep")
+        growths = [name for name in self.watch.root if grown_metric(name) is not None]
+        if growths and not (self.sweep or self.case):
+            raise error_at(
+                "watch",
+                growths[0],
+                message="needs a sweep in this scenario, because growth is measured across a "
+                "sweep's values",
+            )
         if self.command:
             for path, message in command_conflicts(self, self.command):
                 raise error_at(*path, message=message)
@@ -82,7 +79,7 @@ class Scenario(ScenarioKeys):
 
     @model_serializer(mode="wrap")
     def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that a frozen command can be read again."""
+        """Omit the keys of a load from a command's scenario, so that it can be read back."""
         unusable = KEYS_OF_A_LOAD if self.command else ()
         return {key: value for key, value in dump(self).items() if key not in unusable}
 
@@ -99,8 +96,8 @@ class Scenario(ScenarioKeys):
         return dict.fromkeys(metrics, DEFAULT_THRESHOLD)
 
     def _seconds_needed(self, metric: str) -> int:
-        subject, plain = split_name(metric)
-        kind = kind_measured(plain)
+        subject, _ = split_name(metric)
+        kind = metric_named(metric).load
         own = [(load, share) for load, share in self.senders_of(subject) if load.kind == kind]
         if not kind:
             own = [(load, 1.0) for load in self.loads_of("requests")]
@@ -120,7 +117,7 @@ class Scenario(ScenarioKeys):
 
     @property
     def curve(self) -> dict[str, float]:
-        """If it is a sweep's curve, the scenarios that are its points, with their sizes."""
+        """For a sweep's curve, the names and sizes of its points. Otherwise empty."""
         return self.case.points if self.case else {}
 
     @property
@@ -135,12 +132,12 @@ class Scenario(ScenarioKeys):
 
     @property
     def longest_window(self) -> int:
-        """With the wait for the last replies, and the start of the next."""
+        """The most that a window takes, including its last responses and starting the next."""
         return self.duration + max((load.timeout for load in self.load), default=0) + SECOND
 
     @property
     def tool(self) -> str:
-        """What measures it. Figures of different tools are never compared."""
+        """The name of the tool that measures it. Figures of different tools are never compared."""
         if self.command:
             return COMMAND_TOOL
         first, *others = {load.tool_name for load in self.load}
@@ -153,37 +150,36 @@ class Scenario(ScenarioKeys):
 
     @property
     def fixed_warmup(self) -> int:
-        """The load before each window. Under `auto`, only some kinds of load still need it."""
+        """The load sent before each window. With `warmup: auto`, only some loads still need it."""
         return max(BRIEF_WARMUP if self.warmup is None else self.warmup, self.opening_ns)
 
     @property
     def watches_a_tail(self) -> bool:
-        return any(map(is_tail, self.watch.root))
+        return any(metric_named(name).is_tail for name in self.watch.root)
 
     @property
     def longest_load(self) -> int:
-        """For one side. Each step of a search has its own warm-up, window and last replies."""
+        """The longest that one side's load can last. A search repeats a window for each step."""
         if self.capacity:
             return self.capacity.steps * (self.fixed_warmup + self.longest_window)
         return self.fixed_warmup + self.duration
 
     @property
     def rate(self) -> float | None:
-        """Requests a second over all loads of them, or None unless each has a set rate."""
+        """The total requests per second, or None unless every load of requests has a fixed rate."""
         rates = [load.rps for load in self.loads_of("requests")]
         return sum(filter(None, rates)) if rates and all(rates) and not self.capacity else None
 
     @property
     def peak_rate(self) -> float | None:
-        """What a cap on the rate is held against. None if some load has no bound."""
+        """The rate to check against a service's cap, or None if some load is unbounded."""
         rates = [load.peak_rate for load in self.load]
         return sum(filter(None, rates)) if all(rates) else None
 
     @property
     def time_budget(self) -> int:
-        one_round = (
-            2 * (self.fixed_warmup + self.duration) * (self.capacity.steps if self.capacity else 1)
-        )
+        steps = self.capacity.steps if self.capacity else 1
+        one_round = 2 * (self.fixed_warmup + self.duration) * steps
         least = DEFAULT_TAIL_BUDGET if self.watches_a_tail else DEFAULT_BUDGET
         return self.budget or max(least, DEFAULT_BUDGET_ROUNDS * one_round)
 
@@ -192,23 +188,23 @@ class Scenario(ScenarioKeys):
         return self.model_copy(update={"watch": watch.only(metrics)})
 
     def between_variants(self) -> Self:
-        """With only what can be said of both: not of one variant, nor of their ratio."""
+        """This scenario without the watched metrics of a single variant, or of their ratio."""
         own = tuple(f"{name}/" for name in self.command.variants) if self.command else ()
-        watch = self.watch.only(
-            [n for n in self.watch.root if not (n.startswith(own) or n.endswith("time_ratio"))]
-        )
+        shared = [name for name in self.watch.root if not name.startswith(own)]
+        watch = self.watch.only([name for name in shared if metric_named(name).needs != "variants"])
         usual = Watch.model_validate(self._usual_watch())
         return self.model_copy(update={"watch": watch if watch.root else usual})
 
     def workload_hash(self) -> str:
-        """Names the work asked of the target. Defaults are left out, so new keys don't move it."""
+        """The series hash of the workload. Defaults are omitted, so new keys don't change it."""
         not_work = {"watch", "budget", "pairing", "formerly", "max_error_rate", "pause"}
         not_work |= {"warmup", "min_duration"}
-        work = self.model_copy(update={"load": [load.as_work() for load in self.load]})
+        work = self.model_copy(update={"load": for_series_hash(self.load)})
         workload = work.model_dump(exclude_defaults=True, exclude=not_work)
         if self.fixed_warmup != BRIEF_WARMUP and not self.command:
             workload["warmup"] = self.fixed_warmup
         workload.get("command", {}).pop("timeout", None)
-        workload |= {"case": self.case.as_work()} if self.case else {}
+        if self.case:
+            workload["case"] = self.case.as_work()
         digest = hashlib.sha256(json.dumps(workload, sort_keys=True).encode()).hexdigest()
         return f"{WORKLOAD_HASH_VERSION}:{digest[:16]}"

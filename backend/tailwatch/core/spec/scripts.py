@@ -26,7 +26,7 @@ Command = Annotated[
     str,
     BeforeValidator(_join_lines),
     matching(r"\s*\S[^\x00]*", "a command"),
-    referring_to(advice="a command reads $NAME, and gets a secret through env"),
+    referring_to(advice="in a command write $NAME, and pass a secret through env"),
 ]
 Filled = Annotated[
     str,

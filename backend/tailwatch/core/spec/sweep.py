@@ -31,7 +31,10 @@ def _a_range(values: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
 
 
 Label = Annotated[
-    str, matching(r"[^\x00-\x1f\x7f-\x9f,=\[\]]{1,40}", "a value of 1 to 40 characters, less ,=[]")
+    str,
+    matching(
+        r"[^\x00-\x1f\x7f-\x9f,=\[\]]{1,40}", "a value of 1 to 40 characters without any of ,=[]"
+    ),
 ]
 Setting = Annotated[str, matching(r"[^\x00]*", "text")]
 Values = Annotated[
@@ -48,7 +51,7 @@ def size_of(label: str) -> float | None:
     return None
 
 
-def put(tree: dict[str, Any], path: Iterable[str], value: str) -> None:
+def set_nested(tree: dict[str, Any], path: Iterable[str], value: str) -> None:
     *parents, last = path
     for key in parents:
         if not isinstance(tree.get(key), dict):
@@ -57,26 +60,26 @@ def put(tree: dict[str, Any], path: Iterable[str], value: str) -> None:
     tree[last] = value
 
 
-class Case(BaseModel):
-    """A scenario's place in a sweep: a point, or a curve through points.
+class SweepCase(BaseModel):
+    """A scenario's place in a sweep: either a point, or a curve through several points.
 
-    A curve is a scenario that is never run, and whose metrics are its points' growth. So it is
-    judged, recorded, bisected and alerted on like any other.
+    A curve is a scenario that never runs, and whose metrics are the growth across its points. It is
+    judged, recorded, bisected and alerted on like any other scenario.
     """
 
     model_config = ConfigDict(frozen=True)
 
     sweep: str
     values: list[tuple[str, str]]
-    """Pairs, since stored JSON forgets the order of keys. A curve lacks the one it runs along."""
+    """Parameters and values. JSON storage would reorder a dict. A curve omits its `along`."""
     order: int
     target: dict[str, str] = {}
-    """The keys that it sets in each side's own target, such as `upstream.delay`."""
+    """The keys that the point overrides in each side's target, such as `upstream.delay`."""
     load_to: str | None = None
     """The helper that gets the load in place of the target."""
     along: str = ""
     points: dict[str, float] = {}
-    """A curve's, each with its size."""
+    """For a curve, the name and size of each of its points."""
 
     @property
     def name(self) -> str:
@@ -87,7 +90,7 @@ class Case(BaseModel):
         return set(values.items()) <= set(self.values)
 
     def as_work(self) -> dict[str, Any]:
-        """Less its name and its place, so that a new point leaves the others' series whole."""
+        """The series hash's input. It omits name and order, so adding a point changes no series."""
         return {"target": self.target, "to": self.load_to, "sizes": sorted(self.points.values())}
 
     def applied_to(self, target: Target) -> Target:
@@ -95,5 +98,5 @@ class Case(BaseModel):
             return target
         keys = target.model_dump(exclude_unset=True)
         for key, value in self.target.items():
-            put(keys, key.split("."), value)
+            set_nested(keys, key.split("."), value)
         return Target.model_validate(keys)

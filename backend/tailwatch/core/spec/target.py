@@ -55,7 +55,7 @@ def _certificates(text: str) -> str:
 
 
 _ReadyPath = Annotated[
-    str, referring_to(advice="a path is not filled in"), AfterValidator(percent_encoded)
+    str, referring_to(advice="this path is plain text"), AfterValidator(percent_encoded)
 ]
 
 
@@ -234,22 +234,26 @@ class Target(Process):
             if figures and figures.port and not figures.path:
                 raise error_at(key, "port", message="needs a path")
         for name in {"target", "upstream" if self.upstream else ""} & self.helpers.keys():
-            raise error_at("helpers", name, message="this name is taken")
+            raise error_at(
+                "helpers",
+                name,
+                message="this name is taken by Tailwatch itself. Give the helper another name",
+            )
         return self
 
     @property
     def is_remote(self) -> bool:
-        """Its processes are not ours to see."""
+        """Whether the target runs elsewhere, so that we cannot see its processes."""
         return bool(self.url or self.deploy)
 
     @property
     def scripts(self) -> list[Script]:
-        """Those of each trial."""
+        """The scripts that run around each start of the target."""
         each = (self.before_start, self.deploy, self.before_trial, self.after_trial, self.teardown)
         return [script for script in each if script]
 
     @property
     def longest_preparation(self) -> int:
-        """All that a trial may take besides its load."""
+        """The most time that a start can take, apart from its load."""
         waits = sum(each.ready_timeout for each in (self, *self.helpers.values()))
         return waits + sum(script.timeout for script in self.scripts)

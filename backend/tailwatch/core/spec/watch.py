@@ -10,14 +10,12 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel, TypeAdapter, model_validator
 
 from tailwatch.core.metrics.benchmark_names import spellings
-from tailwatch.core.metrics.definitions import (
-    MEMORY_GROWTH,
-    METRICS,
-    TARGET_METRICS,
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH, METRICS, TARGET_METRICS
+from tailwatch.core.metrics.names import (
     in_order,
     is_metric,
     metric_named,
-    plain_metric,
+    metric_of_key,
     split_name,
 )
 from tailwatch.core.quantities import Duration, Number, Percent, Size
@@ -30,11 +28,17 @@ Limit = TypeVar("Limit")
 
 
 class Watched(Section, Generic[Limit]):
+    """How one metric is judged. Each key of `watch` is a metric's name, and has these keys under
+    it. Give at least one."""
+
     shorthand = "threshold"
 
     threshold: Annotated[Percent, Field(gt=0)] | None = None
+    """The smallest change from base that counts as a regression or an improvement."""
     max: Limit | None = None
+    """The highest value that head may have, in the metric's own unit, such as `2ms` or `500MB`."""
     min: Limit | None = None
+    """The lowest value that head may have, in the metric's own unit."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -44,7 +48,7 @@ class Watched(Section, Generic[Limit]):
 
 
 def _exponent(value: object, end: int | None = None) -> object:
-    """A limit may be a shape's name, which stands for that `end` of its exponents."""
+    """Allow a shape's name as a limit. It stands for one `end` of that shape's exponents."""
     if not isinstance(value, str):
         return value
     names = [name for name, ends in SHAPES.items() if end is not None and math.isfinite(ends[end])]
@@ -62,7 +66,7 @@ class _WatchedGrowth(Watched[float]):
     min: Annotated[float, BeforeValidator(partial(_exponent, end=0))] | None = None
 
 
-# Each reads a mapping of one metric, so that its errors carry the metric's name.
+# Each adapter reads a mapping of one metric, so that its errors include the metric's name.
 _NUMBERS = TypeAdapter(dict[str, Watched[Number]])
 _READERS: dict[Unit, TypeAdapter[Any]] = {
     Unit.NANOSECONDS: TypeAdapter(dict[str, Watched[Duration]]),
@@ -96,7 +100,8 @@ class Watch(RootModel[dict[str, Watched[int | float]]]):
         return self.model_copy(update={"root": kept})
 
     def applied_to(self, metrics: Iterable[str]) -> Self:
-        """Each benchmark's metric by its own name, under the narrowest entry that covers it."""
+        """Expand patterns to these benchmark metrics. Each takes the narrowest entry that covers
+        it."""
         patterns = sorted(self.root, key=lambda name: (-len(name.replace("*", "")), name))
         found = {}
         for name in metrics:
@@ -121,11 +126,13 @@ def covers(pattern: str, metric: str) -> bool:
 
 def _require_metric(name: str) -> None:
     subject, plain = split_name(name)
-    if plain_metric(plain) is None:
+    if metric_of_key(plain) is None:
         known = [*METRICS, *(TARGET_METRICS if subject else ())]
         raise unknown_key(name, known, prefix=f"{subject}." if subject else "")
     if name in TARGET_METRICS:
-        raise error_at(name, message=f"needs the name of a figure of the target's: NAME.{name}")
+        raise error_at(
+            name, message=f"needs the name of one of the target's own metrics, as in NAME.{name}"
+        )
     if not is_metric(f"any.{plain}") and name != plain:
         raise error_at(name, message=f"{plain} is the whole target's, not a load's or a request's")
     if not is_metric(name):

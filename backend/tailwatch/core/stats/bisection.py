@@ -14,12 +14,15 @@ from tailwatch.core.verdict import Judgement, Rule, Verdict
 UNBUILDABLE = "The commits in between could not be built, started or measured."
 NOISE = "The noise is too large to narrow the range further."
 CREEP = "The change builds up over these commits, with no single step beyond the threshold."
-BORDERLINE = "This commit explains the range's regression, though alone it is too close to call."
+BORDERLINE = (
+    "This commit explains the range's regression, though its own change is too near the "
+    "threshold to be sure."
+)
 
 
 @dataclass(frozen=True, order=True)
 class Probe:
-    """A comparison of two commits, by their places in the range."""
+    """A comparison of two commits, given by their positions in the range."""
 
     base: int
     head: int
@@ -27,13 +30,14 @@ class Probe:
 
 @dataclass(frozen=True)
 class Culprit:
-    """The change came after `good` and by `bad`. `metrics` compares those two directly."""
+    """The change came after `good`, and at or before `bad`. `metrics` compares those two."""
 
     good: int
     bad: int
     metrics: Mapping[str, Judgement]
     reason: str
-    """Why this is a range, or why an exact commit's own verdict is inconclusive. Else empty."""
+    """Why this is a range, or why an exact commit's own verdict is inconclusive. Otherwise
+    empty."""
 
     @property
     def exact(self) -> bool:
@@ -112,7 +116,8 @@ class _Search:
         return Conclusion(culprits, " ".join(dict.fromkeys(self.notes)))
 
     def _explain(self, symptom: Symptom, span: Probe, whole: Judgement) -> None:
-        """Blame something in a range that shows the symptom, then whatever that leaves."""
+        """Find a culprit in a range that shows the symptom, then search what is left of the
+        range."""
         try:
             culprit, found, before = self._locate(symptom, span, whole)
             rest = symptom.harm(whole) - symptom.harm(found)
@@ -144,14 +149,14 @@ class _Search:
     def _locate(
         self, symptom: Symptom, span: Probe, whole: Judgement
     ) -> tuple[Probe, Judgement, float]:
-        """Blame one commit or range. Returns it, its comparison and the harm seen before it."""
+        """Blame one commit or range. Returns it, its comparison, and the harm that precedes it."""
         for known in self.blamed:
             if _is_exact(known) and _inside(known, span):
                 direct = self._judge(symptom, known)
                 if direct and self._convicts(symptom, known, direct, whole):
                     return known, direct, 0.0
 
-        # Only first halves are measured: a second half holds whatever the first does not.
+        # Measure only first halves. The second half must hold whatever the first does not.
         good, bad = span.base, span.head
         remaining, before = symptom.harm(whole), 0.0
         while halved := self._measure_first_half(symptom, good, bad):
@@ -174,7 +179,7 @@ class _Search:
         return span, whole, 0.0
 
     def _convicts(self, symptom: Symptom, span: Probe, direct: Judgement, whole: Judgement) -> bool:
-        """Blame a span that cannot be split, if its direct comparison bears that out."""
+        """Blame a span that cannot be split, if comparing its ends confirms the symptom."""
         if not (symptom.shown(direct) or symptom.accounted_for(direct, symptom.harm(whole))):
             return False
         self._blame(symptom, span, _why_unsplit(symptom, span, direct))
@@ -201,7 +206,8 @@ class _Search:
         return span, whole
 
     def _is_comparable(self, symptom: Symptom, probe: Probe) -> bool:
-        """A commit that does less work makes later ones look slow, so it is no good end."""
+        """Whether the probe's head can be a base. One that does less work makes others look
+        slow."""
         seen = (self.results[each].get(symptom.metric) for each in self.used)
         has_failures = any(each and each.verdict is Verdict.FAILED for each in seen)
         return not has_failures or self._judge(symptom, probe) is not None
@@ -219,7 +225,7 @@ class _Search:
         return CREEP if both_worse or both_small else NOISE
 
     def _join_ranges(self) -> None:
-        """Make one range of those that touch: the same creep or noise, found piece by piece."""
+        """Merge adjacent ranges, which are pieces of the same gradual change or the same noise."""
         joined: list[Probe] = []
         for span in sorted(s for s in self.blamed if self.blamed[s].reason in (NOISE, CREEP)):
             joined.append(span)
@@ -256,7 +262,7 @@ class _Search:
         return None
 
     def _between(self, good: int, bad: int) -> Iterator[int]:
-        """Commits to split at, best first. Breakage comes in runs, so the steps away double."""
+        """Commits to split at, best first. Broken commits come in runs, so the steps double."""
         middle = (good + bad) // 2
         steps = [sign * 2**power for power in range((bad - good).bit_length()) for sign in (1, -1)]
         leaps = [middle + step for step in (0, *steps) if good < middle + step < bad]
@@ -265,7 +271,7 @@ class _Search:
         yield from sorted(others, key=lambda commit: (abs(commit - middle), commit))
 
     def _judge(self, symptom: Symptom, probe: Probe) -> Judgement | None:
-        """None where the comparison gave no value for the metric."""
+        """The metric's judgement, or None if the comparison gave no value for it."""
         judgement = self._compare(probe).get(symptom.metric)
         if judgement is None or judgement.verdict is Verdict.FAILED or judgement.rounds == 0:
             return None
@@ -293,10 +299,10 @@ class _Search:
         if Verdict.REGRESSED in verdicts:
             return "The good commit already breaks the limit."
         if Verdict.FAILED in verdicts:
-            return "The comparison of the range's ends failed."
+            return "The comparison of the good and bad commits failed."
         if Verdict.INCONCLUSIVE in verdicts:
-            return "The comparison of the range's ends was inconclusive."
-        return "Nothing regressed between the range's ends."
+            return "The comparison of the good and bad commits was inconclusive."
+        return "Nothing regressed between the good and bad commits."
 
 
 def _why_unsplit(symptom: Symptom, span: Probe, direct: Judgement) -> str:

@@ -21,10 +21,10 @@ from tailwatch.core.verdict import Judgement, Rule, Verdict, values_beside
 ALPHA = 0.05
 """The chance that any interval of a comparison, at any round, misses the truth."""
 
-# Stands for the log of a ratio with a zero in it. It is finite so that ranks and midpoints work,
-# and a quarter of it is still beyond any ratio of measurements.
+# This stands in for the log of a ratio that involves zero. It is finite so that ranks and midpoints
+# work, and a quarter of it still exceeds any real ratio.
 _ENDLESS = 1e4
-# Drops the float error that would put a change of exactly 3% beyond a threshold of 3%.
+# Rounding removes the float error that would put a change of exactly 3% beyond a 3% threshold.
 _DIGITS = 12
 
 
@@ -55,7 +55,7 @@ def judge(
 
     alpha = ALPHA / max(1, family_size)
     if rule.threshold is not None and rule.has_limit:
-        alpha /= 2  # Two questions, and so two ways to be wrong.
+        alpha /= 2  # The threshold and the limit are two tests, which share the error.
     change = _change(before, after, starts, alpha, in_points=rule.in_points)
 
     answers = []
@@ -139,7 +139,7 @@ def _change(
     if in_points:
         shift = interval(after - before)
         return Interval(*(round(x, _DIGITS) for x in (shift.centre, shift.low, shift.high)))
-    # Unlike the ratio, its log only changes sign when the sides swap, so noise is symmetric.
+    # Use the log ratio. It only changes sign when the sides swap, so its noise is symmetric.
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(after) - np.log(before)
     shift = interval(np.nan_to_num(logs, nan=0, posinf=_ENDLESS, neginf=-_ENDLESS))
@@ -180,7 +180,7 @@ def _against_limits(before: Floats, after: Floats, rule: Rule, alpha: float) -> 
         return Verdict.REGRESSED, f"Head is below the minimum{', as is base' if also else ''}."
     if rule.allows(level.low) and rule.allows(level.high):
         return Verdict.UNCHANGED, ""
-    return Verdict.INCONCLUSIVE, "Head is too near its limit to tell which side it is on."
+    return Verdict.INCONCLUSIVE, "Head is too near its limit to tell whether it breaks it."
 
 
 def _median(values: Floats) -> float:

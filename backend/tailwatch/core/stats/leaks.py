@@ -14,12 +14,12 @@ from tailwatch.core.verdict import Judgement, Rule, Verdict
 
 FEWEST_READINGS = 6
 FEWEST_REQUESTS = 15_000
-"""Before this a heap that is finding its size looks like a leak, and its slack hides a real one."""
+"""With fewer, a heap that is still growing to its size looks like a leak, or hides a real one."""
 PLAIN_RISE_BYTES = 64 * 2**20
-"""A rise of this much in both of the later thirds is a leak after however few requests."""
+"""A rise this large between the last two thirds is a leak, however few requests there were."""
 LEAST_BYTES_PER_REQUEST = 100
 """A runtime's own bookkeeping can grow by nearly this much for minutes."""
-# Memory comes in steps, so a short run needs more than that rate. In a long soak less will do.
+# Memory grows in steps, so the least rise that counts is kept within these bounds.
 LEAST_RISE_BYTES = (2**20, 16 * 2**20)
 
 Reading = tuple[float, float]
@@ -28,16 +28,16 @@ Reading = tuple[float, float]
 
 @dataclass(frozen=True)
 class MemoryGrowth:
-    """In bytes a request. A rise that is too small to tell from bookkeeping is 0."""
+    """Growth in bytes per request. A rise too small to tell from bookkeeping counts as 0."""
 
     rate: float
-    """The lesser of the two rises: that of the lowest reading, and that of the highest."""
+    """The smaller of two rises: that of the lowest reading, and that of the highest."""
     at_most: float
-    """The greater."""
+    """The larger of those two rises."""
 
 
 def memory_growth(readings: Sequence[Reading]) -> MemoryGrowth | None:
-    """None with too few readings or requests to tell."""
+    """The growth, or None if there are too few readings or requests to tell."""
     if len(readings) < FEWEST_READINGS or not readings[-1][0]:
         return None
     requests, resident = np.array(readings, dtype=np.float64).T
@@ -56,7 +56,7 @@ def memory_growth(readings: Sequence[Reading]) -> MemoryGrowth | None:
 
 
 def judge_growth(base: MemoryGrowth, head: MemoryGrowth, rule: Rule) -> Judgement:
-    """Where both sides grow, the two rises of each give the range of the change."""
+    """Judge memory growth. If both sides grow, their two rises give the range of the change."""
     change = low = high = None
     verdict, note = Verdict.UNCHANGED, ""
     if base.rate and head.rate:
@@ -73,7 +73,7 @@ def judge_growth(base: MemoryGrowth, head: MemoryGrowth, rule: Rule) -> Judgemen
     if head.rate and not base.rate:
         note = "Head's memory kept growing under load, and base's levelled off."
     if verdict is Verdict.INCONCLUSIVE:
-        note += " The growth is too uneven to compare, so mend base's leak first."
+        note += " The growth is too uneven to compare, so fix base's leak first."
     return Judgement(verdict, change, low, high, 1, base.rate, head.rate, True, broke_limit, note)
 
 

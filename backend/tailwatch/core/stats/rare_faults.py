@@ -1,7 +1,7 @@
-"""Faults that strike only some rounds, such as a freeze or a burst of errors.
+"""Detects faults that hit only some rounds, such as a freeze or a burst of errors.
 
-The usual interval describes the typical round, and takes these for noise. But noise strikes base as
-often as head, so faults that keep striking head alone are a regression.
+The usual interval describes the typical round, and treats such faults as noise. But noise hits base
+as often as head, so faults that keep hitting only head are a regression.
 """
 
 import math
@@ -20,7 +20,7 @@ RAREST_FAULT = 1 / 4
 MISS_CHANCE = 0.05
 FALSE_ALARM_CHANCE = 0.003
 SUSPECT_CHANCE = 0.05
-"""Faults that noise would give this seldom are no pass, even before they are proof."""
+"""Faults that noise would cause this rarely stop a pass, even before they prove a regression."""
 # The test bets that this share of the faults is head's. Chance would make it a half.
 _HEADS_SHARE = 0.97
 
@@ -32,7 +32,7 @@ class RareFaults:
     """Base's and head's value in each round in which head alone had a fault."""
     head_starts: int
     base_starts: int
-    """The starts with such a fault. One start's rounds count once, as they may share its cause."""
+    """How many starts had such a fault. A start counts once, as its rounds may share one cause."""
     rounds: int
     starts: int
 
@@ -67,7 +67,7 @@ class RareFaults:
 
     @property
     def chance_of_noise(self) -> float:
-        """By a likelihood ratio, which bounds that chance however often it is looked at."""
+        """A bound from a likelihood ratio, which stays valid however often it is checked."""
         evidence = self.head_starts * math.log(2 * _HEADS_SHARE)
         evidence += self.base_starts * math.log(2 * (1 - _HEADS_SHARE))
         return math.exp(-max(0, evidence))
@@ -91,7 +91,7 @@ class RareFaults:
         return replace(typical, decided=False, note=note)
 
     def _of_faulty_rounds(self, typical: Judgement, verdict: Verdict) -> Judgement:
-        """Their median change, between their least and their greatest."""
+        """A judgement of the faulty rounds only: their median change, and its range."""
         base, head = (median(side) for side in zip(*self.in_head, strict=True))
         if self.rule.in_points:
             changes = [h - b for b, h in self.in_head]
@@ -109,7 +109,7 @@ class RareFaults:
             head=shown[1],
             decided=verdict is Verdict.REGRESSED,
             broke_limit=verdict is Verdict.REGRESSED and not self.rule.allows(head),
-            note=f"{self._describe()} The figures are those of head's faulty rounds.",
+            note=f"{self._describe()} The values shown are from those rounds.",
         )
 
     def _describe(self) -> str:

@@ -131,7 +131,7 @@ class Archive:
         for name, expected in self.manifest.members().items():
             found = facts_of(self.chunks(name))
             if (found.size, found.sha256) != (expected.size, expected.sha256):
-                raise _damaged(f"{name} is not as it was written")
+                raise _damaged(f"{name} does not match its checksum")
 
     @property
     def key(self) -> str:

@@ -63,7 +63,7 @@ def _schema(warn: Callable[[str], None]) -> Schema:
             "Back up with the server's version."
         )
     if not schema.migrations or "runs_run" not in schema.tables:
-        raise BackupError("The database holds no Tailwatch. Is DATABASE_URL the server's?")
+        raise BackupError("The database holds no Tailwatch tables. Is DATABASE_URL the server's?")
     others = set(connection.introspection.table_names()) - {*schema.tables, "django_migrations"}
     if others:
         warn(f"These tables are not Tailwatch's, and are left out: {', '.join(sorted(others))}.")
@@ -74,11 +74,14 @@ def _key_checks(schema: Schema, warn: Callable[[str], None]) -> list[str]:
     checks, unreadable = keys.checks_for(encryption.keys(), _encrypted_values(schema))
     if unreadable and not checks:
         raise BackupError(
-            "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are under. "
-            "Set it as it is for the server."
+            "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are encrypted with. "
+            "Set it to the value that the server uses."
         )
     if unreadable:
-        warn(f"{unreadable:,} stored secrets are under a key that TAILWATCH_ENCRYPTION_KEY lacks.")
+        warn(
+            f"{unreadable:,} stored secrets are encrypted with a key that "
+            "TAILWATCH_ENCRYPTION_KEY lacks."
+        )
     return checks
 
 

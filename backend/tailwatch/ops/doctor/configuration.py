@@ -33,7 +33,7 @@ def check_settings() -> Notes:
             yield warning(f"{name} is not a setting.", _correction(name, known))
     if not missing:
         django.setup()
-        yield ok("Every value is valid.")
+        yield ok("Every setting is valid.")
 
 
 def _correction(name: str, known: list[str]) -> str:

@@ -50,7 +50,7 @@ def check_database() -> Notes:
     if read_only:
         yield problem(
             "The database is read-only.",
-            "Name the primary in DATABASE_URL, or turn default_transaction_read_only off.",
+            "Point DATABASE_URL at the primary, or turn default_transaction_read_only off.",
         )
     if used >= CROWDED * limit:
         yield warning(f"{used} of {limit} connections are in use.", _REMEDIES["too many clients"])
@@ -75,7 +75,7 @@ def check_migrations() -> Notes:
             f"Migrations are not applied: {len(pending)}, from {pending[0][0]}.",
             "Run `python -m tailwatch.manage migrate`.",
         )
-    yield ok("All are applied.")
+    yield ok("All migrations are applied.")
 
 
 def check_encryption() -> Notes:
@@ -87,11 +87,15 @@ def check_encryption() -> Notes:
             count += max(len(rows.order_by(order)[:SAMPLED_ROWS]) for order in ("pk", "-pk"))
         except ImproperlyConfigured:
             yield problem(
-                f"TAILWATCH_ENCRYPTION_KEY does not open {model._meta.db_table}.{column}.",
-                "Add the key that it was stored under, after a comma.",
+                f"TAILWATCH_ENCRYPTION_KEY does not decrypt {model._meta.db_table}.{column}.",
+                "Add the key that it was encrypted with to that variable, after a comma.",
             )
             return
-    yield ok(f"The key opens the {count} stored values tried." if count else "Nothing is stored.")
+    yield ok(
+        f"The key decrypts all {count} stored secrets that were tried."
+        if count
+        else "No secrets are stored yet."
+    )
 
 
 def _encrypted_columns() -> Iterator[tuple[type[Model], str]]:
@@ -104,7 +108,7 @@ def _encrypted_columns() -> Iterator[tuple[type[Model], str]]:
 def check_administrator() -> Notes:
     administrators = User.objects.filter(is_superuser=True)
     if count := administrators.filter(is_active=True).count():
-        yield ok(f"Active: {count}.")
+        yield ok(f"Active administrators: {count}.")
     else:
         command = "createsuperuser" if User.objects.exists() else "bootstrap"
         yield problem(

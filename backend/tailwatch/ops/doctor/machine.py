@@ -66,21 +66,21 @@ def check_disks() -> Notes:
         except OSError as error:
             yield problem(
                 f"Cannot write to {folder}: {error.strerror}.",
-                f"Give it to this user, or choose another folder with {variable}.",
+                f"Let this user write to it, or choose another folder with {variable}.",
             )
             continue
         if free < LOW_BYTES:
             yield (problem if free < FULL_BYTES else warning)(
                 f"{folder} has {free // MIB} MiB free.",
-                f"Make room, or choose another folder with {variable}.",
+                f"Free some space, or choose another folder with {variable}.",
             )
-    yield ok(f"The fullest has {min(room, default=0) // 2**30} GiB free.")
+    yield ok(f"The fullest of Tailwatch's disks has {min(room, default=0) // 2**30} GiB free.")
 
 
 def check_artifacts() -> Notes:
     try:
         artifact_store.require_usable()
     except (TailwatchError, OSError) as error:
-        yield problem(cause(error), "Mend the store, or correct TAILWATCH_ARTIFACTS.")
+        yield problem(cause(error), "Fix the artifact store, or correct TAILWATCH_ARTIFACTS.")
     else:
         yield ok("A file was written, read and removed.")

@@ -6,7 +6,7 @@ from tailwatch.adapters import heartbeats
 from tailwatch.adapters.redis_client import redis_client
 from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem
 
-_SAME_REDIS = "If one runs, read its log, and see that it has the same REDIS_URL."
+_SAME_REDIS = "If one is running, read its log, and check that it has the same REDIS_URL."
 
 
 def check_redis() -> Notes:
@@ -16,8 +16,9 @@ def check_redis() -> Notes:
         yield problem(f"Redis refuses: {cause(error)}", "Correct the password in REDIS_URL.")
     except redis.ResponseError as error:
         yield problem(
-            f"Redis takes no writes: {cause(error)}",
-            "Name a primary in REDIS_URL, and give it memory. Emptying it loses no work.",
+            f"Redis refuses writes: {cause(error)}",
+            "Point REDIS_URL at a primary, not a replica, and check that it has free memory. "
+            "Emptying it loses no work.",
         )
     except redis.RedisError as error:
         yield problem(
@@ -25,7 +26,7 @@ def check_redis() -> Notes:
             "Start Redis, or correct the host and port in REDIS_URL.",
         )
     else:
-        yield ok("It takes writes.")
+        yield ok("Redis accepts writes.")
 
 
 def check_workers() -> Notes:
@@ -37,14 +38,15 @@ def check_workers() -> Notes:
             "Start `celery --app=tailwatch_workers.tasks worker --pool=threads "
             f"--queues={','.join(idle)}`. {_SAME_REDIS}",
         )
-    yield ok(f"Every queue is served. Alive: {len(workers)}.")
+    yield ok(f"Every queue has a worker. Workers running: {len(workers)}.")
 
 
 def check_scheduler() -> Notes:
     if count := sum(each.role == "scheduler" for each in heartbeats.alive()):
-        yield ok(f"Alive: {count}.")
+        yield ok(f"Schedulers running: {count}.")
     else:
         yield problem(
-            "No scheduler is running, so nothing is polled, retried or reaped.",
+            "No scheduler is running, so no commit is noticed, no job is retried and no expired "
+            "lease is destroyed.",
             f"Start `python -m tailwatch_workers.scheduler`. {_SAME_REDIS}",
         )

@@ -21,7 +21,7 @@ def examine_started() -> Iterator[tuple[str, Note]]:
     for name, check, needs in _checks():
         if culprit := next((broken_by[each] for each in needs if each in broken_by), None):
             broken_by[name] = culprit
-            yield name, Note(Status.SKIPPED, f"Mend {culprit} first.")
+            yield name, Note(Status.SKIPPED, f"Not checked. Fix {culprit} first.")
             continue
         notes = notes_of(check)
         if _is_broken(notes):
@@ -64,7 +64,7 @@ def notes_of(check: Check) -> list[Note]:
         notes.extend(check())
     except Exception as error:  # A broken installation is what it is for, so it must go on.
         summary = f"The check failed with {type(error).__name__}: {cause(error)}"
-        notes.append(problem(summary, "Mend that cause, and run the doctor again."))
+        notes.append(problem(summary, "Fix that, and run `tailwatch doctor` again."))
     return [note for note in notes if note.status != Status.OK] or notes
 
 

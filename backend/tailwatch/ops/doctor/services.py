@@ -14,7 +14,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 def _get(url: str) -> outbound.Reply:
     reply = outbound.request("GET", url, max_bytes=MAX_REPLY_BYTES, guarded=False)
     if reply.is_cut_short:
-        raise outbound.SendError("its answer broke off, or was too slow")
+        raise outbound.SendError("its response was cut off, or was too slow")
     return reply
 
 
@@ -34,7 +34,8 @@ def check_web() -> Notes:
         if down:
             yield problem(
                 f"The web server cannot use: {', '.join(down)}.",
-                "If those are well from here, correct its settings and restart it.",
+                "If the checks above can reach them, correct the web server's settings and "
+                "restart it.",
             )
         yield ok(f"{settings.BASE_URL} answers.")
 

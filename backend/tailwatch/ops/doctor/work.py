@@ -40,8 +40,9 @@ def check_steps() -> Notes:
         rows, noun = model._default_manager.values_list("pk", flat=True), model._meta.verbose_name
         if waiting := rows.filter(late).count():
             yield warning(
-                f"{model.task} has been due for over {LATE_MINUTES} minutes. Rows: {waiting}.",
-                "See that a scheduler runs, and add workers or threads.",
+                f"Jobs of the kind {model.task} are over {LATE_MINUTES} minutes late. Waiting: "
+                f"{waiting}.",
+                "Check that a scheduler is running, and add workers or threads.",
             )
         crashing = rows.filter(unfinished_steps__gte=CRASHES).exclude(due_at=None)
         for row_id in crashing[:MOST_LISTED]:
@@ -49,7 +50,7 @@ def check_steps() -> Notes:
                 f"The steps of {noun} {row_id} keep crashing.",
                 f"The workers' logs have the traceback, under {str(noun).replace(' ', '_')}_id.",
             )
-    yield ok("None is late or keeps crashing.")
+    yield ok("No background job is overdue or keeps crashing.")
 
 
 def check_logs() -> Notes:
@@ -60,7 +61,11 @@ def check_logs() -> Notes:
             f"This machine's artifact store has no log of these runs: {', '.join(missing)}.",
             "Point TAILWATCH_ARTIFACTS at one shared folder or bucket on every machine.",
         )
-    yield ok("The latest runs' logs are in the store." if runs else "No run has ended lately.")
+    yield ok(
+        "The latest runs' logs are in the store."
+        if runs
+        else "No run has ended recently, so there is no log to check."
+    )
 
 
 def check_projects() -> Notes:
@@ -70,7 +75,7 @@ def check_projects() -> Notes:
             f"{name} cannot be polled: {cause(error)}",
             f"Correct its repository or credentials with `tailwatch project set {name}`.",
         )
-    yield ok(f"No poll is failing. Projects: {Project.objects.count()}.")
+    yield ok(f"Every repository can be read. Projects: {Project.objects.count()}.")
 
 
 def check_forges() -> Notes:
@@ -83,7 +88,7 @@ def check_forges() -> Notes:
             f"{name} cannot check pull requests: {cause(error or 'a status was refused')}",
             f"If its token is at fault, run `tailwatch project connect {name} {forge.kind}`.",
         )
-    yield ok(f"None is failing. Connected: {Forge.objects.count()}.")
+    yield ok(f"No GitHub or GitLab connection is failing. Connections: {Forge.objects.count()}.")
 
 
 def check_fleets() -> Notes:
@@ -93,7 +98,7 @@ def check_fleets() -> Notes:
         yield problem(
             f"Lease {lease_id} of {fleet} cannot be destroyed, and may cost money: "
             + cause(error or "no worker has finished an attempt"),
-            "Mend that cause, such as the workers' credentials. It is tried again by itself.",
+            "Fix the cause, such as the workers' cloud credentials. Tailwatch keeps retrying.",
         )
     reachable = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
     if not (team_channels().exists() or (settings.EMAIL_HOST and reachable.exists())):
@@ -101,7 +106,7 @@ def check_fleets() -> Notes:
             may_cost = unheard.module in ("aws", "gcp") or unheard.files
             if may_cost and not (unheard.slack or (settings.EMAIL_HOST and unheard.emails)):
                 yield warning(
-                    f"Nobody would be told if a lease of {unheard.name} could not be destroyed.",
+                    f"Nobody would be alerted if a lease of {unheard.name} could not be destroyed.",
                     f"Run `tailwatch fleet set {unheard.name} --slack URL`.",
                 )
     needing = Fleet.objects.filter(tool=Tool.OPENTOFU).values_list("name", flat=True).first()
@@ -110,7 +115,7 @@ def check_fleets() -> Notes:
             f"{reason} The fleet {needing} needs it.",
             "Install OpenTofu, or give its path in TAILWATCH_OPENTOFU.",
         )
-    yield ok(f"No lease is stuck. Live: {live.count()}.")
+    yield ok(f"No lease is stuck. Active leases: {live.count()}.")
 
 
 def check_alerts() -> Notes:
@@ -128,7 +133,7 @@ def check_alerts() -> Notes:
     for _, channel_id, kind, project, error in failing[:MOST_LISTED]:
         yield warning(
             f"The last message to {kind} channel {channel_id} of {project} failed: {cause(error)}",
-            f"Mend the channel, then run `tailwatch channel test {channel_id}`.",
+            f"Fix the channel, then run `tailwatch channel test {channel_id}`.",
         )
     yield ok("No message is overdue, and no channel's last message failed.")
 

@@ -33,7 +33,9 @@ def work_gauges() -> Gauges:
     queued = queued.annotate(runs_on=Coalesce("fleet__name", "project__fleet__name"))
     oldest = dict(queued.values_list("runs_on").annotate(Min("created_at")))
     ages = {name: _age(oldest.get(name)) for name in Fleet.objects.values_list("name", flat=True)}
-    yield gauge("queue_age_seconds", "Of the oldest run that waits for room", "fleet", ages)
+    yield gauge(
+        "queue_age_seconds", "How long the oldest run has waited for a lease", "fleet", ages
+    )
 
     stepped = [model for model in apps.get_models() if issubclass(model, Stepped)]
     waits = {model.task: _longest_wait(model) for model in stepped}
@@ -47,9 +49,16 @@ def project_gauges() -> Gauges:
     findings = {each.name: by_project.get(each.id, 0) for each in projects}
     yield gauge("open_findings", "Open findings", "project", findings)
     failing = {each.name: _age(each.poll_failing_since) for each in projects}
-    yield gauge("poll_failing_seconds", "How long its polls have failed", "project", failing)
+    yield gauge(
+        "poll_failing_seconds",
+        "How long a project's repository has been unreadable",
+        "project",
+        failing,
+    )
     stalled = {each.name: each.stalled_since is not None for each in projects}
-    yield gauge("project_stalled", "1 if its results have stopped", "project", stalled)
+    yield gauge(
+        "project_stalled", "1 if a project has stopped producing results", "project", stalled
+    )
 
 
 def fleet_gauges() -> Gauges:
@@ -94,20 +103,24 @@ def delivery_gauges() -> Gauges:
             if state == DeliveryState.PENDING:
                 waits[kind] = max(waits[kind], _age(oldest))
     yield gauge("deliveries", "Messages to channels and administrators", "kind state", counts)
-    yield gauge("delivery_age_seconds", "Of the oldest that is pending", "kind", waits)
+    yield gauge(
+        "delivery_age_seconds", "How long the oldest unsent message has waited", "kind", waits
+    )
 
 
 def heartbeat_gauges() -> Gauges:
     """No label names a host, since a container has a new name at each start."""
     alive = heartbeats.alive()
     workers = {queue: sum(queue in each.queues for each in alive) for queue in heartbeats.QUEUES}
-    yield gauge("workers", "Living workers that serve a queue", "queue", workers)
+    yield gauge("workers", "Running workers that serve a queue", "queue", workers)
     schedulers = sum(each.role == "scheduler" for each in alive)
     yield GaugeMetricFamily("tailwatch_schedulers", "Living schedulers", schedulers)
     ages: dict[str, float] = {
         each.role: each.age_seconds for each in sorted(alive, key=lambda each: each.age_seconds)
     }
-    yield gauge("heartbeat_age_seconds", "The oldest among the living", "role", ages)
+    yield gauge(
+        "heartbeat_age_seconds", "Age of the oldest heartbeat of a running process", "role", ages
+    )
 
 
 def _longest_wait(model: type[Stepped]) -> float:

@@ -20,7 +20,11 @@ MAX_KEPT = 2000
 _KEY = "tailwatch:live:1"
 _LABELS = ["project", "fleet", "slot", "scenario", "side"]
 _GAUGES = {
-    "replies_per_second": ("replies_per_second", 1, "Replies, or handshakes where there are none"),
+    "replies_per_second": (
+        "replies_per_second",
+        1,
+        "Responses, or handshakes if no requests are sent",
+    ),
     "errors_per_second": ("errors_per_second", 1, "Requests or handshakes that did not succeed"),
     "p50_ns": ("p50_seconds", SECOND, "Median latency"),
     "p99_ns": ("p99_seconds", SECOND, "p99 latency"),

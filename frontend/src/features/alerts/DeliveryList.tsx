@@ -19,7 +19,7 @@ const EVENTS: Record<Delivery["event"], string> = {
   channel_failed: "a failing channel",
   lease_stuck: "a stuck lease",
   corrected: "a correction",
-  changed_work: "a commit that does other work",
+  changed_work: "a commit's responses or benchmarks changed",
   test: "a test",
 };
 

@@ -92,7 +92,7 @@ function Repository(props: Props) {
 function Spec({ draft, edit, next, back }: Props) {
   const check = async () => {
     const [problem] = draft.storesSpec ? (await checkSpec(draft.spec)).problems : [];
-    if (problem) throw new Error("Mend the spec first.");
+    if (problem) throw new Error("Fix the spec first.");
   };
   return (
     <Form submit="Next" send={check} onDone={next} aside={back}>

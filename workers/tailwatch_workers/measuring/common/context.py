@@ -1,4 +1,4 @@
-"""What measuring needs from whoever runs it, which is a worker or a command in a checkout."""
+"""What measuring needs from its caller, which is either a worker or a CLI command."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -23,8 +23,8 @@ class Secret:
 @dataclass(frozen=True)
 class Secrets:
     known: Mapping[str, Secret] = field(default_factory=dict)
-    when_missing: str = "there is none"
-    """Why a secret may be missing, or what to do about it. `{name}` stands for its name."""
+    when_missing: str = "it is not set"
+    """Advice for the error about a missing secret. `{name}` is replaced by the secret's name."""
 
     def value(self, name: str, scope: SecretScope, commit: str) -> str:
         secret = self.known.get(name)
@@ -46,11 +46,11 @@ NO_SECRETS = Secrets()
 
 @dataclass(frozen=True)
 class Prebuilt:
-    """An artifact that has arrived: a file, or an image in a registry."""
+    """An artifact that CI has built: either a stored file or an image in a registry."""
 
     digest: str
     name: str
-    """The file's name, or the image's without a tag."""
+    """The file's name, or the image's name without its tag."""
     open: Callable[[], IO[bytes]] | None = None
 
     @classmethod
@@ -64,7 +64,7 @@ class Prebuilt:
 
 
 class BuildStore(Protocol):
-    """Keeps a project's outputs and caches from one lease to the next."""
+    """Keeps a project's build outputs and caches from one lease to the next."""
 
     @property
     def writable(self) -> bool: ...
@@ -81,18 +81,18 @@ def _no_artifacts(artifact: Artifact, commit: str) -> Prebuilt:
 
 
 @dataclass(frozen=True)
-class Provisions:
+class Dependencies:
     secrets: Secrets = NO_SECRETS
     store: BuildStore | None = None
     prebuilt: Callable[[Artifact, str], Prebuilt] = _no_artifacts
     require_allowed: Callable[[str, float | None], None] = lambda url, rate: None
-    """Raises unless an address outside the lease may get load at this rate."""
+    """Raises an error unless a URL outside the lease may receive load at this rate."""
     expect: Callable[[int], None] = lambda ns: None
-    """Told that something may now take this long."""
+    """Called with the longest time, in nanoseconds, that the next operation may take."""
     while_waiting: Callable[[], None] = lambda: None
-    """Called now and then during a build. It may raise: the build goes on, and can be joined."""
+    """Called regularly during a build. If it raises, the build goes on and can be rejoined."""
     live: Callable[[str, Side, LiveFigures], None] | None = None
-    """Told of a scenario's figures after each trial and, from another thread, during a long one."""
+    """Receives live figures after each trial, and from another thread during a long trial."""
 
 
-NO_PROVISIONS = Provisions()
+NO_DEPENDENCIES = Dependencies()

@@ -1,4 +1,4 @@
-"""Tells a full disk from a broken commit, which would be remembered and never used as a base."""
+"""Detects a full disk, so that its failures are not recorded as the fault of a commit."""
 
 from tailwatch.core import full_disk
 from tailwatch.core.errors import TailwatchError
@@ -6,12 +6,12 @@ from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 
-# A program that fails for want of room often removes what it had written.
+# The limit is above zero because a program that runs out of space often deletes its output.
 FULL_BELOW_BYTES = 16 * 2**20
 
 _FULL = 28
-# It answers by its status, since there may be no room for its output.
-_LOOK = f"""
+# The script answers through its exit status, because there may be no space for any output.
+_CHECK_DISKS = f"""
 for folder in "$@" "${{TMPDIR:-/tmp}}"; do
   sizes=$(stat -f -c '%b > 0 && %a * %S < {FULL_BELOW_BYTES}' "$folder" 2>/dev/null) || continue
   [ $(($sizes)) = 0 ] || exit {_FULL}
@@ -23,15 +23,17 @@ class HostFullError(TailwatchError):
     pass
 
 
-def require_room(host: Host, log: str = "") -> None:
-    """For after a failure, whose log may say so."""
+def require_disk_space(host: Host, log: str = "") -> None:
+    """Call this after a command fails. It raises HostFullError if a full disk may be the cause."""
     if full_disk.says_full(log) or _is_full(host):
         tail = f"\nThe end of the log:\n{log}" if log.strip() else ""
-        raise HostFullError(f"A disk of the lease is full. Make room, and retry the run.{tail}")
+        raise HostFullError(
+            f"A disk of the lease is full. Free some space, and retry the run.{tail}"
+        )
 
 
 def _is_full(host: Host) -> bool:
-    argv = ["/bin/sh", "-c", _LOOK, "room", str(host.dir), str(host.places.cache)]
+    argv = ["/bin/sh", "-c", _CHECK_DISKS, "room", str(host.dir), str(host.places.cache)]
     try:
         host.spawn("room", argv, deadline_ns=MINUTE)
         return host.wait("room", 2 * MINUTE).code == _FULL

@@ -1,4 +1,4 @@
-"""Long work on a host. It runs detached, so that any worker can join it."""
+"""Long jobs on a host, such as builds. They run detached, so that any worker can rejoin them."""
 
 import re
 from collections.abc import Callable
@@ -6,54 +6,51 @@ from dataclasses import dataclass
 
 from tailwatch.core.quantities import SECOND
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.context import Provisions
-from tailwatch_workers.measuring.common.disk_space import require_room
+from tailwatch_workers.measuring.common.context import Dependencies
+from tailwatch_workers.measuring.common.disk_space import require_disk_space
 from tailwatch_workers.measuring.common.errors import CommitError
 
 POLL_NS = 30 * SECOND
 
-# A hidden file looks like a missing one.
+# The sandbox makes a hidden file look missing, so "No such file" may also be its doing.
 _REFUSED_FILE = re.compile("Permission denied|No such file|Read-only file|Operation not permitted")
 _CONFINEMENT_HINT = (
-    "\n\nCommands on this fleet are confined. If this one needs a file outside the repository, "
-    "an administrator can add it to the fleet's variable `readable` or `writable`."
+    "\n\nCommands on this fleet run in a sandbox. If this one needs a file outside the "
+    "repository, an administrator can add it to the fleet's variable `readable` or `writable`."
 )
 
 
 @dataclass(frozen=True)
-class Job:
+class DetachedJob:
     host: Host
     name: str
     commit: str
     noun: str
-    """Such as `the build`."""
+    """What messages call the job, such as `the build`."""
     doing: str
-    """Such as `building 0123456789`."""
+    """What progress reports say that it is doing, such as `building 0123456789`."""
     timeout_ns: int
 
     def run(
-        self, start: Callable[[], None], provisions: Provisions, report: Callable[[str], None]
+        self, start: Callable[[], None], dependencies: Dependencies, report: Callable[[str], None]
     ) -> None:
-        """`start` spawns it, unless it is under way or has failed since anyone last looked."""
+        """Call `start` and wait. A job that is running, or failed unobserved, is not restarted."""
         host, unseen = self.host, self.host.dir / "unseen-jobs"
         status = host.status(self.name)
+        is_startable = status is None or status.code == 0
         has_failed = status is not None and status.state == "exited" and status.code != 0
-        if (
-            status is None
-            or status.code == 0
-            or (has_failed and self.name not in host.entries(unseen))
-        ):
+        if is_startable or (has_failed and not host.exists(unseen / self.name)):
             report(self.doing[0].upper() + self.doing[1:])
-            provisions.expect(self.timeout_ns)
+            dependencies.expect(self.timeout_ns)
             start()
             host.write(unseen / self.name, b"")
         while (status := host.wait(self.name, POLL_NS)).state == "running":
             report(f"Still {self.doing}")
-            provisions.while_waiting()
+            dependencies.while_waiting()
         host.remove(unseen / self.name)
         if status.code != 0:
             log = host.log_tail(host.log_path(self.name))
-            require_room(host, log)
+            require_disk_space(host, log)
             if host.is_confined and _REFUSED_FILE.search(log):
                 log += _CONFINEMENT_HINT
             raise CommitError(self.commit, f"{self.noun} {status.ending()}", log)

@@ -19,11 +19,11 @@ from tailwatch_workers.measuring.common.errors import CommitError
 
 @dataclass(frozen=True)
 class SpecFiles:
-    """A folder of a second repository, at one commit."""
+    """The folder of a second repository that holds the spec and its files, at one commit."""
 
     repository: Repository
     tree: str
-    """The folder's hash, which other commits share until the folder changes."""
+    """The folder's git hash. It stays the same across commits that leave the folder unchanged."""
     commit: str
 
     @classmethod
@@ -44,27 +44,27 @@ class SpecFiles:
 @dataclass(frozen=True)
 class Source:
     repository: Repository | None
-    """None for a running service, whose `commit` names an observation of it."""
+    """None for a live service. Its `commit` is then the id of one observation of the service."""
     commit: str
     spec: Spec
     spec_files: SpecFiles | None = None
     build_variables: Mapping[str, str] = field(default_factory=dict)
     leading_commit: str | None = None
-    """The one whose files go with the scenarios, if it is known."""
+    """The commit that supplies the files that loads use, if it is known."""
 
     def load_files(self) -> CommittedFiles:
-        """Where the files that its loads name are."""
+        """The committed files that loads refer to, such as recordings and request bodies."""
         if self.spec_files:
             return self.spec_files.content
         assert self.repository is not None
         return CommittedFiles(self.repository, self.leading_commit or self.commit)
 
     def checkout_key(self) -> str:
-        """Names its files, for the caches of what is built from them."""
+        """A key that identifies the checked-out files, for use in build caches."""
         return f"{self.commit}-{checkout_key(self.repository) if self.repository else ''}"
 
     def built_for(self, parameters: Mapping[str, str]) -> Self:
-        """What these leave open is as in the first of its own scenarios that has it."""
+        """This source, to be built with `parameters`. Its own scenarios supply missing ones."""
         own = reversed(self.spec.scenarios.values())
         known = {name: value for each in own for name, value in each.parameters.items()}
         build = self.spec.build
@@ -89,9 +89,10 @@ def committed_spec(repository: Repository, commit: str) -> Spec | None:
 
 @dataclass(frozen=True)
 class Sources:
-    """Each commit builds by its own spec. One with none takes the given spec, or else head's.
+    """Decides which spec builds each commit.
 
-    A spec from a second repository serves for all, since the commits' own are somebody else's.
+    A commit uses its own spec, or `fallback` if it has none. A spec from a second repository is
+    used for every commit, because any spec in the commits was written by somebody else.
     """
 
     repository: Repository | None
@@ -99,15 +100,19 @@ class Sources:
     fallback: Spec
     spec_files: SpecFiles | None = None
     trusted: Spec | None = None
-    """With a fork's head, the base's spec."""
+    """The base's spec, if head comes from a fork and so cannot be trusted."""
     leading_commit: str | None = None
-    """The one whose files go with the scenarios."""
+    """The commit that supplies the files that loads use."""
 
     @classmethod
     def for_head(cls, repository: Repository, head: str, given: Spec | None) -> Self:
         spec = committed_spec(repository, head) or given
         if spec is None:
-            raise CommitError(head, f"no {SPEC_NAMES[0]} is committed, and no other spec was given")
+            raise CommitError(
+                head,
+                f"no {SPEC_NAMES[0]} is committed, and no other spec was given. Write one with "
+                "`tailwatch init`, and commit it",
+            )
         return cls(repository, spec, given or spec, leading_commit=head)
 
     @classmethod
@@ -116,14 +121,15 @@ class Sources:
         return cls(repository, spec, spec, files)
 
     def trusting_only(self, base: str, given: Spec | None) -> Self:
-        """A fork must not choose the load, how long it lasts, or what the server fetches."""
+        """Use base's scenarios, so that a fork cannot choose the load or what the server
+        fetches."""
         assert self.repository is not None
         trusted = self.for_head(self.repository, base, given).head_spec
         return replace(self, trusted=trusted, leading_commit=base)
 
     @property
     def leading(self) -> Spec:
-        """The one whose scenarios are run."""
+        """The spec whose scenarios are run."""
         return self.trusted or self.head_spec
 
     def sides(self, base: str | None, head: str) -> dict[Side, Source]:

@@ -1,4 +1,4 @@
-"""What one shape of request costs a running target, by the generator that scenarios use."""
+"""Measures what one shape of request costs a running target, using our load generator."""
 
 import time
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from tailwatch.core.spec.shape import Shape
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
-from tailwatch_workers.measuring.load.reports import Figures
+from tailwatch_workers.measuring.load.reports import SideReport
 from tailwatch_workers.measuring.targets.cpu_placement import place
 from tailwatch_workers.measuring.targets.destinations import Destination, shaped
 from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
@@ -21,14 +21,14 @@ from tailwatch_workers.measuring.targets.processes import TargetProcess
 
 WINDOW_NS = 15 * MILLISECOND
 LEAST_WARMUP_NS = 200 * MILLISECOND
-# With less than both of these, opening the connection would be much of what is measured.
+# With less than both of these, opening the connection would dominate the measurement.
 ENOUGH_REQUESTS = 20
 ENOUGH_CPU_NS = 5 * MILLISECOND
 MAX_TRIES = 5
 # A server may close a kept-alive connection just as a request is sent.
 LEAST_ANSWERED_SHARE = 0.9
 
-# A longer path is often not found, and the target has still done its work on it.
+# A longer path often gets a 404, but the target has still done the work of handling it.
 HANDLED_ERRORS = [401, 403, 404, 405, 409, 410, 415, 422]
 _HANDLED = [*range(200, 209), *range(300, 309), *HANDLED_ERRORS]
 
@@ -37,11 +37,11 @@ _HANDLED = [*range(200, 209), *range(300, 309), *HANDLED_ERRORS]
 class Cost:
     cpu_ns: float
     is_error: bool = False
-    """The replies had one of `HANDLED_ERRORS`."""
+    """Whether the responses had a status in `HANDLED_ERRORS`."""
 
 
 class RefusedError(Exception):
-    """The target does not take requests of this shape, and is none the worse for them."""
+    """The target rejects requests of this shape, but is still healthy."""
 
 
 class Prober:
@@ -56,7 +56,7 @@ class Prober:
         self._handled = Expect.model_construct(status=statuses, grpc_status=grpc_status)
 
     def warm_up(self, length_ns: int) -> None:
-        """With the request as the scenario has it, which has to succeed."""
+        """Warm the target with the scenario's own request, which must succeed."""
         try:
             self._measure(self._load, Shape(), max(length_ns, LEAST_WARMUP_NS))
         except RefusedError as error:
@@ -77,7 +77,7 @@ class Prober:
     def _measure(self, load: Load, shape: Shape, window_ns: int) -> Cost:
         cpu_ns = answered = 0
         for attempt in range(MAX_TRIES):
-            # The clock is exact only while the target sleeps, so it is read around the whole run.
+            # The CPU clock is exact only while the target sleeps, so read it around the run.
             before = self._cpu_ns()
             figures = self._send(load, shape, window_ns << attempt)
             cpu_ns, counts = self._cpu_ns() - before, figures.counts
@@ -97,7 +97,7 @@ class Prober:
     def _cpu_ns(self) -> int:
         return self._target.usage_in(self._host.sample_at([self._target.installed.name])()).cpu_ns
 
-    def _send(self, load: Load, shape: Shape, window_ns: int) -> Figures:
+    def _send(self, load: Load, shape: Shape, window_ns: int) -> SideReport:
         scenario = Scenario().model_copy(
             update={"load": [load], "warmup": 0, "duration": min(window_ns, 60 * SECOND)}
         )
@@ -113,18 +113,20 @@ class Prober:
 
 
 def with_shape(load: Load, shape: Shape) -> Load:
-    """Chunks take the place of the load's own body."""
+    """The load with this shape. A shape with chunks replaces the load's own body."""
     bodiless = dict.fromkeys(BODY_KEYS) if shape.chunks else {}
     return load.model_copy(update={"shape": shape, **bodiless})
 
 
-def _refusal(figures: Figures) -> str:
+def _refusal(figures: SideReport) -> str:
     counts, counters = figures.counts, figures.counters
     ways = {
-        "the reply was a 4xx": counters.get("benchmark.http_4xx", 0),
-        "the reply was a 5xx": counters.get("benchmark.http_5xx", 0),
+        "the response was a 4xx": counters.get("benchmark.http_4xx", 0),
+        "the response was a 5xx": counters.get("benchmark.http_5xx", 0),
         "the gRPC call failed": counters.get("benchmark.grpc_error", 0),
         "the connection or the stream broke": counts.failed,
-        "no reply came within the load's timeout": counts.timed_out + counts.unfinished,
+        "no response came within the load's timeout": counts.timed_out + counts.unfinished,
     }
-    return max(ways, key=ways.__getitem__) if any(ways.values()) else "the reply failed its check"
+    return (
+        max(ways, key=ways.__getitem__) if any(ways.values()) else "the response failed its check"
+    )

@@ -1,4 +1,4 @@
-"""A whole search, on one start of one commit."""
+"""Runs a whole search for costly inputs on one start of one commit."""
 
 from collections.abc import Callable, Mapping
 
@@ -14,16 +14,16 @@ from tailwatch_workers.measuring.costly.scenarios import (
     require_own_target,
     starting_point,
 )
-from tailwatch_workers.measuring.costly.search import Bounds, Search
+from tailwatch_workers.measuring.costly.search import Search, SearchLimits
 from tailwatch_workers.measuring.costly.study import Study
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 
 def search_commit(
-    bench: Bench,
+    measurer: Measurer,
     source: Source,
     scenarios: Mapping[str, Scenario],
-    bounds: Bounds,
+    bounds: SearchLimits,
     report: Callable[[str], None],
 ) -> CostlyResult:
     require_own_target(source.spec)
@@ -31,10 +31,12 @@ def search_commit(
     load = start.load[0]
     ways = directions(bounds.seed, bounds.mixes, chunks=load.protocol == "http1")
     result = CostlyResult(head=source.commit, scenario=name, seed=bounds.seed)
-    bench.install({"head": source})
+    measurer.install({"head": source})
     search = None
     try:
-        with bench.holding(start.model_copy(update={"duration": bounds.budget_ns})) as running:
+        with measurer.running_head(
+            start.model_copy(update={"duration": bounds.budget_ns})
+        ) as running:
             prober = Prober(running, load)
             prober.warm_up(start.fixed_warmup)
             search = Search(ways, bounds, prober.cost, report)
@@ -46,7 +48,7 @@ def search_commit(
         result.directions = [_described(each, source.spec, start) for each in search.studies]
         if search.mixes_left and not result.error:
             left = f"{search.mixes_left} of the {bounds.mixes} mixes"
-            result.warnings.append(f"The budget did not reach to {left}.")
+            result.warnings.append(f"The budget ran out with {left} untried. Raise --budget.")
     return result
 
 

@@ -1,4 +1,4 @@
-"""A commit's message can say that it changes the work in a scenario on purpose."""
+"""Reads the commit message trailer that accepts a deliberate change in a scenario's responses."""
 
 import re
 
@@ -11,15 +11,15 @@ _LINE = re.compile(rf"^[ \t]*{TRAILER}:(.+)$", re.IGNORECASE | re.MULTILINE)
 
 
 def accepted_between(repository: Repository, base: str, head: str) -> frozenset[str]:
-    """What the commits after `base` accept, for `Plan.accepted`."""
+    """The names that the commits after `base` accept, for `Plan.accepted`."""
     return accepted_in(repository.messages_between(base, head))
 
 
 def accepted_in(messages: str) -> frozenset[str]:
-    """A line is a list of names, or one name that has a comma in it."""
+    """A line counts both as a list of names and as one name, since a name may contain commas."""
     lines = _LINE.findall(messages)
     return frozenset(name.strip() for line in lines for name in (line, *line.split(",")))
 
 
 def how_to_accept(scenario: str) -> str:
-    return f"If that is meant, add the line `{TRAILER}: {scenario}` to the commit's message."
+    return f"If you meant this, add the line `{TRAILER}: {scenario}` to the commit's message."

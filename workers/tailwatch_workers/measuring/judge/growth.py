@@ -1,7 +1,7 @@
-"""The verdicts of a sweep's curve, and the table of all that a sweep found.
+"""Judges the curves of a sweep, and summarizes what the whole sweep found.
 
-A curve's n-th round is made of its points' n-th rounds, and gives each side one exponent for each
-metric. From there an exponent is judged like any metric, with the same intervals.
+A curve's n-th round is built from the n-th round of each of its points, and gives each side one
+growth exponent for each metric. An exponent is then judged like any other metric.
 """
 
 from collections.abc import Sequence
@@ -18,32 +18,32 @@ from tailwatch.core.results.sweeps import (
     SweepResult,
     SweptParameter,
 )
-from tailwatch.core.spec.sweep import Case, size_of
+from tailwatch.core.spec.sweep import SweepCase, size_of
 from tailwatch.core.stats.growth import growth_exponent
 from tailwatch.core.units import Unit
 from tailwatch.core.verdict import Rule, Verdict
-from tailwatch_workers.measuring.judge.scenario import Standing
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.judge.scenario import ScenarioState
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 
 @dataclass(frozen=True)
-class GrowthStanding(Standing):
-    points: Sequence[Standing] = ()
+class CurveState(ScenarioState):
+    points: Sequence[ScenarioState] = ()
 
     @classmethod
-    def through(cls, name: str, points: Sequence[Standing]) -> "GrowthStanding":
+    def through(cls, name: str, points: Sequence[ScenarioState]) -> "CurveState":
         plan = points[0].plan
         scenario = plan.scenarios[name]
         points = sorted(points, key=lambda each: scenario.curve[each.name])
         sizes = tuple(scenario.curve[each.name] for each in points)
         passes = zip(*(each.rounds for each in points), strict=False)
         rounds = [_one_pass(sizes, each, scenario.watch.rules()) for each in passes]
-        # Its points may be paired in either way, and are never sized again in whole trials.
-        choice = Choice("sequential")
+        # Its points may use either pairing. "sequential" stops a remeasurement in whole trials.
+        choice = PairingChoice("sequential")
         return cls(name, scenario, plan, choice, rounds, points[0].family_size, rounds, points)
 
     @property
-    def next_point(self) -> Standing:
+    def next_point(self) -> ScenarioState:
         return min(self.points, key=lambda each: len(each.rounds))
 
     @property
@@ -56,13 +56,13 @@ class GrowthStanding(Standing):
 
     @property
     def seconds(self) -> float:
-        """The budget is for each point."""
+        """The time of the slowest point, because the budget applies to each point."""
         return max(
             sum(each.seconds for each in point.rounds[: len(self.rounds)]) for point in self.points
         )
 
     def error_note(self, subject: str = "") -> str | None:
-        """A measurement's points report their own."""
+        """A curve reports no errors, because each of its points reports its own."""
         return None
 
     def _change(self, metric: str, rule: Rule, **outcome: object) -> MetricChange:
@@ -71,7 +71,7 @@ class GrowthStanding(Standing):
 
     def _missing(self, change: MetricChange) -> MetricChange:
         grown = grown_metric(change.metric)
-        note = f"Its growth needs {grown} at every point, and above zero."
+        note = f"Growth can be measured only if {grown} is above zero at every value of the sweep."
         only_head = 2 * len(self._values("base", change.metric)) >= len(self.rounds) > 0
         verdict = Verdict.FAILED if only_head else Verdict.INCONCLUSIVE
         return change.overruled(verdict, note)
@@ -110,19 +110,20 @@ def _exponents(
         if (is_telling or growth in rules) and is_metric(growth):
             values = tuple(each[name] for each in points)
             exponent = growth_exponent(sizes, values, higher_is_better=metric.higher_is_better)
-            found |= {} if exponent is None else {growth: exponent}
+            if exponent is not None:
+                found[growth] = exponent
     return found
 
 
-def summarize_sweeps(standings: Sequence[Standing]) -> list[SweepResult]:
-    sweeps: dict[str, list[tuple[Case, Standing]]] = {}
-    for each in standings:
+def summarize_sweeps(states: Sequence[ScenarioState]) -> list[SweepResult]:
+    sweeps: dict[str, list[tuple[SweepCase, ScenarioState]]] = {}
+    for each in states:
         if (case := each.scenario.case) and (case.values or case.points):
             sweeps.setdefault(case.sweep, []).append((case, each))
     return [_summary(name, cases) for name, cases in sweeps.items()]
 
 
-def _summary(name: str, cases: Sequence[tuple[Case, Standing]]) -> SweepResult:
+def _summary(name: str, cases: Sequence[tuple[SweepCase, ScenarioState]]) -> SweepResult:
     points = [
         SweepPoint(scenario=each.name, values=dict(case.values), metrics=_estimates(each))
         for case, each in cases
@@ -149,9 +150,9 @@ def _parameter(name: str, points: Sequence[SweepPoint]) -> SweptParameter:
     return SweptParameter(name=name, values=values, sizes=sizes if is_numeric else None)
 
 
-def _estimates(standing: Standing) -> dict[Side, dict[str, Estimate]]:
-    """A curve's are under the names of the metrics that grow."""
-    sides = {side: standing.values(side) for side in SIDES}
+def _estimates(state: ScenarioState) -> dict[Side, dict[str, Estimate]]:
+    """Each side's values. A curve's exponents are keyed by the name of the metric that grows."""
+    sides = {side: state.values(side) for side in SIDES}
     return {
         side: {grown_metric(v.metric) or v.metric: Estimate(**vars(v)) for v in values}
         for side, values in sides.items()

@@ -16,21 +16,21 @@ _SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle co
 
 
 def why_missing(metric: str, measured: Sequence[str]) -> tuple[str, str]:
-    """The cause and the advice. `measured` names the metrics that the scenario did give."""
+    """Why the metric is missing, and advice. `measured` lists the metrics that are present."""
     subject, _ = split_name(metric)
     declared = metric_named(metric)
     if metric == MEMORY_GROWTH:
         return MEMORY_NEEDS, "Soak for longer, or raise the rate."
     if declared.source == "target":
-        return "the target told no such figure", _told_instead(subject, measured)
+        return "the target reported no such metric", _available_instead(subject, measured)
     samples = _SAMPLES[declared.load or "requests"]
     named = f" named {subject}" if subject else ""
     cause = f"it needs {declared.min_samples:,} {samples}{named} in a trial"
     return cause, "Raise the duration or the rate."
 
 
-def _told_instead(subject: str, measured: Sequence[str]) -> str:
+def _available_instead(subject: str, measured: Sequence[str]) -> str:
     own = [plain for name, plain in map(split_name, measured) if name == subject]
     if not own:
-        return "`tailwatch measure` lists those that it tells."
+        return "`tailwatch measure` lists the metrics that it reports."
     return f"Both sides must have it. Of {subject} there are: {', '.join(own)}."

@@ -1,4 +1,4 @@
-"""Inconclusive metrics: which are suspect, what could have gone unseen, why, and what to do."""
+"""Explains inconclusive metrics: which are suspect, what could be hidden, and what to do."""
 
 import math
 from collections.abc import Sequence
@@ -19,11 +19,11 @@ NOTABLE_STEAL = 0.02
 MAX_INVALID_SHARE = 0.25
 LONGEST_BUDGET = 2 * HOUR
 
-_MAKE_ROOM = "Stop other work on the machine, or use one with more cores."
+_FREE_THE_MACHINE = "Stop other work on the machine, or use one with more cores."
 
 
-def looks_bad(change: MetricChange) -> bool:
-    """Whether it is worth more than the default budget."""
+def may_have_regressed(change: MetricChange) -> bool:
+    """Whether an inconclusive metric may be a regression, and so deserves more time."""
     is_beyond = change.change is not None and change.would_regress(change.change)
     if change.head is not None:
         is_beyond |= not Rule(None, maximum=change.max, minimum=change.min).allows(change.head)
@@ -31,38 +31,41 @@ def looks_bad(change: MetricChange) -> bool:
 
 
 def is_suspect(change: MetricChange) -> bool:
-    return looks_bad(change) and (change.is_surely_worse or not change.has_interval)
+    return may_have_regressed(change) and (change.is_surely_worse or not change.has_interval)
 
 
-def doubt(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
-    """What about the conditions could have hidden a change from a metric that shows none."""
+def why_unreliable(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
+    """The reason, if any, why measuring conditions could have hidden a change in this metric."""
     invalid = sum(not each.valid for each in rounds)
     if invalid > MAX_INVALID_SHARE * len(rounds):
         cause = f"The generator fell behind in {invalid} rounds, which could hide a change."
-        return f"{cause} {_MAKE_ROOM}"
+        return f"{cause} {_FREE_THE_MACHINE}"
     crowded = sum(is_crowded(each, unchanged.metric) for each in rounds)
     if metric_named(unchanged.metric).is_tail and 2 * crowded > len(rounds):
-        cause = f"Other programs had the CPUs all through {crowded} rounds, so the tail is theirs."
-        return f"{cause} {_MAKE_ROOM}"
+        cause = (
+            f"Other programs had the CPUs all through {crowded} rounds, so they may have caused "
+            "the slowest responses."
+        )
+        return f"{cause} {_FREE_THE_MACHINE}"
     cut = [p for each in rounds for p in each.problems if p.code == SEARCH_CUT_SHORT]
     if unchanged.metric == "capacity" and len(cut) >= len(rounds) > 0:
         return f"{cut[-1].message} That could hide a change."
     return None
 
 
-def what_went_unseen(change: MetricChange, *, is_settled: bool) -> str:
-    """The interval of a metric that `is_settled` for another cause than noise may bound nothing."""
+def describe_worst_case(change: MetricChange, *, is_settled: bool) -> str:
+    """How large a change could be hidden. If `is_settled`, the interval may be meaningless."""
     worst = change.worst_case
     if worst is None or (is_settled and not change.would_regress(worst)):
         return "A change of any size could have gone unseen."
     size = format_change(worst, change.unit)
     if change.threshold and not change.would_regress(worst):
-        return f"At worst the change is {size}, which is no regression."
+        return f"At worst the change is {size}, which is within the threshold."
     return f"A change as large as {size} could have gone unseen."
 
 
 def explain_noise(change: MetricChange, rounds: Sequence[Round]) -> str:
-    """For a metric whose rounds ran out before its interval was narrow enough."""
+    """The cause and the remedy for a metric that ran out of rounds before it was decided."""
     return f"{_cause(change, rounds)} {_remedy(change, rounds)}"
 
 
@@ -75,17 +78,20 @@ def _margin(change: MetricChange) -> tuple[float, float] | None:
 
 def _cause(change: MetricChange, rounds: Sequence[Round]) -> str:
     if not change.has_interval:
-        return "The budget ended first."
+        return "The time budget ran out first."
     margin = _margin(change)
     if margin is None or margin[0] < (change.threshold or 0) / 2:
-        return "It is too near the threshold or limit to call."
+        return "The change is too near the threshold or limit to decide."
     disturbed = fmean(trial.disturbed for each in rounds for trial in each.trials.values())
     if disturbed > NOTABLY_DISTURBED:
         return f"Other programs were using the CPUs during {disturbed:.0%} of the requests."
     if fmean(each.steal for each in rounds) > NOTABLE_STEAL:
         return "The hypervisor gave the CPUs to other machines at times."
     if change.pairing == "sequential":
-        return "The sides were measured one after the other, so the machine's noise counts in full."
+        return (
+            "The sides were measured one after the other, so the machine's noise does not cancel "
+            "out."
+        )
     return "It varies too much from one start of the target to the next."
 
 

@@ -1,4 +1,4 @@
-"""One window of load on running targets: one target, or two sliced into each other."""
+"""Sends one window of load to one running target, or to two in alternating slices."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -15,31 +15,31 @@ from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.load.flags import IDLE_LINGER_NS
-from tailwatch_workers.measuring.load.generator import Generator, Schedule, stopped_as
+from tailwatch_workers.measuring.load.generator import Generator, Schedule, why_stopped
 from tailwatch_workers.measuring.load.health import require_health_in_each_kind
-from tailwatch_workers.measuring.load.live_metrics import Show, Watcher, is_worth_watching
+from tailwatch_workers.measuring.load.live_metrics import LivePoller, Show, is_long_enough_to_poll
 from tailwatch_workers.measuring.load.neighbours import Neighbours
 from tailwatch_workers.measuring.load.reports import Report
 from tailwatch_workers.measuring.load.samples import Samples
-from tailwatch_workers.measuring.load.start_delay import Lead
+from tailwatch_workers.measuring.load.start_delay import StartDelay
 from tailwatch_workers.measuring.load.tool_runs import ToolRun
 from tailwatch_workers.measuring.load.trials import (
     SEARCH_CUT_SHORT,
-    Observed,
+    TargetUsage,
     make_trial,
     reading_times,
-    seen_from_outside,
+    without_process_metrics,
 )
 from tailwatch_workers.measuring.targets.cpu_placement import Placement, place
 from tailwatch_workers.measuring.targets.lifecycle import Endpoint, RunningTarget
 from tailwatch_workers.measuring.targets.scraper import Scraper, scrape_under_load
 
-LEAD_NS_PER_CONNECTION = MILLISECOND // 2
-LEAD_NS_PER_EXTRA_LOAD = 10 * MILLISECOND
+DELAY_NS_PER_CONNECTION = MILLISECOND // 2
+DELAY_NS_PER_EXTRA_LOAD = 10 * MILLISECOND
 ROUND_TRIPS_PER_START = 5
-# A later start than this share of the window would spoil the target's CPU figure.
+# Starting later than this share of the window would spoil the target's CPU figure.
 LATE_START_SHARE = 0.02
-# Closing the connections is work for the target, and is not background work.
+# Wait while the target closes its connections, which must not count as background work.
 SETTLE_NS = 10 * MILLISECOND
 REST_NS = (40 * MILLISECOND, 300 * MILLISECOND)
 MAX_OVERRUN_SHARE = 0.1
@@ -57,7 +57,7 @@ _LATE_READING = Problem(
 )
 _OF_LATENESS = ("late", "late_tail")
 _SEARCH_ENDINGS = {
-    "generator": (SEARCH_CUT_SHORT, "The generator gave out before the target did."),
+    "generator": (SEARCH_CUT_SHORT, "The generator reached its own limit before the target did."),
     "steps": (SEARCH_CUT_SHORT, "The search ran out of steps. Raise capacity.steps, or rps."),
     "ceiling": ("capacity_ceiling", "The target met the limits even at capacity.max_rps."),
     "nothing": (SEARCH_CUT_SHORT, "The target met the limits at no rate that was tried."),
@@ -71,16 +71,17 @@ class Window:
     clock_uncertainty_ns: int
 
 
-class Driver:
+class LoadRunner:
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
-        self._lead = Lead()
+        self._start_delay = StartDelay()
 
     def hosts_for(self, load: Load) -> list[Host]:
-        """Numbers beyond the lease's hosts wrap around, so that any spec runs on one machine."""
+        """The hosts that send a load. Numbers wrap around, so that any spec runs on one machine."""
         hosts = self._hosts.generators
         chosen = dict.fromkeys(hosts[(number - 1) % len(hosts)] for number in load.hosts)
-        return list(chosen or hosts)[: 1 if load.capacity else None]
+        senders = list(chosen or hosts)
+        return senders[:1] if load.capacity else senders
 
     def placement(self, host: Host, scenario: Scenario, *, upstream: bool = False) -> Placement:
         workers = sum(
@@ -92,7 +93,7 @@ class Driver:
         target = host.shares_cpus_with(self._hosts.target)
         return place(host.machine.cpus, workers, target=target, upstream=upstream)
 
-    def drive(
+    def run_window(
         self,
         targets: Sequence[RunningTarget],
         schedule: Schedule,
@@ -101,7 +102,7 @@ class Driver:
         rest: bool,
         show: Show | None = None,
     ) -> Window:
-        schedule = replace(schedule, watched=show is not None and is_worth_watching(schedule))
+        schedule = replace(schedule, watched=show is not None and is_long_enough_to_poll(schedule))
         host, names = self._hosts.target, [each.process for each in targets if each.process]
         scenario, generators = schedule.scenario, self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
@@ -113,7 +114,7 @@ class Driver:
             flags = [stack.enter_context(each.prepared(schedule)) for each in generators]
             for scraper in scrapers:
                 scraper.fetch()
-            start = time.time_ns() + self._lead_for(generators, len(targets), clocks)
+            start = time.time_ns() + self._delay_for(generators, len(targets), clocks)
             ours = [each for each in generators if not each.load.tool]
             opens = start + (schedule.warmup_ns if ours else 0)
             due = [
@@ -124,15 +125,17 @@ class Driver:
             end = window + schedule.total_ns - schedule.warmup_ns
             for target in targets:
                 target.on_window(window, end)
-            # Another tool ends late by as long as it took to start.
-            ends_on_time = ours == generators or scenario.opening_ns
-            # Nobody knows beforehand when a search takes its best step, or when it ends.
-            times = () if scenario.capacity or not names else reading_times(scenario.duration)
-            instants = () if scenario.capacity else (window, end) if ends_on_time else (window,)
+            if scenario.capacity:
+                instants = []  # The times of a search's best step and of its end are not known yet.
+            elif ours == generators or scenario.opening_ns:
+                instants = [window, end]
+            else:
+                instants = [window]  # Another tool ends late, by as long as it took to start.
+            times = reading_times(scenario.duration) if instants and names else ()
             edges = [host.sample_at(names, at) for at in instants]
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             if show and schedule.watched:
-                watcher = Watcher(host, [each.process for each in targets], generators, schedule)
+                watcher = LivePoller(host, [each.process for each in targets], generators, schedule)
                 stack.enter_context(watcher.showing(show))
             for generator, own, instant in zip(generators, flags, due, strict=True):
                 stack.enter_context(generator.running(schedule, own, instant))
@@ -140,7 +143,8 @@ class Driver:
             reports = [_finish(generator, schedule, targets[0]) for generator in generators]
         overrun = time.time_ns() + offsets[host] - end
         samples = [edge() for edge in edges]
-        samples += [host.sample_at(names)()] if len(samples) < 2 else []
+        if len(samples) < 2:
+            samples.append(host.sample_at(names)())
         first, last = samples[0], samples[-1]
         resting = self._rest(names, schedule, offsets[host]) if rest else None
         disturbances = neighbours.disturbances(offsets[host]) if neighbours else []
@@ -151,7 +155,7 @@ class Driver:
             endpoint = target.endpoint
             target.require_helpers()
             require_health_in_each_kind(endpoint, loads, seen)
-            observed = Observed(
+            observed = TargetUsage(
                 endpoint.usage_in(first),
                 endpoint.usage_in(last),
                 _cores_used(endpoint, *resting) if resting else None,
@@ -162,30 +166,31 @@ class Driver:
             )
             requests = Samples.of(loads, offsets, disturbances)
             trial = make_trial(loads, requests, observed, schedule)
-            trials.append(trial if target.process else seen_from_outside(trial))
+            trials.append(trial if target.process else without_process_metrics(trial))
             if show:
                 show(index, LiveFigures.of(trials[-1]))
         delay = max(each.started_unix_ns - at for each, at in zip(reports, due, strict=True))
         problems = self._problems(reports, delay, schedule)
         if all(trial.unfiltered for trial in trials):
-            # The requests that the generator held up are no longer in the metrics.
+            # Lateness no longer matters, since the delayed requests have been filtered out.
             problems = [each for each in problems if each.code not in _OF_LATENESS]
         for index, scraper in enumerate(scrapers):
             trials[index], unread = scraper.complete(trials[index])
             problems += unread
-        if ours != generators and len(scenario.load) > 1:
-            problems += [_STAGGERED] * (overrun > MAX_OVERRUN_SHARE * scenario.duration)
+        has_tool_beside_others = ours != generators and len(scenario.load) > 1
+        if has_tool_beside_others and overrun > MAX_OVERRUN_SHARE * scenario.duration:
+            problems.append(_STAGGERED)
         if names and scenario.opening_ns and last.unix_ns - end > IDLE_LINGER_NS:
             problems.append(_LATE_READING)
         return Window(trials, problems, clocks.uncertainty_ns)
 
-    def _lead_for(self, generators: Sequence[Generator], sides: int, clocks: Clocks) -> int:
+    def _delay_for(self, generators: Sequence[Generator], sides: int, clocks: Clocks) -> int:
         loads = {each.load_index: each.load for each in generators}.values()
         connections = sides * sum(load.connections for load in loads if load.kind == "requests")
         return (
-            self._lead.ns
-            + connections * LEAD_NS_PER_CONNECTION
-            + (len(loads) - 1) * LEAD_NS_PER_EXTRA_LOAD
+            self._start_delay.ns
+            + connections * DELAY_NS_PER_CONNECTION
+            + (len(loads) - 1) * DELAY_NS_PER_EXTRA_LOAD
             + len(generators) * ROUND_TRIPS_PER_START * clocks.round_trip_ns
         )
 
@@ -194,7 +199,7 @@ class Driver:
         free: dict[Host, Iterator[int]] = {}
         for host in hosts:
             placement = self.placement(host, scenario)
-            # Hosts on one machine deal its cores out among themselves.
+            # Hosts on the same machine share out its cores.
             dealer = next(each for each in hosts if each.shares_cpus_with(host))
             cpus = free.setdefault(dealer, iter(placement.generator_workers))
             for index, load in enumerate(scenario.load):
@@ -203,11 +208,11 @@ class Driver:
                     share = (sharing.index(host), len(sharing))
                     runner = ToolRun if load.tool else Generator
                     generators.append(runner(host, index, load, *share, own, not placement.crowded))
-        # Ours wait for their instant by themselves, so they are started first.
+        # Our generators wait for the start time by themselves, so they are launched first.
         return sorted(generators, key=lambda each: bool(each.load.tool))
 
     def _rest(self, names: list[str], schedule: Schedule, offset: int) -> tuple[Sample, Sample]:
-        """Watch both sides with no load, to see what they do in the background."""
+        """Sample the sides with no load, to measure their background work."""
         shortest, longest = REST_NS
         length = min(max(schedule.scenario.duration // 8, shortest), longest)
         begin = time.time_ns() + offset + SETTLE_NS
@@ -219,22 +224,25 @@ class Driver:
         problems = [problem for report in reports for problem in report.validity.problems]
         scenario, hosts = schedule.scenario, len(self._hosts.generators)
         if any(number > hosts for load in scenario.load for number in load.hosts):
-            message = f"Loads share hosts that the spec keeps apart: the lease has only {hosts}."
+            message = (
+                f"Some loads share a generator host, because the lease has only {hosts}. Raise "
+                "the fleet's --generators."
+            )
             problems.append(Problem(code="few_hosts", message=message, invalidates=False))
         if search := reports[0].sides[0].capacity:
             if ending := _SEARCH_ENDINGS.get(search.limited_by if search.rps else "nothing"):
                 problems.append(Problem(code=ending[0], message=ending[1], invalidates=False))
-        elif delay > _lateness_borne(schedule):
-            self._lead.was_late(delay)
-            message = "A generator was not ready at the agreed instant."
+        elif delay > _allowed_lateness(schedule):
+            self._start_delay.was_late(delay)
+            message = "A generator started late."
             problems.append(Problem(code="late_start", message=message, invalidates=True))
         else:
-            self._lead.was_punctual()
+            self._start_delay.was_on_time()
         return problems
 
 
-def _lateness_borne(schedule: Schedule) -> float:
-    """A late load also ends late, and has the target to itself meanwhile, whatever the warm-up."""
+def _allowed_lateness(schedule: Schedule) -> float:
+    """How late a load may start. Beside others it would finish alone, so warm-up is no slack."""
     is_alone = len(schedule.scenario.load) == 1
     length = schedule.total_ns - (0 if is_alone else schedule.warmup_ns)
     return max(LATE_START_SHARE * length, 5 * MILLISECOND)
@@ -242,7 +250,7 @@ def _lateness_borne(schedule: Schedule) -> float:
 
 def _finish(generator: Generator, schedule: Schedule, first: RunningTarget) -> Report:
     report = generator.finish(schedule)
-    if symptom := stopped_as(report):
+    if symptom := why_stopped(report):
         share = f"{100 * (first.destination.stops_at_error_rate or 0):g}%"
         cause = f"more than {share} of the requests {symptom}"
         raise first.endpoint.failure(f"gets no more load, as {cause}")

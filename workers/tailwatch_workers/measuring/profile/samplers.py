@@ -1,4 +1,4 @@
-"""Takes the stacks of one running target during one window."""
+"""Samples the stacks of one running target during one window."""
 
 import math
 import threading
@@ -24,16 +24,15 @@ from tailwatch.core.spec.profile import Profiling
 from tailwatch.core.spec.scripts import Script
 from tailwatch.core.units import Unit
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.targets.helpers import removing_files
+from tailwatch_workers.hosts.host import Host, sh
 from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
 from tailwatch_workers.measuring.targets.processes import TargetProcess
 
-# Reading the debug information of a very large program.
+# The time allowed for reading the debug information of a very large program.
 NAMING_NS = MINUTE
 MAX_LOST_SHARE = 0.25
 
-# Nanoseconds on a CPU, and in the queue for one, of all the threads of the pids that "$@" prints.
+# Prints the nanoseconds that the threads of the pids from "$@" spent running, and queued to run.
 _SCHEDULED = """
 ran=0 queued=0
 for pid in $("$@" 2>/dev/null); do for file in /proc/$pid/task/*/schedstat; do
@@ -59,17 +58,17 @@ class Recording:
     samples: Samples
     notes: list[str] = field(default_factory=list)
     cpu_ns: int | None = None
-    """With `utilisation`, None for a target whose processes are not ours to see."""
+    """This and `utilisation` are None for a remote target."""
     utilisation: float | None = None
     crowding: float = 1
-    """How long its work took, for each second on a CPU, with the waits for one."""
+    """The time spent running or waiting for a CPU, divided by the time spent running."""
 
 
 def period_of_round(number: int) -> int:
     """The CPU time between samples, from 190 to 310 µs, spread evenly by the golden ratio.
 
-    Where a request costs a multiple of the period, samples keep landing on the same part of it, so
-    one period would mislead in every round. Both sides share it, since samples cost CPU time too.
+    If a request costs a multiple of the period, samples keep landing on the same part of it. So
+    each round uses another period. Both sides share it, because sampling costs CPU time too.
     """
     return 190_000 + round(120_000 * (number * 0.618034 % 1))
 
@@ -88,7 +87,8 @@ class Sampler:
         self._scheduled_before = self._scheduled()
 
     def record(self, opens: int, ends: int) -> Recording:
-        """The instants are on the host's clock. It returns after the second."""
+        """Sample from `opens` until `ends`, which are on the host's clock, and return after
+        that."""
         host, endpoint, command = self._host, self._target.endpoint, self._settings.command
         names = [self._target.process] if self._target.process else []
         edges = host.sample_at(names, opens), host.sample_at(names, ends)
@@ -100,9 +100,8 @@ class Sampler:
         first, last = (endpoint.usage_in(edge()) for edge in edges)
         cpu_ns, lanes = max(0, last.cpu_ns - first.cpu_ns), min(endpoint.capacity, last.threads)
         recording = self._read(content) if command else self._report(content, cpu_ns)
-        ran, queued = (
-            a - b for a, b in zip(self._scheduled(), self._scheduled_before, strict=True)
-        )
+        ran, queued = self._scheduled()
+        ran, queued = ran - self._scheduled_before[0], queued - self._scheduled_before[1]
         return replace(
             recording,
             cpu_ns=cpu_ns,
@@ -118,7 +117,7 @@ class Sampler:
         return int(ran), int(queued)
 
     def stop(self) -> None:
-        """From any thread."""
+        """Stop sampling. This may be called from any thread."""
         self._stopped.set()
         with suppress(HostError):
             self._host.stop(self.name)
@@ -138,8 +137,9 @@ class Sampler:
         return [f"--dir={self._host.machine.dir}", f"--name={name}", *inside]
 
     def _sample(self, opens: int, ends: int) -> bytes:
-        method = self._settings.method
-        flags = [f"--from={opens}", f"--until={ends}", *[f"--method={method}"] * (method != "auto")]
+        flags = [f"--from={opens}", f"--until={ends}"]
+        if self._settings.method != "auto":
+            flags.append(f"--method={self._settings.method}")
         deadline = self._time_until(ends) + NAMING_NS
         argv = [str(self._agent), "profile", *self._subject, f"--period={self._period_ns}", *flags]
         self._host.spawn(self.name, argv, stdout=self._output, deadline_ns=deadline, confined=False)
@@ -152,9 +152,8 @@ class Sampler:
             "URL": endpoint.base_url(Load()),
         }
         if isinstance(endpoint, TargetProcess):
-            pids = self._host.shell(
-                f"{self.name}-pids", '"$@"', self._agent, "pids", *self._subject
-            )
+            name = f"{self.name}-pids"
+            pids = self._host.shell(name, '"$@"', self._agent, "pids", *self._subject)
             variables |= endpoint.listener.variables()
             variables |= {"PIDS": pids.strip(), "PID": pids.strip().partition(" ")[0]}
         return variables
@@ -162,14 +161,19 @@ class Sampler:
     def _run(self, command: Script, opens: int, ends: int) -> bytes:
         host, variables = self._host, self._variables(ends - opens)
         deadline = ends - opens + min(command.timeout, self._settings.budget)
-        own = replace(self._installed.filler(host), secret_folder=host.dir / "secrets" / self.name)
-        with removing_files(own.having(variables)) as filler:
+        own = replace(
+            self._installed.resolver(host), secret_folder=host.dir / "secrets" / self.name
+        )
+        with own.with_variables(variables).removing_files() as resolver:
             self._await(opens)
             host.spawn(
                 self.name,
-                ["/bin/sh", "-ec", command.run],
+                sh(command.run),
                 cwd=self._installed.directory(host),
-                env={**filler.with_env(command.env).variables, "PROFILE_OUTPUT": str(self._output)},
+                env={
+                    **resolver.with_env(command.env).variables,
+                    "PROFILE_OUTPUT": str(self._output),
+                },
                 deadline_ns=deadline,
             )
             return self._finish("profile.command", deadline)
@@ -178,8 +182,8 @@ class Sampler:
         host = self._host
         status = host.wait(self.name, deadline_ns + MINUTE)
         if status.code != 0:
-            log = host.log_tail(host.log_path(self.name))
-            raise ProfileError(f"{what} {status.ending()}" + f": {log}" * bool(log))
+            log, failure = host.log_tail(host.log_path(self.name)), f"{what} {status.ending()}"
+            raise ProfileError(f"{failure}: {log}" if log else failure)
         try:
             content = host.read(self._output, MAX_PROFILE_BYTES)
         except HostError as error:
@@ -217,6 +221,8 @@ class Sampler:
         if report.user_period_ns and taken:
             unseen = cpu_ns / report.user_period_ns * taken / (taken + report.lost) - taken
             stacks.append((("[kernel]",), round(unseen)))
-            notes.append("The kernel may not be sampled, so its time is charged to no caller.")
-        # A target that mostly waits may get no sample, and its trial still says how long it took.
+            notes.append(
+                "The kernel may not be sampled, so its time is shown as [kernel], with no callers."
+            )
+        # A target that mostly waits may get no sample, but its trial's latency is still useful.
         return Recording(report.method, Samples(added_up(stacks) or {NOT_SAMPLED: 1}), notes)

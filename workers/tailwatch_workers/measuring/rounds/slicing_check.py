@@ -1,21 +1,21 @@
-"""Checking a sliced flat-out load against whole trials, on the same start.
+"""Checks a sliced flat-out load against whole trials on the same start.
 
-A side that rests half the time can refill a rate limit, use a CPU quota twice or drain a queue of
-deferred work. No figure of a sliced round shows that, so each side also gets the load alone.
+A side that is idle half of the time can refill a rate limit, get twice its CPU quota or drain a
+queue of deferred work. A sliced round cannot show that, so each side also gets the load alone.
 """
 
 from collections.abc import Sequence
 
 from tailwatch.core.results.rounds import SIDES, Round
 
-# A neighbour can only lower a trial's throughput, so the best of several tries is the true one.
+# A neighbour can only lower throughput, so the best of several tries is the true figure.
 MAX_CHECKS = 8
 MAX_DIFFERENCE = 0.10
 LEAST_KEPT = 0.6
 
 
 def hidden_by_slicing(sliced: Round, checks: Sequence[Round]) -> str | None:
-    """Why the sliced throughput cannot be trusted, if it cannot."""
+    """The reason why the sliced throughput cannot be trusted, or None if it can."""
     kept = {}
     for side in SIDES:
         rested = sliced.trials[side].metrics["throughput"]
@@ -23,5 +23,8 @@ def hidden_by_slicing(sliced: Round, checks: Sequence[Round]) -> str | None:
         kept[side] = alone / rested if rested else 1
     worse, better = sorted(SIDES, key=kept.__getitem__)
     if kept[worse] < LEAST_KEPT or kept[worse] < (1 - MAX_DIFFERENCE) * kept[better]:
-        return f"{worse} cannot keep up its sliced throughput when it gets no rests"
+        return (
+            f"{worse} is slower under continuous load than when the load alternates between the "
+            "sides"
+        )
     return None

@@ -1,4 +1,4 @@
-"""`warmup: auto`: load a fresh start until it levels off, and learn how long that takes."""
+"""Implements `warmup: auto`: load a new start until it levels off, and learn how long it took."""
 
 import math
 import time
@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from tailwatch.core.quantities import MICROSECOND, MILLISECOND, SECOND
+from tailwatch.core.results.replies import MAX_EXTRA_ERRORS
 from tailwatch.core.results.rounds import Round, Trial, Warmup
 from tailwatch.core.results.tally import Tally
 from tailwatch.core.spec.scenario import Scenario
@@ -19,8 +20,7 @@ from tailwatch.core.stats.warmup import (
     has_reached,
     trend,
 )
-from tailwatch_workers.measuring.rounds.error_rates import MAX_EXTRA_ERRORS
-from tailwatch_workers.measuring.rounds.pairing import Choice, slice_length
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice, slice_length
 from tailwatch_workers.measuring.rounds.starts import Start
 
 MAX_LEARNING_SECONDS = 60
@@ -29,15 +29,15 @@ PROBE_REQUESTS = 50
 # Each window opens new connections, whose first requests are slow.
 LEAD_IN_NS = 20 * MILLISECOND
 LEAD_IN_REQUESTS = 2
-# Compiled servers are level by now, and so get no load but the scenario's own.
+# A natively compiled server is level after this many probes, and gets no extra warm-up load.
 PLAIN_PROBES = 3
-# The quickest fifth of the replies speed up with the rest, and have not waited for a neighbour.
+# The fastest fifth of the responses speed up like the rest, but are not delayed by neighbours.
 QUICK_REPLIES = 0.2
-# Between later probes comes this share of the warm-up so far, so that they grow ever further apart.
+# The load between later probes lasts this share of the warm-up so far, so the gaps keep growing.
 GROWTH = 0.4
 # A later start gets these parts of the learned warm-up in turn, until a probe finds it warm.
 SHARES_OF_THE_LEARNED = (0.8, 0.2, 0.2, 0.3, 0.5)
-# A compiler's last pauses are in the tail well after the usual request has stopped gaining.
+# A JIT's last pauses show in the tail long after the median has stopped improving.
 FIRST_SHARE_FOR_A_TAIL = 2.0
 # One noisy probe must not double a warm-up that is long already.
 MOST_BEYOND_THE_LEARNED_NS = 4 * SECOND
@@ -49,7 +49,7 @@ ENOUGH_TO_COMPILE_NS = 5 * SECOND
 
 
 def as_window(scenario: Scenario, duration_ns: int) -> Scenario:
-    """A measured window on a target that is warm already."""
+    """The scenario as one measured window on a target that is already warm."""
     if scenario.capacity or scenario.opening_ns:
         return scenario
     lead_in = max(LEAD_IN_NS, int(LEAD_IN_REQUESTS * SECOND / (scenario.rate or math.inf)))
@@ -58,7 +58,7 @@ def as_window(scenario: Scenario, duration_ns: int) -> Scenario:
 
 
 def as_unmeasured(scenario: Scenario, duration_ns: int, *, flat_out: bool = False) -> Scenario:
-    """Only the scenario's traffic. A compiler counts calls, so a `flat_out` load warms sooner."""
+    """The scenario's traffic only. A JIT counts calls, so a `flat_out` load warms it sooner."""
     unpaced = {"rps": None, "loop": "closed", "arrival": "even"}
     loads = [
         load.model_copy(update={"capacity": None} | (unpaced if flat_out else {}))
@@ -71,7 +71,7 @@ def as_unmeasured(scenario: Scenario, duration_ns: int, *, flat_out: bool = Fals
 
 
 def can_go_flat_out(start: Start) -> bool:
-    """Never against a deployment, whose rate may be capped, nor where a file or tool paces."""
+    """False for a deployment, which may have a rate cap, and for a load paced by a file or tool."""
     loads = start.scenario.load
     return start.is_local and not any(each.tool or each.follows_a_recording for each in loads)
 
@@ -80,9 +80,9 @@ def error_rate(measured: Round) -> float:
     return max(trial.metrics.get("error_rate", 0) for trial in measured.trials.values())
 
 
-def warm_up(start: Start, learned: Warmup, choice: Choice) -> None:
-    """One start compiles sooner than another, so a long warm-up ends when it has had its effect."""
-    start, flat_out = start.unshown(), learned.flat_out and can_go_flat_out(start)
+def warm_up(start: Start, learned: Warmup, choice: PairingChoice) -> None:
+    """Warm a later start. JIT timing varies, so stop once a probe matches the first start."""
+    start, flat_out = start.without_live_figures(), learned.flat_out and can_go_flat_out(start)
     if not learned.level.keys() >= start.running.keys():
         if learned.ns:
             _load(start, learned.ns, flat_out=flat_out)
@@ -99,10 +99,10 @@ def warm_up(start: Start, learned: Warmup, choice: Choice) -> None:
 
 
 def learn_warmup(
-    start: Start, choice: Choice, report: Callable[[str], None]
-) -> tuple[Warmup, Choice]:
-    """Leaves the start warm. The slice may have grown to suit the warm target's replies."""
-    start, scenario = start.unshown(), start.scenario
+    start: Start, choice: PairingChoice, report: Callable[[str], None]
+) -> tuple[Warmup, PairingChoice]:
+    """Warm the first start. Returns the warm-up, and the pairing with its slice adjusted."""
+    start, scenario = start.without_live_figures(), start.scenario
     if all(load.idle for load in scenario.load):
         return Warmup(ns=0), choice
     deadline = time.monotonic() + MAX_LEARNING_SECONDS
@@ -120,16 +120,16 @@ def learn_warmup(
         if found or time.monotonic() > deadline:
             break
         if len(probes) == PLAIN_PROBES:
-            report(f"{start.name}: warming up until the target levels off")
+            report(f"{start.name}: warming up until the target's speed is steady")
         if len(probes) >= PLAIN_PROBES:
             length = int(GROWTH * elapsed)
             loaded = _load(start, length, flat_out=flat_out)
-            # A rate limit or a small pool would refuse the extra load, which then warms nothing.
+            # A rate limit or a small pool would refuse the flat-out load, which would warm nothing.
             flat_out = flat_out and error_rate(loaded) <= error_rate(measured) + MAX_EXTRA_ERRORS
             stretches = [*stretches, [cpu for _, cpu in _costs(loaded)]] if flat_out else []
             elapsed += length
     warm = first_warm(probes)
-    # The target was warm when that stretch began. The first stretch is too short to judge by.
+    # The target was warm by the start of its first cheap stretch. Stretch 0 is too short to count.
     if (cheap := first_cheap(stretches)) > 1:
         warm = max(warm, PLAIN_PROBES + cheap - 1)
     was_gaining = is_gaining or warm == len(probes) - 1
@@ -145,7 +145,7 @@ def learn_warmup(
 def warmup_notice(
     scenario: Scenario, learned: Warmup | None, rounds: Sequence[Round]
 ) -> str | None:
-    """What a reader should know of a target that was not level while it was measured."""
+    """A warning for the user if the target was not steady while it was measured."""
     if learned and learned.trend == "speeding_up":
         return (
             f"the target was still speeding up after {MAX_LEARNING_SECONDS} s of warm-up, so it "
@@ -153,15 +153,18 @@ def warmup_notice(
         )
     if learned and learned.trend == "slowing_down":
         return (
-            "the target never levelled off: it gets slower the more requests it has had. "
-            "These figures are from early in its life. Run a soak to see how far that goes."
+            "the target's speed never became steady: it gets slower the more requests it has "
+            "had. These figures are from early in its life. Run a soak to see how far that goes."
         )
     if scenario.warmup is None or scenario.soak:
         return None
     for side in ("head", "base"):
         trials = [trial for each in rounds for own, trial in each.trials.items() if own == side]
         if sign := _sign_of_warming(trials, scenario.warmup):
-            return f"{side} {sign}. Lengthen `warmup`, or remove it to have it learned."
+            return (
+                f"{side} {sign}. Lengthen `warmup`, or remove it so that Tailwatch chooses the "
+                "length."
+            )
     return None
 
 
@@ -176,34 +179,34 @@ def _sign_of_warming(trials: Sequence[Trial], warmup_ns: int) -> str | None:
     ]
     if warmup_ns < ENOUGH_TO_COMPILE_NS and len(unawaited) >= FEWEST_DRIFTS and median(unawaited):
         return (
-            "may still have been warming up: it used much more CPU than its replies waited for, "
-            "as a runtime does while it compiles"
+            "may still have been warming up: it used much more CPU than its response times "
+            "explain, as a JIT compiler does"
         )
     return None
 
 
-def _probe(start: Start, choice: Choice) -> Round:
+def _probe(start: Start, choice: PairingChoice) -> Round:
     shortest, longest = PROBE_NS
     wanted = int(PROBE_REQUESTS * SECOND / (start.scenario.rate or math.inf))
     probe = as_unmeasured(start.scenario, min(max(shortest, wanted), longest))
     probe = as_window(probe.model_copy(update={"warmup": None}), probe.duration)
-    return start.window(probe, Choice(choice.pairing, slice_ns=choice.slice_ns))
+    return start.window(probe, PairingChoice(choice.pairing, slice_ns=choice.slice_ns))
 
 
 def _load(start: Start, duration_ns: int, *, flat_out: bool) -> Round:
     load = as_unmeasured(start.scenario, duration_ns, flat_out=flat_out)
     if len(start.running) == 1:
-        return start.window(load, Choice("sequential"))
-    return start.window(load, Choice("sliced", slice_ns=UNMEASURED_SLICE_NS))
+        return start.window(load, PairingChoice("sequential"))
+    return start.window(load, PairingChoice("sliced", slice_ns=UNMEASURED_SLICE_NS))
 
 
 def _costs(measured: Round) -> Probe:
-    """CPU time includes a compiler's threads, which are busy before any reply gets faster."""
+    """Each side's latency and CPU per request. CPU shows a JIT at work before latency improves."""
     costs = []
     for _, trial in sorted(measured.trials.items()):
         metrics, replies = trial.metrics, Tally(trial.traffic).latency
         latency = replies.value_at(QUICK_REPLIES) if replies.count else metrics.get("p50")
         cpu = metrics.get("cpu_per_request") or metrics.get("cpu_per_handshake")
-        # A target that is too cold to answer in time has no figure, and must not look fast.
+        # A target too cold to respond in time has no figure, and must not count as fast.
         costs.append((latency or math.inf, cpu or math.inf))
     return costs

@@ -1,7 +1,7 @@
-"""A container target on a host whose commands are confined.
+"""Starts a container target on a host whose commands run in a sandbox.
 
-Whoever can talk to an engine can mount any file. So the spec's `start` only says what it wants to
-run, and we call the engine ourselves, from outside the sandbox.
+Anyone who can talk to a container engine can mount any file. So the spec's `start` only tells us
+what it wants to run, and we call the engine ourselves from outside the sandbox.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import sh
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.templates import Resolver
 from tailwatch_workers.measuring.targets.containers import DEFAULT_START, container_runner
 
 MAX_ARGUMENTS_BYTES = 2**16
@@ -28,20 +28,20 @@ _WITH_VALUES = (*_ENV, "-u", "--user", "-w", "--workdir", "--entrypoint", "--shm
 
 @contextmanager
 def engine_command(
-    installed: Installed, filler: Filler, cpus: Sequence[int]
+    installed: InstalledSide, resolver: Resolver, cpus: Sequence[int]
 ) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """The arguments and variables that run the side's container. They are for no spec to change."""
-    host, commit, variables = filler.host, installed.source.commit, filler.variables
+    """Yield the engine's command line and environment, which the spec must not control."""
+    host, commit, variables = resolver.host, installed.source.commit, resolver.variables
     try:
-        arguments = _checked(_asked_for(installed, filler), variables["IMAGE"])
+        arguments = _checked(_asked_for(installed, resolver), variables["IMAGE"])
         content = _env_file(variables)
     except ValueError as error:
-        raise CommitError(commit, f"on a confined fleet, {error}") from None
+        raise CommitError(commit, f"on a fleet with a sandbox, {error}") from None
     outside = host.unconfined()
     env_file = outside.dir / f"{installed.name}.env"
-    # The engine follows links, and this is the one folder that no command can replace with one.
+    # The engine follows symlinks, and this is the only folder that no command can replace by one.
     mounted = dict.fromkeys(("SIDE_DIR", "SPEC_DIR"), str(host.dir))
-    own = replace(filler, host=outside, variables=mounted, secret_folder=host.dir)
+    own = replace(resolver, host=outside, variables=mounted, secret_folder=host.dir)
     for needed in (outside.dir / "tls" / "unused", outside.log_path(installed.name)):
         outside.write(needed, b"")
     outside.write(env_file, content.encode())
@@ -54,22 +54,16 @@ def engine_command(
             outside.remove(env_file)
 
 
-def _asked_for(installed: Installed, filler: Filler) -> list[str]:
-    """Runs `start` with a $RUN_CONTAINER that only notes its arguments."""
-    host, name, target = filler.host, installed.name, installed.source.spec.target
+def _asked_for(installed: InstalledSide, resolver: Resolver) -> list[str]:
+    """Run `start` with a $RUN_CONTAINER that only records its arguments, and return them."""
+    host, name, target = resolver.host, installed.name, installed.source.spec.target
     recorder = host.dir / f"{name}-container"
     noted = PurePosixPath(f"{recorder}.arguments")
     host.write(recorder, _RECORDER.encode(), 0o700)
     host.write(noted, b"")
-    with host.stopping(name):
-        host.spawn(
-            name,
-            ["/bin/sh", "-ec", target.start or DEFAULT_START],
-            cwd=installed.directory(host),
-            env={**filler.variables, "RUN_CONTAINER": str(recorder)},
-            deadline_ns=target.ready_timeout,
-        )
-        status = host.wait(name, target.ready_timeout + MINUTE)
+    env = {**resolver.variables, "RUN_CONTAINER": str(recorder)}
+    argv = sh(target.start or DEFAULT_START)
+    status = host.run(name, argv, target.ready_timeout, cwd=installed.directory(host), env=env)
     arguments = host.read(noted, MAX_ARGUMENTS_BYTES).decode(errors="replace")
     host.remove(noted)
     if status.code != 0:
@@ -78,7 +72,7 @@ def _asked_for(installed: Installed, filler: Filler) -> list[str]:
 
 
 def _checked(arguments: list[str], image: str) -> list[str]:
-    """What follows the image goes to its program, so only what precedes it can do harm."""
+    """Allow only safe engine flags. Arguments after the image go to the container's program."""
     remaining = iter(arguments)
     for argument in remaining:
         if argument == image:
@@ -96,7 +90,7 @@ def _checked(arguments: list[str], image: str) -> list[str]:
 
 
 def _env_file(variables: Mapping[str, str]) -> str:
-    """In the engine's own environment, a variable such as LD_PRELOAD would act on the engine."""
+    """Variables go in a file, because one such as LD_PRELOAD would act on the engine itself."""
     for name, value in variables.items():
         if "\n" in value or "\r" in value:
             raise ValueError(f"a container's {name} cannot hold several lines. Use a file")

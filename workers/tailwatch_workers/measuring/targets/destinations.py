@@ -1,24 +1,25 @@
-"""What each load of a scenario is told of one side, with its references filled in."""
+"""Where each load of a scenario sends its requests for one side, with references resolved."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
+from tailwatch.core.spec.bodies import BodyFile
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.load_parts import Request
 from tailwatch.core.spec.shape import Shape
 from tailwatch.core.spec.urls import as_http, without_fragment
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.templates import Filler
-from tailwatch_workers.measuring.targets import request_bodies
+from tailwatch_workers.measuring.common.templates import Resolver
 
 
 @dataclass(frozen=True)
 class Route:
-    """Headers and mixes go by file, since any may hold a credential and arguments are public."""
+    """Headers and mixes are passed in files, since a command line would expose credentials."""
 
     url: str
     header_file: bytes = field(repr=False)
@@ -30,33 +31,35 @@ class Route:
 @dataclass(frozen=True)
 class Destination:
     routes: Sequence[Route]
-    """One for each load."""
+    """One route for each load."""
     authorities: Mapping[Host, str | None] = field(default_factory=dict)
-    """The file on each generator's host that the side's certificate is checked against.
+    """For each generator host, the CA file that the side's certificate is checked against.
 
-    There is none for a lease's own target, or for a service with `verify_tls: false`.
+    There is none for a target on the lease's own hosts, or with `verify_tls: false`.
     """
     stops_at_error_rate: float | None = None
 
 
 def route_for(
-    load: Load, base_url: str, filler: Filler, require_reachable: Callable[[str], None]
+    load: Load, base_url: str, resolver: Resolver, require_reachable: Callable[[str], None]
 ) -> Route:
     def address(text: str | None, scheme: str, key: str) -> str | None:
         if text is None:
             return None
-        filled = filler.text(text, key)
+        filled = resolver.resolve(text, key)
         try:
             url = as_http(filled, scheme)
         except ValueError:
-            raise CommitError(filler.commit, f"{key} is not filled in as an address") from None
+            raise CommitError(
+                resolver.commit, f"{key} is not an address once its variables are filled in"
+            ) from None
         require_reachable(url)
         return filled
 
-    mix = [_mix_entry(each, urlsplit(base_url).path, filler) for each in load.requests]
+    mix = [_mix_entry(each, urlsplit(base_url).path, resolver) for each in load.requests]
     route = Route(
         base_url + load.path,
-        header_file(load.headers, filler),
+        header_file(load.headers, resolver),
         json.dumps(mix).encode() if mix else b"",
         address(load.request_source, "grpc", "request_source"),
         address(load.trace.collector if load.trace else None, "zipkin", "trace.collector"),
@@ -72,23 +75,32 @@ def shaped(route: Route, shape: Shape) -> Route:
     )
 
 
-def header_file(headers: Mapping[str, str], filler: Filler) -> bytes:
-    lines = (f"{name}: {value}\n" for name, value in _filled(headers, filler).items())
+def header_file(headers: Mapping[str, str], resolver: Resolver) -> bytes:
+    lines = (f"{name}: {value}\n" for name, value in _filled(headers, resolver).items())
     return "".join(lines).encode()
 
 
-def _mix_entry(request: Request, base_path: str, filler: Filler) -> dict[str, object]:
-    entry = request.model_dump(exclude_defaults=True) | {
-        "headers": _filled(request.headers, filler)
-    }
+def body_path(file: BodyFile) -> PurePosixPath:
+    """Where a body file is on a generator host, relative to that host's folder."""
+    assert file.blob is not None
+    return PurePosixPath("bodies", file.blob)
+
+
+def _mix_entry(request: Request, base_path: str, resolver: Resolver) -> dict[str, object]:
+    entry = request.model_dump(exclude_defaults=True)
+    entry["headers"] = _filled(request.headers, resolver)
     if request.body_file:
-        entry["body_file"] = str(request_bodies.relative_path(request.body_file))
-    return entry | ({"path": base_path + without_fragment(request.path)} if request.path else {})
+        entry["body_file"] = str(body_path(request.body_file))
+    if request.path:
+        entry["path"] = base_path + without_fragment(request.path)
+    return entry
 
 
-def _filled(headers: Mapping[str, str], filler: Filler) -> dict[str, str]:
-    filled = {name: filler.text(text, f"the header {name}") for name, text in headers.items()}
+def _filled(headers: Mapping[str, str], resolver: Resolver) -> dict[str, str]:
+    filled = {name: resolver.resolve(text, f"the header {name}") for name, text in headers.items()}
     for name, value in filled.items():
         if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
-            raise CommitError(filler.commit, f"the header {name} is filled with more than one line")
+            raise CommitError(
+                resolver.commit, f"the header {name} is filled with more than one line"
+            )
     return filled

@@ -1,6 +1,6 @@
-"""Asking a target for its own figures, and reading those that it printed as it stopped.
+"""Collects a target's own figures, over HTTP or from what it printed when it stopped.
 
-Figures that cannot be read are a warning. The trial stands, and a watched one is then missing.
+Figures that cannot be read cause only a warning. The trial still counts, without those metrics.
 """
 
 import io
@@ -27,7 +27,7 @@ from tailwatch_workers.measuring.targets.processes import TargetProcess
 MAX_BYTES = 8 * 2**20
 MAX_READINGS_UNDER_LOAD = 10
 
-# The certificate is the trial's own, and no redirect is followed.
+# The certificate is the lease's own, so it is not verified. Redirects are not followed.
 _GET = f"""
 command -v curl >/dev/null || {{ echo no curl; exit; }}
 curl -q --silent --show-error --fail --globoff --noproxy '*' --insecure --max-time 10 \\
@@ -39,7 +39,7 @@ _TAIL = f'tail -c {MAX_BYTES} "$2" >"$1"'
 
 @dataclass
 class _Page:
-    """A path of the target's, and what it has answered in this window."""
+    """One URL path of the target, and its responses so far in this window."""
 
     target: TargetProcess
     where: Annotations
@@ -52,14 +52,15 @@ class _Page:
         listener, port = self.target.listener, self.where.port
         tls = self.target.installed.source.spec.target.tls and not port
         host, path = listener.host, listener.host.dir / "scraped"
-        said = host.shell(
-            "scrape", _GET, path, f"{listener.origin(port, tls=tls)}{self.where.path}"
-        )
+        url = f"{listener.origin(port, tls=tls)}{self.where.path}"
+        said = host.shell("scrape", _GET, path, url)
         if said == "no curl":
-            raise HostError(f"{host.name} needs curl to ask a target for figures.", "unsuitable")
+            raise HostError(
+                f"{host.name} needs curl to read the target's own metrics.", "unsuitable"
+            )
         body = host.read(path, MAX_BYTES + 1)
         if len(body) > MAX_BYTES:
-            self.trouble = f"its reply is over {MAX_BYTES // 2**20} MiB, the limit"
+            self.trouble = f"its response is over {MAX_BYTES // 2**20} MiB, the limit"
         elif said != "200":
             self.trouble = f"its status was {said}" if said.isdecimal() else said.partition("\n")[0]
         self.bodies.append(body)
@@ -72,7 +73,7 @@ class _Page:
 
 
 class Scraper:
-    """One side, for one window. It is asked before and after the load, which costs that nothing."""
+    """Scrapes one side before and after one window, so that it does not disturb the load."""
 
     def __init__(self, target: RunningTarget, scenario: Scenario) -> None:
         self._scenario = scenario
@@ -93,26 +94,26 @@ class Scraper:
         self._pages["metrics"].fetch()
 
     def shares_of_the_window(self) -> list[float]:
-        """When gauges are read under load: in the middle of each of a few equal stretches."""
+        """When to read gauges under load: at the middle of each of a few equal intervals."""
         if not self._every or self._scenario.capacity:
             return []
         count = min(math.ceil(self._scenario.duration / self._every), MAX_READINGS_UNDER_LOAD)
         return [(index + 0.5) / count for index in range(count)]
 
     def complete(self, trial: Trial) -> tuple[Trial, list[Problem]]:
-        """Once the load has ended."""
+        """Scrape once more after the load has ended, and add the metrics to the trial."""
         self.fetch()
-        # A search reports only its best step.
+        # A capacity search reports only its best step, so the total of its requests is unknown.
         sent = None if self._scenario.capacity else requests_sent(trial)
         found = TargetMetrics(self._scenario.watch.root, sent)
         if page := self._pages.get("metrics"):
-            with _complaining(found, "metrics", page.where.path):
+            with _warning_on_error(found, "metrics", page.where.path):
                 before, *during, after = map(families_in, page.texts())
                 if not after:
                     raise FormatError("it has no samples")
                 found.add_scrapes(before, during, after, page.where.keep)
         if page := self._pages.get("annotations"):
-            with _complaining(found, "annotations", page.where.path):
+            with _warning_on_error(found, "annotations", page.where.path):
                 first, last = map(_dumps_in, page.texts())
                 if not {each.process for each in first} <= {each.process for each in last}:
                     raise FormatError("another process answered after the load than before it")
@@ -122,7 +123,7 @@ class Scraper:
 
 
 def scrape_under_load(scrapers: Sequence[Scraper], opens: int, closes: int) -> None:
-    """Returns within the window, whose edges are on our own clock."""
+    """Read gauges during the window. `opens` and `closes` are on our own clock."""
     due = [(share, each) for each in scrapers for share in each.shares_of_the_window()]
     for share, scraper in sorted(due, key=lambda each: each[0]):
         time.sleep(max(0, opens + share * (closes - opens) - time.time_ns()) / SECOND)
@@ -133,7 +134,7 @@ def scrape_under_load(scrapers: Sequence[Scraper], opens: int, closes: int) -> N
 def with_printed_annotations(
     trial: Trial, stopped: RunningTarget, scenario: Scenario, sent: int
 ) -> tuple[Trial, list[Problem]]:
-    """They cover the target's whole life, with its start-up, in which it was `sent` requests."""
+    """Add the annotations printed at exit. They cover the whole start, with `sent` requests."""
     process = stopped.endpoint
     where = process.installed.source.spec.target.annotations
     if not isinstance(process, TargetProcess) or not where or where.path:
@@ -142,10 +143,10 @@ def with_printed_annotations(
     path = host.dir / "scraped"
     host.shell("scrape", _TAIL, path, host.log_path(process.installed.name))
     text = host.redact(host.read(path, MAX_BYTES).decode(errors="replace"))
-    # Another tool's warm-up is a run of its own, which nobody counts.
+    # Another tool's warm-up is a separate run, whose requests are not counted.
     has_uncounted = scenario.fixed_warmup >= SECOND and any(load.tool for load in scenario.load)
     found = TargetMetrics(scenario.watch.root, None if has_uncounted or scenario.capacity else sent)
-    with _complaining(found, "annotations", "its output, once it had stopped,"):
+    with _warning_on_error(found, "annotations", "its output, once it had stopped,"):
         found.add_annotations({}, annotations.by_name(_dumps_in(text)), where.keep)
     return _with(trial, found)
 
@@ -161,18 +162,18 @@ def _dumps_in(text: str) -> list[annotations.Dump]:
 
 
 def requests_sent(trial: Trial) -> int:
-    """With those of the warm-up just before its window."""
+    """The requests of a trial, including those of the warm-up just before its window."""
     loads = [each for each in trial.loads if each["kind"] == "requests"]
     warmup: int = sum(each.get("warmup_sent", 0) for each in loads)
     return Tally(loads).count("sent") + warmup
 
 
 @contextmanager
-def _complaining(found: TargetMetrics, key: str, source: str | None) -> Iterator[None]:
+def _warning_on_error(found: TargetMetrics, key: str, source: str | None) -> Iterator[None]:
     try:
         yield
     except FormatError as error:
-        found.complain(key, "unread", f"{source} cannot be read: {printable(str(error))[:300]}")
+        found.warn(key, "unread", f"{source} cannot be read: {printable(str(error))[:300]}")
 
 
 def _with(trial: Trial, found: TargetMetrics) -> tuple[Trial, list[Problem]]:

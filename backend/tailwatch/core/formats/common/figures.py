@@ -92,7 +92,7 @@ def reported_latencies(
         del kept["mean"]
     if dropped := [name for name in given if name not in kept]:
         cause = "0, or at odds with the other latencies"
-        out.warn(f"Left out as no measurement, being {cause}: {', '.join(dropped)}.")
+        out.warn(f"These values are left out, because they are {cause}: {', '.join(dropped)}.")
     return {name: given[name] for name in kept}
 
 

@@ -107,6 +107,8 @@ def _explained(error: ValidationError) -> str:
         return "the JSON is truncated or damaged"
     if first["type"] == "missing":
         return f"{where} is missing"
+    if first["type"] == "extra_forbidden":
+        return f"{where} is not a known key"
     return f"{where} is {first['input']!r:.60}: {reason(first)}"
 
 

@@ -52,7 +52,7 @@ def without_summaries(
             summaries.add(index)
     for index in sorted(summaries):
         name = rows[index].get(label, "with no name")
-        out.warn(f"The row {name:.80} sums up other rows, so it is no result.")
+        out.warn(f"The row {name:.80} sums up other rows, so it is left out.")
     return [row for index, row in enumerate(rows) if index not in summaries]
 
 

@@ -26,7 +26,7 @@ def scenario_text(name: str, scenario: Mapping[str, object], *, flow: bool = Fal
 
 
 def add_scenario(path: Path, name: str, scenario: Mapping[str, object]) -> bool:
-    """False if the spec has one of that name, which is then left as it is."""
+    """Add a scenario to the file. Returns False, and changes nothing, if the name is taken."""
     before = read_spec_file(path)
     if name in before.scenarios:
         return False
@@ -38,7 +38,7 @@ def add_scenario(path: Path, name: str, scenario: Mapping[str, object]) -> bool:
         raise SpecError(f"With {name} added, the spec would not be valid: {error}") from error
     others = {key: each for key, each in after.scenarios.items() if key != name}
     if name not in after.scenarios or after.model_copy(update={"scenarios": others}) != before:
-        raise SpecError(f"{path}: there is no telling where in it {name} belongs")
+        raise SpecError(f"{path}: cannot find where to add {name}. Add it yourself")
     _replace(path.resolve(), changed)
     return True
 
@@ -57,7 +57,7 @@ def _with_scenario(text: str, name: str, scenario: Mapping[str, object]) -> str:
     newline = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
     indent = mapping.value[0][0].start_mark.column
     lines = text[: mapping.end_mark.index].splitlines(keepends=True)
-    # The mapping runs up to the next key, and so takes in that key's comments.
+    # The mapping's span runs up to the next key, and so includes that key's comments.
     while not lines[-1].strip() or lines[-1][: indent + 1].lstrip().startswith("#"):
         lines.pop()
     head = "".join(lines)
@@ -66,7 +66,7 @@ def _with_scenario(text: str, name: str, scenario: Mapping[str, object]) -> str:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """In one step, so that a full disk leaves the spec whole."""
+    """Replace the file atomically, so that a full disk cannot leave half a spec."""
     try:
         with temporary_folder("spec", path.parent) as folder:
             (written := folder / path.name).write_bytes(content)

@@ -14,7 +14,7 @@ TOKEN_NAME = "tailwatch up"
 
 
 class Command(BaseCommand):
-    help = "Make the administrator if there is none, and print a way in as JSON."
+    help = "Create the administrator if there is none, and print its sign-in details as JSON."
     # They import the whole API, which slows every start of `tailwatch up`.
     requires_system_checks = ()
 

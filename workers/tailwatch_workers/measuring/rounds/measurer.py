@@ -1,0 +1,328 @@
+"""Installs two commits on the hosts, and measures their rounds one start at a time."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from tailwatch.core.quantities import MINUTE, SECOND
+from tailwatch.core.results.rounds import SOAK_RESTARTED, Problem, Round, Side
+from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.units import format_duration
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.roles import Hosts
+from tailwatch_workers.measuring.builds.host_setup import set_up
+from tailwatch_workers.measuring.builds.installer import Installer
+from tailwatch_workers.measuring.common.context import NO_DEPENDENCIES, Dependencies
+from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.load.input_files import send_load_files
+from tailwatch_workers.measuring.load.neighbours import keeping_awake
+from tailwatch_workers.measuring.load.tool_checks import prepare_tools
+from tailwatch_workers.measuring.load.window import LoadRunner
+from tailwatch_workers.measuring.rounds.benchmark_trials import (
+    BenchmarkResults,
+    run_benchmarks,
+    run_side,
+)
+from tailwatch_workers.measuring.rounds.memory_growth import measure_memory
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
+from tailwatch_workers.measuring.rounds.slicing_check import MAX_CHECKS
+from tailwatch_workers.measuring.rounds.starts import RoundTimer, Start, merge_sides
+from tailwatch_workers.measuring.rounds.time_budget import ROUNDS_IN_A_COSTLY_START, StartPlan
+from tailwatch_workers.measuring.rounds.timed_rounds import measure_start
+from tailwatch_workers.measuring.rounds.warmup import as_window, learn_warmup, warm_up
+from tailwatch_workers.measuring.targets.lifecycle import RunningTarget, TargetLauncher
+from tailwatch_workers.measuring.targets.scraper import with_printed_annotations
+
+MAX_ATTEMPTS = 3
+# Repeating a trial cannot fix these problems, and its figures would be meaningless.
+_LASTING_FAULTS = {"ports", "descriptors"}
+_RESTARTED = Problem(
+    code=SOAK_RESTARTED,
+    message="The target was started afresh, since the soak's worker had stopped.",
+    invalidates=False,
+)
+_FIRST_START = StartPlan()
+
+Running = Mapping[Side, RunningTarget]
+Observer = Callable[[Host, Running], AbstractContextManager[Running]]
+"""A context manager around one window of load. It yields the targets to send the load to."""
+
+
+class Measurer:
+    def __init__(
+        self,
+        hosts: Hosts,
+        report: Callable[[str], None],
+        dependencies: Dependencies = NO_DEPENDENCIES,
+        seed: int | None = None,
+    ) -> None:
+        self._hosts = hosts
+        self._report = report
+        self._has_waited = False
+        self._dependencies = dependencies
+        self._random = random.Random(seed)
+        self._installer = Installer(hosts, dependencies, report)
+        self._load_runner = LoadRunner(hosts)
+        self._sides: dict[Side, InstalledSide] = {}
+
+    def install(self, sources: Mapping[Side, Source], label: str = "") -> None:
+        """Build and install each side. Sides already installed under `label` are reused."""
+        for host in self._hosts.all:
+            host.hide(secret.value for secret in self._dependencies.secrets.known.values())
+        self._sides = {}  # If the installation fails, no old side may be measured.
+        self._sides = self._installer.install(sources, label)
+
+    def prepare_tools(self, scenarios: Mapping[str, Scenario]) -> None:
+        head = self._sides["head"].source
+        setting_up = partial(
+            set_up, source=head, dependencies=self._dependencies, report=self._report
+        )
+        prepare_tools(scenarios, head, self._load_runner.hosts_for, setting_up)
+
+    def rounds(
+        self,
+        name: str,
+        scenario: Scenario,
+        choice: PairingChoice,
+        start_plan: StartPlan = _FIRST_START,
+        baseline: Scenario | None = None,
+    ) -> list[Round]:
+        """Start each side once, and return the rounds measured on that start.
+
+        In whole trials, base may run a different `baseline` scenario. If the generator spoils every
+        round, the start is repeated, and the last attempt is kept with its problems.
+        """
+        own = self._prepare(scenario, baseline)
+        if scenario.command:
+
+            def run(side: Side) -> BenchmarkResults:
+                return run_side(
+                    self._hosts.target, self._sides[side], name, own[side], self._random
+                )
+
+            return [self._command_round(name, scenario, {side: side for side in self._sides}, run)]
+        if scenario.capacity:
+            self._dependencies.expect(len(self._sides) * scenario.longest_load)
+        seconds = 0.0
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            with self._reserved():
+                timer = RoundTimer(self._hosts.target)
+                rounds = self._attempt(name, own, choice, start_plan)
+                spent = timer.read()
+            seconds += spent["seconds"]
+            timed = [each for each in rounds if each.purpose == "timing"]
+            if any(each.valid for each in timed) or attempt == MAX_ATTEMPTS:
+                break
+            fault = next(problem for problem in timed[0].problems if problem.invalidates)
+            self._report(f"Repeating a round: {fault.message}")
+            start_plan = replace(start_plan, warmup=timed[0].warmup)
+            choice = choice.with_slice(timed[0].slice_ns or 0)
+        for each in timed:
+            _require_load(each)
+        facts = spent | {"seconds": seconds / len(timed), "attempts": attempt}
+        numbered = [
+            each.model_copy(update=facts | {"number_in_start": n, "rounds_in_start": len(timed)})
+            for n, each in enumerate(timed, 1)
+        ]
+        # The checks are stored first, because a worker may stop after a start's last round.
+        checks = [each for each in rounds if each.purpose != "timing"]
+        return [each.model_copy(update={"number_in_start": 0}) for each in checks] + numbered
+
+    def memory_round(
+        self, name: str, scenario: Scenario, baseline: Scenario | None = None
+    ) -> Round:
+        """Measure memory growth. Each side runs alone, so that it serves as many as it can."""
+        own, host, parts = self._prepare(scenario, baseline), self._hosts.target, []
+        self._report(f"{name}: measuring memory growth")
+        with self._reserved():
+            timer = RoundTimer(host)
+            for side in self._shuffled_sides():
+                with self._started(name, [side], own[side]) as start:
+                    parts.append(measure_memory(start, host.machine.memory_bytes))
+            return merge_sides(parts).model_copy(update=timer.read() | {"purpose": "memory"})
+
+    def variants_round(self, name: str, scenario: Scenario) -> Round:
+        """Compare a command's two variants in head's build. The first one counts as base."""
+        assert scenario.command is not None
+        self._prepare(scenario)
+        first, second = scenario.command.variant_names
+        variants: dict[Side, str] = {"base": first, "head": second}
+        run = partial(run_benchmarks, self._hosts.target, self._sides["head"], name, scenario)
+        return self._command_round(name, scenario, variants, lambda side: run(variants[side]))
+
+    def _command_round(
+        self,
+        name: str,
+        scenario: Scenario,
+        called: Mapping[Side, str],
+        run: Callable[[Side], BenchmarkResults],
+    ) -> Round:
+        assert scenario.command is not None
+        runs = len(self._sides) * (len(scenario.command.variants) or 1)
+        with self._reserved():
+            self._dependencies.expect(runs * scenario.command.timeout)
+            order = self._random.sample(sorted(called), len(called))
+            timer = RoundTimer(self._hosts.target)
+            found = {side: run(side) for side in order}
+            measured = Round(
+                scenario=name,
+                pairing="sequential",
+                seed=self._random.getrandbits(31),
+                order=order,
+                seconds=0,
+                problems=[p for side in order for p in found[side].problems(side, called[side])],
+                trials={side: each.trial() for side, each in found.items()},
+            )
+            return measured.model_copy(update=timer.read())
+
+    @contextmanager
+    def soak_windows(self, name: str, scenario: Scenario, done: int) -> Iterator[Iterator[Round]]:
+        """Start head once and yield its windows, a round each. `done` were measured earlier."""
+
+        def windows(start: Start) -> Iterator[Round]:
+            each, choice, warmup = scenario, PairingChoice("sequential"), None
+            problems = [_RESTARTED] if done else []
+            if scenario.warmup is None:
+                warmup, _ = learn_warmup(start, choice, self._report)
+                each = as_window(scenario, scenario.duration)
+            while True:
+                timer = RoundTimer(self._hosts.target)
+                measured = start.window(each, choice)
+                _require_load(measured)
+                facts = {"problems": problems + measured.problems, "warmup": warmup}
+                yield measured.model_copy(update=timer.read() | facts)
+                each, problems = scenario.model_copy(update={"warmup": 0}), []
+
+        self._prepare(scenario)
+        with self._reserved():
+            self._dependencies.expect((scenario.windows - done) * scenario.longest_window)
+            with self._started(name, ["head"], scenario) as start:
+                yield windows(start)
+
+    @contextmanager
+    def extra_rounds(
+        self, name: str, scenario: Scenario
+    ) -> Iterator[Callable[[PairingChoice, Observer], Round]]:
+        """Yield a function that measures one round for profiling.
+
+        These rounds decide no verdict, so none is repeated. An alert may be waiting for them, so
+        the hosts stay reserved from the first to the last.
+        """
+        is_auto, learned = scenario.warmup is None, None
+        load = as_window(scenario, scenario.duration) if is_auto else scenario
+
+        def extra_round(choice: PairingChoice, observer: Observer) -> Round:
+            nonlocal learned
+            timer, seed, parts = RoundTimer(self._hosts.target), self._random.getrandbits(31), []
+            for sides in self._turns(choice):
+                with self._started(name, sides, scenario) as start:
+                    if learned:
+                        warm_up(start, learned, choice)
+                    elif is_auto:
+                        learned, _ = learn_warmup(start, choice, self._report)
+                    with observer(self._hosts.target, start.running) as observed:
+                        profiled = replace(start.without_live_figures(), running=observed)
+                        parts.append(profiled.window(load, choice, seed))
+            return merge_sides(parts).model_copy(update=timer.read())
+
+        self._prepare(scenario)
+        with self._reserved():
+            yield extra_round
+
+    @contextmanager
+    def running_head(self, scenario: Scenario) -> Iterator[RunningTarget]:
+        """Start head and keep it running, for a caller that sends its own load."""
+        self._send_load_files(scenario)
+        with self._reserved(), self._started("", ["head"], scenario) as start:
+            yield start.running["head"]
+
+    def pause(self, ns: int) -> None:
+        self._report(f"Pausing for {format_duration(ns)} between scenarios")
+        self._dependencies.expect(ns)
+        time.sleep(ns / SECOND)
+
+    def _prepare(
+        self, scenario: Scenario, baseline: Scenario | None = None
+    ) -> dict[Side, Scenario]:
+        """Install and upload what the scenario needs. A sweep's point may need its own build."""
+        own: dict[Side, Scenario] = {"base": baseline or scenario, "head": scenario}
+        self._sides = self._installer.installed_for(own)
+        for each in filter(None, (scenario, baseline)):
+            self._send_load_files(each)
+        return own
+
+    def _send_load_files(self, scenario: Scenario) -> None:
+        for load in scenario.load:
+            for host in self._load_runner.hosts_for(load):
+                send_load_files(host, load, self._sides["head"].source)
+
+    def _reserved(self) -> AbstractContextManager[None]:
+        return self._hosts.reserved(self._say_waiting)
+
+    def _say_waiting(self) -> None:
+        if not self._has_waited:
+            self._report("Waiting for another measurement on this machine")
+        self._has_waited = True
+
+    def _shuffled_sides(self) -> list[Side]:
+        return self._random.sample(sorted(self._sides), len(self._sides))
+
+    def _turns(self, choice: PairingChoice) -> list[list[Side]]:
+        """Group the sides that run together: both when sliced, and otherwise one at a time."""
+        order = self._shuffled_sides()
+        return [order] if choice.slice_ns else [[side] for side in order]
+
+    def _attempt(
+        self, name: str, own: Mapping[Side, Scenario], choice: PairingChoice, start_plan: StartPlan
+    ) -> list[Round]:
+        turns: list[list[Round]] = []
+        for sides in self._turns(choice):
+            with self._started(name, sides, own[sides[0]]) as start:
+                rounds = measure_start(
+                    start, choice, start_plan, turns[0] if turns else [], self._report
+                )
+            for measured, (side, stopped) in product(rounds, start.running.items()):
+                trial, sent = measured.trials[side], start.sent[side]
+                measured.trials[side], unread = with_printed_annotations(
+                    trial, stopped, own[side], sent
+                )
+                measured.problems = measured.problems + unread
+            turns.append(rounds)
+        return [merge_sides(parts) for parts in zip(*turns, strict=True)]
+
+    @contextmanager
+    def _started(self, name: str, sides: Sequence[Side], scenario: Scenario) -> Iterator[Start]:
+        host, targets = self._hosts.target, [s.source.spec.target for s in self._sides.values()]
+        for source in (self._sides[side].source for side in sides):
+            if not source.spec.can_be_loaded:
+                raise CommitError(source.commit, "its spec has no target to send load to")
+        beside = any(each.upstream or each.helpers for each in targets)
+        placement = partial(self._load_runner.placement, scenario=scenario, upstream=beside)
+        drain = max(load.timeout for load in scenario.load)
+        window = 2 * (scenario.longest_load + drain) + 5 * MINUTE
+        windows = scenario.windows + max(ROUNDS_IN_A_COSTLY_START) + MAX_CHECKS
+        lifetime = windows * window + sum(each.longest_preparation for each in targets)
+        stage = TargetLauncher(self._hosts, scenario, placement, lifetime, self._dependencies)
+        with ExitStack() as stack:
+            running = {side: stack.enter_context(stage.start(self._sides[side])) for side in sides}
+            neighbours = None
+            if any(each.process for each in running.values()):
+                # The agent does not own a container's processes, and would take them for
+                # neighbours.
+                watch = not any(self._sides[side].source.spec.runs_a_container for side in sides)
+                awake = keeping_awake(host, placement(host).target, lifetime, watch=watch)
+                neighbours = stack.enter_context(awake)
+            live = self._dependencies.live
+            yield Start(name, scenario, running, self._load_runner, neighbours, self._random, live)
+
+
+def _require_load(measured: Round) -> None:
+    for problem in measured.problems:
+        if problem.invalidates and problem.code in _LASTING_FAULTS:
+            raise GeneratorError(f"The generator could not send the load: {problem.message}")
