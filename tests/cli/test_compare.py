@@ -27,6 +27,14 @@ def leftovers(repo):
     return processes + list(repo.path.with_name("repo-tmp").iterdir())
 
 
+def test_a_scenario_can_be_selected_by_its_former_name(tmp_path):
+    repo = server_repo(tmp_path / "repo", spec_text(formerly="calm"))
+    repo.plant("Wait", **MUCH_SLOWER)
+    status, result = repo.tailwatch_json("compare", "HEAD~", "HEAD", "--scenario", "calm")
+    assert (status, [each["scenario"] for each in result["metrics"]]) == (1, ["steady"])
+
+
+@pytest.mark.all_cpus
 def test_a_regression_exits_1_in_the_contracted_shape_and_touches_nothing(repo):
     base, head = repo.git("rev-parse", "HEAD"), repo.plant("Wait", **MUCH_SLOWER)
     (repo.path / "server.c").write_text("uncommitted, and not even C")
@@ -89,6 +97,7 @@ def test_faster_because_it_answers_500_fails(repo):
     status, result = repo.tailwatch_json("compare", "HEAD~", "HEAD")
     assert (status, result["verdict"]) == (2, "failed")
     assert "100.0% of head's requests fail" in result["metrics"][0]["note"]
+    assert "The target answered with 5xx." in result["metrics"][0]["note"]
 
 
 @pytest.mark.parametrize(

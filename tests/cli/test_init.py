@@ -255,7 +255,7 @@ def test_it_finds_the_examples_programs_and_their_readiness(tmp_path, example):
 )
 def test_what_it_cannot_tell_is_marked_in_a_valid_spec(tmp_path, files):
     first, _ = spec_for(tmp_path, files)
-    assert "It has to listen on $HOST:$PORT" in first.doubts[-1]
+    assert "Your server has to listen on $HOST:$PORT" in first.doubts[-1]
     assert all(f"# Check: {doubt}" in first.text for doubt in first.doubts)
 
 

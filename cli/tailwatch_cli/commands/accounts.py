@@ -139,6 +139,7 @@ def add_token(
 
     body = inputs.given(name=name, scope=scope, project=project, days=days)
     print(client.call("POST", "/tokens", body)["secret"])
+    typer.echo("Save this token now. It cannot be shown again.", err=True)
 
 
 @tokens.command("list")

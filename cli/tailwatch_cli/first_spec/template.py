@@ -13,8 +13,8 @@ from tailwatch_cli.first_spec.routes.paths import HEALTH_NAMES, ranked
 from tailwatch_cli.local.checkout_files import Files
 
 _HEALTH_PATH = rf"""["' ](/(?:{HEALTH_NAMES}))["' ]"""
-_SAY_THE_PORT = "It has to listen on $HOST:$PORT, which are in its environment."
-_SAY_THE_PATH = "No GET route without parameters was found. Name one that it serves."
+_SAY_THE_PORT = "Your server has to listen on $HOST:$PORT, which are in its environment."
+_SAY_THE_PATH = "No GET route without parameters was found. Set a path that your server answers."
 _MAX_OTHER_PATHS = 5
 
 
@@ -46,9 +46,13 @@ def first_spec(files: Files) -> FirstSpec:
         *([f"  ready_timeout: {recipe.ready_timeout}"] if recipe.ready_timeout else []),
         "scenarios:",
         "  steady:",
-        "    # Choose a path that your users ask for, and a rate far below the most that it takes.",
-        "    # The rate is no cap: warm-up and the search for leaks send requests flat out.",
-        *([f"    # It also serves {', '.join(others[:_MAX_OTHER_PATHS])}"] if others else []),
+        "    # Choose a path that your users ask for, and a rate far below your server's limit.",
+        "    # Warm-up and the check for leaks ignore this rate, and send as fast as they can.",
+        *(
+            [f"    # Your server also serves {', '.join(others[:_MAX_OTHER_PATHS])}"]
+            if others
+            else []
+        ),
         *([f"    # Check: {path_doubt}"] if path_doubt else []),
         f"    load: {{rps: {recipe.rps}, connections: 4, path: {path}}}",
         "    # The smallest changes that are worth an alert. memory_growth finds leaks: it is the",

@@ -1,7 +1,7 @@
-"""From a range that regressed to its culprits, one comparison at a time.
+"""Narrows a range of commits that regressed down to its culprits, one comparison at a time.
 
-The range's ends are compared first, which for two neighbours is the whole confirmation. Like a
-comparison, this is a function of the results so far, and so can be resumed.
+The first comparison is of the range's two ends. Each later one depends only on the results so far,
+so a bisection can be resumed.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ Purpose = Literal["main", "probe", "whole_trials", "noise_check"]
 
 
 @dataclass(frozen=True)
-class Request:
-    """A comparison to make."""
+class ComparisonRequest:
+    """A comparison that the caller should run next."""
 
     purpose: Purpose
     base: str | None
@@ -39,17 +39,19 @@ class Request:
             return f"Comparing {contrast.head} with {contrast.base} in {self.head[:10]}"
         if self.base is None:
             return f"Measuring {self.head[:10]}"
-        manner = " in whole trials" if self.purpose == "whole_trials" else ""
-        return f"Comparing {self.head[:10]} with {self.base[:10]}{manner}"
+        manner = ", one at a time" if self.purpose == "whole_trials" else ""
+        return f"Comparing base {self.base[:10]} with head {self.head[:10]}{manner}"
 
 
-Done = Sequence[tuple[Purpose, ComparisonResult]]
+FinishedComparisons = Sequence[tuple[Purpose, ComparisonResult]]
 
 
-def investigate(commits: Sequence[str], plan: Plan, done: Done) -> Request | BisectionResult:
-    """`commits` runs from the good one to the bad one."""
+def next_bisection_step(
+    commits: Sequence[str], plan: Plan, done: FinishedComparisons
+) -> ComparisonRequest | BisectionResult:
+    """The next comparison to run, or the final result. `commits` runs from good to bad."""
     if not done:
-        return Request("main", commits[0], commits[-1], plan)
+        return ComparisonRequest("main", commits[0], commits[-1], plan)
     ends = done[0][1]
     compared = {
         (result.base, result.head): result for purpose, result in done if purpose != "whole_trials"
@@ -69,11 +71,11 @@ def investigate(commits: Sequence[str], plan: Plan, done: Done) -> Request | Bis
     if ends.error:
         return outcome
 
-    # Only what regressed is followed, so that a probe need not wait for the rest to be decided.
+    # Follow only the metrics that regressed, so that a probe need not wait for the others.
     narrow = plan.narrowed_to(ends.regressions)
     step = _advance(commits, narrow, list(compared.values()), outcome.skipped)
     if isinstance(step, bisection.Probe):
-        return Request("probe", commits[step.base], commits[step.head], narrow)
+        return ComparisonRequest("probe", commits[step.base], commits[step.head], narrow)
 
     outcome.note = step.note
     sized = {(r.base, r.head): r for purpose, r in done if purpose == "whole_trials"}
@@ -83,7 +85,7 @@ def investigate(commits: Sequence[str], plan: Plan, done: Done) -> Request | Bis
         sliced = [metric for metric in metrics if metric.pairing == "sliced"]
         if sliced and pair not in sized:
             whole = plan.narrowed_to(sliced).changed(pairing="sequential")
-            return Request(
+            return ComparisonRequest(
                 "whole_trials", *pair, whole.model_copy(update={"rounds": PAIRED_ROUNDS})
             )
         culprit = Culprit(

@@ -43,12 +43,14 @@ class ErrorRates:
             is_broken = head > MOSTLY_ERRORS and (base > MOSTLY_ERRORS or not self.paired)
             if is_broken and not self._is_watched(rate):
                 keys = "TLS settings" if _of_handshakes(rate) else "path and headers"
-                advice = self._grpc_statuses or f"Check the load's {keys}."
+                advice = (
+                    self._grpc_statuses or f"{self._http_statuses} Check the load's {keys}.".strip()
+                )
                 return f"{head:.0%} of the {what} fail{self._how(rate)}. {advice}"
             if self.paired and head - base > MAX_EXTRA_ERRORS:
                 fail = f"fail{self._how(rate)}"
                 shares = f"{head:.1%} of head's {what} {fail}, against {base:.1%} of base's."
-                return f"{shares} {self._grpc_statuses}".strip()
+                return f"{shares} {self._grpc_statuses or self._http_statuses}".strip()
         return None
 
     def notices(self) -> Iterator[str]:
@@ -64,6 +66,13 @@ class ErrorRates:
     def _grpc_statuses(self) -> str:
         problems = (problem for each in reversed(self.rounds) for problem in each.problems)
         return next((each.message for each in problems if each.code == "grpc_errors"), "")
+
+    @property
+    def _http_statuses(self) -> str:
+        totals = (each.trials["head"].replies.get("") for each in self.rounds)
+        seen = {status for total in filter(None, totals) for status in total.statuses}
+        errors = " or ".join(sorted(seen & {"4xx", "5xx"}))
+        return errors and f"The target answered with {errors}."
 
     def _how(self, rate: str) -> str:
         """The words to add after "fail", if failed checks account for most of the errors."""

@@ -42,10 +42,17 @@ _ERROR_COUNTERS = {
 }
 
 # The generator's advice names its flags, but the user needs the spec's keys.
+# The generator's messages are written for its own command line. These put them in a spec's terms.
 _FLAGS_AS_KEYS = {
     r"--replay-allow ([\w-]+)": r"`replay: {allow: [\1]}`",
     "--replay-origin": "`replay.origin`",
     "with --tls-ca, or add --insecure": "in target.tls_ca, or set target.verify_tls to false",
+    "raise --concurrency": "raise the load's `workers`",
+    "held every connection or stream allowed": "was too slow. Lower `rps`, or raise `connections`",
+    r"(?:\S+: )?The generator's (\w+) lateness was (.+?), of a \w+ latency of (.+?) from the .*": (
+        r"The load generator sent requests \2 late, a large part of their \1 latency of \3. "
+        "Stop other work on the machine, or use one with more cores."
+    ),
 }
 
 

@@ -234,7 +234,7 @@ class LoadRunner:
                 problems.append(Problem(code=ending[0], message=ending[1], invalidates=False))
         elif delay > _allowed_lateness(schedule):
             self._start_delay.was_late(delay)
-            message = "A generator started late."
+            message = "The load generator started late, as on a busy machine."
             problems.append(Problem(code="late_start", message=message, invalidates=True))
         else:
             self._start_delay.was_on_time()
