@@ -13,17 +13,17 @@ from pathlib import Path
 
 from support.live import hog, planted_repo
 from tailwatch.adapters.git.repository import Repository
-from tailwatch_cli.local.runner import Choices, open_workshop
+from tailwatch_cli.local.runner import SpecOptions, open_runner
 from tailwatch_workers.measuring.rounds.pairing import choose_pairing
 
 DESTINATION = Path(__file__).with_name("recorded_noise.json")
 METRICS = ("p50", "p90", "mean", "cpu_per_request", "rss", "startup")
 
 
-def record(workshop, pairing, count):
-    scenario = workshop.plan.scenarios["steady"]
+def record(runner, pairing, count):
+    scenario = runner.plan.scenarios["steady"]
     choice = choose_pairing(scenario.model_copy(update={"pairing": pairing}), [])
-    rounds = [workshop.bench.rounds("steady", scenario, choice)[0] for _ in range(count)]
+    rounds = [runner.bench.rounds("steady", scenario, choice)[0] for _ in range(count)]
     return [
         {
             side: {name: round(trial.metrics[name]) for name in METRICS}
@@ -38,12 +38,12 @@ def main(count=100):
     with planted_repo() as repo, contextlib.chdir(repo.path):
         os.environ.update(repo.environment())
         head = repo.git("rev-parse", "HEAD")
-        with open_workshop(Repository.containing(repo.path), head, Choices()) as workshop:
-            workshop.bench.install(workshop.sources.sides(head, head))
+        with open_runner(Repository.containing(repo.path), head, SpecOptions()) as runner:
+            runner.bench.install(runner.sources.sides(head, head))
             for pairing in ("sliced", "sequential"):
                 for beside_hog in (False, True):
                     with hog(beside_hog):
-                        rounds = record(workshop, pairing, int(count))
+                        rounds = record(runner, pairing, int(count))
                     recordings.append({"pairing": pairing, "hog": beside_hog, "rounds": rounds})
                     ratios = [math.log(r["head"]["p50"] / r["base"]["p50"]) for r in rounds]
                     low, middle, high = statistics.quantiles(ratios)

@@ -29,7 +29,7 @@ def make_profile(function="parse", **fields):
 def store_profile(comparison, profile=None):
     profile = profile or make_profile()
     row = comparison.profiles.create(scenario=profile.scenario, run=comparison.run)
-    row.keep(profile)
+    row.store_result(profile)
     return row
 
 

@@ -1,4 +1,4 @@
-"""This machine as the only host, measuring commits of the checkout that we are in."""
+"""Measures commits of the current checkout on this machine, with no server."""
 
 import hashlib
 import os
@@ -15,30 +15,35 @@ from tailwatch.core.results.comparison import BisectionResult, ComparisonResult,
 from tailwatch.core.results.rounds import Round
 from tailwatch.core.spec.file.reader import SPEC_NAMES, read_spec_file
 from tailwatch.core.spec.model import Spec
-from tailwatch.core.spec.sweep_expansion import with_their_points, written_names
 from tailwatch.core.temporary import AGENT, temporary_folder
 from tailwatch.core.verdict import Verdict
-from tailwatch_cli.local.context import SECRET_PREFIX, local_provisions
+from tailwatch_cli.local.context import SECRET_PREFIX, local_dependencies
 from tailwatch_cli.output.progress import Progress
 from tailwatch_workers.hosts.local import local_host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.bisection import Purpose, Request, investigate
+from tailwatch_workers.measuring.bisection import ComparisonRequest, Purpose, next_bisection_step
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.plan import ACCEPT_ALL, SIZES_ONLY, Plan
+from tailwatch_workers.measuring.common.plan import ACCEPT_ALL, SIZES_ONLY, Plan, scenarios_named
 from tailwatch_workers.measuring.common.sources import Sources, SpecFiles, committed_spec
 from tailwatch_workers.measuring.common.variants import plan_between
-from tailwatch_workers.measuring.comparison import describe_progress, more_rounds, summarize
+from tailwatch_workers.measuring.comparison import describe_progress, measure_rounds, summarize
 from tailwatch_workers.measuring.judge.acceptance import accepted_between
 from tailwatch_workers.measuring.load.input_files import with_replays_pinned
-from tailwatch_workers.measuring.profile.profiler import explainable, for_profiling, take_profile
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.profile.profiler import (
+    for_profiling,
+    scenarios_to_profile,
+    take_profile,
+)
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 LEAST_EXPLAINED = 0.01
+# A git hook sets git's variables, which would point a build's git at the user's index.
+_WITHHELD = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", SECRET_PREFIX)
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the command line changes in the spec."""
+class SpecOptions:
+    """The command-line options that choose the spec and change it."""
 
     spec: Path | None = None
     scenarios: list[str] | None = None
@@ -48,16 +53,9 @@ class Choices:
     accept: list[str] | None = None
 
     def plan_for(self, spec: Spec) -> Plan:
-        names = with_their_points(self.scenarios or spec.routine_scenarios, spec.scenarios)
-        accepted = sorted(
-            {name.removesuffix(SIZES_ONLY) for name in self.accept or ()} - {ACCEPT_ALL}
-        )
-        asked = [*names, *with_their_points(accepted, spec.scenarios)]
-        if unknown := [name for name in asked if name not in spec.scenarios]:
-            known = ", ".join(written_names(spec.scenarios))
-            raise TailwatchError(f"There is no scenario {unknown[0]!r}. The spec has: {known}")
-        plan = Plan(scenarios={name: spec.scenarios[name] for name in names})
-        plan = plan.accepting(self.accept or ())
+        plan = Plan.from_spec(spec, self.scenarios or ()).accepting(self.accept or ())
+        accepted = {name.removesuffix(SIZES_ONLY) for name in plan.accepted} - {ACCEPT_ALL}
+        scenarios_named(spec, sorted(accepted))  # This refuses a mistyped name.
         if self.budget:
             plan = plan.changed(budget=_budget(self.budget))
         return plan.changed(pairing=str(self.pairing)) if self.pairing else plan
@@ -74,13 +72,13 @@ def _budget(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Workshop:
-    bench: Bench
+class LocalRunner:
+    measurer: Measurer
     sources: Sources
     plan: Plan
     progress: Progress
 
-    def fulfil(self, request: Request) -> ComparisonResult:
+    def run(self, request: ComparisonRequest) -> ComparisonResult:
         base, head, plan = request.base, request.head, request.plan
         if base and (plan.soaks or self.sources.head_spec.target.url):
             what = "A soak" if plan.soaks else "A running service"
@@ -88,68 +86,70 @@ class Workshop:
         self.progress.say(request.describe() if self.sources.repository else f"Measuring {head}")
         rounds: list[Round] = []
         try:
-            self.bench.install(self.sources.sides(None if plan.of_variants else base, head))
-            with closing(more_rounds(self.bench, plan, rounds)) as measuring:
+            self.measurer.install(self.sources.sides(None if plan.of_variants else base, head))
+            with closing(measure_rounds(self.measurer, plan, rounds)) as measuring:
                 for measured in measuring:
-                    rounds.append(measured.lean())
+                    rounds.append(measured.without_details())
                     self.progress.update(describe_progress(plan, rounds))
         except CommitError as error:
             return ComparisonResult.failure(base, head, str(error), error.commit)
         return summarize(plan, base, head, rounds)
 
     def explain(self, result: ComparisonResult) -> ComparisonResult:
-        """With profiles of the scenarios that moved. One that cannot be had is only a warning."""
-        spec, scenarios = self.sources.head_spec, self.plan.scenarios
+        """Adds profiles of the scenarios that moved. A failure to take one is only a warning."""
+        spec, scenarios, report = self.sources.head_spec, self.plan.scenarios, self.progress.update
         moved = [*result.regressions, *filter(_has_moved, result.metrics)]
         profiles, warnings = [], list(result.warnings)
-        for name in explainable(moved, scenarios, spec):
+        for name in scenarios_to_profile(moved, scenarios, spec):
             assert result.head is not None
             try:
                 sides = self.sources.sides(result.base, result.head)
-                self.bench.install(for_profiling(sides, spec))
-                taking = (self.bench, spec, name, scenarios[name], result, self.progress.update)
-                profiles.append(take_profile(*taking, may_overrun=True).summary)
+                self.measurer.install(for_profiling(sides, spec))
+                profile = take_profile(
+                    self.measurer, spec, name, scenarios[name], result, report, may_overrun=True
+                )
+                profiles.append(profile.summary)
             except TailwatchError as error:
                 warnings.append(f"Could not profile {name}: {error}")
         return result.explained_by(profiles).model_copy(update={"warnings": warnings})
 
 
 def _has_moved(metric: MetricChange) -> bool:
-    """Also by less than its threshold, since somebody has asked."""
+    """A change below the threshold counts too, because the user asked for an explanation."""
     is_clear = (metric.low or 0) > LEAST_EXPLAINED or (metric.high or 0) < -LEAST_EXPLAINED
     return is_clear or metric.verdict in (Verdict.IMPROVED, Verdict.INCONCLUSIVE)
 
 
 @contextmanager
-def open_workshop(repository: Repository | None, head: str, choices: Choices) -> Iterator[Workshop]:
+def open_runner(
+    repository: Repository | None, head: str, options: SpecOptions
+) -> Iterator[LocalRunner]:
     with Progress() as progress, temporary_folder("artifacts") as downloads:
-        sources = _sources(repository, head, choices, progress)
-        plan = choices.plan_for(sources.head_spec)
+        sources = _sources(repository, head, options, progress)
+        plan = options.plan_for(sources.head_spec)
         plan.scenarios = with_replays_pinned(plan.scenarios, sources)
-        provisions = local_provisions(downloads, progress.update)
-        provisions.secrets.require(sources.head_spec.secrets_needed(plan.scenarios.values()), head)
+        dependencies = local_dependencies(downloads, progress.update)
+        dependencies.secrets.require(
+            sources.head_spec.secrets_needed(plan.scenarios.values()), head
+        )
         name = hashlib.sha256(os.fsencode(repository.path if repository else "")).hexdigest()[:16]
         cache = resources.home() / "builds" / f"checkout-{name}"
         env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
         with temporary_folder(AGENT) as directory, local_host(directory, cache, env) as host:
-            bench = Bench(Hosts(host, [host]), progress.update, provisions)
-            yield Workshop(bench, sources, plan, progress)
-
-
-# Under a git hook git's are set, and would point a build's git at the user's index.
-_WITHHELD = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", SECRET_PREFIX)
+            measurer = Measurer(Hosts(host, [host]), progress.update, dependencies)
+            yield LocalRunner(measurer, sources, plan, progress)
 
 
 def _sources(
-    repository: Repository | None, head: str, choices: Choices, progress: Progress
+    repository: Repository | None, head: str, options: SpecOptions, progress: Progress
 ) -> Sources:
-    if choices.spec_from:
-        return Sources.from_elsewhere(repository, _files_in(choices.spec_from, progress))
+    if options.spec_from:
+        return Sources.from_elsewhere(repository, _files_in(options.spec_from, progress))
     if repository is None:
-        assert choices.spec is not None
-        spec = read_spec_file(choices.spec)
+        assert options.spec is not None
+        spec = read_spec_file(options.spec)
         return Sources(None, spec, spec)
-    return Sources.for_head(repository, head, _given_spec(repository, head, choices, progress))
+    return Sources.for_head(repository, head, _given_spec(repository, head, options, progress))
 
 
 def _files_in(folder: Path, progress: Progress) -> SpecFiles:
@@ -163,15 +163,15 @@ def _files_in(folder: Path, progress: Progress) -> SpecFiles:
 
 
 def _given_spec(
-    repository: Repository, head: str, choices: Choices, progress: Progress
+    repository: Repository, head: str, options: SpecOptions, progress: Progress
 ) -> Spec | None:
     """`--spec`, or else the working tree's, so that a spec can be tried before it is committed."""
     committed, root = committed_spec(repository, head), checkout_root(Path.cwd())
     in_tree = (root / name for name in SPEC_NAMES if root and (root / name).is_file())
-    path = choices.spec or next(in_tree, None)
+    path = options.spec or next(in_tree, None)
     if path is None:
         return None
-    if committed is None or choices.spec:
+    if committed is None or options.spec:
         given = read_spec_file(path)
         if committed not in (None, given):
             progress.say(f"{head[:10]} has its own spec, so {path} serves only commits with none.")
@@ -189,46 +189,46 @@ def _reads_as(path: Path, spec: Spec) -> bool:
 
 
 def compare(
-    base_ref: str, head_ref: str, choices: Choices, *, explain: bool = False
+    base_ref: str, head_ref: str, options: SpecOptions, *, explain: bool = False
 ) -> ComparisonResult:
     base = head = None
     try:
         repository = Repository.containing(Path.cwd())
         base, head = repository.resolve(base_ref), repository.resolve(head_ref)
-        with open_workshop(repository, head, choices) as workshop:
-            plan = workshop.plan.accepting(accepted_between(repository, base, head))
-            result = workshop.fulfil(Request("main", base, head, plan))
-            return workshop.explain(result) if explain else result
+        with open_runner(repository, head, options) as runner:
+            plan = runner.plan.accepting(accepted_between(repository, base, head))
+            result = runner.run(ComparisonRequest("main", base, head, plan))
+            return runner.explain(result) if explain else result
     except TailwatchError as error:
         return ComparisonResult.failure(base, head, str(error))
 
 
-def measure(ref: str, trials: int, choices: Choices) -> ComparisonResult:
+def measure(ref: str, trials: int, options: SpecOptions) -> ComparisonResult:
     head = None
     try:
-        url = choices.spec and read_spec_file(choices.spec).target.url
+        url = options.spec and read_spec_file(options.spec).target.url
         repository = None if url else Repository.containing(Path.cwd())
         head = repository.resolve(ref) if repository else str(url)
-        with open_workshop(repository, head, choices) as workshop:
-            plan = Plan.measurement(workshop.plan.scenarios, trials).changed(budget=2 * HOUR)
-            return workshop.fulfil(Request("main", None, head, plan))
+        with open_runner(repository, head, options) as runner:
+            plan = Plan.measurement(runner.plan.scenarios, trials).changed(budget=2 * HOUR)
+            return runner.run(ComparisonRequest("main", None, head, plan))
     except TailwatchError as error:
         return ComparisonResult.failure(None, head, str(error))
 
 
 def compare_variants(
-    ref: str, choices: Choices, between: tuple[str, str] | None = None
+    ref: str, options: SpecOptions, between: tuple[str, str] | None = None
 ) -> ComparisonResult:
     head = None
     try:
         repository = Repository.containing(Path.cwd())
         head = repository.resolve(ref)
-        with open_workshop(repository, head, choices) as workshop:
+        with open_runner(repository, head, options) as runner:
             if between:
-                plan = plan_between(workshop.plan.scenarios, between)
+                plan = plan_between(runner.plan.scenarios, between)
             else:
-                plan = _of_variants(workshop.plan, named=bool(choices.scenarios))
-            return workshop.fulfil(Request("main", head, head, plan))
+                plan = _of_variants(runner.plan, named=bool(options.scenarios))
+            return runner.run(ComparisonRequest("main", head, head, plan))
     except TailwatchError as error:
         return ComparisonResult.failure(head, head, str(error))
 
@@ -245,17 +245,17 @@ def _of_variants(plan: Plan, *, named: bool) -> Plan:
     return Plan(scenarios=scenarios, of_variants=True)
 
 
-def bisect(good: str, bad: str, choices: Choices) -> BisectionResult:
+def bisect(good: str, bad: str, options: SpecOptions) -> BisectionResult:
     done: list[tuple[Purpose, ComparisonResult]] = []
     try:
         repository = Repository.containing(Path.cwd())
         good, bad = repository.resolve(good), repository.resolve(bad)
         commits = repository.path_between(good, bad)
-        with open_workshop(repository, bad, choices) as workshop:
-            plan = workshop.plan.accepting(accepted_between(repository, good, bad))
-            while isinstance(step := investigate(commits, plan, done), Request):
-                done.append((step.purpose, workshop.fulfil(step)))
-                workshop.progress.say(f"  {done[-1][1].sentence()}")
+        with open_runner(repository, bad, options) as runner:
+            plan = runner.plan.accepting(accepted_between(repository, good, bad))
+            while isinstance(step := next_bisection_step(commits, plan, done), ComparisonRequest):
+                done.append((step.purpose, runner.run(step)))
+                runner.progress.say(f"  {done[-1][1].sentence()}")
         for culprit in step.culprits:
             culprit.subject = repository.describe(culprit.commit).subject
         return step

@@ -16,16 +16,16 @@ from support.benches import TEST_SERVER, measure, secrets, source_in, spec_with,
 from support.lab import lab, require_lab
 from support.upstream import program
 from tailwatch.adapters.storage.filesystem import FolderStore
-from tailwatch_workers.measuring.builds.builder import Builds
-from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
+from tailwatch_workers.measuring.builds.builder import Builder
+from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.runs.context import BuildShelf
+from tailwatch_workers.runs.context import BuildStore
 
 KEY = "a-long-enough-s3cret"
 
 
-def built(hosts, source, prebuilt=None, **provisions):
-    return Path(Builds(hosts, Provisions(**provisions), print).tree_of(source, prebuilt))
+def built(hosts, source, prebuilt=None, **dependencies):
+    return Path(Builder(hosts, Dependencies(**dependencies), print).tree_of(source, prebuilt))
 
 
 def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_write_it(tmp_path):
@@ -34,7 +34,7 @@ def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_wri
         'echo "$KEY" >"$CACHE_BAZEL/login"; touch "$CACHE_BAZEL/$(cat name)" litter',
     ]
     build = {"run": run, "caches": "bazel", "outputs": "fou*", "env": {"KEY": "${{ secrets.KEY }}"}}
-    spec, store = spec_with(build=build), BuildShelf(FolderStore(tmp_path / "store"), writable=True)
+    spec, store = spec_with(build=build), BuildStore(FolderStore(tmp_path / "store"), writable=True)
 
     def found(hosts, name, store):
         source = source_in(tmp_path / "repo", spec, {"name": name})

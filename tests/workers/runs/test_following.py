@@ -5,12 +5,15 @@ import pytest
 from support.repos import Repo
 from support.rounds import compared, plan_of
 from support.rows import make_project
+from tailwatch.apps.common.steps import Claim
+from tailwatch.apps.fleets.models import Lease
 from tailwatch.apps.runs.queue import enqueue
+from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.comparison import summarize
 from tailwatch_workers.runs import measure
-from tailwatch_workers.runs.agenda import next_request
 from tailwatch_workers.runs.commits import History, fetch
-from tailwatch_workers.runs.follow_ups import follow_up
+from tailwatch_workers.runs.context import RunContext
+from tailwatch_workers.runs.kinds import kind_of
 
 
 class Branch:
@@ -31,22 +34,19 @@ class Branch:
         pair = {"base": history.commit(base), "head": history.commit(head)}
         enqueue(self.project, cause, head, plan=plan, **pair)
         while run := self.project.runs.filter(state="queued").order_by("id").first():
-            while request := next_request(run, mirror):
-                self._fulfil(run, request, history)
+            run.store(lease=Lease.reserve(self.project.fleet, self.project.id))
+            kind = kind_of(RunContext(Claim(run), print))
+            while comparison := kind.next_comparison():
+                self._measure(comparison)
             run.store(result=run.comparisons.first().result, state="finished")
-            follow_up(run, mirror)
+            kind.follow_up()
             self.p50s[head] = p50_on_repeat or self.p50s[head]
 
-    def _fulfil(self, run, request, history):
-        pair = (request.base, request.head)
-        result = compared(request.plan, *({"p50": self.p50s[sha]} for sha in pair), commits=pair)
-        run.comparisons.create(
-            purpose=request.purpose,
-            base=history.commit(request.base),
-            head=history.commit(request.head),
-            plan=request.plan.model_dump(mode="json"),
-            result=result.model_dump(mode="json"),
-        )
+    def _measure(self, comparison):
+        pair, plan = (comparison.base.sha, comparison.head.sha), Plan(**comparison.plan)
+        result = compared(plan, *({"p50": self.p50s[sha]} for sha in pair), commits=pair)
+        comparison.result = result.model_dump(mode="json")
+        comparison.save()
 
     def findings(self):
         found = self.project.findings.order_by("id")

@@ -10,7 +10,7 @@ from support.microbenchmarks import command_spec, stated
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.core.metrics.benchmark_names import short_name
 from tailwatch_workers.measuring.rounds import benchmark_trials
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 from tailwatch_workers.runs import measure
 
 LONG = "BM_copy<" + "std::vector<int>, " * 8 + "int>/min_time:0.5"
@@ -21,7 +21,7 @@ def team_on_this_machine(team, tmp_path, monkeypatch):
     with this_machine(tmp_path) as hosts:
         monkeypatch.setattr(measure, "hosts_of", lambda *_: nullcontext(hosts))
         monkeypatch.setattr(measure, "require_hosts", lambda *_: None)
-        monkeypatch.setattr(measure, "Bench", Bench)
+        monkeypatch.setattr(measure, "Measurer", Measurer)
         yield team
 
 

@@ -8,7 +8,7 @@ from support.team import spec_of
 from tailwatch.apps.alerts.message import compose
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.runs import profiles
+from tailwatch_workers.runs import profiler as profiling
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def profiler(monkeypatch):
             raise outcomes.pop(0)
         return outcomes.pop(0)
 
-    monkeypatch.setattr(profiles, "take_profile", take_profile)
+    monkeypatch.setattr(profiling, "take_profile", take_profile)
     return outcomes
 
 

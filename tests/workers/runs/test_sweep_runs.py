@@ -22,7 +22,7 @@ class GrowingBench(ScriptedBench):
     def install(self, sources, label):
         self._sources = sources
 
-    def rounds(self, name, scenario, choice, effort, baseline):
+    def rounds(self, name, scenario, choice, start_plan, baseline):
         self._sides = {
             side: self._figures(source, baseline if baseline and side == "base" else scenario)
             for side, source in self._sources.items()
@@ -40,7 +40,7 @@ class GrowingBench(ScriptedBench):
 
 @pytest.fixture
 def team(team, monkeypatch):
-    monkeypatch.setattr(measure, "Bench", lambda *_: GrowingBench())
+    monkeypatch.setattr(measure, "Measurer", lambda *_: GrowingBench())
     return team
 
 

@@ -108,7 +108,7 @@ def test_a_limit_needs_no_history_and_is_not_told_again_while_it_stays_broken(te
     add_service(watch={"p50": {"max": "60us"}})
     (finding,) = observe(team, 70, 70, 90)
     assert finding.summary.startswith("p50 latency in steady broke its limit with 70")
-    assert finding.project.runs.filter(kind="confirmation").count() == 1
+    assert finding.project.runs.filter(cause="follow_up").count() == 1
     assert [each.state for each in observe(team, 50, 50, 70)] == ["fixed", "open"]
 
 

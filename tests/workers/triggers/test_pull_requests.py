@@ -15,7 +15,7 @@ from support.undecided import NOTE, Outcomes
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.fleets.models import Fleet, Lease
 from tailwatch.apps.forges.models import Forge, PullRequest
-from tailwatch_workers.runs import profiles
+from tailwatch_workers.runs import profiler
 from tailwatch_workers.triggers.forge_polls import poll_forge
 
 github_only = pytest.mark.parametrize("forge", [GitHub], indirect=True)
@@ -34,7 +34,7 @@ def bodies(forge):
 @github_only
 def test_the_comment_names_the_slower_function_as_text(forge, propose, monkeypatch):
     profile = make_profile("`@everyone <img src=x>")
-    monkeypatch.setattr(profiles, "take_profile", lambda *_, **__: profile)
+    monkeypatch.setattr(profiler, "take_profile", lambda *_, **__: profile)
     propose(80)
     (body,) = bodies(forge)
     (last,) = MarkdownIt().parse(body)[-2].children

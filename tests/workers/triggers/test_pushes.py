@@ -80,7 +80,7 @@ def test_a_scenario_that_the_spec_lacks_is_named(team):
     team.commit("a")
     team.settle()
     error = team.project.runs.get().result["error"]
-    assert error == "The spec has no scenario 'stedy'. It has: steady"
+    assert error == "There is no scenario 'stedy'. The spec has: steady"
 
 
 def test_a_merge_counts_as_one_commit(team):
@@ -232,7 +232,7 @@ def test_a_request_can_be_compared_with_its_merge_base(team):
     team.commit("faster", 40)
     run = team.api("POST", "/projects/shop/runs", ref="topic", merge_base=True)
     team.work()
-    assert team.pairs(cause="manual") == team.pairs(kind="confirmation") == [("Start", "slow")]
+    assert team.pairs(cause="manual") == team.pairs(kind="rerun") == [("Start", "slow")]
     ended = team.api("GET", f"/runs/{run['id']}")
     assert (ended["verdict"], ended["confirmation"]["state"]) == ("regressed", "confirmed")
     assert team.findings() == []

@@ -14,13 +14,13 @@ from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.series.columns import read_points
 from tailwatch.apps.series.models import Series
 from tailwatch.apps.triage.lifecycle import (
-    break_silence,
     close_finding,
     move_finding,
+    unsilence,
     withdraw_finding,
 )
 from tailwatch.core.results.comparison import Culprit, MetricChange
-from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.recovery import KnownRegression
 from tailwatch.core.stats.history.regressions import RESULTS_TO_AGREE
 from tailwatch.core.stats.history.spikes import Spikes
 from tailwatch.core.stats.history.step_position import Span, overlap
@@ -54,7 +54,7 @@ def judge_series(source: Import, changed: Sequence[Series], branch: Sequence[str
     ]
     news.sort(key=lambda finding: (-finding.commit.depth, -_size(finding.culprit.metrics[0])))
     for finding in [] if source.silent else news[:MAX_ALERTS]:
-        break_silence(finding)
+        unsilence(finding)
 
 
 def _size(metric: MetricChange) -> float:
@@ -116,7 +116,7 @@ class _Judge:
             for was in finding.culprit.metrics:
                 self._told.setdefault(was.metric, []).append((finding, was))
 
-    def _others(self, line: Line, finding: Finding | None) -> list[Known]:
+    def _others(self, line: Line, finding: Finding | None) -> list[KnownRegression]:
         """The series' real regressions, but for that of `finding`."""
         told = self._told.get(line.series.metric, [])
         real = ((each, was) for each, was in told if each.state != FindingState.FALSE)
@@ -131,7 +131,7 @@ class _Judge:
                 yield Step(line, was, costs, _span_of(finding), finding)
         for shift in line.history.regressions([line.known(*each) for each in told]):
             span = line.span_at(shift.index)
-            known = Known(shift.index, shift.before, shift.after)
+            known = KnownRegression(shift.index, shift.before, shift.after)
             costs = line.spans(known, self._others(line, None))
             yield Step(line, line.change(shift), costs or {span: 0}, span)
 

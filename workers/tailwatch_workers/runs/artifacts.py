@@ -1,4 +1,4 @@
-"""A run's artifacts: finding them, keeping to those found, and waiting for those that are late."""
+"""Finds a run's artifacts, pins them to the run, and waits for those that are late."""
 
 from dataclasses import asdict
 from datetime import timedelta
@@ -19,39 +19,39 @@ from tailwatch_workers.measuring.common.context import Prebuilt, Secrets
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.sources import Source
 
-LOOK_EVERY = (timedelta(seconds=2), timedelta(minutes=1))
+MIN_PAUSE, MAX_PAUSE = timedelta(seconds=2), timedelta(minutes=1)
 
 # Their commits are old, so what is missing now will not come.
 _NOT_WAITING = (RunCause.BACKFILL, RunCause.FOLLOW_UP, RunCause.BASELINE)
 
 
-class StillAwaitedError(Exception):
-    def __init__(self, reason: str, look_again_after: timedelta) -> None:
+class ArtifactPendingError(Exception):
+    def __init__(self, reason: str, retry_after: timedelta) -> None:
         super().__init__(reason)
-        self.look_again_after = look_again_after
+        self.retry_after = retry_after
 
 
-class Arrivals:
+class RunArtifacts:
     def __init__(self, claim: Claim[Run], secrets: Secrets) -> None:
         self._claim = claim
         self._run = claim.row
         self._secrets = secrets
-        self._shelf = Artifact.file_store(claim.row.project_id)
+        self._files = Artifact.file_store(claim.row.project_id)
 
     def prebuilt(self, artifact: build.Artifact, commit: str) -> Prebuilt:
         try:
-            return Prebuilt.of(self._pinned(artifact, commit), self._shelf)
+            return Prebuilt.of(self._pinned(artifact, commit), self._files)
         except ArtifactMissingError as error:
             raise CommitError(commit, f"it has no artifact: {error}") from error
 
     def has(self, source: Source) -> bool:
-        """True also of a commit that needs none."""
+        """Whether the commit has its artifact, or needs none."""
         try:
-            return not source.spec.artifact or bool(
+            if source.spec.artifact:
                 self._pinned(source.spec.artifact, source.commit)
-            )
         except ArtifactMissingError:
             return False
+        return True
 
     def require(self, source: Source) -> None:
         artifact, commit, run = source.spec.artifact, source.commit, self._run
@@ -63,9 +63,9 @@ class Arrivals:
             patience = 0 if run.cause in _NOT_WAITING else artifact.wait
             waited = timezone.now() - run.created_at
             if (left := timedelta(seconds=patience / SECOND) - waited) > timedelta():
-                pause = min(max(waited / 10, LOOK_EVERY[0]), LOOK_EVERY[1], left)
+                pause = min(max(waited / 10, MIN_PAUSE), MAX_PAUSE, left)
                 reason = f"Waiting for the artifact of {commit[:10]}: {error}."
-                raise StillAwaitedError(reason, pause) from error
+                raise ArtifactPendingError(reason, pause) from error
             after = f" after {format_duration(patience)}" if patience else ""
             raise CommitError(commit, f"it has no artifact{after}: {error}") from error
 
@@ -76,7 +76,7 @@ class Arrivals:
             row = run.project.artifacts.filter(**key).first()
             if row is None:
                 secret = partial(self._secrets.value, scope=SecretScope.BUILD, commit=commit)
-                arrival = fetch(artifact, commit, secret, self._shelf, guarded=True)
-                row, _ = run.project.artifacts.get_or_create(**key, defaults=asdict(arrival))
+                info = fetch(artifact, commit, secret, self._files, guarded=True)
+                row, _ = run.project.artifacts.get_or_create(**key, defaults=asdict(info))
             self._claim.store(artifacts=run.artifacts | {commit: asdict(row.info)})
         return ArtifactInfo(**run.artifacts[commit])

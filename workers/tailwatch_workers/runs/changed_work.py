@@ -1,7 +1,7 @@
-"""Commits that answer with other replies than their base, or lack one of its benchmarks.
+"""Commits whose responses differ from their base's, or that lack one of its benchmarks.
 
-Such a commit fails its run and is then the base of later ones, since the change may be meant. The
-figures on its two sides do not mean the same, which everything that reaches across it allows for.
+Such a commit fails its run. It still becomes the base of later runs, since the change may be
+intended. Figures from before and after it cannot be compared, which the functions here allow for.
 """
 
 from tailwatch.adapters.git.repository import Repository
@@ -12,7 +12,7 @@ from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCa
 from tailwatch.core.results.comparison import ComparisonResult
 from tailwatch.core.verdict import Verdict
 from tailwatch_workers.measuring.common.plan import Plan
-from tailwatch_workers.measuring.comparison import standings
+from tailwatch_workers.measuring.comparison import scenario_states
 from tailwatch_workers.measuring.judge.acceptance import accepted_between
 from tailwatch_workers.runs.bases import chooses_its_base
 
@@ -56,29 +56,28 @@ def with_acceptance(plan: Plan, repository: Repository, base: Commit, head: Comm
 def replies_differ(comparison: Comparison, *, unless_accepted: bool = False) -> bool:
     if any(each.changed_work for each in comparison.outcome.metrics):
         return True
-    rounds = [each.lean() for each in comparison.each_round()]
-    replies = (each.replies for each in standings(Plan.model_validate(comparison.plan), rounds))
+    rounds = [each.without_details() for each in comparison.each_round()]
+    replies = (
+        each.replies for each in scenario_states(Plan.model_validate(comparison.plan), rounds)
+    )
     return any(each.changes and not (unless_accepted and each.is_accepted) for each in replies)
 
 
 def next_base_to_try(run: Run, repository: Repository) -> Commit | None:
     """A commit that may answer as head does, where the run's own base does not."""
-    main = run.comparisons.filter(purpose=ComparisonPurpose.MAIN).first()
-    is_creep_check = run.cause == RunCause.BASELINE
-    if not (main and run.base and run.head and (is_creep_check or chooses_its_base(run))):
+    main, is_creep_check = run.main_comparison(), run.cause == RunCause.BASELINE
+    if not (run.base and run.head and (is_creep_check or chooses_its_base(run))):
         return None
     if main.outcome.error or main.outcome.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED):
         return None
     # Head may undo an earlier change. The check for creep may instead reach back past one.
     bases = [each.base for each in changes_up_to(run.base, repository)]
     if is_creep_check:
-        bases[:0] = [each.head for each in changes_up_to(run.head, repository, since=run.base)][:1]
+        latest_change = changes_up_to(run.head, repository, since=run.base)[:1]
+        bases = [each.head for each in latest_change] + bases
     tried = set(run.comparisons.values_list("base", flat=True))
-    untried = (
-        each
-        for each in list(dict.fromkeys(bases))[:MAX_OTHER_BASES]
-        if each and each != run.head and each.id not in tried
-    )
+    nearest = list(dict.fromkeys(bases))[:MAX_OTHER_BASES]
+    untried = (each for each in nearest if each and each != run.head and each.id not in tried)
     base = next(untried, None)
     return base if base and replies_differ(main, unless_accepted=is_creep_check) else None
 
@@ -87,9 +86,8 @@ def adopt_if_alike(run: Run, comparison: Comparison, repository: Repository) -> 
     """Makes it the run's main comparison, if its base answers as head does."""
     if comparison.outcome.error or replies_differ(comparison, unless_accepted=True):
         return
-    run.comparisons.filter(purpose=ComparisonPurpose.MAIN).update(
-        purpose=ComparisonPurpose.SET_ASIDE
-    )
+    former_main = run.comparisons.filter(purpose=ComparisonPurpose.MAIN)
+    former_main.update(purpose=ComparisonPurpose.SET_ASIDE)
     comparison.purpose = ComparisonPurpose.MAIN
     run.store(base=comparison.base)
     undone = [each.id for each in changes_up_to(comparison.head, repository, comparison.base)]
@@ -117,5 +115,4 @@ def announce_changed_work(run: Run, repository: Repository) -> None:
 
 
 def _notes(run: Run) -> dict[str, str]:
-    metrics = ComparisonResult.model_validate(run.result).metrics
-    return {each.scenario: each.note for each in metrics if each.changed_work}
+    return {each.scenario: each.note for each in run.outcome.metrics if each.changed_work}

@@ -1,17 +1,18 @@
 """Keeps a project's commits in step with its repository."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
-from django.utils import timezone
 
 from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.git.repository import Repository
+from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.projects.models import Commit, Project
+from tailwatch.apps.runs.models import Run
+from tailwatch.core.errors import TailwatchError
 
 
 class MirrorError(GitError):
@@ -49,22 +50,6 @@ def repository_with(project: Project, commit: Commit, fork_ref: str = "") -> Rep
 def require_commit(mirror: Repository, commit: Commit) -> None:
     if not mirror.recover(commit.sha):
         raise MirrorError(f"The repository no longer has {commit.short}.")
-
-
-def new_observation(project: Project) -> Commit:
-    """What a running service has in place of a commit. Call it in a transaction."""
-    project.lock()
-    last, now = Commit.objects.filter(project=project).order_by("depth").last(), timezone.now()
-    observation = Commit.objects.create(
-        project=project,
-        sha=secrets.token_hex(20),
-        depth=last.depth + 1 if last else 0,
-        on_branch=True,
-        subject=f"Observed {now:%Y-%m-%d %H:%M} UTC",
-        committed_at=now,
-    )
-    project.store(tip=observation)
-    return observation
 
 
 def _mirror_path(project: Project) -> Path:
@@ -110,3 +95,24 @@ class History:
         for pk, sha, marked in commits.values_list("id", "sha", "on_branch"):
             if marked != (sha in self._depths):
                 commits.filter(id=pk).update(on_branch=not marked)
+
+
+def resolve_commits(claim: Claim[Run], history: History) -> None:
+    run, repository = claim.row, history.repository
+
+    def named(ref: str) -> Commit:
+        sha = repository.resolve(ref)
+        if repository.is_only_in_a_fork(sha):
+            advice = "It runs only through its pull request."
+            raise TailwatchError(f"{sha[:10]} is from a fork. {advice}")
+        return history.commit(sha)
+
+    head = run.head or named(run.ref)
+    base = named(run.base_ref) if run.base_ref else run.base
+    if base and run.merge_base:
+        fork_point = repository.merge_base(base.sha, head.sha)
+        # A commit that is already on that branch is compared with its parent.
+        if fork_point == head.sha:
+            fork_point = repository.ancestry(head.sha)[:2][-1]
+        base = history.commit(fork_point)
+    claim.store(head=head, base=base)

@@ -3,19 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from django.db.models import QuerySet
 
 from tailwatch.adapters.git.repository import Repository
 from tailwatch.apps.findings.models import Finding, FindingState
 from tailwatch.apps.projects.models import Commit
-from tailwatch.apps.runs.models import Comparison, ComparisonPurpose, Run, RunCause, RunKind
-from tailwatch.apps.runs.queue import cancel_queued, enqueue, enqueue_follow_up
+from tailwatch.apps.runs.models import Comparison, Run, RunKind
+from tailwatch.apps.runs.queue import new_follow_up, submit
 from tailwatch.apps.series.renames import present_names
-from tailwatch.apps.triage.lifecycle import close_finding
 from tailwatch.core.metrics.names import metric_named
-from tailwatch.core.results.comparison import ComparisonResult, Culprit, MetricChange
+from tailwatch.core.results.comparison import Culprit, MetricChange
 from tailwatch.core.stats.fixes import Estimate, Forecast, Regression, cost_of, size_of
 from tailwatch.core.verdict import Verdict
 from tailwatch_workers.measuring.common.plan import Plan
@@ -30,64 +28,60 @@ def findings_before(commit: Commit, branch: str = "") -> QuerySet[Finding]:
     return before.order_by("commit__depth")
 
 
+def reported_limits(run: Run) -> set[str]:
+    """The keys of the limits that were broken before head, which are not reported again."""
+    findings = findings_before(run.resolved_head, run.branch).exclude(state=FindingState.FIXED)
+    present_name, keys = present_names(run.project_id), set()
+    for finding in findings:
+        for metric in finding.culprit.metrics:
+            if metric.broke_limit and not finding.unconfirmed:
+                scenario = present_name(metric.scenario, finding.commit.depth)
+                keys |= {metric.key, f"{scenario}/{metric.metric}"}
+    return keys
+
+
 def recheck(finding: Finding, head: Commit, parent: Run | None) -> None:
-    """Compare `head` with the last commit before the finding, on the finding's own workload."""
-    if finding.culprit.unpaired or finding.comparison is None:
-        return
-    fields = recheck_of(finding.culprit, finding.comparison, head)
-    fields |= {"base": finding.last_good, "finding": finding}
-    if parent:
-        enqueue_follow_up(parent, head.sha, **fields)
-    else:
-        enqueue(finding.project, RunCause.FOLLOW_UP, head.sha, **fields)
+    """Queues a comparison of `head` with the last commit before the finding."""
+    if finding.comparison and not finding.culprit.unpaired:
+        run = new_recheck(finding.culprit, finding.comparison, head, parent)
+        run.base, run.finding = finding.last_good, finding
+        submit(run)
 
 
-def recheck_of(culprit: Culprit, evidence: Comparison, head: Commit) -> dict[str, Any]:
-    """The fields of a run that looks for the culprit's regression in `head`."""
+def new_recheck(culprit: Culprit, evidence: Comparison, head: Commit, parent: Run | None) -> Run:
+    """An unsaved run that measures `head` with the workload and fleet that showed the culprit."""
     plan = Plan.model_validate(evidence.plan).narrowed_to(culprit.metrics)
-    return {
-        "kind": RunKind.RECHECK,
-        "base": evidence.base,
-        "head": head,
-        "plan": plan.model_dump(mode="json"),
-        "fleet": evidence.run.fleet,
-    }
+    run = new_follow_up(parent, RunKind.RECHECK, evidence.base, head, plan)
+    run.fleet = evidence.run.fleet
+    return run
 
 
 def recheck_improvements(run: Run, repository: Repository, only: Finding | None = None) -> None:
-    """The likeliest goes first, since each recheck allows for those closed before it."""
-    assert run.base is not None
-    assert run.head is not None
-    findings = findings_before(run.head, run.branch).filter(Finding.UNRESOLVED)
-    reverted = repository.reverted_between(run.base.sha, run.head.sha)
+    """The likeliest fix is rechecked first, as each recheck allows for those closed before it."""
+    base, head = run.resolved_base, run.resolved_head
+    findings = findings_before(head, run.branch).filter(Finding.UNRESOLVED)
+    reverted = repository.reverted_between(base.sha, head.sha)
     suspects = []
     for finding in findings.filter(id=only.id) if only else findings:
-        fault = Fault(run, finding.culprit, finding.commit, finding)
+        known = KnownRegression(run, finding.culprit, finding.commit, finding)
         was = finding.culprit.metrics[0]
-        metric = fault.metric_in(run, was)
+        metric = known.metric_in(run, was)
         named = bool(reverted & set(finding.culprit.candidates))
-        # The base is held before an unconfirmed finding, so its end shows as no change.
-        spans = run.base.depth <= finding.last_good.depth
+        # The base stays before an unconfirmed finding, so its fix shows as no change.
+        spans = base.depth <= finding.last_good.depth
         is_gone = finding.unconfirmed and spans and metric and metric.verdict in _PASSING
         # A fall to zero, as when a leak is mended, may have no interval.
         improved = metric and (metric.verdict is Verdict.IMPROVED or metric.recovered_from(was))
-        if named or is_gone or improved or fault.went_in(run, was):
-            seen = fault.forecast(run, was)
+        if named or is_gone or improved or known.is_fixed_in(run, was):
+            seen = known.forecast(run, was)
             mismatch = seen[0].distance(seen[1]) if seen else 0
             suspects.append((not named, mismatch, finding.id, finding))
     for *_, finding in sorted(suspects):
-        recheck(finding, run.head, parent=run)
-
-
-def close_if_fixed(run: Run, finding: Finding, repository: Repository) -> None:
-    assert run.head is not None
-    if Fault(run, finding.culprit, finding.commit, finding).is_gone(repository):
-        close_finding(finding, run.head)
-        cancel_queued(run.project.runs.filter(finding=finding))
+        recheck(finding, head, parent=run)
 
 
 @dataclass(frozen=True)
-class Fault:
+class KnownRegression:
     """A regression that `run` may find gone, among the branch's other regressions."""
 
     run: Run
@@ -96,26 +90,25 @@ class Fault:
     finding: Finding | None = None
 
     def is_gone(self, repository: Repository) -> bool:
-        """By the result of `run`, which is a recheck."""
-        run, head = self.run, self.run.head
-        assert head is not None
-        if ComparisonResult.model_validate(run.result).error:
+        """Whether `run`, which is a recheck, shows that the regression has been fixed."""
+        run, head = self.run, self.run.resolved_head
+        if run.outcome.error:
             return False
-        main = run.comparisons.get(purpose=ComparisonPurpose.MAIN)
-        if changes_up_to(head, repository, since=run.base) and replies_differ(main):
+        if changes_up_to(head, repository, since=run.base) and replies_differ(
+            run.main_comparison()
+        ):
             return False
         reverted = repository.reverted_between(self.commit.sha, head.sha)
         is_named = not reverted.isdisjoint(self.culprit.candidates)
         return all(self._is_undone(was, is_named=is_named) for was in self.culprit.metrics)
 
-    def went_in(self, run: Run, was: MetricChange) -> bool:
-        """Whether that run's own change is what the end of this regression would make."""
+    def is_fixed_in(self, run: Run, was: MetricChange) -> bool:
+        """Whether the change that `run` measured is the one that a fix would make."""
         seen = self.forecast(run, was)
         return bool(seen and seen[0].shows_it_gone(seen[1]))
 
     def metric_in(self, run: Run, was: MetricChange) -> MetricChange | None:
-        metrics = ComparisonResult.model_validate(run.result).metrics
-        now = {each.key: each for each in metrics if each.verdict is not Verdict.FAILED}
+        now = {each.key: each for each in run.outcome.metrics if each.verdict is not Verdict.FAILED}
         return now.get(self._present_key(was, self.commit)) or now.get(was.key)
 
     def forecast(self, run: Run, was: MetricChange) -> tuple[Forecast, Estimate] | None:
@@ -136,7 +129,7 @@ class Fault:
         if seen is None:
             return is_back
         prompted = step and step.kind == RunKind.COMPARISON and step.head == self.run.head
-        is_expected = is_named or bool(step and prompted and self.went_in(step, was))
+        is_expected = is_named or bool(step and prompted and self.is_fixed_in(step, was))
         return seen[0].is_undone(seen[1], is_back=is_back, is_expected=is_expected)
 
     def _present_key(self, metric: MetricChange, commit: Commit) -> str:
@@ -156,7 +149,7 @@ class Fault:
         ]
 
     def _other_culprits(self) -> Iterator[tuple[Culprit, Commit, int | None]]:
-        """Each with its commit and its fix's depth. Those of old commits may have no finding."""
+        """Each culprit, its commit and the depth of its fix. An old one may have no finding yet."""
         project, branch = self.run.project, self.run.branch
         findings = project.findings.filter(Finding.MEASURED, branch=branch, on_branch=True)
         seen = {self.commit.sha}

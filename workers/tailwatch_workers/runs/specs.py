@@ -16,7 +16,7 @@ from tailwatch_workers.measuring.common.sources import Sources, SpecFiles
 
 
 def pin_spec(claim: Claim[Run]) -> bool:
-    """True if it did so just now. Later pushes to the spec's repository leave the run as it is."""
+    """Pins the spec's own repository against later pushes. True if this call pinned it."""
     run = claim.row
     source = None if run.spec_tree else SpecSource.objects.filter(project=run.project_id).first()
     if source is None:
@@ -31,7 +31,6 @@ def pin_spec(claim: Claim[Run]) -> bool:
 
 
 def sources_of(run: Run, repository: Repository | None) -> Sources:
-    assert run.head is not None
     project = run.project
     if run.spec_tree:
         sources = Sources.from_elsewhere(repository, _pinned_files(run))
@@ -42,7 +41,7 @@ def sources_of(run: Run, repository: Repository | None) -> Sources:
             )
         sources = Sources(None, spec, spec)
     else:
-        sources = Sources.for_head(repository, run.head.sha, project.stored_spec())
+        sources = Sources.for_head(repository, run.resolved_head.sha, project.stored_spec())
         if run.from_fork and run.base:
             sources = sources.trusting_only(run.base.sha, project.stored_spec())
     project.require_fitting(sources.head_spec)

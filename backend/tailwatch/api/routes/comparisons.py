@@ -1,4 +1,4 @@
-"""A comparison, its rounds, and the files that they can be taken away in."""
+"""A comparison, its rounds, and their exports."""
 
 import json
 from typing import Literal
@@ -18,7 +18,8 @@ from tailwatch.apps.common.fields import Text
 from tailwatch.apps.projects.public import for_public
 from tailwatch.apps.runs import figures
 from tailwatch.apps.runs.models import Comparison, Trial
-from tailwatch.core.metrics.definitions import METRICS, in_order, metric_named
+from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.metrics.names import in_order, metric_named
 from tailwatch.core.results.exports import as_fortio, as_hlog
 from tailwatch.core.results.rounds import Round, Side
 from tailwatch.core.results.spreadsheet import as_csv
@@ -26,7 +27,7 @@ from tailwatch.core.spec.scenario import Scenario
 
 router = Router(tags=["runs"])
 
-# The address of the target is the fleet's business, and a project may be public.
+# Exports leave out the target's address, because a project may be public.
 _PRIVATE = {"trials": {"__all__": {"loads": {"__all__": {"url"}}}}}
 
 
@@ -38,6 +39,7 @@ class ExportQuery(BaseModel):
 
 @router.get("/comparisons/{int:comparison_id}", response=ComparisonOut, auth=ANYONE)
 def get_comparison(request: HttpRequest, comparison_id: int) -> Comparison:
+    """Returns a comparison with its verdicts."""
     return visible_row(request, Comparison, comparison_id, via="run__project")
 
 
@@ -45,7 +47,7 @@ def get_comparison(request: HttpRequest, comparison_id: int) -> Comparison:
     "/comparisons/{int:comparison_id}/rounds", response=list[figures.ScenarioRounds], auth=ANYONE
 )
 def get_rounds(request: HttpRequest, comparison_id: int) -> HttpResponse:
-    """Each round's metrics, so far. It reads no histogram, so it is cheap to ask often."""
+    """Returns the metrics of each round so far. It is cheap enough to poll."""
     rows = get_comparison(request, comparison_id).rounds.order_by("number")
     details = dict(rows.values_list("id", "details"))
     sides: dict[int, dict[str, object]] = {key: {} for key in details}
@@ -61,7 +63,7 @@ def get_rounds(request: HttpRequest, comparison_id: int) -> HttpResponse:
 )
 @decorate_view(gzip_page)
 def get_trials(request: HttpRequest, comparison_id: int) -> HttpResponse:
-    """Each scenario's latency distributions and rounds, so far."""
+    """Returns each scenario's latency distributions and rounds so far."""
     counted = figures.counted_rounds(get_comparison(request, comparison_id).stored_rounds())
     return json_reply(list(map(figures.trials_of, counted.values())))
 
@@ -73,7 +75,10 @@ def get_trials(request: HttpRequest, comparison_id: int) -> HttpResponse:
 def get_details(
     request: HttpRequest, comparison_id: int, scenario: Text | None = None
 ) -> HttpResponse:
-    """Figures over time, by worker and by name, and problems: of one scenario, or of each."""
+    """Returns a comparison's figures by second, by generator thread and by request name.
+
+    It also returns the problems that the load generator reported.
+    """
     comparison = get_comparison(request, comparison_id)
     frozen = comparison.plan.get("scenarios", {})
     return json_reply(
@@ -90,7 +95,11 @@ def get_details(
 def export_comparison(
     request: HttpRequest, comparison_id: int, query: Query[ExportQuery]
 ) -> HttpResponse:
-    """A file: every timing round, a row for each trial, or one side's latency in one scenario."""
+    """Downloads a comparison as a file.
+
+    Depending on `format`, the file holds every round, a row for each trial, or one side's latency
+    histogram in one scenario.
+    """
     comparison = get_comparison(request, comparison_id)
     rounds = [each for each in _rounds_for(request, comparison) if each.purpose == "timing"]
     name = (comparison.run.project.name, "comparison", comparison.id)
@@ -111,11 +120,11 @@ def export_comparison(
         where = f" in {scenario!r}" if scenario else ""
         raise HttpError(404, f"Comparison {comparison_id} has no trial of {query.side}{where}.")
     trials, started = figures.by_side(counted[scenario])[query.side], comparison.run.created_at
-    if comparison.plan["scenarios"][scenario].get("command"):
+    workload = Scenario.model_validate(comparison.plan["scenarios"][scenario])
+    if workload.command:
         raise HttpError(404, f"{scenario!r} is a command, so it has no latency to export.")
     if query.format == "hlog":
         return download(as_hlog(trials, started), (*name, scenario, query.side), "hlog")
-    workload = Scenario.model_validate(comparison.plan["scenarios"][scenario])
     report = as_fortio(
         trials,
         started,

@@ -97,9 +97,7 @@ def _project_of(row: Run | Comparison) -> Project:
 
 
 def result_for(request: HttpRequest, row: Run | Comparison) -> ComparisonResult | None:
-    if not row.result:
-        return None
-    return as_shown(request, _project_of(row), ComparisonResult.model_validate(row.result))
+    return as_shown(request, _project_of(row), row.outcome) if row.result else None
 
 
 class Outcome(Schema):
@@ -109,6 +107,10 @@ class Outcome(Schema):
     verdict: Verdict | None
     suspect: bool = Field(description="It is inconclusive, and does not pass.")
     summary: str
+
+    @staticmethod
+    def resolve_result(row: Run | Comparison, context: dict[str, Any]) -> ComparisonResult | None:
+        return result_for(context["request"], row)
 
     @staticmethod
     def resolve_verdict(row: Run | Comparison) -> str | None:
@@ -122,7 +124,7 @@ class Outcome(Schema):
     def resolve_summary(row: Run | Comparison, context: dict[str, Any]) -> str:
         if not row.result:
             return ""
-        result = ComparisonResult.model_validate(row.result)
+        result = row.outcome
         whole = result.sentence()
         public = public_error(whole).splitlines()[0] if result.error else public_note(whole)
         # Most rows of a list read the same to everyone, and so need no query for the role.
@@ -138,7 +140,10 @@ class ComparisonBrief(Outcome):
 
 class RunBrief(Outcome):
     project: str = Field(alias="project.name")
-    kind: RunKind
+    kind: str = Field(
+        description="`comparison`, `measurement`, `confirmation`, `bisection`, `recheck`, "
+        "`second_fleet` or `profile`. A later release may add more."
+    )
     cause: RunCause
     trigger: str | None = Field(None, alias="trigger.name")
     branch: str = Field(description="Empty for the watched branch.")
@@ -149,6 +154,15 @@ class RunBrief(Outcome):
     progress: str
     created_at: datetime
     ended_at: datetime | None
+
+    @staticmethod
+    def resolve_kind(run: Run) -> str:
+        """Version 1 of the API has fewer kinds than the workers do, as has `reporting.runs`."""
+        if run.is_repeat and run.kind != RunKind.BISECTION:
+            return RunKind.CONFIRMATION
+        if run.kind in (RunKind.SOAK, RunKind.SERVICE, RunKind.FIRST_FLEET):
+            return RunKind.MEASUREMENT
+        return RunKind.COMPARISON if run.kind == RunKind.VARIANTS else run.kind
 
     @staticmethod
     def resolve_progress(run: Run, context: dict[str, Any]) -> str:
@@ -182,10 +196,6 @@ class RunOut(RunBrief):
     grafana_url: str | None = Field(
         description="Its live figures, if Grafana is set up. For members."
     )
-
-    @staticmethod
-    def resolve_result(run: Run, context: dict[str, Any]) -> ComparisonResult | None:
-        return result_for(context["request"], run)
 
     @staticmethod
     def resolve_confirmation(run: Run, context: dict[str, Any]) -> ConfirmationOut | None:
@@ -223,7 +233,3 @@ class ComparisonOut(ComparisonBrief):
     run_id: int
     lease: LeaseOut | None = Field(alias="run.lease")
     result: ComparisonResult | None
-
-    @staticmethod
-    def resolve_result(comparison: Comparison, context: dict[str, Any]) -> ComparisonResult | None:
-        return result_for(context["request"], comparison)

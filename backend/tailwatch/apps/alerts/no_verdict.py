@@ -13,7 +13,7 @@ RUNS_IN_A_ROW = 3
 
 # A pull request, or a commit that somebody is trying out, may fail for reasons of its own.
 _TRIGGERED = Q(cause__in=(RunCause.PUSH, RunCause.SCHEDULE), branch="")
-_REQUESTED = Q(cause=RunCause.MANUAL, head__on_branch=True, between=[], second_fleet=None)
+_REQUESTED = Q(cause=RunCause.MANUAL, head__on_branch=True)
 
 
 def check_for_verdicts(project: Project) -> None:
@@ -29,8 +29,7 @@ def _streak(project: Project) -> list[Run]:
     """The latest runs, oldest first, if none has a verdict: of the project, or of one trigger."""
     ended = project.runs.filter(
         state__in=(RunState.FINISHED, RunState.FAILED),
-        kind__in=(RunKind.COMPARISON, RunKind.MEASUREMENT),
-        profiles=None,
+        kind__in=(RunKind.COMPARISON, RunKind.MEASUREMENT, RunKind.SOAK, RunKind.SERVICE),
     ).order_by("-id")
     # The verdicts of frequent pushes must not hide a nightly run that never gets one.
     of_triggers = [_TRIGGERED & Q(trigger=each) for each in project.triggers.all()]

@@ -10,11 +10,11 @@ class Profile(models.Model):
     comparison = models.ForeignKey(Comparison, models.CASCADE, related_name="profiles")
     scenario = models.TextField()
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="profiles")
-    """What takes it: the comparison's own run, or one that was queued on request."""
+    """The run that takes it: the comparison's own, or a requested run of the kind `profile`."""
     summary = models.JSONField(null=True)
     """A ProfileSummary, once it has been taken."""
     stacks = models.JSONField(null=True)
-    """Stacks. They may be dropped, and the summary stays."""
+    """Retention may delete the stacks, but keeps the summary."""
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
 
@@ -29,7 +29,7 @@ class Profile(models.Model):
     def is_pending(self) -> bool:
         return self.summary is None and self.run is not None and self.run.state not in Run.ENDED
 
-    def keep(self, profile: formats.Profile) -> None:
+    def store_result(self, profile: formats.Profile) -> None:
         self.summary = profile.model_dump(mode="json", exclude={"stacks"})
         self.stacks, self.error = profile.stacks.model_dump(mode="json"), ""
         self.save(update_fields=["summary", "stacks", "error"])

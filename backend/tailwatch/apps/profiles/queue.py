@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from tailwatch.apps.runs.models import Comparison, RunCause, RunKind
-from tailwatch.apps.runs.queue import enqueue
+from tailwatch.apps.runs.queue import new_run, submit
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.scenario import Scenario
-
-_LIKE_THE_ORIGINAL = ("fleet", "branch", "spec_commit", "spec_tree", "artifacts")
 
 
 def why_not_profiled(comparison: Comparison) -> str | None:
     if comparison.base_id is None:
         return "A profile compares two commits, and this measurement has only one."
-    if comparison.run.is_experiment:
+    if comparison.run.kind in (RunKind.VARIANTS, RunKind.SECOND_FLEET):
         return "A profile compares two commits, not two variants or fleets."
     if comparison.result is None:
         return "The comparison has not ended."
@@ -40,20 +38,17 @@ def request_profiles(comparison: Comparison, scenarios: Sequence[str]) -> None:
     regressed = {metric.scenario for metric in comparison.outcome.regressions} & set(possible)
     Comparison.objects.select_for_update(no_key=True).get(id=comparison.id)
     pending = {row.scenario for row in comparison.profiles.defer("stacks") if row.is_pending}
-    wanted = [n for n in possible if n in (scenarios or regressed or possible) and n not in pending]
+    asked = scenarios or regressed or possible
+    wanted = [name for name in possible if name in asked and name not in pending]
     if not wanted:
         return
-    original = comparison.run
-    run = enqueue(
-        original.project,
-        RunCause.MANUAL,
-        comparison.head.sha,
-        kind=RunKind.RECHECK,
-        base=comparison.base,
-        head=comparison.head,
-        plan=comparison.plan | {"scenarios": {n: comparison.plan["scenarios"][n] for n in wanted}},
-        **{name: getattr(original, name) for name in _LIKE_THE_ORIGINAL},
-    )
+    original, planned = comparison.run, comparison.plan["scenarios"]
+    run = new_run(original.project, RunCause.MANUAL, comparison.head.sha, kind=RunKind.PROFILE)
+    run.base, run.head = comparison.base, comparison.head
+    run.fleet, run.branch = original.fleet, original.branch
+    run.plan = comparison.plan | {"scenarios": {name: planned[name] for name in wanted}}
+    run.copy_spec_and_artifacts(original)
+    submit(run)
     for name in wanted:
         comparison.profiles.create(scenario=name, run=run)
 

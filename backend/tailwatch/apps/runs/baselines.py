@@ -15,8 +15,8 @@ def commits_in_doubt(run: Run) -> set[int]:
     requested can clear a commit for every trigger whose scenarios it covers.
     """
     runs = run.project.runs.filter(
-        cause__in=ALONG_THE_BRANCH, kind=RunKind.COMPARISON, branch=run.branch
-    ).filter(base_ref="", between=[])
+        cause__in=ALONG_THE_BRANCH, kind=RunKind.COMPARISON, branch=run.branch, base_ref=""
+    )
     if run.trigger:
         covers = Q(scenarios=[]) | Q(scenarios=run.scenarios)
         requested = covers & Q(cause=RunCause.MANUAL, head_in_doubt=False)
@@ -36,6 +36,6 @@ def commits_in_doubt(run: Run) -> set[int]:
 
 
 def lift_doubts(commit: Commit, branch: str = "") -> None:
-    """A person has answered for the branch up to `commit`, so later runs may go on from there."""
+    """A person has approved the branch up to `commit`, so later runs may use it as their base."""
     runs = Run.objects.filter(project=commit.project_id, branch=branch, head_in_doubt=True)
     runs.filter(head__depth__lte=commit.depth).update(head_in_doubt=False)

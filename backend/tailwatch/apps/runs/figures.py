@@ -17,7 +17,7 @@ from tailwatch.core.results.load_figures import (
     trace_figures,
 )
 from tailwatch.core.results.rounds import Pairing, Round, Side, Trial
-from tailwatch.core.results.shares import Distribution, Share, Split, shares, worth_comparing
+from tailwatch.core.results.shares import Distribution, Share, Split, shares, useful_splits
 from tailwatch.core.results.timeline import Course, Quantity, timeline
 from tailwatch.core.spec.load_parts import Capacity
 
@@ -124,7 +124,7 @@ def details_of(rounds: Sequence[Round], capacity: Capacity | None) -> ScenarioDe
         sides={
             side: SideDetails(
                 timeline=timeline(trials),
-                shares=worth_comparing(trials),
+                shares=useful_splits(trials),
                 counts=totals(trials, "counts"),
                 counters=totals(trials, "counters"),
                 subjects=subject_figures(trials),

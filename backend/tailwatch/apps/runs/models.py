@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
+from enum import StrEnum
 from typing import Self
 
 from django.conf import settings
@@ -7,18 +8,31 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from tailwatch.apps.common.steps import Stepped
+from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.triggers.models import RunOptions
 from tailwatch.core.results import rounds as formats
 from tailwatch.core.results.comparison import ComparisonResult
 
 
-class RunKind(models.TextChoices):
+class RunKind(StrEnum):
+    """The kinds that other code refers to. `tailwatch_workers.runs.kinds` defines every kind."""
+
     COMPARISON = "comparison"
     MEASUREMENT = "measurement"
+    SOAK = "soak"
+    SERVICE = "service"
+    VARIANTS = "variants"
+    FIRST_FLEET = "first_fleet"
+    SECOND_FLEET = "second_fleet"
     CONFIRMATION = "confirmation"
     BISECTION = "bisection"
+    RERUN = "rerun"
     RECHECK = "recheck"
-    SECOND_FLEET = "second_fleet"
+    PROFILE = "profile"
+
+
+# A follow-up of one of these kinds measures its parent's regression again.
+REPEATS = (RunKind.CONFIRMATION, RunKind.BISECTION, RunKind.RERUN, RunKind.SOAK, RunKind.SERVICE)
 
 
 class RunCause(models.TextChoices):
@@ -43,17 +57,17 @@ class RunState(models.TextChoices):
 
 
 class Run(Stepped, RunOptions):
-    """A unit of queued work. docs/architecture.md has its states."""
+    """A unit of queued work. Its `kind` says what it measures, and its `cause` who asked for it."""
 
     task = "advance_run"
 
     ENDED = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
-    REPEATS = (RunKind.CONFIRMATION, RunKind.BISECTION)
 
+    # Where it comes from.
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="runs")
-    kind = models.CharField(max_length=16, choices=RunKind, default=RunKind.COMPARISON)
     cause = models.CharField(max_length=16, choices=RunCause)
     trigger = models.ForeignKey("triggers.Trigger", models.SET_NULL, null=True, related_name="runs")
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
     branch = models.TextField(blank=True)
     """Empty for the watched branch, which may be renamed."""
     pull_request = models.ForeignKey(
@@ -62,57 +76,64 @@ class Run(Stepped, RunOptions):
     from_fork = models.BooleanField(default=False)
     silent = models.BooleanField(default=False)
     """Its findings send no message."""
-    off_branch = models.BooleanField(default=False, db_default=False)
-    """It repeats a requested comparison that is not along the branch, and makes no finding."""
-    head_in_doubt = models.BooleanField(default=False, db_default=False)
-    """It ended suspect, or its regression stayed unconfirmed. See `runs.baselines`."""
-    changed_work = models.BooleanField(default=False, db_default=False)
-    """Head's replies or benchmarks differ from base's. It is still the base of later runs."""
-    work_restored = models.BooleanField(default=False, db_default=False)
-    """With `changed_work`, a later commit has brought the earlier replies back."""
-    priority = models.IntegerField(default=0)
-    state = models.CharField(
-        max_length=16, choices=RunState, default=RunState.QUEUED, db_index=True
-    )
+
+    # What was asked for.
+    kind = models.CharField(max_length=16, default=RunKind.COMPARISON.value)
     ref = models.TextField()
-    """What was asked for. `head` is set once a worker has resolved it."""
     base_ref = models.TextField(blank=True)
     merge_base = models.BooleanField(default=False)
-    """The base is where head left `base_ref`."""
-    between = models.JSONField(default=list)
-    """The two variants that it compares on head, if any."""
-    second_fleet = models.ForeignKey("fleets.Fleet", models.PROTECT, null=True, related_name="+")
-    """The one that its follow-up compares with its own."""
+    """The base is the commit at which head branched from `base_ref`."""
     since = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
-    """The commit before those that it was queued for: its base, if no run offers a better one."""
+    """The commit before the ones that it covers. It is the base if no run offers a better one."""
+
+    # Arguments that only one kind takes.
+    between = models.JSONField(default=list)
+    """For `variants`, the names of the two."""
+    second_fleet = models.ForeignKey("fleets.Fleet", models.PROTECT, null=True, related_name="+")
+    """For `first_fleet`, the fleet that its follow-up measures on."""
+    finding = models.ForeignKey("findings.Finding", models.CASCADE, null=True, related_name="+")
+    """For `recheck`, the finding that head may have fixed."""
+    culprit = models.JSONField(null=True)
+    """For `recheck`, a Culprit among old commits. It is reported only if head is still slow."""
+
+    # Its inputs, which are pinned when it is prepared so that every worker measures the same.
     head = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     base = models.ForeignKey("projects.Commit", models.CASCADE, null=True, related_name="+")
     plan = models.JSONField(null=True)
-    """The scenarios, frozen when the run is prepared."""
     spec_commit = models.CharField(max_length=64, blank=True)
     spec_tree = models.CharField(max_length=64, blank=True)
-    """With `spec_commit`, the folder that it takes from a second repository."""
+    """If the spec comes from a second repository, the hashes of that commit and of its folder."""
     artifacts = models.JSONField(default=dict)
-    """The ArtifactInfo that it uses for each commit, by the commit's hash."""
+    """The artifact that it uses for each commit, by the commit's hash."""
+
+    # How far it has come.
+    state = models.CharField(
+        max_length=16, choices=RunState, default=RunState.QUEUED, db_index=True
+    )
+    priority = models.IntegerField(default=0)
     awaits_artifact = models.BooleanField(default=False)
-    """It is queued, but takes no lease until this is over."""
-    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="follow_ups")
-    finding = models.ForeignKey("findings.Finding", models.CASCADE, null=True, related_name="+")
-    """What a recheck is about."""
-    culprit = models.JSONField(null=True)
-    """For a recheck, a Culprit among old commits, which is told of only if head still has it."""
+    """It is queued, but takes no lease until the artifact has arrived."""
+    progress = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+
+    # Its machines. `vm_hours` and `cost` count released leases only; `spent` adds the present one.
     lease = models.ForeignKey("fleets.Lease", models.PROTECT, null=True, related_name="runs")
     leased_at = models.DateTimeField(null=True)
-    """Since when it has held `lease`, while it does."""
+    """When it took `lease`. None once it has released it."""
     lost_leases = models.IntegerField(default=0)
     vm_hours = models.FloatField(default=0)
     cost = models.FloatField(null=True)
-    """With `vm_hours`, of the leases that it has let go of. See `spent`."""
-    progress = models.TextField(blank=True)
+
+    # What it found. Later runs read the three flags when they choose a base.
     result = models.JSONField(null=True)
-    """A ComparisonResult: for a bisection, that of the range's ends."""
-    created_at = models.DateTimeField(auto_now_add=True)
-    ended_at = models.DateTimeField(null=True)
+    """A ComparisonResult. For a bisection, it compares the ends of the range."""
+    head_in_doubt = models.BooleanField(default=False, db_default=False)
+    """It ended suspect, or its regression stayed unconfirmed. See `runs.baselines`."""
+    changed_work = models.BooleanField(default=False, db_default=False)
+    """Head's responses or benchmarks differ from base's. It is still the base of later runs."""
+    work_restored = models.BooleanField(default=False, db_default=False)
+    """A later commit has undone the change that `changed_work` reports."""
 
     @property
     def queue(self) -> str:
@@ -128,30 +149,44 @@ class Run(Stepped, RunOptions):
 
     @property
     def is_repeat(self) -> bool:
-        return self.kind in self.REPEATS
+        return self.cause == RunCause.FOLLOW_UP and self.kind in REPEATS
 
     @property
-    def investigates(self) -> bool:
-        """Whether it looks for culprits. A pull request is judged as a whole."""
-        as_a_whole = self.pull_request_id or self.off_branch
-        return self.is_repeat and self.base_id is not None and not as_a_whole
+    def resolved_head(self) -> Commit:
+        assert self.head is not None
+        return self.head
 
     @property
-    def is_experiment(self) -> bool:
-        """It compares variants or fleets, and so says nothing of the branch."""
-        return bool(self.between or self.second_fleet_id) or self.kind == RunKind.SECOND_FLEET
+    def resolved_base(self) -> Commit:
+        assert self.base is not None
+        return self.base
+
+    @property
+    def outcome(self) -> ComparisonResult:
+        return ComparisonResult.model_validate(self.result)
+
+    def main_comparison(self) -> "Comparison":
+        return self.comparisons.get(purpose=ComparisonPurpose.MAIN)
+
+    def copy_origin(self, other: Self) -> None:
+        self.fleet, self.branch, self.silent = other.fleet, other.branch, other.silent
+        self.pull_request, self.from_fork = other.pull_request, other.from_fork
+
+    def copy_spec_and_artifacts(self, other: Self) -> None:
+        self.spec_commit, self.spec_tree = other.spec_commit, other.spec_tree
+        self.artifacts = other.artifacts
 
     def end(self, state: RunState) -> None:
         self.store(state=state, progress="", ended_at=timezone.now())
-        self.tell_pull_request()
+        self.wake_pull_request()
 
-    def tell_pull_request(self) -> None:
-        # After the commit, since a pull request's step locks the two rows in the other order.
+    def wake_pull_request(self) -> None:
+        # This waits for the commit, because a pull request's step locks the rows in reverse order.
         if self.pull_request:
             transaction.on_commit(self.pull_request.wake)
 
     def spent(self) -> tuple[float, float | None]:
-        """VM hours and, where the fleet has a price, cost: for the time that it held leases."""
+        """The VM hours for which it has held leases, and their cost if the fleet has a price."""
         lease = self.lease
         if lease is None or self.leased_at is None:
             return self.vm_hours, self.cost
@@ -159,8 +194,8 @@ class Run(Stepped, RunOptions):
         cost = self.cost if price is None else (self.cost or 0) + hours * price
         return self.vm_hours + hours * lease.machines, cost
 
-    def let_go(self, *, keep_warm: bool, after: timedelta = timedelta()) -> None:
-        """Settle what its lease cost, and leave that for the next run or to be destroyed."""
+    def release_lease(self, *, keep_warm: bool, after: timedelta = timedelta()) -> None:
+        """Adds up what its lease cost, and then keeps the lease for the next run or ends it."""
         if self.lease is None:
             return
         self.lease.refresh_from_db()
@@ -237,7 +272,7 @@ class Round(models.Model):
 
 
 class Trial(models.Model):
-    """The fields of `tailwatch.results.rounds.Trial`."""
+    """The fields of `tailwatch.core.results.rounds.Trial`."""
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="trials")
     side = models.CharField(max_length=4)

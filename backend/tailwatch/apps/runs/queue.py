@@ -6,12 +6,13 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from pydantic import BaseModel
 
 from tailwatch.apps.common.steps import WATCH_EVERY
-from tailwatch.apps.projects.models import Project
+from tailwatch.apps.projects.models import Commit, Project
 from tailwatch.apps.runs.admission import admit_runs
 from tailwatch.apps.runs.confirmation import confirmation_of
-from tailwatch.apps.runs.models import Run, RunCause, RunState
+from tailwatch.apps.runs.models import Run, RunCause, RunKind, RunState
 
 # A merge waits on a pull request, an alert on a follow-up, and a person on a manual run.
 _PRIORITY = {
@@ -21,30 +22,42 @@ _PRIORITY = {
     RunCause.BACKFILL: -2,
 }
 AFTER_BACKFILLS = _PRIORITY[RunCause.BACKFILL] - 1
-_INHERITED = ("fleet", "branch", "pull_request", "from_fork", "silent")
-# A follow-up repeats its parent to the letter. A retry takes what has been mended since.
-_PINNED = ("spec_commit", "spec_tree", "artifacts")
-_REPEATED = (
-    *_INHERITED,
-    *("kind", "base_ref", "merge_base", "head", "base", "since", "parent", "finding", "culprit"),
-    *("trigger", "scenarios", "budget_ns", "priority", "between", "second_fleet", "off_branch"),
-)
 _ACTIVE = set(RunState) - set(Run.ENDED)
 
 
-def enqueue(project: Project, cause: RunCause, ref: str, **fields: Any) -> Run:
+def new_run(project: Project, cause: RunCause, ref: str, **fields: Any) -> Run:
+    """An unsaved run with the priority of its cause. `submit` queues it."""
     fields.setdefault("priority", _PRIORITY.get(cause, 0))
-    run = project.runs.create(cause=cause, ref=ref, **fields)
+    return Run(project=project, cause=cause, ref=ref, **fields)
+
+
+def new_follow_up(
+    parent: Run | None, kind: str, base: Commit | None, head: Commit, plan: BaseModel
+) -> Run:
+    """An unsaved run that uses exactly the same spec and artifacts as its parent."""
+    run = new_run(parent.project if parent else head.project, RunCause.FOLLOW_UP, head.sha)
+    run.kind, run.base, run.head, run.plan = kind, base, head, plan.model_dump(mode="json")
+    if parent:
+        run.parent = parent
+        run.copy_origin(parent)
+        run.copy_spec_and_artifacts(parent)
+        # It ranks just above such a parent, so a backfill's follow-ups never delay a push.
+        if parent.cause in (RunCause.PULL_REQUEST, RunCause.BACKFILL):
+            run.priority = parent.priority + 1
+    return run
+
+
+def submit(run: Run) -> Run:
+    if run.project.is_service and run.kind in (RunKind.COMPARISON, RunKind.SERVICE):
+        # A running service has no commits. Every run observes it anew, even a repeat or a retry.
+        run.kind, run.ref, run.head = RunKind.SERVICE, "", None
+    run.save()
     transaction.on_commit(admit_runs)
     return run
 
 
-def enqueue_follow_up(parent: Run, ref: str, **fields: Any) -> Run:
-    """It goes just ahead of its parent's like, so that a backfill's never hold up a push."""
-    inherited = {name: getattr(parent, name) for name in (*_INHERITED, *_PINNED)}
-    if parent.cause in (RunCause.PULL_REQUEST, RunCause.BACKFILL):
-        inherited["priority"] = parent.priority + 1
-    return enqueue(parent.project, RunCause.FOLLOW_UP, ref, parent=parent, **inherited | fields)
+def enqueue(project: Project, cause: RunCause, ref: str, **fields: Any) -> Run:
+    return submit(new_run(project, cause, ref, **fields))
 
 
 @transaction.atomic
@@ -53,13 +66,13 @@ def cancel(run: Run, states: Collection[RunState] = _ACTIVE) -> bool:
     if not run.lock(state__in=states):
         return False
     run.refresh_from_db()
-    # Destroying the lease is what stops a build, which is made to outlive its worker.
+    # A build outlives its worker, so only destroying the lease stops it.
     untouched = run.state != RunState.MEASURING
     run.revoke_claim()
     run.end(RunState.CANCELLED)
     if run.is_repeat and run.parent and run.base and (confirmation := confirmation_of(run)):
         run.parent.store(head_in_doubt=confirmation.result.suspect)
-    run.let_go(keep_warm=untouched, after=timedelta() if untouched else 2 * WATCH_EVERY)
+    run.release_lease(keep_warm=untouched, after=timedelta() if untouched else 2 * WATCH_EVERY)
     transaction.on_commit(admit_runs)
     return True
 
@@ -70,14 +83,21 @@ def cancel_queued(runs: QuerySet[Run]) -> None:
 
 
 def retry(run: Run) -> Run:
-    """A new run of the same commits. Only a follow-up keeps its plan, which it was given."""
-    fields = {name: getattr(run, name) for name in _REPEATED}
-    if run.cause == RunCause.FOLLOW_UP:
-        fields["plan"] = run.plan
-    if run.project.is_service:
-        fields["head"] = None
+    """Queues the same commits again. The spec and artifacts are read anew, as they may be fixed."""
+    again = new_run(run.project, RunCause(run.cause), run.ref, **run.run_options())
+    again.copy_origin(run)
+    again.trigger, again.parent, again.priority = run.trigger, run.parent, run.priority
+    again.head, again.base, again.since = run.head, run.base, run.since
+    again.between, again.second_fleet = run.between, run.second_fleet
+    again.finding, again.culprit = run.finding, run.culprit
     if run.base_ref and run.base:
-        fields |= {"base_ref": run.base.sha, "merge_base": False}
-    again = enqueue(run.project, RunCause(run.cause), run.ref, **fields)
-    again.tell_pull_request()
+        again.base_ref = run.base.sha
+    else:
+        again.base_ref, again.merge_base = run.base_ref, run.merge_base
+    if run.cause == RunCause.FOLLOW_UP:
+        again.kind, again.plan = run.kind, run.plan
+    elif run.kind not in (RunKind.MEASUREMENT, RunKind.SOAK, RunKind.PROFILE):
+        # Those three came with a plan. Without it, the run starts as a comparison.
+        again.kind = run.kind
+    submit(again).wake_pull_request()
     return again

@@ -5,6 +5,7 @@ from tailwatch.apps.alerts.routing import announce_fix
 from tailwatch.apps.findings.models import EntryKind, Finding, FindingState
 from tailwatch.apps.projects.models import Commit
 from tailwatch.apps.runs.baselines import lift_doubts
+from tailwatch.apps.triage.lifecycle import update_finding
 from tailwatch.core.errors import TailwatchError
 
 
@@ -29,10 +30,11 @@ def set_state(finding: Finding, user: User, state: FindingState) -> None:
 def _change_state(finding: Finding, state: FindingState, tip: Commit | None) -> None:
     """Going back to `fixed` before the next push undoes a reopening, and so keeps the fix."""
     ref = finding.project.refs.filter(name=f"refs/heads/{finding.branch}").first()
-    newest = tip.sha if tip else ref.sha if ref else ""
+    newest = tip or ref
+    newest_sha = newest.sha if newest else ""
     if finding.state == FindingState.FIXED:
-        finding.former_fix, finding.former_tip = finding.fixed_by, newest
-    elif state == FindingState.FIXED and finding.former_tip != newest:
+        finding.former_fix, finding.former_tip = finding.fixed_by, newest_sha
+    elif state == FindingState.FIXED and finding.former_tip != newest_sha:
         finding.former_fix = None
     # Later rechecks must know from which commit on it no longer counts.
     finding.fixed_by = (finding.former_fix or tip) if state == FindingState.FIXED else None
@@ -49,13 +51,11 @@ def assign(finding: Finding, user: User, username: str) -> None:
     if username and not member:
         raise TailwatchError(f"{username!r} has no role in {finding.project.name}.")
     if assignee != finding.assignee:
-        finding.assignee = assignee
-        finding.save(update_fields=["assignee"])
+        update_finding(finding, assignee=assignee)
         finding.history.create(user=user, kind=EntryKind.ASSIGNEE, value=username)
 
 
 def set_link(finding: Finding, user: User, link: str) -> None:
     if link != finding.link:
-        finding.link = link
-        finding.save(update_fields=["link"])
+        update_finding(finding, link=link)
         finding.history.create(user=user, kind=EntryKind.LINK, value=link)

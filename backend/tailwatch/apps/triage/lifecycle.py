@@ -9,6 +9,15 @@ from tailwatch.apps.runs.models import Comparison, RunCause
 from tailwatch.core.results.comparison import Culprit
 
 
+def update_finding(finding: Finding, note: str = "", **fields: object) -> None:
+    """Saves only these fields, and adds the note to the finding's history."""
+    for name, value in fields.items():
+        setattr(finding, name, value)
+    finding.save(update_fields=list(fields))
+    if note:
+        finding.history.create(kind=EntryKind.NOTE, value=note)
+
+
 def record_finding(
     culprit: Culprit,
     comparison: Comparison,
@@ -16,7 +25,7 @@ def record_finding(
     *,
     silent: bool = False,
 ) -> Finding:
-    """A culprit that is known already, exactly or as a range, keeps its finding.
+    """Opens a finding, or updates the one that has this culprit already, exactly or in a range.
 
     `span` is the last good commit and the first bad one, where they are not the comparison's.
     """
@@ -43,24 +52,20 @@ def record_finding(
     if (known.last_good, known.commit) == (good, bad) and not confirms:
         culprit = culprit.together_with(known.culprit)
     if confirms or bad.depth - good.depth <= known.commit.depth - known.last_good.depth:
-        for name, value in evidence.items():
-            setattr(known, name, value)
-        known.evidence = culprit.model_dump(mode="json")
-        known.save(update_fields=[*evidence, "evidence"])
+        note = f"Run {run.id} confirmed it." if confirms else ""
+        update_finding(known, note, evidence=culprit.model_dump(mode="json"), **evidence)
     if confirms:
-        known.history.create(kind=EntryKind.NOTE, value=f"Run {run.id} confirmed it.")
         announce_confirmation(known)
     if run.parent and run.parent.cause in (RunCause.PUSH, RunCause.SCHEDULE):
-        break_silence(known)  # A backfill may have got there first, but it is news.
+        unsilence(known)  # A silent backfill may have found it first.
     # It may now concern a channel that it did not before.
     announce_finding(known)
     return known
 
 
-def break_silence(finding: Finding) -> None:
+def unsilence(finding: Finding) -> None:
     if finding.silent and finding.state in Finding.UNRESOLVED_STATES:
-        finding.silent = False
-        finding.save(update_fields=["silent"])
+        update_finding(finding, silent=False)
         announce_finding(finding)
 
 
@@ -94,20 +99,17 @@ def close_finding(finding: Finding, fixed_by: Commit) -> None:
 
 def withdraw_finding(finding: Finding, reason: str) -> None:
     """Later evidence shows that its commit changed nothing."""
-    finding.state, finding.fixed_by = FindingState.FALSE, None
-    finding.save(update_fields=["state", "fixed_by"])
-    finding.history.create(kind=EntryKind.NOTE, value=reason)
+    update_finding(finding, reason, state=FindingState.FALSE, fixed_by=None)
     finding.history.create(kind=EntryKind.STATE, value=FindingState.FALSE)
 
 
 def follow_rewrite(project: Project, branch: str, line: Container[str]) -> None:
     """`line` holds the commits that the branch has now. A finding whose fix is gone reopens."""
     for finding in project.findings.filter(branch=branch).select_related("commit", "fixed_by"):
-        row, present = Finding.objects.filter(id=finding.id), finding.commit.sha in line
+        present = finding.commit.sha in line
         if present != finding.on_branch:
-            row.update(on_branch=present)
             note = "Its commit is back on the branch." if present else "Its commit left the branch."
-            finding.history.create(kind=EntryKind.NOTE, value=note)
+            update_finding(finding, note, on_branch=present)
         if present and finding.fixed_by and finding.fixed_by.sha not in line:
             _reopen(finding, finding.fixed_by)
 
@@ -118,12 +120,8 @@ def _reopen(finding: Finding, lost_fix: Commit) -> None:
     deciding = closings if finding.former_fix_id else closings.order_by("-id")[:1]
     if deciding and all(each.user_id for each in deciding):
         return  # A person closed it, so losing the commit does not reopen it.
-    finding.state, finding.fixed_by = FindingState.OPEN, None
-    finding.relapses += 1
-    finding.save(update_fields=["state", "fixed_by", "relapses"])
-    finding.history.create(
-        kind=EntryKind.NOTE, value=f"The fix, {lost_fix.short}, left the branch."
-    )
+    note, relapses = f"The fix, {lost_fix.short}, left the branch.", finding.relapses + 1
+    update_finding(finding, note, state=FindingState.OPEN, fixed_by=None, relapses=relapses)
     finding.history.create(kind=EntryKind.STATE, value=FindingState.OPEN)
     announce_finding(finding)
 
@@ -133,15 +131,5 @@ def move_finding(
 ) -> None:
     """It names other commits from now on, and keeps its state, its history and its deliveries."""
     place = {"commit": bad.sha, "subject": bad.subject, "last_good": good.sha}
-    finding.evidence |= place | {"candidates": list(candidates)}
-    finding.commit, finding.last_good, finding.on_branch = bad, good, True
-    finding.save(update_fields=["commit", "last_good", "on_branch", "evidence"])
-    finding.history.create(kind=EntryKind.NOTE, value=note)
-
-
-def follow_replacement(finding: Finding, comparison: Comparison, note: str) -> None:
-    """Its commit has left the first-parent line, and the comparison's head stands for it there."""
-    assert comparison.base is not None
-    finding.history.create(kind=EntryKind.NOTE, value=note)
-    finding.commit, finding.last_good, finding.on_branch = comparison.head, comparison.base, True
-    finding.save(update_fields=["commit", "last_good", "on_branch"])
+    evidence = finding.evidence | place | {"candidates": list(candidates)}
+    update_finding(finding, note, commit=bad, last_good=good, on_branch=True, evidence=evidence)

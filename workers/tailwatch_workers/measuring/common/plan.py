@@ -5,14 +5,17 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from tailwatch.core.errors import TailwatchError
 from tailwatch.core.metrics.definitions import MEMORY_GROWTH
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import Round
 from tailwatch.core.results.sweeps import Contrast
+from tailwatch.core.spec.model import Spec
 from tailwatch.core.spec.scenario import Scenario
+from tailwatch.core.spec.sweep_expansion import with_their_points, written_names
 
-# The fewest that give an interval, for a lone side and for a pair.
+# The fewest rounds that give a confidence interval, for one side and for two.
 MEASUREMENT_ROUNDS = 6
 PAIRED_ROUNDS = 7
 NOISE_CHECK_TRIAL_NS = SECOND // 4
@@ -22,21 +25,43 @@ SIZES_ONLY = "/sizes"
 """After an accepted name, it accepts smaller replies but no other change."""
 
 
+def scenarios_named(spec: Spec, names: Iterable[str]) -> dict[str, Scenario]:
+    """A sweep's name selects all of its points."""
+    wanted = with_their_points(names, spec.scenarios)
+    if unknown := [name for name in wanted if name not in spec.scenarios]:
+        known = ", ".join(written_names(spec.scenarios))
+        raise TailwatchError(f"There is no scenario {unknown[0]!r}. The spec has: {known}")
+    return {name: spec.scenarios[name] for name in wanted}
+
+
 class Plan(BaseModel):
     version: Literal[1] = 1
     scenarios: dict[str, Scenario]
     paired: bool = True
     checks_noise: bool = True
-    """Whether a new lease is then tried with identical builds."""
+    """Whether a new lease's noise is measured afterwards, with the same build on both sides."""
     of_variants: bool = False
     """The sides are the two variants of each command, in head's build."""
     contrast: Contrast | None = None
     baselines: dict[str, Scenario] = {}
     """Between variants, the scenario that base runs in place of each of these."""
     rounds: int | None = None
-    """A fixed number for each scenario, in place of going on until decided. The budget holds."""
+    """If set, each scenario stops after this many rounds or at its budget, decided or not."""
     accepted: frozenset[str] = frozenset()
     """The scenarios in which head does other work than base on purpose, or `all`."""
+
+    @classmethod
+    def from_spec(cls, spec: Spec, names: Sequence[str]) -> Self:
+        """The named scenarios, or else the routine ones. A scenario's former name selects it."""
+        renamed = {}
+        for name, scenario in spec.scenarios.items():
+            if scenario.formerly:
+                renamed[scenario.formerly] = name
+            if scenario.formerly and scenario.case:
+                point_suffix = name.removeprefix(scenario.case.sweep)
+                renamed[scenario.formerly.removesuffix(point_suffix)] = scenario.case.sweep
+        present_names = [renamed.get(name, name) for name in names]
+        return cls(scenarios=scenarios_named(spec, present_names) or spec.routine_scenarios)
 
     @classmethod
     def measurement(cls, scenarios: dict[str, Scenario], rounds: int = MEASUREMENT_ROUNDS) -> Self:
@@ -45,6 +70,10 @@ class Plan(BaseModel):
     @property
     def soaks(self) -> bool:
         return any(scenario.soak for scenario in self.scenarios.values())
+
+    def can_pause_after(self, last: Round) -> bool:
+        """Pausing stops the target, which a soak or the next round of a start still needs."""
+        return last.ends_its_start and not self.scenarios[last.scenario].soak
 
     def accepts(self, name: str, suffix: str = "") -> bool:
         """A sweep's name stands for all of its points."""

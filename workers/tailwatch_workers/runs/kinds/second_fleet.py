@@ -21,7 +21,7 @@ from tailwatch.core.verdict import Verdict, overall
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.comparison import scenario_states
 from tailwatch_workers.measuring.judge.scenario import ScenarioState
-from tailwatch_workers.measuring.judge.undecided import what_went_unseen
+from tailwatch_workers.measuring.judge.undecided import describe_worst_case
 from tailwatch_workers.runs.kind import Kind
 
 UNPAIRED = (
@@ -90,7 +90,7 @@ def _changes(base: ScenarioState, head: ScenarioState) -> Iterator[MetricChange]
             outcome |= {"verdict": Verdict.INCONCLUSIVE, "note": errors}
         change = MetricChange.model_validate(about | asked | outcome | {"pairing": "sequential"})
         if rule.watched and change.verdict is Verdict.INCONCLUSIVE:
-            unseen = what_went_unseen(change, is_settled=bool(errors))
+            unseen = describe_worst_case(change, is_settled=bool(errors))
             change.note = f"{change.note} {unseen} {_FOR_SHARPER_RESULTS}".strip()
         yield change
 

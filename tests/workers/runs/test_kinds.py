@@ -1,0 +1,75 @@
+"""A kind of run is one file, which the workers find by its being in `runs/kinds`."""
+
+import sys
+
+import pytest
+
+from support.team import spec_of
+from tailwatch.apps.runs.models import RunCause, RunKind
+from tailwatch.apps.runs.queue import enqueue
+from tailwatch_workers.runs import kinds
+from tailwatch_workers.runs.kind import KINDS
+
+SMOKE_TEST = '''
+"""Measures head for two rounds, and then queues a full comparison."""
+
+from tailwatch.apps.runs.models import RunCause
+from tailwatch.apps.runs.queue import enqueue
+from tailwatch_workers.measuring.common.plan import Plan
+from tailwatch_workers.runs.kind import Kind
+
+
+class SmokeTestRun(Kind, name="smoke_test"):
+    def make_plan(self, chosen: Plan) -> Plan:
+        return Plan.measurement(chosen.scenarios, rounds=2)
+
+    def follow_up(self) -> None:
+        enqueue(self.run.project, RunCause.MANUAL, self.run.ref)
+'''
+
+
+@pytest.fixture
+def smoke_test_file(tmp_path, monkeypatch):
+    folder = tmp_path / "kinds"
+    folder.mkdir()
+    (folder / "smoke_test.py").write_text(SMOKE_TEST)
+    monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(folder)])
+    kinds.import_kinds()
+    yield
+    del KINDS["smoke_test"], sys.modules[f"{kinds.__name__}.smoke_test"]
+
+
+def finished(team, kind):
+    team.commit("Change")
+    run = enqueue(team.project, RunCause.MANUAL, "main", kind=kind)
+    team.work()
+    return team.api("GET", f"/runs/{run.id}")
+
+
+def test_a_new_file_is_a_kind_that_is_run_shown_and_retried(team, smoke_test_file):
+    run = finished(team, "smoke_test")
+
+    assert (run["kind"], run["state"], run["base"]) == ("smoke_test", "finished", None)
+    (scenario,) = team.api("GET", f"/comparisons/{run['comparisons'][0]['id']}/rounds")
+    assert len(scenario["rounds"]) == 2
+    assert team.pairs(kind="comparison") == [("Start", "Change")]
+    assert team.api("POST", f"/runs/{run['id']}/retry")["kind"] == "smoke_test"
+
+
+def test_a_kind_that_the_worker_lacks_fails_its_run_and_says_so(team):
+    run = finished(team, "smoke_test")
+    assert (run["state"], run["comparisons"]) == ("failed", [])
+    assert run["result"]["error"] == "This worker does not know the kind of run 'smoke_test'."
+
+
+def test_every_kind_that_the_backend_names_has_a_module_of_that_name():
+    for name in RunKind:
+        assert KINDS[name].__module__ == f"{kinds.__name__}.{name}"
+
+
+def test_the_retry_of_a_soak_is_a_soak_again(team):
+    team.commit("Add a soak", files={"tailwatch.yml": spec_of(night={"soak": "10s"})})
+    team.settle()
+    team.api("POST", f"/runs/{team.project.runs.get().id}/retry")
+    team.work()
+    assert list(team.project.runs.values_list("kind", "state")) == [("soak", "finished")] * 2
