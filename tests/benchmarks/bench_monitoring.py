@@ -14,7 +14,7 @@ import httpx
 from support import services
 from support.benches import bench_with, source_in, spec_with, this_machine
 from support.cluster import Machine, shared_settings
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 SCENARIO = {"load": {"rps": 10_000, "connections": 16}, "warmup": "100ms", "duration": "5200ms"}
 METRICS = ("p50", "p99", "p999", "cpu_per_request")
@@ -34,7 +34,7 @@ def trials(folder, pairs):
         }
         for _ in range(pairs):
             for name in random.sample(list(benches), 2):
-                (each,) = benches[name].rounds("steady", scenario, Choice("sequential"))
+                (each,) = benches[name].rounds("steady", scenario, PairingChoice("sequential"))
                 measured[name].append(each.trials["head"].metrics)
     assert len(shown) > pairs, "No figures came while a trial ran."
     print(f"{pairs} trials each of 5.2 s at 10,000 requests a second. µs: median (least to most)")

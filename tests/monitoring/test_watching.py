@@ -10,11 +10,11 @@ from support.generator import load, run
 from support.lab import lab
 from support.scripted import Http1Server
 from tailwatch.core.quantities import MILLISECOND
-from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.load import live_metrics
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
-from tailwatch_workers.measuring.rounds.bench import Bench
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.measurer import Measurer
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 
 def test_the_generator_adds_each_second_to_the_file(tmp_path):
@@ -31,7 +31,7 @@ def test_the_generator_adds_each_second_to_the_file(tmp_path):
 
 
 def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(live_metrics, "LOOK_EVERY_NS", 300 * MILLISECOND)
+    monkeypatch.setattr(live_metrics, "POLL_EVERY_NS", 300 * MILLISECOND)
     scenario = {"load": {"rps": 200, "connections": 4}, "duration": "2500ms"}
     sources = {
         side: source_in(
@@ -49,9 +49,9 @@ def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch)
 
     (tmp_path / "lab").mkdir()
     with lab(tmp_path / "lab") as lease, lease.connect() as hosts:
-        bench = Bench(hosts, print, Provisions(live=live), seed=1)
+        bench = Measurer(hosts, print, Dependencies(live=live), seed=1)
         bench.install(sources)
-        sliced = Choice("sliced", slice_ns=50 * MILLISECOND)
+        sliced = PairingChoice("sliced", slice_ns=50 * MILLISECOND)
         bench.rounds("steady", sources["head"].spec.scenarios["steady"], sliced)
     for side, seen in midway.items():
         answered = [each for each in seen if each.replies_per_second]
@@ -62,11 +62,13 @@ def test_remote_hosts_show_each_side_while_the_trial_runs(tmp_path, monkeypatch)
 
 
 def test_a_short_trial_is_left_alone_and_shown_when_it_has_ended(tmp_path, monkeypatch):
-    monkeypatch.delattr(live_metrics.Watcher, "showing")
+    monkeypatch.delattr(live_metrics.LivePoller, "showing")
     source, seen = source_in(tmp_path / "repo", spec_with()), []
     with this_machine(tmp_path) as hosts:
         bench = bench_with(hosts, source, live=lambda *told: seen.append(told))
-        (measured,) = bench.rounds("steady", source.spec.scenarios["steady"], Choice("sequential"))
+        (measured,) = bench.rounds(
+            "steady", source.spec.scenarios["steady"], PairingChoice("sequential")
+        )
     (name, side, figures), trial = seen[-1], measured.trials["head"]
     assert (name, side, len(seen)) == ("steady", "head", measured.attempts)
     assert figures.replies_per_second == pytest.approx(trial.metrics["throughput"])
@@ -81,21 +83,21 @@ def test_rates_add_up_over_loads_and_half_a_line_waits_for_its_rest(tmp_path):
     scenario = spec_with({"duration": "2500ms"}).scenarios["steady"]
     with this_machine(tmp_path) as hosts:
         senders = [Generator(hosts.target, n, scenario.load[0], 0, 1, [0], False) for n in (0, 1)]
-        watcher = live_metrics.Watcher(
+        watcher = live_metrics.LivePoller(
             hosts.target, [None], senders, Schedule(scenario, [], None, 1)
         )
 
-        def look(*texts):
+        def poll(*texts):
             for sender, text in zip(senders, texts, strict=True):
                 sender.host.write(sender.seconds_path, text.encode())
-            (figures,) = watcher.look()
+            (figures,) = watcher.poll()
             return figures.replies_per_second, figures.errors_per_second, figures.p99_ns
 
         first = line(0, 100, 5) + line(1, 300, 9) + line(2, 50, 3)
         second = line(0, 10, 7) + line(1, 30, 2)
-        assert look("", "") == (None, None, None)
-        assert look(first[:-9], second[:-9]) == (200 + 10, 2, 9)
-        assert look(first, second) == (100 + 30, 3, 3)
+        assert poll("", "") == (None, None, None)
+        assert poll(first[:-9], second[:-9]) == (200 + 10, 2, 9)
+        assert poll(first, second) == (100 + 30, 3, 3)
         first, second = first + line(0, 70, 4), second + line(0, 20, 6)
-        assert look(first, "") == (None, None, None)
-        assert look(first, second) == (70 + 20, 2, 6)
+        assert poll(first, "") == (None, None, None)
+        assert poll(first, second) == (70 + 20, 2, 6)

@@ -12,12 +12,12 @@ from tailwatch.core.spec.file.reader import parse_spec
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.common.context import Provisions, Secret, Secrets
+from tailwatch_workers.measuring.common.context import Dependencies, Secret, Secrets
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Source, Sources
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
 from tailwatch_workers.measuring.load.input_files import with_replays_pinned
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 TEST_SERVER = resources.binary("tailwatch-test-server")
 SERVE = f"exec {TEST_SERVER} --listen $HOST:$PORT"
@@ -57,15 +57,15 @@ def confined_machine(folder, variables=None, **env):
         yield hosts
 
 
-def bench_with(hosts, source, sides=("head",), report=print, **provisions):
-    bench = Bench(hosts, report, Provisions(**provisions), seed=1)
+def bench_with(hosts, source, sides=("head",), report=print, **dependencies):
+    bench = Measurer(hosts, report, Dependencies(**dependencies), seed=1)
     bench.install(dict.fromkeys(sides, source))
     return bench
 
 
-def measure(hosts, source, trials=1, **provisions):
+def measure(hosts, source, trials=1, **dependencies):
     """The result, and its rounds."""
     sources = Sources(source.repository, source.spec, source.spec, leading_commit=source.commit)
     plan = Plan.measurement(with_replays_pinned(source.spec.scenarios, sources), trials)
-    rounds = list(more_rounds(bench_with(hosts, source, **provisions), plan, []))
+    rounds = list(measure_rounds(bench_with(hosts, source, **dependencies), plan, []))
     return summarize(plan, None, source.commit, rounds), rounds

@@ -7,8 +7,8 @@ from itertools import count
 from tailwatch.core.results.rounds import Round, Trial
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.measuring.common.plan import Plan
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 HEALTHY = {"p50": 50e3, "p99": 90e3, "cpu_per_request": 30e3, "error_rate": 0, "throughput": 2e3}
 _TRIAL = {"utilisation": 0.1, "service_ns": 50e3, "resting_cpu": 0, "latency": []}
@@ -41,12 +41,12 @@ class ScriptedBench:
             trials=trials,
         )
 
-    def rounds(self, name, scenario, choice, effort=None, baseline=None):
+    def rounds(self, name, scenario, choice, start_plan=None, baseline=None):
         return [self.round(name, scenario, choice)]
 
     @contextmanager
-    def soaking(self, name, scenario, done):
-        yield (self.round(name, scenario, Choice("sequential")) for _ in count())
+    def soak_windows(self, name, scenario, done):
+        yield (self.round(name, scenario, PairingChoice("sequential")) for _ in count())
 
     def _trial(self, figures):
         metrics = {
@@ -61,5 +61,5 @@ class ScriptedBench:
 
 
 def compared(plan, base=None, head=None, problems=(), commits=("a" * 40, "b" * 40)):
-    rounds = list(more_rounds(ScriptedBench(base, head, problems), plan, []))
+    rounds = list(measure_rounds(ScriptedBench(base, head, problems), plan, []))
     return summarize(plan, *commits, rounds)

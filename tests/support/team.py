@@ -82,7 +82,7 @@ class Team:
         That under `service` is what a running service has now.
         """
         monkeypatch.setattr(measure, "hosts_of", _no_hosts)
-        monkeypatch.setattr(measure, "Bench", lambda *given: _StatedBench(self.flukes, given[2]))
+        monkeypatch.setattr(measure, "Measurer", lambda *given: _StatedBench(self.flukes, given[2]))
         self.poll()
 
     def commit(self, subject, p50=None, files=None):
@@ -171,9 +171,9 @@ def _no_hosts(claim, lease, report):
 
 
 class _StatedBench(ScriptedBench):
-    def __init__(self, flukes, provisions):
+    def __init__(self, flukes, dependencies):
         super().__init__()
-        self._provisions = provisions
+        self._dependencies = dependencies
         self._flukes = flukes
 
     def extra_rounds(self, *_):
@@ -186,7 +186,9 @@ class _StatedBench(ScriptedBench):
                 self._sides[side] = {"p50": 1e3 * self._flukes["service"]}
                 continue
             if source.spec.artifact:
-                with self._provisions.prebuilt(source.spec.artifact, source.commit).open() as file:
+                with self._dependencies.prebuilt(
+                    source.spec.artifact, source.commit
+                ).open() as file:
                     self._sides[side] = {"p50": 1e3 * float(file.read())}
                 continue
             stated = source.repository.read_file(source.commit, "p50", 100)

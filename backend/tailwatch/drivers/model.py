@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 STDOUT = "stdout"
 """The file in a job's `folder` that gets what the tool prints."""
 
+DEFAULT_STREAMS = 100
+"""The most requests in flight on one HTTP/2 or HTTP/3 connection, unless a load says otherwise."""
+
 LATENCIES = ("p50", "p90", "p99", "p999", "mean", "max")
 
 

@@ -165,6 +165,8 @@ def _conclude(result: ComparisonResult) -> None:
         _print(Text(f"Warning: {warning}", "yellow"))
     if result.verdict:
         word = "Suspect" if result.suspect else result.verdict.capitalize()
+        if result.passed_on_limits_alone:
+            word = "Passed"
         verdict = Text(f"{word}: ", _STYLES[result.verdict])
         _print(Text.assemble(verdict, result.sentence()))
 

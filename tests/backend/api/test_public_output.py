@@ -17,7 +17,7 @@ from tailwatch.core.results.comparison import ComparisonResult
 from tailwatch.core.results.rounds import Problem
 from tailwatch.site.api import api
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.rounds.benchmark_trials import Benchmarks
+from tailwatch_workers.measuring.rounds.benchmark_trials import BenchmarkResults
 from tailwatch_workers.measuring.targets.metrics import TargetMetrics
 
 pytestmark = pytest.mark.django_db
@@ -48,7 +48,7 @@ def store_result(world, result):
 
 
 def failed_benchmark():
-    (problem,) = Benchmarks(failed={"parse": OUTPUT}).problems("head", "head")
+    (problem,) = BenchmarkResults(failed={"parse": OUTPUT}).problems("head", "head")
     return problem
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tailwatch.core.results.stack_trees import tree_of
 from tailwatch.core.stats.profile_diff import LOOKS, Costs, moved_functions
-from tailwatch.core.stats.wait_time import Pace, extra_wait
+from tailwatch.core.stats.wait_time import RequestTiming, extra_wait
 
 FLAT = {("main", "serve", f"f{n}"): 1000 / (n + 1) for n in range(40)}
 
@@ -79,16 +79,16 @@ def test_rounds_that_agree_by_chance_on_a_few_samples_name_nothing():
 @pytest.mark.parametrize(
     ("head", "wait"),
     [
-        (Pace((1060, 1070), 55, 0.1), 1000),
-        (Pace((60, 570), 50, 0.1), 500),
-        (Pace((110, 120), 100, 0.2), None),
-        (Pace((400, 500), 100, 0.7), None),
-        (Pace((90_000, 90_000), 55, 0.98), None),
+        (RequestTiming((1060, 1070), 55, 0.1), 1000),
+        (RequestTiming((60, 570), 50, 0.1), 500),
+        (RequestTiming((110, 120), 100, 0.2), None),
+        (RequestTiming((400, 500), 100, 0.7), None),
+        (RequestTiming((90_000, 90_000), 55, 0.98), None),
     ],
     ids=["a sleep", "rare stalls", "work", "work that queues", "saturated"],
 )
 def test_only_a_delay_that_the_cpu_cannot_explain_is_off_the_cpu(head, wait):
-    assert extra_wait([(Pace((60, 70), 50, 0.1), head)] * 4) == wait
+    assert extra_wait([(RequestTiming((60, 70), 50, 0.1), head)] * 4) == wait
 
 
 def test_a_tree_that_is_cut_down_keeps_the_heaviest_nodes_and_the_whole_cost():

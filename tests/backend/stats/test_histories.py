@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.imports import noisy
-from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.recovery import KnownRegression
 from tailwatch.core.stats.history.regressions import History
 from tailwatch.core.verdict import Rule
 
@@ -17,7 +17,7 @@ def found_while_growing(values, rule=RULE):
     known = []
     for count in range(1, len(values) + 1):
         history = History(np.array(values[:count], float), rule)
-        known += [Known(s.index, s.before, s.after) for s in history.regressions(known)]
+        known += [KnownRegression(s.index, s.before, s.after) for s in history.regressions(known)]
         for number, each in enumerate(known):
             others = known[:number] + known[number + 1 :]
             known[number] = replace(each, fixed=each.fixed or history.recovery(each, others))

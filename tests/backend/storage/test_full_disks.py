@@ -10,10 +10,10 @@ from django.db import OperationalError, connection
 from support.team import _StatedBench, step
 from tailwatch.core.quantities import MINUTE
 from tailwatch_workers.hosts.local import local_host
-from tailwatch_workers.measuring.common.context import NO_PROVISIONS
+from tailwatch_workers.measuring.common.context import NO_DEPENDENCIES
 from tailwatch_workers.measuring.common.disk_space import HostFullError
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.jobs import Job
+from tailwatch_workers.measuring.common.jobs import DetachedJob
 from tailwatch_workers.runs.lifecycle import MAX_UNFINISHED_STEPS, advance_run
 
 
@@ -71,10 +71,10 @@ def test_a_worker_without_room_says_so_and_blames_no_commit(team, run, monkeypat
 )
 def test_a_build_without_room_is_not_a_broken_commit(tmp_path, build, error):
     with local_host(tmp_path / "host", tmp_path / "cache", {"PATH": os.defpath}) as host:
-        job = Job(host, "build", "a" * 40, "the build", "building", 5 * MINUTE)
+        job = DetachedJob(host, "build", "a" * 40, "the build", "building", 5 * MINUTE)
         with pytest.raises(error):
             job.run(
                 lambda: host.spawn("build", ["/bin/sh", "-c", build], deadline_ns=5 * MINUTE),
-                NO_PROVISIONS,
+                NO_DEPENDENCIES,
                 print,
             )

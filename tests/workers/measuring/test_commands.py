@@ -10,12 +10,12 @@ from support.microbenchmarks import STATED, command_spec, stated
 from support.repos import Repo, spec_text
 from tailwatch.adapters.git.repository import Repository
 from tailwatch.core.spec.file.reader import parse_spec
-from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Sources
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 
 class Checkout:
@@ -30,10 +30,10 @@ class Checkout:
         self.head = self.repo.commit("Head", {"tailwatch.yml": spec, "results.json": head})
         sources = Sources.for_head(Repository.containing(self.repo.path), self.head, None)
         pair = (None if base is None else self.base, self.head)
-        bench = Bench(self.hosts, print, Provisions(secrets(KEY="open-sesame")), seed=1)
+        bench = Measurer(self.hosts, print, Dependencies(secrets(KEY="open-sesame")), seed=1)
         bench.install(sources.sides(*pair))
         plan = Plan(scenarios=parse_spec(spec.encode()).scenarios, paired=bool(pair[0]), **plan)
-        self.rounds = list(more_rounds(bench, plan, []))
+        self.rounds = list(measure_rounds(bench, plan, []))
         return summarize(plan, *pair, self.rounds)
 
 

@@ -15,8 +15,8 @@ from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.git.remotes import Remote
 from tailwatch.adapters.git.repository import Repository
 from tailwatch.core.spec.tool import Tool
-from tailwatch_workers.measuring.builds.builder import Builds
-from tailwatch_workers.measuring.common.context import Provisions
+from tailwatch_workers.measuring.builds.builder import Builder
+from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.common.file_transfer import send_spec_files
 from tailwatch_workers.measuring.common.sources import Source, SpecFiles, committed_spec
 from tailwatch_workers.measuring.load import tool_files
@@ -86,7 +86,7 @@ def test_an_encrypted_file_is_never_sent_and_unlocking_makes_a_new_build(tmp_pat
     with pytest.raises(GitError, match="body is encrypted by git-crypt"):
         source.load_files().read("body", 1024)
     with this_machine(tmp_path) as hosts:
-        builds = Builds(hosts, Provisions(), said.append)
+        builds = Builder(hosts, Dependencies(), said.append)
         builds.tree_of(source)
         assert said[-1].endswith("stay encrypted: body")
         repo.git("crypt", "unlock", tmp_path / "key")

@@ -17,12 +17,12 @@ from tailwatch.core.results.histogram import Histogram
 from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Sources
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
-from tailwatch_workers.measuring.rounds.bench import Bench
-from tailwatch_workers.measuring.rounds.pairing import Choice, choose_pairing
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.measurer import Measurer
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice, choose_pairing
 
 GENERATORS = ["generator-1", "generator-2"]
-SLICED = Choice("sliced", slice_ns=10 * MILLISECOND)
+SLICED = PairingChoice("sliced", slice_ns=10 * MILLISECOND)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def prepare(hosts, repo):
     repository = Repository.containing(repo.path)
     base, head = repository.resolve("HEAD~"), repository.resolve("HEAD")
     sources = Sources.for_head(repository, head, None)
-    bench = Bench(hosts, lambda _: None, seed=1)
+    bench = Measurer(hosts, lambda _: None, seed=1)
     bench.install(sources.sides(base, head))
     return bench, Plan(scenarios=sources.head_spec.scenarios), base, head
 
@@ -83,11 +83,13 @@ def test_a_slowdown_is_found(hosts, tmp_path):
     repo = server_repo(tmp_path / "repo")
     repo.plant("Wait", **MUCH_SLOWER)
     bench, plan, base, head = prepare(hosts, repo)
-    result = summarize(plan, base, head, list(more_rounds(bench, plan, [])))
+    result = summarize(plan, base, head, list(measure_rounds(bench, plan, [])))
     assert result.verdict == "regressed"
 
 
-@pytest.mark.parametrize("choice", [SLICED, Choice("sequential")], ids=["sliced", "sequential"])
+@pytest.mark.parametrize(
+    "choice", [SLICED, PairingChoice("sequential")], ids=["sliced", "sequential"]
+)
 def test_the_targets_own_count_is_the_merged_count(hosts, tmp_path, choice):
     bench, plan, _, _ = prepare(hosts, counting_repo(tmp_path))
     for _ in range(2):

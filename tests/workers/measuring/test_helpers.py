@@ -12,7 +12,7 @@ from tailwatch.core.quantities import MILLISECOND
 from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.measuring.common.context import Secret, Secrets
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;
@@ -66,7 +66,7 @@ def test_two_nginx_proxies_run_at_once_with_tls_an_upstream_and_a_second_port(ho
     spec = spec_with(scenario, target=target, parameters={"body": "1"})
     bench = bench_with(hosts, source_in(tmp_path, spec, {"nginx.conf.in": NGINX}), ["base", "head"])
     (measured,) = bench.rounds(
-        "steady", spec.scenarios["steady"], Choice("sliced", slice_ns=20 * MILLISECOND)
+        "steady", spec.scenarios["steady"], PairingChoice("sliced", slice_ns=20 * MILLISECOND)
     )
 
     ports = set()
@@ -104,7 +104,7 @@ def test_helpers_start_in_order_and_hooks_go_round_each_trial(hosts, tmp_path):
         bench.install({"head": source}, "the same comparison")
         Path(hosts.target.dir, "head/kept").touch()
     assert Path(hosts.target.dir, "head/kept").exists()
-    bench.rounds("steady", spec.scenarios["steady"], Choice("sequential"))
+    bench.rounds("steady", spec.scenarios["steady"], PairingChoice("sequential"))
     order = Path(hosts.target.dir, "head/order").read_text().split()
     assert order[:7] == [
         "prepare",
@@ -213,7 +213,7 @@ def test_a_deployment_is_torn_down_when_its_worker_is_gone(lease, tmp_path):
     spec = spec_with({"soak": "10s"}, target=deployment(record))
     with lease.connect() as hosts:
         bench = bench_with(hosts, source_in(tmp_path / "repo", spec))
-        soaking = bench.soaking("steady", spec.scenarios["steady"], 0)
-        soaking.__enter__()
+        soak_windows = bench.soak_windows("steady", spec.scenarios["steady"], 0)
+        soak_windows.__enter__()
         assert record.read_text().split()[::2] == ["up"]
     wait_until(lambda: record.read_text().split()[::2] == ["up", "down"])

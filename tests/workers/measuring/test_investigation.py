@@ -1,12 +1,12 @@
 from support.rounds import compared, plan_of
 from tailwatch.core.results.comparison import ComparisonResult
-from tailwatch_workers.measuring.bisection import Request, investigate
+from tailwatch_workers.measuring.bisection import ComparisonRequest, next_bisection_step
 
 
 def bisected(p50s):
     """A history with these latencies. None is a commit that does not build."""
     commits, done = [f"{i:040}" for i in range(len(p50s))], []
-    while isinstance(step := investigate(commits, plan_of(), done), Request):
+    while isinstance(step := next_bisection_step(commits, plan_of(), done), ComparisonRequest):
         pair = (step.base, step.head)
         if broken := next((commit for commit in pair if p50s[int(commit)] is None), None):
             result = ComparisonResult.failure(*pair, "The build failed.", broken)

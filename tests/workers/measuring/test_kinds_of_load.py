@@ -26,7 +26,7 @@ from tailwatch.core.results.load_figures import capacity_searches, subject_figur
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.sources import Source, Sources
 from tailwatch_workers.measuring.load.input_files import with_replays_pinned
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;
@@ -84,8 +84,8 @@ def source(tmp_path):
 
 @pytest.fixture
 def trial(hosts, source):
-    def trial(*arguments, provisions=None, **keys):
-        _, (measured,) = measure(hosts, source(*arguments, **keys), **provisions or {})
+    def trial(*arguments, dependencies=None, **keys):
+        _, (measured,) = measure(hosts, source(*arguments, **keys), **dependencies or {})
         return measured.trials["head"]
 
     return trial
@@ -114,7 +114,7 @@ def test_a_mix_has_metrics_and_checks_by_name(trial, seen):
     ]
     measured = trial(
         {"name": "api", "rps": 400, "requests": requests},
-        provisions={"secrets": secrets(KEY="s3cret")},
+        dependencies={"secrets": secrets(KEY="s3cret")},
     )
     metrics = measured.metrics
     got = {(each["method"], each["path"], each["key"]) for each in seen()}
@@ -131,7 +131,9 @@ def test_a_mix_has_metrics_and_checks_by_name(trial, seen):
 def test_each_side_of_a_sliced_mix_gets_its_own_values(hosts, source, seen):
     mixed = source({"rps": 400, "requests": [{"name": "a", "headers": {"Key": "${{ PORT }}"}}]})
     bench = bench_with(hosts, mixed, sides=("base", "head"))
-    bench.rounds("steady", mixed.spec.scenarios["steady"], Choice("sliced", "", 10 * MILLISECOND))
+    bench.rounds(
+        "steady", mixed.spec.scenarios["steady"], PairingChoice("sliced", "", 10 * MILLISECOND)
+    )
     for side in ("base", "head"):
         assert {each["key"] == each["port"] for each in seen(side)} == {True}
 
@@ -247,7 +249,7 @@ def test_an_address_outside_the_lease_has_to_be_allowed(trial, keys):
         raise TailwatchError(f"not {url}")
 
     with pytest.raises(TailwatchError, match="not http://localhost:9"):
-        trial({"rps": 100} | keys, provisions={"require_allowed": refuse})
+        trial({"rps": 100} | keys, dependencies={"require_allowed": refuse})
 
 
 def test_a_mix_on_a_service_keeps_its_base_path_and_may_expect_404(hosts):

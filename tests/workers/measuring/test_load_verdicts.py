@@ -3,7 +3,7 @@
 from support.rounds import ScriptedBench, compared, plan_of
 from tailwatch.core.results.rounds import Problem
 from tailwatch_workers.measuring.common.plan import Plan
-from tailwatch_workers.measuring.comparison import more_rounds
+from tailwatch_workers.measuring.comparison import measure_rounds
 from tailwatch_workers.measuring.load.trials import SEARCH_CUT_SHORT
 
 MIX = {"rps": "2000", "requests": [{"name": "browse", "weight": "999"}, {"name": "buy"}]}
@@ -49,5 +49,5 @@ def test_a_pause_follows_its_scenario_only_when_another_is_next():
     for scenarios, expected in (({"storm": storm, "calm": calm}, 3), ({"storm": storm}, 0)):
         bench, pauses = ScriptedBench(), []
         bench.pause = pauses.append
-        list(more_rounds(bench, Plan.measurement(scenarios, 3), []))
+        list(measure_rounds(bench, Plan.measurement(scenarios, 3), []))
         assert pauses == [2 * 10**9] * expected

@@ -23,10 +23,10 @@ from tailwatch.drivers import DRIVERS
 from tailwatch.drivers.model import Job
 from tailwatch_workers.measuring.common.plan import PAIRED_ROUNDS, Plan
 from tailwatch_workers.measuring.common.sources import Source, Sources
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
 from tailwatch_workers.measuring.load.input_files import with_replays_pinned
 from tailwatch_workers.measuring.load.tool_traffic import tool_traffic
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;
@@ -83,14 +83,14 @@ Transfer/sec:     50.00KB
 def send(tmp_path):
     """One trial against nginx. Gives the trial, and how often nginx saw each request."""
 
-    def send(load, files=(), provisions=None, **scenario):
+    def send(load, files=(), dependencies=None, **scenario):
         scenario = {"load": load, "duration": "1s", "watch": {"errors": {"max": 0}}} | scenario
         files = {"nginx.in": NGINX, **dict(files)}
         for name in files:
             (tmp_path / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
         source = source_in(tmp_path / "repo", spec_with(scenario, target=TARGET), files)
         with this_machine(tmp_path) as hosts:
-            _, (measured,) = measure(hosts, source, **(provisions or {}))
+            _, (measured,) = measure(hosts, source, **(dependencies or {}))
             folder = Path(hosts.target.dir)
             assert not [each for each in folder.glob("load-*") if each.is_dir()]
             seen = (folder / "head/seen").read_text().splitlines()
@@ -114,9 +114,9 @@ def test_a_slower_commit_is_seen_by_each_tool(tmp_path, name):
     rounds = PAIRED_ROUNDS if name == "k6" or os.environ.get("TAILWATCH_TEST_VERDICTS") else 1
     plan = Plan(scenarios=scenarios, rounds=rounds)
     with this_machine(tmp_path) as hosts:
-        bench = Bench(hosts, print)
+        bench = Measurer(hosts, print)
         bench.install(sources.sides(base, head))
-        measured = list(more_rounds(bench, plan, []))
+        measured = list(measure_rounds(bench, plan, []))
 
     (change,) = summarize(plan, base, head, measured).metrics
     assert change.verdict == ("inconclusive" if rounds == 1 else "regressed")
@@ -280,7 +280,7 @@ def test_beside_our_own_load_each_keeps_its_latency_and_the_counts_add_up(send):
     theirs["headers"] = {"Key": "${{ secrets.KEY }}"}
     trial, seen = send(
         [theirs, {"name": "ours", "rps": 50, "path": "/ours"}],
-        provisions={"secrets": secrets(KEY="a-long-s3cret")},
+        dependencies={"secrets": secrets(KEY="a-long-s3cret")},
     )
     metrics = trial.metrics
     assert metrics["theirs.requests"] == seen["HTTP/1.1", "GET", "/", "a-long-s3cret", ""]

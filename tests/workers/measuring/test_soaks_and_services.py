@@ -11,7 +11,7 @@ from tailwatch_workers.measuring.builds.certificates import certificate_on
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
 
 
 @pytest.fixture
@@ -31,10 +31,10 @@ def test_a_soak_starts_once_and_goes_on_from_the_windows_that_were_saved(hosts, 
         Plan.measurement(spec.scenarios),
         bench_with(hosts, source_in(tmp_path / "repo", spec)),
     )
-    cut_off = more_rounds(bench, plan, [])
+    cut_off = measure_rounds(bench, plan, [])
     saved = [next(cut_off), next(cut_off)]
     cut_off.close()
-    saved += more_rounds(bench, plan, [each.lean() for each in saved])
+    saved += measure_rounds(bench, plan, [each.without_details() for each in saved])
     folder = Path(hosts.target.dir, "head")
     assert [(folder / name).read_text().count("\n") for name in ("starts", "ends")] == [2, 1]
     assert [bool(each.trials["head"].latency) for each in saved] == [True] * 5
@@ -51,13 +51,13 @@ def test_a_soak_starts_once_and_goes_on_from_the_windows_that_were_saved(hosts, 
 def test_a_soak_ends_once_it_has_more_errors_than_all_of_it_may(allowed, windows, verdict):
     plan = Plan.measurement(spec_with({"soak": "10s", "max_error_rate": allowed}).scenarios)
     bench = ScriptedBench(head={"requests": 1000, "errors": 51, "error_rate": 0.051})
-    rounds = list(more_rounds(bench, plan, []))
+    rounds = list(measure_rounds(bench, plan, []))
     assert (len(rounds), summarize(plan, None, "head", rounds).verdict) == (windows, verdict)
 
 
 def test_a_leak_breaks_a_soaks_limit_though_the_median_window_keeps_it():
     plan = Plan.measurement(spec_with({"soak": "1s", "watch": {"rss": {"max": "9MB"}}}).scenarios)
-    rounds = list(more_rounds(ScriptedBench(), plan, []))
+    rounds = list(measure_rounds(ScriptedBench(), plan, []))
     for number, each in enumerate(rounds, start=1):
         each.trials["head"].metrics["rss"] = number * 1e6
     (limit,) = summarize(plan, None, "head", rounds).regressions

@@ -11,9 +11,9 @@ from tailwatch.adapters.git.repository import Repository
 from tailwatch_cli.annotations import tailwatch_perf
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.comparison import more_rounds, summarize
-from tailwatch_workers.measuring.rounds.bench import Bench
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.comparison import measure_rounds, summarize
+from tailwatch_workers.measuring.rounds.measurer import Measurer
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 
 FILES = {
     "server.py": (Path(__file__).parents[2] / "support" / "telling_server.py").read_text(),
@@ -81,11 +81,11 @@ def test_an_extra_query_is_a_regression_in_sliced_rounds(hosts, tmp_path):
     both = spec({"watch": watch, "pairing": "sliced"}, metrics=True, annotations=True)
     repo = Repo(tmp_path / "repo")
     commits = {"base": repo.commit("One", FILES), "head": repo.commit("Two", {"queries": "6"})}
-    repository, bench = Repository.containing(repo.path), Bench(hosts, print, seed=1)
+    repository, bench = Repository.containing(repo.path), Measurer(hosts, print, seed=1)
     bench.install({side: Source(repository, sha, both) for side, sha in commits.items()})
     # The counts are the same in every round, so one stands for as many as a verdict needs.
     plan = Plan(scenarios=both.scenarios, rounds=1)
-    rounds = list(more_rounds(bench, plan, []))[-1:] * 12
+    rounds = list(measure_rounds(bench, plan, []))[-1:] * 12
     result = summarize(plan, commits["base"], commits["head"], rounds)
     changes = {each.metric: each.change for each in result.regressions}
     doubled = {"queries_total.per_request": 1, "db/query.time_per_request": 1}
@@ -111,5 +111,5 @@ def test_figures_that_cannot_be_read_are_a_warning(hosts, tmp_path, metrics, ann
 def test_a_target_that_prints_nothing_as_it_stops_is_named(hosts, tmp_path):
     silent = spec_with(target={"start": SERVE, "annotations": True})
     bench = bench_with(hosts, source_in(tmp_path / "repo", silent))
-    (found,) = bench.rounds("steady", silent.scenarios["steady"], Choice("sequential"))
+    (found,) = bench.rounds("steady", silent.scenarios["steady"], PairingChoice("sequential"))
     assert any("its output, once it had stopped, cannot be" in p.message for p in found.problems)

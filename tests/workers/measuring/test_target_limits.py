@@ -22,13 +22,13 @@ from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.confinement import Confinement
 from tailwatch_workers.hosts.local import clean_local, local_host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.builds.builder import Builds
-from tailwatch_workers.measuring.common.context import NO_PROVISIONS
+from tailwatch_workers.measuring.builds.builder import Builder
+from tailwatch_workers.measuring.common.context import NO_DEPENDENCIES
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.sides import InstalledSide
 from tailwatch_workers.measuring.common.sources import Source
 from tailwatch_workers.measuring.targets.cpu_placement import choose_cores, place
-from tailwatch_workers.measuring.targets.lifecycle import Stage
+from tailwatch_workers.measuring.targets.lifecycle import TargetLauncher
 
 SERVE = f"exec {resources.binary('tailwatch-test-server')} --listen $HOST:$PORT"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -67,8 +67,8 @@ def started(host, before="", **keys):
     placement = place(host.machine.cpus, 0, target=True, upstream=False)
     scenario, hosts = source.spec.scenarios["s"], Hosts(host, [host])
     Path(host.dir, "head").mkdir(exist_ok=True)
-    stage = Stage(hosts, scenario, lambda _: placement, MINUTE, NO_PROVISIONS)
-    with stage.start(Installed(source, "head", {host: {}})) as running:
+    stage = TargetLauncher(hosts, scenario, lambda _: placement, MINUTE, NO_DEPENDENCIES)
+    with stage.start(InstalledSide(source, "head", {host: {}})) as running:
         yield running.endpoint
 
 
@@ -82,6 +82,7 @@ def cgroups_of(pid):
     return [Path(f"/sys/fs/cgroup/{controllers}{path}") for controllers, path in ours]
 
 
+@pytest.mark.all_cpus
 def test_pinning_and_the_descriptor_limit_reach_the_target(host):
     node = host.machine.cpus[0].node
     with started(host, cores=1, numa_node=node, descriptor_limit=77):
@@ -179,7 +180,7 @@ def test_setup_runs_once_for_each_lease_and_recipe_and_keys_the_build(tmp_path):
 
     def build(host, setup):
         recipe = spec(setup=f"echo {setup} >>{log}", build=f"echo build >>{log}")
-        builds = Builds(Hosts(host, [host]), NO_PROVISIONS, print)
+        builds = Builder(Hosts(host, [host]), NO_DEPENDENCIES, print)
         builds.tree_of(Source(Repository.containing(repo.path), commit, recipe))
 
     with leased(tmp_path) as host:

@@ -7,12 +7,12 @@ import pytest
 from support.benches import measure, source_in, spec_with, this_machine
 from tailwatch.core.quantities import SECOND
 from tailwatch_workers.measuring.load.health import require_health
-from tailwatch_workers.measuring.load.reports import Counts, Figures
+from tailwatch_workers.measuring.load.reports import Counts, SideReport
 
 
 def test_a_window_with_nothing_sent_fails_only_a_target_that_cannot_be_reached():
     counts = Counts(**dict.fromkeys(Counts.model_fields, 0) | {"planned": 300, "unsent": 300})
-    figures, asked = [Figures(duration_ns=SECOND, counts=counts)], []
+    figures, asked = [SideReport(duration_ns=SECOND, counts=counts)], []
     target = SimpleNamespace(require_answer=lambda: asked.append(True), failure=RuntimeError)
     require_health(target, figures, is_spoiled=True)
     require_health(target, figures, is_spoiled=False)

@@ -74,8 +74,8 @@ def test_not_as_the_base_of_a_request_but_once_it_is_merged(team):
 
 @github_only
 def test_it_leaves_no_warm_lease_and_writes_no_cache(team, propose, monkeypatch):
-    stores, bench = [], measure.Bench
-    monkeypatch.setattr(measure, "Bench", lambda *a: stores.append(a[2].store) or bench(*a))
+    stores, bench = [], measure.Measurer
+    monkeypatch.setattr(measure, "Measurer", lambda *a: stores.append(a[2].store) or bench(*a))
     propose(**DEPENDABOT)
     assert team.project.runs.get().lease.released
     assert {store.writable for store in stores} == {False}

@@ -1,4 +1,4 @@
-"""What an agent says of its machine and of its processes."""
+"""The agent's responses, which describe its machine and its processes."""
 
 from typing import Literal
 
@@ -26,7 +26,7 @@ class Machine(BaseModel):
 
     @property
     def machine_class(self) -> str:
-        """Machines of one class give comparable numbers. A host's name plays no part."""
+        """Machines of the same class give comparable numbers. The host's name is not included."""
         parts = [self.instance_type, self.cpu_model, f"{len(self.cpus)} CPUs"]
         return ", ".join(part for part in parts if part)[:200]
 
@@ -46,7 +46,7 @@ class Status(BaseModel):
     timed_out: bool = False
     out_of_memory: bool = False
     refused: str | None = None
-    """Why its limits could not be applied."""
+    """The reason why the process's resource limits could not be applied."""
 
     def ending(self) -> str:
         if self.out_of_memory:

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from tailwatch.core.errors import TailwatchError
 
-# A host runs somebody's code, so what it sends is limited like any other input.
+# A host runs other people's code, so what it sends is limited like any untrusted input.
 MAX_REPLY_BYTES = 16 * 2**20
 # How much later than its own timeout a reply may come before the host counts as lost.
 PATIENCE_SECONDS = 60
@@ -21,14 +21,15 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x
 
 
 def printable(text: str) -> str:
-    """What a host wrote, made safe to store and to print."""
+    """Remove terminal control codes, so that a host's output is safe to store and to print."""
     return _TERMINAL_CODES.sub("", text)
 
 
 class HostError(TailwatchError):
-    """The host failed, not the target.
+    """The host failed, rather than the target.
 
-    With the code `lost`, other hosts may do better. With `unsuitable`, none of this fleet will.
+    The code `lost` means that another host may work. `unsuitable` means that none of the fleet
+    will.
     """
 
     def __init__(self, message: str, code: str = "lost") -> None:
@@ -50,7 +51,7 @@ class Channel:
         future: Future[Reply] = Future()
         with self._writing:
             request_id = next(self._ids)
-            # Registered before the check, so the reader either fails it or has already stopped.
+            # Register before checking, so that the reader either fails it or has already stopped.
             self._waiting[request_id] = future
             if self._lost:
                 raise self._lost
@@ -69,7 +70,7 @@ class Channel:
             raise HostError(f"{self._name} stopped answering") from None
 
     def close(self) -> None:
-        """The agent then stops every attached process and exits."""
+        """Close the request pipe. The agent then stops every attached process and exits."""
         with contextlib.suppress(OSError):
             self._requests.close()
 
@@ -79,7 +80,7 @@ class Channel:
             with replies:
                 while line := replies.readline(MAX_REPLY_BYTES):
                     if not line.endswith(b"\n") and len(line) < MAX_REPLY_BYTES:
-                        break  # The connection ended in the middle of it.
+                        break  # The connection ended in the middle of a response.
                     self._deliver(json.loads(line))
         except OSError:
             pass
@@ -88,7 +89,7 @@ class Channel:
         self.abandon(HostError(reason))
 
     def abandon(self, error: HostError) -> None:
-        """From any thread: every waiting and later request fails with `error`."""
+        """Make every waiting and later request fail with `error`. Any thread may call this."""
         self._lost = self._lost or error
         with contextlib.suppress(KeyError):
             while True:

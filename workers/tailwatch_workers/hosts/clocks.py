@@ -1,4 +1,4 @@
-"""How far a lease's clocks are apart, and how well that is known."""
+"""Measures the offsets between the clocks of a lease's hosts, and their uncertainty."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from tailwatch_workers.hosts.roles import Hosts
 @dataclass(frozen=True)
 class Clocks:
     offsets: dict[Host, int]
-    """Each host's clock less ours."""
+    """Each host's clock minus ours."""
     uncertainty_ns: int
-    """How far apart two generators may still be, once corrected."""
+    """How far apart two generators' clocks may still be after correction."""
     round_trip_ns: int
-    """From here to the target and back."""
+    """The round trip between this process and the target's host."""
 
     @classmethod
     def of(cls, hosts: Hosts) -> Self:
-        """The target's clock is the reference, since every generator has a short way to it."""
+        """The target's clock is the reference, because every generator is close to the target."""
         target = hosts.target
         ours = target.clock()
         readings = {target: ClockReading(offset_ns=0, round_trip_ns=0)}
@@ -39,7 +39,7 @@ class Clocks:
 
 
 def _against_target(host: Host, target: Host, targets: ClockReading) -> ClockReading:
-    # A firewall may admit only some ports, and a host that is lost fails again below.
+    # A firewall may block the direct probe. If the host is lost, the fallback will say so.
     with suppress(HostError):
         return host.clock_against(target)
     own = host.clock()

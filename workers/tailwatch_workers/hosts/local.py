@@ -1,5 +1,6 @@
 """This machine as a host."""
 
+import os
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from tailwatch.core import resources
 from tailwatch_workers.hosts.channel import Channel
-from tailwatch_workers.hosts.host import Host, Places
+from tailwatch_workers.hosts.host import Host, HostLayout
 
 EXIT_SECONDS = 10
 
@@ -18,18 +19,17 @@ def local_host(
 ) -> Iterator[Host]:
     """Builds and targets inherit `env`, and run with this process's rights until it is confined."""
     agent = resources.binary("tailwatch-agent")
-    # Its own session keeps Ctrl-C away, so that we can still ask it to clean up.
+    command: list[str | Path] = [agent, "serve", "--dir", directory]
+    if reservation_file := os.environ.get("TAILWATCH_RESERVATION_FILE"):
+        command += ["--reservation-file", reservation_file]
+    # A separate session shields the agent from Ctrl-C, so that we can still ask it to clean up.
     process = subprocess.Popen(
-        [agent, "serve", "--dir", directory],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=env,
-        start_new_session=True,
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
     )
     assert process.stdin and process.stdout
     channel = Channel("this machine's agent", process.stdin, process.stdout)
     try:
-        places = Places("127.0.0.1", PurePosixPath(agent.parent), PurePosixPath(cache))
+        places = HostLayout("127.0.0.1", PurePosixPath(agent.parent), PurePosixPath(cache))
         yield Host(channel, places, epoch)
     finally:
         channel.close()

@@ -1,4 +1,4 @@
-"""Takes secrets out of text that users will read."""
+"""Removes secrets, in plain or encoded form, from text that users will read."""
 
 import base64
 import json
@@ -15,13 +15,13 @@ from tailwatch_workers.hosts.text_views import SEPARATORS, Joined, Span, View, u
 HIDDEN = "[hidden]"
 # Shorter values occur everywhere by chance, and could be guessed anyway.
 SHORTEST = 4
-# A shorter one could be made of the ends of two neighbouring words.
+# A shorter secret is not matched across separators, since two adjacent words could form it.
 SHORTEST_WRAPPED = 12
-# A piece of a token or of hex is hidden from this length, and one of base64 from a window's.
+# A fragment of a token or of hex is hidden from this length. For base64, `_WINDOW` is enough.
 SHORTEST_PIECE = 16
 
 _SECRET_NAME = re.compile(r"SECRET|TOKEN|PASSWORD|CREDENTIALS|_KEY|^TF_VAR_", re.IGNORECASE)
-# Pieces of other values, such as a URL's host, are ordinary text.
+# Only fragments of tokens are hidden. Those of other values, such as a URL's host, are ordinary.
 _TOKEN = re.compile(rb"(?=.*\d)[\w+/=-]+")
 _BASE64_LETTERS = f"{string.ascii_letters}{string.digits}+/_-".encode()
 _REST_OF_BASE64 = re.compile(
@@ -35,17 +35,17 @@ _TABLE_BITS = 18
 
 class Redactor:
     def __init__(self, values: object) -> None:
-        """Every string in `values` is a secret, however deep in lists and mappings."""
+        """Treat every string in `values` as a secret, at any depth of lists and mappings."""
         secrets = frozenset(_encoded(text) for text in _strings(values) if len(text) >= SHORTEST)
         self._finder = _finder_of(secrets) if secrets else None
         self.longest = _MOST_BYTES_FOR_ONE * max(map(len, secrets), default=0)
-        """How many bytes a secret may take in a text."""
+        """The most bytes that any encoding of a secret can take up in a text."""
 
     def __call__(self, text: str) -> str:
         return self.from_offset(text, 0)
 
     def from_offset(self, text: str, offset: int) -> str:
-        """The rest of the text. A secret that began before `offset` is hidden whole."""
+        """Redact `text[offset:]`, including the rest of a secret that begins before `offset`."""
         if self._finder is None:
             return text[offset:]
         content, place, parts = _encoded(text), len(_encoded(text[:offset])), []
@@ -63,7 +63,7 @@ def secrets_in(env: Mapping[str, str]) -> list[str]:
 
 
 class _Finder:
-    """One pass finds the 8-byte windows of all forms, so more secrets cost little more time."""
+    """Finds every form of the secrets by 8-byte windows, in one pass however many there are."""
 
     def __init__(self, secrets: Iterable[bytes]) -> None:
         plain = {form for secret in secrets for form in _plain_forms(secret)}
@@ -105,7 +105,7 @@ class _Finder:
         yield from (_with_its_base64(content, view.original(span)) for span in encoded)
 
     def _candidates(self, content: bytes) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
-        """The places whose window may be one of ours, and those windows."""
+        """The offsets at which a window may belong to a secret, and those windows."""
         windows = _windows(content)
         found = [np.empty(0, np.intp)]
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
@@ -131,22 +131,22 @@ def _encoded(text: str) -> bytes:
 
 
 def _plain_forms(secret: bytes) -> Iterator[bytes]:
-    """Whole, and line by line, which is how output comes. Also as forms and shells quote it."""
+    """The secret whole and line by line, and as HTML forms, JSON and shells would quote it."""
     for part in {secret.strip(), *(line.strip() for line in secret.splitlines())}:
         quoted = (part.replace(b"'", each) for each in (b"'\\''", b"'\"'\"'"))
         in_json = json.dumps(part.decode(errors="replace"))[1:-1].encode()
         for form in {part, part.replace(b" ", b"+"), in_json, *quoted}:
-            # What looks like an escape in the secret is decoded along with the real ones.
+            # The text's escapes are decoded before matching, so the secret's must be too.
             yield from (v.content for v in unescapings(form) if len(v.content) >= SHORTEST)
 
 
 def _edges(form: bytes) -> tuple[bytes, bytes]:
-    """The separators that it starts and ends with."""
+    """The separators that the form starts with, and those that it ends with."""
     return form.removesuffix(form.lstrip(SEPARATORS)), form.removeprefix(form.rstrip(SEPARATORS))
 
 
 def _dumps(secret: bytes) -> Iterator[bytes]:
-    """In hex, and as the list of numbers that Go and Rust print for bytes."""
+    """The secret in hex, and as the list of numbers that Go and Rust print for bytes."""
     forms = [secret.hex(), secret.hex().upper()]
     if len(secret) >= _WINDOW:
         forms += ["".join(map(str, secret)), "".join(f"{byte:#04x}" for byte in secret)]
@@ -154,7 +154,7 @@ def _dumps(secret: bytes) -> Iterator[bytes]:
 
 
 def _base64_forms(secret: bytes) -> Iterator[bytes]:
-    """At each of three alignments, without the letters that also depend on its neighbours."""
+    """The secret's base64 at all three alignments, without letters that depend on other bytes."""
     for raw in {secret, secret.strip()} if len(secret.strip()) >= SHORTEST else {secret}:
         for shift in range(3):
             first, end = -(-shift * 4 // 3), (shift + len(raw)) * 4 // 3
@@ -163,7 +163,7 @@ def _base64_forms(secret: bytes) -> Iterator[bytes]:
 
 
 def _with_its_base64(content: bytes, span: Span) -> Span:
-    """The letters around it go too, since they hold some of its bits."""
+    """Widen a span over the base64 letters around it, which hold some of the secret's bits."""
     start, end = span
     before = content[max(0, start - 256) : start]
     rest = _REST_OF_BASE64.match(content, end)
@@ -172,7 +172,7 @@ def _with_its_base64(content: bytes, span: Span) -> Span:
 
 
 def _windows(content: bytes) -> NDArray[np.uint64]:
-    """The 8 bytes at each place, as a number."""
+    """The 8 bytes at each offset, as one number."""
     count = max(0, len(content) - _WINDOW + 1)
     return np.ndarray((count,), "<u8", content, strides=(1,))
 
@@ -182,17 +182,17 @@ def _windows_of(forms: Iterable[bytes]) -> NDArray[np.uint64]:
 
 
 def _among(windows: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    """As `np.isin`, which would sort the second again for each short line."""
+    """Like `np.isin`, but without sorting `ordered` again for each short line."""
     return np.not_equal(ordered.searchsorted(windows), ordered.searchsorted(windows, "right"))
 
 
 def _slots(windows: NDArray[np.uint64]) -> NDArray[np.int64]:
-    """Fibonacci hashing."""
+    """Map each window to a slot in the table, by Fibonacci hashing."""
     return ((windows * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _TABLE_BITS)).view(np.int64)
 
 
 def _runs(places: NDArray[np.intp]) -> list[Span]:
-    """The stretches that windows at consecutive places cover."""
+    """The spans that are covered by windows at consecutive offsets."""
     if not len(places):
         return []
     breaks = np.flatnonzero(np.diff(places) > 1)
@@ -203,7 +203,8 @@ def _runs(places: NDArray[np.intp]) -> list[Span]:
 def _occurrences(form: bytes, content: bytes) -> list[Span]:
     spans, place = [], 0
     while (place := content.find(form, place)) >= 0:
-        spans.append((place, place := place + len(form)))
+        spans.append((place, place + len(form)))
+        place += len(form)
     return spans
 
 

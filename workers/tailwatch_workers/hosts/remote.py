@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from tailwatch_workers.hosts.binaries import ship
+from tailwatch_workers.hosts.binaries import upload_binaries
 from tailwatch_workers.hosts.channel import HostError, printable
-from tailwatch_workers.hosts.host import Host, Places
+from tailwatch_workers.hosts.host import Host, HostLayout
 from tailwatch_workers.hosts.ssh import Client, Connection, Endpoint
 
-# An agent that hears nothing for this long stops its targets. sshd could take hours to notice.
+# An agent that hears nothing for this long stops its targets, as sshd could take hours to notice.
 SILENCE_MS = 60_000
 
 _SERVE = 'cd; exec "$1/tailwatch-agent" serve --dir "$2" --silence-ms "$3"'
@@ -33,7 +33,7 @@ class Remote:
     endpoint: Endpoint
     private_address: str
     directory: str
-    """The lease's alone. Absolute, or relative to the user's home."""
+    """A folder for this lease only. It is absolute, or relative to the user's home."""
     instance_type: str | None = None
 
 
@@ -54,14 +54,14 @@ def remote_hosts(
     deadline = time.monotonic() + patience_seconds
     with Client(access.private_key) as client, ExitStack() as stack:
         via = client.connect(access.bastion, None, deadline, report) if access.bastion else None
-        # In turn, since they boot side by side anyway and `report` belongs to this thread.
+        # Connect one by one. The hosts boot in parallel anyway, and `report` is not thread-safe.
         connections = [client.connect(each.endpoint, via, deadline, report) for each in remotes]
 
         def start(connection: Connection, remote: Remote) -> Host:
-            directory, binaries = ship(connection, remote.directory)
+            directory, binaries = upload_binaries(connection, remote.directory)
             channel = connection.channel(_SERVE, binaries, directory, SILENCE_MS)
             stack.callback(channel.close)
-            places = Places(remote.private_address, binaries, directory / "builds")
+            places = HostLayout(remote.private_address, binaries, directory / "builds")
             host = Host(channel, places, epoch, remote.endpoint.name)
             host.machine.instance_type = remote.instance_type or host.machine.instance_type
             return host
@@ -72,7 +72,7 @@ def remote_hosts(
 
 
 def clean_remote(access: Access, remotes: Sequence[Remote]) -> list[str]:
-    """Stop what was started on each host and remove its folder. Returns what could not be done."""
+    """Stop each host's processes and delete its folder. Returns a message for each failure."""
 
     def once(endpoint: Endpoint, via: Connection | None) -> Connection:
         return client.connect(endpoint, via, 0, lambda _: None)

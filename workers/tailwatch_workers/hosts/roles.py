@@ -1,4 +1,4 @@
-"""A lease's hosts, by what each is for."""
+"""A lease's hosts, grouped by role."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,10 +9,10 @@ from tailwatch_workers.hosts.host import Host
 
 @dataclass(frozen=True)
 class Hosts:
-    """A lease's machines. On a single machine, one host has both roles."""
+    """A lease's machines. With a single machine, one host has every role."""
 
     target: Host
-    """In a lease of generators only, the first of them."""
+    """In a lease that has only generators, this is the first of them."""
     generators: Sequence[Host]
     builder: Host | None = None
 
@@ -34,7 +34,7 @@ class Hosts:
 
     @contextmanager
     def reserved(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Every machine, in an order that all leases agree on, so that none waits for ever."""
+        """Lock every machine. All leases lock in the same order, so they cannot deadlock."""
         machines = self.one_per_machine(self.measuring)
         with ExitStack() as stack:
             for host in sorted(machines, key=lambda each: each.machine.boot_id or ""):
@@ -42,6 +42,6 @@ class Hosts:
             yield
 
     def disconnect(self) -> None:
-        """From any thread: every waiting and later call fails at once."""
+        """Make every waiting and later call fail at once. Any thread may call this."""
         for host in self.all:
             host.disconnect()

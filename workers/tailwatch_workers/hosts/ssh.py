@@ -1,4 +1,4 @@
-"""SSH connections for code that is not asynchronous. One thread runs them all."""
+"""SSH connections for synchronous code. One background thread runs them all."""
 
 import asyncio
 import contextlib
@@ -69,7 +69,7 @@ class Connection:
         return self._client.call(self._run(command, stdin), self.name)
 
     def channel(self, script: str, *arguments: object) -> Channel:
-        """Run a script that becomes an agent."""
+        """Run a script that starts an agent, and return the channel to that agent."""
         ours, theirs = socket.socketpair()
         with ours:
             self._client.call(self._attach(_command(script, arguments), theirs), self.name)
@@ -133,12 +133,12 @@ async def _receive_replies(
                 writer.write(block)
                 await writer.drain()
     finally:
-        # Which also wakes a caller that is blocked in writing to a lost host.
+        # Aborting also wakes a caller that is blocked writing to a lost host.
         writer.transport.abort()
 
 
 class Client:
-    """Logs in with one key, and trusts no host key but the one that it is given for each host."""
+    """Logs in with one key, and trusts only the host key that it is given for each host."""
 
     def __init__(self, private_key: str) -> None:
         try:
@@ -164,7 +164,7 @@ class Client:
     async def _close(self) -> None:
         for connection in reversed(self._connections):
             connection.close()
-            # A turn of the loop sends its goodbye while the tunnel under it is still open.
+            # Yield to the loop, so that the goodbye is sent while the bastion's tunnel is open.
             await asyncio.sleep(0)
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
@@ -191,7 +191,7 @@ class Client:
         deadline: float,
         report: Callable[[str], None],
     ) -> Connection:
-        """Tries until `deadline` (monotonic), since a booting VM fails in every way at first."""
+        """Retry until `deadline` (monotonic), because a booting VM fails in many ways at first."""
         reported = None
         while True:
             attempt = asyncio.run_coroutine_threadsafe(self._connect(endpoint, via), self._loop)
@@ -218,7 +218,7 @@ class Client:
             known_hosts=([asyncssh.import_public_key(endpoint.host_key)], [], []),
             client_keys=[self._key],
             preferred_auth="publickey",
-            # Nothing of the worker's own account takes part: no settings, agent or certificates.
+            # Use nothing from the worker's own account: no settings, agent or certificates.
             config=None,
             agent_path=None,
             gss_host=None,

@@ -1,4 +1,4 @@
-"""Readings of a text with its escapes or spacing undone, which can point back into the original."""
+"""Views of a text with its escapes or separators removed, which map back to the original."""
 
 import html
 import re
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Span = tuple[int, int]
 
 SEPARATORS = b" \t\r\n,:"
-# Such as JSON inside JSON, or a URL inside a URL.
+# Escapes may be nested this deep, as in JSON inside JSON, or a URL inside a URL.
 MAX_ESCAPINGS = 2
 
 _ESCAPE = re.compile(
@@ -33,7 +33,7 @@ class View:
 
 
 class Unescaped(View):
-    """Percent-encoding, HTML's entities and backslash escapes are decoded, once."""
+    """A view with one layer of percent-encoding, HTML entities and backslash escapes decoded."""
 
     def __init__(self, parent: View) -> None:
         super().__init__(_ESCAPE.sub(lambda found: _meaning(found[0]), parent.content))
@@ -57,7 +57,7 @@ class Unescaped(View):
 
 
 class Joined(View):
-    """Without the separators that wrapped lines and dumps of bytes have."""
+    """A view without the separators that wrapped lines and byte dumps contain."""
 
     def __init__(self, parent: View) -> None:
         super().__init__(parent.content.translate(None, SEPARATORS))

@@ -1,4 +1,4 @@
-"""Where this machine's toolchains are, and the variables that give them a home of their own."""
+"""Finds this machine's toolchains, and builds an environment that gives them a private home."""
 
 import os
 import sys
@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 from tailwatch.core import resources
 
 _SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/proc", "/sys"),
-    *("/nix/store", "/gnu/store"),
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/proc", "/sys",
+    "/nix/store", "/gnu/store",
     # These are often links to somewhere under /run.
-    *("/etc/resolv.conf", "/etc/hosts"),
-)
+    "/etc/resolv.conf", "/etc/hosts",
+)  # fmt: skip
 # Version managers look for their toolchains under $HOME, unless they are told where.
 _MANAGERS = {
     "RUSTUP_HOME": ".rustup",
@@ -21,9 +21,9 @@ _MANAGERS = {
     "ASDF_DATA_DIR": ".asdf",
 }
 _PLACES = (
-    *("GOROOT", "JAVA_HOME"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
-)
+    "GOROOT", "JAVA_HOME",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+)  # fmt: skip
 # Without these, Cargo and Go keep their caches under $HOME, as the other tools do.
 _SHARED_CACHES = ("CARGO_HOME", "GOPATH")
 _PROGRAM_FOLDERS = ("bin", "sbin")
@@ -47,7 +47,7 @@ def toolchain_paths(env: Mapping[str, str], user_home: Path) -> set[Path]:
             paths.add(link)
             if program.parent.name in _PROGRAM_FOLDERS:
                 paths.update(_installation(program.parent, user_home))
-    # The user's home is never granted as a whole, whatever names it.
+    # Never grant the user's whole home, whichever variable points to it.
     real_home = user_home.resolve()
     return {path for path in paths if not real_home.is_relative_to(os.path.realpath(path))}
 
@@ -55,7 +55,7 @@ def toolchain_paths(env: Mapping[str, str], user_home: Path) -> set[Path]:
 def private_environment(
     env: Mapping[str, str], user_home: Path, home: PurePosixPath, tmp: str
 ) -> dict[str, str]:
-    """Toolchains stay where they are. Whatever they write goes under `home`."""
+    """An environment that keeps using the installed toolchains, but writes under `home`."""
     kept = {name: value for name, value in env.items() if name not in _SHARED_CACHES}
     programs = [str(home / folder) for folder in _USER_PROGRAMS]
     own = {
@@ -83,7 +83,7 @@ def _installation(programs: Path, user_home: Path) -> Iterator[Path]:
     prefix = programs.parent
     yield programs
     if prefix in (user_home, user_home / ".local"):
-        # The rest of these two is the user's own data.
+        # Apart from `lib`, these two folders hold the user's own data.
         yield prefix / "lib"
     elif programs.name == "shims" or (
         programs.name in _PROGRAM_FOLDERS

@@ -12,7 +12,7 @@ from tailwatch.apps.series.columns import Points
 from tailwatch.apps.series.models import Series
 from tailwatch.core.metrics.names import metric_named
 from tailwatch.core.results.comparison import MetricChange
-from tailwatch.core.stats.history.recovery import Known
+from tailwatch.core.stats.history.recovery import KnownRegression
 from tailwatch.core.stats.history.regressions import History
 from tailwatch.core.stats.history.shifts import Shift
 from tailwatch.core.stats.history.step_position import Span
@@ -49,14 +49,16 @@ class Line:
     def index_of(self, span: Span) -> int:
         return int(np.searchsorted(self.points["depth"], span[1]))
 
-    def spans(self, regression: Known, others: Sequence[Known]) -> dict[Span, float]:
+    def spans(
+        self, regression: KnownRegression, others: Sequence[KnownRegression]
+    ) -> dict[Span, float]:
         """Where it may have begun, with the cost of each place."""
         places = self.history.places(regression, others)
         return {self.span_at(index): cost for index, cost in places.items()}
 
-    def known(self, finding: Finding, was: MetricChange) -> Known:
+    def known(self, finding: Finding, was: MetricChange) -> KnownRegression:
         fixed = self.place_of(finding.fixed_by) if finding.fixed_by else None
-        return Known(self.place_of(finding.commit), was.base or 0, was.head or 0, fixed)
+        return KnownRegression(self.place_of(finding.commit), was.base or 0, was.head or 0, fixed)
 
     def change(self, shift: Shift) -> MetricChange:
         sized = self.rule.in_points or shift.before

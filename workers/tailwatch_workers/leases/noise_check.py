@@ -17,8 +17,8 @@ from tailwatch.core.temporary import temporary_folder
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.common.plan import PAIRED_ROUNDS, Plan
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.comparison import more_rounds, noise_resolution, summarize
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.comparison import measure_rounds, noise_resolution, summarize
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 _PAIRINGS: tuple[Pairing, ...] = ("sliced", "sequential")
 _RPS_PER_HOST = 2000
@@ -33,18 +33,18 @@ def measure_identical_builds(hosts: Hosts, report: Callable[[str], None]) -> lis
         "target": {"start": f'exec {server} --listen "$HOST:$PORT"'},
         "scenarios": {"check": {"load": load, "warmup": "50ms", "duration": "250ms"}},
     }
-    spec, bench = parse_spec(json.dumps(document).encode()), Bench(hosts, report)
+    spec, measurer = parse_spec(json.dumps(document).encode()), Measurer(hosts, report)
     with temporary_folder("check") as folder:
         repository = _one_commit(folder)
         source = Source(repository, repository.resolve("HEAD"), spec)
-        bench.install({"base": source, "head": source})
+        measurer.install({"base": source, "head": source})
     plans = {
         pairing: Plan(scenarios=spec.scenarios, rounds=PAIRED_ROUNDS).changed(pairing=pairing)
         for pairing in _PAIRINGS
     }
     rounds: dict[Pairing, list[Round]] = {pairing: [] for pairing in _PAIRINGS}
     # The pairings take turns, so that both meet the same moods of the machine.
-    for turn in zip_longest(*(more_rounds(bench, plans[each], []) for each in _PAIRINGS)):
+    for turn in zip_longest(*(measure_rounds(measurer, plans[each], []) for each in _PAIRINGS)):
         for measured in filter(None, turn):
             rounds[measured.pairing].append(measured)
         report(f"Comparing the test server with itself: round {len(rounds['sliced'])}")

@@ -1,1 +1,1 @@
-"""From a spec and hosts to trials and verdicts. Knows nothing of Django or Celery."""
+"""Turns a spec and some hosts into trials and verdicts. It uses neither Django nor Celery."""

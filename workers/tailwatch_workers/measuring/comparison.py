@@ -1,6 +1,6 @@
-"""A comparison as a function of its rounds: what to measure next, and what it all says.
+"""Runs a comparison: chooses what to measure next, and summarizes the rounds as a result.
 
-It keeps no state, so a worker can resume from stored rounds.
+Nothing here keeps state, so a worker can resume a comparison from its stored rounds.
 """
 
 from collections import Counter
@@ -21,59 +21,65 @@ from tailwatch.core.units import format_duration
 from tailwatch.core.verdict import Verdict, overall
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.plan import Plan
-from tailwatch_workers.measuring.judge.benchmarks import BenchmarkStanding
-from tailwatch_workers.measuring.judge.growth import GrowthStanding, summarize_sweeps
+from tailwatch_workers.measuring.judge.benchmarks import BenchmarkState
+from tailwatch_workers.measuring.judge.growth import CurveState, summarize_sweeps
 from tailwatch_workers.measuring.judge.metric import pairs
-from tailwatch_workers.measuring.judge.scenario import Standing
-from tailwatch_workers.measuring.rounds.bench import Bench
+from tailwatch_workers.measuring.judge.scenario import ScenarioState
+from tailwatch_workers.measuring.judge.soak import SoakState
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 
-def standing_of(name: str, plan: Plan, rounds: Sequence[Round]) -> Standing:
-    if points := plan.scenarios[name].curve:
-        return GrowthStanding.through(name, [standing_of(each, plan, rounds) for each in points])
-    return (BenchmarkStanding if plan.scenarios[name].command else Standing).of(name, plan, rounds)
+def scenario_state(name: str, plan: Plan, rounds: Sequence[Round]) -> ScenarioState:
+    scenario = plan.scenarios[name]
+    if scenario.curve:
+        points = [scenario_state(point, plan, rounds) for point in scenario.curve]
+        return CurveState.through(name, points)
+    if scenario.command:
+        return BenchmarkState.of(name, plan, rounds)
+    return (SoakState if scenario.soak else ScenarioState).of(name, plan, rounds)
 
 
-def standings(plan: Plan, rounds: Sequence[Round]) -> list[Standing]:
-    return [standing_of(name, plan, rounds) for name, _ in plan.in_order()]
+def scenario_states(plan: Plan, rounds: Sequence[Round]) -> list[ScenarioState]:
+    return [scenario_state(name, plan, rounds) for name, _ in plan.in_order()]
 
 
-def more_rounds(bench: Bench, plan: Plan, so_far: Sequence[Round]) -> Generator[Round, None, None]:
-    """Scenarios take turns, so that each one's rounds are spread over the machine's moods."""
+def measure_rounds(
+    measurer: Measurer, plan: Plan, so_far: Sequence[Round]
+) -> Generator[Round, None, None]:
+    """Measure until every scenario is finished. They take turns, so they see the same noise."""
     rounds = list(so_far)
     for scenarios in (plan.scenarios, plan.baselines):
         if any(load.tool for each in scenarios.values() for load in each.load):
-            bench.prepare_tools(scenarios)
-    while unfinished := [each for each in standings(plan, rounds) if not each.finished]:
+            measurer.prepare_tools(scenarios)
+    while unfinished := [each for each in scenario_states(plan, rounds) if not each.finished]:
         behind = min(unfinished, key=lambda each: len(each.rounds))
-        if isinstance(behind, GrowthStanding):
+        if isinstance(behind, CurveState):
             behind = behind.next_point
         last = rounds[-1].scenario if rounds else behind.name
         if last != behind.name and (pause := plan.scenarios[last].pause):
-            bench.pause(pause)
+            measurer.pause(pause)
         if plan.of_variants:
-            rounds.append(bench.variants_round(behind.name, behind.scenario))
+            rounds.append(measurer.variants_round(behind.name, behind.scenario))
             yield rounds[-1]
-            continue
-        if not behind.scenario.soak:
-            for measured in _next_rounds(bench, behind):
-                rounds.append(measured.lean())
+        elif behind.scenario.soak:
+            with measurer.soak_windows(behind.name, behind.scenario, len(behind.rounds)) as windows:
+                while not scenario_state(behind.name, plan, rounds).finished:
+                    window = next(windows)
+                    rounds.append(window.without_details())
+                    yield window
+        else:
+            for measured in _next_rounds(measurer, behind):
+                rounds.append(measured.without_details())
                 yield measured
-            continue
-        with bench.soaking(behind.name, behind.scenario, len(behind.rounds)) as windows:
-            while not Standing.of(behind.name, plan, rounds).finished:
-                window = next(windows)
-                rounds.append(window.lean())
-                yield window
 
 
-def _next_rounds(bench: Bench, standing: Standing) -> list[Round]:
-    name, scenario = standing.name, standing.scenario
-    baseline = standing.plan.baselines.get(name)
+def _next_rounds(measurer: Measurer, state: ScenarioState) -> list[Round]:
+    name, scenario = state.name, state.scenario
+    baseline = state.plan.baselines.get(name)
     try:
-        if standing.has_timed_enough and standing.lacks_memory_round:
-            return [bench.memory_round(name, scenario, baseline)]
-        return bench.rounds(name, scenario, standing.choice, standing.effort, baseline)
+        if state.has_timed_enough and state.lacks_memory_round:
+            return [measurer.memory_round(name, scenario, baseline)]
+        return measurer.rounds(name, scenario, state.choice, state.start_plan, baseline)
     except CommitError as error:
         if scenario.case:
             error.locate(name)
@@ -81,30 +87,30 @@ def _next_rounds(bench: Bench, standing: Standing) -> list[Round]:
 
 
 def describe_progress(plan: Plan, rounds: Sequence[Round]) -> str:
-    standing = standing_of(rounds[-1].scenario, plan, rounds)
-    if standing.scenario.soak:
-        return f"{standing.name}: window {len(standing.rounds)} of {standing.scenario.windows}"
+    state = scenario_state(rounds[-1].scenario, plan, rounds)
     if rounds[-1].purpose == "memory":
-        return f"{standing.name}: measured memory growth"
+        return f"{state.name}: measured memory growth"
     if rounds[-1].purpose == "slicing_check":
-        return f"{standing.name}: tried the sliced load in whole trials"
-    if not standing.rounds and standing.choice.slice_ns:
-        return f"{standing.name}: slices of {format_duration(standing.choice.slice_ns)} from now on"
-    if not standing.rounds:
-        return f"{standing.name}: starting again in whole trials, as {standing.choice.reason}"
-    return f"{standing.name}: round {len(standing.rounds)}{standing.progress()}"
+        return f"{state.name}: tried the sliced load in whole trials"
+    if not state.rounds and state.choice.slice_ns:
+        return f"{state.name}: slices of {format_duration(state.choice.slice_ns)} from now on"
+    if not state.rounds:
+        return f"{state.name}: starting again in whole trials, as {state.choice.reason}"
+    return f"{state.name}: {state.progress()}"
 
 
 def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) -> ComparisonResult:
-    scenarios = standings(plan, rounds)
+    scenarios = scenario_states(plan, rounds)
     metrics = [metric for each in scenarios for metric in each.watched]
-    # A change of growth explains those at the points, and a leak that of `rss`, so they come first.
+    # A change in growth explains the changes at its points, and a leak explains `rss`.
     metrics.sort(key=lambda metric: not (metric.along or _is_a_leak(metric)))
     errors = [f"{each.name}: {note}" for each in scenarios if (note := each.error_note())]
     verdict = overall(metric.verdict for metric in metrics) if metrics else None
     failed = bool(errors) and not plan.paired
     versions = [version for version, _ in groupby(each.service_version for each in rounds)]
-    changed = [f"The service's version changed meanwhile: {', '.join(versions[:5])}."]
+    warnings = [warning for each in scenarios for warning in _warnings(each)]
+    if len(versions) > 1:
+        warnings.append(f"The service's version changed meanwhile: {', '.join(versions[:5])}.")
     return ComparisonResult(
         method=METHOD,
         base=base,
@@ -124,7 +130,7 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
                 pairing_reason=each.choice.reason,
                 rounds=len(each.rounds),
                 starts=1 if each.scenario.soak else len(each.starts),
-                warmup_ns=warmup.ns if (warmup := each.effort.warmup) else None,
+                warmup_ns=warmup.ns if (warmup := each.start_plan.warmup) else None,
                 seconds=round(each.total_seconds, 3),
             )
             for each in scenarios
@@ -133,17 +139,16 @@ def summarize(plan: Plan, base: str | None, head: str, rounds: Sequence[Round]) 
         contrast=plan.contrast,
         steal=fmean(each.steal for each in rounds) if rounds else 0,
         service_version=versions[-1] if versions else "",
-        warnings=[warning for each in scenarios for warning in _warnings(each)]
-        + (changed if len(versions) > 1 else []),
+        warnings=warnings,
     )
 
 
 def noise_resolution(plan: Plan, rounds: Sequence[Round]) -> float | None:
-    """From a noise check: the smallest change in the typical request that it could have seen."""
-    (standing,) = standings(plan, rounds)
-    wanted = ("p50", "mean") if standing.scenario.rate else ("throughput",)
+    """The smallest change in the typical request that a noise check's rounds could detect."""
+    (state,) = scenario_states(plan, rounds)
+    wanted = ("p50", "mean") if state.scenario.rate else ("throughput",)
     for metric in wanted:
-        base, head, _ = pairs(standing.starts, metric)
+        base, head, _ = pairs(state.starts, metric)
         if base:
             return resolution(base, head)
     return None
@@ -153,17 +158,17 @@ def _is_a_leak(metric: MetricChange) -> bool:
     return metric.metric == MEMORY_GROWTH and metric.verdict is Verdict.REGRESSED
 
 
-def _warnings(standing: Standing) -> Iterator[str]:
-    if standing.scenario.curve:
-        return  # Its points have told of it all.
-    rounds = standing.rounds
+def _warnings(state: ScenarioState) -> Iterator[str]:
+    if state.scenario.curve:
+        return  # The curve's points have reported these warnings already.
+    rounds = state.rounds
     messages = {problem.code: problem.message for each in rounds for problem in each.problems}
     counts = Counter(code for each in rounds for code in {p.code for p in each.problems})
-    if not standing.scenario.watches_a_tail:
+    if not state.scenario.watches_a_tail:
         messages.pop("late_tail", None)
-    if standing.scenario.pairing == "auto":
-        # The guards of pairing choose the slice, so the generator's advice is not for the reader.
+    if state.scenario.pairing == "auto":
+        # Tailwatch chose the slice length, so the user cannot follow the generator's advice.
         messages.pop("slice_short", None)
     for code, message in messages.items():
-        yield f"{standing.name}, in {counts[code]} of {len(rounds)} rounds: {message}"
-    yield from (f"{standing.name}: {notice}" for notice in standing.notices())
+        yield f"{state.name}, in {counts[code]} of {len(rounds)} rounds: {message}"
+    yield from (f"{state.name}: {notice}" for notice in state.notices())

@@ -12,7 +12,7 @@ from tailwatch.apps.series.columns import rows_of
 from tailwatch.apps.series.lines import Line
 from tailwatch.apps.series.marks import Mark, marks_on, regressions
 from tailwatch.core.metrics.names import metric_named
-from tailwatch.core.results.downsample import thin
+from tailwatch.core.results.downsample import downsample
 from tailwatch.core.results.rounds import Pairing
 from tailwatch.core.units import Unit
 from tailwatch.core.verdict import Verdict
@@ -106,7 +106,7 @@ def chart(project: Project, line: Line, most: int | None) -> TrendChart:
     depths = [mark.depth for mark in marks if mark.finding_id]
     found = np.searchsorted(columns["depth"], depths).tolist()
     steps = [*found, *(index - 1 for index in found if index)]
-    kept = thin([columns["value"], levels], most or len(levels), steps)
+    kept = downsample([columns["value"], levels], most or len(levels), steps)
     places = dict(zip(columns["id"][kept].tolist(), kept, strict=True))
     facts = rows_of(places).values(
         *("id", "series_id", "depth", "comparison_id", "value", "low", "high", "change", "verdict"),

@@ -1,1 +1,1 @@
-"""What measuring yields, in the versioned shapes that are stored and printed."""
+"""The results of measuring, in the versioned formats that are stored and printed."""

@@ -188,6 +188,11 @@ class ComparisonResult(BaseModel):
     def regressions(self) -> list[MetricChange]:
         return [metric for metric in self.metrics if metric.verdict is Verdict.REGRESSED]
 
+    @property
+    def passed_on_limits_alone(self) -> bool:
+        """Whether the verdict is `unchanged` although no metric had a base to compare with."""
+        return self.verdict is Verdict.UNCHANGED and all(m.base is None for m in self.metrics)
+
     def sentence(self) -> str:
         """The verdict in one line."""
         if self.error:
@@ -198,7 +203,7 @@ class ComparisonResult(BaseModel):
         if not deciding:
             return "Measured with no baseline."
         first = next((each for each in deciding if each.suspect), deciding[0])
-        if self.verdict is Verdict.UNCHANGED and all(each.base is None for each in deciding):
+        if self.passed_on_limits_alone:
             return "No watched metric broke a limit. There was no base to compare with."
         if self.verdict is Verdict.UNCHANGED:
             return "Every watched metric is within its threshold and limits."

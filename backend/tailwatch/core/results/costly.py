@@ -12,7 +12,7 @@ class CostPoint(BaseModel):
     shape: WrittenShape
     added_bytes: int
     cpu_ns: float
-    """For one request: the median of its measurements."""
+    """The median CPU time of one request."""
     measurements: int
 
 
@@ -20,7 +20,7 @@ class Exponent(BaseModel):
     value: float
     low: float | None
     high: float | None
-    """None where a few rounds were enough to pass it over."""
+    """`low` and `high` are None if a few rounds were enough to clear the direction."""
     rounds: int
     from_bytes: int
     to_bytes: int
@@ -28,14 +28,15 @@ class Exponent(BaseModel):
 
 class Smallest(CostPoint):
     linear_cpu_ns: float
-    """What it would cost if each added byte cost what it does at a quarter of the size."""
+    """The CPU time that it would take if each added byte cost what it does at a quarter of the
+    size."""
 
 
 class DirectionResult(BaseModel):
     grows: list[str]
     start: WrittenShape
     mixed: bool
-    """The seed made it up."""
+    """Whether it is a random mix of keys, chosen by the seed."""
     outcome: Outcome = "undecided"
     exponent: Exponent | None = None
     curve: list[CostPoint] = []
@@ -44,7 +45,7 @@ class DirectionResult(BaseModel):
     smallest: Smallest | None = None
     scenario_name: str | None = None
     scenario: dict[str, object] | None = None
-    """As a spec would have it."""
+    """A scenario that guards against this input, as it would be written in a spec."""
 
     @property
     def name(self) -> str:
@@ -55,7 +56,7 @@ class CostlyResult(BaseModel):
     version: Literal[1] = 1
     head: str | None = None
     scenario: str | None = None
-    """The one whose request was varied."""
+    """The scenario whose request was varied."""
     seed: int
     seconds: float = 0
     directions: list[DirectionResult] = []

@@ -1,4 +1,4 @@
-"""Fewer points of a long line, with its shape kept."""
+"""Reduces a long line to fewer points while keeping its shape."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def thin(columns: Sequence[ArrayLike], most: int, keep: Iterable[int] = ()) -> list[int]:
+def downsample(columns: Sequence[ArrayLike], most: int, keep: Iterable[int] = ()) -> list[int]:
     """The indexes of at most `most` points, and of those in `keep`, in order.
 
     Each stretch keeps every column's lowest and highest point. An average, or every nth point,

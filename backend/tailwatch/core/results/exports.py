@@ -1,4 +1,4 @@
-"""One side's trials in other tools' formats."""
+"""Exports one side's trials in the formats of other tools."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,12 @@ from tailwatch.core.results.histogram import Histogram
 from tailwatch.core.results.rounds import Trial
 
 FORTIO_PERCENTILES = (50, 75, 80, 90, 95, 99, 99.9)
-# Fortio draws a bar for each bucket, and HdrHistogram's thousands would be hairs.
+# Fortio draws a bar for each bucket, and HdrHistogram's thousands would be too thin to see.
 FORTIO_BUCKETS_PER_DECADE = 40
 
 
 def totals(trials: Sequence[Trial], group: str) -> Counter[str]:
-    """The generator's `counts` or `counters`, over all hosts. Counts are of one kind of load."""
+    """Sum the generator's `counts` or `counters` over hosts. Counts cover one kind of load only."""
     summed: Counter[str] = Counter()
     for trial in trials:
         for load in trial.traffic if group == "counts" else trial.loads:

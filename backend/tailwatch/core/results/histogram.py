@@ -34,12 +34,16 @@ class Histogram:
         return float(np.average(self.lows + self.widths / 2, weights=self.counts))
 
     def value_at(self, quantile: float) -> float:
-        """Interpolated inside the bucket, whose 0.1% steps would show in a sliced ratio."""
+        """Interpolates within the bucket, because its 0.1% steps would show in a sliced ratio."""
         cumulative = np.cumsum(self.counts)
         rank = quantile * cumulative[-1]
         index = int(np.searchsorted(cumulative, rank))
         share = 1 - (cumulative[index] - rank) / self.counts[index]
         return float(self.lows[index] + share * self.widths[index])
+
+    def percentile(self, quantile: float) -> float | None:
+        """Like `value_at`, but None for an empty histogram."""
+        return self.value_at(quantile) if self.count else None
 
     def curve(self) -> list[tuple[float, float]]:
         """(quantile, value) pairs, evenly spaced on a log percentile axis, as far as data goes."""

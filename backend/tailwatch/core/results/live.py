@@ -1,4 +1,4 @@
-"""What one side of a trial is doing now. It is for watching: no verdict is made from it."""
+"""What one side of a trial is doing right now. This is only displayed, and never judged."""
 
 from typing import Self
 

@@ -7,15 +7,12 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tailwatch.core.quantities import SECOND
-from tailwatch.core.results.histogram import Histogram
 from tailwatch.core.results.rounds import Trial
 from tailwatch.core.results.shares import Distribution
-from tailwatch.core.results.tally import CHECK_FAILED, Stored, Tally
+from tailwatch.core.results.tally import CHECK_FAILED, StoredLoad, Tally
 
 MAX_TRACES = 20
 MAX_REQUEST_NAMES = 100
-
-_IDLE_COUNTS = ("wanted", "opened", "held", "reopened", "timed_out", "failed")
 
 
 class SubjectFigures(BaseModel):
@@ -96,11 +93,11 @@ class TraceFigures(TraceCounts):
 
 
 def subject_figures(trials: Sequence[Trial]) -> list[SubjectFigures]:
-    """A load with no name is listed only beside others. Requests are the most often sent."""
+    """Figures for each load and the most frequent requests. A lone unnamed load is omitted."""
     seconds = max(1, sum(trial.duration_ns for trial in trials)) / SECOND
-    # Trials that were stored with no `latency` had neither names nor kinds.
+    # Trials stored before loads had a `latency` key have neither names nor kinds.
     stored = [load for trial in trials for load in trial.loads if "latency" in load]
-    loads: dict[int, list[Stored]] = {}
+    loads: dict[int, list[StoredLoad]] = {}
     for load in stored:
         loads.setdefault(load["load"], []).append(load)
     found = [
@@ -126,9 +123,9 @@ def idle_figures(trials: Sequence[Trial]) -> IdleFigures | None:
         return median(values) if values else None
 
     return IdleFigures(
-        **{name: median_low(tally.idle(name) for tally in each_trial) for name in _IDLE_COUNTS},
-        connect_p50_ns=_at(connect, 0.5),
-        connect_p99_ns=_at(connect, 0.99),
+        **{key: median_low(t.idle(key) for t in each_trial) for key in IdleCounts.model_fields},
+        connect_p50_ns=connect.percentile(0.5),
+        connect_p99_ns=connect.percentile(0.99),
         rss_per_connection=typical("rss_per_connection"),
         vsz_per_connection=typical("vsz_per_connection"),
     )
@@ -152,7 +149,7 @@ def trace_figures(trials: Sequence[Trial]) -> TraceFigures | None:
     )
 
 
-def _sections(trials: Sequence[Trial], name: str) -> Iterator[tuple[int, Stored]]:
+def _sections(trials: Sequence[Trial], name: str) -> Iterator[tuple[int, StoredLoad]]:
     for number, trial in enumerate(trials, 1):
         yield from ((number, load[name]) for load in trial.loads if name in load)
 
@@ -162,14 +159,14 @@ def _subject(
 ) -> SubjectFigures:
     kind = tally.parts[0].get("kind", "requests")
     runs = len(tally.parts)
-    # Other tools time each of their runs, and the trials follow one another.
+    # Another tool reports a rate for each trial, so those rates must be averaged, not summed.
     trials = runs / len({(part.get("host"), part.get("load")) for part in tally.parts})
     rate = "handshakes" if kind == "handshakes" else "throughput"
     per_trial = trials if tally.has_other_tools else 1
 
     def latency(metric: str, quantile: float) -> float | None:
         own = tally.reported(metric) if runs == trials and tally.is_of_one_tool else []
-        return _at(tally.latency, quantile) or (median(own) if own else None)
+        return tally.latency.percentile(quantile) or (median(own) if own else None)
 
     return SubjectFigures(
         name=name,
@@ -182,10 +179,6 @@ def _subject(
         bytes_per_second=tally.bandwidth(seconds / per_trial) / per_trial,
         p50_ns=latency("p50", 0.5),
         p99_ns=latency("p99", 0.99),
-        ttfb_ns=_at(tally.histogram("first_byte"), 0.5),
+        ttfb_ns=tally.histogram("first_byte").percentile(0.5),
         distribution=Distribution.of(tally.latency),
     )
-
-
-def _at(histogram: Histogram, quantile: float) -> float | None:
-    return histogram.value_at(quantile) if histogram.count else None

@@ -1,4 +1,4 @@
-"""What a target answered in a trial, as opposed to how fast."""
+"""What a target's responses in a trial contained, as opposed to how fast they came."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,23 +6,25 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from tailwatch.core.results.tally import Stored
+from tailwatch.core.results.tally import StoredLoad
 
 STATUS_CLASSES = ("2xx", "3xx", "4xx", "5xx")
+# Errors are usually fast, so if two error rates differ by more, the latencies are not comparable.
+MAX_EXTRA_ERRORS = 0.01
 
 
 class Replies(BaseModel):
-    """Those to a whole scenario, or to one named load or request."""
+    """The responses to a whole scenario, or to one named load or request."""
 
     sent: int = 0
     failed: int = 0
     statuses: dict[str, int] = {}
-    """The replies in each class of status. Another tool tells only of `2xx` and `3xx`."""
+    """The number of responses in each status class. Other tools report only `2xx` and `3xx`."""
     bytes: float | None = None
-    """Of all bodies, or under another tool of all that it received. None if it does not say."""
+    """The total size of the bodies, or of all that another tool received. None if unknown."""
 
     @classmethod
-    def of(cls, part: Stored) -> Self:
+    def of(cls, part: StoredLoad) -> Self:
         counts, counters = part["counts"], part.get("counters", {})
         failed = counts["sent"] - counts["succeeded"]
         if part.get("tool"):

@@ -11,13 +11,15 @@ Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
 Pairing = Literal["sliced", "sequential"]
 RoundPurpose = Literal["timing", "slicing_check", "memory"]
+SOAK_RESTARTED = "restarted"
+"""The code of the `Problem` that marks the first window after a soak's target was restarted."""
 
 
 class Reading(BaseModel):
     """What the target used in a stretch of the window, which begins where the last one ended."""
 
     until_ns: int
-    """On the side's own clock, which stands still during the other side's slices."""
+    """The time on the side's own clock, which stands still during the other side's slices."""
     cpu_ns: int
     rss_bytes: int
 
@@ -26,11 +28,11 @@ class Warmup(BaseModel):
     """What `warmup: auto` learned from a comparison's first start, for the later ones."""
 
     ns: int
-    """Of load for each side."""
+    """How long each side gets warm-up load."""
     flat_out: bool = False
     """Whether that load is as fast as the target can take it, and not at the scenario's rate."""
     level: dict[Side, tuple[float, float]] = {}
-    """After such a load, each side's latency and CPU for each request in a probe once warm."""
+    """Each side's latency and CPU per request once warm. Later starts warm up until they match."""
     trend: Literal["level", "speeding_up", "slowing_down"] = "level"
     """What the target was doing when the learning ended."""
 
@@ -45,21 +47,21 @@ class Trial(BaseModel):
     disturbed: float = 0
     """The share of the requests that came due while another program had the CPU."""
     unfiltered: dict[str, float] = {}
-    """Each latency metric that leaves those requests out, as it is with them."""
+    """The latency metrics that leave those requests out, recomputed with them included."""
     sparse: dict[str, float] = {}
     """Percentiles that had too few requests to be among `metrics`."""
     replies: dict[str, Replies] = {}
-    """By the name of a load or request, and under the empty name those of the whole scenario."""
+    """The responses by load or request name. The empty name holds the whole scenario's."""
     objection: str = ""
     """Why another load tool failed this trial by its own rules, such as k6's thresholds."""
     origins: dict[str, str] = {}
     """The program that ran each benchmark, which tells apart those that share a name."""
     drift: float | None = None
-    """The median latency of the window's last third, over that of its first."""
+    """The median latency of the window's last third, divided by that of its first third."""
     utilisation: float
     """How busy the target was, as a share of what it could do."""
     service_ns: float = 0
-    """The median time from send to reply, in which the generator's lateness has no part."""
+    """The median time from send to response, which does not include the generator's lateness."""
     resting_cpu: float | None = None
     """Cores that the target used while it had no requests. Sliced rounds only."""
     loads: list[dict[str, Any]] = []
@@ -73,7 +75,8 @@ class Trial(BaseModel):
 
     @property
     def traffic(self) -> list[dict[str, Any]]:
-        """The loads that `latency` is of: those of requests or, failing any, of handshakes."""
+        """The loads that `latency` covers: those of requests or, if there are none, of
+        handshakes."""
         requests = [load for load in self.loads if load.get("kind", "requests") == "requests"]
         return requests or [load for load in self.loads if load["kind"] == "handshakes"]
 
@@ -99,7 +102,7 @@ class Round(BaseModel):
     number_in_start: int = 1
     """0 for a `slicing_check`, which is stored ahead of its start's timing rounds."""
     rounds_in_start: int = 1
-    """A start that is costly serves several rounds in a row."""
+    """How many consecutive rounds this start serves. It is more than one if starts are slow."""
     warmup: Warmup | None = None
     pairing: Pairing
     slice_ns: int | None = None
@@ -107,18 +110,18 @@ class Round(BaseModel):
     order: list[Side]
     attempts: int = 1
     seconds: float
-    """Of all the attempts, which is what counts against the budget."""
+    """The time of all attempts together, which counts against the budget."""
     steal: float = 0
     """The share of CPU time that the hypervisor gave to others."""
     clock_uncertainty_ns: int = 0
     """How far apart the generator hosts' clocks may have been, after correction."""
     problems: list[Problem] = []
     service_version: str = ""
-    """What a running service said that it was."""
+    """The version that a live service reported."""
     trials: dict[Side, Trial]
 
-    def lean(self) -> Self:
-        """Only what verdicts are made of."""
+    def without_details(self) -> Self:
+        """This round without its bulky histograms and raw figures, which verdicts do not need."""
         bulk: dict[str, Any] = {"latency": [], "loads": [], "readings": []}
         trials = {side: trial.model_copy(update=bulk) for side, trial in self.trials.items()}
         return self.model_copy(update={"trials": trials})
@@ -143,6 +146,6 @@ def by_start(rounds: Iterable[Round]) -> list[list[Round]]:
 
 
 def values_of(rounds: Iterable[Round], side: Side, metric: str) -> list[float]:
-    """From the rounds in which the side has it."""
+    """The metric's value in each round in which the side has it."""
     sides = (each.trials[side].metrics for each in rounds if side in each.trials)
     return [metrics[metric] for metrics in sides if metric in metrics]

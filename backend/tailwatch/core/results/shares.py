@@ -1,4 +1,4 @@
-"""A side's latency as each host, load and worker saw it. One that stands out is a hot spot."""
+"""Splits a side's latency by host, load and worker, so that a hot spot stands out."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, Self
@@ -42,7 +42,7 @@ class Share(BaseModel):
 
 
 def shares(trials: Sequence[Trial], split: Split) -> list[Share]:
-    """In the order of their names."""
+    """The figures of each host, load or worker, sorted by name."""
     counts: dict[tuple[str | int, ...], list[dict[str, int]]] = {}
     latency: dict[tuple[str | int, ...], list[str]] = {}
     for trial in trials:
@@ -56,8 +56,8 @@ def shares(trials: Sequence[Trial], split: Split) -> list[Share]:
     ]
 
 
-def worth_comparing(trials: Sequence[Trial]) -> dict[Split, list[Share]]:
-    """The splits that show something new, each cut down to its slowest shares."""
+def useful_splits(trials: Sequence[Trial]) -> dict[Split, list[Share]]:
+    """The splits that have more than one share, each limited to its slowest shares."""
     found: dict[Split, list[Share]] = {}
     for split in SPLITS:
         has_workers = any(load.get("workers") for load in trials[0].traffic)
@@ -75,7 +75,7 @@ def _parts(
     for load in trial.traffic:
         host, number = load.get("host", "local"), load.get("load", 0) + 1
         histograms = load.get("histograms", {})
-        # Of a load's histograms, the kind that the trial took its latency from.
+        # Find out which kind of histogram the trial took its latency from.
         kind = next((name for name, text in histograms.items() if text in trial.latency), "")
         if split == "worker":
             for index, worker in enumerate(load.get("workers", [load]), 1):
@@ -85,14 +85,12 @@ def _parts(
 
 
 def _names(keys: Sequence[tuple[str | int, ...]], split: Split) -> Iterable[str]:
-    """A worker's host and load are named only where there are several."""
+    """Name each share. A worker's host and load are included only if there are several."""
     if split != "worker":
-        return (f"load {key[0]}" if split == "load" else str(key[0]) for key in keys)
-    hosts, loads = (len({key[place] for key in keys}) > 1 for place in (0, 1))
-    return (
-        f"{f'{host}, ' * hosts}{f'load {load}, ' * loads}worker {index}"
-        for host, load, index in keys
-    )
+        return [f"load {key[0]}" if split == "load" else str(key[0]) for key in keys]
+    host = "{0}, " if len({key[0] for key in keys}) > 1 else ""
+    load = "load {1}, " if len({key[1] for key in keys}) > 1 else ""
+    return [(host + load + "worker {2}").format(*key) for key in keys]
 
 
 def _share(name: str, counts: list[dict[str, int]], merged: Histogram) -> Share:
@@ -101,7 +99,7 @@ def _share(name: str, counts: list[dict[str, int]], merged: Histogram) -> Share:
         sent=sum(each["sent"] for each in counts),
         succeeded=sum(each["succeeded"] for each in counts),
         unsent=sum(each["unsent"] for each in counts),
-        p50_ns=merged.value_at(0.5) if merged.count else None,
-        p99_ns=merged.value_at(0.99) if merged.count else None,
+        p50_ns=merged.percentile(0.5),
+        p99_ns=merged.percentile(0.99),
         distribution=Distribution.of(merged),
     )

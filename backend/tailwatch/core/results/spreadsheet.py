@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-# Without it, Excel reads the file in the system's old code page.
+# Without this mark, Excel reads the file in the system's legacy code page.
 _BYTE_ORDER_MARK = "\ufeff"
 _FORMULA = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20].*|[\t\r\n].*"
-# Such as the version 1.10, the hash 12e4567 and the name 3-4.
+# A spreadsheet would mangle text such as the version 1.10, the hash 12e4567 or the name 3-4.
 _NUMBER_OR_DATE = r"[\s$(.]*\d[\d\s.,:/%)+-]*(e[+-]?\d+)?|true|false"
 _NOT_READ_AS_TEXT = re.compile(f"{_FORMULA}|{_NUMBER_OR_DATE}", re.IGNORECASE | re.DOTALL)
 

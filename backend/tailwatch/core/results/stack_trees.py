@@ -1,4 +1,4 @@
-"""Both sides' stacks as the one tree that is stored."""
+"""Merges both sides' stacks into the single tree that is stored."""
 
 import heapq
 from collections import defaultdict
@@ -14,7 +14,8 @@ def tree_of(
     head: Sequence[Mapping[Stack, float]],
     max_nodes: int = MAX_NODES,
 ) -> Stacks:
-    """The mean of each side's trials. The lightest nodes that do not fit go to their callers."""
+    """Average each side's trials. Beyond `max_nodes`, the lightest nodes merge into their
+    callers."""
     nodes: dict[tuple[int, str], int] = {}
     own: list[dict[int, float]] = [defaultdict(float), defaultdict(float)]
     for costs, trials in zip(own, (base, head), strict=True):
@@ -34,8 +35,9 @@ def tree_of(
     kept = sorted(heapq.nlargest(max_nodes, range(len(keys)), key=weights.__getitem__))
     places = {node: place for place, node in enumerate(kept)}
     for node in reversed(range(len(keys))):
-        for costs in own if node not in places else ():
-            costs[keys[node][0]] += costs[node]
+        if node not in places:
+            for costs in own:
+                costs[keys[node][0]] += costs[node]
 
     names: dict[str, int] = {}
     indices = [names.setdefault(keys[node][1], len(names)) for node in kept]

@@ -16,7 +16,7 @@ SHAPES = {
     "quadratic": (1.7, 2.5),
     "cubic or worse": (2.5, math.inf),
 }
-"""The exponents that go by each name. `n log n` counts as linear."""
+"""The range of exponents that each name stands for. `n log n` counts as linear."""
 
 
 def shape_of(exponent: float) -> str:

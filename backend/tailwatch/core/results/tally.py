@@ -1,4 +1,4 @@
-"""The generator's stored figures, added up over hosts, loads or trials."""
+"""Adds up the generator's stored figures over hosts, loads or trials."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from tailwatch.core.results.histogram import Histogram
 
-Stored = Mapping[str, Any]
-"""One host's share of one load, as `Trial.loads` holds it, or one request name of that."""
+StoredLoad = Mapping[str, Any]
+"""One host's share of one load, as stored in `Trial.loads`, or one named request within it."""
 
 CHECK_FAILED = "benchmark.check_failed"
 CONNECTION_FAILURES = "benchmark.pool_connection_failure"
@@ -16,11 +16,11 @@ CONNECTION_FAILURES = "benchmark.pool_connection_failure"
 
 @dataclass(frozen=True)
 class Tally:
-    parts: Sequence[Stored]
+    parts: Sequence[StoredLoad]
 
     @classmethod
-    def by_request(cls, loads: Iterable[Stored]) -> dict[str, Self]:
-        found: dict[str, list[Stored]] = {}
+    def by_request(cls, loads: Iterable[StoredLoad]) -> dict[str, Self]:
+        found: dict[str, list[StoredLoad]] = {}
         for load in loads:
             for name, figures in load.get("requests", {}).items():
                 about = {key: load.get(key) for key in ("latency", "tool", "host", "load")}
@@ -35,7 +35,7 @@ class Tally:
 
     @property
     def tried(self) -> int:
-        """A request that found no connection because connecting failed was tried too."""
+        """The requests sent, plus those that could not be sent because connecting failed."""
         refused = [p for p in self.parts if p.get("counters", {}).get(CONNECTION_FAILURES)]
         return self.count("sent") + Tally(refused).count("unsent")
 
@@ -45,7 +45,7 @@ class Tally:
 
     @property
     def encoded_latency(self) -> list[str]:
-        """Nothing, where they would leave some requests out or mix two tools' ideas of latency."""
+        """The latency histograms. Empty if they would miss some requests or mix different tools."""
         found = [part.get("histograms", {}).get(part["latency"]) for part in self.parts]
         if self.has_other_tools and not (self.is_of_one_tool and all(found)):
             return []
@@ -60,12 +60,12 @@ class Tally:
         return len({part.get("tool") for part in self.parts}) == 1
 
     def reported(self, metric: str) -> list[float]:
-        """Another tool's own figure for each part. Nothing, unless every part has it."""
+        """Another tool's own figure for each part. Empty unless every part has one."""
         found = [part.get("reported", {}).get(metric) for part in self.parts]
         return [] if None in found else found
 
     def per_second(self, metric: str, ours: Callable[["Tally"], int], seconds: float) -> float:
-        """Another tool's run is timed by that tool."""
+        """A total rate. Our counts are divided by `seconds`, and other tools report their own."""
         own = Tally([part for part in self.parts if not part.get("tool")])
         theirs = (part["reported"].get(metric, 0.0) for part in self.parts if part.get("tool"))
         return float(ours(own) / seconds + sum(theirs))
@@ -77,7 +77,7 @@ class Tally:
         return self.per_second("bandwidth", lambda own: own.body_bytes, seconds)
 
     def lone_figure(self, metric: str) -> float | None:
-        """Percentiles cannot be added up, so a tool's own stands only where it ran once."""
+        """A tool's own figure if it ran exactly once, since percentiles cannot be combined."""
         found = self.reported(metric)
         return found[0] if len(found) == 1 else None
 

@@ -6,14 +6,14 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tailwatch.core.quantities import SECOND
-from tailwatch.core.results.downsample import thin
+from tailwatch.core.results.downsample import downsample
 from tailwatch.core.results.rounds import Reading, Trial
 
 MAX_POINTS = 400
 
 Quantity = Literal["replies", "errors", "p50", "p99", "cpu", "rss"]
 _Stretch = tuple[Quantity, float, float, float]
-"""A value, and from when until when it held."""
+"""A quantity, its value, and the start and end of the time for which the value holds."""
 
 
 class Course(BaseModel):
@@ -23,7 +23,7 @@ class Course(BaseModel):
 
 
 def timeline(trials: Sequence[Trial]) -> dict[Quantity, Course]:
-    """Replies and errors are a second, latencies in ns, CPU in cores, and memory in bytes."""
+    """Responses and errors are per second, latencies in ns, CPU in cores and memory in bytes."""
     courses: dict[Quantity, Course] = {}
     elapsed = 0.0
     for number, trial in enumerate(trials, 1):
@@ -62,15 +62,13 @@ def _usage(trial: Trial, length: float) -> Iterator[_Stretch]:
 
 
 def _from_totals(trial: Trial, length: float) -> Iterator[Reading]:
-    """Trials that were stored without readings still have one in their metrics."""
+    """A single reading computed from the metrics, for trials that were stored without any."""
     metrics = trial.metrics
     if {"cpu_per_request", "requests", "rss"} <= metrics.keys():
-        cpu_ns = round(metrics["cpu_per_request"] * metrics["requests"])
-        yield Reading(
-            until_ns=round(length * SECOND), cpu_ns=cpu_ns, rss_bytes=round(metrics["rss"])
-        )
+        cpu_ns, rss = round(metrics["cpu_per_request"] * metrics["requests"]), round(metrics["rss"])
+        yield Reading(until_ns=round(length * SECOND), cpu_ns=cpu_ns, rss_bytes=rss)
 
 
 def _thinned(course: Course) -> Course:
-    kept = thin([course.values], MAX_POINTS)
+    kept = downsample([course.values], MAX_POINTS)
     return Course(**{name: [column[index] for index in kept] for name, column in course})

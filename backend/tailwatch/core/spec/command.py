@@ -71,7 +71,7 @@ class BenchmarkCommand(Script):
 
     @property
     def variant_names(self) -> list[str]:
-        """The baseline first."""
+        """The names of the variants, with the baseline first."""
         return sorted(self.variants, key=lambda name: name != self.baseline)
 
     @property

@@ -186,7 +186,7 @@ class Load(WithBody):
 
     def _conflicts(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         # Compare with the defaults, because a stored scenario has every key set explicitly.
-        changed = {key for key, value in self if value != Load.model_fields[key].default}
+        changed = {key for key, value in self if value != type(self).model_fields[key].default}
         keys = {name: key for name, key, _ in declared_keys(self) if name in changed}
         if self.tool:
             given = {name for name, key in keys.items() if not key.every_tool}
@@ -203,8 +203,8 @@ class Load(WithBody):
         if self.shape and self.shape.chunks and self.protocol != "http1":
             yield ("shape", "chunks"), f"needs http1, since {self.protocol} has no chunks"
         if self.shape and self.shape.chunks and self.has_body:
-            key = next(key for key in BODY_KEYS if key in changed)
-            yield ("shape", "chunks"), f"replace the request's body, so they do not go with {key}"
+            body = next(name for name in BODY_KEYS if name in changed)
+            yield ("shape", "chunks"), f"replace the request's body, so they do not go with {body}"
         if self.tls is False and self.needs_tls:
             yield (self.needs_tls,), "needs TLS, and this load has tls: false"
         if self.protocol == "http3" and self.tls_version == "1.2":

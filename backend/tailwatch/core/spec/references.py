@@ -1,4 +1,4 @@
-"""`${{ NAME }}`: a value that is filled in when it is used, and so is never stored."""
+"""References such as `${{ NAME }}`, which are resolved on use, so their values are not stored."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -57,7 +57,7 @@ def secrets_in(text: str) -> Iterator[str]:
 
 
 def fill(text: str, value_of: Callable[[Reference], str]) -> str:
-    """In one pass, so that a value is never read as a reference."""
+    """Resolve the references in one pass, so that a value is never itself read as a reference."""
     return _OPENING.sub(lambda match: match[0][1:] if match[1] else value_of(_read(match)), text)
 
 

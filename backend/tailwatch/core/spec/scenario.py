@@ -10,12 +10,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer, model_vali
 
 from tailwatch.core.metrics.names import grown_metric, in_order, metric_named, split_name
 from tailwatch.core.quantities import HOUR, MILLISECOND, MINUTE, SECOND
-from tailwatch.core.spec.conflicts import (
-    KEYS_OF_A_LOAD,
-    command_conflicts,
-    load_conflicts,
-    watch_conflicts,
-)
+from tailwatch.core.spec import conflicts
 from tailwatch.core.spec.load_keys import for_series_hash
 from tailwatch.core.spec.scenario_keys import ScenarioKeys
 from tailwatch.core.spec.section import error_at
@@ -57,11 +52,11 @@ class Scenario(ScenarioKeys):
                 "sweep's values",
             )
         if self.command:
-            for path, message in command_conflicts(self, self.command):
+            for path, message in conflicts.command_conflicts(self, self.command):
                 raise error_at(*path, message=message)
             vars(self).update(load=[], warmup=0, duration=0)
             return self
-        for path, message in (*load_conflicts(self), *watch_conflicts(self)):
+        for path, message in (*conflicts.load_conflicts(self), *conflicts.watch_conflicts(self)):
             raise error_at(*path, message=message)
         if self.warmup is not None:
             object.__setattr__(self, "warmup", self.fixed_warmup)
@@ -80,7 +75,7 @@ class Scenario(ScenarioKeys):
     @model_serializer(mode="wrap")
     def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Omit the keys of a load from a command's scenario, so that it can be read back."""
-        unusable = KEYS_OF_A_LOAD if self.command else ()
+        unusable = conflicts.KEYS_OF_A_LOAD if self.command else ()
         return {key: value for key, value in dump(self).items() if key not in unusable}
 
     def _usual_watch(self) -> dict[str, str]:

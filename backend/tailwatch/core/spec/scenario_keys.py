@@ -2,21 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-)
+from pydantic import BeforeValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from tailwatch.core.metrics.definitions import (
-    LoadKind,
-)
+from tailwatch.core.metrics.metric import LoadKind
 from tailwatch.core.quantities import HOUR, MILLISECOND, MINUTE, SECOND, Duration, Percent
 from tailwatch.core.spec.command import BenchmarkCommand
 from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.load_parts import Capacity
 from tailwatch.core.spec.section import Section, ShortName, matching
-from tailwatch.core.spec.sweep import Case, Sweep
+from tailwatch.core.spec.sweep import Sweep, SweepCase
 from tailwatch.core.spec.watch import Watch
 
 ScenarioName = Annotated[
@@ -45,21 +40,49 @@ class ScenarioKeys(Section):
     load: Annotated[list[Load], BeforeValidator(_as_list), Field(min_length=1, max_length=16)] = (
         Field(default=[Load()])
     )
+    """The load to send, or a list of loads to send at the same time. By default, Tailwatch requests
+    `/` as fast as the target answers."""
     command: BenchmarkCommand | None = None
+    """A command that runs microbenchmarks, instead of a `load`."""
     warmup: Annotated[Annotated[Duration, Field(le=HOUR)] | None, BeforeValidator(_auto)] = None
-    """None is `auto`."""
+    """How long to send load after each start, before measuring. The default, `auto`, goes on until
+    the target stops getting faster. A warm-up that is too short for the `idle` connections to open
+    is extended."""
     duration: TrialLength = SECOND
+    """The length of one trial. If you leave it out, Tailwatch makes it longer where a watched
+    percentile needs more requests. Many short trials give a verdict sooner than a few long ones."""
     min_duration: TrialLength | None = None
+    """The length of the first trials, which may be shorter than `duration` so that a clear result
+    comes sooner. The default is `200ms` if you set neither `duration` nor `warmup`."""
     pairing: Literal["auto", "sliced", "sequential"] = "auto"
+    """How base and head share the machine. `sliced` switches the load between them many times a
+    second. `sequential` gives each a whole trial in turn. `auto` uses `sliced` unless that could
+    hide a change."""
     budget: Annotated[Duration, Field(gt=0, le=2 * HOUR)] | None = None
+    """The longest time to spend on this scenario's rounds. The default is 60 seconds, or 3 minutes
+    if you watch tail latency, or the time of 12 starts if that is longer. Tailwatch extends the
+    default while head looks worse, but never a budget that you set."""
     watch: Watch = Watch({})
+    """The metrics that decide the verdict, each with a threshold or limits. The default is `p50:
+    5%` for a load with `rps`, and `throughput: 5%` for one without. The other kinds of load and
+    `command` have defaults of their own."""
     formerly: ScenarioName | None = None
+    """The scenario's previous name. Set it when you rename one, to keep its history."""
     parameters: Parameters = Field(default={})
+    """Values for your commands and templates. They override the top-level `parameters`."""
     soak: Annotated[Duration, Field(ge=SECOND, le=7 * 24 * HOUR)] | None = None
+    """Makes this a soak test: one commit is started once and kept under load for this long."""
     max_error_rate: Annotated[Percent, Field(le=1)] | None = None
+    """The share of requests that may fail before a soak, or the load on a running service, is
+    stopped. The default is 0 for a soak and 1% for a running service."""
     pause: Pause | None = None
+    """How long to wait after a round of this scenario before a round of another. Use it to let
+    closed sockets clear. It does not count against `budget`."""
     sweep: Sweep = Field(default={})
-    case: SkipJsonSchema[Case | None] = None
+    """Measures the scenario at every combination of the values that you list, as in `{routes: [100,
+    1000, 10000]}`. A key is the name of a parameter, or a key of the load or target such as
+    `load.body_size`."""
+    case: SkipJsonSchema[SweepCase | None] = None
 
     def loads_of(self, kind: LoadKind) -> list[Load]:
         return [load for load in self.load if load.kind == kind]
@@ -71,7 +94,7 @@ class ScenarioKeys(Section):
         return list(dict.fromkeys(filter(None, names)))
 
     def senders_of(self, subject: str) -> list[tuple[Load, float]]:
-        """Each with the share of it that is the subject. A replay may hold any name."""
+        """The loads that send `subject`, each with its share. A replay may hold any name."""
         if whole := [(load, 1.0) for load in self.load if subject in ("", load.name)]:
             return whole
         mixed = [
@@ -80,7 +103,7 @@ class ScenarioKeys(Section):
             for request in load.requests
             if request.name == subject
         ]
-        return mixed or [(load, 1.0) for load in self.load if load.has_any_names]
+        return mixed or [(load, 1.0) for load in self.load if load.has_dynamic_names]
 
     @property
     def capacity(self) -> Capacity | None:

@@ -93,7 +93,7 @@ class Shape(Section):
 
     @property
     def added_bytes(self) -> int:
-        """As HTTP/1.1 spells its pieces, without the few bytes that lead a list of them in."""
+        """The bytes added in HTTP/1.1, not counting the few that introduce a list of pieces."""
         framing = self.chunks * len(f"{self.chunk_size:x}\r\n\r\n")
         return self._url_bytes + self._header_bytes + self.body_bytes + framing
 

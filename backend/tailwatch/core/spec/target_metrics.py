@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from tailwatch.core.metrics.definitions import MAX_SUBJECT
+from tailwatch.core.metrics.names import MAX_SUBJECT
 from tailwatch.core.quantities import HOUR, MILLISECOND, Duration
 from tailwatch.core.spec.load_parts import UrlPath
 from tailwatch.core.spec.section import Section, ShortName, as_list, matching
@@ -18,17 +18,29 @@ Pattern = Annotated[
 
 
 class Annotations(Section):
+    """Where to read the timings of annotated code. `annotations: true` uses the defaults."""
+
     shorthand = "path"
 
     path: UrlPath | None = None
-    """Without one, they are read from the target's output once it has stopped."""
+    """The path at which the target serves its timings. Without one, Tailwatch reads them from the
+    target's output after it has stopped."""
     port: ShortName | None = None
+    """The name of one of the target's `ports`. Tailwatch requests `path` there, over plain HTTP,
+    instead of on the main port."""
     keep: Annotated[list[Pattern], BeforeValidator(as_list), Field(max_length=MAX_KEPT)] = Field(
         ["*"]
     )
+    """The names to record, in which `*` matches any text. Names that you watch are always
+    recorded."""
 
 
 class Metrics(Annotations):
+    """Where to read the target's Prometheus metrics. `metrics: true` uses the defaults."""
+
     path: UrlPath = "/metrics"
+    """The path at which the target serves its metrics. Tailwatch reads it before and after the
+    load."""
     every: Annotated[Duration, Field(ge=100 * MILLISECOND, le=HOUR)] | None = None
-    """Gauges are then read under load, which the target pays for within the window."""
+    """Also read the gauges during the load, this often. The target's work to answer is then part of
+    what is measured."""

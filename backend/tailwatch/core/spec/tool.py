@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tailwatch.core.metrics.definitions import METRICS
+from tailwatch.core.spec.load_keys import Key
 from tailwatch.core.spec.references import referring_to
 from tailwatch.core.spec.scripts import InnerPath
 from tailwatch.core.spec.section import Section, as_list, error_at, matching
@@ -13,8 +14,6 @@ from tailwatch.drivers import DRIVERS
 from tailwatch.drivers.model import LATENCIES, Driver
 
 OWN_TOOL = "tailwatch-load"
-
-_FOR_EVERY_TOOL = ("name", "tool", "connections", "workers", "hosts", "port", "tls", "protocol")
 
 Argument = Annotated[
     str,
@@ -42,7 +41,10 @@ class Tool(Section):
     """Other committed files or folders that the script needs."""
     args: Annotated[list[Argument], Field(max_length=100)] = Field([])
     """Extra command-line arguments for the tool."""
-    program: Annotated[str, matching(r"[^\x00-\x1f-][^\x00-\x1f]{0,499}", "a path")] | None = None
+    program: Annotated[
+        Annotated[str, matching(r"[^\x00-\x1f-][^\x00-\x1f]{0,499}", "a path")] | None,
+        Key(in_series_hash=False),
+    ] = None
     """The path of the tool's program, on the generator's machine or among `files`. By default,
     Tailwatch looks for its usual name on `PATH`."""
     samples: bool | None = None
@@ -82,8 +84,8 @@ class Tool(Section):
         return METRICS[metric].quantile is None
 
     def conflicts(self, keys: Collection[str], protocol: str) -> Iterator[tuple[str, str]]:
-        """Of a load that sets these keys. None may be left out in silence."""
-        for key in sorted(set(keys) - {*_FOR_EVERY_TOOL, *self.driver.takes}):
+        """What stops this tool from sending a load that sets `keys`. No key is silently ignored."""
+        for key in sorted(set(keys) - set(self.driver.takes)):
             yield key, f"cannot be given to {self.name}, which takes {', '.join(self.driver.takes)}"
         for key in self.driver.needs:
             if key not in keys:

@@ -19,7 +19,7 @@ _URL = re.compile(
 
 
 def percent_encoded(text: str) -> str:
-    """Encodes spaces and all beyond ASCII. The rest stays, so `%C3%A9` is not encoded twice."""
+    """Encode spaces and non-ASCII characters only, so that `%C3%A9` is not encoded twice."""
     return quote(text, safe=string.punctuation)
 
 
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, url: str) -> Self:
-        """Its error never repeats the text, which may hold a password."""
+        """Parse a URL. The error never repeats the text, which may contain a password."""
         match = _URL.fullmatch(url)
         if not match or not 0 < int(match[3] or 1) <= 65535:
             raise ValueError("expected a URL such as https://example.com, with no login or query")
@@ -62,7 +62,7 @@ def base_url(text: str) -> str:
 
 
 def as_http(address: str, scheme: str) -> str:
-    """A `grpc://` or `zipkin://` address as the URL that is called, and has to be allowed."""
+    """The HTTP URL behind a `grpc://` or `zipkin://` address, for checking that it is allowed."""
     if not re.match(rf"{scheme}://[^/]+:\d+(/|$)", address):
         raise ValueError(f"expected an address such as {scheme}://HOST:PORT")
     return base_url("http" + address.removeprefix(scheme))

@@ -16,20 +16,20 @@ from numpy.typing import NDArray
 from tailwatch.core.stats.intervals import Floats, Interval, median_interval
 
 ALPHA = 0.05
-# Sorting, and outgrowing a cache, stay under the first. Between the two, either answer will do.
+# Sorting, or outgrowing a cache, stays below the first. Between the two, either answer is fine.
 COSTLY_ABOVE = 1.25
 LINEAR_BELOW = 1.5
-# Beside a jump the other doubling is linear, and nothing else stands in the way of a false find.
+# Only the test of each half tells a single jump from real growth, so that test is strict.
 HALF_ALPHA = 0.01
 STEEP_HALF_ABOVE = 1.15
 # Below this multiple of the start's cost, growth does little harm and its exponent is mostly noise.
 LEAST_RATIO = 3
-# Rounds that show nothing must outnumber the others by this. Where nine rounds in ten show a fault,
-# that happens to one search in 729.
+# To clear a direction, harmless rounds must outnumber the others by this many. If nine rounds in
+# ten show a fault, that wrongly happens in one search of 729.
 CLEARING_LEAD = 3
-# One doubling's exponent is twice as noisy as that of two.
+# The exponent over one doubling is twice as noisy as that over two, so it needs a larger lead.
 HALF_CLEARING_LEAD = 5
-# A smaller difference from the start's cost is noise. Raising it can only lower an exponent.
+# A smaller difference from the start's cost is noise. Rounding it up can only lower an exponent.
 NOISE_SHARE = 0.1
 
 
@@ -52,7 +52,7 @@ def added_cost(start: float, cost: float) -> float:
 
 
 def exponent_between(start: float, small: tuple[int, float], large: tuple[int, float]) -> float:
-    """Each point is the bytes added to the start, and the cost."""
+    """The exponent between two points, each given as its added bytes and its cost."""
     rise = added_cost(start, large[1]) / added_cost(start, small[1])
     return math.log(rise) / math.log(large[0] / small[0])
 
@@ -62,28 +62,27 @@ def _lead(votes: NDArray[np.bool_]) -> int:
 
 
 def _rise(sizes: Sequence[int], costs: Sequence[float]) -> float:
-    """What a further byte costs in the second half, over that in the first. 2 if quadratic."""
+    """The cost per added byte in the second half, divided by that in the first. 2 if quadratic."""
     first, second = np.diff(costs) / np.diff(sizes)
     return float(second / max(first, NOISE_SHARE * costs[0] / sizes[1]))
 
 
 def judge(sizes: Sequence[int], rounds: Sequence[Sequence[float]]) -> Judgement:
-    """`sizes` are the three's added bytes. A round is the start's cost and then theirs."""
+    """`sizes` are three requests' added bytes. A round is the start's cost, then those three."""
 
     def slopes(low: int, high: int) -> Floats:
-        return np.array(
-            [
-                exponent_between(start, (sizes[low], costs[low]), (sizes[high], costs[high]))
-                for start, *costs in rounds
-            ]
-        )
+        found = [
+            exponent_between(start, (sizes[low], costs[low]), (sizes[high], costs[high]))
+            for start, *costs in rounds
+        ]
+        return np.array(found)
 
     # A single jump, as when a body spills to a file, is steep in only one of the halves.
     whole, halves = slopes(0, 2), (slopes(0, 1), slopes(1, 2))
     ratios = np.array([each[-1] / each[0] for each in rounds])
     exponent, is_large = median_interval(whole, ALPHA), np.median(ratios) >= LEAST_RATIO
     is_steep = all(median_interval(half, HALF_ALPHA).low > STEEP_HALF_ABOVE for half in halves)
-    # A linear cost that sets in late is steep in both, but each further byte costs the same.
+    # A linear cost that begins late is steep in both halves, but its cost per byte does not rise.
     rise = median_interval(np.array([_rise(sizes, each[1:]) for each in rounds]), ALPHA)
     if is_large and is_steep and exponent.low > COSTLY_ABOVE and rise.centre > COSTLY_ABOVE:
         return Judgement(Growth.COSTLY, exponent)

@@ -1,13 +1,13 @@
-"""Whether two sides differ beyond doubt. These tests fail a build, so they ask for much."""
+"""Tests whether two sides differ beyond doubt. These tests can fail a build, so they are strict."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from scipy.special import bdtr, stdtr
+import scipy
 
 FALSE_ALARM_CHANCE = 1e-5
-"""For one test, of which a comparison makes a few for each named request after each round."""
+"""The chance for one test. A comparison makes a few for each named request after every round."""
 
 
 def is_share_higher(count: int, total: int, other_count: int, other_total: int) -> bool:
@@ -15,17 +15,19 @@ def is_share_higher(count: int, total: int, other_count: int, other_total: int) 
     both, everything = count + other_count, total + other_total
     if not (total and other_total) or count * other_total <= other_count * total:
         return False
-    # With no difference, each event falls to a side by its share of the requests. Whichever of the
-    # events and their absence is the rarer makes the sharper test.
+    # If the sides are alike, each event falls to a side in proportion to its requests. Test the
+    # events or the non-events, whichever are rarer, because that is more sensitive.
     if 2 * both <= everything:
-        return bool(bdtr(other_count, both, other_total / everything) < FALSE_ALARM_CHANCE)
-    return bool(bdtr(total - count, everything - both, total / everything) < FALSE_ALARM_CHANCE)
+        chance = scipy.special.bdtr(other_count, both, other_total / everything)
+    else:
+        chance = scipy.special.bdtr(total - count, everything - both, total / everything)
+    return bool(chance < FALSE_ALARM_CHANCE)
 
 
 def is_mean_positive(differences: Sequence[float]) -> bool:
-    """By Student's test, in which differences that are all alike leave no doubt."""
+    """Whether the mean is surely positive, by Student's t-test. Equal differences count as sure."""
     if len(differences) < 2 or fmean(differences) <= 0:
         return False
     error = stdev(differences) / math.sqrt(len(differences))
     t_statistic = fmean(differences) / error if error else math.inf
-    return bool(stdtr(len(differences) - 1, -t_statistic) < FALSE_ALARM_CHANCE)
+    return bool(scipy.special.stdtr(len(differences) - 1, -t_statistic) < FALSE_ALARM_CHANCE)

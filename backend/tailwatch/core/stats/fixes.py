@@ -1,8 +1,8 @@
-"""Which of several regressions of one metric a later result no longer holds.
+"""Decides which of several regressions of one metric a later result shows to be fixed.
 
 Most costs add: a commit makes each request do more, whatever else it does. Some multiply, as when
-all of the work is done twice. So each set of regressions that may have gone predicts a result in
-both ways, and the nearest prediction tells which have.
+all the work is done twice. So for each set of regressions that may be fixed, the result is
+predicted in both ways, and the nearest prediction wins.
 
 A size is a change on a scale where worse is positive: the logarithm of a ratio of costs, or a
 difference in points. The cost of a rate is its inverse.
@@ -15,11 +15,11 @@ from itertools import combinations
 
 from tailwatch.core.verdict import Rule
 
-# Bounds the sets that are tried. Older regressions can only go all together.
+# Only this many of the newest regressions are tried separately. Older ones are tried together.
 _MAX_RIVALS = 8
 # How much of a regression may remain, and how far a fix may overshoot, as shares of its size.
 _REMAINDER, _OVERSHOOT = 0.25, 0.5
-# For each regression that a prediction takes to have gone, in errors of the result.
+# A prediction's penalty for each regression that it assumes fixed, in errors of the result.
 _PENALTY = 2
 _LEAST_RATIO = 1e-9
 
@@ -48,7 +48,7 @@ class Estimate:
 @dataclass(frozen=True, eq=False)
 class Regression:
     first: int
-    """With `fixed`, a place along the branch."""
+    """`first` and `fixed` are positions along the branch."""
     fixed: int | None
     change: Estimate
 
@@ -61,12 +61,13 @@ class _Prediction:
     gone: frozenset[Regression]
     size: float
     gain: float
-    """What the going of the regression in question, or else of `gone`, took off `size`."""
+    """How much the fix of the regression in question, or else of `gone`, lowered `size`."""
     error: float
 
 
 class Forecast:
-    """What a comparison of the places `since` and `until` shows, by which regressions have gone."""
+    """Predicts a comparison of `since` and `until` for each set of regressions that may be
+    fixed."""
 
     def __init__(
         self,
@@ -86,20 +87,20 @@ class Forecast:
         self._if_there = [each for each in predictions if own not in each.gone]
 
     def distance(self, seen: Estimate) -> float:
-        """From the nearest prediction in which the regression has gone."""
+        """The distance from `seen` to the nearest prediction in which the regression is fixed."""
         return min(_distance(each, seen) for each in self._if_gone)
 
     def shows_it_gone(self, seen: Estimate) -> bool:
-        """Whether its going fits the result, and fits it better than its staying."""
+        """Whether a fix explains the result, and explains it better than no fix does."""
         best = _nearest(self._if_gone, seen)
         is_telling = best.gain > math.hypot(best.error, seen.error)
         return is_telling and _fits(best, seen) and not self._has_better_rival(seen)
 
     def is_undone(self, seen: Estimate, *, is_back: bool, is_expected: bool = False) -> bool:
-        """For a comparison with the last place before the regression.
+        """Whether it is fixed, given a comparison with the last position before the regression.
 
-        `is_back` says that it found the old level again. `is_expected` says that there is other
-        evidence of the fix, such as a revert's message.
+        `is_back` says that the comparison found the old level again. `is_expected` says that there
+        is other evidence of a fix, such as a revert's message.
         """
         if not self._has_company:
             return is_back and (is_expected or not self._has_better_rival(seen))
@@ -115,7 +116,7 @@ class Forecast:
         lead = self.distance(seen) - _distance(rival, seen)
         if not (rival.gone and _fits(rival, seen)):
             return lead > 0 and self._has_company
-        # Of two that fit alike, the newer is the likelier to have been noticed and mended.
+        # If two fit equally, the newer regression is more likely to have been noticed and fixed.
         is_newer = any(each.first > self._own.first for each in rival.gone)
         noise = math.hypot(rival.error, seen.error)
         return lead > (-noise / 2 if is_newer else noise)
@@ -143,10 +144,10 @@ class Forecast:
             yield math.log(max(1 + added, _LEAST_RATIO))
 
     def _added_costs(self, since: int) -> list[dict[Regression, float]]:
-        """What each adds, as a share of the cost at `since`, worked out in two ways.
+        """Each regression's added cost, as a share of the cost at `since`, computed in two ways.
 
-        The measured values hold whatever else has changed in between, but only on machines of one
-        speed. The chain of ratios holds on any machine, but only if nothing else has changed.
+        Measured values stay valid whatever else changed in between, but only on machines of one
+        speed. Chained ratios are valid on any machine, but only if nothing else changed.
         """
         involved = sorted(self._before | self._after, key=lambda each: each.first)
         bases = {each: base for each in involved if (base := each.change.base_cost)}

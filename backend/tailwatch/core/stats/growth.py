@@ -16,9 +16,10 @@ MIN_SIZES = 3
 MAX_EXPONENT = 4.0
 
 _STEP = 0.01
-# Leaving the plain slope by one must be paid for by mending misses of 3%, which noise seldom does.
+# The penalty for leaving the plain slope. A move of 1 must fix misses of 3%, which noise rarely
+# does.
 _PULL = 0.03**2
-# Any exponent fits a cost that hardly rises, so the fit counts in full only from this rise.
+# Any exponent fits a cost that hardly rises, so the fit is fully trusted only from this ratio.
 _TELLING_RISE = 2.0
 
 
@@ -26,7 +27,7 @@ _TELLING_RISE = 2.0
 def growth_exponent(
     sizes: tuple[float, ...], values: tuple[float, ...], *, higher_is_better: bool = False
 ) -> float | None:
-    """Of one value at each size. None unless all are positive."""
+    """The exponent, from one value at each size. None unless all values are positive."""
     if len(set(sizes)) < MIN_SIZES or not all(0 < each < math.inf for each in (*sizes, *values)):
         return None
     # A rate that falls is a cost that rises, and it is costs that add up.
@@ -46,9 +47,9 @@ def _beyond_the_fixed_part(log_sizes: Floats, costs: Floats, slope: float) -> fl
     exponents = np.arange(slope, MAX_EXPONENT, _STEP)
     fixed = np.broadcast_to(1 / costs, (len(exponents), len(costs)))
     growing = np.exp(np.outer(exponents, log_sizes)) / costs
-    ff, fg, gg = (
-        (a * b).sum(axis=1) for a, b in ((fixed, fixed), (fixed, growing), (growing, growing))
-    )
+    ff = (fixed * fixed).sum(axis=1)
+    fg = (fixed * growing).sum(axis=1)
+    gg = (growing * growing).sum(axis=1)
     f, g = fixed.sum(axis=1), growing.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         overhead = np.nan_to_num((f * gg - g * fg) / (ff * gg - fg**2), posinf=0).clip(min=0)

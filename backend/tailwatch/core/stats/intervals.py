@@ -1,8 +1,8 @@
-"""Intervals that stay valid however often they are looked at.
+"""Confidence intervals that stay valid however often they are checked. Each check is a look.
 
-Each look inverts an exact rank test, at a level small enough that all the looks together err
-less often than `alpha`. Rank statistics are distributed alike under every symmetric noise, so
-one simulation (tests/backend/stats/test_intervals.py) checks the levels for all of them.
+Each look inverts an exact rank test, at a level so small that all looks together are wrong less
+often than `alpha`. Rank statistics have the same distribution under every symmetric noise, so one
+simulation (tests/backend/stats/test_intervals.py) checks the levels for all of them.
 """
 
 import math
@@ -22,7 +22,7 @@ _LOOK_SHARE = 0.09
 # Later looks get ever less, which keeps the total finite.
 _FULL_SHARE_ROUNDS = 24
 _SHARE_DECAY = 1.0
-# Beyond this, one more round says too little to be worth a look of its own.
+# Beyond this many rounds, one more adds too little to be worth a look of its own.
 _LOOK_EVERY_ROUND_UNTIL = 30
 # Beyond this the normal approximation is close, and errs on the safe side.
 _EXACT_UNTIL = 100
@@ -38,7 +38,7 @@ class Interval:
 
 
 def first_look(alpha: float) -> int:
-    """The fewest rounds that can bound anything: all of them agreeing must be rare enough."""
+    """The fewest rounds that can give an interval. All of them agreeing must be rare enough."""
     return math.ceil(-math.log2(_FIRST_LOOK_SHARE * alpha / 2))
 
 
@@ -81,7 +81,7 @@ def excluded(count: int, cap: int, level: float) -> int:
 
 
 def _running_interval(values: Floats, alpha: float, cap_share: float) -> Interval:
-    """What all looks so far have in common, so that a late wild round undoes no decision."""
+    """The intersection of all looks so far, so that a late outlier cannot undo a decision."""
     low, high = -math.inf, math.inf
     for count, level in looks(len(values), alpha):
         cap = max(1, int(count * cap_share))
@@ -90,7 +90,7 @@ def _running_interval(values: Floats, alpha: float, cap_share: float) -> Interva
             low, high = max(low, midpoints[outside - 1]), min(high, midpoints[-outside])
     midpoints = _sorted_midpoints(values, max(1, int(len(values) * cap_share)))
     centre = (midpoints[len(midpoints) // 2] + midpoints[(len(midpoints) - 1) // 2]) / 2
-    # Stretching to the estimate withdraws an early decision that later rounds contradict.
+    # Widen the interval to the estimate, to withdraw a decision that later rounds contradict.
     return Interval(float(centre), float(min(low, centre)), float(max(high, centre)))
 
 

@@ -1,7 +1,7 @@
-"""Which functions' costs moved beyond noise, from paired rounds of profiles.
+"""Finds the functions whose cost changed beyond noise, from paired rounds of profiles.
 
-The round is the sample. Each interval is Student's, of the rounds' log ratios, at a level that is
-divided among all the functions tested and all the looks taken.
+Each round is one sample. Each interval is a Student's t interval of the rounds' log ratios, at a
+level that is divided among all the functions tested and all the looks taken.
 """
 
 import math
@@ -12,20 +12,20 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from tailwatch.core.results.profiles import NOT_SAMPLED, FunctionChange, Stack
 from tailwatch.core.stats.intervals import Interval
 
 ALPHA = 0.05
 LOOKS = (4, 6, 9, 13, 20, 30, 45, 70)
-"""The numbers of rounds at which profiling may end. So it may when its time is up."""
-# A smaller change, as a share of the whole cost, is not worth anybody's reading.
+"""The numbers of rounds after which profiling may stop. It also stops when its time is up."""
+# A smaller change, as a share of the total cost, is not worth reporting.
 LEAST_SHARE = 0.005
 MAX_FUNCTIONS = 50
 _LARGEST_LOG = 100
 
-# Time in these is their caller's doing, so that is who gets named.
+# Time in these system functions is attributed to the function that called them.
 _SYSTEM = re.compile(
     r".*\[(kernel|vdso|ld|libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+)\]$|.*_\[k\]$"
     r"|(\w+ |<)?(std|core|alloc|__gnu_cxx)::|(runtime|syscall|internal/[\w/]+)\."
@@ -38,7 +38,7 @@ class Costs:
 
     stacks: Mapping[Stack, float]
     grain: float
-    """What one sample stands for, or 0."""
+    """The cost that one sample represents, or 0."""
 
     @property
     def total(self) -> float:
@@ -56,13 +56,13 @@ def mean_interval(
         return Interval(centre, -np.inf, np.inf)
     variance = max(float(np.var(differences, ddof=1)), least_variance)
     tail = ALPHA / 2 / tests / (len(LOOKS) + 1)
-    reach = -float(stdtrit(count - 1, tail)) * (variance / count) ** 0.5
+    reach = -float(scipy.special.stdtrit(count - 1, tail)) * (variance / count) ** 0.5
     return Interval(centre, centre - reach, centre + reach)
 
 
 def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
-    """The largest rise first."""
-    owned = _Owned()
+    """The functions whose cost changed beyond noise, the largest rise first."""
+    owned = _Attribution()
     tallies = [(owned.tally(base), owned.tally(head)) for base, head in rounds]
     least = LEAST_SHARE * max(fmean(pair[side].total for pair in rounds) for side in (0, 1))
     if not least:
@@ -72,7 +72,7 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
         for side, tally in enumerate(pair):
             for key, cost in tally.items():
                 sums[key][side] += cost / len(rounds)
-    # Chosen by both sides together, which says nothing of their difference.
+    # Select by the sum of both sides, which does not bias the test of their difference.
     tested = {
         key: means for key, means in sums.items() if sum(means) >= least and key[:1] != NOT_SAMPLED
     }
@@ -97,17 +97,16 @@ def moved_functions(rounds: Sequence[Pair]) -> list[FunctionChange]:
 def _change_interval(
     costs: Sequence[tuple[float, float]], rounds: Sequence[Pair], least: float, tests: int
 ) -> tuple[float, float]:
-    """By way of ratios, since a machine's moods multiply costs."""
+    """The interval of a function's change. It uses ratios, because machine noise multiplies."""
     # Added to every cost, so that a function that is new, or seldom sampled, has a ratio too.
     offset = least + 2 * fmean(trial.grain for pair in rounds for trial in pair)
     logs = [math.log((head + offset) / (base + offset)) for base, head in costs]
-    floor = fmean(
-        sum(
-            _sampling_variance(cost, trial) / (cost + offset) ** 2
-            for cost, trial in zip(own, pair, strict=True)
-        )
+    variances = [
+        _sampling_variance(cost, trial) / (cost + offset) ** 2
         for own, pair in zip(costs, rounds, strict=True)
-    )
+        for cost, trial in zip(own, pair, strict=True)
+    ]
+    floor = math.fsum(variances) / len(rounds)
     found, before = mean_interval(logs, tests, floor), fmean(base for base, _ in costs)
     low, high = (
         (before + offset) * math.expm1(min(end, _LARGEST_LOG)) for end in (found.low, found.high)
@@ -116,7 +115,7 @@ def _change_interval(
 
 
 def _sampling_variance(cost: float, trial: Costs) -> float:
-    """Few rounds can agree by chance far better than their numbers of samples allow."""
+    """The variance from sampling alone. It is a floor, since a few rounds can agree by chance."""
     return trial.grain * cost * max(0, 1 - cost / trial.total) if cost else 0
 
 
@@ -124,8 +123,8 @@ _Key = tuple[str, bool]
 """A function, and whether only its own cost is meant."""
 
 
-class _Owned:
-    """Cuts from each stack the system's frames at its end."""
+class _Attribution:
+    """Attributes each stack's cost to its innermost function that is not a system function."""
 
     def __init__(self) -> None:
         self._is_system: dict[str, bool] = {}
@@ -160,7 +159,7 @@ class _Owned:
 def _unexplained(
     callers: Sequence[FunctionChange], named: Sequence[FunctionChange], left: dict[Stack, float]
 ) -> Iterator[FunctionChange]:
-    """Those whose change is spread over callees, none of which is named. The innermost wins."""
+    """The innermost callers whose change is spread over callees that are not `named`."""
     own = {each.function for each in named}
     left = {stack: change for stack, change in left.items() if stack[-1] not in own}
     depths: dict[str, int] = defaultdict(int)
@@ -173,7 +172,7 @@ def _unexplained(
         shares: dict[str, float] = defaultdict(float)
         for stack in under:
             shares[stack[-1]] += left[stack] / caller.change
-        # Where one callee has most of it, more rounds will name that.
+        # If one callee has most of the change, more rounds will name that callee instead.
         if name not in own and sum(shares.values()) > 0.5 >= max(shares.values()):
             yield caller
             for stack in under:

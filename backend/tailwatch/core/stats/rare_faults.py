@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from scipy.special import bdtr
+import scipy
 
 from tailwatch.core.verdict import Judgement, Rule, Verdict, values_beside
 
@@ -75,7 +75,7 @@ class RareFaults:
     @property
     def are_ruled_out(self) -> bool:
         chances = self.starts if self.excess else self.rounds
-        return bool(bdtr(self.excess, chances, RAREST_FAULT) < MISS_CHANCE)
+        return bool(scipy.special.bdtr(self.excess, chances, RAREST_FAULT) < MISS_CHANCE)
 
     def applied_to(self, typical: Judgement) -> Judgement:
         """The typical round's judgement, unless faults overrule it or have yet to be ruled out."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from tailwatch.core.stats.intervals import Floats, Interval, first_look, shift_interval
 
@@ -19,10 +19,10 @@ def median_of_each(values: Floats, starts: Sequence[int]) -> Floats:
 
 
 def costly_interval(differences: Floats, alpha: float) -> Interval:
-    """Like `shift_interval`, for samples that cost too much to wait for its first look.
+    """Like `shift_interval`, for samples that are too slow to wait for its first look.
 
-    Half of `alpha` goes to the rank test. The other half is shared by Student's intervals for the
-    numbers of starts at which that cannot yet say anything.
+    Half of `alpha` goes to the rank test. The other half is shared by Student's t intervals at the
+    numbers of starts that are too few for that test.
     """
     ranked = shift_interval(differences, alpha / 2)
     low, high = ranked.low, ranked.high
@@ -31,6 +31,7 @@ def costly_interval(differences: Floats, alpha: float) -> Interval:
     for count in early_looks:
         if count <= len(differences):
             seen = differences[:count]
-            reach = -float(stdtrit(count - 1, tail)) * float(seen.std(ddof=1)) / math.sqrt(count)
+            critical = -float(scipy.special.stdtrit(count - 1, tail))
+            reach = critical * float(seen.std(ddof=1)) / math.sqrt(count)
             low, high = max(low, seen.mean() - reach), min(high, seen.mean() + reach)
     return Interval(ranked.centre, float(min(low, ranked.centre)), float(max(high, ranked.centre)))

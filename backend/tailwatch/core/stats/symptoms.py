@@ -1,4 +1,4 @@
-"""What a bisection looks for, and how it reads a comparison in that light."""
+"""The symptoms that a bisection looks for, and how it interprets a comparison for each."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tailwatch.core.verdict import Judgement, Rule, Verdict
 
-# Stands for a change from or to zero, so that sums of changes stay finite.
+# This stands in for a change from or to zero, so that sums of changes stay finite.
 _ENDLESS = 50.0
 # How much of a regression an undecided part must show to be blamed for it.
 _MOST = 2 / 3
@@ -83,7 +83,7 @@ class BeyondThreshold(Symptom):
         return self.accounted_for(part, whole_harm) and most >= _NEARLY_ALL * whole_harm
 
     def worth_a_probe(self, harm: float) -> bool:
-        # Half, since the harm is a difference of noisy estimates, and a miss costs more.
+        # Use half the threshold, because the harm is noisy and missing a culprit costs more.
         return harm > self._threshold / 2
 
     @property
@@ -93,7 +93,7 @@ class BeyondThreshold(Symptom):
 
 
 class LimitCrossed(Symptom):
-    """Base keeps to the limits and head does not: a limit broken earlier blames nobody."""
+    """Base is within the limits and head is not. A limit that base broke already blames nobody."""
 
     def shown(self, judgement: Judgement) -> bool:
         return judgement.broke_limit and self._allows(judgement.base)

@@ -16,15 +16,13 @@ from tailwatch.core.verdict import Judgement, Rule, Verdict, values_beside
 def judge_unpaired(
     base: Sequence[float], head: Sequence[float], rule: Rule, *, family_size: int = 1
 ) -> Judgement:
-    """By the median of all differences between a trial of each, and the rank-sum test's interval.
+    """Judge by the median of all pairwise differences, with the rank-sum test's interval.
 
-    Only the threshold is judged. Both must have trials.
+    Only the threshold is judged. Both sides must have at least one trial.
     """
     before, after = np.array(base, dtype=np.float64), np.array(head, dtype=np.float64)
-    unknown = Judgement(
-        *(Verdict.INCONCLUSIVE, None, None, None, min(len(base), len(head))),
-        *(statistics.median(base), statistics.median(head), True, False, ""),
-    )
+    rounds, medians = min(len(base), len(head)), (statistics.median(base), statistics.median(head))
+    unknown = Judgement(Verdict.INCONCLUSIVE, None, None, None, rounds, *medians, True, False, "")
     if rule.in_points:
         changes = np.subtract.outer(after, before).ravel()
     elif before.min() > 0:
@@ -33,7 +31,6 @@ def judge_unpaired(
         return replace(unknown, note="Base is zero, so a change has no relative size.")
     changes.sort()
     centre = float(np.median(changes))
-    medians = statistics.median(base), statistics.median(head)
     base_value, head_value = values_beside(centre, *medians, in_points=rule.in_points)
     unknown = replace(unknown, base=base_value, head=head_value)
     outside = _excluded(len(base), len(head), ALPHA / 2 / family_size)

@@ -13,32 +13,32 @@ LEAST_SHARE_OF_LATENCY = 0.01
 
 
 @dataclass(frozen=True)
-class Pace:
-    """One trial's requests."""
+class RequestTiming:
+    """The latency and CPU use of one trial's requests."""
 
     latencies_ns: tuple[float, float]
-    """The median, and the mean, which sees rare stalls."""
+    """The median latency, and the mean, which also shows rare stalls."""
     cpu_ns: float
     utilisation: float
-    """The share that the target used of the CPU time that it could."""
+    """The share of its available CPU time that the target used."""
 
 
-Rounds = Sequence[tuple[Pace, Pace]]
+Rounds = Sequence[tuple[RequestTiming, RequestTiming]]
 
 
 def extra_wait(rounds: Rounds) -> float | None:
-    """How much longer requests take, if beyond noise less than half of it is on the CPU."""
+    """How much longer requests take, if clearly less than half of that is spent on the CPU."""
     return next((longer for longer, beyond in _delays(rounds) if beyond.low > 0), None)
 
 
 def seems_to_wait(rounds: Rounds) -> bool:
-    """The median's estimate says so, whatever its interval."""
+    """Whether the median latency suggests an extra wait, however wide its interval is."""
     median = next(_delays(rounds), None)
     return median is not None and median[1].centre > 0
 
 
 def _delays(rounds: Rounds) -> Iterator[tuple[float, Interval]]:
-    """For each latency, its rise, and the part of that beyond twice what the CPU explains."""
+    """For the median and the mean, the rise, and how far it exceeds twice what CPU explains."""
     if not rounds:
         return
     busy = max(fmean(pair[side].utilisation for pair in rounds) for side in (0, 1))

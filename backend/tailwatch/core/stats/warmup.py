@@ -1,4 +1,4 @@
-"""Whether a target has levelled off, from short probes taken ever further into its warm-up."""
+"""Decides whether a target has levelled off, from short probes taken during its warm-up."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,15 +6,15 @@ from typing import Literal
 import numpy as np
 
 GAINS = (0.1, 0.2)
-"""For latency and for CPU. A smaller gain is within the noise of a shared machine."""
+"""The least gains that count, for latency and for CPU. Smaller ones are within the noise."""
 PATIENCE = 2
-"""The probes in a row that must show no gain."""
+"""How many consecutive probes must show no gain."""
 UNSTEADY_CPU = 1.35
 """A compiler works in bursts, so probes whose CPU differs by this factor double the patience."""
 OFF_THE_PATH = 1.4
 PROBES_IF_COMPILING = 8
-"""A target whose CPU for each request is that many times its latency may be compiling, and its
-first gain may be thousands of requests away. It gets at least this many probes."""
+"""A target whose CPU per request is `OFF_THE_PATH` times its latency may be compiling, with its
+first gain thousands of requests away. It gets at least this many probes."""
 SLIGHTLY_COLD = 1.25
 """A shared machine's speed moves by about this factor from one second to the next."""
 SLOWING = 0.15
@@ -34,7 +34,7 @@ def last_gain(probes: Sequence[Probe]) -> int:
 
 
 def first_warm(probes: Sequence[Probe]) -> int:
-    """Like `last_gain`, but a small gain in the first probes is taken for the machine's."""
+    """Like `last_gain`, but a small gain in the first probes is treated as machine noise."""
     index, latencies = last_gain(probes), np.array(probes, dtype=np.float64)[:, :, 0]
     is_slight = (latencies[0] <= SLIGHTLY_COLD * np.median(latencies[index:], axis=0)).all()
     return 0 if index <= PATIENCE and is_slight else index
@@ -56,8 +56,8 @@ def trend(probes: Sequence[Probe]) -> Literal["level", "slowing_down"] | None:
 
 
 def first_cheap(cpus: Sequence[Sequence[float]]) -> int:
-    """Of flat-out stretches, each with both sides' CPU for a request, the first that no later one
-    beats. They show a gain sooner than a probe at a low rate, whose requests find caches cold."""
+    """The index of the first flat-out stretch whose CPU per request no later one beats. These show
+    a gain sooner than probes at a low rate, whose requests find the caches cold."""
     return last_gain([[(cpu, cpu) for cpu in sides] for sides in cpus]) if cpus else 0
 
 

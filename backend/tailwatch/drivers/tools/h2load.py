@@ -1,11 +1,9 @@
-from tailwatch.drivers.model import STDOUT, Command, Driver, Job
-
-_STREAMS = 100
+from tailwatch.drivers.model import DEFAULT_STREAMS, STDOUT, Command, Driver, Job
 
 
 def _command(job: Job) -> Command:
     flags = [f"-t{job.workers}", f"-c{job.connections}", f"-D{job.seconds}"]
-    flags += ["--h1"] if job.protocol == "http1" else [f"-m{_STREAMS}"]
+    flags += ["--h1"] if job.protocol == "http1" else [f"-m{DEFAULT_STREAMS}"]
     flags += [f"-N{round(1000 * job.timeout_seconds)}ms", *job.header_flags("-H")]
     flags += ["-H", f":method: {job.method}"]
     if job.rps:

@@ -1,6 +1,4 @@
-from tailwatch.drivers.model import Command, Driver, Job
-
-_STREAMS = 100
+from tailwatch.drivers.model import DEFAULT_STREAMS, Command, Driver, Job
 
 
 def _limits(job: Job) -> dict[str, int]:
@@ -10,8 +8,8 @@ def _limits(job: Job) -> dict[str, int]:
         limits = {"--connections": connections, "--max-active-requests": connections}
     else:
         # It has no number of connections here, and opens one when the others are full.
-        streams = connections * _STREAMS
-        limits = {"--max-concurrent-streams": _STREAMS, "--max-active-requests": streams}
+        streams = connections * DEFAULT_STREAMS
+        limits = {"--max-concurrent-streams": DEFAULT_STREAMS, "--max-active-requests": streams}
     # It refuses a flag that is given twice, so one in the spec's `args` takes the place of ours.
     return {flag: limit for flag, limit in limits.items() if flag not in job.args}
 

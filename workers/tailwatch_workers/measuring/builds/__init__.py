@@ -1,1 +1,1 @@
-"""Building a commit, or fetching its artifact, and installing it on the hosts."""
+"""Builds a commit or fetches its artifact, and installs it on the hosts."""

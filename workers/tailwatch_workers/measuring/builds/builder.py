@@ -1,7 +1,5 @@
-"""Builds, cached by commit, recipe and machine image."""
+"""Builds commits, and caches each build by commit, recipe and machine image."""
 
-import hashlib
-import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -14,34 +12,29 @@ from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.builds import scripts
-from tailwatch_workers.measuring.builds.caches import Caches, workshop_of
+from tailwatch_workers.measuring.builds.caches import Caches, shared_build_folder
 from tailwatch_workers.measuring.builds.host_setup import set_up, setup_recipe
 from tailwatch_workers.measuring.builds.scripts import BUILT, OUTPUTS
-from tailwatch_workers.measuring.common.context import Prebuilt, Provisions
+from tailwatch_workers.measuring.common import file_transfer
+from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt
 from tailwatch_workers.measuring.common.disk_space import HostFullError
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.file_transfer import (
-    MAX_ARCHIVE_BYTES,
-    send_artifact,
-    send_source,
-    send_spec_files,
-    spooled,
-)
-from tailwatch_workers.measuring.common.jobs import Job
+from tailwatch_workers.measuring.common.jobs import DetachedJob
+from tailwatch_workers.measuring.common.names import digest_of
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.templates import Resolver
 
 # Enough for a bisection of thousands of commits.
 CACHED_BUILDS = 24
-# A shorter secret could be in a program by chance.
+# A shorter secret could occur in a program by chance, so builds are not searched for it.
 SHORTEST_SOUGHT_SECRET = 12
 
 _NO_BUILD = Build(run=":")
 _TOOLCHAIN_VARIABLES = (
-    *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
-    *("RUSTFLAGS", "RUSTUP_TOOLCHAIN", "GOFLAGS", "JAVA_HOME"),
-)
-# A baseline cached before a compiler's upgrade would otherwise be blamed on the next commit.
+    "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS",
+    "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "GOFLAGS", "JAVA_HOME",
+)  # fmt: skip
+# The toolchain is part of the cache key, or a compiler upgrade would be blamed on the next commit.
 _DESCRIBE_TOOLCHAIN = """
 for tool in cc c++ clang ld go java node python3; do
   if path=$(command -v "$tool"); then stat -L -c '%n %s %Y' "$path"; fi
@@ -50,43 +43,46 @@ rustc --version 2>/dev/null || true
 """
 
 _Send = Callable[[PurePosixPath], None]
-"""Puts an archive at this path on the host, to be unpacked over the commit's files."""
+"""Uploads an archive to this path on the host. It is unpacked over the commit's files."""
 
 
-class Builds:
-    def __init__(self, hosts: Hosts, provisions: Provisions, report: Callable[[str], None]) -> None:
+class Builder:
+    def __init__(
+        self, hosts: Hosts, dependencies: Dependencies, report: Callable[[str], None]
+    ) -> None:
         self._hosts = hosts
-        self._provisions = provisions
+        self._dependencies = dependencies
         self._report = report
         self._images: dict[Host, list[object]] = {}
 
     def tree_of(self, source: Source, prebuilt: Prebuilt | None = None) -> PurePosixPath:
-        """The folder on the target's host that holds the commit, built."""
+        """Build the commit if it is not cached, and return its folder on the target's host."""
         target, recipe = self._hosts.target, source.spec.build or _NO_BUILD
-        builder = self._hosts.builder or target if recipe.outputs else target
+        builder = (self._hosts.builder or target) if recipe.outputs else target
         for host in dict.fromkeys([target, builder]):
-            if set_up(host, source, self._provisions, self._report):
+            if set_up(host, source, self._dependencies, self._report):
                 self._images.pop(host, None)  # It may have installed a compiler.
         key = self._key(builder, source, recipe, prebuilt)
         folder = target.places.cache / key
-        caches = Caches(builder, recipe.caches, self._provisions.store, self._report)
+        caches = Caches(builder, recipe.caches, self._dependencies.store, self._report)
 
         def send_prebuilt(path: PurePosixPath) -> None:
             if prebuilt and prebuilt.open and source.spec.artifact:
-                send_artifact(builder, source.commit, prebuilt, source.spec.artifact.name, path)
+                file_transfer.send_artifact(
+                    builder, source.commit, prebuilt, source.spec.artifact.name, path
+                )
 
-        if BUILT in target.entries(folder):
+        if target.exists(folder / BUILT):
             target.shell("touch", 'touch "$1"', folder)
         elif recipe.outputs:
             made = builder.places.cache / f"{key}-outputs"
             if not (outputs := self._stored(key)):
-                if OUTPUTS not in builder.entries(made):
+                if not builder.exists(made / OUTPUTS):
                     self._build(builder, source, recipe, made, send_prebuilt)
                 outputs = self._collect(builder, source, made / OUTPUTS, key)
             with outputs:
-                self._build(
-                    target, source, _NO_BUILD, folder, partial(target.write, content=outputs)
-                )
+                send_outputs = partial(target.write, content=outputs)
+                self._build(target, source, _NO_BUILD, folder, send_outputs)
             builder.remove(made)
         else:
             self._build(target, source, recipe, folder, send_prebuilt)
@@ -101,15 +97,18 @@ class Builds:
             self._images[host] = [machine.arch, machine.cpu_model, machine.os_image, tools, flags]
         parts: list[object] = [source.checkout_key(), setup_recipe(source), recipe.run, recipe.env]
         parts.append(self._images[host])
-        artifact = source.spec.artifact
-        parts += [source.build_variables] if source.build_variables else []
-        parts += [recipe.outputs] if recipe.outputs else []
-        parts += [prebuilt.digest, prebuilt.name, artifact.name] if prebuilt and artifact else []
-        parts += [source.spec_files.tree] if source.spec_files and _reads_spec_files(recipe) else []
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+        if source.build_variables:
+            parts.append(source.build_variables)
+        if recipe.outputs:
+            parts.append(recipe.outputs)
+        if prebuilt and source.spec.artifact:
+            parts += [prebuilt.digest, prebuilt.name, source.spec.artifact.name]
+        if source.spec_files and _reads_spec_files(recipe):
+            parts.append(source.spec_files.tree)
+        return digest_of(parts)
 
     def _stored(self, key: str) -> IO[bytes] | None:
-        store = self._provisions.store
+        store = self._dependencies.store
         if store and (archive := store.open(f"outputs/{key}")):
             self._report("Using the outputs of an earlier build")
             return archive
@@ -117,13 +116,13 @@ class Builds:
 
     def _collect(self, builder: Host, source: Source, path: PurePosixPath, key: str) -> IO[bytes]:
         try:
-            archive = spooled(builder.chunks(path, MAX_ARCHIVE_BYTES))
+            archive = file_transfer.spooled(builder.chunks(path, file_transfer.MAX_ARCHIVE_BYTES))
         except HostError as error:
             if error.code != "too_large":
                 raise
-            limit = f"{MAX_ARCHIVE_BYTES // 2**30} GiB"
+            limit = f"{file_transfer.MAX_ARCHIVE_BYTES // 2**30} GiB"
             raise CommitError(source.commit, f"the build's outputs are over {limit}") from error
-        if (store := self._provisions.store) and store.writable:
+        if (store := self._dependencies.store) and store.writable:
             try:
                 store.put(f"outputs/{key}", chunks_of(archive))
             except StoreError as error:
@@ -140,7 +139,7 @@ class Builds:
         def start() -> None:
             host.remove(incoming)
             send(incoming / "2.tar")
-            send_source(host, source, incoming / "1.tar", self._report)
+            file_transfer.send_source(host, source, incoming / "1.tar", self._report)
             for old in host.entries(host.places.cache)[CACHED_BUILDS - 1 :]:
                 host.remove(host.places.cache / old)
             self._spawn(host, name, source, recipe, folder, incoming)
@@ -148,9 +147,9 @@ class Builds:
         doing = f"{'building' if is_built else 'unpacking'} {source.commit[:10]}"
         doing += "".join(f" with {name}={value}" for name, value in source.build_variables.items())
         noun = "the build" if is_built else "unpacking"
-        job = Job(host, name, source.commit, noun, doing, recipe.timeout)
+        job = DetachedJob(host, name, source.commit, noun, doing, recipe.timeout)
         try:
-            job.run(start, self._provisions, self._report)
+            job.run(start, self._dependencies, self._report)
         except (CommitError, HostFullError):
             host.remove(folder)
             raise
@@ -164,35 +163,42 @@ class Builds:
         folder: PurePosixPath,
         incoming: PurePosixPath,
     ) -> None:
-        caches = Caches(host, recipe.caches, self._provisions.store, self._report)
+        caches = Caches(host, recipe.caches, self._dependencies.store, self._report)
         caches.restore()
-        workshop = workshop_of(host)
-        top = workshop if recipe.outputs else folder
+        shared_folder = shared_build_folder(host)
+        top = shared_folder if recipe.outputs else folder
         # The ceiling keeps a build's git commands out of any repository above the cache.
         variables = {"GIT_CEILING_DIRECTORIES": str(top)} | commit_variables(source.commit)
         variables |= source.build_variables
         if _reads_spec_files(recipe):
-            variables["SPEC_DIR"] = str(send_spec_files(host, source) or top / "tree")
-        secrets = self._provisions.secrets
-        filler = Filler(
-            host, source.commit, secrets, SecretScope.BUILD, incoming / "secrets", variables
+            variables["SPEC_DIR"] = str(file_transfer.send_spec_files(host, source) or top / "tree")
+        secrets, secret_folder = self._dependencies.secrets, incoming / "secrets"
+        resolver = Resolver(
+            host, source.commit, secrets, SecretScope.BUILD, secret_folder, variables
         )
-        env = filler.having(caches.variables).with_env(recipe.env).variables
-        if patterns := _patterns(list(filler.used.values())):
-            host.write(filler.secret_folder / ".patterns", patterns)
+        env = resolver.with_variables(caches.variables).with_env(recipe.env).variables
+        if patterns := _patterns(list(resolver.used.values())):
+            host.write(resolver.secret_folder / ".patterns", patterns)
         script = scripts.FOR_OUTPUTS if recipe.outputs else scripts.IN_PLACE
         cache_root = caches.root if recipe.caches else ""
-        arguments = [folder, incoming, recipe.run, cache_root, workshop, " ".join(recipe.outputs)]
+        arguments = [
+            folder,
+            incoming,
+            recipe.run,
+            cache_root,
+            shared_folder,
+            " ".join(recipe.outputs),
+        ]
         argv = ["/bin/sh", "-ec", script, "build", *map(str, arguments)]
         host.spawn(name, argv, env=env, deadline_ns=recipe.timeout, detached=True)
 
 
 def _reads_spec_files(recipe: Build) -> bool:
-    """Otherwise a change to a scenario in a second repository would cost every build again."""
+    """Only such builds depend on the spec's repository. Others survive edits to its scenarios."""
     return any("SPEC_DIR" in text for text in (recipe.run, *recipe.env.values()))
 
 
 def _patterns(secrets: Sequence[str]) -> bytes:
-    """For grep: each one's longest line, since a key's first and last are in every TLS library."""
+    """Each secret's longest line, for grep. A key's first and last lines are in any TLS library."""
     lines = {max(secret.splitlines() or [""], key=len).strip() for secret in secrets}
     return "".join(f"{line}\n" for line in lines if len(line) >= SHORTEST_SOUGHT_SECRET).encode()

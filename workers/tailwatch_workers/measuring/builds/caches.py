@@ -1,21 +1,21 @@
-"""A build's `caches`: folders that last from one build to the next, and from lease to lease."""
+"""A build's `caches`: folders that are kept between builds and between leases."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
-from tailwatch.adapters.storage.base import StoreError
+from tailwatch.adapters.storage.base import StoreError, chunks_of
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import CHUNK_BYTES, Host
+from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.context import BuildStore
 from tailwatch_workers.measuring.common.file_transfer import pack, unpack
 
-# A bisection builds many commits in a row, and a cache can be gigabytes.
+# Saving is rate-limited, because a bisection builds many commits and a cache can be gigabytes.
 SAVE_EVERY_SECONDS = 3600
 
 
-def workshop_of(host: Host) -> PurePosixPath:
-    """Beside the cached builds, so that it lasts as long as they do and is not evicted as one."""
+def shared_build_folder(host: Host) -> PurePosixPath:
+    """The shared build folder. It is beside the build cache, so it is never evicted from it."""
     return host.places.beside_cache("workshop")
 
 
@@ -29,11 +29,11 @@ class Caches:
     ) -> None:
         self._host = host
         self._names = names
-        # A host whose folders outlive the lease has no use for a copy.
+        # A host whose folders outlive the lease needs no stored copy.
         self._store = store if host.places.cache.is_relative_to(host.dir) else None
         self._report = report
-        self.root = workshop_of(host) / "caches"
-        self._changed = workshop_of(host) / "changed"
+        self.root = shared_build_folder(host) / "caches"
+        self._changed = shared_build_folder(host) / "changed"
 
     @property
     def variables(self) -> dict[str, str]:
@@ -46,12 +46,12 @@ class Caches:
         host = self._host
         for name in self._names:
             host.write(self._changed / name, b"")
-            if name in host.entries(self.root):
+            if host.exists(self.root / name):
                 continue
             if self._store and (archive := self._store.open(self._key(name))):
                 self._report(f"Restoring the cache {name}")
                 with archive:
-                    self._at_worst_warn(name, partial(unpack, host, archive, self.root / name))
+                    self._warn_on_failure(name, partial(unpack, host, archive, self.root / name))
             host.shell("cache", 'mkdir -p "$1"', self.root / name)
 
     def save(self) -> None:
@@ -62,20 +62,18 @@ class Caches:
             age = store.age_seconds(self._key(name))
             if age is None or age > SAVE_EVERY_SECONDS:
                 self._report(f"Saving the cache {name}")
-                self._at_worst_warn(name, partial(self._save, store, name))
+                self._warn_on_failure(name, partial(self._save, store, name))
                 self._host.remove(self._changed / name)
 
     def _save(self, store: BuildStore, name: str) -> None:
         with pack(self._host, self.root / name) as archive:
-            store.put(self._key(name), iter(partial(archive.read, CHUNK_BYTES), b""))
+            store.put(self._key(name), chunks_of(archive))
 
-    def _at_worst_warn(self, name: str, move: Callable[[], None]) -> None:
-        """A build without its cache is only slower."""
+    def _warn_on_failure(self, name: str, move: Callable[[], None]) -> None:
+        """Turn a failed transfer into a warning, since a build without its cache is only slower."""
         try:
             move()
-        except StoreError as error:
-            self._report(f"Going on without a copy of the cache {name}: {error}")
-        except HostError as error:
-            if error.code not in ("failed", "too_large"):
+        except (StoreError, HostError) as error:
+            if isinstance(error, HostError) and error.code not in ("failed", "too_large"):
                 raise
             self._report(f"Going on without a copy of the cache {name}: {error}")

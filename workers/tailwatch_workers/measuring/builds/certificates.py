@@ -12,7 +12,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
 
-# Longer than any lease.
+# This is longer than any lease lasts.
 VALID_FOR = timedelta(days=30)
 
 _FILES = {"TLS_CA": "ca.pem", "TLS_KEY": "key.pem", "TLS_CERT": "cert.pem"}
@@ -22,9 +22,9 @@ _SERVER_AND_CLIENT = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIEN
 
 
 def certificate_on(host: Host, hosts: Hosts) -> dict[str, str]:
-    """The variables that name its files. All hosts get the one that the target's host has."""
+    """Put the lease's certificate on a host, and return the variables that name its files."""
     folder = host.dir / "tls"
-    if _FILES["TLS_CERT"] not in host.entries(folder):
+    if not host.exists(folder / _FILES["TLS_CERT"]):
         if host is hosts.target:
             contents = _issue(each.places.address for each in hosts.all)
         else:
@@ -32,13 +32,13 @@ def certificate_on(host: Host, hosts: Hosts) -> dict[str, str]:
             theirs = hosts.target.dir / folder.name
             contents = [hosts.target.read(theirs / name, 2**16) for name in _FILES.values()]
         for name, content in zip(_FILES.values(), contents, strict=True):
-            # Readable by all, since servers drop their rights and the key protects nothing.
+            # Anyone may read it, because servers drop privileges and this key protects nothing.
             host.write(folder / name, content, 0o644)
     return {variable: str(folder / name) for variable, name in _FILES.items()}
 
 
 def _issue(addresses: Iterable[str]) -> list[bytes]:
-    """The authority's certificate, the key, and its certificate. The authority's key is dropped."""
+    """The CA's certificate, a key, and that key's certificate. The CA's key is discarded."""
     authority_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer, now = x509.Name.from_rfc4514_string("CN=Tailwatch test authority"), datetime.now(UTC)
 

@@ -1,15 +1,15 @@
-"""The spec's `setup`, which prepares a host once for each lease and recipe."""
+"""Runs the spec's `setup` on a host, once for each lease and each version of the commands."""
 
-import hashlib
 import json
 from collections.abc import Callable
 
 from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.context import Provisions
-from tailwatch_workers.measuring.common.jobs import Job
+from tailwatch_workers.measuring.common.context import Dependencies
+from tailwatch_workers.measuring.common.jobs import DetachedJob
+from tailwatch_workers.measuring.common.names import short_hash
 from tailwatch_workers.measuring.common.sources import Source
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.templates import Resolver
 
 _DONE = "done"
 _SET_UP = f"""
@@ -26,25 +26,24 @@ def setup_recipe(source: Source) -> str | None:
 
 
 def set_up(
-    host: Host, source: Source, provisions: Provisions, report: Callable[[str], None]
+    host: Host, source: Source, dependencies: Dependencies, report: Callable[[str], None]
 ) -> bool:
-    """True if it had to be run. One that is already under way is joined."""
+    """Run the setup, or rejoin a running one. Returns False if there was nothing to do."""
     setup, recipe = source.spec.setup, setup_recipe(source)
     if setup is None or recipe is None:
         return False
-    name = f"setup-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}"
+    name = f"setup-{short_hash(recipe)}"
     folder = host.dir / name
-    if _DONE in host.entries(folder):
+    if host.exists(folder / _DONE):
         return False
 
     def start() -> None:
-        filler = Filler(
-            host, source.commit, provisions.secrets, SecretScope.BUILD, folder / "secrets", {}
-        )
+        secrets = dependencies.secrets
+        resolver = Resolver(host, source.commit, secrets, SecretScope.BUILD, folder / "secrets", {})
         argv = ["/bin/sh", "-ec", _SET_UP, "setup", str(folder), setup.run]
-        env = filler.with_env(setup.env).variables
+        env = resolver.with_env(setup.env).variables
         host.spawn(name, argv, env=env, deadline_ns=setup.timeout, detached=True)
 
-    job = Job(host, name, source.commit, "the setup", "running the setup", setup.timeout)
-    job.run(start, provisions, report)
+    job = DetachedJob(host, name, source.commit, "the setup", "running the setup", setup.timeout)
+    job.run(start, dependencies, report)
     return True

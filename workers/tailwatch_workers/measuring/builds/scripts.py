@@ -43,8 +43,8 @@ refuse_secrets -r tree
 touch {BUILT}
 """
 
-# It also takes a workshop and the outputs. Every commit is built at one path there, since
-# compilers' caches are keyed by it.
+# This also takes the shared build folder and the list of outputs. Every commit is built at the same
+# path there, because compilers key their caches by path.
 FOR_OUTPUTS = f"""{_FUNCTIONS}
 mkdir -p "$5"; cd "$5"; exec 9>lock; flock 9
 [ ! -e "$folder/{OUTPUTS}" ] || exit 0

@@ -1,13 +1,13 @@
-"""Why measuring could not go on."""
+"""The errors that stop a measurement."""
 
 from tailwatch.core.errors import TailwatchError
 
 
 class CommitError(TailwatchError):
-    """The commit's own fault: it did not build, start or keep answering."""
+    """The commit is at fault: it did not build, did not start, or stopped responding."""
 
     def __init__(self, commit: str, what: str, log_tail: str = "", *, named: bool = True) -> None:
-        """An observation of a running service is not `named`, since its id means nothing."""
+        """Pass `named=False` for a live service, whose commit id would mean nothing to the user."""
         log = f"\nThe end of its log:\n{log_tail}" if log_tail.strip() else ""
         where = f"Commit {commit[:10]}: " if named and commit.isalnum() else ""
         super().__init__(f"{where}{what}.{log}")
@@ -15,7 +15,7 @@ class CommitError(TailwatchError):
         self.what = what
 
     def locate(self, scenario: str) -> None:
-        """For a sweep, where it matters at which point."""
+        """Add the scenario's name to the message, to show at which point of a sweep it failed."""
         self.args = (str(self).replace(self.what, f"in {scenario}, {self.what}", 1),)
 
 

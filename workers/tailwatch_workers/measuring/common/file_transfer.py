@@ -1,4 +1,4 @@
-"""Moves files to hosts and between them. Hosts have no way into each other but through us."""
+"""Copies files to and between hosts. Hosts cannot reach each other, so it all passes through us."""
 
 import stat
 import tarfile
@@ -27,7 +27,7 @@ MAX_ZIP_MEMBERS = 200_000
 _ZSTD, _ZIP = b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _GZIP_BZIP2_XZ = (b"\x1f\x8b", b"BZh", b"\xfd7zX")
 _PACK = 'tar -C "$1" -I "gzip -1" -cf "$2" .'
-# It is moved into place whole, since its being there is the sign that it is complete.
+# The folder is renamed into place last, because its existence marks it as complete.
 _UNPACK = """
 rm -rf "$2.partial"; mkdir -p "$2.partial"
 tar -xf "$1" -C "$2.partial" --no-same-owner; rm "$1"; mv -T "$2.partial" "$2"
@@ -48,7 +48,7 @@ def send_source(
     with temporary_folder("source") as scratch:
         archive = scratch / "source.tar"
         try:
-            with _naming_a_full_disk():
+            with _reporting_full_disk():
                 encrypted = write_source(source.repository, source.commit, archive)
         except GitError as error:
             raise CommitError(source.commit, str(error).rstrip(".")) from error
@@ -60,8 +60,8 @@ def send_source(
 
 
 @contextmanager
-def _naming_a_full_disk() -> Iterator[None]:
-    """That is no fault of the commit's."""
+def _reporting_full_disk() -> Iterator[None]:
+    """Report the worker's full disk as such, so that the commit is not blamed for it."""
     try:
         yield
     except (GitError, OSError) as error:
@@ -71,14 +71,14 @@ def _naming_a_full_disk() -> Iterator[None]:
 
 
 def send_spec_files(host: Host, source: Source) -> PurePosixPath | None:
-    """Where the files of a spec from a second repository are."""
+    """If the spec comes from a second repository, upload its folder and return the path."""
     files = source.spec_files
     if files is None:
         return None
     folder = host.dir / "specs" / files.tree
-    if folder.name not in host.entries(folder.parent):
+    if not host.exists(folder):
         with tempfile.TemporaryFile() as packed:
-            with _naming_a_full_disk(), tarfile.open(fileobj=packed, mode="w") as archive:
+            with _reporting_full_disk(), tarfile.open(fileobj=packed, mode="w") as archive:
                 files.content.add_folder(archive, "", files.tree)
             packed.seek(0)
             unpack(host, packed, folder)
@@ -102,7 +102,7 @@ def unpack(host: Host, archive: IO[bytes], folder: PurePosixPath) -> None:
 def send_artifact(
     host: Host, commit: str, prebuilt: Prebuilt, name: str | None, path: PurePosixPath
 ) -> None:
-    """As a tar, whether it came as one, as a zip, or as a single program."""
+    """Upload an artifact as a tar, whether it is a tar, a zip or a single program."""
     assert prebuilt.open is not None
     with prebuilt.open() as file, tempfile.TemporaryFile() as converted:
         magic, size = file.read(4), file.seek(0, 2)
@@ -114,7 +114,7 @@ def send_artifact(
             advice = "To keep a file as it is, give artifact.name"
             raise CommitError(commit, f"its artifact cannot be read as a tar. {advice}")
         with tarfile.open(fileobj=converted, mode="w") as archive:
-            # A jar is a zip too, but is run as it is.
+            # A jar is also a zip file, but it must stay packed to be run.
             if not name and magic == _ZIP and not prebuilt.name.endswith((".jar", ".war", ".pyz")):
                 _add_zip(archive, file, commit)
             else:
@@ -136,7 +136,7 @@ def _is_tar(file: IO[bytes]) -> bool:
 
 
 def _add_zip(archive: tarfile.TarFile, file: IO[bytes], commit: str) -> None:
-    """Everything is made executable, since CI systems' zips lose that mark."""
+    """Every file is made executable, because the zips of CI systems lose file permissions."""
     try:
         with zipfile.ZipFile(file) as source:
             entries = [each for each in source.infolist() if not each.is_dir()]

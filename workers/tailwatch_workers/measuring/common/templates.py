@@ -1,46 +1,54 @@
-"""Turns a spec's references into values, for processes on one host."""
+"""Resolves a spec's `${{ ... }}` references for the processes on one host."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Self
 
 from tailwatch.core.spec.references import Kind, Reference, SecretScope, fill
+from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.context import Secrets
 from tailwatch_workers.measuring.common.errors import CommitError
 
 
 @dataclass(frozen=True)
-class Filler:
+class Resolver:
     host: Host
     commit: str
     secrets: Secrets
     scope: SecretScope
     secret_folder: PurePosixPath
-    """For secrets that are wanted as files. Whoever made the filler removes it."""
+    """Where secrets are written as files. Whoever creates the resolver must delete it."""
     variables: Mapping[str, str] = field(repr=False)
     trial: Mapping[str, str] = field(default_factory=dict, repr=False)
     used: dict[Reference, str] = field(default_factory=dict, repr=False)
-    """The secrets that it has given out."""
+    """The secrets that have been resolved so far."""
 
-    def having(self, variables: Mapping[str, str]) -> Self:
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
         return replace(self, variables={**self.variables, **variables})
 
     def with_env(self, env: Mapping[str, str]) -> Self:
-        """Tailwatch's own variables stay as they are, since the trial depends on them."""
-        filled = {name: self.text(value, f"env.{name}") for name, value in env.items()}
+        """Add the spec's `env`. Tailwatch's own variables win, because the trial needs them."""
+        filled = {name: self.resolve(value, f"env.{name}") for name, value in env.items()}
         return replace(self, variables={**filled, **self.variables})
 
-    def text(self, text: str, where: str) -> str:
+    def resolve(self, text: str, where: str) -> str:
         try:
             return fill(text, self._value)
         except ValueError as error:
             raise CommitError(self.commit, f"{where}: {error}") from None
 
-    def remove_files(self) -> None:
-        if any(each.kind is Kind.SECRET_FILE for each in self.used):
-            self.host.remove(self.secret_folder)
+    @contextmanager
+    def removing_files(self) -> Iterator[Self]:
+        """Delete any secret files on the way out."""
+        try:
+            yield self
+        finally:
+            if any(each.kind is Kind.SECRET_FILE for each in self.used):
+                with suppress(HostError):
+                    self.host.remove(self.secret_folder)
 
     def _value(self, reference: Reference) -> str:
         name = reference.name
@@ -57,7 +65,7 @@ class Filler:
         value = self.used[reference] = self.secrets.value(name, self.scope, self.commit)
         if reference.kind is Kind.SECRET:
             return value
-        # Keys and certificates are not read without their last newline.
+        # Many programs reject a key or certificate that lacks its final newline.
         ending = "\n" if "\n" in value and not value.endswith("\n") else ""
         self.host.write(self.secret_folder / name, (value + ending).encode())
         return str(self.secret_folder / name)

@@ -1,20 +1,20 @@
-"""A plan that compares two variants on one commit: two points of a sweep, or two scenarios."""
+"""Plans a comparison of two variants of one commit: two points of a sweep, or two scenarios."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.results.sweeps import Contrast
 from tailwatch.core.spec.scenario import Scenario
-from tailwatch.core.spec.sweep import Case
+from tailwatch.core.spec.sweep import SweepCase
 from tailwatch.core.spec.sweep_expansion import written_names
 from tailwatch_workers.measuring.common.plan import Plan
 
 _Pair = tuple[str, Scenario, Scenario]
-"""Its name, base's scenario and head's."""
+"""The name of the comparison, base's scenario and head's scenario."""
 
 
 def plan_between(scenarios: Mapping[str, Scenario], between: Sequence[str]) -> Plan:
-    """Each is a scenario, a command's variant, or values such as `protocol=http2,workers=4`."""
+    """`between` holds two scenario names, command variants, or values such as `protocol=http2`."""
     base, head = between
     if base == head:
         raise TailwatchError(f"Both variants are {base}.")
@@ -31,7 +31,7 @@ def plan_between(scenarios: Mapping[str, Scenario], between: Sequence[str]) -> P
             raise TailwatchError(f"The figures of {tools} do not mean the same.")
         if first.soak or second.soak:
             raise TailwatchError("A soak has no baseline. Use `tailwatch measure`.")
-    # A point may watch nothing but its curve, and then needs the usual metrics without it.
+    # Outside a curve, a point that watched only growth needs the default metrics instead.
     in_curves = {point for _, _, each in pairs for point in each.curve}
     plan = Plan(
         scenarios={
@@ -41,7 +41,7 @@ def plan_between(scenarios: Mapping[str, Scenario], between: Sequence[str]) -> P
         baselines={name: each for name, each, _ in pairs if not each.curve},
         contrast=contrast,
     )
-    # One generator cannot slice between two loads.
+    # One generator cannot alternate between two different loads, so slicing is not possible.
     return plan.changed(pairing="sequential")
 
 
@@ -78,12 +78,12 @@ def _values(text: str) -> dict[str, str]:
 def _matching_points(
     scenarios: Mapping[str, Scenario], base: dict[str, str], head: dict[str, str]
 ) -> Iterator[_Pair]:
-    """Those that are alike in every other parameter, and so are named by those alone."""
+    """Pair up the points that agree in all other parameters, and name each pair by those."""
     if base.keys() != head.keys():
         raise TailwatchError("The two variants must give values to the same parameters.")
     cases = [(each.case, each) for each in scenarios.values() if each.case]
 
-    def rest(case: Case) -> Case:
+    def rest(case: SweepCase) -> SweepCase:
         return case.model_copy(update={"values": [v for v in case.values if v[0] not in head]})
 
     firsts = {rest(case).name: each for case, each in cases if case.has(base)}

@@ -1,1 +1,1 @@
-"""The search for requests whose cost in the target's CPU grows faster than their size."""
+"""Searches for requests whose CPU cost to the target grows faster than their size."""

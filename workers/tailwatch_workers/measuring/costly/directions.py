@@ -1,4 +1,4 @@
-"""The ways in which a request is grown."""
+"""The directions in which a request can be grown, such as by more headers or longer cookies."""
 
 import random
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ _DRAWS_PER_MIX = 20
 
 @dataclass(frozen=True)
 class Direction:
-    """Never both the count and the size of one piece, so the bytes grow in step with the scale."""
+    """Grows the count or the size of a piece but never both, so bytes are linear in the scale."""
 
     grows: tuple[str, ...]
     start: Shape
@@ -35,8 +35,8 @@ class Direction:
         return fits
 
     @property
-    def bystanders(self) -> list[str]:
-        """The pieces that it has and does not grow."""
+    def fixed_pieces(self) -> list[str]:
+        """The pieces that the request has but that this direction does not grow."""
         present = (each for each in SIZE_OF if getattr(self.start, each))
         return [each for each in present if not {each, SIZE_OF[each]} & set(self.grows)]
 
@@ -48,7 +48,7 @@ class Direction:
 
 
 def directions(seed: int, mixes: int, *, chunks: bool) -> list[Direction]:
-    """Each key alone, and then mixes. The seed fixes the mixes and nothing else does."""
+    """One direction for each key, then random mixes of keys, which depend only on the seed."""
     pieces = [each for each in SIZE_OF if chunks or each != "chunks"]
     alone = [
         Direction((key,), Shape.model_validate({count: 1}))
@@ -72,7 +72,7 @@ def _mix(chance: random.Random, pieces: list[str]) -> Direction:
     keys: dict[str, int] = {}
     for count in present:
         keys |= {count: chance.choice(_MIXED_COUNTS), SIZE_OF[count]: chance.choice(_MIXED_SIZES)}
-    # Two that grow together show a cost that is their product, and linear in each alone.
+    # Growing two keys together reveals a cost that is their product, and so linear in each.
     grows = [chance.choice((count, count, SIZE_OF[count])) for count in present[:2]]
     keys |= dict.fromkeys(grows, 1)
     keys["same_names"] = chance.random() < 1 / 3 and any(each in NAMED_PIECES for each in present)

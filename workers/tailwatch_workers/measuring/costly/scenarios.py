@@ -1,4 +1,4 @@
-"""The request that a search starts from, and the scenario that keeps a find from coming back."""
+"""The request that a search starts from, and the scenario that guards against what it finds."""
 
 from collections.abc import Mapping
 
@@ -6,21 +6,17 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch.core.quantities import MILLISECOND
 from tailwatch.core.spec.bodies import BODY_KEYS
 from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.load_keys import declared_keys
 from tailwatch.core.spec.model import Spec
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.spec.shape import Shape
 from tailwatch_workers.measuring.costly.probe import HANDLED_ERRORS, Cost, with_shape
 
-# A find costs twice what it should, so this is far from both that and the noise.
+# A costly input takes twice the CPU that it should. This is far from both that and the noise.
 THRESHOLD = "25%"
 LEAST_DURATION_MS = 200
 REQUESTS_IN_A_TRIAL = 50
 MAX_DURATION_MS = 10_000
-
-_OF_THE_REQUEST = (
-    *("protocol", "method", "port", "tls", "path", "headers", *BODY_KEYS),
-    *("timeout", "expect", "tls_version", "tls_cipher", "tls_group"),
-)
 
 
 def require_own_target(spec: Spec) -> None:
@@ -34,20 +30,14 @@ def require_own_target(spec: Spec) -> None:
 
 
 def starting_point(scenarios: Mapping[str, Scenario]) -> tuple[str, Scenario]:
-    """The first scenario with a request of its own, cut down to that, flat out on a connection."""
-    # One that an earlier search saved has the request of another.
-    for name, scenario in sorted(
-        scenarios.items(), key=lambda each: any(load.shape for load in each[1].load)
-    ):
+    """The first scenario with a request of its own, reduced to sending that on one connection."""
+    # Scenarios that an earlier search saved come last, as they repeat another one's request.
+    in_order = sorted(scenarios.items(), key=lambda each: any(load.shape for load in each[1].load))
+    for name, scenario in in_order:
         for load in scenario.loads_of("requests"):
-            if not load.has_any_names:
-                return name, Scenario().model_copy(
-                    update={
-                        "load": [_one_request(load)],
-                        "parameters": scenario.parameters,
-                        "warmup": scenario.warmup,
-                    }
-                )
+            if not load.has_dynamic_names:
+                kept = {"parameters": scenario.parameters, "warmup": scenario.warmup}
+                return name, Scenario().model_copy(update={"load": [_one_request(load)], **kept})
     raise TailwatchError(
         f"There is no request to vary in {', '.join(scenarios)}. A scenario needs a load of "
         "requests that are not from a replay, a request source or a script."
@@ -55,7 +45,7 @@ def starting_point(scenarios: Mapping[str, Scenario]) -> tuple[str, Scenario]:
 
 
 def _one_request(load: Load) -> Load:
-    keys = {key: getattr(load, key) for key in _OF_THE_REQUEST}
+    keys = {name: value for name, key, value in declared_keys(load) if key.costly}
     if load.requests:
         usual = max(load.requests, key=lambda each: each.weight)
         if usual.has_body:
@@ -68,7 +58,7 @@ def _one_request(load: Load) -> Load:
 
 
 def guarding_scenario(spec: Spec, start: Scenario, shape: Shape, cost: Cost) -> dict[str, object]:
-    """As a person would write it, less what the rest of the spec already says."""
+    """A scenario to save in the spec, without the values that it would inherit anyway."""
     load = with_shape(start.load[0], shape)
     keys = load.model_dump(exclude_defaults=True, exclude={"headers", "shape", "timeout", "expect"})
     if load.body_file:

@@ -1,4 +1,4 @@
-"""Spending a budget on directions: each once, and then those that are still undecided."""
+"""Spends the search's budget on directions: each one once, and then the undecided ones."""
 
 import random
 import time
@@ -12,13 +12,13 @@ from tailwatch_workers.measuring.costly.directions import Direction
 from tailwatch_workers.measuring.costly.probe import Cost
 from tailwatch_workers.measuring.costly.study import Probe, Study
 
-# So that one direction near a threshold cannot starve the others.
+# This limit keeps one direction that is near a threshold from starving the others.
 ROUNDS_AT_A_TIME = 20
 MAX_PASSES = 8
 
 
 @dataclass(frozen=True)
-class Bounds:
+class SearchLimits:
     budget_ns: int
     seed: int
     mixes: int
@@ -33,7 +33,7 @@ class Search:
     def __init__(
         self,
         directions: Sequence[Direction],
-        bounds: Bounds,
+        bounds: SearchLimits,
         probe: Probe,
         report: Callable[[str], None],
         clock: Callable[[], int] = time.monotonic_ns,
@@ -49,7 +49,7 @@ class Search:
 
     @property
     def studies(self) -> list[Study]:
-        """Less the mixes that were not reached, and what would only repeat a find."""
+        """The studies to report. Mixes that were not reached and repeats of a find are omitted."""
         return [
             each
             for each in self._studies
@@ -66,7 +66,7 @@ class Search:
         alone = [each for each in self._studies if not each.direction.mixed]
         try:
             with suppress(_OutOfTimeError):
-                for studies in (alone, alone, *[self._studies] * MAX_PASSES):
+                for studies in [alone] * 2 + [self._studies] * MAX_PASSES:
                     for study in studies:
                         self._advance(study)
         finally:

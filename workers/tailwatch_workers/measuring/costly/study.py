@@ -1,4 +1,4 @@
-"""One direction: how far it goes, how its cost grows, and the least of it that shows the growth."""
+"""Studies one direction: its limit, how its cost grows, and the smallest request that shows it."""
 
 import math
 import random
@@ -24,17 +24,17 @@ from tailwatch_workers.measuring.costly.directions import Direction
 from tailwatch_workers.measuring.costly.probe import Cost, RefusedError
 
 CLIMB = 4
-# A quarter of this still adds something to the start.
+# The smallest scale of which a quarter still adds something to the starting request.
 LEAST_SCALE = 8
-# One more rung could take seconds a request, and would show nothing new.
+# Stop growing here. Another step could take seconds a request, and would show nothing new.
 ENOUGH_CPU_NS = 10 * MILLISECOND
 ENOUGH_RATIO = 16
 LIMIT_STEPS = 3
 MAX_STRETCHES = 3
-# Growth has ended where a byte costs this much more than it does at the top.
+# Growth has ended at a scale where a byte costs this many times what it does at the largest.
 PEAK_RATIO = 1.5
 SHOWING_RATIO = 2
-# A request that is too small would guard nothing, so it takes more rounds to accept than to reject.
+# Too small a request would guard nothing, so accepting one takes more rounds than rejecting it.
 SHOWING_ROUNDS, HIDING_ROUNDS = 3, 2
 SHRINKING_PRECISION = 1.1
 
@@ -43,7 +43,7 @@ Probe = Callable[[Shape], Cost]
 
 @dataclass
 class _Stretch:
-    """Three scales, judged by rounds of their own: those that chose them would flatter them."""
+    """Three scales, judged on fresh rounds. The rounds that selected them would be biased."""
 
     scales: tuple[int, int, int]
     sizes: list[int]
@@ -72,7 +72,7 @@ class _Stretch:
 
 
 class Study:
-    """Whatever a probe raises, what has been measured so far still makes a result."""
+    """Keeps its measurements, so that it still has a result if a probe raises."""
 
     def __init__(self, direction: Direction, probe: Probe, chance: random.Random) -> None:
         self.direction = direction
@@ -98,7 +98,7 @@ class Study:
 
     @property
     def is_suspect(self) -> bool:
-        """It has been looked at for long enough that it would have been passed over."""
+        """Whether it has had enough rounds that a harmless direction would have been cleared."""
         return any(len(each.rounds) >= CLEARING_LEAD for each in self._stretches)
 
     @property
@@ -106,7 +106,7 @@ class Study:
         return bool(self._stretches) or self._is_refused
 
     def survey(self, max_bytes: int) -> None:
-        """Climb as far as the target and the limits allow, and choose what to look at closely."""
+        """Grow the request as far as possible, and choose the stretches to measure closely."""
         top = self._climb(self.direction.largest_scale(max_bytes))
         if top < LEAST_SCALE:
             self._is_refused = True
@@ -132,11 +132,11 @@ class Study:
                     self._limit, self._is_refused = f"at times {error}", True
 
     def shrink(self) -> None:
-        """Look for the least request that costs twice what linear growth would make it."""
-        shows = self._telling().scales[-1]
+        """Find the smallest request that costs twice what linear growth predicts."""
+        shows = self._deciding_stretch().scales[-1]
         self._smallest = self.direction, shows
         with suppress(RefusedError):
-            # The second try keeps one noisy moment from ending the descent.
+            # Try a third as well as a half, so that one noisy moment does not end the descent.
             while less := next(
                 (n for n in (shows // 2, shows // 3) if self._shrinks_to(self.direction, n)), None
             ):
@@ -146,7 +146,7 @@ class Study:
                 middle = round(math.sqrt(hides * shows))
                 is_enough = self._shrinks_to(self.direction, middle)
                 hides, shows = (hides, middle) if is_enough else (middle, shows)
-            for piece in self.direction.bystanders:
+            for piece in self.direction.fixed_pieces:
                 self._shrinks_to(self._smallest[0].without(piece), shows)
 
     @property
@@ -171,13 +171,13 @@ class Study:
             start=direction.start.written(),
             mixed=direction.mixed,
             outcome=self.outcome,
-            exponent=self._telling().exponent() if is_judged else None,
+            exponent=self._deciding_stretch().exponent() if is_judged else None,
             curve=[self._point(direction.at(scale)) for scale in self._scales()],
             limit=self._limit,
             smallest=smallest,
         )
 
-    def _telling(self) -> _Stretch:
+    def _deciding_stretch(self) -> _Stretch:
         return next(each for each in self._stretches if each.growth.value == self.outcome)
 
     def _climb(self, largest: int) -> int:
@@ -214,7 +214,7 @@ class Study:
         return is_large and self._rough_exponent(scale) > LINEAR_BELOW
 
     def _is_peak(self, scale: int, top: int) -> bool:
-        """One slow measurement looks like a peak, so it has to last through two more."""
+        """One slow measurement looks like a peak, so a peak must survive two more."""
         for _ in range(2):
             if self._rate(scale) <= PEAK_RATIO * self._rate(top):
                 return False
@@ -230,7 +230,7 @@ class Study:
         return exponent_between(self._cost(1), small, large)
 
     def _shrinks_to(self, direction: Direction, scale: int) -> bool:
-        """Each round has its own start, since a machine's speed drifts by more than is sought."""
+        """Each round remeasures the starting request, because the machine's speed drifts."""
         shown = hidden = 0
         while scale >= LEAST_SCALE and hidden < HIDING_ROUNDS:
             start, quarter, whole = self._round(direction, (scale // 4, scale))
@@ -272,6 +272,6 @@ class Study:
 
 
 def _linear_cost(direction: Direction, scale: int, start: float, quarter: float) -> float:
-    """On the line through the costs of the start and of a quarter of the scale."""
+    """The cost predicted by a line through the starting request and a quarter of the scale."""
     times = direction.added_bytes(scale) / direction.added_bytes(scale // 4)
     return start + times * added_cost(start, quarter)

@@ -1,1 +1,1 @@
-"""Turning rounds into verdicts. Nothing here touches a host."""
+"""Turns rounds into verdicts. Nothing here touches a host."""

@@ -1,16 +1,12 @@
-"""The verdicts of a scenario that is a command, whose benchmarks are known only once it has run."""
+"""Judges a `command` scenario, whose benchmarks are known only after it has run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
+from typing import Self
 
-from tailwatch.core.metrics.benchmark_names import (
-    Matching,
-    match_namesakes,
-    spellings,
-    without_number,
-)
+from tailwatch.core.metrics import benchmark_names
 from tailwatch.core.metrics.names import split_name
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import SIDES, Round, Side
@@ -21,37 +17,39 @@ from tailwatch.core.stats.intervals import first_look
 from tailwatch.core.verdict import Rule, Verdict
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.judge.acceptance import how_to_accept
-from tailwatch_workers.measuring.judge.scenario import Standing
+from tailwatch_workers.measuring.judge.scenario import ScenarioState
 from tailwatch_workers.measuring.rounds.benchmark_trials import failure_code
 
 NAMES_SHOWN = 10
 
 
-class BenchmarkStanding(Standing):
+class BenchmarkState(ScenarioState):
     @classmethod
-    def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> Standing:
-        standing = super().of(name, plan, rounds)
-        if not (renamed := _namesakes(standing.rounds).renamed):
-            return standing
-        return replace(standing, rounds=[_head_renamed(each, renamed) for each in standing.rounds])
+    def of(cls, name: str, plan: Plan, rounds: Sequence[Round]) -> Self:
+        state = super().of(name, plan, rounds)
+        if not (renamed := _namesakes(state.rounds).renamed):
+            return state
+        return replace(state, rounds=[_head_renamed(each, renamed) for each in state.rounds])
 
     @property
-    def fair_turn(self) -> int:
-        """The more benchmarks, the later the first verdict."""
+    def guaranteed_starts(self) -> int:
+        """More benchmarks need more rounds before the first verdict is possible."""
         return DEFAULT_BUDGET_ROUNDS + first_look(ALPHA / self.family_size) - first_look(ALPHA)
 
     @property
     def watched(self) -> list[MetricChange]:
-        """The worst first, since there may be hundreds."""
-        changes = (
-            [self._concluded(*each) for each in self._judged] if self.plan.paired else self._alone()
-        )
+        """The watched metrics, worst first, because there may be hundreds."""
+        if self.plan.paired:
+            changes = [self._explained(change, decided) for change, decided in self._judged]
+        else:
+            changes = self._without_base()
         order = list(Verdict)
         return sorted(changes, key=lambda each: (order.index(each.verdict), -abs(each.change or 0)))
 
     def progress(self) -> str:
         decided = sum(decided for _, decided in self._judged) if self.plan.paired else 0
-        return f", {decided} of {len(self._judged)} metrics decided" if decided else ""
+        suffix = f", {decided} of {len(self._judged)} metrics decided" if decided else ""
+        return f"round {len(self.rounds)}{suffix}"
 
     def error_note(self, subject: str = "") -> str | None:
         return None
@@ -75,7 +73,7 @@ class BenchmarkStanding(Standing):
     def _rules(self) -> dict[str, Rule]:
         failed = {name for side in SIDES for name in self._failures(side)}
         plains = {split_name(name)[1] for name in self.scenario.watch.root}
-        # A benchmark that fails on every try is seen nowhere else.
+        # A benchmark that fails in every round has no metrics, but still needs a verdict.
         unseen = sorted(failed - {split_name(name)[0] for name in self._measured})
         names = [*self._measured, *(f"{name}.{each}" for name in unseen for each in sorted(plains))]
         return self.scenario.watch.applied_to(names).rules()
@@ -86,13 +84,15 @@ class BenchmarkStanding(Standing):
         return [each for each in judged if each] + [(each, True) for each in self._unmatched()]
 
     def _judge_benchmark(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
-        """None where there is nothing to judge, and a warning says why."""
+        """None if there is nothing to judge. `notices` then explains why."""
         benchmark, _ = split_name(metric)
-        is_named = any(each in self.scenario.watch.root for each in spellings(metric))
+        is_named = any(
+            each in self.scenario.watch.root for each in benchmark_names.spellings(metric)
+        )
         if failure := self._failure(metric, rule, is_named=is_named):
             return failure, True
         if benchmark in self._unsure and self._has("base", metric):
-            return self._among_namesakes(metric, rule)
+            return self._among_duplicates(metric, rule)
         if self._has("base", metric) and self._has("head", metric):
             return self._judge(metric, rule)
         if self._has("head", metric):
@@ -106,7 +106,7 @@ class BenchmarkStanding(Standing):
         return None
 
     def _failure(self, metric: str, rule: Rule, *, is_named: bool) -> MetricChange | None:
-        """One failed round is enough, unless base fails at times too."""
+        """One failed round fails the metric, unless base also fails sometimes."""
         benchmark, _ = split_name(metric)
         if not (reason := self._failures("head").get(benchmark)):
             return None
@@ -114,20 +114,23 @@ class BenchmarkStanding(Standing):
             if self._has("head", metric):
                 return None
             if not (is_named or self._has("base", metric)):
-                return self._lacking(metric, rule, Verdict.INCONCLUSIVE, f"{reason} So did base.")
-        return self._lacking(metric, rule, Verdict.FAILED, reason)
+                return self._without_figures(
+                    metric, rule, Verdict.INCONCLUSIVE, f"{reason} So did base."
+                )
+        return self._without_figures(metric, rule, Verdict.FAILED, reason)
 
-    def _among_namesakes(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
+    def _among_duplicates(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
         benchmark, plain = split_name(metric)
         candidates, before = self._unsure[benchmark], median(self._values("base", metric))
         if self._has("head", metric) and before:
             change, decided = self._judge(metric, rule)
             found = (self._values("head", f"{each}.{plain}") for each in candidates)
-            # Whichever of them it is, it is worse.
+            # If every candidate is worse, it does not matter which one is the match.
             if all(each and change.would_regress(median(each) / before - 1) for each in found):
                 return change, decided
+        name = benchmark_names.without_number(benchmark)
         note = (
-            f"Head has {len(candidates)} benchmarks named {without_number(benchmark)}, base has "
+            f"Head has {len(candidates)} benchmarks named {name}, base has "
             "another number, and nothing tells which is which. Give each a name of its own."
         )
         return self._changed_work(metric, rule, note)
@@ -136,7 +139,7 @@ class BenchmarkStanding(Standing):
         if self.plan.accepts(self.name):
             return None
         advice = "" if self.plan.of_variants else f" {how_to_accept(self.name)}"
-        change = self._lacking(metric, rule, Verdict.FAILED, note + advice)
+        change = self._without_figures(metric, rule, Verdict.FAILED, note + advice)
         base = median(self._values("base", metric))
         return change.model_copy(update={"changed_work": True, "base": base}), True
 
@@ -144,11 +147,11 @@ class BenchmarkStanding(Standing):
     def _unsure(self) -> dict[str, list[str]]:
         return _namesakes(self.rounds).unsure
 
-    def _concluded(self, change: MetricChange, is_settled: bool) -> MetricChange:
+    def _explained(self, change: MetricChange, is_settled: bool) -> MetricChange:
         """Head is not to blame for a benchmark that fails in base too."""
         benchmark, _ = split_name(change.metric)
         is_excused = not change.rounds and benchmark in self._failures("base")
-        return change if is_excused else super()._concluded(change, is_settled)
+        return change if is_excused else super()._explained(change, is_settled)
 
     def _against_limits(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
         values = self._values("head", metric)
@@ -157,24 +160,26 @@ class BenchmarkStanding(Standing):
         outcome = vars(found) | unknown | {"note": "Base lacks it, so only its limits are judged."}
         return self._change(metric, rule, **outcome), found.decided
 
-    def _alone(self) -> list[MetricChange]:
+    def _without_base(self) -> list[MetricChange]:
         failed = [
-            self._lacking(metric, rule, Verdict.FAILED, reason)
+            self._without_figures(metric, rule, Verdict.FAILED, reason)
             for metric, rule in self._rules.items()
             if (reason := self._failures("head").get(split_name(metric)[0]))
         ]
         failing = {each.metric for each in failed}
         limits = [each for each in self._limits() if each.metric not in failing]
-        return [*failed, *limits, *(self._concluded(each, True) for each in self._unmatched())]
+        return [*failed, *limits, *(self._explained(each, True) for each in self._unmatched())]
 
     def _unmatched(self) -> Iterator[MetricChange]:
-        """A slip in a name must not pass for a benchmark that is well."""
+        """Report watched names that match no benchmark, so that a typo does not pass."""
         for pattern, rule in self.scenario.watch.rules().items():
             if self.rounds and not any(covers(pattern, name) for name in self._rules):
                 note = f"No benchmark gives {pattern}. There are: {_listed(self._measured)}."
-                yield self._lacking(pattern, rule, Verdict.INCONCLUSIVE, note)
+                yield self._without_figures(pattern, rule, Verdict.INCONCLUSIVE, note)
 
-    def _lacking(self, metric: str, rule: Rule, verdict: Verdict, note: str) -> MetricChange:
+    def _without_figures(
+        self, metric: str, rule: Rule, verdict: Verdict, note: str
+    ) -> MetricChange:
         return self._change(metric, rule, verdict=verdict, rounds=0, note=note)
 
     def _missing(self, change: MetricChange) -> MetricChange:
@@ -203,8 +208,8 @@ def _origins(rounds: Sequence[Round], side: Side) -> dict[str, str]:
     return {name: trials[-1].origins.get(name, "") for name in names}
 
 
-def _namesakes(rounds: Sequence[Round]) -> Matching:
-    return match_namesakes(_origins(rounds, "base"), _origins(rounds, "head"))
+def _namesakes(rounds: Sequence[Round]) -> benchmark_names.Matching:
+    return benchmark_names.match_namesakes(_origins(rounds, "base"), _origins(rounds, "head"))
 
 
 def _head_renamed(measured: Round, names: Mapping[str, str]) -> Round:

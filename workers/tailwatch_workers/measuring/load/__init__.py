@@ -1,1 +1,1 @@
-"""Sending one window of load, and turning the reports into a trial."""
+"""Sends one window of load, and turns the generators' reports into a trial."""

@@ -1,117 +1,77 @@
-"""A load's keys as the generator's flags. A spec gives totals, and flags are for each worker."""
+"""Turns a load into the generator's flags. A spec gives totals, but flags are for one worker."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from tailwatch.core.quantities import MILLISECOND
-from tailwatch.core.spec.load import DEFAULT_STREAMS, Load
-from tailwatch.core.spec.load_parts import Capacity, Expect, Replay
+from tailwatch.core.spec.load import Load
+from tailwatch.core.spec.load_keys import FlagStyle, declared_keys
+from tailwatch.core.spec.section import Section
 
-# Closing idle connections is work for the target, and frees the memory that is to be read. So they
-# outlast the window, the other loads' last replies and the last reading.
+# Closing idle connections is work for the target, and frees the memory that we want to measure.
+# So they stay open until after the other loads' last responses and the last reading.
 IDLE_LINGER_NS = 300 * MILLISECOND
+
+# Each style takes a key's value and the number of workers. The flag is passed once for each result.
+_STYLES: dict[FlagStyle, Callable[[Any, int], list[object]]] = {
+    "text": lambda value, _: [value],
+    "ns": lambda value, _: [f"{value}ns"],
+    "percent": lambda fraction, _: [_percent(fraction)],
+    "count": lambda total, workers: [math.ceil(total / workers)],
+    "rate": lambda total, workers: [f"{total / workers:.9f}"],
+    "commas": lambda values, _: [",".join(map(str, values))],
+    "each": lambda values, _: values,
+    "fields": lambda fields, _: [k if v is None else f"{k}: {v}" for k, v in fields.items()],
+}
 
 
 def load_flags(load: Load, hosts_sharing: int) -> list[str]:
     workers = load.workers * hosts_sharing
-    flags = [f"--concurrency={load.workers}", f"--timeout={load.timeout}ns", *_route_flags(load)]
+    return [*_declared_flags(load, load, workers), *_derived_flags(load, workers)]
+
+
+def _declared_flags(section: Section, load: Load, workers: int) -> Iterator[str]:
+    """The flags that stand for one key each, and are named in that key's declaration."""
+    for name, key, value in declared_keys(section):
+        is_default = value == type(section).model_fields[name].default
+        if load.kind not in key.kinds or (is_default and not key.always):
+            continue
+        if isinstance(value, Section):
+            yield from _declared_flags(value, load, workers)
+        elif key.flag and key.style == "switch":
+            yield key.flag
+        elif key.flag:
+            yield from (f"{key.flag}={each}" for each in _STYLES[key.style](value, workers))
+
+
+def _derived_flags(load: Load, workers: int) -> Iterator[str]:
+    """The flags that depend on several keys, or on the kind of load."""
     if load.idle:
-        return [
-            *flags,
-            "--rps=0",
-            f"--idle-connections={math.ceil(load.idle.connections / workers)}",
-            f"--idle-rate={load.idle.rate / workers:.9f}",
-            f"--idle-linger={IDLE_LINGER_NS}ns",
-        ]
-    connections = math.ceil(load.connections / workers)
-    flags += [f"--connections={connections}", f"--request-timeout={load.timeout}ns"]
-    flags += _pacing_flags(load, workers)
-    if load.handshakes:
-        return [*flags, "--handshakes"]
-    return [*flags, *_request_flags(load, connections)]
-
-
-def _route_flags(load: Load) -> Iterator[str]:
-    if load.tls_version:
-        yield f"--tls-version={load.tls_version}"
-    if load.tls_cipher:
-        yield f"--tls-cipher={load.tls_cipher}"
-    if load.tls_group:
-        yield f"--tls-group={load.tls_group}"
-    if load.tls_resume:
-        yield "--tls-resume"
-    if load.sources:
-        yield from (f"--source-address={address}" for address in load.sources.addresses)
-        if load.sources.interface:
-            yield f"--source-interface={load.sources.interface}"
-    if load.link_speed:
-        yield f"--link-speed={load.link_speed}"
-
-
-def _pacing_flags(load: Load, workers: int) -> Iterator[str]:
+        yield from ("--rps=0", f"--idle-linger={IDLE_LINGER_NS}ns")
+        return
+    yield f"--request-timeout={load.timeout}ns"
     if not load.follows_a_recording:
-        yield f"--rps={'max' if load.rps is None else f'{load.rps / workers:.9f}'}"
-    if load.arrival != "even":
-        yield f"--arrival={load.arrival}"
-    if load.loop == "open":
-        yield "--open-loop"
-    if load.capacity:
-        yield from _capacity_flags(load.capacity, workers)
-
-
-def _request_flags(load: Load, connections: int) -> Iterator[str]:
-    yield f"--max-active-requests={connections * (load.streams if load.has_streams else 1)}"
-    if load.streams != DEFAULT_STREAMS:
-        yield f"--max-concurrent-streams={load.streams}"
-    yield f"--protocol={load.protocol}"
-    yield f"--request-method={load.method}"
+        yield "--rps=max" if load.rps is None else f"--rps={load.rps / workers:.9f}"
+    if load.handshakes:
+        return
+    streams = load.streams if load.has_streams else 1
+    yield f"--max-active-requests={math.ceil(load.connections / workers) * streams}"
     yield "--prefetch-connections"
-    if load.body_size is not None:
-        yield f"--request-body-size={load.body_size}"
     if load.shape and load.shape.chunks:
         yield f"--request-body-size={load.shape.body_bytes}"
         yield f"--request-chunk-size={load.shape.chunk_size}"
-    if load.expect:
-        yield from _check_flags(load.expect)
     if load.replay:
-        yield from _replay_flags(load.replay, is_timed=load.follows_a_recording)
-    if load.trace:
-        yield f"--trace-sample={_percent(load.trace.sample)}"
-
-
-def _check_flags(expect: Expect) -> Iterator[str]:
-    if expect.status:
-        yield f"--expect-status={','.join(map(str, expect.status))}"
-    if expect.body is not None:
-        yield f"--expect-body={expect.body}"
-    for flag, fields in (("header", expect.headers), ("trailer", expect.trailers)):
-        for name, value in fields.items():
-            yield f"--expect-{flag}={name}" + ("" if value is None else f": {value}")
-    if expect.grpc_status:
-        yield f"--expect-grpc-status={','.join(map(str, expect.grpc_status))}"
-
-
-def _replay_flags(replay: Replay, *, is_timed: bool) -> Iterator[str]:
-    # A file that ran out would leave the other loads alone with the target.
-    yield "--replay-loop"
-    yield f"--replay-speed={replay.speed:.9f}" if is_timed else "--replay-untimed"
-    if replay.format:
-        yield f"--replay-format={replay.format}"
-    if replay.allow:
-        yield f"--replay-allow={','.join(replay.allow)}"
-    if replay.origin:
-        yield f"--replay-origin={replay.origin}"
-
-
-def _capacity_flags(capacity: Capacity, workers: int) -> Iterator[str]:
-    limits = (
-        f"errors<{_percent(limit)}" if metric == "error_rate" else f"{metric}<{limit}ns"
-        for metric, limit in capacity.limits.items()
-    )
-    yield f"--capacity={','.join(limits)}"
-    yield f"--capacity-steps={capacity.steps}"
-    if capacity.max_rps:
-        yield f"--capacity-max={capacity.max_rps / workers:.9f}"
+        # If the recording ran out, the other loads would have the target to themselves.
+        yield "--replay-loop"
+        is_timed = load.follows_a_recording
+        yield f"--replay-speed={load.replay.speed:.9f}" if is_timed else "--replay-untimed"
+    if load.capacity:
+        limits = (
+            f"errors<{_percent(limit)}" if metric == "error_rate" else f"{metric}<{limit}ns"
+            for metric, limit in load.capacity.limits.items()
+        )
+        yield f"--capacity={','.join(limits)}"
 
 
 def _percent(fraction: float) -> str:

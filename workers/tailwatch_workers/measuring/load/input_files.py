@@ -1,10 +1,9 @@
-"""The files that loads send: recorded requests, and bodies.
+"""Pins and uploads the files that loads send, which are recordings and request bodies.
 
-A run pins each by its hash, so that all commits get the same load.
+To pin a file is to record its git hash when a run begins, so that all commits get the same load.
 """
 
 import gzip
-import hashlib
 import json
 import tempfile
 import zlib
@@ -23,9 +22,10 @@ from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.load_parts import Replay
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.names import digest_of
 from tailwatch_workers.measuring.common.sources import Source, Sources
 from tailwatch_workers.measuring.load import tool_files
-from tailwatch_workers.measuring.targets import request_bodies
+from tailwatch_workers.measuring.targets.destinations import body_path
 
 MAX_REPLAY_BYTES = 4 * 2**30
 MAX_REPLAYED_BODY_FILES = 200
@@ -37,7 +37,7 @@ _Sender = TypeVar("_Sender", bound=WithBody)
 
 
 def with_replays_pinned(scenarios: Mapping[str, Scenario], sources: Sources) -> dict[str, Scenario]:
-    """To the files that lie beside the spec whose scenarios are run."""
+    """The scenarios with every file that their loads use pinned to its committed content."""
     return {
         name: each.model_copy(update={"load": [_pinned(load, sources) for load in each.load]})
         for name, each in scenarios.items()
@@ -89,7 +89,7 @@ def _with_body_pinned(sender: _Sender, sources: Sources) -> _Sender:
 def _replay_pinned(replay: Replay, folder: _SpecFolder) -> Replay:
     blob = folder.blob_of(replay.file, "to replay", MAX_REPLAY_BYTES)
     path, names = PurePosixPath(replay.file), set()
-    # A recording has no body files, and may be too large to read for nothing.
+    # Only JSON Lines can name body files, and other formats may be too large to scan in vain.
     if replay.format == "jsonl" or not (replay.format or {".har", ".log"} & set(path.suffixes)):
         with _content(folder.source, replay.file, blob, MAX_REPLAY_BYTES) as content:
             names = set(_body_files_in(content))
@@ -106,7 +106,7 @@ def _replay_pinned(replay: Replay, folder: _SpecFolder) -> Replay:
 
 
 def _body_files_in(content: IO[bytes]) -> Iterator[str]:
-    """Each `body_file` of JSON Lines. Whatever is malformed is left for the generator to refuse."""
+    """Each `body_file` named in JSON Lines. The generator reports malformed lines later."""
     is_gzipped = content.read(2) == b"\x1f\x8b"
     content.seek(0)
     text = gzip.GzipFile(fileobj=content, mode="rb") if is_gzipped else content
@@ -120,35 +120,30 @@ def _body_files_in(content: IO[bytes]) -> Iterator[str]:
 
 
 def replay_path(host: Host, replay: Replay) -> PurePosixPath:
-    """Its body files lie around it as they do in the repository."""
+    """Where a recording goes on a host. Its body files keep their paths relative to it."""
     assert replay.blob is not None
-    content = json.dumps([replay.blob, replay.objects], sort_keys=True).encode()
-    folder = host.dir / "replays" / hashlib.sha256(content).hexdigest()[:24]
+    folder = host.dir / "replays" / digest_of([replay.blob, replay.objects])
     return folder / PurePosixPath(replay.file).name
 
 
 def send_load_files(host: Host, load: Load, source: Source) -> None:
     send = partial(_send, host, source)
     for body in filter(None, (each.body_file for each in load.with_requests)):
-        send(body.file, body.blob, host.dir / request_bodies.relative_path(body), MAX_BODY_BYTES)
+        send(body.file, body.blob, host.dir / body_path(body), MAX_BODY_BYTES)
     replay = load.replay
-    if replay and not _is_on(host, path := replay_path(host, replay)):
+    if replay and not host.exists(path := replay_path(host, replay)):
         for name, blob in replay.objects.items():
             origin = str(PurePosixPath(replay.file).parent / name)
             send(origin, blob, path.parent / name, MAX_REPLAYED_BODY_BYTES)
         send(replay.file, replay.blob, path, MAX_REPLAY_BYTES)
 
 
-def _is_on(host: Host, path: PurePosixPath) -> bool:
-    return path.name in host.entries(path.parent)
-
-
 def _send(
     host: Host, source: Source, name: str, blob: str | None, path: PurePosixPath, limit: int
 ) -> None:
-    """Once for each host. It is moved into place whole, since its being there is the sign."""
+    """Upload a file once. It is renamed into place, because its existence marks it complete."""
     assert blob is not None
-    if _is_on(host, path):
+    if host.exists(path):
         return
     arriving = path.with_name(f".{blob}.partial")
     with _content(source, name, blob, limit) as content:

@@ -1,4 +1,4 @@
-"""Live figures of a long trial, read from its hosts while it runs."""
+"""Reads the live figures of a long trial from its hosts while it runs."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +14,11 @@ from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
 
-LOOK_EVERY_NS = 5 * SECOND
+POLL_EVERY_NS = 5 * SECOND
 MAX_READ_BYTES = 64 * 1024
 
 Show = Callable[[int, LiveFigures], None]
-"""Takes the figures of a side, by its place in the schedule."""
+"""Receives the figures of one side, with that side's index in the schedule."""
 
 
 class _Second(BaseModel):
@@ -32,7 +32,7 @@ class _Second(BaseModel):
     p99_ns: float | None
 
 
-def showing_as(
+def live_callback(
     live: Callable[[str, Side, LiveFigures], None] | None, scenario: str, sides: Sequence[Side]
 ) -> Show | None:
     if live is None or not scenario:
@@ -40,11 +40,11 @@ def showing_as(
     return lambda index, figures: live(scenario, sides[index], figures)
 
 
-def is_worth_watching(schedule: Schedule) -> bool:
-    return schedule.total_ns > LOOK_EVERY_NS
+def is_long_enough_to_poll(schedule: Schedule) -> bool:
+    return schedule.total_ns > POLL_EVERY_NS
 
 
-class Watcher:
+class LivePoller:
     def __init__(
         self,
         host: Host,
@@ -53,12 +53,9 @@ class Watcher:
         schedule: Schedule,
     ) -> None:
         self._host, self._processes, self._schedule = host, processes, schedule
-        requests, handshakes = (
-            [each for each in generators if each.load.kind == kind]
-            for kind in ("requests", "handshakes")
-        )
-        self._senders = requests or handshakes
-        # A rate that left out another tool's share would mislead.
+        requests = [each for each in generators if each.load.kind == "requests"]
+        self._senders = requests or [each for each in generators if each.load.kind == "handshakes"]
+        # Other tools give no live figures, and a rate without their share would mislead.
         if any(each.load.tool for each in self._senders):
             self._senders = []
         self._offsets = [0] * len(self._senders)
@@ -67,31 +64,31 @@ class Watcher:
 
     @contextmanager
     def showing(self, show: Show) -> Iterator[None]:
-        """Nothing waits for its thread, so a slow look cannot hold up the trial's last readings."""
+        """Poll in a thread. It is never joined, so that a slow poll cannot delay the trial."""
         over = threading.Event()
 
-        def keep_looking() -> None:
-            # The trial finds out for itself what is wrong with a host.
+        def keep_polling() -> None:
+            # The trial itself will notice and report a broken host.
             with suppress(HostError, ValidationError):
-                while not over.wait(LOOK_EVERY_NS / SECOND):
-                    for side, figures in enumerate(self.look()):
+                while not over.wait(POLL_EVERY_NS / SECOND):
+                    for side, figures in enumerate(self.poll()):
                         if not over.is_set():
                             show(side, figures)
 
-        threading.Thread(target=keep_looking, name="watcher", daemon=True).start()
+        threading.Thread(target=keep_polling, name="watcher", daemon=True).start()
         try:
             yield
         finally:
             over.set()
 
-    def look(self) -> list[LiveFigures]:
-        """Each side's, since the last look."""
+    def poll(self) -> list[LiveFigures]:
+        """Each side's figures since the previous call."""
         sides = [LiveFigures() for _ in self._processes]
         news = [self._new_seconds(index) for index in range(len(self._senders))]
         for side, (figures, by_sender) in enumerate(zip(sides, self._unshown, strict=True)):
             for unshown, new in zip(by_sender, news, strict=True):
                 unshown += [each for each in new if each.side == side]
-            # Senders write at their own moments, so one's seconds wait for the others'.
+            # Senders write at different moments, so wait until each has reported a second.
             if all(by_sender):
                 self._add_traffic(figures, by_sender)
                 self._unshown[side] = [[] for _ in by_sender]
@@ -109,7 +106,7 @@ class Watcher:
         return [_Second.model_validate_json(line) for line in whole.splitlines()]
 
     def _add_traffic(self, figures: LiveFigures, by_sender: Sequence[Sequence[_Second]]) -> None:
-        """Percentiles cannot be added up, so latency is that of the worst second, load and host."""
+        """Percentiles cannot be summed, so latency is that of the worst second, load and host."""
         lengths = [sum(map(self._length, seconds)) for seconds in by_sender]
         if not lengths or not all(lengths):
             return
@@ -120,7 +117,7 @@ class Watcher:
         figures.p99_ns = max(each.p99_ns or 0 for each, _ in timed) or None
 
     def _length(self, second: _Second) -> float:
-        """A window's last second may be only part of one."""
+        """The length in seconds. A window's last second may be partial."""
         return min(1, max(0, self._schedule.scenario.duration / SECOND - second.second))
 
     def _add_usage(

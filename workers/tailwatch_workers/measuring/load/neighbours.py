@@ -1,4 +1,4 @@
-"""Keeping the target's CPUs awake, and learning when other programs had them."""
+"""Keeps the target's CPUs awake, and finds out when other programs (neighbours) used them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,19 +16,23 @@ class Neighbours:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._offset = 0
-        self._told_until: dict[int, int] = {}
+        self._reported_until: dict[int, int] = {}
 
     def disturbances(self, clock_offset: int) -> list[Span]:
-        """Those since the last call. What the watcher has not yet told of counts as disturbed,
-        since a neighbour that still has the CPU keeps it from speaking."""
+        """The disturbances since the last call.
+
+        Time that the agent has not yet reported counts as disturbed, because a neighbour that still
+        has the CPU also keeps the agent from reporting.
+        """
         spans = []
         for line in self._new_lines():
             fields = line.split()
             if len(fields) == 3 and all(each.isdigit() for each in fields):
                 cpu, since, until = map(int, fields)
-                self._told_until[cpu] = until
-                spans += [(since, until)] if since < until else []
-        spans += [(until, _FOR_EVER) for until in self._told_until.values()]
+                self._reported_until[cpu] = until
+                if since < until:
+                    spans.append((since, until))
+        spans += [(until, _FOR_EVER) for until in self._reported_until.values()]
         return [(since - clock_offset, until - clock_offset) for since, until in spans]
 
     def _new_lines(self) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""What `tailwatch-load` says of a run. It comes from a host, so it is checked before it is kept."""
+"""The report of `tailwatch-load`. It comes from a host, so it is validated before use."""
 
 from typing import Literal
 
@@ -37,7 +37,7 @@ class Traces(TraceCounts):
 
 
 class WorkerSamples(BaseModel):
-    """What `--samples` gives: a column for each fact about single requests."""
+    """The output of `--samples`: one column for each property of the sampled requests."""
 
     stride: int
     names: list[str]
@@ -48,8 +48,8 @@ class WorkerSamples(BaseModel):
     late: list[tuple[int, int]]
 
 
-class Figures(Traffic):
-    """One side of one load. Keys that nothing here reads are kept, and stored."""
+class SideReport(Traffic):
+    """One side's figures for one load. Keys that are not declared here are still stored."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -72,5 +72,5 @@ class Report(BaseModel):
     version: Literal[1]
     started_unix_ns: int
     validity: Validity
-    sides: list[Figures]
+    sides: list[SideReport]
     failure_predicate: str | None = None

@@ -1,9 +1,9 @@
-"""Latencies of the requests that had the machine to themselves.
+"""Computes latencies from only the requests that no other program disturbed.
 
-Beside a busy process, the slowest requests are those that waited for it, so a tail would describe
-the neighbour. A request is left out if it came due while a neighbour had the target's CPU, or while
-the generator was held up. That is known before the request is sent, and never depends on its reply,
-so a stall that the target causes stays in.
+Beside a busy process, the slowest requests are those that waited for it, so the tail would describe
+that neighbour. A request is left out if it was due while a neighbour had the target's CPU, or while
+the generator was delayed. That never depends on the response, so a stall that the target causes
+stays in.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,22 +20,22 @@ from tailwatch.core.quantities import MICROSECOND, MILLISECOND
 from tailwatch.core.results.rounds import Round
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.load.generator import Generator
-from tailwatch_workers.measuring.load.reports import Figures, WorkerSamples
+from tailwatch_workers.measuring.load.reports import SideReport, WorkerSamples
 
-# A neighbour that has had the CPU for a while is often only between two turns, and leaves caches
-# cold and a queue behind. So a disturbance counts for as long again, within these bounds.
+# A neighbour leaves cold caches and a queue behind, and often comes straight back. So each
+# disturbance is extended by its own length, within these bounds.
 RECOVERY_NS = (MILLISECOND, 10 * MILLISECOND)
 # A generator that shares its core sleeps between requests, and waking makes every one late.
 LATENESS_WHEN_SLEEPING_NS = 500 * MICROSECOND
 LEAST_UNDISTURBED_SHARE = 0.25
-"""With less, the rest would be too few to give a percentile, so all requests count."""
+"""If fewer requests are undisturbed, they give no reliable percentile, so all requests count."""
 # The scheduler lets each task run for a turn of a few milliseconds.
 WAIT_FOR_A_NEIGHBOUR_NS = (MILLISECOND, 20 * MILLISECOND)
 FEWEST_FOR_A_DRIFT = 60
 
 
 Span = tuple[int, int]
-"""From and until, in Unix ns on our own clock."""
+"""A start and an end, in Unix nanoseconds on our own clock."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Samples:
     @classmethod
     def of(
         cls,
-        loads: Sequence[tuple[Generator, Figures]],
+        loads: Sequence[tuple[Generator, SideReport]],
         clock_offsets: Mapping[Host, int],
         disturbances: Sequence[Span],
     ) -> Self | None:
@@ -64,7 +64,7 @@ class Samples:
         workers = [(g, own, clock_offsets[g.host]) for g, each in loads for own in each.samples]
         due = np.hstack([np.array(w.due_unix_ns, np.int64) - offset for _, w, offset in workers])
         stalls = [span for worker in workers for span in _stalls(*worker)]
-        # A flat-out request is sent when a reply comes, so its time does depend on replies.
+        # A flat-out request is sent when a response comes, so filtering would bias the result.
         can_filter = all(g.load.is_paced and w.stride == 1 for g, w, _ in workers)
         load_names = [np.full(len(w.latency_ns), g.load.name or "") for g, w, _ in workers]
         return cls(
@@ -81,7 +81,7 @@ class Samples:
         return 1 - float(self.is_undisturbed.mean()) if len(self.due) else 0
 
     def undisturbed_metrics(self, names: Iterable[str]) -> dict[str, float]:
-        """Those of `names` that leave disturbed requests out. The maximum never does."""
+        """Those metrics in `names` that can leave out disturbed requests. `max` never does."""
         if not self.disturbed_share:
             return {}
         parts = {name: split_name(name) for name in names}
@@ -89,7 +89,7 @@ class Samples:
         return {name: found[s][plain] for name, (s, plain) in parts.items() if plain in found[s]}
 
     def _latencies(self, subject: str) -> dict[str, float]:
-        """Of a named load or request, or of all."""
+        """The latency metrics of one named load or request, or of all if `subject` is empty."""
         own = (self.request_names == subject) | (self.load_names == subject) | (not subject)
         chosen = own & self.is_undisturbed
         if chosen.sum() < max(1, LEAST_UNDISTURBED_SHARE * own.sum()):
@@ -102,7 +102,7 @@ class Samples:
         )
 
     def drift(self) -> float | None:
-        """The median latency of the window's last third, over that of its first."""
+        """The median latency of the window's last third, divided by that of its first third."""
         is_enough = self.is_undisturbed.sum() >= FEWEST_FOR_A_DRIFT
         kept = self.is_undisturbed | (not is_enough)
         latency = self.latency[kept][np.argsort(self.due[kept])]
@@ -122,7 +122,7 @@ def outside(instants: NDArray[np.int64], spans: Sequence[Span]) -> NDArray[np.bo
 
 
 def is_crowded(measured: Round, metric: str) -> bool:
-    """Whether the metric may be only a wait for a neighbour, which could not be left out."""
+    """Whether the metric may only measure waits for a neighbour that could not be filtered out."""
     shortest, longest = WAIT_FOR_A_NEIGHBOUR_NS
     return all(
         1 - trial.disturbed < LEAST_UNDISTURBED_SHARE
@@ -132,7 +132,7 @@ def is_crowded(measured: Round, metric: str) -> bool:
 
 
 def _request_names(worker: WorkerSamples) -> NDArray[np.str_]:
-    """An index beyond the names is that of a request with none."""
+    """Each request's name. An index past the end of the names means that it has none."""
     indices = np.minimum(np.array(worker.name_index, np.int64), len(worker.names))
     return np.array([*worker.names, ""])[indices]
 

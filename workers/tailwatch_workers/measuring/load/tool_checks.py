@@ -1,4 +1,4 @@
-"""Other tools are put in place and checked before anything is measured."""
+"""Installs and checks other load tools before anything is measured."""
 
 from collections.abc import Callable, Mapping
 
@@ -24,8 +24,9 @@ def prepare_tools(
     for name, scenario in scenarios.items():
         _require_mergeable(name, scenario, hosts_for)
         for load in scenario.load:
-            for host in hosts_for(load) if load.tool else ():
-                assert load.tool is not None
+            if load.tool is None:
+                continue
+            for host in hosts_for(load):
                 send_files(host, load.tool, head)
                 if not is_installed(host, load.tool):
                     set_up(host)
@@ -44,7 +45,7 @@ def _require_mergeable(name: str, scenario: Scenario, hosts_for: HostsFor) -> No
         loads = [load for load, _ in scenario.senders_of(subject) if load.kind == "requests"]
         blind = [load.tool for load in loads if load.tool and not load.tool.logs_samples]
         if blind and (runs := sum(len(hosts_for(load)) for load in loads)) > 1:
-            or_log = ", or set samples: true" * (blind[0].driver.samples is not None)
+            or_log = "" if blind[0].driver.samples is None else ", or set samples: true"
             raise GeneratorError(
                 f"Scenario {name} watches {metric}, but {blind[0].name} gives no samples, so the "
                 f"percentiles of its {runs} runs cannot be merged. Watch one named load with "

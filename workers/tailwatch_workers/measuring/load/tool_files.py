@@ -1,7 +1,5 @@
-"""Another tool's scripts and data. A run pins them, so that all commits get the same load."""
+"""Pins and uploads another tool's scripts and data, so that all commits get the same load."""
 
-import hashlib
-import json
 import tarfile
 import tempfile
 from pathlib import PurePosixPath
@@ -13,6 +11,7 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.tool import Tool
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.file_transfer import unpack
+from tailwatch_workers.measuring.common.names import digest_of
 from tailwatch_workers.measuring.common.sources import Source
 
 MAX_FILE_BYTES = 4 * 2**30
@@ -31,14 +30,13 @@ def pinned(tool: Tool, repository: Repository, tree: str) -> Tool:
 
 
 def folder_of(host: Host, tool: Tool) -> PurePosixPath:
-    content = json.dumps(tool.objects, sort_keys=True).encode()
-    return host.dir / "tools" / hashlib.sha256(content).hexdigest()[:24]
+    return host.dir / "tools" / digest_of(tool.objects)
 
 
 def send_files(host: Host, tool: Tool, source: Source) -> None:
-    """Once for each host, at the paths that they have in the repository."""
+    """Upload the tool's files once for each host, with the paths that they have in git."""
     folder = folder_of(host, tool)
-    if folder.name in host.entries(folder.parent):
+    if host.exists(folder):
         return
     with tempfile.TemporaryFile() as packed:
         with tarfile.open(fileobj=packed, mode="w") as archive:

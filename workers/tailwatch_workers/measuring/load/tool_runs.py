@@ -1,4 +1,4 @@
-"""Running another load tool on a host, and reading what it gives as our generator's report."""
+"""Runs another load tool on a host, and converts its results to our generator's report."""
 
 import math
 import re
@@ -20,14 +20,14 @@ from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import GeneratorError
 from tailwatch_workers.measuring.common.file_transfer import spooled
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
-from tailwatch_workers.measuring.load.reports import Figures, Report, Validity
+from tailwatch_workers.measuring.load.reports import Report, SideReport, Validity
 from tailwatch_workers.measuring.load.tool_files import folder_of
 from tailwatch_workers.measuring.load.tool_traffic import tool_traffic
-from tailwatch_workers.measuring.targets.request_bodies import write_body
+from tailwatch_workers.measuring.targets.destinations import body_path
 
 MAX_RESULT_BYTES = 2 * 2**30
 MAX_NAMES = 100
-# For a JVM to start, or a script's own setup and teardown.
+# Extra time for a JVM to start, or for a script's own setup and teardown.
 GRACE_NS = 2 * MINUTE
 
 _LOGGED_MESSAGE = re.compile(r'\bmsg="(.+)"')
@@ -45,7 +45,7 @@ def is_installed(host: Host, tool: Tool) -> bool:
 
 @dataclass(frozen=True)
 class ToolRun(Generator):
-    """A tool cannot be told when to begin, so it is started at that instant."""
+    """Runs another tool. It cannot be given a start time, so it is launched at that instant."""
 
     @property
     def tool(self) -> Tool:
@@ -57,13 +57,13 @@ class ToolRun(Generator):
 
     @contextmanager
     def prepared(self, schedule: Schedule) -> Iterator[list[str]]:
-        """Its warm-up is a run of its own, since few tools can leave one out of their figures."""
+        """The warm-up is a separate run, because few tools can leave it out of their figures."""
         try:
             if seconds := schedule.scenario.fixed_warmup // SECOND:
-                self._lay_out(schedule, seconds)
+                self._write_files(schedule, seconds)
                 with self._started(schedule, seconds):
                     self._await_end(schedule)
-            self._lay_out(schedule, schedule.scenario.duration // SECOND)
+            self._write_files(schedule, schedule.scenario.duration // SECOND)
             yield []
         finally:
             with suppress(HostError):
@@ -85,7 +85,7 @@ class ToolRun(Generator):
         total, *named = read.results
         total = replace(total, metrics=summary.results[0].metrics | total.metrics)
         timeout = math.inf if self.tool.driver.times_out else self.load.timeout
-        figures = Figures(
+        figures = SideReport(
             **tool_traffic(total, timeout).model_dump(),
             duration_ns=scenario.duration,
             requests={
@@ -97,7 +97,7 @@ class ToolRun(Generator):
         )
         in_objection = {failure_message(*each) for each in summary.failed.items() if objection}
         said = [each for each in read.warnings + summary.warnings if each not in in_objection]
-        # One problem holds them all, since a comparison shows one message for each code.
+        # All warnings go in one problem, because a comparison shows one message for each code.
         warnings = self.host.redact(" ".join(dict.fromkeys(said)))
         problem = Problem(code="tool", message=f"{self.tool.name}: {warnings}", invalidates=False)
         problems = [problem] if warnings else []
@@ -143,29 +143,28 @@ class ToolRun(Generator):
         )
         return job, self.tool.driver.command(job)
 
-    def _lay_out(self, schedule: Schedule, seconds: int) -> None:
+    def _write_files(self, schedule: Schedule, seconds: int) -> None:
         folder = self.host.dir / self.name
         self.host.remove(folder)
         for name, text in {STDOUT: "", **self._command(schedule, seconds)[1].files}.items():
             self.host.write(folder / name, text.encode())
-        write_body(self.host, self.load, folder / "body")
-        if self.load.body_size is not None:
+        if file := self.load.body_file:
+            self.host.shell(
+                "body", 'cp "$1" "$2"', self.host.dir / body_path(file), folder / "body"
+            )
+        elif (content := self.load.inline_body) is not None:
+            self.host.write(folder / "body", content)
+        elif self.load.body_size is not None:
             self.host.shell("body", _WRITE_BODY, str(self.load.body_size), folder / "body")
 
     @contextmanager
     def _started(self, schedule: Schedule, seconds: int) -> Iterator[None]:
         job, command = self._command(schedule, seconds)
+        argv = [program_of(self.tool), *command.arguments]
         with self.host.stopping(self.name):
             self.host.spawn(
                 self.name,
-                [
-                    "/bin/sh",
-                    "-c",
-                    'exec "$@"',
-                    self.name,
-                    program_of(self.tool),
-                    *command.arguments,
-                ],
+                ["/bin/sh", "-c", 'exec "$@"', self.name, *argv],
                 cwd=folder_of(self.host, self.tool),
                 env=job.variables | dict(command.env),
                 cpus=sorted(set(self.cpus)),
@@ -175,7 +174,7 @@ class ToolRun(Generator):
             yield
 
     def _await_end(self, schedule: Schedule) -> str:
-        """Returns what the tool holds against the run, if anything."""
+        """Wait for the tool. Returns its complaint, such as a failed k6 threshold, if any."""
         status = self.host.wait(self.name, self._deadline(schedule) + GRACE_NS + MINUTE)
         if status.code == 0:
             return ""

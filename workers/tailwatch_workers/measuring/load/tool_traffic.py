@@ -1,4 +1,4 @@
-"""Another tool's result, counted as our generator would count it."""
+"""Converts another tool's result to the counts that our generator reports."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from tailwatch_workers.measuring.load.reports import Counts, Traffic
 
 
 def tool_traffic(result: formats.Result, timeout_ns: float) -> Traffic:
-    """Tools do not tell a bad status from a broken connection, so both count as failed.
+    """Tools do not distinguish a bad status from a broken connection, so both count as failed.
 
-    Nor do they say which requests failed a check or were too slow. Those are taken to be among the
-    failed ones as far as they can be, so that the count is never too high.
+    They also do not say which requests failed a check or were too slow. Those are assumed to
+    overlap the failed requests as far as possible, so that the count is never too high.
     """
     reported = {name: each.value for name, each in result.metrics.items()}
     errors, failed_checks = (round(reported.get(name, 0)) for name in ("errors", "failed_checks"))
@@ -31,7 +31,7 @@ def tool_traffic(result: formats.Result, timeout_ns: float) -> Traffic:
 
 
 def _too_slow(reported: Mapping[str, float], sent: int, timeout_ns: float) -> int:
-    """The fewest requests that can have outlasted the timeout, by the latencies reported."""
+    """A lower bound on the requests that exceeded the timeout, from the reported latencies."""
     quantiles = {"min": 0, "max": 1} | percentiles("requests", "latency")
     beyond = [1 - share for name, share in quantiles.items() if reported.get(name, 0) > timeout_ns]
     return max(1, math.floor(round(sent * max(beyond), 6))) if beyond else 0

@@ -1,4 +1,4 @@
-"""From the generators' and the host's raw figures to one number per metric."""
+"""Builds a trial, with one number for each metric, from the generators' and the host's figures."""
 
 import math
 from collections.abc import Sequence
@@ -15,15 +15,14 @@ from tailwatch_workers.hosts.agent_replies import Usage
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
 from tailwatch_workers.measuring.load.metrics import (
     load_metrics,
-    own_metrics,
     replies_by_subject,
-    sparse_metrics,
+    subject_metrics,
 )
-from tailwatch_workers.measuring.load.reports import Figures
+from tailwatch_workers.measuring.load.reports import SideReport
 from tailwatch_workers.measuring.load.samples import Samples
 
 SEARCH_CUT_SHORT = "capacity_not_found"
-# Reading a target's usage takes about a millisecond on its host, which short trials are spared.
+# Reading a target's usage costs its host about a millisecond, so short trials do without.
 LEAST_READING_NS = 2 * SECOND
 LOWEST_QUANTILE = 0.1
 MAX_READINGS = 60
@@ -31,8 +30,8 @@ MAX_STORED_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Observed:
-    """What the host saw of one side."""
+class TargetUsage:
+    """The resources that one side's target used, as its host measured them."""
 
     at_start: Usage
     at_end: Usage
@@ -40,9 +39,9 @@ class Observed:
     startup_ns: int
     cpus: float
     midway: Sequence[tuple[int, Usage]] = ()
-    """At each of the `reading_times`."""
+    """The usage at each of the `reading_times`."""
     unloaded: Usage | None = None
-    """Before any connection of the loads was opened."""
+    """The usage before the loads opened any connection."""
 
 
 def reading_times(duration_ns: int) -> range:
@@ -52,9 +51,9 @@ def reading_times(duration_ns: int) -> range:
 
 
 def make_trial(
-    loads: Sequence[tuple[Generator, Figures]],
+    loads: Sequence[tuple[Generator, SideReport]],
     samples: Samples | None,
-    observed: Observed,
+    observed: TargetUsage,
     schedule: Schedule,
 ) -> Trial:
     scenario = schedule.scenario
@@ -67,11 +66,10 @@ def make_trial(
     cpu_ns = max(0, observed.at_end.cpu_ns - observed.at_start.cpu_ns)
     sent = traffic.count("sent")
 
-    metrics = load_metrics(scenario, stored, duration_ns, schedule.share_of_trial) | {
-        "rss": observed.at_end.rss_bytes,
-        "vsz": observed.at_end.vsz_bytes,
-        "startup": observed.startup_ns,
-    }
+    metrics, sparse = load_metrics(scenario, stored, duration_ns, schedule.share_of_trial)
+    metrics["rss"] = observed.at_end.rss_bytes
+    metrics["vsz"] = observed.at_end.vsz_bytes
+    metrics["startup"] = observed.startup_ns
     if search := loads[0][1].capacity:
         metrics["capacity"] = search.rps
     elif sent and not (requests.parts and handshakes.parts) and not scenario.load_to:
@@ -85,16 +83,16 @@ def make_trial(
 
     filtered = samples.undisturbed_metrics(metrics) if samples else {}
     disturbed = samples.disturbed_share if samples else 0
-    # Requests that waited for a neighbour are the slowest, so the median of the rest lies lower.
+    # Requests that waited for a neighbour are the slowest, so the median of the rest is lower.
     service = traffic.histogram("request_to_response")
     service_ns = service.value_at(max(LOWEST_QUANTILE, (1 - disturbed) / 2)) if service.count else 0
-    # A server that waits is busy too, which Little's law sees and the CPU clock does not.
+    # A server that waits on something is busy too. Little's law sees that, and CPU time does not.
     busy_ns = max(cpu_ns, sent * service_ns)
     lanes = min(observed.cpus, max(1, observed.at_end.threads))
     return Trial(
         metrics=metrics | filtered,
         unfiltered={name: metrics[name] for name in filtered},
-        sparse=sparse_metrics(scenario, stored, duration_ns, metrics),
+        sparse=sparse,
         replies={} if search else replies_by_subject(scenario, stored),
         objection=" ".join(dict.fromkeys(e.objection for _, e in loads if e.objection)),
         disturbed=disturbed,
@@ -108,12 +106,12 @@ def make_trial(
     )
 
 
-def seen_from_outside(trial: Trial) -> Trial:
+def without_process_metrics(trial: Trial) -> Trial:
     metrics = {name: value for name, value in trial.metrics.items() if name not in PROCESS_METRICS}
     return trial.model_copy(update={"metrics": metrics, "readings": []})
 
 
-def _readings(observed: Observed, duration_ns: int) -> list[Reading]:
+def _readings(observed: TargetUsage, duration_ns: int) -> list[Reading]:
     usages = [(0, observed.at_start), *observed.midway, (duration_ns, observed.at_end)]
     return [
         Reading(until_ns=until, cpu_ns=max(0, now.cpu_ns - before.cpu_ns), rss_bytes=now.rss_bytes)
@@ -121,20 +119,20 @@ def _readings(observed: Observed, duration_ns: int) -> list[Reading]:
     ]
 
 
-def _for_storage(generator: Generator, figures: Figures) -> dict[str, Any]:
+def _for_storage(generator: Generator, figures: SideReport) -> dict[str, Any]:
     load = generator.load
     stored = {key: item for key, item in figures.model_dump().items() if item is not None} | {
         "host": generator.host.name,
         "load": generator.load_index,
         "name": load.name,
         "kind": load.kind,
-        # A paced request is late from when it was due. A flat-out one is never due.
+        # A paced request's latency counts from when it was due. A flat-out one has no due time.
         "latency": "scheduled_to_response" if load.is_paced else "request_to_response",
     }
     if not load.tool:
         for each in (stored, *stored["requests"].values()):
             del each["reported"]
-    stored["metrics"] = own_metrics(load.kind, Tally([stored]), max(1, figures.duration_ns))
+    stored["metrics"], _ = subject_metrics(load.kind, Tally([stored]), max(1, figures.duration_ns))
     if len(stored.get("workers", ())) == 1:
         del stored["workers"]  # A lone worker's figures only repeat the totals.
     if len(stored.get("seconds", ())) > MAX_STORED_SECONDS:
@@ -143,7 +141,7 @@ def _for_storage(generator: Generator, figures: Figures) -> dict[str, Any]:
 
 
 def _fewer(seconds: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each entry stands for the time up to the next, with the latency of its worst second."""
+    """Merge consecutive seconds. Each entry sums their counts and takes their worst latency."""
     step = math.ceil(len(seconds) / MAX_STORED_SECONDS)
     return [
         {"second": group[0]["second"]}

@@ -1,1 +1,1 @@
-"""Profiling both sides, to find the function that changed."""
+"""Profiles both sides, to find the function that changed."""

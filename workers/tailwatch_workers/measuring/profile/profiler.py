@@ -1,4 +1,4 @@
-"""Extra rounds with a profiler on each side. They count toward no verdict."""
+"""Runs extra rounds with a profiler on each side. These rounds count toward no verdict."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,20 +20,20 @@ from tailwatch.core.spec.model import Spec
 from tailwatch.core.spec.profile import Profiling
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.stats.profile_diff import LOOKS, Costs, mean_interval, moved_functions
-from tailwatch.core.stats.wait_time import Pace, extra_wait, seems_to_wait
+from tailwatch.core.stats.wait_time import RequestTiming, extra_wait, seems_to_wait
 from tailwatch.core.units import Unit, format_duration
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.sources import Source
 from tailwatch_workers.measuring.profile.samplers import Recording, Sampler, period_of_round
-from tailwatch_workers.measuring.rounds.bench import Bench
-from tailwatch_workers.measuring.rounds.pairing import Choice, slice_length
+from tailwatch_workers.measuring.rounds.measurer import Measurer
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice, slice_length
 from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
 
-# Rounds make intervals, so more short ones say more than a few long ones.
+# Intervals are computed over rounds, so many short rounds tell more than a few long ones.
 LONGEST_TRIAL_NS = 2 * SECOND
-# The rate at which a search for capacity is profiled, as a share of the slower side's.
+# A capacity search is profiled at this share of the slower side's capacity.
 SHARE_OF_CAPACITY = 0.8
-# With the whole cost known this closely, more rounds would find nothing that matters.
+# Once the total cost is known this precisely, more rounds would find nothing important.
 SETTLED_SHARE = 0.02
 
 _NOT_ABOUT_SPEED = (Unit.BYTES, Unit.COUNT, Unit.FRACTION)
@@ -43,10 +43,10 @@ _NOT_ABOUT_SPEED = (Unit.BYTES, Unit.COUNT, Unit.FRACTION)
 class _Profiled:
     recording: Recording
     costs: Costs
-    pace: Pace | None
+    pace: RequestTiming | None
 
 
-def explainable(
+def scenarios_to_profile(
     metrics: Iterable[MetricChange], scenarios: Mapping[str, Scenario], spec: Spec
 ) -> list[str]:
     """The scenarios in which a profile could say why these metrics moved."""
@@ -57,7 +57,7 @@ def explainable(
         can_tell = spec.profile.command or (is_about_speed and not spec.target.is_remote)
         if not can_tell or not measured.can_be_profiled or metric.scenario not in scenarios:
             continue
-        # A sweep's curve bends most at its largest point.
+        # A sweep's change in growth is most visible at its largest point.
         points = scenarios[metric.scenario].curve
         name = max(points, key=points.__getitem__, default=metric.scenario)
         if any(load.kind != "idle" for load in scenarios[name].load):
@@ -66,7 +66,7 @@ def explainable(
 
 
 def for_profiling(sources: Mapping[Side, Source], spec: Spec) -> dict[Side, Source]:
-    """One spec says how both sides are profiled, so that their profiles can be compared."""
+    """Give both sides the same `profile.env`, so that their profiles can be compared."""
     env = spec.profile.env
 
     def with_env(source: Source) -> Source:
@@ -77,7 +77,7 @@ def for_profiling(sources: Mapping[Side, Source], spec: Spec) -> dict[Side, Sour
 
 
 def take_profile(
-    bench: Bench,
+    measurer: Measurer,
     spec: Spec,
     name: str,
     scenario: Scenario,
@@ -86,9 +86,9 @@ def take_profile(
     *,
     may_overrun: bool,
 ) -> Profile:
-    """Of the installed sides, until their difference is explained or the budget is spent.
+    """Profile the installed sides until their difference is explained or the budget is spent.
 
-    With `may_overrun`, the rounds of the first look are taken however long they last.
+    With `may_overrun`, the rounds that a first result needs are taken even beyond the budget.
     """
     settings = spec.profile
     if spec.target.is_remote and not settings.command:
@@ -103,16 +103,16 @@ def take_profile(
             f"it would take {format_duration(least)} or more, which is over profile.budget"
         )
     if any(load.tool for load in scenario.load):
-        bench.prepare_tools({name: scenario})
+        measurer.prepare_tools({name: scenario})
 
     rounds: list[tuple[_Profiled, _Profiled]] = []
     first: Round | None = None
     seconds = 0.0
-    with bench.extra_rounds(name, scenario) as extra_round:
+    with measurer.extra_rounds(name, scenario) as extra_round:
         for number in range(1, LOOKS[-1] + 1):
             report(f"Profiling {name}: round {number}")
             slice_ns = slice_length(scenario, first) if is_sliced else None
-            choice = Choice("sliced" if is_sliced else "sequential", slice_ns=slice_ns)
+            choice = PairingChoice("sliced" if is_sliced else "sequential", slice_ns=slice_ns)
             recordings: dict[Side, Recording] = {}
             sampling = partial(_sampling, settings, period_of_round(number), recordings)
             measured = extra_round(choice, sampling)
@@ -128,7 +128,7 @@ def take_profile(
             if has_no_room and (number >= LOOKS[0] or not may_overrun):
                 break
     if not rounds:
-        needed = "requests" + " and stacks in $PROFILE_OUTPUT" * bool(settings.command)
+        needed = "requests and stacks in $PROFILE_OUTPUT" if settings.command else "requests"
         raise ProfileError(f"no round had {needed} on both sides")
     profile = _judged(name, rounds)
     if not profile.suspects and not profile.off_cpu:
@@ -139,7 +139,7 @@ def take_profile(
 
 
 def _at_a_set_rate(name: str, scenario: Scenario, result: ComparisonResult) -> Scenario:
-    """A search would give each side another load."""
+    """Replace a capacity search by a fixed rate, so that both sides get the same load."""
     if not scenario.capacity:
         return scenario
     found = (m for m in result.metrics + result.unwatched if m.key == f"{name}/capacity")
@@ -157,7 +157,7 @@ def _shortened(scenario: Scenario, settings: Profiling, *, is_sliced: bool) -> S
         scenario.duration if needs_it_all else min(scenario.duration, LONGEST_TRIAL_NS)
     )
     if settings.command or has_tool:
-        # Such programs count in whole seconds, and a sliced window holds both sides' trials.
+        # Such programs count in whole seconds, and a sliced window holds a trial of each side.
         step = SECOND // 2 if is_sliced else SECOND
         duration = step * math.ceil(duration / step)
     return scenario.model_copy(update={"duration": duration})
@@ -171,7 +171,7 @@ def _sampling(
     host: Host,
     running: Mapping[Side, RunningTarget],
 ) -> Iterator[dict[Side, RunningTarget]]:
-    """Yields the targets such that driving them fills `recordings`."""
+    """Yield targets that are sampled while they get load. The samples go into `recordings`."""
     samplers = {side: Sampler(host, each, settings, period_ns) for side, each in running.items()}
     pending: dict[Side, Future[Recording]] = {}
     with ThreadPoolExecutor(len(samplers)) as threads, ExitStack() as stack:
@@ -195,19 +195,19 @@ def _per_request(trial: Trial, recording: Recording) -> _Profiled | None:
     cpu_ns = trial.metrics.get("cpu_per_request", trial.metrics.get("cpu_per_handshake"))
     if cpu_ns is None and recording.cpu_ns is not None:
         cpu_ns = recording.cpu_ns / requests
-    # Samples give the shares, and the scheduler's exact count gives the whole.
+    # The samples give each stack's share, and the scheduler's exact count gives the total.
     scale = cpu_ns / weight if samples.unit is None and cpu_ns is not None else 1 / requests
     stacks = {stack: scale * each for stack, each in samples.weights.items()}
     latencies, pace = _latencies(trial), None
     if latencies and cpu_ns is not None and recording.utilisation is not None:
-        # Waiting for a CPU that others hold is not what is meant by time off the CPU.
+        # Waiting for a CPU that another program holds must not count as the target's own wait.
         crowding = recording.crowding
-        pace = Pace(latencies, crowding * cpu_ns, crowding * recording.utilisation)
+        pace = RequestTiming(latencies, crowding * cpu_ns, crowding * recording.utilisation)
     return _Profiled(recording, Costs(stacks, scale * samples.grain), pace)
 
 
 def _latencies(trial: Trial) -> tuple[float, float] | None:
-    """From send to reply, in which the generator's lateness has no part, or as a tool gave them."""
+    """The median and mean time from send to response, or else the figures that a tool gave."""
     service = Tally(trial.traffic).histogram("request_to_response")
     if service.count:
         return service.value_at(0.5), service.mean
@@ -251,12 +251,14 @@ def _unnamed(trials: Sequence[Costs]) -> list[str]:
     return [advice] if unnamed > sum(cost for cost, _ in costs) / 2 else []
 
 
-def _paces(rounds: Sequence[tuple[_Profiled, _Profiled]]) -> list[tuple[Pace, Pace]]:
+def _paces(
+    rounds: Sequence[tuple[_Profiled, _Profiled]],
+) -> list[tuple[RequestTiming, RequestTiming]]:
     return [(one.pace, other.pace) for one, other in rounds if one.pace and other.pace]
 
 
 def _is_settled(profile: Profile, rounds: Sequence[tuple[_Profiled, _Profiled]]) -> bool:
-    # A sleep costs some CPU too, which must not pass for the answer while the wait is unsure.
+    # Sleeping also costs some CPU, which must not be blamed while a wait is still possible.
     if profile.of_cpu and (profile.off_cpu or seems_to_wait(_paces(rounds))):
         return profile.off_cpu
     whole = mean_interval([head.costs.total - base.costs.total for base, head in rounds])

@@ -1,4 +1,4 @@
-"""One run of a scenario's command for one side, and the results that it gave."""
+"""Runs a scenario's benchmark command once for one side, and reads its results."""
 
 import io
 import re
@@ -8,33 +8,31 @@ from pathlib import PurePosixPath
 
 from tailwatch.core import formats
 from tailwatch.core.errors import TailwatchError
-from tailwatch.core.quantities import MINUTE
 from tailwatch.core.spec.command import BenchmarkCommand
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import HostError, printable
-from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.host import Host, sh
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.sides import InstalledSide
 from tailwatch_workers.measuring.targets.cpu_placement import choose_cores
-from tailwatch_workers.measuring.targets.helpers import removing_files
 
 MAX_RESULTS_BYTES = 64 * 2**20
 MAX_BENCHMARKS = 1000
-# Google Benchmark reads its flags from these too. Its table keeps only three digits.
+# Google Benchmark reads flags from the environment, and its default table has only three digits.
 _ASKING_FOR_JSON = {"BENCHMARK_FORMAT": "json"}
 
 
 @dataclass(frozen=True)
 class CommandRun:
     host: Host
-    installed: Installed
+    installed: InstalledSide
     name: str
     scenario: Scenario
     command: BenchmarkCommand
     variant: str | None = None
 
     def results(self) -> formats.Imported:
-        """Raises CommitError if the command fails, or gives nothing that can be read."""
+        """Run the command. Raises CommitError if it fails or its output cannot be read."""
         self._run()
         content, where = self._output()
         try:
@@ -51,7 +49,7 @@ class CommandRun:
         return imported
 
     def failure(self, what: str) -> CommitError:
-        """With both streams, since `go test` and pytest explain a failure on standard output."""
+        """The error shows both streams, since `go test` and pytest report failures on stdout."""
         tails = map(self.host.log_tail, (self._stdout, self.host.log_path(self._process)))
         variant = f" for {self.variant}" if self.variant else ""
         what = f"the command of {self.name}{variant} {what}"
@@ -72,7 +70,7 @@ class CommandRun:
 
     @property
     def _processors(self) -> int | None:
-        """Go's GOMAXPROCS, unless the command chooses its own."""
+        """The GOMAXPROCS that Go will use, or None if the command sets its own."""
         script = self.command.script_for(self.variant)
         is_chosen = re.search(r"[-.]cpu\b|GOMAXPROCS", " ".join([script.run, *script.env]))
         return None if is_chosen else len(self._cpus)
@@ -81,29 +79,26 @@ class CommandRun:
         host, installed = self.host, self.installed
         script, folder = self.command.script_for(self.variant), installed.directory(host)
         parameters = {f"PARAM_{k.upper()}": value for k, value in self.scenario.parameters.items()}
-        # What an earlier trial wrote, or the commit holds, must not pass for this one's.
+        # Delete old output, which could otherwise be mistaken for the results of this run.
         if self.command.output:
             host.remove(folder / self.command.output)
         host.write(self._stdout, b"")
-        with (
-            removing_files(installed.filler(host).having(parameters)) as filler,
-            host.stopping(self._process),
-        ):
-            host.spawn(
+        with installed.resolver(host).with_variables(parameters).removing_files() as resolver:
+            env = _ASKING_FOR_JSON | installed.script_env(script, resolver)
+            status = host.run(
                 self._process,
-                ["/bin/sh", "-ec", script.run],
+                sh(script.run),
+                script.timeout,
                 cwd=folder,
-                env=_ASKING_FOR_JSON | installed.script_env(script, filler),
+                env=env,
                 cpus=self._cpus,
                 stdout=self._stdout,
-                deadline_ns=script.timeout,
             )
-            status = host.wait(self._process, script.timeout + MINUTE)
         if status.code != 0 or status.timed_out:
             raise self.failure(status.ending())
 
     def _output(self) -> tuple[bytes, str]:
-        """With what to call it."""
+        """The command's results, and the name that messages use for where they came from."""
         if path := self.command.output:
             return self._read(self.installed.directory(self.host) / path, path), path
         if written := self._read(self.installed.output_path(self.host), "$TAILWATCH_OUTPUT"):

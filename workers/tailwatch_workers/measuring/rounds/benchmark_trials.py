@@ -1,4 +1,4 @@
-"""From what a command gave to a trial, whose metrics are named `BENCHMARK.metric`."""
+"""Turns a benchmark command's results into a trial, with metrics named `BENCHMARK.metric`."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.channel import printable
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.sides import InstalledSide
 from tailwatch_workers.measuring.rounds.benchmark_commands import CommandRun
 
 MAX_METRICS_PER_BENCHMARK = 20
@@ -32,8 +32,8 @@ def failure_code(side: Side, benchmark: str = "") -> str:
 
 
 @dataclass
-class Benchmarks:
-    """What one side gave in one round."""
+class BenchmarkResults:
+    """The benchmark results of one side in one round."""
 
     figures: dict[str, dict[str, float]] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
@@ -44,17 +44,16 @@ class Benchmarks:
         imported, found = run.results(), cls()
 
         def shown(text: str) -> str:
-            # Each side has its own folder, and hyperfine names a benchmark by its command.
+            # hyperfine names a benchmark after its command, which may hold the side's folder.
             return run.host.redact(text).replace(str(run.installed.directory(run.host)), ".")
 
         if imported.unread:
-            raise run.failure(
-                f"gave only part of its results: {printable(shown(imported.unread[0]))}"
-            )
+            cause = printable(shown(imported.unread[0]))
+            raise run.failure(f"gave only part of its results: {cause}")
         given = [*(each.name for each in imported.results), *imported.failed]
         names, uses = {}, Counter[str]()
         for each, name in _own_names(run, given).items():
-            # Hiding a secret, or a variant's mark, may make two names alike.
+            # Redacting a secret or removing a variant's name may make two names the same.
             uses[shown(name)] += 1
             names[each] = numbered(shown(name), uses[shown(name)])
             qualifier = each.removesuffix(short_name(each)) if run.variant else ""
@@ -70,7 +69,7 @@ class Benchmarks:
 
     @classmethod
     def of_both(cls, variants: dict[str, Self]) -> Self:
-        """Each under its variant's name, and the second's times over the first's."""
+        """Prefix each result with its variant, and add `time_ratio`: the second over the first."""
         both = cls()
         for variant, own in variants.items():
             both.figures |= {f"{variant}/{name}": each for name, each in own.figures.items()}
@@ -104,10 +103,10 @@ class Benchmarks:
 
 
 def _own_names(run: CommandRun, given: Sequence[str]) -> dict[str, str]:
-    """The benchmarks that count, each with the name that it has on both sides."""
+    """Map each benchmark that counts to the name that it has on both sides."""
     if run.variant is None:
         return {each: each for each in given}
-    # Two variants may be in different packages or files, and must still pair up.
+    # Two variants may be in different packages or files, so they are matched by short name.
     short = {each: short_name(each) for each in given}
     if not (mark := run.command.variants[run.variant].named):
         return short
@@ -121,7 +120,7 @@ def _figures(result: Result, watched: Collection[str]) -> dict[str, float]:
     figures = [
         (_plain_name(label, quantity, watched), quantity.value)
         for label, quantity in result.metrics.items()
-        # Beside a time, the mean is the same figure again, under a latency's name.
+        # A mean beside a time is the same figure, and `mean` is the name of a latency metric.
         if math.isfinite(quantity.value) and not (label == "mean" and "time" in result.metrics)
     ]
     first = figures[:MAX_METRICS_PER_BENCHMARK]
@@ -132,7 +131,7 @@ def _plain_name(label: str, quantity: Quantity, watched: Collection[str]) -> str
     known = METRICS.get(label)
     if known and known.unit == quantity.unit and label not in PROCESS_METRICS:
         return label
-    # The spec knows better than a guess which way a counter should go.
+    # If the spec watches the counter, it also says whether higher is better.
     for higher in (True, False):
         if (name := own_metric(label, higher_is_better=higher)) in watched:
             return name
@@ -142,15 +141,15 @@ def _plain_name(label: str, quantity: Quantity, watched: Collection[str]) -> str
 
 
 def run_benchmarks(
-    host: Host, installed: Installed, name: str, scenario: Scenario, variant: str | None = None
-) -> Benchmarks:
+    host: Host, installed: InstalledSide, name: str, scenario: Scenario, variant: str | None = None
+) -> BenchmarkResults:
     assert scenario.command is not None
-    command = _naming_its_files(scenario.command, variant)
-    return Benchmarks.of(CommandRun(host, installed, name, scenario, command, variant))
+    command = _with_cargo_stderr(scenario.command, variant)
+    return BenchmarkResults.of(CommandRun(host, installed, name, scenario, command, variant))
 
 
-def _naming_its_files(command: BenchmarkCommand, variant: str | None) -> BenchmarkCommand:
-    """Cargo says only on standard error which file's benchmarks come next."""
+def _with_cargo_stderr(command: BenchmarkCommand, variant: str | None) -> BenchmarkCommand:
+    """Merge stderr into stdout for `cargo bench`, which names each source file only on stderr."""
     script = command.script_for(variant).run
     if not _CARGO_BENCH.search(script):
         return command
@@ -162,9 +161,9 @@ def _naming_its_files(command: BenchmarkCommand, variant: str | None) -> Benchma
 
 
 def run_side(
-    host: Host, installed: Installed, name: str, scenario: Scenario, random: Random
-) -> Benchmarks:
-    """Its command once, or once for each variant, in random order."""
+    host: Host, installed: InstalledSide, name: str, scenario: Scenario, random: Random
+) -> BenchmarkResults:
+    """Run the side's command once, or once for each variant in random order."""
     assert scenario.command is not None
     variants = scenario.command.variant_names
     try:
@@ -172,10 +171,10 @@ def run_side(
             return run_benchmarks(host, installed, name, scenario)
         order = random.sample(variants, len(variants))
         found = {each: run_benchmarks(host, installed, name, scenario, each) for each in order}
-        return Benchmarks.of_both({each: found[each] for each in variants})
+        return BenchmarkResults.of_both({each: found[each] for each in variants})
     except CommitError:
-        # A base from before the scenario was written owes it nothing: every benchmark is new.
+        # A base that predates the scenario is not at fault. All of head's benchmarks are new.
         own = installed.source.spec.scenarios
         if installed.name == "base" and not own.keys() & {name, scenario.formerly}:
-            return Benchmarks()
+            return BenchmarkResults()
         raise

@@ -1,26 +1,23 @@
-"""Measuring `memory_growth`: many requests on one start, until its memory levels off."""
+"""Measures `memory_growth` by sending requests to one start until its memory levels off."""
 
 import time
 from collections.abc import Sequence
 
 from tailwatch.core.quantities import MILLISECOND, SECOND
-from tailwatch.core.results.rounds import Round, Side, Trial
-from tailwatch.core.spec.scenario import Scenario
-from tailwatch.core.stats.leaks import FEWEST_REQUESTS, MemoryGrowth, Reading, memory_growth
-from tailwatch_workers.measuring.rounds.error_rates import MAX_EXTRA_ERRORS
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch.core.results.replies import MAX_EXTRA_ERRORS
+from tailwatch.core.results.rounds import Round, Trial
+from tailwatch.core.stats.leaks import FEWEST_REQUESTS, Reading, memory_growth
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 from tailwatch_workers.measuring.rounds.starts import Start
 from tailwatch_workers.measuring.rounds.warmup import as_unmeasured, can_go_flat_out, error_rate
 
-SOAK_RESTARTED = "restarted"
-
-# A collected heap hides the first megabytes of a leak, so a flat line means little before this.
+# A garbage-collected heap hides the first megabytes of a leak, so this much load is needed.
 ENOUGH_REQUESTS = 30_000
 ENOUGH_NS = 12 * SECOND
 ENOUGH_READINGS = 12
 # A runtime that frees its compiler's memory can mask a leak for a moment.
 LEVEL_READINGS = 3
-# A cache looks like a leak until it is full, so growth is followed for this long or this far.
+# A cache looks like a leak until it is full, so growth is followed up to these limits.
 LONGEST_NS = 45 * SECOND
 LONGEST_FOR_A_SLOW_TARGET_NS = 120 * SECOND
 MOST_GROWTH_BYTES = 512 * 2**20
@@ -29,11 +26,11 @@ WINDOWS_TO_DOUBLE = 10
 
 
 def measure_memory(start: Start, host_memory_bytes: int) -> Round:
-    """Of a start of one side. Its trial holds only the readings.
+    """Measure one side. The round's trial holds only the memory readings.
 
-    The scenario's budget does not cut it short, since a short run would give a wrong answer.
+    The scenario's budget does not apply, because a short run would give a wrong answer.
     """
-    start, (side,) = start.unshown(), start.running
+    start, (side,) = start.without_live_figures(), start.running
     most_growth = min(MOST_GROWTH_BYTES, host_memory_bytes // 8)
     flat_out, began = can_go_flat_out(start), time.monotonic_ns()
     readings: list[Reading] = []
@@ -41,7 +38,7 @@ def measure_memory(start: Start, host_memory_bytes: int) -> Round:
         elapsed = time.monotonic_ns() - began
         length = max(SHORTEST_WINDOW_NS, elapsed // WINDOWS_TO_DOUBLE)
         load = as_unmeasured(start.scenario, length, flat_out=flat_out)
-        measured = start.window(load, Choice("sequential"))
+        measured = start.window(load, PairingChoice("sequential"))
         # Refused requests would not reach the code that leaks.
         flat_out = flat_out and error_rate(measured) <= MAX_EXTRA_ERRORS
         readings.append((start.sent[side], measured.trials[side].metrics["rss"]))
@@ -59,29 +56,3 @@ def measure_memory(start: Start, host_memory_bytes: int) -> Round:
 def _is_level(readings: Sequence[Reading]) -> bool:
     latest = (memory_growth(readings[: len(readings) - back]) for back in range(LEVEL_READINGS))
     return all(growth and not growth.rate for growth in latest)
-
-
-def growth_by_side(scenario: Scenario, rounds: Sequence[Round]) -> dict[Side, MemoryGrowth]:
-    """From a scenario's memory round, or from a soak's windows. Empty until there is enough."""
-    readings: dict[Side, Sequence[Reading]] = {
-        side: trial.memory_by_request
-        for each in rounds
-        for side, trial in each.trials.items()
-        if each.purpose == "memory"
-    }
-    if scenario.soak:
-        readings = {"head": _soak_readings(rounds)}
-    return {side: found for side in readings if (found := memory_growth(readings[side]))}
-
-
-def _soak_readings(windows: Sequence[Round]) -> list[Reading]:
-    """A restart frees what had leaked, so the longest stretch without one is used."""
-    stretches: list[list[Reading]] = [[]]
-    for each in windows:
-        if any(problem.code == SOAK_RESTARTED for problem in each.problems):
-            stretches.append([])
-        metrics, latest = each.trials["head"].metrics, stretches[-1]
-        if {"requests", "rss"} <= metrics.keys():
-            so_far = latest[-1][0] if latest else 0
-            latest.append((so_far + metrics["requests"], metrics["rss"]))
-    return max(stretches, key=len)

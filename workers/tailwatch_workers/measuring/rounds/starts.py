@@ -1,4 +1,4 @@
-"""One start of one side or of both, and the windows of load that it gets."""
+"""One start of one or both sides, and the windows of load that it receives."""
 
 import random
 import time
@@ -11,26 +11,26 @@ from tailwatch.core.results.rounds import Round, Side
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.load.generator import Schedule
-from tailwatch_workers.measuring.load.live_metrics import showing_as
+from tailwatch_workers.measuring.load.live_metrics import live_callback
 from tailwatch_workers.measuring.load.neighbours import Neighbours
-from tailwatch_workers.measuring.load.window import Driver
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.load.window import LoadRunner
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
 from tailwatch_workers.measuring.targets.scraper import requests_sent
 
 
 class RoundTimer:
-    """How long something took, and how much of the host's CPU time the hypervisor took from it."""
+    """Measures elapsed time, and the share of CPU time that the hypervisor stole meanwhile."""
 
     def __init__(self, host: Host) -> None:
         self._host, self._began, self._ticks = host, time.monotonic(), host.cpu_ticks()
 
     def read(self) -> dict[str, float]:
-        """As a round's fields."""
-        stolen, ticks = (
-            now - was for now, was in zip(self._host.cpu_ticks(), self._ticks, strict=True)
-        )
-        return {"seconds": time.monotonic() - self._began, "steal": stolen / max(1, ticks)}
+        """The readings so far, keyed by the names of `Round`'s fields."""
+        stolen, total = self._host.cpu_ticks()
+        stolen_before, total_before = self._ticks
+        steal = (stolen - stolen_before) / max(1, total - total_before)
+        return {"seconds": time.monotonic() - self._began, "steal": steal}
 
 
 @dataclass(frozen=True)
@@ -38,35 +38,37 @@ class Start:
     name: str
     scenario: Scenario
     running: Mapping[Side, RunningTarget]
-    driver: Driver
+    driver: LoadRunner
     neighbours: Neighbours | None
     random: random.Random
     live: Callable[[str, Side, LiveFigures], None] | None
     sent: Counter[Side] = field(default_factory=Counter)
-    """The requests that each side has had, warm-up included."""
+    """How many requests each side has received, including those of the warm-up."""
 
     @property
     def is_local(self) -> bool:
-        """Whether the targets are processes of ours, and not deployments."""
+        """Whether the targets are processes that we started, rather than deployments."""
         return all(each.process for each in self.running.values())
 
     def of_only(self, side: Side) -> "Start":
         return replace(self, running={side: self.running[side]})
 
-    def unshown(self) -> "Start":
-        """For windows whose figures would mislead on a live dashboard."""
+    def without_live_figures(self) -> "Start":
+        """This start without live figures, for windows that would mislead on a dashboard."""
         return replace(self, live=None)
 
-    def window(self, load: Scenario, choice: Choice, seed: int | None = None) -> Round:
-        """`load` is the scenario as this window runs it, with its own warm-up and duration."""
+    def window(self, load: Scenario, choice: PairingChoice, seed: int | None = None) -> Round:
+        """Send one window of load. `load` is the scenario with this window's warm-up and length."""
         seed = self.random.getrandbits(31) if seed is None else seed
-        # Shuffled again, so that starting first and being the generator's first are unrelated.
+        # Shuffle again, so that the side that started first is not always loaded first.
         driven = self.random.sample(list(self.running), len(self.running))
         targets = [self.running[side] for side in driven]
         share = min(1, load.duration / self.scenario.duration)
         schedule = Schedule(load, [e.destination for e in targets], choice.slice_ns, seed, share)
-        show = showing_as(self.live, self.name, driven)
-        window = self.driver.drive(targets, schedule, self.neighbours, rest=choice.rests, show=show)
+        show = live_callback(self.live, self.name, driven)
+        window = self.driver.run_window(
+            targets, schedule, self.neighbours, rest=choice.rests, show=show
+        )
         trials = dict(zip(driven, window.trials, strict=True))
         self.sent.update({side: requests_sent(trial) for side, trial in trials.items()})
         return Round(
@@ -83,8 +85,8 @@ class Start:
         )
 
 
-def joined(parts: Sequence[Round]) -> Round:
-    """One round from the whole trials of its sides, in the order that they were measured."""
+def merge_sides(parts: Sequence[Round]) -> Round:
+    """Merge the single-side rounds in `parts`, which are in measuring order, into one round."""
     return parts[-1].model_copy(
         update={
             "order": [side for each in parts for side in each.order],

@@ -1,4 +1,4 @@
-"""Where a scenario's time goes: how long its trials are, and how many share a start."""
+"""Divides a scenario's time: how long its trials are, and how many rounds share a start."""
 
 import math
 from collections.abc import Sequence
@@ -8,42 +8,42 @@ from tailwatch.core.metrics.definitions import MEMORY_GROWTH, METRICS
 from tailwatch.core.quantities import MILLISECOND, SECOND
 from tailwatch.core.results.rounds import Round, Warmup, by_start
 from tailwatch.core.spec.scenario import Scenario
-from tailwatch_workers.measuring.rounds.pairing import MIN_SLICES_PER_TRIAL, Choice
+from tailwatch_workers.measuring.rounds.pairing import MIN_SLICES_PER_TRIAL, PairingChoice
 
-# A clear case is decided by then, so what is still open needs sharper rounds.
+# Clear cases are decided within the short starts. After those, trials lengthen for precision.
 STARTS_TO_DOUBLE = 4
 SHORT_STARTS = 8
 REQUESTS_IN_A_SHORT_TRIAL = 100
 COSTLY_START_NS = 700 * MILLISECOND
-# With three, one wild round does not move its start's median.
+# The fewest and the most. With three rounds, one outlier cannot move its start's median.
 ROUNDS_IN_A_COSTLY_START = (3, 8)
 
 _SUIT_SHORT_TRIALS = {key for key, metric in METRICS.items() if metric.suits_short_trials}
 
 
 @dataclass(frozen=True)
-class Effort:
-    """What the next start is to do, as far as the rounds so far have shown."""
+class StartPlan:
+    """How to measure the next start, given the rounds so far."""
 
     warmup: Warmup | None = None
-    """None until it has been learned."""
+    """None until the warm-up has been learned."""
     shortest_trial_ns: int | None = None
-    """None for the scenario's whole `duration`."""
+    """None means that trials last the scenario's whole `duration`."""
     shares_starts: bool | None = False
-    """None where the first start's cost is to decide."""
+    """Whether a start serves several rounds. With None, the cost of the first start decides."""
 
     @classmethod
-    def after(cls, scenario: Scenario, rounds: Sequence[Round], *, paired: bool) -> "Effort":
+    def after(cls, scenario: Scenario, rounds: Sequence[Round], *, paired: bool) -> "StartPlan":
         learned = next((each.warmup for each in rounds if each.warmup), None)
-        # A sweep's curve is made of one round from each point, and a measurement counts trials.
+        # These need one full-length round a start. A curve, for one, pairs its points' rounds.
         if scenario.warmup is not None or scenario.case or scenario.capacity or not paired:
             return cls(learned)
         starts = by_start(each for each in rounds if each.purpose == "timing")
         shares = starts[0][0].rounds_in_start > 1 if starts else None
         return cls(learned, _shortest_trial(scenario, len(starts)), shares)
 
-    def trial_ns(self, scenario: Scenario, choice: Choice) -> int:
-        """Whole trials are never shortened, as they are there to show what takes time to show."""
+    def trial_ns(self, scenario: Scenario, choice: PairingChoice) -> int:
+        """Only sliced trials are shortened. Whole trials exist to show effects that take time."""
         if self.shortest_trial_ns is None or choice.slice_ns is None:
             return scenario.duration
         for_requests = REQUESTS_IN_A_SHORT_TRIAL * SECOND / (scenario.rate or math.inf)
@@ -51,10 +51,10 @@ class Effort:
         return int(min(needed, scenario.duration))
 
     def rounds_in_start(self, start_ns: int, trial_ns: int) -> int:
-        """From the cost of one side's start and of its trial.
+        """How many rounds a start should serve, given the time of one start and of one trial.
 
-        Where starts and rounds vary about equally, the square root of the costs' ratio gives the
-        narrowest interval for the time (Kalibera and Jones, 2013).
+        If starts and rounds vary about equally, the square root of the ratio of their costs gives
+        the narrowest interval for the time spent (Kalibera and Jones, 2013).
         """
         is_costly = 2 * start_ns >= COSTLY_START_NS and start_ns >= trial_ns / 2
         if not (is_costly if self.shares_starts is None else self.shares_starts):
@@ -68,7 +68,11 @@ def _shortest_trial(scenario: Scenario, starts: int) -> int | None:
     # Where leaks are not watched by themselves, a longer trial lets one show in `rss`.
     is_usual = watched <= _SUIT_SHORT_TRIALS | ({"rss"} if MEMORY_GROWTH in watched else set())
     # A short trial would only ever see the beginning of a recording.
-    if scenario.min_duration is None or not is_usual or any(e.has_any_names for e in scenario.load):
+    if (
+        scenario.min_duration is None
+        or not is_usual
+        or any(e.has_dynamic_names for e in scenario.load)
+    ):
         return None
     doublings = max(0, (starts - SHORT_STARTS) // STARTS_TO_DOUBLE + 1)
     return int(scenario.min_duration * 2 ** min(doublings, 20))

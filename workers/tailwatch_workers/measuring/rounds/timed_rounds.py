@@ -1,14 +1,14 @@
-"""The rounds that one start gives: its warm-up, its measured windows, and any check of slicing."""
+"""Measures one start: its warm-up, its timed windows, and any check of slicing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.rounds import Round, Warmup
-from tailwatch_workers.measuring.rounds.pairing import Choice
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
 from tailwatch_workers.measuring.rounds.slicing_check import MAX_CHECKS, hidden_by_slicing
-from tailwatch_workers.measuring.rounds.starts import Start, joined
-from tailwatch_workers.measuring.rounds.time_budget import Effort
+from tailwatch_workers.measuring.rounds.starts import Start, merge_sides
+from tailwatch_workers.measuring.rounds.time_budget import StartPlan
 from tailwatch_workers.measuring.rounds.warmup import (
     as_unmeasured,
     as_window,
@@ -19,29 +19,31 @@ from tailwatch_workers.measuring.rounds.warmup import (
 SETTLING_NS = SECOND
 
 
-def time_start(
+def measure_start(
     start: Start,
-    choice: Choice,
-    effort: Effort,
+    choice: PairingChoice,
+    start_plan: StartPlan,
     other_side: Sequence[Round],
     report: Callable[[str], None],
 ) -> list[Round]:
-    """In whole trials, the side that comes second gets the windows that the `other_side` had."""
+    """In whole trials, the second side repeats the windows of `other_side`, with the same seeds."""
     scenario = start.scenario
     if scenario.warmup is not None:
         rounds = [start.window(scenario, choice, other_side[0].seed if other_side else None)]
         return rounds + _checks(start, choice, rounds[0])
-    if warmup := effort.warmup:
+    if warmup := start_plan.warmup:
         warm_up(start, warmup, choice)
     else:
         warmup, choice = learn_warmup(start, choice, report)
     if warmup.flat_out and scenario.watches_a_tail and scenario.rate:
-        # A runtime compiles again when the load changes from flat out to paced, and those pauses
-        # would be the first round's tail.
-        start.unshown().window(as_unmeasured(scenario, SETTLING_NS), replace(choice, rests=False))
-    window = as_window(scenario, effort.trial_ns(scenario, choice))
+        # A JIT recompiles when the load changes from flat out to paced. Let it settle, or those
+        # pauses would show in the first round's tail.
+        start.without_live_figures().window(
+            as_unmeasured(scenario, SETTLING_NS), replace(choice, rests=False)
+        )
+    window = as_window(scenario, start_plan.trial_ns(scenario, choice))
     startup_ns = max(each.endpoint.startup_ns for each in start.running.values())
-    count = effort.rounds_in_start(startup_ns + warmup.ns, window.duration)
+    count = start_plan.rounds_in_start(startup_ns + warmup.ns, window.duration)
     seeds: list[int | None] = [each.seed for each in other_side] or [None] * count
     rounds = [
         start.window(window, replace(choice, rests=choice.rests and number == len(seeds)), seed)
@@ -53,7 +55,7 @@ def time_start(
 
 
 def _longer(one: Warmup, other: Warmup | None) -> Warmup:
-    """Both sides get the same warm-up, and the reader hears of either's trouble."""
+    """Both sides get the longer warm-up, and a trend on either side is reported."""
     if other is None:
         return one
     longer = max(one, other, key=lambda each: each.ns)
@@ -61,12 +63,12 @@ def _longer(one: Warmup, other: Warmup | None) -> Warmup:
     return longer.model_copy(update={"trend": trend, "level": one.level | other.level})
 
 
-def _checks(start: Start, choice: Choice, sliced: Round) -> list[Round]:
+def _checks(start: Start, choice: PairingChoice, sliced: Round) -> list[Round]:
     checks: list[Round] = []
     load = as_window(start.scenario, start.scenario.duration)
     while choice.needs_check and len(checks) < MAX_CHECKS:
-        alone = (start.unshown().of_only(side) for side in start.running)
-        measured = joined([each.window(load, Choice("sequential")) for each in alone])
+        alone = (start.without_live_figures().of_only(side) for side in start.running)
+        measured = merge_sides([each.window(load, PairingChoice("sequential")) for each in alone])
         checks.append(measured.model_copy(update={"purpose": "slicing_check"}))
         if not hidden_by_slicing(sliced, checks):
             break

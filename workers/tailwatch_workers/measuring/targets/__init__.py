@@ -1,1 +1,1 @@
-"""Starting, checking and stopping the program under test and its helpers."""
+"""Starts, checks and stops the program under test and its helpers."""

@@ -1,4 +1,4 @@
-"""Which CPUs the target, its upstream and the generators get."""
+"""Chooses the CPUs for the target, its upstream and the generators."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Placement:
     generator_workers: list[int]
     """A CPU for each of the generator's workers, if they run on this host."""
     crowded: bool
-    """Some worker shares its core, so it must sleep instead of spinning."""
+    """Whether some worker shares its core, and so must sleep instead of spinning."""
 
 
 def _physical_cores(cpus: Sequence[Cpu]) -> list[list[int]]:
@@ -22,13 +22,14 @@ def _physical_cores(cpus: Sequence[Cpu]) -> list[list[int]]:
     for cpu in cpus:
         cores.setdefault((cpu.node, cpu.package, cpu.core), []).append(cpu.id)
     if len(cores) == 1:
-        # Two threads of one core still keep the two sides from pre-empting each other.
+        # With one core, its two threads still keep target and generator from pre-empting each
+        # other.
         return [[cpu.id] for cpu in cpus]
     return [cores[key] for key in sorted(cores)]
 
 
 def place(cpus: Sequence[Cpu], workers: int, *, target: bool, upstream: bool) -> Placement:
-    """Workers take whole cores from the end, leaving siblings idle. The target takes the rest."""
+    """Generator workers take whole cores from the end, and the target takes the rest."""
     cores = _physical_cores(cpus)
     spare = len(cores) - target
     taken = max(1, min(workers, spare)) if workers else 0
@@ -46,7 +47,7 @@ def place(cpus: Sequence[Cpu], workers: int, *, target: bool, upstream: bool) ->
 def choose_cores(
     cpus: Sequence[Cpu], free: Sequence[int], count: int | None, node: int | None
 ) -> list[int]:
-    """Of the `free` CPUs, whole physical cores as a spec asks, in one NUMA node where they fit."""
+    """Pick `count` whole physical cores from `free`, in one NUMA node if they fit."""
     nodes = {cpu.id: cpu.node for cpu in cpus}
     cores = [core for core in _physical_cores(cpus) if core[0] in free]
     if node is not None:
@@ -60,6 +61,6 @@ def choose_cores(
         )
     if count:
         by_node = ([c for c in cores if nodes[c[0]] == n] for n in sorted(set(nodes.values())))
-        # From the end, since the first core takes most interrupts and housekeeping.
+        # Take them from the end, because the first core handles most interrupts.
         cores = next((own for own in by_node if len(own) >= count), cores)[-count:]
     return [cpu for core in cores for cpu in core]

@@ -1,6 +1,5 @@
 """A target that the spec's own commands deploy and tear down."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,10 +9,11 @@ from tailwatch.core.spec.urls import base_url
 from tailwatch.core.units import format_duration
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.names import short_hash
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.templates import Resolver
 
-LOOK_EVERY_NS = SECOND // 10
+POLL_EVERY_NS = SECOND // 10
 
 # The deployment holds a lock for as long as its connection lasts. The teardown is detached and
 # waits for that lock, so it runs however the trial ends, even if the worker is killed.
@@ -32,22 +32,22 @@ exec timeout "$3" /bin/sh -ec "$2"
 _TIMED_OUT = 124
 
 
-def deployment_name(host: Host, installed: Installed) -> str:
-    """Fit for a namespace or a host's name, and this side's alone."""
-    lease = hashlib.sha256(f"{host.machine.boot_id} {host.dir}".encode()).hexdigest()[:12]
+def deployment_name(host: Host, installed: InstalledSide) -> str:
+    """A name that is unique to this side, and valid as a namespace or a host name."""
+    lease = short_hash(f"{host.machine.boot_id} {host.dir}", 12)
     return f"tailwatch-{lease}-{installed.name}"
 
 
 def await_teardown(host: Host, side: str, timeout_ns: int) -> None:
-    """One that a killed worker left under way still needs the side's folder and name."""
+    """Wait for a teardown that a killed worker left running, as it uses the side's folder."""
     if host.is_running(name := f"{side}-teardown"):
         host.wait(name, timeout_ns + MINUTE)
 
 
 @contextmanager
-def deployed(installed: Installed, filler: Filler, deadline_ns: int) -> Iterator[str]:
-    """Yields the URL."""
-    host, target = filler.host, installed.source.spec.target
+def deployed(installed: InstalledSide, resolver: Resolver, deadline_ns: int) -> Iterator[str]:
+    """Deploy the side, yield its URL, and tear it down afterwards."""
+    host, target = resolver.host, installed.source.spec.target
     assert target.deploy and target.teardown
     state = host.dir / f"{installed.name}-deployment"
     deploying, tearing_down = f"{installed.name}-deploy", f"{installed.name}-teardown"
@@ -57,7 +57,7 @@ def deployed(installed: Installed, filler: Filler, deadline_ns: int) -> Iterator
             name,
             ["/bin/sh", "-ec", wrapper, name, state, script.run, str(script.timeout / SECOND)],
             cwd=installed.directory(host),
-            env=installed.script_env(script, filler),
+            env=installed.script_env(script, resolver),
             deadline_ns=deadline_ns + (script.timeout if name == tearing_down else 0),
             detached=name == tearing_down,
         )
@@ -74,7 +74,7 @@ def deployed(installed: Installed, filler: Filler, deadline_ns: int) -> Iterator
             spawn(deploying, _DEPLOY, target.deploy)
             spawn(tearing_down, _TEAR_DOWN, target.teardown)
             while "deployed" not in host.entries(state):
-                if host.wait(deploying, LOOK_EVERY_NS).state == "exited":
+                if host.wait(deploying, POLL_EVERY_NS).state == "exited":
                     raise failure(deploying, "deploy", target.deploy)
             values = installed.take_output("deploy", host, secret=False, strict=True)
             try:

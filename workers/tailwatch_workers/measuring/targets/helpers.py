@@ -1,27 +1,27 @@
-"""The processes beside a target: its upstream, and those that the spec names."""
+"""Starts the processes that run beside a target: its upstream and the spec's `helpers`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.spec.target import Helper, Upstream
 from tailwatch.core.units import format_duration
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.hosts.host import Host, sh
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.templates import Resolver
 from tailwatch_workers.measuring.targets.ports import Listener
 
 UPSTREAM_READY_TIMEOUT = 10 * SECOND
-LOOK_EVERY_NS = SECOND // 4
+POLL_EVERY_NS = SECOND // 4
 
 _UNTIL_READY = 'until /bin/sh -ec "$1"; do sleep 0.05; done'
 
 
 @dataclass(frozen=True)
 class RunningHelper:
-    installed: Installed
+    installed: InstalledSide
     host: Host
     name: str
 
@@ -36,38 +36,29 @@ class RunningHelper:
 
 
 @contextmanager
-def removing_files(filler: Filler) -> Iterator[Filler]:
-    try:
-        yield filler
-    finally:
-        with suppress(HostError):
-            filler.remove_files()
-
-
-@contextmanager
 def start_helper(
     running: RunningHelper,
     helper: Helper,
     listener: Listener,
-    filler: Filler,
+    resolver: Resolver,
     cpus: Sequence[int],
     deadline_ns: int,
 ) -> Iterator[RunningHelper]:
     installed, host = running.installed, running.host
-    with removing_files(filler), host.stopping(running.process):
-        filler = filler.with_env(helper.env)
-        installed.write_files(helper, filler)
+    with resolver.removing_files(), host.stopping(running.process):
+        resolver = resolver.with_env(helper.env)
+        installed.write_files(helper, resolver)
         host.spawn(
             running.process,
-            ["/bin/sh", "-ec", helper.start],
+            sh(helper.start),
             cwd=installed.directory(host),
-            env=filler.variables,
+            env=resolver.variables,
             cpus=cpus,
             deadline_ns=deadline_ns,
             allow_daemon=True,
         )
         if helper.ready_command:
-            _await_command(running, helper.ready_command, helper.ready_timeout, filler)
+            _await_command(running, helper.ready_command, helper.ready_timeout, resolver)
         elif helper.ready != "none":
             _await_port(running, helper, listener)
         yield running
@@ -79,12 +70,9 @@ def _not_ready(running: RunningHelper, timeout_ns: int, detail: str) -> Exceptio
 
 
 def _await_port(running: RunningHelper, helper: Helper, listener: Listener) -> None:
-    where = (
-        listener.address,
-        listener.ports[None],
-        None if helper.ready == "tcp" else helper.ready,
-    )
-    readiness = running.host.ready(running.process, *where, helper.ready_timeout)
+    path = None if helper.ready == "tcp" else helper.ready
+    address, port = listener.address, listener.ports[None]
+    readiness = running.host.ready(running.process, address, port, path, helper.ready_timeout)
     if readiness.state == "exited":
         running.host.wait(running.process, SECOND)
     running.require_alive("before it was ready")
@@ -92,17 +80,19 @@ def _await_port(running: RunningHelper, helper: Helper, listener: Listener) -> N
         raise _not_ready(running, helper.ready_timeout, f"on $HOST:$PORT: {readiness.detail}")
 
 
-def _await_command(running: RunningHelper, command: str, timeout_ns: int, filler: Filler) -> None:
+def _await_command(
+    running: RunningHelper, command: str, timeout_ns: int, resolver: Resolver
+) -> None:
     host, name = running.host, f"{running.process}-ready"
     with host.stopping(name):
         host.spawn(
             name,
             ["/bin/sh", "-c", _UNTIL_READY, "ready", command],
             cwd=running.installed.directory(host),
-            env=filler.variables,
+            env=resolver.variables,
             deadline_ns=timeout_ns,
         )
-        while (status := host.wait(name, LOOK_EVERY_NS)).state == "running":
+        while (status := host.wait(name, POLL_EVERY_NS)).state == "running":
             running.require_alive("before it was ready")
     if status.code != 0:
         said = host.log_tail(host.log_path(name)).rpartition("\n")[2]
@@ -126,10 +116,11 @@ def start_upstream(
         f"--status={upstream.status}",
         f"--delay={upstream.delay}ns",
         *(f"--header={header}: {value}" for header, value in upstream.headers.items()),
-        # Spinning makes a delay exact, but would take the time from a target on the same core.
-        *([] if may_spin else ["--spin=0"]),
-        *(["--tls"] if upstream.tls else []),
     ]
+    if not may_spin:  # Spinning makes the delay exact, but would slow a target on the same core.
+        flags.append("--spin=0")
+    if upstream.tls:
+        flags.append("--tls")
     program = host.places.binaries / "tailwatch-test-server"
     with host.stopping(name):
         host.spawn(name, [program, *flags], cpus=cpus, deadline_ns=deadline_ns)

@@ -1,4 +1,4 @@
-"""One start of a side, with all that goes before and after it."""
+"""Starts one side's target, with the helpers and scripts that run before and after it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,28 +10,19 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.spec.urls import Origin
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.common.context import Provisions
-from tailwatch_workers.measuring.common.sides import Installed
-from tailwatch_workers.measuring.common.templates import Filler
+from tailwatch_workers.measuring.common.context import Dependencies
+from tailwatch_workers.measuring.common.sides import InstalledSide
+from tailwatch_workers.measuring.common.templates import Resolver
+from tailwatch_workers.measuring.targets import deployments
 from tailwatch_workers.measuring.targets.cpu_placement import Placement, choose_cores
-from tailwatch_workers.measuring.targets.deployments import (
-    await_teardown,
-    deployed,
-    deployment_name,
-)
 from tailwatch_workers.measuring.targets.destinations import Destination, header_file, route_for
-from tailwatch_workers.measuring.targets.helpers import (
-    RunningHelper,
-    removing_files,
-    start_helper,
-    start_upstream,
-)
-from tailwatch_workers.measuring.targets.ports import TARGET, UPSTREAM, Wiring
+from tailwatch_workers.measuring.targets.helpers import RunningHelper, start_helper, start_upstream
+from tailwatch_workers.measuring.targets.ports import TARGET, UPSTREAM, PortMap
 from tailwatch_workers.measuring.targets.processes import TargetProcess, start_process
 from tailwatch_workers.measuring.targets.services import Service
 
 Endpoint = TargetProcess | Service
-# A request source gets one long call, and a collector gets batches. Neither is under load.
+# The rate assumed for a request source or a trace collector, which get only occasional calls.
 SIDE_CALLS_PER_SECOND = 1
 
 
@@ -41,13 +32,13 @@ class RunningTarget:
     destination: Destination
     helpers: Sequence[RunningHelper]
     version: str = ""
-    """What a running service says that it is."""
+    """The version that a live service reports."""
     on_window: Callable[[int, int], None] = lambda opens, ends: None
-    """Told beforehand when its window will be, by its host's clock. It must return at once."""
+    """Called in advance with a window's start and end on the host's clock. It must not block."""
 
     @property
     def process(self) -> str | None:
-        """What its host samples, if it is ours to see."""
+        """The name of the target's process on its host, or None if it is remote."""
         return self.endpoint.installed.name if isinstance(self.endpoint, TargetProcess) else None
 
     def require_helpers(self) -> None:
@@ -56,66 +47,74 @@ class RunningTarget:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """Where the sides of a round run, and for how long at most."""
+class TargetLauncher:
+    """Starts the targets of a round. No target outlives `lifetime_ns`."""
 
     hosts: Hosts
     scenario: Scenario
     placement: Callable[[Host], Placement]
     lifetime_ns: int
-    provisions: Provisions
+    dependencies: Dependencies
 
     @contextmanager
-    def start(self, installed: Installed) -> Iterator[RunningTarget]:
+    def start(self, installed: InstalledSide) -> Iterator[RunningTarget]:
         host, target = self.hosts.target, installed.source.spec.target
-        wiring = Wiring.of(target, self.scenario, self.hosts)
+        port_map = PortMap.of(target, self.scenario, self.hosts)
         free = self.placement(host).target
         cpus = choose_cores(host.machine.cpus, free, target.cores, target.numa_node)
-        filler = installed.filler(host).having(wiring.variables_for(TARGET))
+        resolver = installed.resolver(host).with_variables(port_map.variables_for(TARGET))
         if target.teardown:
-            await_teardown(host, installed.name, target.teardown.timeout)
-            filler = filler.having({"DEPLOYMENT": deployment_name(host, installed)})
+            deployments.await_teardown(host, installed.name, target.teardown.timeout)
+            resolver = resolver.with_variables(
+                {"DEPLOYMENT": deployments.deployment_name(host, installed)}
+            )
         with ExitStack() as stack:
-            helpers = self._start_helpers(installed, wiring, cpus, stack)
-            filler = stack.enter_context(removing_files(filler)).with_env(target.env)
-            installed.write_files(target, filler)
-            installed.run("before_start", target.before_start, filler)
+            helpers = self._start_helpers(installed, port_map, cpus, stack)
+            resolver = stack.enter_context(resolver.removing_files()).with_env(target.env)
+            installed.write_files(target, resolver)
+            installed.run("before_start", target.before_start, resolver)
             endpoint: Endpoint
             if target.is_remote:
-                url = target.url or stack.enter_context(
-                    deployed(installed, filler, self.lifetime_ns)
-                )
+                url = target.url
+                if not url:
+                    url = stack.enter_context(
+                        deployments.deployed(installed, resolver, self.lifetime_ns)
+                    )
                 endpoint = self._reach(installed, url)
             else:
-                starting = (installed, wiring.listeners[TARGET], filler, cpus, self.lifetime_ns)
-                endpoint = stack.enter_context(start_process(*starting))
-            filler = filler.having({"URL": endpoint.base_url(Load())})
-            given = installed.run("before_trial", target.before_trial, filler)
+                listener = port_map.listeners[TARGET]
+                starting = start_process(installed, listener, resolver, cpus, self.lifetime_ns)
+                endpoint = stack.enter_context(starting)
+            resolver = resolver.with_variables({"URL": endpoint.base_url(Load())})
+            given = installed.run("before_trial", target.before_trial, resolver)
             if (to := self.scenario.load_to) and isinstance(endpoint, TargetProcess):
-                endpoint = replace(endpoint, bypassed_for=wiring.listeners[to])
-            yield self._running(endpoint, helpers, _for_the_load(filler, wiring, given))
-            installed.run("after_trial", target.after_trial, filler.having(given))
+                endpoint = replace(endpoint, bypassed_for=port_map.listeners[to])
+            yield self._running(endpoint, helpers, _for_the_load(resolver, port_map, given))
+            installed.run("after_trial", target.after_trial, resolver.with_variables(given))
 
     def _start_helpers(
-        self, installed: Installed, wiring: Wiring, taken: Sequence[int], stack: ExitStack
+        self, installed: InstalledSide, port_map: PortMap, taken: Sequence[int], stack: ExitStack
     ) -> list[RunningHelper]:
         target, placement = installed.source.spec.target, self.placement(self.hosts.target)
-        # They also get the cores that a target with `cores` leaves.
+        # Helpers also get the cores that the target leaves free by setting `cores`.
         beside = sorted({*placement.target, *placement.upstream} - set(taken)) or placement.upstream
         if target.upstream:
             name, may_spin = f"{installed.name}-upstream", set(beside).isdisjoint(taken)
-            where = (wiring.listeners[UPSTREAM], beside, self.lifetime_ns)
-            stack.enter_context(start_upstream(name, target.upstream, *where, may_spin=may_spin))
+            listener = port_map.listeners[UPSTREAM]
+            stack.enter_context(
+                start_upstream(
+                    name, target.upstream, listener, beside, self.lifetime_ns, may_spin=may_spin
+                )
+            )
         helpers = []
         for name, helper in target.helpers.items():
-            listener = wiring.listeners[name]
+            listener = port_map.listeners[name]
             host = listener.host
-            cpus = (
-                beside if host.shares_cpus_with(self.hosts.target) else self.placement(host).target
-            )
-            filler = installed.filler(host).having(wiring.variables_for(name))
+            is_beside_target = host.shares_cpus_with(self.hosts.target)
+            cpus = beside if is_beside_target else self.placement(host).target
+            resolver = installed.resolver(host).with_variables(port_map.variables_for(name))
             running = RunningHelper(installed, host, name)
-            starting = start_helper(running, helper, listener, filler, cpus, self.lifetime_ns)
+            starting = start_helper(running, helper, listener, resolver, cpus, self.lifetime_ns)
             helpers.append(stack.enter_context(starting))
         return helpers
 
@@ -124,36 +123,33 @@ class Stage:
 
     def _require_reachable(self, url: str) -> None:
         if not self._is_ours(url):
-            self.provisions.require_allowed(url, SIDE_CALLS_PER_SECOND)
+            self.dependencies.require_allowed(url, SIDE_CALLS_PER_SECOND)
 
-    def _reach(self, installed: Installed, url: str) -> Service:
+    def _reach(self, installed: InstalledSide, url: str) -> Service:
         if not (installed.source.spec.target.deploy and self._is_ours(url)):
-            self.provisions.require_allowed(url, self.scenario.peak_rate)
+            self.dependencies.require_allowed(url, self.scenario.peak_rate)
         service = Service(installed, url, self.hosts.generators[0])
         service.await_ready()
         return service
 
     def _running(
-        self, endpoint: Endpoint, helpers: Sequence[RunningHelper], filler: Filler
+        self, endpoint: Endpoint, helpers: Sequence[RunningHelper], resolver: Resolver
     ) -> RunningTarget:
-        loads, target = self.scenario.load, endpoint.installed.source.spec.target
-        destination = Destination(
-            [
-                route_for(each, endpoint.base_url(each), filler, self._require_reachable)
-                for each in loads
-            ]
-        )
+        target = endpoint.installed.source.spec.target
+        routes = [
+            route_for(load, endpoint.base_url(load), resolver, self._require_reachable)
+            for load in self.scenario.load
+        ]
         if not isinstance(endpoint, Service):
-            return RunningTarget(endpoint, destination, helpers)
+            return RunningTarget(endpoint, Destination(routes), helpers)
         authorities = {host: endpoint.authorities(host) for host in self.hosts.generators}
-        version = endpoint.version(header_file(target.headers, filler))
+        version = endpoint.version(header_file(target.headers, resolver))
         stops_at = self.scenario.max_error_rate if target.url else None
-        destination = replace(destination, authorities=authorities, stops_at_error_rate=stops_at)
-        return RunningTarget(endpoint, destination, helpers, version)
+        return RunningTarget(endpoint, Destination(routes, authorities, stops_at), helpers, version)
 
 
-def _for_the_load(filler: Filler, wiring: Wiring, given: Mapping[str, str]) -> Filler:
-    """Without the target's `env`, whose secrets are not the load's."""
+def _for_the_load(resolver: Resolver, port_map: PortMap, given: Mapping[str, str]) -> Resolver:
+    """A resolver without the target's `env`, whose secrets the load must not get."""
     return replace(
-        filler, scope=SecretScope.LOAD, variables=wiring.variables_for(TARGET), trial=given
+        resolver, scope=SecretScope.LOAD, variables=port_map.variables_for(TARGET), trial=given
     )

@@ -1,4 +1,4 @@
-"""From a target's own figures, before and after a load, to one number per metric."""
+"""Computes metrics from the figures that a target reports before and after a load."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from tailwatch.core.spec.target_metrics import MAX_KEPT
 
 Scrape = Mapping[str, Family]
 
-# By Prometheus's convention a name ends in its unit: what that is here, and how many of ours.
+# A Prometheus name ends in its unit. This maps that unit to our kind of metric and a scale factor.
 _UNITS = {
     "seconds": ("time", 1e9),
     "milliseconds": ("time", 1e6),
@@ -26,11 +26,11 @@ _UNITS = {
 
 @dataclass
 class TargetMetrics:
-    """One trial's."""
+    """The target's own metrics for one trial."""
 
     watched: Collection[str]
     requests: int | None
-    """All that were sent between the two readings, the warm-up's too, if that is known."""
+    """The requests sent between the two readings, including the warm-up's, if that is known."""
     metrics: dict[str, float] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
@@ -44,7 +44,7 @@ class TargetMetrics:
             calls = now.calls - (was.calls if was else 0)
             total = max(0, now.total_ns - (was.total_ns if was else 0))
             if calls < 0:
-                self._went_back("annotations", name)
+                self._counter_fell("annotations", name)
                 continue
             self._add(name, "total_time", total)
             self._add(name, "average_time", total, calls)
@@ -66,18 +66,18 @@ class TargetMetrics:
                 level = fmean(each[selector.name].sums(selector)[0] for each in readings)
                 self._add(name, _joined("gauge", unit), scale * level)
                 continue
-            # A counter may not exist until it first counts.
+            # A counter may not exist until it is first incremented.
             was = before.get(selector.name, Family(family.kind)).sums(selector)
             total, count = (new - old for new, old in zip(family.sums(selector), was, strict=True))
             if (total if family.kind == "counter" else count) < 0:
-                self._went_back("metrics", name)
+                self._counter_fell("metrics", name)
             elif family.kind == "counter":
                 self._add(name, _joined(unit, "per_request"), scale * total, self.requests)
             else:
                 self._add(name, _joined("average", unit), scale * total, count)
                 self._add(name, "per_request", count, self.requests)
 
-    def complain(self, key: str, code: str, what: str) -> None:
+    def warn(self, key: str, code: str, what: str) -> None:
         message = f"target.{key}: {what.rstrip('.')}."
         self.problems.append(Problem(code=f"{key}_{code}", message=message, invalidates=False))
 
@@ -89,17 +89,17 @@ class TargetMetrics:
     def _chosen(
         self, key: str, found: Iterable[str], keep: Sequence[str], named: Iterable[str]
     ) -> list[str]:
-        """Those that are named, and then a choice that is the same in every trial."""
+        """The names in `named`, then those that match `keep`, sorted so that every trial agrees."""
         globs = [each.replace("[", "[[]").replace("?", "[?]") for each in keep]
         kept = sorted(name for name in found if any(fnmatchcase(name, each) for each in globs))
         if len(kept) > MAX_KEPT:
             what = f"of {len(kept):,} names, only the first {MAX_KEPT} and those watched are kept"
-            self.complain(key, "too_many", f"{what}. Choose among them with keep")
+            self.warn(key, "too_many", f"{what}. Choose among them with keep")
         return list(dict.fromkeys([*named, *kept[:MAX_KEPT]]))
 
-    def _went_back(self, key: str, name: str) -> None:
+    def _counter_fell(self, key: str, name: str) -> None:
         cause = "It was reset, or another of the target's processes answered"
-        self.complain(key, "went_back", f"{as_subject(name)} fell, and is left out. {cause}")
+        self.warn(key, "went_back", f"{as_subject(name)} fell, and is left out. {cause}")
 
     def _add(self, name: str, plain: str, amount: float, per: float | None = 1) -> None:
         if per and abs(amount / per) <= limits.MAX_VALUE:

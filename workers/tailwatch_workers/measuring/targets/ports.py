@@ -1,4 +1,4 @@
-"""Which ports a trial's processes get, and the variables that tell them of each other."""
+"""Assigns ports to a trial's processes, and builds the variables that tell them of each other."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Listener:
     host: Host
     address: str
     ports: Mapping[str | None, int]
-    """The main one is under None."""
+    """The ports by name. The main port's key is None."""
 
     def variables(self, prefix: str = "") -> dict[str, str]:
         ports = {f"PORT_{name}" if name else "PORT": port for name, port in self.ports.items()}
@@ -31,21 +31,22 @@ class Listener:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class PortMap:
     listeners: Mapping[str, Listener]
     parameters: Mapping[str, str]
 
     @classmethod
     def of(cls, target: Target, scenario: Scenario, hosts: Hosts) -> Self:
-        """All ports are chosen first, so that an earlier process can be told of a later one."""
+        """Choose all ports up front, so that a process can be told of one that starts later."""
         wanted = {TARGET: (hosts.target, target.ports)}
         wanted |= {name: (host_for(h, hosts), h.ports) for name, h in target.helpers.items()}
-        wanted |= {UPSTREAM: (hosts.target, [])} if target.upstream else {}
+        if target.upstream:
+            wanted[UPSTREAM] = (hosts.target, [])
         counts: dict[Host, int] = {}
         for host, names in wanted.values():
             counts[host] = counts.get(host, 0) + 1 + len(names)
         free = {host: iter(host.free_ports(count)) for host, count in counts.items()}
-        # Generators on other hosts must reach an upstream that gets the load.
+        # The upstream listens only on loopback, unless generators on other hosts must reach it.
         private = UPSTREAM if target.upstream and scenario.load_to != UPSTREAM else None
         listeners = {
             name: Listener(

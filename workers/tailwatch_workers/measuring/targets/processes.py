@@ -13,12 +13,8 @@ from tailwatch_workers.hosts.host import Limits, sh
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.sides import InstalledSide
 from tailwatch_workers.measuring.common.templates import Resolver
+from tailwatch_workers.measuring.targets import containers
 from tailwatch_workers.measuring.targets.confined_containers import engine_command
-from tailwatch_workers.measuring.targets.containers import (
-    DEFAULT_START,
-    container_runner,
-    watch_container,
-)
 from tailwatch_workers.measuring.targets.listening import listening_advice
 from tailwatch_workers.measuring.targets.ports import Listener
 
@@ -78,13 +74,15 @@ def start_process(
         memory_bytes=target.memory_limit,
         descriptors=target.descriptor_limit,
     )
-    argv = sh(target.start or DEFAULT_START)
+    argv = sh(target.start or containers.DEFAULT_START)
     is_engine = spec.runs_a_container and host.is_confined
     with ExitStack() as stack:
         if is_engine:
             argv, env = stack.enter_context(engine_command(installed, resolver, cpus))
         elif spec.runs_a_container:
-            env["RUN_CONTAINER"] = stack.enter_context(container_runner(installed, resolver, cpus))
+            env["RUN_CONTAINER"] = stack.enter_context(
+                containers.container_runner(installed, resolver, cpus)
+            )
         stack.enter_context(host.stopping(name))
         host.spawn(
             name,
@@ -102,7 +100,7 @@ def start_process(
             why = _why_not_ready(installed, listener, readiness)
             raise installed.failure(host, name, f"the target {why}")
         if spec.runs_a_container:
-            watch_container(host.unconfined(), installed)
+            containers.watch_container(host.unconfined(), installed)
         capacity = min(len(cpus), target.cpu_limit or len(cpus))
         yield TargetProcess(installed, listener, readiness.startup_ns or 0, capacity)
 

@@ -1,4 +1,4 @@
-"""A target that is known only by its URL: a running service, or a deployment."""
+"""A target that is known only by its URL: a live service or a deployment."""
 
 import json
 import re
@@ -15,11 +15,11 @@ from tailwatch_workers.hosts.agent_replies import Sample, Usage
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.measuring.common.sides import Installed
+from tailwatch_workers.measuring.common.sides import InstalledSide
 
 MAX_REPLY_BYTES = 2**16
 MAX_VERSION_CHARS = 100
-# Slow enough to count for nothing beside a cap on the rate.
+# Polling this slowly is negligible beside any cap on the service's request rate.
 ASK_EVERY_SECONDS = 1
 
 _FIND_AUTHORITIES = """
@@ -27,7 +27,7 @@ for file in "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/cer
   if [ -f "$file" ]; then echo "$file"; exit; fi
 done
 """
-# Straight to the service, as the generator goes, and with no redirect followed.
+# Like the generator, this uses no proxy and follows no redirect.
 _GET = f"""
 command -v curl >/dev/null || {{ echo no curl; exit; }}
 trap 'rm -f "$1.request"' EXIT
@@ -46,10 +46,10 @@ class Reply:
 
 @dataclass(frozen=True)
 class Service:
-    installed: Installed
+    installed: InstalledSide
     url: str
     host: Host
-    """Where it is asked from: a generator's host, whose way to it the load takes too."""
+    """The generator host that probes it, so that probes take the same route as the load."""
     startup_ns: int = 0
     capacity: float = 1
 
@@ -60,14 +60,14 @@ class Service:
         return Usage(cpu_ns=0, rss_bytes=0, vsz_bytes=0, threads=0)
 
     def require_answer(self) -> None:
-        """Its errors are counted, and asking once more would tell nothing new."""
+        """Do nothing. A service's errors are counted, and another probe would add nothing."""
 
     def failure(self, symptom: str) -> CommitError:
         source = self.installed.source
         return CommitError(source.commit, f"{self.url} {symptom}", named=bool(source.repository))
 
     def authorities(self, host: Host) -> str | None:
-        """The certificates that it is checked against, since it may be sent a secret."""
+        """The CA file on `host` that verifies the service, which may be sent secrets."""
         target = self.installed.source.spec.target
         if not (self.url.lower().startswith("https") and target.verify_tls):
             return None
@@ -90,15 +90,14 @@ class Service:
             time.sleep(ASK_EVERY_SECONDS)
 
     def version(self, headers: bytes) -> str:
-        """Empty if the spec does not ask for it. A missing label is no reason not to measure."""
+        """The service's version, or "" if the spec asks for none. A failure gives "unknown"."""
         target = self.installed.source.spec.target
         if target.version is None:
             return ""
         reply = self._get(target.version.path or target.ready, headers)
         found = _version_in(reply, target.version) if (reply.status or 400) < 400 else ""
-        return (
-            repository.printable(self.host.redact(found)).strip()[:MAX_VERSION_CHARS] or "unknown"
-        )
+        version = repository.printable(self.host.redact(found)).strip()
+        return version[:MAX_VERSION_CHARS] or "unknown"
 
     def _get(self, path: str, headers: bytes) -> Reply:
         host, stem = self.host, self.host.dir / "probe"
@@ -110,14 +109,13 @@ class Service:
         if said == "no curl":
             raise HostError(f"{host.name} needs curl to reach a target by its URL.", "unsuitable")
         heads = host.read(stem.with_suffix(".head"), 16 * MAX_REPLY_BYTES).decode(errors="replace")
-        last = re.search(
-            r"(?s)HTTP/\S+ (\d{3})[^\n]*\n(.*)", heads.strip().split("\r\n\r\n")[-1] + "\n"
-        )
+        last_head = heads.strip().split("\r\n\r\n")[-1] + "\n"
+        last = re.search(r"(?s)HTTP/\S+ (\d{3})[^\n]*\n(.*)", last_head)
         body = host.read(stem.with_suffix(".body"), MAX_REPLY_BYTES)
         trouble = host.redact(said).partition("\n")[0]
-        return (
-            Reply(int(last[1]), last[2], body, trouble) if last else Reply(None, "", body, trouble)
-        )
+        if last is None:
+            return Reply(None, "", body, trouble)
+        return Reply(int(last[1]), last[2], body, trouble)
 
 
 def _version_in(reply: Reply, probe: VersionProbe) -> str:

@@ -13,7 +13,7 @@ BINARY_ADVICE = "has the tag !!binary, which is not read. For bytes, use body_ba
 _BINARY_TAG = "tag:yaml.org,2002:binary"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _HIGH = re.compile(r"[\x80-\xff]")
-# The first choice passes over an escaped backslash.
+# The first alternative skips an escaped backslash.
 _HIGH_ESCAPES = re.compile(r"\\\\|((?:\\x[89a-fA-F][0-9a-fA-F])+)")
 # YAML libraries write café as "caf\xE9": in capitals, and seldom over two such letters in a row.
 _AS_LIBRARIES_WRITE_TEXT = re.compile(r"\\x[AB][0-9A-F]|(\\x[C-F][0-9A-F]){1,2}")

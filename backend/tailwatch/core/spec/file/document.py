@@ -108,13 +108,13 @@ def _convert(node: yaml.Node, path: KeyPath, document: Document) -> object:
 
 
 def _is_a_body(path: KeyPath) -> bool:
-    """Also as one of a sweep's values, under a key such as `load.body`."""
+    """Whether the key is a request body, including a swept one such as `load.body`."""
     keys = [part for part in path if isinstance(part, str)]
     return bool(keys) and keys[-1].rpartition(".")[2] == "body"
 
 
 def _entries(node: yaml.Node, depth: int, document: Document) -> dict[str, tuple[int, yaml.Node]]:
-    """A mapping's own entries over those that `<<` brings in."""
+    """A mapping's entries. Its own override those that `<<` merges in."""
     _visit(node, depth, document)
     if not isinstance(node, yaml.MappingNode):
         raise document.error(node.start_mark.line + 1, "<< can merge only mappings")

@@ -63,7 +63,7 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": "object", "additionalProperties": _either(values, _NOTHING)}
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        """An empty key takes its default. That is left out, since it is in stored units."""
+        """Allow an empty key. The default is not shown, because it is in stored units."""
         return _either(self.generate_inner(schema["schema"]), _NOTHING)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -72,7 +72,7 @@ class _AsWritten(GenerateJsonSchema):
     def function_before_schema(
         self, schema: core_schema.BeforeValidatorFunctionSchema
     ) -> JsonSchemaValue:
-        """These let a value be written in a shorter form than it is stored in."""
+        """These validators accept a value in a shorter form than the one that is stored."""
         inner = self.generate_inner(schema["schema"])
         if inner.get("type") == "array":
             return _either(inner["items"], inner)

@@ -1,1 +1,1 @@
-"""Finding changes in a history of results that cannot be measured again."""
+"""Finds changes in a history of results that cannot be measured again."""

@@ -1,4 +1,4 @@
-"""A quick, generous search for places where a series may step. `steps` weighs them."""
+"""A fast, generous search for possible steps in a series. `step_evidence` then weighs them."""
 
 from functools import lru_cache
 
@@ -12,15 +12,15 @@ MIN_SEGMENT = 3
 WINDOW = 256
 """How many points are searched at once. It bounds the cost per point."""
 
-# Waves of the value, in turns per unit of noise. The fast ones see a tight level move within
-# scattered noise, the slow ones see large moves, and none lets a spike count for much.
+# Values are mapped to waves of these frequencies, per unit of noise. Fast waves see a tight level
+# move within scattered noise, slow ones see large moves, and none gives a spike much weight.
 _FREQUENCIES = np.array([0.8, 0.5, 0.3, 0.18, 0.1, 0.04, 0.01])
-# Contrasts average 1 in pure noise. These bars are low enough for it to pass often.
+# Contrasts average 1 in pure noise. These thresholds are so low that noise often passes them.
 _STEP_CONTRAST = 2.8
 _EXCURSION_CONTRAST = 7.0
-# Pieces must clear a higher bar than the whole, or one chance cut leads to a dozen.
+# A piece needs a higher contrast than the whole, or one chance cut would lead to a dozen more.
 _PIECE_BAR = 1.25
-# A jump clears its neighbours by this many upper-quartile moves.
+# A jump must clear its neighbours by this many times the upper-quartile move.
 _JUMP = 1.6
 
 
@@ -58,9 +58,9 @@ def candidate_cuts(values: Floats) -> list[int]:
 
 
 def _wander(values: Floats) -> float:
-    """About how much smooth noise inflates contrasts, from moves over four points against one.
+    """Estimate how much wandering noise inflates contrasts, from moves over 4 points versus 1.
 
-    Without it a wandering series is cut into crumbs, each of which is slow to refute.
+    Without this, a wandering series is cut into many tiny pieces, each of which is slow to refute.
     """
     if len(values) < 4 * MIN_SEGMENT:
         return 1.0
@@ -70,7 +70,7 @@ def _wander(values: Floats) -> float:
 
 
 def _jumps(values: Floats) -> NDArray[np.intp]:
-    """Where four points lie well clear of the four before: plain to see, even while wandering."""
+    """Where four points lie well clear of the four before. That shows even in wandering noise."""
     low, high = values, values
     for lag in (1, 2):
         low, high = np.minimum(low[lag:], low[:-lag]), np.maximum(high[lag:], high[:-lag])
@@ -103,9 +103,8 @@ def _split(values: Floats, start: int, stop: int, bar: float) -> list[int]:
 
 def _feature_sums(values: Floats) -> NDArray[np.float32]:
     """Row i sums the first i points' features, which are centred and have a total variance of 1."""
-    phases = ((values - values[0])[:, None] * (_FREQUENCIES / noise_scale(values))).astype(
-        np.float32
-    )
+    frequencies = _FREQUENCIES / noise_scale(values)
+    phases = ((values - values[0])[:, None] * frequencies).astype(np.float32)
     order = ranks(values).astype(np.float32)[:, None]
     features = np.concatenate([np.cos(phases), np.sin(phases), order], axis=1)
     features -= features.sum(axis=0) / len(values)
@@ -115,7 +114,8 @@ def _feature_sums(values: Floats) -> NDArray[np.float32]:
 
 @lru_cache(maxsize=WINDOW)
 def _weights(count: int) -> NDArray[np.float32]:
-    """Scales the contrast of points [row, column) with the rest so that 1 is worth a look."""
+    """Weights for the contrast of points [row, column) with the rest, so that 1 is the
+    threshold."""
     first, last = np.ogrid[:count, :count]
     inside = last - first
     allowed = (inside >= MIN_SEGMENT) & (count - last >= MIN_SEGMENT)

@@ -20,15 +20,15 @@ MIN_CHANGE = 0.005
 BLOCK = 40 * WINDOW
 """A longer series is searched in blocks of this many points, which can go to several cores."""
 
-Spread = Callable[[Callable[[Floats], list[int]], list[Floats]], Iterable[list[int]]]
-"""Like `map`."""
+Mapper = Callable[[Callable[[Floats], list[int]], list[Floats]], Iterable[list[int]]]
+"""A function like `map`, which may run the blocks in parallel."""
 
-# A machine's bad spell often lasts a few runs, so a level shorter than this needs more.
+# A machine's slow period often lasts a few runs, so a shorter level needs more evidence.
 _SETTLED = 8
 _PENALTY_PER_MISSING_POINT = 1.0
 # How many points on each side of a step are weighed.
 _REACH = WINDOW // 2
-# The search places a step in noise well, so only a far likelier place overrules it.
+# The search places steps well in noise, so only a much likelier position overrules it.
 _PLACING_MARGIN = 4.0
 _DRIFT_POINTS = 20
 _DRIFT_BLOCKS = 10
@@ -42,7 +42,7 @@ class Change:
     before: float
     after: float
     shared: bool = False
-    """Most series of its group moved with it: the machine changed, or code that they all use."""
+    """Whether most series of its group moved too, as when the machine or shared code changes."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Detection:
 
 
 def detect(
-    values: Sequence[float | None] | Floats, *, min_change: float = MIN_CHANGE, spread: Spread = map
+    values: Sequence[float | None] | Floats, *, min_change: float = MIN_CHANGE, spread: Mapper = map
 ) -> Detection:
     """The steps and drifts of one series. None, NaN and infinity are gaps."""
     series = np.asarray(values, dtype=np.float64)
@@ -91,7 +91,7 @@ def detect(
 
 @dataclass(frozen=True)
 class Scale:
-    """Logs where the values allow, since changes and noise are both proportional."""
+    """Uses logarithms if all values are positive, since changes and noise are both proportional."""
 
     logarithmic: bool
     unit: float
@@ -109,13 +109,12 @@ class Scale:
         return value + shift * self.unit
 
     def matters(self, shift: float, point: float, min_change: float) -> bool:
-        return abs(shift) >= (
-            math.log1p(min_change) if self.logarithmic else min_change * abs(point)
-        )
+        least = math.log1p(min_change) if self.logarithmic else min_change * abs(point)
+        return abs(shift) >= least
 
 
 def _untied(points: Floats) -> Floats:
-    """Spread rounded values over their rounding, so that ties do not pass for precision."""
+    """Jitter rounded values within their rounding, so that ties do not look like precision."""
     gaps = np.diff(np.sort(points))
     if gaps.all() or not gaps.any():
         return points
@@ -126,8 +125,8 @@ def _untied(points: Floats) -> Floats:
     return points + np.random.default_rng(0).uniform(-quantum / 2, quantum / 2, len(points))
 
 
-def _cuts_by_block(points: Floats, scale: Scale, min_change: float, spread: Spread) -> list[int]:
-    """Each block sees beyond its ends, and a cut that either neighbour finds there is kept."""
+def _cuts_by_block(points: Floats, scale: Scale, min_change: float, spread: Mapper) -> list[int]:
+    """Search overlapping blocks. A cut near a boundary is kept if either block finds it."""
     starts = range(0, len(points), BLOCK)
     blocks = [points[max(0, start - WINDOW) : start + BLOCK + WINDOW] for start in starts]
     found = spread(partial(_strong_cuts, scale=scale, min_change=min_change), blocks)
@@ -157,7 +156,7 @@ def _prune(points: Floats, cuts: list[int], scale: Scale, min_change: float) -> 
     right = {cut: cut + 1 for cut in range(len(edges) - 1)}
     steps: dict[int, Step] = {}
     stale = set(range(1, len(edges) - 1))
-    # Cuts that are weak or stale. A stale one is weighed again only when its turn comes.
+    # The queue holds weak and stale cuts. A stale one is weighed again only when its turn comes.
     queue = [(-math.inf, cut) for cut in sorted(stale)]
     queued = set(stale)
     while queue:
@@ -190,7 +189,7 @@ def _prune(points: Floats, cuts: list[int], scale: Scale, min_change: float) -> 
 
 
 def _placed(points: Floats, steps: list[Step]) -> list[Step]:
-    """The search gives each level three points at least, so a shorter one takes in a stray."""
+    """Refine each step's position. The search pads a level of under three points with a stray."""
     edges = [0, *(step.index for step in steps), len(points)]
     for cut in range(1, len(edges) - 1):
         start, index, stop = edges[cut - 1 : cut + 2]

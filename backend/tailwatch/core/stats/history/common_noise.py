@@ -1,7 +1,7 @@
-"""Use what series measured together say about the machine at each point.
+"""Uses series that were measured together to remove the machine's noise from each.
 
-Taking out their common move uncovers small changes. It would also hide a change that moves
-them all, so it only ever adds to what each series shows alone, and such a change is marked.
+Removing their common move uncovers small changes. It would also hide a change that moves them all,
+so it only adds to what each series shows alone, and such a change is marked as shared.
 """
 
 import math
@@ -17,20 +17,20 @@ from tailwatch.core.stats.history.change_points import (
     MIN_CHANGE,
     Change,
     Detection,
+    Mapper,
     Scale,
-    Spread,
     detect,
 )
 from tailwatch.core.stats.history.step_evidence import median
 from tailwatch.core.stats.intervals import Floats
 
 MIN_GROUP = 4
-"""With fewer, one series' own change would pass for the others' common move."""
+"""With fewer series, one's own change would look like the common move of the others."""
 
 _MIN_POINTS = 12
 # A series follows the machine if taking the common move out leaves at most this much noise.
 _FOLLOWS = 0.85
-# Changes this near each other are one change, found twice.
+# Changes this close together are the same change, found twice.
 _NEAR = 5
 _MISPLACED = 50
 # When this share of a group steps, it drags the common move, and the rest seem to step back.
@@ -42,7 +42,7 @@ def detect_group(
     group: Sequence[Sequence[float | None] | Floats],
     *,
     min_change: float = MIN_CHANGE,
-    spread: Spread = map,
+    spread: Mapper = map,
 ) -> list[Detection]:
     """Like `detect` for each series, where index i of all of them is the same run."""
     if len({len(values) for values in group}) > 1:
@@ -78,9 +78,7 @@ def detect_group(
     crowd = np.quantile(largest / np.abs(gains), 1 - _CROWD, axis=0, method="higher")
     for place, row in enumerate(rows):
         dragged = crowd * abs(gains[place]) * 2 / 3
-        own = [
-            change for change in uncovered[place] if abs(_size_of(change)) > dragged[change.index]
-        ]
+        own = [each for each in uncovered[place] if abs(_size_of(each)) > dragged[each.index]]
         found[row] = _combine(found[row], own, logs[place], common[place])
     return found
 
@@ -142,17 +140,14 @@ def _combine(
     changes = []
     for change, (before, after) in zip(uncovered, _sides(logs, uncovered), strict=True):
         if not _stood_still(before, after, _size_of(change)):
-            # The level is the series' own, not what is left without the common move.
+            # Report the series' own level, not what is left after removing the common move.
             level = math.exp(median(before))
             changes.append(Change(change.index, level, level * change.after / change.before))
     # Where the others stepped too, only the series alone gives the whole size.
-    shared = [
-        replace(change, shared=True)
-        for change, (before, after) in zip(
-            alone.changes, _sides(machine, alone.changes), strict=True
-        )
-        if len(before) and len(after) and (median(after) - median(before)) / _size_of(change) > 0.5
-    ]
+    shared = []
+    for change, (before, after) in zip(alone.changes, _sides(machine, alone.changes), strict=True):
+        if len(before) and len(after) and (median(after) - median(before)) / _size_of(change) > 0.5:
+            shared.append(replace(change, shared=True))
     changes = [*shared, *(change for change in changes if not _near(change, shared))]
     changes += [change for change in alone.changes if not _found_again(change, changes)]
     return replace(alone, changes=tuple(sorted(changes, key=lambda change: change.index)))
@@ -178,7 +173,7 @@ def _near(change: Change, others: Sequence[Change]) -> bool:
 
 
 def _found_again(change: Change, sharper: Sequence[Change]) -> bool:
-    """The machine's noise can put a change well off its place, but not turn it round."""
+    """Whether `sharper` has this change too. Noise can shift a change, but cannot reverse it."""
     return _near(change, sharper) or any(
         not other.shared
         and abs(other.index - change.index) <= _MISPLACED

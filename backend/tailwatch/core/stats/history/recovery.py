@@ -1,4 +1,4 @@
-"""Whether a result that was not paired is free of an earlier regression."""
+"""Decides whether an unpaired result shows that an earlier regression is gone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from tailwatch.core.verdict import Rule
 
 
 @dataclass(frozen=True)
-class Known:
-    """A regression that has been told of, by the places of its first result and of its fix."""
+class KnownRegression:
+    """A regression that has been reported, with the positions of its first result and its fix."""
 
     index: int
     before: float
@@ -22,7 +22,9 @@ class Known:
 
 
 class Recovery:
-    def __init__(self, own: Known, others: Sequence[Known], rule: Rule, values: Floats) -> None:
+    def __init__(
+        self, own: KnownRegression, others: Sequence[KnownRegression], rule: Rule, values: Floats
+    ) -> None:
         """`others` are regressions of the same series, and `values` give its noise."""
         self._known, self._rule = own, rule
         self._own = self._regression(own)
@@ -44,12 +46,12 @@ class Recovery:
             self._forecasts[present] = Forecast(self._own, self._others, *places, seen.base_cost)
         return self._forecasts[present].is_undone(seen, is_back=is_back)
 
-    def _regression(self, known: Known) -> Regression | None:
+    def _regression(self, known: KnownRegression) -> Regression | None:
         change = self._estimate(known.before, known.after)
         return Regression(known.index, known.fixed, change) if change else None
 
     def _estimate(self, before: float, after: float, error: float = 0) -> Estimate | None:
-        """None for a ratio from or to zero."""
+        """The change as an estimate, or None for a ratio from or to zero."""
         rule = self._rule
         if not rule.in_points and min(before, after) <= 0:
             return None

@@ -1,4 +1,4 @@
-"""Whether the latest results have left the level of earlier ones, where nothing was paired."""
+"""Detects whether the latest unpaired results have left the level of earlier ones."""
 
 import math
 from collections.abc import Sequence
@@ -12,26 +12,30 @@ from tailwatch.core.stats.intervals import Floats
 from tailwatch.core.verdict import Rule
 
 MIN_HISTORY = 5
-# A level is made of the last so many results, so that it follows slow changes of the machines.
+# A level uses only this many recent results, so that it follows slow changes in the machines.
 LEVEL_POINTS = 30
 
 _MAD_TO_SIGMA = 1.4826
-# A median wanders this much more than a mean does.
+# The standard error of a median is this many times that of a mean.
 _MEDIAN_ERROR = 1.25
-# Ratios need values above zero, so zero stands at this share of the least of the others.
+# Ratios need positive values, so zero is replaced by this share of the smallest other value.
 _ZERO_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
 class Shift:
     index: int
-    """Of the first result at the new level."""
+    """The index of the first result at the new level."""
     before: float
     after: float
     change: float
-    """With `low` and `high`, it means nothing for a ratio whose `before` is zero."""
+    """This, `low` and `high` are meaningless for a ratio whose `before` is zero."""
     low: float
     high: float
+
+    def with_zeros(self, stand_in: float) -> "Shift":
+        before, after = (0.0 if each <= stand_in else each for each in (self.before, self.after))
+        return replace(self, before=before, after=after)
 
 
 def find_shift(history: Sequence[float], latest: Sequence[float], rule: Rule) -> Shift | None:
@@ -46,7 +50,11 @@ def find_shift(history: Sequence[float], latest: Sequence[float], rule: Rule) ->
     if not rule.in_points and values.min() < 0:
         return None
     if not rule.in_points and values.min() == 0:
-        return _find_among_zeros(values, len(history), rule)
+        # A series such as `memory_growth` is zero until a leak begins.
+        zero = stand_in_for_zero(values)
+        raised = np.maximum(values, zero).tolist()
+        shift = find_shift(raised[: len(history)], raised[len(history) :], rule)
+        return shift and shift.with_zeros(zero)
     step = _step(values, harm_of(values, rule), len(history))
     return (step and _sure_shift(values, rule, *step)) or find_leap(values, len(history), rule)
 
@@ -68,15 +76,8 @@ def harm_of(values: Floats, rule: Rule) -> Floats:
     return (-1 if rule.higher_is_better else 1) * (values if rule.in_points else np.log(values))
 
 
-def _find_among_zeros(values: Floats, start: int, rule: Rule) -> Shift | None:
-    """Such as a leak, whose `memory_growth` is zero until it begins."""
-    zero = float(values[values > 0].min(initial=1)) * _ZERO_SHARE
-    raised = np.maximum(values, zero).tolist()
-    shift = find_shift(raised[:start], raised[start:], rule)
-    if shift is None:
-        return None
-    before, after = (0.0 if each <= zero else each for each in (shift.before, shift.after))
-    return replace(shift, before=before, after=after)
+def stand_in_for_zero(values: Floats) -> float:
+    return float(values[values > 0].min(initial=1)) * _ZERO_SHARE
 
 
 def shift_between(values: Floats, index: int, rule: Rule) -> Shift | None:
@@ -101,7 +102,7 @@ def has_recovered(value: float, before: float, after: float, rule: Rule) -> bool
 
 
 _Found = tuple[int, float, float]
-"""Where it began, and the least and the most harm that it may be."""
+"""The index at which a step began, and the least and the most harm that it may amount to."""
 
 
 def _scatter(points: Floats) -> float:
@@ -129,14 +130,14 @@ def _step(values: Floats, harm: Floats, start: int) -> _Found | None:
 
 
 def _difference(before: Floats, after: Floats) -> tuple[float, float]:
-    """Of their medians, with its error."""
+    """The difference between the two medians, and its error."""
     scatter = max(_scatter(before), _scatter(after))
     error = 2 * _MEDIAN_ERROR * scatter * math.sqrt(1 / len(before) + 1 / len(after))
     return float(np.median(after) - np.median(before)), error
 
 
 def _sure_shift(values: Floats, rule: Rule, index: int, least: float, most: float) -> Shift | None:
-    """None unless its whole interval is worse than the threshold."""
+    """The shift at `index`, or None unless its whole interval is worse than the threshold."""
     before, after = (float(np.median(v)) for v in (values[:index][-LEVEL_POINTS:], values[index:]))
     low, high = (-most, -least) if rule.higher_is_better else (least, most)
     if not rule.in_points:

@@ -1,4 +1,4 @@
-"""Among hundreds of benchmarks, a few have some bad results in a row by chance."""
+"""Recognises spikes. Among hundreds of benchmarks, a few have several bad results by chance."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tailwatch.core.stats.intervals import Floats
 LONGEST_SPIKE = 4
 """A level that lasts for more results than this is real."""
 
-# How often spikes alone may pass for a change at one commit.
+# The accepted chance that spikes alone look like a change at one commit.
 _FALSE_ALARM_CHANCE = 0.005
 
 
@@ -19,7 +19,7 @@ class Spikes:
     """How often the series of one group have left their level and come back, and how far."""
 
     def __init__(self, group: Sequence[Floats]) -> None:
-        """In each series, worse is higher."""
+        """Each series must be scaled so that higher is worse."""
         self._group = group
         self._heights: dict[int, Floats] = {}
 
@@ -41,7 +41,7 @@ class Spikes:
         return True
 
     def _share(self, size: float, length: int) -> float:
-        """Of all stretches of that length, those that stood half as high over both neighbours."""
+        """The share of stretches of this length that stood `size / 2` above both neighbours."""
         if length not in self._heights:
             long_enough = (each for each in self._group if len(each) >= length + 2)
             views = [sliding_window_view(each, length + 2) for each in long_enough]

@@ -1,9 +1,9 @@
-"""Weigh the evidence for one step, learning the noise's shape from the series itself.
+"""Weighs the evidence for one step, learning the shape of the noise from the series itself.
 
-Benchmark noise is spiky and often has several levels, one for each kind of machine in a pool.
-A real change moves all those levels together. So the test asks how much better the points
-predict each other, by a kernel density, once the later ones are shifted back. A run of
-luck with the machines only changes how often each level occurs, and no shift mends that.
+Benchmark noise is spiky and often has several levels, one for each kind of machine in a pool. A
+real change moves all those levels together. So the test asks how much better the points predict
+each other, by a kernel density, once the later ones are shifted back. A lucky run of machines only
+changes how often each level occurs, which no shift can undo.
 """
 
 import math
@@ -19,7 +19,7 @@ from tailwatch.core.stats.intervals import Floats
 _WIDTH = 2.0
 # The density that a point has however far out it lies, which bounds what a spike can cost.
 _FLOOR = 1e-3
-# Ramps that rival a step, by their points on each side of it. A shorter one counts as a step.
+# A step is tested against ramps with this many points on each side. Shorter ramps count as steps.
 _RAMPS = (15, 40, 128)
 # A ramp must beat a step by this much log-likelihood to be believed instead.
 _RAMP_MARGIN = 1.5
@@ -69,7 +69,7 @@ def persistence(residuals: Floats) -> float:
 
 
 def median(values: Floats) -> float:
-    """Several times quicker than NumPy's on the short arrays that there are so many of here."""
+    """This is several times faster than NumPy's median on the many short arrays used here."""
     ordered = np.sort(values)
     return float(ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2)
 
@@ -81,13 +81,13 @@ def _slopes(values: Floats) -> Floats:
 
 
 def _mean_move(points: Floats) -> float:
-    """The mean move between neighbours, with spikes cut down to size."""
+    """The mean move between neighbours, with spikes clipped."""
     moves = np.sort(np.abs(points[1:] - points[:-1]))
     return float(np.minimum(moves, 4 * moves[len(moves) * 3 // 4]).mean()) or 1.0
 
 
 def _discounted(gain: float, points: Floats, index: int, shift: float) -> float:
-    """Noise that wanders makes steps of its own, though none far beyond its whole spread."""
+    """Reduce the gain for wandering noise, which makes steps no larger than its whole spread."""
     residuals = _aligned(points, index, shift)
     repeats = persistence(residuals)
     count = len(points)
@@ -126,9 +126,8 @@ def _weigh_on_slope(points: Floats, index: int) -> tuple[float, float]:
     """The shift and evidence of a step with a slope, against the best line alone."""
     times = np.arange(len(points))
     line = _likelihood(points - times * median(_slopes(points)))
-    level = points - times * median(
-        np.concatenate([_slopes(points[:index]), _slopes(points[index:])])
-    )
+    slopes = np.concatenate([_slopes(points[:index]), _slopes(points[index:])])
+    level = points - times * median(slopes)
     shift = median(level[index:]) - median(level[:index])
     gain = _likelihood(_aligned(level, index, shift)) - line
     return shift, _discounted(gain, level, index, shift)
@@ -167,6 +166,6 @@ def _aligned(points: Floats, index: int, shift: float) -> Floats:
 
 
 def _quantiles(points: Floats) -> Floats:
-    """At most 32, evenly spaced: enough to size a shift, at a fraction of the pairs."""
+    """At most 32 evenly spaced quantiles, which size a shift as well as all the points would."""
     stride = len(points) // 32 + 1
     return np.sort(points)[(len(points) - 1) % stride // 2 :: stride]

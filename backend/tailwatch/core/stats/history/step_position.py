@@ -1,4 +1,4 @@
-"""Where exactly a step lies, by its own series and by others that stepped near it."""
+"""Finds the exact position of a step, from its own series and from others that stepped nearby."""
 
 import math
 from collections import Counter
@@ -56,10 +56,10 @@ def overlap(one: Span, other: Span) -> bool:
 
 
 def agree_on_places(steps: Sequence[Mapping[Span, float]], fixed: Iterable[Span]) -> list[Span]:
-    """A place for each step, given the cost of each place that it could have.
+    """Choose a position for each step, given the cost of each position that it could have.
 
-    One commit often moves many series. Noise puts a few of them a place or two off, so a step joins
-    the others unless its own results speak clearly against that. Each of `fixed` is one more.
+    One commit often moves many series, and noise puts a few of them one or two positions off. So a
+    step joins the others unless its own results clearly disagree. Each of `fixed` is one more vote.
     """
     chosen = [min(costs, key=costs.__getitem__) for costs in steps]
     votes = Counter([*chosen, *fixed])

@@ -3,10 +3,10 @@ import pytest
 from support.rounds import ScriptedBench
 from tailwatch.core.quantities import MILLISECOND, SECOND
 from tailwatch.core.spec.scenario import Scenario
-from tailwatch_workers.measuring.rounds.pairing import Choice
-from tailwatch_workers.measuring.rounds.time_budget import Effort
+from tailwatch_workers.measuring.rounds.pairing import PairingChoice
+from tailwatch_workers.measuring.rounds.time_budget import StartPlan
 
-SLICED = Choice("sliced", slice_ns=MILLISECOND)
+SLICED = PairingChoice("sliced", slice_ns=MILLISECOND)
 
 
 def scenario_with(**keys):
@@ -15,7 +15,7 @@ def scenario_with(**keys):
 
 def trial_ms(scenario, starts=0, choice=SLICED):
     rounds = [ScriptedBench().round("steady", scenario, choice) for _ in range(starts)]
-    return Effort.after(scenario, rounds, paired=True).trial_ns(scenario, choice) / MILLISECOND
+    return StartPlan.after(scenario, rounds, paired=True).trial_ns(scenario, choice) / MILLISECOND
 
 
 def test_trials_begin_short_and_grow_while_the_verdict_is_open():
@@ -42,7 +42,7 @@ def test_a_stored_scenario_keeps_its_short_trials():
 
 
 def test_only_a_costly_start_serves_several_rounds():
-    first = Effort.after(scenario_with(), [], paired=True)
+    first = StartPlan.after(scenario_with(), [], paired=True)
     costs = (10 * MILLISECOND, SECOND // 2, 5 * SECOND, 600 * SECOND)
     assert [first.rounds_in_start(each, 200 * MILLISECOND) for each in costs] == [1, 3, 5, 8]
 

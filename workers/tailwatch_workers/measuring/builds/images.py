@@ -1,0 +1,60 @@
+"""Pulls a target's container image onto its host."""
+
+import base64
+import json
+from collections.abc import Callable
+
+from tailwatch.core.image_names import ImageName
+from tailwatch.core.quantities import MINUTE
+from tailwatch.core.spec.references import SecretScope
+from tailwatch_workers.hosts.channel import HostError
+from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt
+from tailwatch_workers.measuring.common.jobs import DetachedJob
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.common.templates import Resolver
+from tailwatch_workers.measuring.targets.containers import FIND_ENGINE
+
+PULL_TIMEOUT = 30 * MINUTE
+
+_STATE = f"""
+{FIND_ENGINE.strip()} || {{ echo no engine; exit; }}
+if "$engine" image inspect "$1" >/dev/null 2>&1; then echo present; fi
+"""
+_PULL = f"""trap 'rm -rf "$2"' EXIT\n{FIND_ENGINE}"$engine" pull --quiet "$1" """
+
+
+def pull_image(
+    host: Host,
+    source: Source,
+    image: Prebuilt,
+    dependencies: Dependencies,
+    report: Callable[[str], None],
+) -> None:
+    # A confined command cannot reach the engine.
+    host = host.unconfined()
+    pinned, name = f"{image.name}@{image.digest}", f"pull-{image.digest[-24:]}"
+    state = host.shell("engine", _STATE, pinned)
+    if state == "no engine":
+        advice = "Install one in the spec's setup."
+        raise HostError(f"The target's host has no docker or podman. {advice}", "unsuitable")
+
+    def start() -> None:
+        folder, env = host.dir / "secrets" / name, {}
+        if source.spec.artifact and source.spec.artifact.login:
+            resolver = Resolver(
+                host, source.commit, dependencies.secrets, SecretScope.BUILD, folder, {}
+            )
+            login = resolver.resolve(source.spec.artifact.login, "artifact.login")
+            entry = {"auth": base64.b64encode(login.encode()).decode()}
+            config = {"auths": {ImageName.parse(image.name).login_key: entry}}
+            host.write(folder / "config.json", json.dumps(config).encode())
+            env = {"DOCKER_CONFIG": str(folder), "REGISTRY_AUTH_FILE": str(folder / "config.json")}
+        argv = ["/bin/sh", "-ec", _PULL, "pull", pinned, str(folder)]
+        host.spawn(name, argv, env=env, deadline_ns=PULL_TIMEOUT, detached=True)
+
+    if state != "present":
+        job = DetachedJob(
+            host, name, source.commit, "the pull", f"pulling {image.name}", PULL_TIMEOUT
+        )
+        job.run(start, dependencies, report)
