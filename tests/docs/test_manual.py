@@ -46,15 +46,16 @@ def build_site(folder):
     """Builds a copy, since Zensical writes only below its configuration file."""
     shutil.copy(ROOT / "mkdocs.yml", folder)
     command = [sys.executable, "-m", "zensical", "build", "--strict"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    built = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return built.returncode, re.sub(r"\x1b\[[\d;]*m", "", built.stdout + built.stderr)
 
 
 def test_the_site_builds_with_search_and_loads_nothing_from_other_hosts(tmp_path):
     shutil.copytree(DOCS, tmp_path / "docs")
 
-    built = build_site(tmp_path)
+    status, output = build_site(tmp_path)
 
-    assert built.returncode == 0, built.stdout + built.stderr
+    assert status == 0, output
     assert "reference/glossary/#lease" in (tmp_path / "site/search.json").read_text()
     html = "".join(page.read_text() for page in (tmp_path / "site").rglob("*.html"))
     assert re.findall(r'<(?:script|link|img)\b[^>]*="(?:https?:)?//[^>]*>', html) == []
@@ -66,10 +67,10 @@ def test_a_broken_link_or_anchor_fails_the_build(tmp_path, link):
     (tmp_path / "docs/other.md").write_text("# Other\n")
     (tmp_path / "docs/index.md").write_text(f"# Home\n\n[A link]({link})\n")
 
-    built = build_site(tmp_path)
+    status, output = build_site(tmp_path)
 
-    assert built.returncode != 0
-    assert link in built.stdout + built.stderr
+    assert status != 0
+    assert link in output
 
 
 def pages_in(entry):
