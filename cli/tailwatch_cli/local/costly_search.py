@@ -1,20 +1,18 @@
 """A search for costly inputs in the checkout that we are in, and saving what it finds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tailwatch.adapters.git.repository import Repository, checkout_root
 from tailwatch.core.errors import TailwatchError
-from tailwatch.core.quantities import HOUR, parse_duration, parse_size
+from tailwatch.core.quantities import parse_size
 from tailwatch.core.results.costly import CostlyResult
 from tailwatch.core.spec.file.editor import add_scenario
 from tailwatch.core.spec.file.reader import SPEC_NAMES, read_spec_file
 from tailwatch.core.spec.shape import MAX_BODY_BYTES
-from tailwatch_cli.local.runner import SpecOptions, open_runner
-from tailwatch_workers.measuring.costly.runner import search_commit
+from tailwatch_cli.local.runner import SpecOptions, open_runner, parse_budget
 from tailwatch_workers.measuring.costly.scenarios import require_own_target
-from tailwatch_workers.measuring.costly.search import SearchLimits
+from tailwatch_workers.measuring.costly.search import SearchLimits, search_commit
 
 LEAST_MAX_BYTES = 256
 
@@ -28,20 +26,14 @@ class Options:
     save: bool
 
     def bounds(self) -> SearchLimits:
-        budget = _parsed("--budget", parse_duration, self.budget)
-        if not 0 < budget <= 2 * HOUR:
-            raise TailwatchError("--budget: must be more than 0 and at most 2 h")
-        size = _parsed("--max-size", parse_size, self.max_size)
+        budget = parse_budget(self.budget)
+        try:
+            size = parse_size(self.max_size)
+        except ValueError as error:
+            raise TailwatchError(f"--max-size: {error}") from error
         if not LEAST_MAX_BYTES <= size <= MAX_BODY_BYTES:
             raise TailwatchError("--max-size: must be from 256 bytes to 16 MiB")
         return SearchLimits(budget, self.seed, self.mixes, size)
-
-
-def _parsed(option: str, parse: Callable[[str], int], text: str) -> int:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise TailwatchError(f"{option}: {error}") from error
 
 
 def search(ref: str, choices: SpecOptions, options: Options) -> CostlyResult:

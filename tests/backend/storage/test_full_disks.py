@@ -76,5 +76,4 @@ def test_a_build_without_room_is_not_a_broken_commit(tmp_path, build, error):
             job.run(
                 lambda: host.spawn("build", ["/bin/sh", "-c", build], deadline_ns=5 * MINUTE),
                 NO_DEPENDENCIES,
-                print,
             )

@@ -25,7 +25,7 @@ KEY = "a-long-enough-s3cret"
 
 
 def built(hosts, source, prebuilt=None, **dependencies):
-    return Path(Builder(hosts, Dependencies(**dependencies), print).tree_of(source, prebuilt))
+    return Path(Builder(hosts, Dependencies(**dependencies)).tree_of(source, prebuilt))
 
 
 def test_a_cache_serves_the_next_lease_without_its_secrets_and_a_fork_cannot_write_it(tmp_path):

@@ -19,7 +19,7 @@ from tailwatch_workers.measuring.builds.builder import Builder
 from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.common.file_transfer import send_spec_files
 from tailwatch_workers.measuring.common.sources import Source, SpecFiles, committed_spec
-from tailwatch_workers.measuring.load import tool_files
+from tailwatch_workers.measuring.load import tool_setup
 
 
 @pytest.fixture(params=["checkout", "mirror"])
@@ -46,14 +46,14 @@ def test_a_specs_folder_and_a_tools_files_follow_the_attributes_above_them(opene
     spec_files = SpecFiles.at(repository, commit, "shop")
     source = Source(None, "observed", spec_files.spec(), spec_files)
     tool = Tool.model_validate({"name": "k6", "script": "form.http", "files": ["k6"]})
-    tool = tool_files.pinned(tool, repository, spec_files.tree)
+    tool = tool_setup.pinned(tool, repository, spec_files.tree)
     expected = {name: each[0] for name, each in tree_in(repo.path / "shop").items()}
     with this_machine(tmp_path) as hosts:
         sent = tree_in(Path(send_spec_files(hosts.target, source)))
         assert {name: each[0] for name, each in sent.items()} == expected
         del expected["tailwatch.yml"]
-        tool_files.send_files(hosts.target, tool, source)
-        sent = tree_in(Path(tool_files.folder_of(hosts.target, tool)))
+        tool_setup.send_files(hosts.target, tool, source)
+        sent = tree_in(Path(tool_setup.folder_of(hosts.target, tool)))
         assert {name: each[0] for name, each in sent.items()} == expected
 
 
@@ -86,7 +86,7 @@ def test_an_encrypted_file_is_never_sent_and_unlocking_makes_a_new_build(tmp_pat
     with pytest.raises(GitError, match="body is encrypted by git-crypt"):
         source.load_files().read("body", 1024)
     with this_machine(tmp_path) as hosts:
-        builds = Builder(hosts, Dependencies(), said.append)
+        builds = Builder(hosts, Dependencies(report=said.append))
         builds.tree_of(source)
         assert said[-1].endswith("stay encrypted: body")
         repo.git("crypt", "unlock", tmp_path / "key")

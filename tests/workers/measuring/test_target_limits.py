@@ -180,7 +180,7 @@ def test_setup_runs_once_for_each_lease_and_recipe_and_keys_the_build(tmp_path):
 
     def build(host, setup):
         recipe = spec(setup=f"echo {setup} >>{log}", build=f"echo build >>{log}")
-        builds = Builder(Hosts(host, [host]), NO_DEPENDENCIES, print)
+        builds = Builder(Hosts(host, [host]), NO_DEPENDENCIES)
         builds.tree_of(Source(Repository.containing(repo.path), commit, recipe))
 
     with leased(tmp_path) as host:

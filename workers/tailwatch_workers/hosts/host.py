@@ -40,8 +40,6 @@ class Limits:
 
 @dataclass(frozen=True)
 class HostLayout:
-    """Where things are on a host."""
-
     address: str
     """The address at which the lease's other hosts reach it."""
     binaries: PurePosixPath

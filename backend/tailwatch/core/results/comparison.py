@@ -248,8 +248,7 @@ class Culprit(BaseModel):
     subject: str = ""
     last_good: str
     candidates: list[str]
-    """Every commit that may be the culprit, oldest first. It is empty if `last_good` had already
-    broken the limit."""
+    """The possible culprits, oldest first. Empty if `last_good` had already broken the limit."""
     reason: str = ""
     """Why it could not be narrowed to one commit."""
     metrics: list[MetricChange]

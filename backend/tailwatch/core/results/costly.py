@@ -28,8 +28,7 @@ class Exponent(BaseModel):
 
 class Smallest(CostPoint):
     linear_cpu_ns: float
-    """The CPU time that it would take if each added byte cost what it does at a quarter of the
-    size."""
+    """Its CPU time if each added byte cost what it does at a quarter of the size."""
 
 
 class DirectionResult(BaseModel):

@@ -75,8 +75,7 @@ class Trial(BaseModel):
 
     @property
     def traffic(self) -> list[dict[str, Any]]:
-        """The loads that `latency` covers: those of requests or, if there are none, of
-        handshakes."""
+        """The loads that `latency` covers: those of requests, or else those of handshakes."""
         requests = [load for load in self.loads if load.get("kind", "requests") == "requests"]
         return requests or [load for load in self.loads if load["kind"] == "handshakes"]
 

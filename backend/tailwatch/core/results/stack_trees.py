@@ -14,8 +14,7 @@ def tree_of(
     head: Sequence[Mapping[Stack, float]],
     max_nodes: int = MAX_NODES,
 ) -> Stacks:
-    """Average each side's trials. Beyond `max_nodes`, the lightest nodes merge into their
-    callers."""
+    """Average each side's trials. The lightest nodes beyond `max_nodes` join their callers."""
     nodes: dict[tuple[int, str], int] = {}
     own: list[dict[int, float]] = [defaultdict(float), defaultdict(float)]
     for costs, trials in zip(own, (base, head), strict=True):

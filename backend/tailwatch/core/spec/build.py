@@ -55,8 +55,7 @@ class Build(Setup):
     folder named `ccache` is at `$CACHE_CCACHE`."""
 
     def variables_from(self, parameters: Mapping[str, str]) -> dict[str, str]:
-        """The variables of the parameters that the build names. Each of their values costs a
-        build."""
+        """Only the parameters that the build names, since each of their values costs a build."""
         named = set(re.findall(r"\bPARAM_\w+", " ".join([self.run, *self.env.values()])))
         variables = {f"PARAM_{name.upper()}": value for name, value in parameters.items()}
         return {name: variables[name] for name in sorted(named & variables.keys())}

@@ -117,8 +117,7 @@ class _SweepExpander:
             raise self.error("does not go with command", *path)
 
     def _sizes(self) -> dict[str, float]:
-        """The size of each value of the first key, or nothing if growth cannot be fitted to
-        them."""
+        """The size of each value of the first key. Empty if growth cannot be fitted to them."""
         labels = next(iter(self.written.sweep.values()))
         sizes = {label: size for label in labels if (size := size_of(label))}
         return sizes if len(labels) == len(set(sizes.values())) >= MIN_SIZES else {}
@@ -187,8 +186,7 @@ class _SweepExpander:
         return keys
 
     def _curve(self, points: Mapping[float, Scenario]) -> Scenario:
-        """A curve takes its largest point's workload, in case something such as a profile runs
-        it."""
+        """A curve takes its largest point's workload, which is what a profile of it runs."""
         largest = points[max(points)]
         assert largest.case is not None
         (along, _), *others = largest.case.values

@@ -100,8 +100,7 @@ class Watch(RootModel[dict[str, Watched[int | float]]]):
         return self.model_copy(update={"root": kept})
 
     def applied_to(self, metrics: Iterable[str]) -> Self:
-        """Expand patterns to these benchmark metrics. Each takes the narrowest entry that covers
-        it."""
+        """Expand the patterns to these metrics. Each takes the narrowest entry that covers it."""
         patterns = sorted(self.root, key=lambda name: (-len(name.replace("*", "")), name))
         found = {}
         for name in metrics:

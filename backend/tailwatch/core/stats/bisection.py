@@ -36,8 +36,7 @@ class Culprit:
     bad: int
     metrics: Mapping[str, Judgement]
     reason: str
-    """Why this is a range, or why an exact commit's own verdict is inconclusive. Otherwise
-    empty."""
+    """Why this is a range, or why an exact commit's own verdict is inconclusive, if either."""
 
     @property
     def exact(self) -> bool:
@@ -116,8 +115,7 @@ class _Search:
         return Conclusion(culprits, " ".join(dict.fromkeys(self.notes)))
 
     def _explain(self, symptom: Symptom, span: Probe, whole: Judgement) -> None:
-        """Find a culprit in a range that shows the symptom, then search what is left of the
-        range."""
+        """Find a culprit in a range that shows the symptom, then search the rest of the range."""
         try:
             culprit, found, before = self._locate(symptom, span, whole)
             rest = symptom.harm(whole) - symptom.harm(found)
@@ -206,8 +204,7 @@ class _Search:
         return span, whole
 
     def _is_comparable(self, symptom: Symptom, probe: Probe) -> bool:
-        """Whether the probe's head can be a base. One that does less work makes others look
-        slow."""
+        """Whether its head can be a base. A commit that does less work makes others look slow."""
         seen = (self.results[each].get(symptom.metric) for each in self.used)
         has_failures = any(each and each.verdict is Verdict.FAILED for each in seen)
         return not has_failures or self._judge(symptom, probe) is not None

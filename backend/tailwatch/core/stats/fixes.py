@@ -66,8 +66,7 @@ class _Prediction:
 
 
 class Forecast:
-    """Predicts a comparison of `since` and `until` for each set of regressions that may be
-    fixed."""
+    """Predicts a comparison of `since` and `until` for each possible set of fixes."""
 
     def __init__(
         self,

@@ -16,8 +16,7 @@ MIN_SIZES = 3
 MAX_EXPONENT = 4.0
 
 _STEP = 0.01
-# The penalty for leaving the plain slope. A move of 1 must fix misses of 3%, which noise rarely
-# does.
+# Leaving the plain slope by 1 must correct misses of 3%, which noise rarely causes.
 _PULL = 0.03**2
 # Any exponent fits a cost that hardly rises, so the fit is fully trusted only from this ratio.
 _TELLING_RISE = 2.0

@@ -7,9 +7,8 @@ from typing import IO
 
 from tailwatch.adapters.storage.base import StoreError, chunks_of
 from tailwatch.core.spec.build import Build, commit_variables
-from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.hosts.host import Host, sh
 from tailwatch_workers.hosts.roles import Hosts
 from tailwatch_workers.measuring.builds import scripts
 from tailwatch_workers.measuring.builds.caches import Caches, shared_build_folder
@@ -47,12 +46,10 @@ _Send = Callable[[PurePosixPath], None]
 
 
 class Builder:
-    def __init__(
-        self, hosts: Hosts, dependencies: Dependencies, report: Callable[[str], None]
-    ) -> None:
+    def __init__(self, hosts: Hosts, deps: Dependencies) -> None:
         self._hosts = hosts
-        self._dependencies = dependencies
-        self._report = report
+        self._deps = deps
+        self._report = deps.report
         self._images: dict[Host, list[object]] = {}
 
     def tree_of(self, source: Source, prebuilt: Prebuilt | None = None) -> PurePosixPath:
@@ -60,17 +57,16 @@ class Builder:
         target, recipe = self._hosts.target, source.spec.build or _NO_BUILD
         builder = (self._hosts.builder or target) if recipe.outputs else target
         for host in dict.fromkeys([target, builder]):
-            if set_up(host, source, self._dependencies, self._report):
+            if set_up(host, source, self._deps):
                 self._images.pop(host, None)  # It may have installed a compiler.
         key = self._key(builder, source, recipe, prebuilt)
         folder = target.places.cache / key
-        caches = Caches(builder, recipe.caches, self._dependencies.store, self._report)
+        caches = Caches(builder, recipe.caches, self._deps)
 
         def send_prebuilt(path: PurePosixPath) -> None:
             if prebuilt and prebuilt.open and source.spec.artifact:
-                file_transfer.send_artifact(
-                    builder, source.commit, prebuilt, source.spec.artifact.name, path
-                )
+                name = source.spec.artifact.name
+                file_transfer.send_artifact(builder, source.commit, prebuilt, name, path)
 
         if target.exists(folder / BUILT):
             target.shell("touch", 'touch "$1"', folder)
@@ -108,7 +104,7 @@ class Builder:
         return digest_of(parts)
 
     def _stored(self, key: str) -> IO[bytes] | None:
-        store = self._dependencies.store
+        store = self._deps.store
         if store and (archive := store.open(f"outputs/{key}")):
             self._report("Using the outputs of an earlier build")
             return archive
@@ -122,7 +118,7 @@ class Builder:
                 raise
             limit = f"{file_transfer.MAX_ARCHIVE_BYTES // 2**30} GiB"
             raise CommitError(source.commit, f"the build's outputs are over {limit}") from error
-        if (store := self._dependencies.store) and store.writable:
+        if (store := self._deps.store) and store.writable:
             try:
                 store.put(f"outputs/{key}", chunks_of(archive))
             except StoreError as error:
@@ -149,7 +145,7 @@ class Builder:
         noun = "the build" if is_built else "unpacking"
         job = DetachedJob(host, name, source.commit, noun, doing, recipe.timeout)
         try:
-            job.run(start, self._dependencies, self._report)
+            job.run(start, self._deps)
         except (CommitError, HostFullError):
             host.remove(folder)
             raise
@@ -163,7 +159,7 @@ class Builder:
         folder: PurePosixPath,
         incoming: PurePosixPath,
     ) -> None:
-        caches = Caches(host, recipe.caches, self._dependencies.store, self._report)
+        caches = Caches(host, recipe.caches, self._deps)
         caches.restore()
         shared_folder = shared_build_folder(host)
         top = shared_folder if recipe.outputs else folder
@@ -172,24 +168,15 @@ class Builder:
         variables |= source.build_variables
         if _reads_spec_files(recipe):
             variables["SPEC_DIR"] = str(file_transfer.send_spec_files(host, source) or top / "tree")
-        secrets, secret_folder = self._dependencies.secrets, incoming / "secrets"
-        resolver = Resolver(
-            host, source.commit, secrets, SecretScope.BUILD, secret_folder, variables
-        )
-        env = resolver.with_variables(caches.variables).with_env(recipe.env).variables
+        resolver = Resolver.for_build(host, source.commit, self._deps, incoming / "secrets")
+        env = resolver.with_variables(variables | caches.variables).with_env(recipe.env).variables
         if patterns := _patterns(list(resolver.used.values())):
             host.write(resolver.secret_folder / ".patterns", patterns)
         script = scripts.FOR_OUTPUTS if recipe.outputs else scripts.IN_PLACE
         cache_root = caches.root if recipe.caches else ""
-        arguments = [
-            folder,
-            incoming,
-            recipe.run,
-            cache_root,
-            shared_folder,
-            " ".join(recipe.outputs),
-        ]
-        argv = ["/bin/sh", "-ec", script, "build", *map(str, arguments)]
+        outputs = " ".join(recipe.outputs)
+        arguments = [folder, incoming, recipe.run, cache_root, shared_folder, outputs]
+        argv = [*sh(script), "build", *map(str, arguments)]
         host.spawn(name, argv, env=env, deadline_ns=recipe.timeout, detached=True)
 
 

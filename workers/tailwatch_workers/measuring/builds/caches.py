@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from tailwatch.adapters.storage.base import StoreError, chunks_of
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.context import BuildStore
+from tailwatch_workers.measuring.common.context import BuildStore, Dependencies
 from tailwatch_workers.measuring.common.file_transfer import pack, unpack
 
 # Saving is rate-limited, because a bisection builds many commits and a cache can be gigabytes.
@@ -20,18 +20,12 @@ def shared_build_folder(host: Host) -> PurePosixPath:
 
 
 class Caches:
-    def __init__(
-        self,
-        host: Host,
-        names: Sequence[str],
-        store: BuildStore | None,
-        report: Callable[[str], None],
-    ) -> None:
+    def __init__(self, host: Host, names: Sequence[str], deps: Dependencies) -> None:
         self._host = host
         self._names = names
         # A host whose folders outlive the lease needs no stored copy.
-        self._store = store if host.places.cache.is_relative_to(host.dir) else None
-        self._report = report
+        self._store = deps.store if host.places.cache.is_relative_to(host.dir) else None
+        self._report = deps.report
         self.root = shared_build_folder(host) / "caches"
         self._changed = shared_build_folder(host) / "changed"
 

@@ -1,9 +1,7 @@
 """Runs the spec's `setup` on a host, once for each lease and each version of the commands."""
 
 import json
-from collections.abc import Callable
 
-from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.common.jobs import DetachedJob
@@ -25,9 +23,7 @@ def setup_recipe(source: Source) -> str | None:
     return json.dumps([setup.run, setup.env], sort_keys=True) if setup else None
 
 
-def set_up(
-    host: Host, source: Source, dependencies: Dependencies, report: Callable[[str], None]
-) -> bool:
+def set_up(host: Host, source: Source, deps: Dependencies) -> bool:
     """Run the setup, or rejoin a running one. Returns False if there was nothing to do."""
     setup, recipe = source.spec.setup, setup_recipe(source)
     if setup is None or recipe is None:
@@ -38,12 +34,11 @@ def set_up(
         return False
 
     def start() -> None:
-        secrets = dependencies.secrets
-        resolver = Resolver(host, source.commit, secrets, SecretScope.BUILD, folder / "secrets", {})
+        resolver = Resolver.for_build(host, source.commit, deps, folder / "secrets")
         argv = ["/bin/sh", "-ec", _SET_UP, "setup", str(folder), setup.run]
         env = resolver.with_env(setup.env).variables
         host.spawn(name, argv, env=env, deadline_ns=setup.timeout, detached=True)
 
     job = DetachedJob(host, name, source.commit, "the setup", "running the setup", setup.timeout)
-    job.run(start, dependencies, report)
+    job.run(start, deps)
     return True

@@ -2,11 +2,9 @@
 
 import base64
 import json
-from collections.abc import Callable
 
 from tailwatch.core.image_names import ImageName
 from tailwatch.core.quantities import MINUTE
-from tailwatch.core.spec.references import SecretScope
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.context import Dependencies, Prebuilt
@@ -24,13 +22,7 @@ if "$engine" image inspect "$1" >/dev/null 2>&1; then echo present; fi
 _PULL = f"""trap 'rm -rf "$2"' EXIT\n{FIND_ENGINE}"$engine" pull --quiet "$1" """
 
 
-def pull_image(
-    host: Host,
-    source: Source,
-    image: Prebuilt,
-    dependencies: Dependencies,
-    report: Callable[[str], None],
-) -> None:
+def pull_image(host: Host, source: Source, image: Prebuilt, deps: Dependencies) -> None:
     # A confined command cannot reach the engine.
     host = host.unconfined()
     pinned, name = f"{image.name}@{image.digest}", f"pull-{image.digest[-24:]}"
@@ -42,9 +34,7 @@ def pull_image(
     def start() -> None:
         folder, env = host.dir / "secrets" / name, {}
         if source.spec.artifact and source.spec.artifact.login:
-            resolver = Resolver(
-                host, source.commit, dependencies.secrets, SecretScope.BUILD, folder, {}
-            )
+            resolver = Resolver.for_build(host, source.commit, deps, folder)
             login = resolver.resolve(source.spec.artifact.login, "artifact.login")
             entry = {"auth": base64.b64encode(login.encode()).decode()}
             config = {"auths": {ImageName.parse(image.name).login_key: entry}}
@@ -54,7 +44,5 @@ def pull_image(
         host.spawn(name, argv, env=env, deadline_ns=PULL_TIMEOUT, detached=True)
 
     if state != "present":
-        job = DetachedJob(
-            host, name, source.commit, "the pull", f"pulling {image.name}", PULL_TIMEOUT
-        )
-        job.run(start, dependencies, report)
+        doing = f"pulling {image.name}"
+        DetachedJob(host, name, source.commit, "the pull", doing, PULL_TIMEOUT).run(start, deps)

@@ -1,6 +1,6 @@
 """Turns a commit into an installed side that is ready to start."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -50,13 +50,11 @@ def _for_sweep_point(installed: InstalledSide, scenario: Scenario) -> InstalledS
 
 
 class Installer:
-    def __init__(
-        self, hosts: Hosts, dependencies: Dependencies, report: Callable[[str], None]
-    ) -> None:
+    def __init__(self, hosts: Hosts, deps: Dependencies) -> None:
         self._hosts = hosts
-        self._dependencies = dependencies
-        self._report = report
-        self._builds = Builder(hosts, dependencies, report)
+        self._deps = deps
+        self._report = deps.report
+        self._builds = Builder(hosts, deps)
         self._label = ""
         self._sides: dict[Side, InstalledSide] = {}
 
@@ -99,14 +97,14 @@ class Installer:
         return list(dict.fromkeys([self._hosts.target, *helpers]))
 
     def _build(self, source: Source) -> tuple[PurePosixPath | None, Prebuilt | None]:
-        spec, dependencies = source.spec, self._dependencies
-        prebuilt = dependencies.prebuilt(spec.artifact, source.commit) if spec.artifact else None
+        spec, deps = source.spec, self._deps
+        prebuilt = deps.prebuilt(spec.artifact, source.commit) if spec.artifact else None
         tree = None if spec.target.url else self._builds.tree_of(source, prebuilt)
         hosts = self._hosts_of(source)
         for host in hosts[1:] if tree else hosts:  # Building has set up the target's host already.
-            set_up(host, source, dependencies, self._report)
+            set_up(host, source, deps)
         if prebuilt and spec.runs_a_container:
-            pull_image(self._hosts.target, source, prebuilt, dependencies, self._report)
+            pull_image(self._hosts.target, source, prebuilt, deps)
         return tree, prebuilt
 
     def _describe(
@@ -125,7 +123,7 @@ class Installer:
         target = source.spec.target
         paths = {p for each in (target, *target.helpers.values()) for p in each.templates.values()}
         templates = {path: self._template(source, tree, path) for path in sorted(paths)}
-        return InstalledSide(source, side, variables, templates, self._dependencies.secrets)
+        return InstalledSide(source, side, variables, templates, self._deps.secrets)
 
     def _template(self, source: Source, tree: PurePosixPath | None, path: str) -> str:
         """Read a template from the spec's own repository if it has one, or else from the build."""

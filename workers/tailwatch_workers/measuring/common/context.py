@@ -87,6 +87,8 @@ class Dependencies:
     prebuilt: Callable[[Artifact, str], Prebuilt] = _no_artifacts
     require_allowed: Callable[[str, float | None], None] = lambda url, rate: None
     """Raises an error unless a URL outside the lease may receive load at this rate."""
+    report: Callable[[str], None] = lambda message: None
+    """Receives progress messages. `Measurer` sets it to its own `report`."""
     expect: Callable[[int], None] = lambda ns: None
     """Called with the longest time, in nanoseconds, that the next operation may take."""
     while_waiting: Callable[[], None] = lambda: None

@@ -31,22 +31,20 @@ class DetachedJob:
     """What progress reports say that it is doing, such as `building 0123456789`."""
     timeout_ns: int
 
-    def run(
-        self, start: Callable[[], None], dependencies: Dependencies, report: Callable[[str], None]
-    ) -> None:
+    def run(self, start: Callable[[], None], deps: Dependencies) -> None:
         """Call `start` and wait. A job that is running, or failed unobserved, is not restarted."""
         host, unseen = self.host, self.host.dir / "unseen-jobs"
         status = host.status(self.name)
         is_startable = status is None or status.code == 0
         has_failed = status is not None and status.state == "exited" and status.code != 0
         if is_startable or (has_failed and not host.exists(unseen / self.name)):
-            report(self.doing[0].upper() + self.doing[1:])
-            dependencies.expect(self.timeout_ns)
+            deps.report(self.doing[0].upper() + self.doing[1:])
+            deps.expect(self.timeout_ns)
             start()
             host.write(unseen / self.name, b"")
         while (status := host.wait(self.name, POLL_NS)).state == "running":
-            report(f"Still {self.doing}")
-            dependencies.while_waiting()
+            deps.report(f"Still {self.doing}")
+            deps.while_waiting()
         host.remove(unseen / self.name)
         if status.code != 0:
             log = host.log_tail(host.log_path(self.name))

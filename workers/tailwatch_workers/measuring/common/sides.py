@@ -39,9 +39,8 @@ class InstalledSide:
 
     def resolver(self, host: Host) -> Resolver:
         folder, variables = host.dir / "secrets" / self.name, self.variables[host]
-        return Resolver(
-            host, self.source.commit, self.secrets, SecretScope.TARGET, folder, variables
-        )
+        commit = self.source.commit
+        return Resolver(host, commit, self.secrets, SecretScope.TARGET, folder, variables)
 
     def failure(self, host: Host, process: str, what: str) -> CommitError:
         return CommitError(self.source.commit, what, host.log_tail(host.log_path(process)))
@@ -52,9 +51,8 @@ class InstalledSide:
         for path, text in (templates | process.files).items():
             used = len(resolver.used)
             content = resolver.resolve(text, process.templates.get(path, f"files.{path}"))
-            is_private = len(resolver.used) > used or any(
-                v in content for v in resolver.used.values()
-            )
+            secrets = resolver.used.values()
+            is_private = len(secrets) > used or any(secret in content for secret in secrets)
             # Delete the file first, because overwriting it would keep its old mode.
             destination = self.directory(host) / path
             host.remove(destination)

@@ -121,8 +121,7 @@ class Sources:
         return cls(repository, spec, spec, files)
 
     def trusting_only(self, base: str, given: Spec | None) -> Self:
-        """Use base's scenarios, so that a fork cannot choose the load or what the server
-        fetches."""
+        """Use base's scenarios, so that a fork cannot choose the load or what is fetched."""
         assert self.repository is not None
         trusted = self.for_head(self.repository, base, given).head_spec
         return replace(self, trusted=trusted, leading_commit=base)

@@ -9,7 +9,7 @@ from typing import Self
 from tailwatch.core.spec.references import Kind, Reference, SecretScope, fill
 from tailwatch_workers.hosts.channel import HostError
 from tailwatch_workers.hosts.host import Host
-from tailwatch_workers.measuring.common.context import Secrets
+from tailwatch_workers.measuring.common.context import Dependencies, Secrets
 from tailwatch_workers.measuring.common.errors import CommitError
 
 
@@ -25,6 +25,10 @@ class Resolver:
     trial: Mapping[str, str] = field(default_factory=dict, repr=False)
     used: dict[Reference, str] = field(default_factory=dict, repr=False)
     """The secrets that have been resolved so far."""
+
+    @classmethod
+    def for_build(cls, host: Host, commit: str, deps: Dependencies, folder: PurePosixPath) -> Self:
+        return cls(host, commit, deps.secrets, SecretScope.BUILD, folder, {})
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
         return replace(self, variables={**self.variables, **variables})

@@ -1,16 +1,27 @@
-"""Spends the search's budget on directions: each one once, and then the undecided ones."""
+"""Runs a search for costly inputs. Its budget goes to each direction, then to undecided ones."""
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from tailwatch.core.errors import TailwatchError
 from tailwatch.core.quantities import SECOND
+from tailwatch.core.results.costly import CostlyResult, DirectionResult
+from tailwatch.core.spec.model import Spec
+from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.spec.shape import Shape
-from tailwatch_workers.measuring.costly.directions import Direction
-from tailwatch_workers.measuring.costly.probe import Cost
+from tailwatch_workers.measuring.common.sources import Source
+from tailwatch_workers.measuring.costly.directions import Direction, directions
+from tailwatch_workers.measuring.costly.probe import Cost, Prober
+from tailwatch_workers.measuring.costly.scenarios import (
+    guarding_scenario,
+    require_own_target,
+    starting_point,
+)
 from tailwatch_workers.measuring.costly.study import Probe, Study
+from tailwatch_workers.measuring.rounds.measurer import Measurer
 
 # This limit keeps one direction that is near a threshold from starving the others.
 ROUNDS_AT_A_TIME = 20
@@ -32,7 +43,7 @@ class _OutOfTimeError(Exception):
 class Search:
     def __init__(
         self,
-        directions: Sequence[Direction],
+        ways: Sequence[Direction],
         bounds: SearchLimits,
         probe: Probe,
         report: Callable[[str], None],
@@ -40,7 +51,7 @@ class Search:
     ) -> None:
         self._bounds, self._probe, self._report, self._clock = bounds, probe, report, clock
         chance = random.Random(bounds.seed)
-        self._studies = [Study(each, self._in_time, chance) for each in directions]
+        self._studies = [Study(each, self._in_time, chance) for each in ways]
         self._began = self._ended = clock()
 
     @property
@@ -91,3 +102,42 @@ class Search:
         if self._clock() - self._began >= self._bounds.budget_ns:
             raise _OutOfTimeError
         return self._probe(shape)
+
+
+def search_commit(
+    measurer: Measurer,
+    source: Source,
+    scenarios: Mapping[str, Scenario],
+    bounds: SearchLimits,
+    report: Callable[[str], None],
+) -> CostlyResult:
+    require_own_target(source.spec)
+    name, start = starting_point(scenarios)
+    load = start.load[0]
+    ways = directions(bounds.seed, bounds.mixes, chunks=load.protocol == "http1")
+    result = CostlyResult(head=source.commit, scenario=name, seed=bounds.seed)
+    measurer.install({"head": source})
+    search, whole_search = None, start.model_copy(update={"duration": bounds.budget_ns})
+    try:
+        with measurer.running_head(whole_search) as running:
+            prober = Prober(running, load)
+            prober.warm_up(start.fixed_warmup)
+            search = Search(ways, bounds, prober.cost, report)
+            search.run()
+    except TailwatchError as error:
+        result.error = str(error)
+    if search:
+        result.seconds = round(search.seconds, 1)
+        result.directions = [_described(each, source.spec, start) for each in search.studies]
+        if search.mixes_left and not result.error:
+            left = f"{search.mixes_left} of the {bounds.mixes} mixes"
+            result.warnings.append(f"The budget ran out with {left} untried. Raise --budget.")
+    return result
+
+
+def _described(study: Study, spec: Spec, start: Scenario) -> DirectionResult:
+    result = study.result()
+    if study.smallest:
+        result.scenario_name = "_".join(["costly", *result.grows])
+        result.scenario = guarding_scenario(spec, start, *study.smallest)
+    return result

@@ -10,16 +10,8 @@ from statistics import median
 from tailwatch.core.quantities import MILLISECOND
 from tailwatch.core.results.costly import CostPoint, DirectionResult, Exponent, Outcome, Smallest
 from tailwatch.core.spec.shape import Shape
-from tailwatch.core.stats.cost_growth import (
-    CLEARING_LEAD,
-    LEAST_RATIO,
-    LINEAR_BELOW,
-    Growth,
-    Judgement,
-    added_cost,
-    exponent_between,
-    judge,
-)
+from tailwatch.core.stats import cost_growth
+from tailwatch.core.stats.cost_growth import Growth, Judgement
 from tailwatch_workers.measuring.costly.directions import Direction
 from tailwatch_workers.measuring.costly.probe import Cost, RefusedError
 
@@ -53,7 +45,7 @@ class _Stretch:
 
     def add(self, costs: list[float]) -> None:
         self.rounds.append(costs)
-        self.judgement = judge(self.sizes, self.rounds)
+        self.judgement = cost_growth.judge(self.sizes, self.rounds)
         self.growth = self.judgement.growth
 
     def exponent(self) -> Exponent | None:
@@ -99,7 +91,7 @@ class Study:
     @property
     def is_suspect(self) -> bool:
         """Whether it has had enough rounds that a harmless direction would have been cleared."""
-        return any(len(each.rounds) >= CLEARING_LEAD for each in self._stretches)
+        return any(len(each.rounds) >= cost_growth.CLEARING_LEAD for each in self._stretches)
 
     @property
     def is_surveyed(self) -> bool:
@@ -210,8 +202,8 @@ class Study:
         return True
 
     def _looks_steep(self, scale: int) -> bool:
-        is_large = self._cost(scale) >= LEAST_RATIO * self._cost(1)
-        return is_large and self._rough_exponent(scale) > LINEAR_BELOW
+        is_large = self._cost(scale) >= cost_growth.LEAST_RATIO * self._cost(1)
+        return is_large and self._rough_exponent(scale) > cost_growth.LINEAR_BELOW
 
     def _is_peak(self, scale: int, top: int) -> bool:
         """One slow measurement looks like a peak, so a peak must survive two more."""
@@ -223,11 +215,13 @@ class Study:
         return self._rate(scale) > PEAK_RATIO * self._rate(top)
 
     def _rate(self, scale: int) -> float:
-        return added_cost(self._cost(1), self._cost(scale)) / self.direction.added_bytes(scale)
+        return cost_growth.added_cost(
+            self._cost(1), self._cost(scale)
+        ) / self.direction.added_bytes(scale)
 
     def _rough_exponent(self, scale: int) -> float:
         small, large = ((self.direction.added_bytes(n), self._cost(n)) for n in (scale // 4, scale))
-        return exponent_between(self._cost(1), small, large)
+        return cost_growth.exponent_between(self._cost(1), small, large)
 
     def _shrinks_to(self, direction: Direction, scale: int) -> bool:
         """Each round remeasures the starting request, because the machine's speed drifts."""
@@ -274,4 +268,4 @@ class Study:
 def _linear_cost(direction: Direction, scale: int, start: float, quarter: float) -> float:
     """The cost predicted by a line through the starting request and a quarter of the scale."""
     times = direction.added_bytes(scale) / direction.added_bytes(scale // 4)
-    return start + times * added_cost(start, quarter)
+    return start + times * cost_growth.added_cost(start, quarter)

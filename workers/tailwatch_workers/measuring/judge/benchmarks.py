@@ -86,9 +86,7 @@ class BenchmarkState(ScenarioState):
     def _judge_benchmark(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
         """None if there is nothing to judge. `notices` then explains why."""
         benchmark, _ = split_name(metric)
-        is_named = any(
-            each in self.scenario.watch.root for each in benchmark_names.spellings(metric)
-        )
+        is_named = not self.scenario.watch.root.keys().isdisjoint(benchmark_names.spellings(metric))
         if failure := self._failure(metric, rule, is_named=is_named):
             return failure, True
         if benchmark in self._unsure and self._has("base", metric):
@@ -114,10 +112,10 @@ class BenchmarkState(ScenarioState):
             if self._has("head", metric):
                 return None
             if not (is_named or self._has("base", metric)):
-                return self._without_figures(
+                return self._unmeasured(
                     metric, rule, Verdict.INCONCLUSIVE, f"{reason} So did base."
                 )
-        return self._without_figures(metric, rule, Verdict.FAILED, reason)
+        return self._unmeasured(metric, rule, Verdict.FAILED, reason)
 
     def _among_duplicates(self, metric: str, rule: Rule) -> tuple[MetricChange, bool] | None:
         benchmark, plain = split_name(metric)
@@ -139,7 +137,7 @@ class BenchmarkState(ScenarioState):
         if self.plan.accepts(self.name):
             return None
         advice = "" if self.plan.of_variants else f" {how_to_accept(self.name)}"
-        change = self._without_figures(metric, rule, Verdict.FAILED, note + advice)
+        change = self._unmeasured(metric, rule, Verdict.FAILED, note + advice)
         base = median(self._values("base", metric))
         return change.model_copy(update={"changed_work": True, "base": base}), True
 
@@ -162,7 +160,7 @@ class BenchmarkState(ScenarioState):
 
     def _without_base(self) -> list[MetricChange]:
         failed = [
-            self._without_figures(metric, rule, Verdict.FAILED, reason)
+            self._unmeasured(metric, rule, Verdict.FAILED, reason)
             for metric, rule in self._rules.items()
             if (reason := self._failures("head").get(split_name(metric)[0]))
         ]
@@ -175,11 +173,9 @@ class BenchmarkState(ScenarioState):
         for pattern, rule in self.scenario.watch.rules().items():
             if self.rounds and not any(covers(pattern, name) for name in self._rules):
                 note = f"No benchmark gives {pattern}. There are: {_listed(self._measured)}."
-                yield self._without_figures(pattern, rule, Verdict.INCONCLUSIVE, note)
+                yield self._unmeasured(pattern, rule, Verdict.INCONCLUSIVE, note)
 
-    def _without_figures(
-        self, metric: str, rule: Rule, verdict: Verdict, note: str
-    ) -> MetricChange:
+    def _unmeasured(self, metric: str, rule: Rule, verdict: Verdict, note: str) -> MetricChange:
         return self._change(metric, rule, verdict=verdict, rounds=0, note=note)
 
     def _missing(self, change: MetricChange) -> MetricChange:

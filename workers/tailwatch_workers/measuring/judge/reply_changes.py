@@ -86,9 +86,8 @@ def _changes_of(
         is_more = is_share_higher(head.failed, head.sent, base.failed, base.sent)
         if subject and is_more and head_fails - base_fails > tolerance.status_share:
             text = f"{head_fails:.1%} of head's requests named {subject} fail"
-            yield ReplyChange(
-                ChangeKind.ERRORS, subject, f"{text}, against {base_fails:.1%} of base's."
-            )
+            text += f", against {base_fails:.1%} of base's."
+            yield ReplyChange(ChangeKind.ERRORS, subject, text)
         if is_more or is_share_higher(base.failed, base.sent, head.failed, head.sent):
             return
     shrank = _is_smaller(head, base, [(h, b) for b, h in pairs], tolerance)

@@ -48,9 +48,8 @@ class ReplyVerdict:
         # A build that is slower even though it sends less has regressed.
         if self._of(ChangeKind.OTHER_WORK) or (self._of(ChangeKind.LESS_WORK) and not is_regressed):
             what = describe(self._of(ChangeKind.OTHER_WORK, ChangeKind.LESS_WORK))
-            advice = how_to_accept(
-                self.name + ("" if self._of(ChangeKind.OTHER_WORK) else SIZES_ONLY)
-            )
+            suffix = "" if self._of(ChangeKind.OTHER_WORK) else SIZES_ONLY
+            advice = how_to_accept(self.name + suffix)
             failed = change.overruled(Verdict.FAILED, f"{what} {advice}")
             return failed.model_copy(update={"changed_work": True, "broke_limit": False})
         if (mended := self._of(ChangeKind.FIXED)) and not change.broke_limit:

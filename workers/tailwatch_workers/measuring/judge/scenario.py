@@ -12,7 +12,7 @@ from tailwatch.core.spec.scenario import DEFAULT_BUDGET_ROUNDS
 from tailwatch.core.stats.leaks import judge_growth
 from tailwatch.core.units import Unit, format_value
 from tailwatch.core.verdict import Rule, Verdict
-from tailwatch_workers.measuring.judge import missing_metrics, undecided
+from tailwatch_workers.measuring.judge import undecided
 from tailwatch_workers.measuring.judge.error_rates import ErrorRates
 from tailwatch_workers.measuring.judge.measurements import Measurements
 from tailwatch_workers.measuring.judge.metric import PairedMetric
@@ -51,7 +51,7 @@ class ScenarioState(Measurements):
         # Without a base or a limit, memory growth has no verdict, so it is reported here.
         if rule and not (rule.has_limit or self.plan.paired):
             if "head" not in self.memory:
-                yield f"{MEMORY_GROWTH} is missing: {missing_metrics.MEMORY_NEEDS}."
+                yield f"{MEMORY_GROWTH} is missing: {undecided.MEMORY_NEEDS}."
             elif rate := self.memory["head"].rate:
                 yield f"memory kept growing, by {format_value(rate, Unit.BYTES)} a request."
 
@@ -96,9 +96,8 @@ class ScenarioState(Measurements):
         if faults and not faults.are_ruled_out:
             return True
         # Among hundreds of microbenchmarks, some estimate always looks bad by chance.
-        return (undecided.is_suspect if self.scenario.command else undecided.may_have_regressed)(
-            change
-        )
+        is_bad = undecided.is_suspect if self.scenario.command else undecided.may_have_regressed
+        return is_bad(change)
 
     def _has_spent(self, budgets: int) -> bool:
         """Whether this many default budgets are spent. An explicit budget is never extended."""
@@ -159,7 +158,7 @@ class ScenarioState(Measurements):
         if len(self.memory) < 2:
             errors = self.error_note()
             verdict = Verdict.FAILED if errors else Verdict.INCONCLUSIVE
-            note = errors or missing_metrics.TOO_SLOW_FOR_MEMORY
+            note = errors or undecided.TOO_SLOW_FOR_MEMORY
             change = self._change(MEMORY_GROWTH, rule, verdict=verdict, rounds=0, note=note)
             return self.replies.applied_to(change)
         found = judge_growth(self.memory["base"], self.memory["head"], rule)
@@ -190,7 +189,7 @@ class ScenarioState(Measurements):
         return MetricChange.model_validate(about | asked | outcome | pairing)
 
     def _missing(self, change: MetricChange) -> MetricChange:
-        cause, advice = missing_metrics.why_missing(change.metric, self._measured)
+        cause, advice = undecided.why_missing(change.metric, self._measured)
         if self._has("base", change.metric):
             note = f"{change.metric} is missing for head, though base has it: {cause}."
             return change.overruled(Verdict.FAILED, note)
@@ -212,7 +211,7 @@ class ScenarioState(Measurements):
         if errors := self.error_note(subject):
             return change.overruled(Verdict.FAILED, errors)
         if change.verdict is Verdict.UNCHANGED and (
-            note := undecided.why_unreliable(change, self.rounds)
+            note := undecided.why_unsure(change, self.rounds)
         ):
             return change.overruled(Verdict.INCONCLUSIVE, note)
         return change

@@ -24,11 +24,8 @@ class SoakState(ScenarioState):
         errors = sum(values_of(self.rounds, "head", "errors"))
         sent = sum(values_of(self.rounds, "head", "requests"))
         failing = values_of(self.rounds, "head", "handshake_error_rate")
-        allowed, done, windows = (
-            self.scenario.max_error_rate or 0,
-            len(self.rounds),
-            self.scenario.windows,
-        )
+        allowed = self.scenario.max_error_rate or 0
+        done, windows = len(self.rounds), self.scenario.windows
         limit = f"max_error_rate allows {100 * allowed:g}% of the whole soak."
         if sum(failing) > allowed * windows:
             return f"{fmean(failing):.1%} of the handshakes failed in {done} windows. {limit}"

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from tailwatch.core.metrics.names import metric_named
+from tailwatch.core.metrics.definitions import MEMORY_GROWTH
+from tailwatch.core.metrics.names import metric_named, split_name
 from tailwatch.core.quantities import HOUR, MINUTE, SECOND
 from tailwatch.core.results.comparison import MetricChange
 from tailwatch.core.results.rounds import Round
+from tailwatch.core.stats.leaks import FEWEST_READINGS, FEWEST_REQUESTS
 from tailwatch.core.units import format_change, format_duration
 from tailwatch.core.verdict import Rule, Verdict
 from tailwatch_workers.measuring.load.samples import is_crowded
@@ -19,6 +21,13 @@ NOTABLE_STEAL = 0.02
 MAX_INVALID_SHARE = 0.25
 LONGEST_BUDGET = 2 * HOUR
 
+TOO_SLOW_FOR_MEMORY = (
+    f"The target did not answer {FEWEST_REQUESTS:,} requests in the time allowed, so a leak of "
+    "kilobytes a request could have gone unseen. Give the load more connections, or use a soak."
+)
+MEMORY_NEEDS = f"it needs {FEWEST_READINGS} windows and {FEWEST_REQUESTS:,} requests"
+
+_SAMPLES = {"requests": "requests", "handshakes": "handshakes", "idle": "idle connections"}
 _FREE_THE_MACHINE = "Stop other work on the machine, or use one with more cores."
 
 
@@ -34,7 +43,7 @@ def is_suspect(change: MetricChange) -> bool:
     return may_have_regressed(change) and (change.is_surely_worse or not change.has_interval)
 
 
-def why_unreliable(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
+def why_unsure(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
     """The reason, if any, why measuring conditions could have hidden a change in this metric."""
     invalid = sum(not each.valid for each in rounds)
     if invalid > MAX_INVALID_SHARE * len(rounds):
@@ -108,3 +117,24 @@ def _remedy(change: MetricChange, rounds: Sequence[Round]) -> str:
         return f"Use a quieter machine, or a threshold above {widest}."
     budget = format_duration(math.ceil(needed / MINUTE) * MINUTE)
     return f"A `budget` of about {budget} should decide it, as would a threshold above {widest}."
+
+
+def why_missing(metric: str, measured: Sequence[str]) -> tuple[str, str]:
+    """Why the metric is missing, and advice. `measured` lists the metrics that are present."""
+    subject, _ = split_name(metric)
+    declared = metric_named(metric)
+    if metric == MEMORY_GROWTH:
+        return MEMORY_NEEDS, "Soak for longer, or raise the rate."
+    if declared.source == "target":
+        return "the target reported no such metric", _available_instead(subject, measured)
+    samples = _SAMPLES[declared.load or "requests"]
+    named = f" named {subject}" if subject else ""
+    cause = f"it needs {declared.min_samples:,} {samples}{named} in a trial"
+    return cause, "Raise the duration or the rate."
+
+
+def _available_instead(subject: str, measured: Sequence[str]) -> str:
+    own = [plain for name, plain in map(split_name, measured) if name == subject]
+    if not own:
+        return "`tailwatch measure` lists the metrics that it reports."
+    return f"Both sides must have it. Of {subject} there are: {', '.join(own)}."

@@ -24,7 +24,7 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.names import digest_of
 from tailwatch_workers.measuring.common.sources import Source, Sources
-from tailwatch_workers.measuring.load import tool_files
+from tailwatch_workers.measuring.load import tool_setup
 from tailwatch_workers.measuring.targets.destinations import body_path
 
 MAX_REPLAY_BYTES = 4 * 2**30
@@ -50,7 +50,7 @@ def _pinned(load: Load, sources: Sources) -> Load:
     }
     if load.tool and load.tool.paths:
         folder = _SpecFolder.of(sources, load.tool.paths[0])
-        changes["tool"] = tool_files.pinned(load.tool, folder.repository, folder.tree)
+        changes["tool"] = tool_setup.pinned(load.tool, folder.repository, folder.tree)
     if load.replay:
         changes["replay"] = _replay_pinned(load.replay, _SpecFolder.of(sources, load.replay.file))
     return _with_body_pinned(load, sources).model_copy(update=changes)

@@ -16,12 +16,11 @@ from tailwatch.core.results.rounds import Problem
 from tailwatch.core.spec.tool import Tool
 from tailwatch.drivers.model import STDOUT, Command, Job
 from tailwatch_workers.hosts.channel import HostError
-from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import GeneratorError
 from tailwatch_workers.measuring.common.file_transfer import spooled
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
 from tailwatch_workers.measuring.load.reports import Report, SideReport, Validity
-from tailwatch_workers.measuring.load.tool_files import folder_of
+from tailwatch_workers.measuring.load.tool_setup import folder_of, program_of
 from tailwatch_workers.measuring.load.tool_traffic import tool_traffic
 from tailwatch_workers.measuring.targets.destinations import body_path
 
@@ -32,15 +31,6 @@ GRACE_NS = 2 * MINUTE
 
 _LOGGED_MESSAGE = re.compile(r'\bmsg="(.+)"')
 _WRITE_BODY = 'head -c "$1" /dev/zero | tr "\\0" a >"$2"'
-
-
-def program_of(tool: Tool) -> str:
-    return tool.program or tool.driver.program
-
-
-def is_installed(host: Host, tool: Tool) -> bool:
-    script = 'cd "$1"; command -v "$2" || true'
-    return bool(host.shell("find", script, folder_of(host, tool), program_of(tool)).strip())
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,10 @@ _NOT_ABOUT_SPEED = (Unit.BYTES, Unit.COUNT, Unit.FRACTION)
 class _Profiled:
     recording: Recording
     costs: Costs
-    pace: RequestTiming | None
+    timing: RequestTiming | None
+
+
+_Rounds = Sequence[tuple[_Profiled, _Profiled]]
 
 
 def scenarios_to_profile(
@@ -198,12 +201,12 @@ def _per_request(trial: Trial, recording: Recording) -> _Profiled | None:
     # The samples give each stack's share, and the scheduler's exact count gives the total.
     scale = cpu_ns / weight if samples.unit is None and cpu_ns is not None else 1 / requests
     stacks = {stack: scale * each for stack, each in samples.weights.items()}
-    latencies, pace = _latencies(trial), None
+    latencies, timing = _latencies(trial), None
     if latencies and cpu_ns is not None and recording.utilisation is not None:
         # Waiting for a CPU that another program holds must not count as the target's own wait.
         crowding = recording.crowding
-        pace = RequestTiming(latencies, crowding * cpu_ns, crowding * recording.utilisation)
-    return _Profiled(recording, Costs(stacks, scale * samples.grain), pace)
+        timing = RequestTiming(latencies, crowding * cpu_ns, crowding * recording.utilisation)
+    return _Profiled(recording, Costs(stacks, scale * samples.grain), timing)
 
 
 def _latencies(trial: Trial) -> tuple[float, float] | None:
@@ -215,13 +218,13 @@ def _latencies(trial: Trial) -> tuple[float, float] | None:
     return (given[0], given[-1]) if given else None
 
 
-def _judged(name: str, rounds: Sequence[tuple[_Profiled, _Profiled]]) -> Profile:
+def _judged(name: str, rounds: _Rounds) -> Profile:
     recordings = [each.recording for pair in rounds for each in pair]
     if len({(each.method, each.samples.unit) for each in recordings}) > 1:
         raise ProfileError("the trials gave different kinds of profile")
     first = recordings[0]
     base, head = ([pair[side].costs for pair in rounds] for side in (0, 1))
-    wait = extra_wait(_paces(rounds))
+    wait = extra_wait(_timings(rounds))
     notes = list(dict.fromkeys(note for each in recordings for note in each.notes))
     return Profile(
         scenario=name,
@@ -251,15 +254,15 @@ def _unnamed(trials: Sequence[Costs]) -> list[str]:
     return [advice] if unnamed > sum(cost for cost, _ in costs) / 2 else []
 
 
-def _paces(
-    rounds: Sequence[tuple[_Profiled, _Profiled]],
+def _timings(
+    rounds: _Rounds,
 ) -> list[tuple[RequestTiming, RequestTiming]]:
-    return [(one.pace, other.pace) for one, other in rounds if one.pace and other.pace]
+    return [(one.timing, other.timing) for one, other in rounds if one.timing and other.timing]
 
 
-def _is_settled(profile: Profile, rounds: Sequence[tuple[_Profiled, _Profiled]]) -> bool:
+def _is_settled(profile: Profile, rounds: _Rounds) -> bool:
     # Sleeping also costs some CPU, which must not be blamed while a wait is still possible.
-    if profile.of_cpu and (profile.off_cpu or seems_to_wait(_paces(rounds))):
+    if profile.of_cpu and (profile.off_cpu or seems_to_wait(_timings(rounds))):
         return profile.off_cpu
     whole = mean_interval([head.costs.total - base.costs.total for base, head in rounds])
     named = sum(each.change for each in profile.functions)

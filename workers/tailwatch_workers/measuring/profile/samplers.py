@@ -87,8 +87,7 @@ class Sampler:
         self._scheduled_before = self._scheduled()
 
     def record(self, opens: int, ends: int) -> Recording:
-        """Sample from `opens` until `ends`, which are on the host's clock, and return after
-        that."""
+        """Sample from `opens` until `ends`, on the host's clock, and return after that."""
         host, endpoint, command = self._host, self._target.endpoint, self._settings.command
         names = [self._target.process] if self._target.process else []
         edges = host.sample_at(names, opens), host.sample_at(names, ends)
@@ -161,9 +160,8 @@ class Sampler:
     def _run(self, command: Script, opens: int, ends: int) -> bytes:
         host, variables = self._host, self._variables(ends - opens)
         deadline = ends - opens + min(command.timeout, self._settings.budget)
-        own = replace(
-            self._installed.resolver(host), secret_folder=host.dir / "secrets" / self.name
-        )
+        folder = host.dir / "secrets" / self.name
+        own = replace(self._installed.resolver(host), secret_folder=folder)
         with own.with_variables(variables).removing_files() as resolver:
             self._await(opens)
             host.spawn(

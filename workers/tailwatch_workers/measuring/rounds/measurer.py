@@ -14,7 +14,6 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.units import format_duration
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
-from tailwatch_workers.measuring.builds.host_setup import set_up
 from tailwatch_workers.measuring.builds.installer import Installer
 from tailwatch_workers.measuring.common.context import NO_DEPENDENCIES, Dependencies
 from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
@@ -22,7 +21,7 @@ from tailwatch_workers.measuring.common.sides import InstalledSide
 from tailwatch_workers.measuring.common.sources import Source
 from tailwatch_workers.measuring.load.input_files import send_load_files
 from tailwatch_workers.measuring.load.neighbours import keeping_awake
-from tailwatch_workers.measuring.load.tool_checks import prepare_tools
+from tailwatch_workers.measuring.load.tool_setup import prepare_tools
 from tailwatch_workers.measuring.load.window import LoadRunner
 from tailwatch_workers.measuring.rounds.benchmark_trials import (
     BenchmarkResults,
@@ -59,31 +58,28 @@ class Measurer:
         self,
         hosts: Hosts,
         report: Callable[[str], None],
-        dependencies: Dependencies = NO_DEPENDENCIES,
+        deps: Dependencies = NO_DEPENDENCIES,
         seed: int | None = None,
     ) -> None:
         self._hosts = hosts
         self._report = report
         self._has_waited = False
-        self._dependencies = dependencies
+        self._deps = replace(deps, report=report)
         self._random = random.Random(seed)
-        self._installer = Installer(hosts, dependencies, report)
+        self._installer = Installer(hosts, self._deps)
         self._load_runner = LoadRunner(hosts)
         self._sides: dict[Side, InstalledSide] = {}
 
     def install(self, sources: Mapping[Side, Source], label: str = "") -> None:
         """Build and install each side. Sides already installed under `label` are reused."""
         for host in self._hosts.all:
-            host.hide(secret.value for secret in self._dependencies.secrets.known.values())
+            host.hide(secret.value for secret in self._deps.secrets.known.values())
         self._sides = {}  # If the installation fails, no old side may be measured.
         self._sides = self._installer.install(sources, label)
 
     def prepare_tools(self, scenarios: Mapping[str, Scenario]) -> None:
         head = self._sides["head"].source
-        setting_up = partial(
-            set_up, source=head, dependencies=self._dependencies, report=self._report
-        )
-        prepare_tools(scenarios, head, self._load_runner.hosts_for, setting_up)
+        prepare_tools(scenarios, head, self._load_runner.hosts_for, self._deps)
 
     def rounds(
         self,
@@ -100,15 +96,14 @@ class Measurer:
         """
         own = self._prepare(scenario, baseline)
         if scenario.command:
+            host, sides = self._hosts.target, self._sides
 
             def run(side: Side) -> BenchmarkResults:
-                return run_side(
-                    self._hosts.target, self._sides[side], name, own[side], self._random
-                )
+                return run_side(host, sides[side], name, own[side], self._random)
 
-            return [self._command_round(name, scenario, {side: side for side in self._sides}, run)]
+            return [self._command_round(name, scenario, {side: side for side in sides}, run)]
         if scenario.capacity:
-            self._dependencies.expect(len(self._sides) * scenario.longest_load)
+            self._deps.expect(len(self._sides) * scenario.longest_load)
         seconds = 0.0
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with self._reserved():
@@ -166,7 +161,7 @@ class Measurer:
         assert scenario.command is not None
         runs = len(self._sides) * (len(scenario.command.variants) or 1)
         with self._reserved():
-            self._dependencies.expect(runs * scenario.command.timeout)
+            self._deps.expect(runs * scenario.command.timeout)
             order = self._random.sample(sorted(called), len(called))
             timer = RoundTimer(self._hosts.target)
             found = {side: run(side) for side in order}
@@ -189,7 +184,7 @@ class Measurer:
             each, choice, warmup = scenario, PairingChoice("sequential"), None
             problems = [_RESTARTED] if done else []
             if scenario.warmup is None:
-                warmup, _ = learn_warmup(start, choice, self._report)
+                warmup, _ = learn_warmup(start, choice)
                 each = as_window(scenario, scenario.duration)
             while True:
                 timer = RoundTimer(self._hosts.target)
@@ -201,7 +196,7 @@ class Measurer:
 
         self._prepare(scenario)
         with self._reserved():
-            self._dependencies.expect((scenario.windows - done) * scenario.longest_window)
+            self._deps.expect((scenario.windows - done) * scenario.longest_window)
             with self._started(name, ["head"], scenario) as start:
                 yield windows(start)
 
@@ -225,7 +220,7 @@ class Measurer:
                     if learned:
                         warm_up(start, learned, choice)
                     elif is_auto:
-                        learned, _ = learn_warmup(start, choice, self._report)
+                        learned, _ = learn_warmup(start, choice)
                     with observer(self._hosts.target, start.running) as observed:
                         profiled = replace(start.without_live_figures(), running=observed)
                         parts.append(profiled.window(load, choice, seed))
@@ -244,7 +239,7 @@ class Measurer:
 
     def pause(self, ns: int) -> None:
         self._report(f"Pausing for {format_duration(ns)} between scenarios")
-        self._dependencies.expect(ns)
+        self._deps.expect(ns)
         time.sleep(ns / SECOND)
 
     def _prepare(
@@ -284,14 +279,11 @@ class Measurer:
         turns: list[list[Round]] = []
         for sides in self._turns(choice):
             with self._started(name, sides, own[sides[0]]) as start:
-                rounds = measure_start(
-                    start, choice, start_plan, turns[0] if turns else [], self._report
-                )
+                rounds = measure_start(start, choice, start_plan, turns[0] if turns else [])
             for measured, (side, stopped) in product(rounds, start.running.items()):
                 trial, sent = measured.trials[side], start.sent[side]
-                measured.trials[side], unread = with_printed_annotations(
-                    trial, stopped, own[side], sent
-                )
+                trial, unread = with_printed_annotations(trial, stopped, own[side], sent)
+                measured.trials[side] = trial
                 measured.problems = measured.problems + unread
             turns.append(rounds)
         return [merge_sides(parts) for parts in zip(*turns, strict=True)]
@@ -303,23 +295,22 @@ class Measurer:
             if not source.spec.can_be_loaded:
                 raise CommitError(source.commit, "its spec has no target to send load to")
         beside = any(each.upstream or each.helpers for each in targets)
-        placement = partial(self._load_runner.placement, scenario=scenario, upstream=beside)
+        runner = self._load_runner
+        placement = partial(runner.placement, scenario=scenario, upstream=beside)
         drain = max(load.timeout for load in scenario.load)
         window = 2 * (scenario.longest_load + drain) + 5 * MINUTE
         windows = scenario.windows + max(ROUNDS_IN_A_COSTLY_START) + MAX_CHECKS
         lifetime = windows * window + sum(each.longest_preparation for each in targets)
-        stage = TargetLauncher(self._hosts, scenario, placement, lifetime, self._dependencies)
+        launcher = TargetLauncher(self._hosts, scenario, placement, lifetime, self._deps)
         with ExitStack() as stack:
-            running = {side: stack.enter_context(stage.start(self._sides[side])) for side in sides}
+            running = {s: stack.enter_context(launcher.start(self._sides[s])) for s in sides}
             neighbours = None
             if any(each.process for each in running.values()):
-                # The agent does not own a container's processes, and would take them for
-                # neighbours.
+                # A container's processes are not the agent's, so they would look like neighbours.
                 watch = not any(self._sides[side].source.spec.runs_a_container for side in sides)
                 awake = keeping_awake(host, placement(host).target, lifetime, watch=watch)
                 neighbours = stack.enter_context(awake)
-            live = self._dependencies.live
-            yield Start(name, scenario, running, self._load_runner, neighbours, self._random, live)
+            yield Start(name, scenario, running, runner, neighbours, self._random, self._deps)
 
 
 def _require_load(measured: Round) -> None:

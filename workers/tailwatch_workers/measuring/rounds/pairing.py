@@ -15,8 +15,7 @@ from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.units import format_duration
 from tailwatch_workers.measuring.rounds.slicing_check import hidden_by_slicing
 
-# Another program takes the core for a few ms at a time. Shorter slices share that between the
-# sides.
+# Other programs take the core for a few ms at a time. Shorter slices spread that over both sides.
 SLICE_NS = (MILLISECOND, 50 * MILLISECOND)
 REQUESTS_PER_SLICE = 2
 # Evenly spaced requests keep their spacing across a switch, so the sides can alternate requests.
@@ -216,9 +215,8 @@ def _busy_at_rest(starts: Sequence[Sequence[Round]]) -> str | None:
     (less, _), (more, side) = sorted([(fmean(base), "base"), (fmean(head), "head")])
     differences = [h - b for b, h in zip(base, head, strict=True)]
     busy_starts = sum(abs(each) > MAX_RESTING_CPU for each in differences)
-    is_one_sided = (
-        more > MAX_RESTING_CPU and less <= STILL_CPU and busy_starts >= ROUNDS_BEFORE_GUARDS
-    )
+    is_often_busy = more > MAX_RESTING_CPU and busy_starts >= ROUNDS_BEFORE_GUARDS
+    is_one_sided = is_often_busy and less <= STILL_CPU
     if is_one_sided or _persists(differences, MAX_RESTING_CPU) or less > MAX_SHARED_RESTING_CPU:
         return (
             f"{side} uses {more:.0%} of a core while it has no load, which would slow the other "

@@ -3,13 +3,13 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tailwatch.core.results.live import LiveFigures
 from tailwatch.core.results.rounds import Round, Side
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch_workers.hosts.host import Host
+from tailwatch_workers.measuring.common.context import Dependencies
 from tailwatch_workers.measuring.load.generator import Schedule
 from tailwatch_workers.measuring.load.live_metrics import live_callback
 from tailwatch_workers.measuring.load.neighbours import Neighbours
@@ -38,10 +38,10 @@ class Start:
     name: str
     scenario: Scenario
     running: Mapping[Side, RunningTarget]
-    driver: LoadRunner
+    runner: LoadRunner
     neighbours: Neighbours | None
     random: random.Random
-    live: Callable[[str, Side, LiveFigures], None] | None
+    deps: Dependencies
     sent: Counter[Side] = field(default_factory=Counter)
     """How many requests each side has received, including those of the warm-up."""
 
@@ -55,7 +55,7 @@ class Start:
 
     def without_live_figures(self) -> "Start":
         """This start without live figures, for windows that would mislead on a dashboard."""
-        return replace(self, live=None)
+        return replace(self, deps=replace(self.deps, live=None))
 
     def window(self, load: Scenario, choice: PairingChoice, seed: int | None = None) -> Round:
         """Send one window of load. `load` is the scenario with this window's warm-up and length."""
@@ -65,8 +65,8 @@ class Start:
         targets = [self.running[side] for side in driven]
         share = min(1, load.duration / self.scenario.duration)
         schedule = Schedule(load, [e.destination for e in targets], choice.slice_ns, seed, share)
-        show = live_callback(self.live, self.name, driven)
-        window = self.driver.run_window(
+        show = live_callback(self.deps.live, self.name, driven)
+        window = self.runner.run_window(
             targets, schedule, self.neighbours, rest=choice.rests, show=show
         )
         trials = dict(zip(driven, window.trials, strict=True))

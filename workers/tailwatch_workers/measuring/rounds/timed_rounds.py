@@ -1,6 +1,6 @@
 """Measures one start: its warm-up, its timed windows, and any check of slicing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tailwatch.core.quantities import SECOND
@@ -20,11 +20,7 @@ SETTLING_NS = SECOND
 
 
 def measure_start(
-    start: Start,
-    choice: PairingChoice,
-    start_plan: StartPlan,
-    other_side: Sequence[Round],
-    report: Callable[[str], None],
+    start: Start, choice: PairingChoice, start_plan: StartPlan, other_side: Sequence[Round]
 ) -> list[Round]:
     """In whole trials, the second side repeats the windows of `other_side`, with the same seeds."""
     scenario = start.scenario
@@ -34,13 +30,12 @@ def measure_start(
     if warmup := start_plan.warmup:
         warm_up(start, warmup, choice)
     else:
-        warmup, choice = learn_warmup(start, choice, report)
+        warmup, choice = learn_warmup(start, choice)
     if warmup.flat_out and scenario.watches_a_tail and scenario.rate:
         # A JIT recompiles when the load changes from flat out to paced. Let it settle, or those
         # pauses would show in the first round's tail.
-        start.without_live_figures().window(
-            as_unmeasured(scenario, SETTLING_NS), replace(choice, rests=False)
-        )
+        settling = as_unmeasured(scenario, SETTLING_NS)
+        start.without_live_figures().window(settling, replace(choice, rests=False))
     window = as_window(scenario, start_plan.trial_ns(scenario, choice))
     startup_ns = max(each.endpoint.startup_ns for each in start.running.values())
     count = start_plan.rounds_in_start(startup_ns + warmup.ns, window.duration)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
@@ -98,9 +98,7 @@ def warm_up(start: Start, learned: Warmup, choice: PairingChoice) -> None:
             return
 
 
-def learn_warmup(
-    start: Start, choice: PairingChoice, report: Callable[[str], None]
-) -> tuple[Warmup, PairingChoice]:
+def learn_warmup(start: Start, choice: PairingChoice) -> tuple[Warmup, PairingChoice]:
     """Warm the first start. Returns the warm-up, and the pairing with its slice adjusted."""
     start, scenario = start.without_live_figures(), start.scenario
     if all(load.idle for load in scenario.load):
@@ -120,7 +118,7 @@ def learn_warmup(
         if found or time.monotonic() > deadline:
             break
         if len(probes) == PLAIN_PROBES:
-            report(f"{start.name}: warming up until the target's speed is steady")
+            start.deps.report(f"{start.name}: warming up until the target's speed is steady")
         if len(probes) >= PLAIN_PROBES:
             length = int(GROWTH * elapsed)
             loaded = _load(start, length, flat_out=flat_out)

@@ -22,8 +22,7 @@ def _physical_cores(cpus: Sequence[Cpu]) -> list[list[int]]:
     for cpu in cpus:
         cores.setdefault((cpu.node, cpu.package, cpu.core), []).append(cpu.id)
     if len(cores) == 1:
-        # With one core, its two threads still keep target and generator from pre-empting each
-        # other.
+        # Two threads of one core still keep target and generator from pre-empting each other.
         return [[cpu.id] for cpu in cpus]
     return [cores[key] for key in sorted(cores)]
 

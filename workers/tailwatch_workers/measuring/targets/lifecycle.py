@@ -54,7 +54,7 @@ class TargetLauncher:
     scenario: Scenario
     placement: Callable[[Host], Placement]
     lifetime_ns: int
-    dependencies: Dependencies
+    deps: Dependencies
 
     @contextmanager
     def start(self, installed: InstalledSide) -> Iterator[RunningTarget]:
@@ -77,9 +77,8 @@ class TargetLauncher:
             if target.is_remote:
                 url = target.url
                 if not url:
-                    url = stack.enter_context(
-                        deployments.deployed(installed, resolver, self.lifetime_ns)
-                    )
+                    deployment = deployments.deployed(installed, resolver, self.lifetime_ns)
+                    url = stack.enter_context(deployment)
                 endpoint = self._reach(installed, url)
             else:
                 listener = port_map.listeners[TARGET]
@@ -123,11 +122,11 @@ class TargetLauncher:
 
     def _require_reachable(self, url: str) -> None:
         if not self._is_ours(url):
-            self.dependencies.require_allowed(url, SIDE_CALLS_PER_SECOND)
+            self.deps.require_allowed(url, SIDE_CALLS_PER_SECOND)
 
     def _reach(self, installed: InstalledSide, url: str) -> Service:
         if not (installed.source.spec.target.deploy and self._is_ours(url)):
-            self.dependencies.require_allowed(url, self.scenario.peak_rate)
+            self.deps.require_allowed(url, self.scenario.peak_rate)
         service = Service(installed, url, self.hosts.generators[0])
         service.await_ready()
         return service

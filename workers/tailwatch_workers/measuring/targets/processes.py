@@ -80,9 +80,8 @@ def start_process(
         if is_engine:
             argv, env = stack.enter_context(engine_command(installed, resolver, cpus))
         elif spec.runs_a_container:
-            env["RUN_CONTAINER"] = stack.enter_context(
-                containers.container_runner(installed, resolver, cpus)
-            )
+            runner = containers.container_runner(installed, resolver, cpus)
+            env["RUN_CONTAINER"] = stack.enter_context(runner)
         stack.enter_context(host.stopping(name))
         host.spawn(
             name,

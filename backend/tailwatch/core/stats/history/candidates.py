@@ -114,8 +114,7 @@ def _feature_sums(values: Floats) -> NDArray[np.float32]:
 
 @lru_cache(maxsize=WINDOW)
 def _weights(count: int) -> NDArray[np.float32]:
-    """Weights for the contrast of points [row, column) with the rest, so that 1 is the
-    threshold."""
+    """Scale the contrast of points [row, column) with the rest, so that the threshold is 1."""
     first, last = np.ogrid[:count, :count]
     inside = last - first
     allowed = (inside >= MIN_SEGMENT) & (count - last >= MIN_SEGMENT)

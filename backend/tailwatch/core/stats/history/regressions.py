@@ -18,6 +18,8 @@ from tailwatch.core.verdict import Rule
 RESULTS_TO_AGREE = 2
 _RECOVERY_POINTS = 10
 
+Regressions = Sequence[KnownRegression]
+
 
 class History:
     def __init__(self, values: Floats, rule: Rule) -> None:
@@ -31,7 +33,7 @@ class History:
     def __len__(self) -> int:
         return len(self._values)
 
-    def regressions(self, known: Sequence[KnownRegression]) -> list[shifts.Shift]:
+    def regressions(self, known: Regressions) -> list[shifts.Shift]:
         """The regressions that are not already `known`, oldest first."""
         if not self._has_ratios:
             return []
@@ -49,9 +51,7 @@ class History:
             found.append(leap)
         return [self._with_zeros(shift) for shift in found]
 
-    def places(
-        self, regression: KnownRegression, others: Sequence[KnownRegression]
-    ) -> dict[int, float]:
+    def places(self, regression: KnownRegression, others: Regressions) -> dict[int, float]:
         """Each position at which the regression may begin, with its cost. The likeliest costs 0."""
         same = (step[1].index for step in self._steps if self._is_same(regression, *step))
         index = next(same, regression.index)
@@ -68,16 +68,14 @@ class History:
         return {place: cost - least for place, cost in allowed.items()}
 
     def resized(
-        self, regression: KnownRegression, index: int, others: Sequence[KnownRegression]
+        self, regression: KnownRegression, index: int, others: Regressions
     ) -> shifts.Shift | None:
         """The regression's size if it began at `index`."""
         start, stop = self._around(index, regression, others)
         shift = self._shift(start, index, stop) if start < index < stop else None
         return shift and self._with_zeros(shift)
 
-    def recovery(
-        self, regression: KnownRegression, others: Sequence[KnownRegression] = ()
-    ) -> int | None:
+    def recovery(self, regression: KnownRegression, others: Regressions = ()) -> int | None:
         """The index of the first result without the regression, allowing for the `others`."""
         recovery = Recovery(regression, others, self._rule, self._measured)
         first = regression.index + 1
@@ -130,7 +128,7 @@ class History:
         return shift and replace(shift, index=index)
 
     def _around(
-        self, index: int, regression: KnownRegression, others: Sequence[KnownRegression]
+        self, index: int, regression: KnownRegression, others: Regressions
     ) -> tuple[int, int]:
         """The positions of the nearest changes before and after `index`."""
         cuts = {0, len(self)} | {edge for edge in self._edges if abs(edge - index) >= MIN_SEGMENT}
@@ -142,9 +140,8 @@ class History:
     def _leap(self, since: int) -> shifts.Shift | None:
         """A large change at the very end, where detection has too few results to go by."""
         values = self._values[since:].tolist()
-        shift = shifts.find_shift(
-            values[:-RESULTS_TO_AGREE], values[-RESULTS_TO_AGREE:], self._rule
-        )
+        earlier, latest = values[:-RESULTS_TO_AGREE], values[-RESULTS_TO_AGREE:]
+        shift = shifts.find_shift(earlier, latest, self._rule)
         if shift is None or len(values) - shift.index < RESULTS_TO_AGREE:
             return None
         return replace(shift, index=since + shift.index)
