@@ -3,10 +3,12 @@ BIN := $(CURDIR)/.venv/bin
 PY := "$(BIN)/python"
 # Runs cargo, npm or terraform, from conda-forge where the machine has none that will do.
 TOOL := PYTHONPATH="$(CURDIR)" $(PY) -m build_tools run
+# The tests start Python thousands of times, so they need its bytecode cache.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(PY) -m pytest --dist loadgroup --no-loadscope-reorder
 BENCHMARKS := $(sort $(wildcard tests/benchmarks/bench_*.py))
 CHOSEN_BENCHMARKS := $(if $(ONLY),$(filter %/bench_$(ONLY).py,$(BENCHMARKS)),$(BENCHMARKS))
 
-.PHONY: run install test lint bench docs site wheel lock
+.PHONY: run install test test-fast lint bench docs site wheel lock
 .NOTPARALLEL:
 
 run: install
@@ -25,7 +27,10 @@ install: .venv/.installed
 test: install
 	cd generator && $(TOOL) cargo test --locked --workspace
 	cd frontend && $(TOOL) npm test </dev/null
-	$(PY) -m pytest --numprocesses logical --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) --numprocesses auto
+
+test-fast: .venv/.installed
+	$(PYTEST) --numprocesses 2 --fast --quiet -rfE
 
 lint: install
 	$(PY) -m ruff check
@@ -46,7 +51,7 @@ bench: install
 	    echo "== $$script"; PYTHONPATH=tests $(PY) "$$script" || failed=1; \
 	done; exit $$failed
 
-docs: .venv/.installed
+docs: install
 	$(PY) -m build_tools docs
 
 site: .venv/.installed

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import dj_database_url
 import pytest
 from cryptography.fernet import Fernet
+from django.conf import settings
 from django.contrib.contenttypes.management import create_contenttypes
 from django.core.cache import cache, caches
 from django.db import connections
@@ -15,18 +16,22 @@ from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
 from tailwatch.core.gc_tuning import collect_seldom
 
-pytest_plugins = ["support.sharing_out"]
+pytest_plugins = ["support.scheduling", "support.cpu_sharing", "support.fast"]
 
 
 def pytest_configure():
     collect_seldom()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def secret_keys():
+    settings.SECRET_KEY = "only for tests"
+    settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
+
+
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """Points Django at a real PostgreSQL and a real Redis of its own."""
-    from django.conf import settings
-
     with services.postgres() as database_url, services.redis() as redis_url:
         services.give_up_durability(database_url)
         settings.DATABASES["default"].update(dj_database_url.parse(database_url))
@@ -34,8 +39,6 @@ def django_db_modify_db_settings():
         settings.REDIS_URL = redis_url
         settings.CACHES["default"]["LOCATION"] = redis_url
         caches["default"] = caches.create_connection("default")
-        settings.SECRET_KEY = "only for tests"
-        settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
         yield
 
 

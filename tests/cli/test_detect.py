@@ -118,12 +118,15 @@ def test_input_over_a_limit_is_refused(monkeypatch, limit):
 
 
 def test_numpy_is_not_loaded_until_the_command_runs():
-    modules = "tailwatch_cli.commands.detect, tailwatch.stats.verdict, tailwatch.stats.bisection"
+    modules = (
+        "tailwatch_cli.commands.detect, tailwatch.core.verdict, tailwatch.core.stats.bisection"
+    )
     code = f"import sys, {modules}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.all_cpus
 def test_a_large_file_gives_the_same_on_several_cores(count):
     values = history(np.random.default_rng(0), plain, 12_000, {150: 9, 11_850: -9})
     file = lines(*({"id": n, "values": each} for n, each in enumerate(values.reshape(count, -1))))
@@ -131,6 +134,7 @@ def test_a_large_file_gives_the_same_on_several_cores(count):
     assert found == ([[150, 11_850]] if count == 1 else [[150], *38 * [[]], [150]])
 
 
+@pytest.mark.all_cpus
 def test_the_installed_command_ends_after_using_several_cores():
     values = history(np.random.default_rng(0), plain, 12_000, {150: 9})
     file = lines(*({"id": n, "values": each} for n, each in enumerate(values.reshape(40, -1))))

@@ -24,7 +24,9 @@ def killed(server):
         "measuring": {
             "before_start": f"echo >>{starts}; while [ -e {start_gate} ] && "
             f"[ $(wc -l <{starts}) -ge 14 ]; do touch {starts.parent}/measuring-began; "
-            "sleep 0.1; done; "
+            "sleep 0.1; done; ",
+            # The budget must not run out before that round, however busy the machine is.
+            "budget": "90s",
         },
     }
     runs = {}

@@ -71,7 +71,7 @@ def assert_serves_the_dashboard(up):
 
 @pytest.fixture
 def venv_with_wheel(tmp_path):
-    """Built in the checkout, as by `make wheel`. The install from git builds from nothing."""
+    """Built in the checkout, as by `make wheel`. The other test builds from a clone."""
     venv = clean_venv(tmp_path / "venv")
     pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, env={})
     (wheel,) = tmp_path.glob("tailwatch-*-py3-none-manylinux_*.whl")
@@ -95,12 +95,14 @@ def test_a_built_wheel_runs_the_demo_through_to_its_finding(tmp_path, venv_with_
         assert not still_running(processes)
 
 
+@pytest.mark.all_cpus
 def test_pip_installs_from_git_without_rust_or_node(tmp_path):
     source, venv = snapshot(tmp_path / "source"), clean_venv(tmp_path / "venv")
     env = {"PATH": path_without_toolchains(tmp_path / "bin")}
-    # Another compiler can reuse nothing, and this test needs no fast code.
+    # This test needs no fast code.
     quick = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_LTO": "off"}
-    quick["CARGO_TARGET_DIR"] = str(tmp_path / "target")
+    # Our own crates are compiled every time, and their dependencies once for each checkout.
+    quick["CARGO_TARGET_DIR"] = str(ROOT / "generator/target/install-from-git")
     pip(venv, "install", "--no-compile", f"git+{source.as_uri()}", env=env | quick)
     shutil.rmtree(source)
 

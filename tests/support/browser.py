@@ -1,10 +1,11 @@
 """The system's Chromium, driven by Playwright."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from support.cpu_sharing import on_all_cpus
 from support.upstream import program
 
 FRONTEND = Path(__file__).parents[2] / "frontend"
@@ -23,7 +24,9 @@ document.addEventListener("securitypolicyviolation", (event) =>
 def chromium():
     executable = program("chromium")
     expect.set_options(timeout=_PATIENCE_MS)
-    with sync_playwright() as playwright:
+    with ExitStack() as stack:
+        with on_all_cpus():
+            playwright = stack.enter_context(sync_playwright())
         yield playwright.chromium.launch(executable_path=executable, args=_FLAGS)
 
 

@@ -80,6 +80,8 @@ class Installation:
         self._worker.wait()
 
     def stop(self):
+        if not self._processes:
+            return
         try:
             # Only a test that failed leaves anything to do here.
             for gate in self.home.glob("*-control/*"):
@@ -96,6 +98,7 @@ class Installation:
                         with suppress(psutil.NoSuchProcess):
                             each.kill()
                 process.wait()
+            self._processes = []
 
     def cli(self, *arguments, **options):
         env = self._env | {"TAILWATCH_URL": self.url, "TAILWATCH_TOKEN": self.token}
@@ -131,9 +134,9 @@ class Installation:
         )
         assert added.returncode == 0, added.stderr
 
-    def add_project(self, name, fleet, before_build="", before_start=""):
+    def add_project(self, name, fleet, before_build="", before_start="", **scenario):
         """Two harmless commits. The shell commands go before the spec's own."""
-        spec = spec_text(target={"start": f"{before_start}exec ./server $PORT"}, **BRIEF)
+        spec = spec_text(target={"start": f"{before_start}exec ./server $PORT"}, **BRIEF | scenario)
         spec = yaml.safe_load(spec)
         spec["build"] = before_build + spec["build"]
         repo = server_repo(self.home / f"{name}-repo", yaml.safe_dump(spec))

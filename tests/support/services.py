@@ -23,7 +23,7 @@ from tailwatch_cli.embedded.supervisor import Supervisor
 
 TAILWATCH = (str(Path(sys.executable).with_name("tailwatch")),)
 _SERVICE_VARIABLES = {"DATABASE_URL", "REDIS_URL", "EMAIL_URL", "PROMETHEUS_URL"}
-_DOWNLOAD_VARIABLES = {"TAILWATCH_CACHE", "TAILWATCH_CONDA_CHANNEL"}
+_MACHINE_VARIABLES = {"TAILWATCH_CACHE", "TAILWATCH_CONDA_CHANNEL", "TAILWATCH_RESERVATION_FILE"}
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def environment_for(home, env=None):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name in _DOWNLOAD_VARIABLES
+        if name in _MACHINE_VARIABLES
         or not (name in _SERVICE_VARIABLES or name.startswith(("TAILWATCH_", "DJANGO_")))
     }
     return kept | {"TAILWATCH_HOME": str(home)} | (env or {})

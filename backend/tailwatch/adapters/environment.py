@@ -19,7 +19,7 @@ REQUIRED = ("DATABASE_URL", "REDIS_URL", "TAILWATCH_SECRET_KEY", "TAILWATCH_ENCR
 """By a server's processes. Tools that only look at the code, such as mypy, need none."""
 READ_ELSEWHERE = (
     *("TAILWATCH_HOME", "TAILWATCH_CACHE", "TAILWATCH_CONDA_CHANNEL"),
-    *("TAILWATCH_URL", "TAILWATCH_TOKEN"),
+    *("TAILWATCH_URL", "TAILWATCH_TOKEN", "TAILWATCH_RESERVATION_FILE"),
 )
 """By code that runs without Django."""
 WEB = ("https", "http")

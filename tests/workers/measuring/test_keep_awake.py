@@ -10,6 +10,7 @@ from tailwatch.core import resources
 NOBODY = 65534
 
 
+@pytest.mark.all_cpus
 def test_without_root_it_spins_only_at_idle_priority_on_its_own_cpu():
     cpu = min(os.sched_getaffinity(0))
     # By descriptor, since an ordinary user may not be able to enter the checkout.
