@@ -57,11 +57,11 @@ class SpecOptions:
         accepted = {name.removesuffix(SIZES_ONLY) for name in plan.accepted} - {ACCEPT_ALL}
         scenarios_named(spec, sorted(accepted))  # This refuses a mistyped name.
         if self.budget:
-            plan = plan.changed(budget=_budget(self.budget))
+            plan = plan.changed(budget=parse_budget(self.budget))
         return plan.changed(pairing=str(self.pairing)) if self.pairing else plan
 
 
-def _budget(text: str) -> int:
+def parse_budget(text: str) -> int:
     try:
         budget = parse_duration(text)
     except ValueError as error:
@@ -129,9 +129,8 @@ def open_runner(
         plan = options.plan_for(sources.head_spec)
         plan.scenarios = with_replays_pinned(plan.scenarios, sources)
         dependencies = local_dependencies(downloads, progress.update)
-        dependencies.secrets.require(
-            sources.head_spec.secrets_needed(plan.scenarios.values()), head
-        )
+        needed = sources.head_spec.secrets_needed(plan.scenarios.values())
+        dependencies.secrets.require(needed, head)
         name = hashlib.sha256(os.fsencode(repository.path if repository else "")).hexdigest()[:16]
         cache = resources.home() / "builds" / f"checkout-{name}"
         env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}

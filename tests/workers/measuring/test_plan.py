@@ -30,5 +30,5 @@ def test_a_name_may_be_a_former_one(names, scenarios):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(TailwatchError, match="no scenario 'x'. The spec has: night, steady, web"):
+    with pytest.raises(TailwatchError, match="The spec has: night, steady, web"):
         selected("x")

@@ -15,7 +15,7 @@ from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.fleets.models import Lease
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.spec.references import SecretScope
-from tailwatch_workers.runs.context import dependencies_for
+from tailwatch_workers.runs.context import RunContext, dependencies_for
 
 
 def use(team, **keys):
@@ -143,19 +143,21 @@ def test_a_lease_is_asked_for_with_room_for_its_builds_and_no_more_than_the_flee
     use(team, build={"run": "make", "timeout": "12h"})
     team.settle()
     quick, long = (run.lease for run in team.project.runs.order_by("id"))
-    assert quick.last_moment - quick.requested_at == timedelta(hours=6)
-    assert long.last_moment - long.requested_at == timedelta(hours=16)
+    assert quick.hard_expiry - quick.requested_at == timedelta(hours=6)
+    assert long.hard_expiry - long.requested_at == timedelta(hours=16)
     assert not long.extend(timedelta(hours=1))
     assert long.extend(timedelta(days=1))
-    assert Lease.objects.get(id=long.id).expires_at == long.last_moment
+    assert Lease.objects.get(id=long.id).expires_at == long.hard_expiry
 
 
 def test_a_fork_gets_no_secret_no_address_and_no_way_to_write_a_cache(team):
     team.api("PUT", "/projects/shop/secrets/KEY", value="s3cret", scopes=["target"])
     team.api("PATCH", "/projects/shop", allowed_urls=[{"url": "http://a.example", "max_rps": 9}])
-    runs = (team.project.runs.create(cause="manual", from_fork=each) for each in (False, True))
+    runs = [team.project.runs.create(cause="manual", from_fork=each) for each in (False, True)]
     lease = Lease(fleet=team.project.fleet, slot=0)
-    own, fork = (dependencies_for(Claim(run), lease, print, print) for run in runs)
+    for run in runs:
+        run.lease = lease
+    own, fork = (dependencies_for(RunContext(Claim(run), print), print) for run in runs)
     own.require_allowed("http://a.example", 9)
     assert (own.secrets.value("KEY", SecretScope.TARGET, "abc"), own.store.writable) == (
         "s3cret",

@@ -7,7 +7,8 @@ import pytest
 from support.team import spec_of
 from tailwatch.apps.runs.models import RunCause, RunKind
 from tailwatch.apps.runs.queue import enqueue
-from tailwatch_workers.runs import kinds
+from tailwatch_workers.leases.session import LeaseLostError
+from tailwatch_workers.runs import kinds, measure
 from tailwatch_workers.runs.kind import KINDS
 
 SMOKE_TEST = '''
@@ -73,3 +74,24 @@ def test_the_retry_of_a_soak_is_a_soak_again(team):
     team.api("POST", f"/runs/{team.project.runs.get().id}/retry")
     team.work()
     assert list(team.project.runs.values_list("kind", "state")) == [("soak", "finished")] * 2
+
+
+@pytest.mark.parametrize(
+    ("scenario", "ending"),
+    [
+        ({}, ("comparison", "finished", 1)),
+        ({"soak": "10s"}, ("soak", "failed", 0)),
+    ],
+)
+def test_a_lost_lease_restarts_a_comparison_but_ends_a_soak(team, monkeypatch, scenario, ending):
+    summarize = measure.summarize
+
+    def lose_the_lease_once(*_):
+        monkeypatch.setattr(measure, "summarize", summarize)
+        raise LeaseLostError("The host was lost.")
+
+    monkeypatch.setattr(measure, "summarize", lose_the_lease_once)
+    team.push("Change", files={"tailwatch.yml": spec_of(steady=scenario), "note": "a change"})
+    run = team.project.runs.get()
+    assert (run.kind, run.state, run.lost_leases) == ending
+    assert run.main_comparison().rounds.exists()

@@ -104,10 +104,9 @@ def _nearest(run: Run, head: Commit, history: History, broken: set[str]) -> Comm
         # Runs that are under way count too, or runs on parallel leases would all share one base.
         lost = Q(state=RunState.FAILED, changed_work=False) | Q(state=RunState.CANCELLED)
         covering = own.exclude(lost).values("head")
-        starts = own.values_list("since", "head__sha").exclude(since=None)
-        found = first(Q(id__in=covering), "-depth") or first(
-            Q(id__in=[since for since, sha in starts if sha in line or sha == head.sha]), "depth"
-        )
+        since_and_head = own.exclude(since=None).values_list("since", "head__sha")
+        starts = [since for since, sha in since_and_head if sha in line or sha == head.sha]
+        found = first(Q(id__in=covering), "-depth") or first(Q(id__in=starts), "depth")
     elif run.since:
         found = first(Q(id=run.since.id) | Q(measured=True, depth__lt=run.since.depth), "-depth")
     found = found or first(Q(measured=True), "-depth")

@@ -109,18 +109,12 @@ def secrets_for(run: Run) -> Secrets:
         return Secrets(when_missing=why_no_secrets(run))
     rows = run.project.secrets.all()
     known = {row.name: Secret(row.value, frozenset(map(SecretScope, row.scopes))) for row in rows}
-    return Secrets(
-        known, f"it is not set. Set it with `tailwatch secret set {run.project.name} {{name}}`"
-    )
+    command = f"tailwatch secret set {run.project.name} {{name}}"
+    return Secrets(known, f"it is not set. Set it with `{command}`")
 
 
-def dependencies_for(
-    claim: Claim[Run],
-    lease: Lease,
-    report: Callable[[str], None],
-    while_waiting: Callable[[], None],
-) -> Dependencies:
-    run, secrets = claim.row, secrets_for(claim.row)
+def dependencies_for(context: RunContext, while_waiting: Callable[[], None]) -> Dependencies:
+    run, lease, secrets = context.run, context.lease, secrets_for(context.run)
 
     def require_allowed(url: str, rate: float | None) -> None:
         if run.from_fork:
@@ -130,10 +124,15 @@ def dependencies_for(
 
     def expect(ns: int) -> None:
         if lease.extend(timedelta(seconds=ns / SECOND)):
-            report(f"Extended the lease to {lease.expires_at:%Y-%m-%d %H:%M} UTC")
+            context.report(f"Extended the lease to {lease.expires_at:%Y-%m-%d %H:%M} UTC")
 
     files = artifact_store.open_store("projects", str(run.project_id), "builds")
-    store = BuildStore(files, writable=not (run.from_fork or runs_bot_code(run)))
-    prebuilt = RunArtifacts(claim, secrets).prebuilt
-    live = Publisher(run, lease)
-    return Dependencies(secrets, store, prebuilt, require_allowed, expect, while_waiting, live=live)
+    return Dependencies(
+        secrets=secrets,
+        store=BuildStore(files, writable=not (run.from_fork or runs_bot_code(run))),
+        prebuilt=RunArtifacts(context.claim, secrets).prebuilt,
+        require_allowed=require_allowed,
+        expect=expect,
+        while_waiting=while_waiting,
+        live=Publisher(run, lease),
+    )

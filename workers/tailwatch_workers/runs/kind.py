@@ -47,11 +47,11 @@ class Kind:
 
     def next_comparison(self) -> Comparison | None:
         """Starts the next comparison, or returns None if all of them have been made."""
-        run = self.run
+        run, plan = self.run, self.context.plan
         if run.comparisons.filter(purpose=ComparisonPurpose.MAIN).exists():
             return self.extra_comparison() or self._noise_check()
         base = run.base.sha if run.base else None
-        return self.start(ComparisonRequest("main", base, run.resolved_head.sha, self.context.plan))
+        return self.request_comparison(ComparisonRequest("main", base, run.resolved_head.sha, plan))
 
     def extra_comparison(self) -> Comparison | None:
         """Starts one more comparison after the main one, if the results so far call for it."""
@@ -65,7 +65,7 @@ class Kind:
         return comparison.outcome
 
     def take_profiles(self, profiler: Profiler) -> None:
-        """Is called after the last comparison, while the run still has its hosts."""
+        """Runs after the last comparison, while the run still has its hosts."""
 
     def is_decided(self) -> bool:
         """Whether the run can finish with what it has if its lease is lost."""
@@ -79,17 +79,20 @@ class Kind:
         """Queues further runs and opens or closes findings, in the transaction that finishes it."""
 
     def on_end(self) -> None:
-        """Is called once the run has finished or failed, so it may have measured nothing."""
+        """Runs once the run has finished or failed. A failed run may have measured nothing."""
 
     # The remaining methods are tools for the ones above.
 
-    def start(self, request: ComparisonRequest) -> Comparison:
+    def request_comparison(self, request: ComparisonRequest) -> Comparison:
         self.context.report(request.describe())
         history = self.context.history
         base = history.commit(request.base) if request.base else None
-        return self.add(request.purpose, base, history.commit(request.head), request.plan)
+        head = history.commit(request.head)
+        return self.add_comparison(request.purpose, base, head, request.plan)
 
-    def add(self, purpose: str, base: Commit | None, head: Commit, plan: Plan) -> Comparison:
+    def add_comparison(
+        self, purpose: str, base: Commit | None, head: Commit, plan: Plan
+    ) -> Comparison:
         if base:
             plan = with_acceptance(plan, self.context.repository, base, head)
         stored = plan.model_dump(mode="json")
@@ -100,9 +103,8 @@ class Kind:
 
     def add_to_series(self, comparison: Comparison, rounds: Sequence[Round]) -> None:
         plan = Plan.model_validate(comparison.plan)
-        base_values = [
-            value for each in scenario_states(plan, rounds) for value in each.values("base")
-        ]
+        states = scenario_states(plan, rounds)
+        base_values = [value for state in states for value in state.values("base")]
         record_points(comparison, base_values, plan.scenarios, self.context.lease.machine_class)
 
     def _noise_check(self) -> Comparison | None:
@@ -112,4 +114,4 @@ class Kind:
         check = plan.noise_check() if plan.checks_noise else None
         if check is None or self.run.main_comparison().outcome.error or checks.exists():
             return None
-        return self.start(ComparisonRequest("noise_check", head, head, check))
+        return self.request_comparison(ComparisonRequest("noise_check", head, head, check))

@@ -7,7 +7,7 @@ from django.db import transaction
 from tailwatch.apps.alerts.no_verdict import check_for_verdicts
 from tailwatch.apps.common.steps import Claim, ClaimLostError, is_outage
 from tailwatch.apps.fleets.models import Lease, LeaseState
-from tailwatch.apps.logs.writer import Journal
+from tailwatch.apps.logs.writer import ProgressLog
 from tailwatch.apps.runs.admission import admit_runs
 from tailwatch.apps.runs.models import Run, RunState
 from tailwatch.core import full_disk
@@ -20,7 +20,7 @@ from tailwatch_workers.leases.session import (
     LOOK_AGAIN_AFTER,
     LeaseLostError,
     require_lease,
-    require_reach,
+    require_right_worker,
 )
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.runs.artifacts import ArtifactPendingError
@@ -45,7 +45,7 @@ def advance_run(claim: Claim[Run]) -> None:
     run, lease = claim.row, claim.row.lease
     if run.state in Run.ENDED or (lease is None and not run.awaits_artifact):
         return
-    context = RunContext(claim, Journal(claim).report)
+    context = RunContext(claim, ProgressLog(claim).report)
     if run.unfinished_steps > MAX_LOST_STEPS:
         _fail(context, CRASHED.format(MAX_LOST_STEPS))
         return
@@ -105,7 +105,7 @@ def _advance(context: RunContext, lease: Lease) -> None:
     if run.state == RunState.PREPARING:
         wait = prepare(context)
         # The lease may have aged while the run waited for a worker, or suit only quicker builds.
-        if not (lease.is_fresh and lease.can_outlast(wait)):
+        if not (lease.is_fresh and lease.has_time_for(wait)):
             _requeue(context.claim)
             return
         if lease.state == LeaseState.RESERVED:
@@ -130,7 +130,7 @@ def _require_fit_for_forks(lease: Lease) -> None:
 
 
 def _measure(context: RunContext, lease: Lease) -> None:
-    require_reach(lease)
+    require_right_worker(lease)
     context.claim.store(state=RunState.MEASURING)
     if context.run.base:
         require_commit(context.repository, context.run.base)

@@ -42,7 +42,7 @@ class MeasuringStep:
     def work(self) -> bool:
         """True once the run has nothing left to measure."""
         report = self._context.report
-        dependencies = dependencies_for(self._claim, self._lease, report, self._end_if_due)
+        dependencies = dependencies_for(self._context, self._end_if_due)
         with suppress(_StepOverError), hosts_of(self._claim, self._lease, report) as hosts:
             self._lease.store(machine_class=hosts.target.machine.machine_class)
             measurer = Measurer(hosts, report, dependencies)

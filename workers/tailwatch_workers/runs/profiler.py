@@ -39,9 +39,8 @@ class Profiler:
             return
         deadline = time.monotonic() + spec.profile.budget / SECOND
         for comparison, metrics in regressions:
-            for name in scenarios_to_profile(
-                metrics, Plan.model_validate(comparison.plan).scenarios, spec
-            ):
+            scenarios = Plan.model_validate(comparison.plan).scenarios
+            for name in scenarios_to_profile(metrics, scenarios, spec):
                 if time.monotonic() > deadline:
                     return
                 with self.context.claim.writing():

@@ -94,9 +94,8 @@ class KnownRegression:
         run, head = self.run, self.run.resolved_head
         if run.outcome.error:
             return False
-        if changes_up_to(head, repository, since=run.base) and replies_differ(
-            run.main_comparison()
-        ):
+        work_changed = changes_up_to(head, repository, since=run.base)
+        if work_changed and replies_differ(run.main_comparison()):
             return False
         reverted = repository.reverted_between(self.commit.sha, head.sha)
         is_named = not reverted.isdisjoint(self.culprit.candidates)
@@ -123,13 +122,14 @@ class KnownRegression:
         return Forecast(regression, others, run.base.depth, run.head.depth, seen.base_cost), seen
 
     def _is_undone(self, was: MetricChange, *, is_named: bool) -> bool:
-        now, step = self.metric_in(self.run, was), self.run.parent
+        now, parent = self.metric_in(self.run, was), self.run.parent
         is_back = now is not None and now.verdict in _PASSING
         seen = None if was.broke_limit else self.forecast(self.run, was)
         if seen is None:
             return is_back
-        prompted = step and step.kind == RunKind.COMPARISON and step.head == self.run.head
-        is_expected = is_named or bool(step and prompted and self.is_fixed_in(step, was))
+        is_expected = is_named
+        if parent and parent.kind == RunKind.COMPARISON and parent.head == self.run.head:
+            is_expected = is_named or self.is_fixed_in(parent, was)
         return seen[0].is_undone(seen[1], is_back=is_back, is_expected=is_expected)
 
     def _present_key(self, metric: MetricChange, commit: Commit) -> str:

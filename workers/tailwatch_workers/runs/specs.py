@@ -44,7 +44,7 @@ def sources_of(run: Run, repository: Repository | None) -> Sources:
         sources = Sources.for_head(repository, run.resolved_head.sha, project.stored_spec())
         if run.from_fork and run.base:
             sources = sources.trusting_only(run.base.sha, project.stored_spec())
-    project.require_fitting(sources.head_spec)
+    project.require_matching_target(sources.head_spec)
     return sources
 
 

@@ -70,7 +70,7 @@ class Log(Schema):
     @classmethod
     def under(cls, prefix: str, ended_at: datetime | None, after: str = "") -> Self:
         """A cursor counts the parts that are over, and then the bytes read of each later one."""
-        if Retention.has_taken_log(ended_at):
+        if Retention.has_deleted_log(ended_at):
             return cls(text="", cursor="0", expired=True, note=reader.EXPIRED)
         over, *read = map(int, (after or "0").split("."))
         parts = reader.parts_of(prefix, over)

@@ -41,7 +41,7 @@ def new_follow_up(
         run.parent = parent
         run.copy_origin(parent)
         run.copy_spec_and_artifacts(parent)
-        # It ranks just above such a parent, so a backfill's follow-ups never delay a push.
+        # A follow-up of a backfill ranks just above it, so that it never delays a push.
         if parent.cause in (RunCause.PULL_REQUEST, RunCause.BACKFILL):
             run.priority = parent.priority + 1
     return run
@@ -97,7 +97,7 @@ def retry(run: Run) -> Run:
     if run.cause == RunCause.FOLLOW_UP:
         again.kind, again.plan = run.kind, run.plan
     elif run.kind not in (RunKind.MEASUREMENT, RunKind.SOAK, RunKind.PROFILE):
-        # Those three came with a plan. Without it, the run starts as a comparison.
+        # Those three kinds depend on the plan, so their retry starts as a comparison.
         again.kind = run.kind
     submit(again).wake_pull_request()
     return again

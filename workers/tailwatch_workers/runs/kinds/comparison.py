@@ -18,9 +18,8 @@ from tailwatch_workers.runs.repeats import queue_repeat
 class ComparisonRun(Kind, name=RunKind.COMPARISON):
     def make_plan(self, chosen: Plan) -> Plan:
         base = self.run.base or bases.choose_base(self.context)
-        self.context.claim.store(
-            base=base, kind=RunKind.COMPARISON if base else RunKind.MEASUREMENT
-        )
+        kind = RunKind.COMPARISON if base else RunKind.MEASUREMENT
+        self.context.claim.store(base=base, kind=kind)
         return super().make_plan(chosen)
 
     def extra_comparison(self) -> Comparison | None:
@@ -29,7 +28,7 @@ class ComparisonRun(Kind, name=RunKind.COMPARISON):
             return None
         self.context.report(f"Head's responses differ, so it is compared with {other.short} too")
         head = self.run.resolved_head
-        return self.add(ComparisonPurpose.SET_ASIDE, other, head, self.context.plan)
+        return self.add_comparison(ComparisonPurpose.SET_ASIDE, other, head, self.context.plan)
 
     def review(self, comparison: Comparison) -> None:
         """Takes a base that suits head better, or replaces one that does not build or start."""

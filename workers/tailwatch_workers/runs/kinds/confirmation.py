@@ -20,7 +20,7 @@ class ConfirmationRun(Kind, name=RunKind.CONFIRMATION):
 
     def extra_comparison(self) -> Comparison | None:
         step = self._investigate()
-        return self.start(step) if isinstance(step, ComparisonRequest) else None
+        return self.request_comparison(step) if isinstance(step, ComparisonRequest) else None
 
     def take_profiles(self, profiler: Profiler) -> None:
         profiler.explain((comparison_behind(self.run, c), c.metrics) for c in self._culprits())

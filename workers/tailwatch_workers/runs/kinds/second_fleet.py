@@ -28,6 +28,7 @@ UNPAIRED = (
     "Unpaired: each fleet was measured by itself, on one lease. The intervals cover the noise "
     "between trials, but not that between two leases of one fleet, or between hours of the day."
 )
+NOT_ON_BOTH = "This metric was not measured on one of the fleets."
 _FOR_SHARPER_RESULTS = (
     "Two fleets cannot be paired, so use a longer `duration` or a wider threshold."
 )
@@ -44,9 +45,8 @@ class SecondFleetRun(Kind, name=RunKind.SECOND_FLEET):
         _copy_trials_as_base(first, comparison, plan)
         first_rounds = [each.without_details() for each in first.each_round()]
         earlier = {each.name: each for each in scenario_states(plan, first_rounds)}
-        changes = [
-            c for each in scenario_states(plan, rounds) for c in _changes(earlier[each.name], each)
-        ]
+        states = scenario_states(plan, rounds)
+        changes = [change for each in states for change in _changes(earlier[each.name], each)]
         watched = {each.key: each for each in changes if each.threshold}
         watched |= {m.key: m for m in result.metrics if m.broke_limit or m.key not in watched}
         for before, after in zip(first.outcome.sweeps, result.sweeps, strict=True):
@@ -76,11 +76,7 @@ def _changes(base: ScenarioState, head: ScenarioState) -> Iterator[MetricChange]
         about = {"scenario": head.name, "metric": name, "unit": metric.unit}
         asked = {"threshold": rule.threshold, "along": case.along if case else ""}
         before, after = _trials(base, name), _trials(head, name)
-        outcome = {
-            "verdict": Verdict.INCONCLUSIVE,
-            "rounds": 0,
-            "note": "This metric was not measured on one of the fleets.",
-        }
+        outcome = {"verdict": Verdict.INCONCLUSIVE, "rounds": 0, "note": NOT_ON_BOTH}
         if before and after:
             family = head.family_size if rule.watched else 1
             outcome = vars(judge_unpaired(before, after, rule, family_size=family))

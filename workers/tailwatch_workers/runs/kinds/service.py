@@ -40,8 +40,8 @@ class ServiceRun(SoakRun, name=RunKind.SERVICE):
             project.store(tip=observation)
             self.run.store(head=observation)
 
-    def start(self, request: ComparisonRequest) -> Comparison:
-        return self.add(request.purpose, None, self.run.resolved_head, request.plan)
+    def request_comparison(self, request: ComparisonRequest) -> Comparison:
+        return self.add_comparison(request.purpose, None, self.run.resolved_head, request.plan)
 
     def judge(self, comparison: Comparison, rounds: Sequence[Round]) -> ComparisonResult:
         if version := comparison.outcome.service_version:
