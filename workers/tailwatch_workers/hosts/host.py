@@ -126,9 +126,10 @@ class Host:
     def read(self, path: PurePosixPath, limit: int) -> bytes:
         return b"".join(self.chunks(path, limit))
 
-    def read_from(self, path: PurePosixPath, offset: int, limit: int) -> bytes:
-        reply = self._on_file("read", path, limit=limit, offset=offset)
-        return base64.b64decode(reply["data"])
+    def read_lines(self, path: PurePosixPath, offset: int, limit: int) -> bytes:
+        """The complete lines within `limit` bytes of `offset`, in a file that is still growing."""
+        text = base64.b64decode(self._on_file("read", path, limit=limit, offset=offset)["data"])
+        return text[: text.rfind(b"\n") + 1]
 
     def chunks(self, path: PurePosixPath, limit: int) -> Iterator[bytes]:
         offset = 0

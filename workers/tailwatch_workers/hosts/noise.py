@@ -3,8 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from pydantic import BaseModel
-
+from tailwatch.apps.fleets.report import NoiseSource
 from tailwatch_workers.hosts.host import Host
 
 # Waking from a deeper C-state than this takes a noticeable share of a fast request.
@@ -34,14 +33,6 @@ done 2>/dev/null)
 """
 
 
-class NoiseSource(BaseModel):
-    name: str
-    state: str
-    noisy: bool | None
-    """None if the host does not expose the setting, as is usual for virtual machines."""
-    advice: str = ""
-
-
 def noise_sources(host: Host, sysfs: str = "/sys") -> list[NoiseSource]:
     stolen_before, ticks_before = host.cpu_ticks()
     lines = (line.split() for line in host.shell("noise", _SURVEY, sysfs).splitlines())
@@ -67,7 +58,7 @@ def _source(name: str, state: str, noisy: bool, advice: str) -> NoiseSource:
 
 
 def _hidden(name: str) -> NoiseSource:
-    return NoiseSource(name=name, state="not visible from this host", noisy=None)
+    return NoiseSource(name=name, state="not visible from this host", noisy=None, advice="")
 
 
 def _smt(host: Host, active: list[str]) -> NoiseSource:

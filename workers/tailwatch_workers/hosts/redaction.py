@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 import string
 from collections.abc import Iterable, Iterator, Mapping
@@ -122,7 +123,8 @@ def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, Iterable):
-        for each in value.values() if isinstance(value, Mapping) else value:
+        items = value.values() if isinstance(value, Mapping) else value
+        for each in items:
             yield from _strings(each)
 
 
@@ -157,7 +159,7 @@ def _base64_forms(secret: bytes) -> Iterator[bytes]:
     """The secret's base64 at all three alignments, without letters that depend on other bytes."""
     for raw in {secret, secret.strip()} if len(secret.strip()) >= SHORTEST else {secret}:
         for shift in range(3):
-            first, end = -(-shift * 4 // 3), (shift + len(raw)) * 4 // 3
+            first, end = math.ceil(shift * 4 / 3), (shift + len(raw)) * 4 // 3
             for encode in (base64.b64encode, base64.urlsafe_b64encode):
                 yield encode(bytes(shift) + raw)[first:end]
 

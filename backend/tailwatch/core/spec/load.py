@@ -37,10 +37,10 @@ MAX_REQUESTS = 64
 def _bits_a_second(value: object) -> object:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([kmg]?)(?:bit/s|bps)?", value.lower())
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([kmgt]?)(?:bit/s|bps)?", value.lower())
     if not match:
         raise ValueError(f"{value!r} is not a speed in bits a second, such as 100M or 10G")
-    return int(Decimal(match[1]) * 1000 ** ["", "k", "m", "g"].index(match[2]))
+    return int(Decimal(match[1]) * 1000 ** ["", "k", "m", "g", "t"].index(match[2]))
 
 
 class Load(WithBody):

@@ -74,7 +74,9 @@ class _SweepExpander:
         grid = enumerate(product(*sweep.values()))
         points = {labels: self._point(order, labels) for order, labels in grid}
         yield from map(self._named, points.values())
-        for others in product(*list(sweep.values())[1:]) if sizes else ():
+        if not sizes:
+            return
+        for others in product(*list(sweep.values())[1:]):
             own = {sizes[label]: points[label, *others] for label in sizes}
             yield self._named(self._curve(own))
 

@@ -7,14 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from tailwatch.core.stats.intervals import (
-    Floats,
-    Interval,
-    excluded,
-    first_look,
-    median_interval,
-    shift_interval,
-)
+from tailwatch.core.stats import intervals
+from tailwatch.core.stats.intervals import Floats, Interval
 from tailwatch.core.stats.starts import FEWEST_STARTS, costly_interval, median_of_each
 from tailwatch.core.verdict import Judgement, Rule, Verdict, values_beside
 
@@ -70,8 +64,8 @@ def judge(
     verdict = min(verdicts, key=list(Verdict).index, default=Verdict.INCONCLUSIVE)
 
     notes = [note for _, note in answers if note]
-    if rule.watched and starts is None and rounds < first_look(alpha):
-        notes = [f"A verdict needs at least {first_look(alpha)} rounds."]
+    if rule.watched and starts is None and rounds < intervals.first_look(alpha):
+        notes = [f"A verdict needs at least {intervals.first_look(alpha)} rounds."]
     if rule.watched and starts is not None and len(set(starts)) < FEWEST_STARTS:
         notes = [f"A verdict needs at least {FEWEST_STARTS} starts of each side."]
     if change.centre == math.inf:
@@ -111,7 +105,7 @@ def typical(values: Sequence[float]) -> tuple[float, float | None, float | None]
     ordered = ordered[np.isfinite(ordered)]
     if len(ordered) == 0:
         raise ValueError("a typical value needs at least one finite value")
-    outside = excluded(len(ordered), 1, ALPHA / 2)
+    outside = intervals.excluded(len(ordered), 1, ALPHA / 2)
     if outside == 0:
         return _median(ordered), None, None
     return _median(ordered), float(ordered[outside - 1]), float(ordered[-outside])
@@ -133,7 +127,7 @@ def _change(
 ) -> Interval:
     def interval(differences: Floats) -> Interval:
         if starts is None:
-            return shift_interval(differences, alpha)
+            return intervals.shift_interval(differences, alpha)
         return costly_interval(median_of_each(differences, starts), alpha)
 
     if in_points:
@@ -171,7 +165,7 @@ def against_threshold(
 
 
 def _against_limits(before: Floats, after: Floats, rule: Rule, alpha: float) -> tuple[Verdict, str]:
-    level = median_interval(after, alpha)
+    level = intervals.median_interval(after, alpha)
     if rule.maximum is not None and level.low > rule.maximum:
         also = _median(before) > rule.maximum
         return Verdict.REGRESSED, f"Head is above the maximum{', as is base' if also else ''}."

@@ -100,9 +100,9 @@ class Installer:
         spec, deps = source.spec, self._deps
         prebuilt = deps.prebuilt(spec.artifact, source.commit) if spec.artifact else None
         tree = None if spec.target.url else self._builds.tree_of(source, prebuilt)
-        hosts = self._hosts_of(source)
-        for host in hosts[1:] if tree else hosts:  # Building has set up the target's host already.
-            set_up(host, source, deps)
+        for host in self._hosts_of(source):
+            if not (tree and host is self._hosts.target):  # Building has set that one up already.
+                set_up(host, source, deps)
         if prebuilt and spec.runs_a_container:
             pull_image(self._hosts.target, source, prebuilt, deps)
         return tree, prebuilt

@@ -87,14 +87,14 @@ class Dependencies:
     prebuilt: Callable[[Artifact, str], Prebuilt] = _no_artifacts
     require_allowed: Callable[[str, float | None], None] = lambda url, rate: None
     """Raises an error unless a URL outside the lease may receive load at this rate."""
-    report: Callable[[str], None] = lambda message: None
-    """Receives progress messages. `Measurer` sets it to its own `report`."""
     expect: Callable[[int], None] = lambda ns: None
     """Called with the longest time, in nanoseconds, that the next operation may take."""
     while_waiting: Callable[[], None] = lambda: None
     """Called regularly during a build. If it raises, the build goes on and can be rejoined."""
     live: Callable[[str, Side, LiveFigures], None] | None = None
     """Receives live figures after each trial, and from another thread during a long trial."""
+    report: Callable[[str], None] = lambda message: None
+    """Receives progress messages. `Measurer` sets it to its own `report`."""
 
 
 NO_DEPENDENCIES = Dependencies()

@@ -1,7 +1,6 @@
 """Measures what one shape of request costs a running target, using our load generator."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tailwatch.core.quantities import MILLISECOND, SECOND
@@ -10,12 +9,11 @@ from tailwatch.core.spec.load import Load
 from tailwatch.core.spec.load_parts import Expect
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.spec.shape import Shape
-from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.measuring.common.errors import CommitError, GeneratorError
 from tailwatch_workers.measuring.load.generator import Generator, Schedule
 from tailwatch_workers.measuring.load.reports import SideReport
 from tailwatch_workers.measuring.targets.cpu_placement import place
-from tailwatch_workers.measuring.targets.destinations import Destination, shaped
+from tailwatch_workers.measuring.targets.destinations import shaped
 from tailwatch_workers.measuring.targets.lifecycle import RunningTarget
 from tailwatch_workers.measuring.targets.processes import TargetProcess
 
@@ -48,9 +46,9 @@ class Prober:
     def __init__(self, running: RunningTarget, load: Load) -> None:
         assert isinstance(running.endpoint, TargetProcess)
         self._running, self._target, self._load = running, running.endpoint, load
-        self._host: Host = running.endpoint.listener.host
+        self._host = running.endpoint.listener.host
         placement = place(self._host.machine.cpus, 1, target=True, upstream=False)
-        self._cpus: Sequence[int] = placement.generator_workers
+        self._cpus = placement.generator_workers
         statuses = sorted({*_HANDLED, *(load.expect.status if load.expect else ())})
         grpc_status = load.expect.grpc_status if load.expect else []
         self._handled = Expect.model_construct(status=statuses, grpc_status=grpc_status)
@@ -101,7 +99,7 @@ class Prober:
         scenario = Scenario().model_copy(
             update={"load": [load], "warmup": 0, "duration": min(window_ns, 60 * SECOND)}
         )
-        destination: Destination = self._running.destination
+        destination = self._running.destination
         route = shaped(destination.routes[0], shape)
         schedule = Schedule(scenario, [replace(destination, routes=[route])], None, seed=0)
         generator = Generator(self._host, 0, load, 0, 1, self._cpus, may_spin=False)

@@ -71,7 +71,7 @@ class BenchmarkState(ScenarioState):
 
     @cached_property
     def _rules(self) -> dict[str, Rule]:
-        failed = {name for side in SIDES for name in self._failures(side)}
+        failed = {name for side in SIDES for name in self._failures[side]}
         plains = {split_name(name)[1] for name in self.scenario.watch.root}
         # A benchmark that fails in every round has no metrics, but still needs a verdict.
         unseen = sorted(failed - {split_name(name)[0] for name in self._measured})
@@ -106,9 +106,9 @@ class BenchmarkState(ScenarioState):
     def _failure(self, metric: str, rule: Rule, *, is_named: bool) -> MetricChange | None:
         """One failed round fails the metric, unless base also fails sometimes."""
         benchmark, _ = split_name(metric)
-        if not (reason := self._failures("head").get(benchmark)):
+        if not (reason := self._failures["head"].get(benchmark)):
             return None
-        if benchmark in self._failures("base"):
+        if benchmark in self._failures["base"]:
             if self._has("head", metric):
                 return None
             if not (is_named or self._has("base", metric)):
@@ -148,7 +148,7 @@ class BenchmarkState(ScenarioState):
     def _explained(self, change: MetricChange, is_settled: bool) -> MetricChange:
         """Head is not to blame for a benchmark that fails in base too."""
         benchmark, _ = split_name(change.metric)
-        is_excused = not change.rounds and benchmark in self._failures("base")
+        is_excused = not change.rounds and benchmark in self._failures["base"]
         return change if is_excused else super()._explained(change, is_settled)
 
     def _against_limits(self, metric: str, rule: Rule) -> tuple[MetricChange, bool]:
@@ -162,7 +162,7 @@ class BenchmarkState(ScenarioState):
         failed = [
             self._unmeasured(metric, rule, Verdict.FAILED, reason)
             for metric, rule in self._rules.items()
-            if (reason := self._failures("head").get(split_name(metric)[0]))
+            if (reason := self._failures["head"].get(split_name(metric)[0]))
         ]
         failing = {each.metric for each in failed}
         limits = [each for each in self._limits() if each.metric not in failing]
@@ -182,11 +182,8 @@ class BenchmarkState(ScenarioState):
         note = f"{change.metric} is missing from most rounds."
         return change.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "note": note})
 
-    def _failures(self, side: Side) -> dict[str, str]:
-        return self._failures_by_side[side]
-
     @cached_property
-    def _failures_by_side(self) -> dict[Side, dict[str, str]]:
+    def _failures(self) -> dict[Side, dict[str, str]]:
         return {side: _failures(self.rounds, side) for side in SIDES}
 
 

@@ -210,9 +210,7 @@ class ScenarioState(Measurements):
             return change
         if errors := self.error_note(subject):
             return change.overruled(Verdict.FAILED, errors)
-        if change.verdict is Verdict.UNCHANGED and (
-            note := undecided.why_unsure(change, self.rounds)
-        ):
+        if change.verdict is Verdict.UNCHANGED and (note := undecided.doubt(change, self.rounds)):
             return change.overruled(Verdict.INCONCLUSIVE, note)
         return change
 
@@ -227,13 +225,9 @@ class ScenarioState(Measurements):
         if self.rounds and not is_settled:
             notes.append(undecided.explain_noise(change, self.rounds))
         # Head is not at fault if base is broken, or lacks a metric that head adds.
-        is_new = change.metric != MEMORY_GROWTH and (
-            self._has("head", change.metric) and not self._has("base", change.metric)
-        )
-        is_excused = (
-            is_new
-            or self._errors.why_base_is_unusable(split_name(change.metric)[0])
-            or self.replies.base_is_unusable
-        )
+        only_in_head = self._has("head", change.metric) and not self._has("base", change.metric)
+        is_new = only_in_head and change.metric != MEMORY_GROWTH
+        base_fails = self._errors.why_base_is_unusable(split_name(change.metric)[0])
+        is_excused = is_new or base_fails or self.replies.base_is_unusable
         suspect = undecided.is_suspect(change) and not is_excused
         return change.model_copy(update={"note": " ".join(filter(None, notes)), "suspect": suspect})

@@ -43,7 +43,7 @@ def is_suspect(change: MetricChange) -> bool:
     return may_have_regressed(change) and (change.is_surely_worse or not change.has_interval)
 
 
-def why_unsure(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
+def doubt(unchanged: MetricChange, rounds: Sequence[Round]) -> str | None:
     """The reason, if any, why measuring conditions could have hidden a change in this metric."""
     invalid = sum(not each.valid for each in rounds)
     if invalid > MAX_INVALID_SHARE * len(rounds):

@@ -40,10 +40,6 @@ def live_callback(
     return lambda index, figures: live(scenario, sides[index], figures)
 
 
-def is_long_enough_to_poll(schedule: Schedule) -> bool:
-    return schedule.total_ns > POLL_EVERY_NS
-
-
 class LivePoller:
     def __init__(
         self,
@@ -59,7 +55,7 @@ class LivePoller:
         if any(each.load.tool for each in self._senders):
             self._senders = []
         self._offsets = [0] * len(self._senders)
-        self._unshown: list[list[list[_Second]]] = [[[] for _ in self._senders] for _ in processes]
+        self._pending: list[list[list[_Second]]] = [[[] for _ in self._senders] for _ in processes]
         self._last: Sample | None = None
 
     @contextmanager
@@ -85,13 +81,13 @@ class LivePoller:
         """Each side's figures since the previous call."""
         sides = [LiveFigures() for _ in self._processes]
         news = [self._new_seconds(index) for index in range(len(self._senders))]
-        for side, (figures, by_sender) in enumerate(zip(sides, self._unshown, strict=True)):
-            for unshown, new in zip(by_sender, news, strict=True):
-                unshown += [each for each in new if each.side == side]
+        for side, (figures, by_sender) in enumerate(zip(sides, self._pending, strict=True)):
+            for pending, new in zip(by_sender, news, strict=True):
+                pending += [each for each in new if each.side == side]
             # Senders write at different moments, so wait until each has reported a second.
             if all(by_sender):
                 self._add_traffic(figures, by_sender)
-                self._unshown[side] = [[] for _ in by_sender]
+                self._pending[side] = [[] for _ in by_sender]
         if names := [name for name in self._processes if name]:
             before, self._last = self._last, self._host.sample_at(names)()
             for name, figures in zip(self._processes, sides, strict=True):
@@ -100,8 +96,7 @@ class LivePoller:
 
     def _new_seconds(self, index: int) -> list[_Second]:
         sender = self._senders[index]
-        text = sender.host.read_from(sender.seconds_path, self._offsets[index], MAX_READ_BYTES)
-        whole = text[: text.rfind(b"\n") + 1]
+        whole = sender.host.read_lines(sender.seconds_path, self._offsets[index], MAX_READ_BYTES)
         self._offsets[index] += len(whole)
         return [_Second.model_validate_json(line) for line in whole.splitlines()]
 

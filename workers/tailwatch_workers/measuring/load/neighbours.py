@@ -36,12 +36,11 @@ class Neighbours:
         return [(since - clock_offset, until - clock_offset) for since, until in spans]
 
     def _new_lines(self) -> Iterator[bytes]:
-        while True:
-            text = self._host.read_from(self._host.log_path(_PROCESS), self._offset, CHUNK_BYTES)
-            whole, newline, _ = text.rpartition(b"\n")
-            self._offset += len(whole + newline)
-            yield from whole.splitlines()
-            if len(text) < CHUNK_BYTES or not newline:
+        log = self._host.log_path(_PROCESS)
+        while text := self._host.read_lines(log, self._offset, CHUNK_BYTES):
+            self._offset += len(text)
+            yield from text.splitlines()
+            if len(text) < CHUNK_BYTES // 2:  # Only a nearly full read can have left more behind.
                 return
 
 

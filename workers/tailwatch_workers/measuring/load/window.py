@@ -14,10 +14,10 @@ from tailwatch_workers.hosts.agent_replies import Sample
 from tailwatch_workers.hosts.clocks import Clocks
 from tailwatch_workers.hosts.host import Host
 from tailwatch_workers.hosts.roles import Hosts
+from tailwatch_workers.measuring.load import live_metrics
 from tailwatch_workers.measuring.load.flags import IDLE_LINGER_NS
 from tailwatch_workers.measuring.load.generator import Generator, Schedule, why_stopped
 from tailwatch_workers.measuring.load.health import require_health_in_each_kind
-from tailwatch_workers.measuring.load.live_metrics import LivePoller, Show, is_long_enough_to_poll
 from tailwatch_workers.measuring.load.neighbours import Neighbours
 from tailwatch_workers.measuring.load.reports import Report
 from tailwatch_workers.measuring.load.samples import Samples
@@ -100,9 +100,10 @@ class LoadRunner:
         neighbours: Neighbours | None,
         *,
         rest: bool,
-        show: Show | None = None,
+        show: live_metrics.Show | None = None,
     ) -> Window:
-        schedule = replace(schedule, watched=show is not None and is_long_enough_to_poll(schedule))
+        is_long = schedule.total_ns > live_metrics.POLL_EVERY_NS
+        schedule = replace(schedule, watched=show is not None and is_long)
         host, names = self._hosts.target, [each.process for each in targets if each.process]
         scenario, generators = schedule.scenario, self._generators(schedule.scenario)
         clocks = Clocks.of(self._hosts)
@@ -135,8 +136,9 @@ class LoadRunner:
             edges = [host.sample_at(names, at) for at in instants]
             midway = {at: host.sample_at(names, window + len(targets) * at) for at in times}
             if show and schedule.watched:
-                watcher = LivePoller(host, [each.process for each in targets], generators, schedule)
-                stack.enter_context(watcher.showing(show))
+                processes = [each.process for each in targets]
+                poller = live_metrics.LivePoller(host, processes, generators, schedule)
+                stack.enter_context(poller.showing(show))
             for generator, own, instant in zip(generators, flags, due, strict=True):
                 stack.enter_context(generator.running(schedule, own, instant))
             scrape_under_load(scrapers, opens, end - offsets[host])

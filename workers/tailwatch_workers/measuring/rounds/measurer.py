@@ -29,8 +29,7 @@ from tailwatch_workers.measuring.rounds.benchmark_trials import (
     run_side,
 )
 from tailwatch_workers.measuring.rounds.memory_growth import measure_memory
-from tailwatch_workers.measuring.rounds.pairing import PairingChoice
-from tailwatch_workers.measuring.rounds.slicing_check import MAX_CHECKS
+from tailwatch_workers.measuring.rounds.pairing import MAX_CHECKS, PairingChoice
 from tailwatch_workers.measuring.rounds.starts import RoundTimer, Start, merge_sides
 from tailwatch_workers.measuring.rounds.time_budget import ROUNDS_IN_A_COSTLY_START, StartPlan
 from tailwatch_workers.measuring.rounds.timed_rounds import measure_start

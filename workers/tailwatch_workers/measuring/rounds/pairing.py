@@ -13,7 +13,6 @@ from tailwatch.core.quantities import MILLISECOND, SECOND
 from tailwatch.core.results.rounds import SIDES, Pairing, Round, Side, Trial, by_start
 from tailwatch.core.spec.scenario import Scenario
 from tailwatch.core.units import format_duration
-from tailwatch_workers.measuring.rounds.slicing_check import hidden_by_slicing
 
 # Other programs take the core for a few ms at a time. Shorter slices spread that over both sides.
 SLICE_NS = (MILLISECOND, 50 * MILLISECOND)
@@ -46,6 +45,10 @@ ROUNDS_BEFORE_GUARDS = 3
 MAX_UNEXPLAINED_CPU = 0.10
 # The share of the starts that must show a difference before it is attributed to the commit.
 AGREEING = 0.8
+# A neighbour can only lower throughput, so the best of several tries is the true figure.
+MAX_CHECKS = 8
+MAX_DIFFERENCE = 0.10
+LEAST_KEPT = 0.6
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,26 @@ def choose_pairing(scenario: Scenario, rounds: Sequence[Round]) -> PairingChoice
     return replace(
         slicing, rests=has_background_work or due, needs_check=is_flat_out and not checks
     )
+
+
+def hidden_by_slicing(sliced: Round, checks: Sequence[Round]) -> str | None:
+    """The reason, if any, why a sliced flat-out throughput cannot be trusted.
+
+    A side that is idle half of the time can refill a rate limit, get twice its CPU quota or drain
+    deferred work. A sliced round cannot show that, so `checks` give each side the load alone.
+    """
+    kept = {}
+    for side in SIDES:
+        rested = sliced.trials[side].metrics["throughput"]
+        alone = max(each.trials[side].metrics["throughput"] for each in checks)
+        kept[side] = alone / rested if rested else 1
+    worse, better = sorted(SIDES, key=kept.__getitem__)
+    if kept[worse] < LEAST_KEPT or kept[worse] < (1 - MAX_DIFFERENCE) * kept[better]:
+        return (
+            f"{worse} is slower under continuous load than when the load alternates between the "
+            "sides"
+        )
+    return None
 
 
 def _tripped_guards(scenario: Scenario, sliced: Sequence[Round]) -> Iterator[str | None]:

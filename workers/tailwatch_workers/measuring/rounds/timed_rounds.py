@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.rounds import Round, Warmup
-from tailwatch_workers.measuring.rounds.pairing import PairingChoice
-from tailwatch_workers.measuring.rounds.slicing_check import MAX_CHECKS, hidden_by_slicing
+from tailwatch_workers.measuring.rounds.pairing import MAX_CHECKS, PairingChoice, hidden_by_slicing
 from tailwatch_workers.measuring.rounds.starts import Start, merge_sides
 from tailwatch_workers.measuring.rounds.time_budget import StartPlan
 from tailwatch_workers.measuring.rounds.warmup import (

@@ -9,7 +9,7 @@ from tailwatch.core.formats.common import limits
 from tailwatch.core.formats.common.annotations import Annotation
 from tailwatch.core.formats.prometheus import Family, Selector
 from tailwatch.core.metrics.names import as_subject, metric_named, split_name
-from tailwatch.core.results.rounds import Problem
+from tailwatch.core.results.rounds import Problem, Trial
 from tailwatch.core.spec.target_metrics import MAX_KEPT
 
 Scrape = Mapping[str, Family]
@@ -76,6 +76,9 @@ class TargetMetrics:
             else:
                 self._add(name, _joined("average", unit), scale * total, count)
                 self._add(name, "per_request", count, self.requests)
+
+    def added_to(self, trial: Trial) -> tuple[Trial, list[Problem]]:
+        return trial.model_copy(update={"metrics": trial.metrics | self.metrics}), self.problems
 
     def warn(self, key: str, code: str, what: str) -> None:
         message = f"target.{key}: {what.rstrip('.')}."

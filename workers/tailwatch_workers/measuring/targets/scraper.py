@@ -119,7 +119,7 @@ class Scraper:
                     raise FormatError("another process answered after the load than before it")
                 totals = (annotations.by_name(first), annotations.by_name(last))
                 found.add_annotations(*totals, page.where.keep)
-        return _with(trial, found)
+        return found.added_to(trial)
 
 
 def scrape_under_load(scrapers: Sequence[Scraper], opens: int, closes: int) -> None:
@@ -148,7 +148,7 @@ def with_printed_annotations(
     found = TargetMetrics(scenario.watch.root, None if has_uncounted or scenario.capacity else sent)
     with _warning_on_error(found, "annotations", "its output, once it had stopped,"):
         found.add_annotations({}, annotations.by_name(_dumps_in(text)), where.keep)
-    return _with(trial, found)
+    return found.added_to(trial)
 
 
 def _dumps_in(text: str) -> list[annotations.Dump]:
@@ -174,7 +174,3 @@ def _warning_on_error(found: TargetMetrics, key: str, source: str | None) -> Ite
         yield
     except FormatError as error:
         found.warn(key, "unread", f"{source} cannot be read: {printable(str(error))[:300]}")
-
-
-def _with(trial: Trial, found: TargetMetrics) -> tuple[Trial, list[Problem]]:
-    return trial.model_copy(update={"metrics": trial.metrics | found.metrics}), found.problems

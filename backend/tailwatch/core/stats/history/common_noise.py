@@ -13,14 +13,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tailwatch.core.stats.history.change_points import (
-    MIN_CHANGE,
-    Change,
-    Detection,
-    Mapper,
-    Scale,
-    detect,
-)
+from tailwatch.core.stats.history import change_points
+from tailwatch.core.stats.history.change_points import Change, Detection, Mapper
 from tailwatch.core.stats.history.step_evidence import median
 from tailwatch.core.stats.intervals import Floats
 
@@ -41,13 +35,13 @@ _DRAG_REACH = 20
 def detect_group(
     group: Sequence[Sequence[float | None] | Floats],
     *,
-    min_change: float = MIN_CHANGE,
+    min_change: float = change_points.MIN_CHANGE,
     spread: Mapper = map,
 ) -> list[Detection]:
     """Like `detect` for each series, where index i of all of them is the same run."""
     if len({len(values) for values in group}) > 1:
         raise ValueError("series of one group must be equally long; write null for a gap")
-    search = partial(detect, min_change=min_change, spread=spread)
+    search = partial(change_points.detect, min_change=min_change, spread=spread)
     found = [search(values) for values in group]
     if len(group) < MIN_GROUP:
         return found
@@ -85,7 +79,7 @@ def detect_group(
 
 def _has_noise(values: Floats) -> bool:
     measured = values[np.isfinite(values)]
-    if len(measured) < _MIN_POINTS or not Scale.of(measured).logarithmic:
+    if len(measured) < _MIN_POINTS or not change_points.Scale.of(measured).logarithmic:
         return False
     return int(np.count_nonzero(np.nan_to_num(np.diff(values)))) >= len(measured) / 2
 
