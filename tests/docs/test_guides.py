@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 import typer
-import yaml
 
 from support import guides, load_tools
+from support.projects import patiently
 from support.upstream import program
-from tailwatch.resources import binary
+from tailwatch.core.resources import binary
 from tailwatch_cli.main import app
 
 ROOT = Path(__file__).parents[2]
@@ -25,11 +25,12 @@ FOLLOWED = [page for page in PAGES if page.parent != ROOT and guides.is_followed
 def short_trials(reader):
     """Spares the suite a long warm-up, and a build that starts with an empty cache."""
     path = reader.folder / "tailwatch.yml"
-    text = re.sub(r' -Dmaven.repo.local="\$CACHE_MAVEN"|GOCACHE: .*', "", path.read_text())
-    spec = yaml.safe_load(text)
-    for scenario in spec["scenarios"].values():
-        scenario |= {"warmup": "200ms", "duration": "300ms"}
-    path.write_text(yaml.safe_dump(spec))
+    spec = re.sub(r' -Dmaven.repo.local="\$CACHE_MAVEN"|GOCACHE: .*', "", path.read_text())
+    # On a busy machine, the warm-up's requests could hold a few connections for a whole trial.
+    spec = re.sub(r"(rps: \d+)(, connections: \d+)?", r"\1, connections: 32", spec)
+    if "warmup:" not in spec:
+        spec = spec.replace("    watch:", "    warmup: 100ms\n    duration: 300ms\n    watch:")
+    path.write_text(spec)
 
 
 def k6(reader):
@@ -42,6 +43,10 @@ def checkout(reader):
     reader.env["TAILWATCH_EXAMPLE_RUNS"] = str(reader.root)
 
 
+def home_folder(reader):
+    reader.folder = reader.root
+
+
 def benchmark_history(reader):
     """The branch on which github-action-benchmark keeps its results."""
     commits = reader.run("git rev-list --reverse main").split()
@@ -50,7 +55,8 @@ def benchmark_history(reader):
         {"commit": {"id": commit}, "date": 1790000000000 + at, "tool": "go", "benches": benches}
         for at, commit in enumerate(commits)
     ]
-    data = f"window.BENCHMARK_DATA = {json.dumps({'entries': {'Benchmark': entries}})}"
+    history = {"lastUpdate": entries[-1]["date"], "entries": {"Benchmark": entries}}
+    data = f"window.BENCHMARK_DATA = {json.dumps(history, indent=2)}"
     reader.run(f"""
         git switch --orphan gh-pages
         mkdir -p dev/bench
@@ -62,14 +68,25 @@ def benchmark_history(reader):
     """)
 
 
-def no_cloud_account(reader):
-    """Even a page that asked for hosts by mistake could then reach no cloud."""
+def first_commit_seen(reader):
+    """A reader takes longer over the next step than the server takes to fetch the repository."""
+    patiently(lambda: json.loads(reader.run("tailwatch project list --json"))[0]["tip"])
+
+
+def no_aws_account(reader):
+    """Even a page that asked for hosts by mistake could then not reach AWS."""
     reader.env = {name: value for name, value in reader.env.items() if not name.startswith("AWS_")}
     reader.env |= {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
-GIVENS = {each.__name__: each for each in (short_trials, k6, checkout, benchmark_history)} | {
-    name: lambda _, name=name: program(name) for name in ("go", "mvn", "nginx", "node")
+GIVENS = {
+    **{name: lambda _, name=name: program(name) for name in ("go", "mvn", "nginx", "node")},
+    "benchmark_history": benchmark_history,
+    "checkout": checkout,
+    "first_commit_seen": first_commit_seen,
+    "home_folder": home_folder,
+    "k6": k6,
+    "short_trials": short_trials,
 }
 
 
@@ -85,6 +102,7 @@ def family(page):
 @pytest.fixture(scope="module")
 def follow(tmp_path_factory):
     """Follows a page once, after those that it builds on."""
+
     @cache
     def follow(page):
         """Returns the reader, and the folder and environment in which the page left them."""
@@ -95,7 +113,7 @@ def follow(tmp_path_factory):
             # An earlier page's server would otherwise run beside this page's measurements.
             running.close()
             reader = running.enter_context(guides.Reader(tmp_path_factory.mktemp("you"), GIVENS))
-            no_cloud_account(reader)
+            no_aws_account(reader)
         reader.follow(page)
         return reader, reader.folder, reader.env
 

@@ -13,7 +13,6 @@ Any other block is only an illustration. A comment before a block changes what i
     <!-- test: skip -->          Nothing. Output that follows a skipped command is skipped too.
     <!-- test: exit 1 -->        The commands must exit with this status instead of 0.
     <!-- test: background -->    The commands go on running. Wait for the output shown.
-    <!-- test: retry -->         Run the commands again until they print the output shown.
     <!-- test: only TEXT -->     Of this output, check only TEXT. The page must show it too.
     <!-- test: email -->         This text arrives in the mail catcher of `tailwatch up`.
 
@@ -28,6 +27,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import httpx
@@ -41,7 +41,7 @@ TIMEOUT_SECONDS = 900
 READERS_HOME = "/home/you"
 
 _COMMENT = re.compile(r"<!-- test: (\w+) ?(.*?) -->")
-_BLOCK_OPTIONS = {"skip", "exit", "background", "retry", "only", "email"}
+_BLOCK_OPTIONS = {"skip", "exit", "background", "only", "email"}
 _FIGURE = re.compile(
     r"""
       https?://\S+
@@ -53,11 +53,13 @@ _FIGURE = re.compile(
 _UNCHECKED_LINE = re.compile(
     r"""
       \.\.\.$ | ─+$
-    | \S+:\ \d+\ .*rounds?\b.*\ in\ \d+\ s    # The pairing and warm-up depend on the machine.
+    | Warning:                                 # These depend on what else the machine is doing.
+    | \S+:\ \d+\ .*rounds?\b.*\ in\ \d+\ s    # So do the pairing and the warm-up.
     """,
     re.VERBOSE,
 )
 _GIT_CONFIG = "[user]\nname = You\nemail = you@example.com\n"
+_HTTP = httpx.Client(timeout=60, trust_env=False)
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,31 @@ def edited(text, diff):
     return text.replace(old, new)
 
 
+class Shell:
+    """Commands that have been started, with their standard output and standard error in `log`."""
+
+    def __init__(self, commands, folder, env, log):
+        self.output = log.read_text
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                ["bash", "-e", "-o", "pipefail", "-c", commands],
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    def has_ended(self):
+        return self.process.poll() is not None
+
+    def stop(self):
+        if not self.has_ended():
+            os.killpg(self.process.pid, signal.SIGTERM)
+            self.process.wait(90)
+
+
 class Reader(ExitStack):
     """One person's folder and shell. Closing it stops what they left running."""
 
@@ -126,6 +153,7 @@ class Reader(ExitStack):
         super().__init__()
         self.root = self.folder = root
         self.givens = givens
+        self._numbers = count()
         self.home = root / ".local/share/tailwatch"
         (root / ".gitconfig").write_text(_GIT_CONFIG)
         self.env = environment_for(self.home) | {
@@ -137,57 +165,45 @@ class Reader(ExitStack):
         }
 
     def follow(self, page):
-        every = blocks(page)
-        for block, following in zip(every, [*every[1:], None], strict=True):
+        printed = None
+        for block in blocks(page):
             if "skip" in block.options:
-                continue
-            if block.language == "given":
+                printed = None if block.language == "sh" else printed
+            elif block.language == "given":
                 self.givens[block.text](self)
             elif block.file:
                 self._write(block)
+            elif block.language == "sh" and "background" in block.options:
+                printed = self._start(f"exec {block.text}")
+            elif block.language == "sh":
+                printed = self.run(block.text, int(block.options.get("exit", 0)))
             elif "email" in block.options:
                 self._wait_for(block, self._emails)
-            elif block.language == "sh":
-                self._run_block(block, following if _is_output(following) else Block("text", ""))
+            elif block.language == "text" and isinstance(printed, Shell):
+                self._wait_for(block, printed.output, give_up=printed.has_ended)
+            elif block.language == "text" and printed is not None:
+                self.check(block, printed)
 
     def run(self, commands, status=0):
         """Returns standard output and standard error together."""
         saved = self.root / ".environment"
-        process, output = self._start(f"trap 'env -0 >\"{saved}\"' EXIT\n{commands}")
-        assert process.wait(TIMEOUT_SECONDS) == status, f"{commands}\nprinted:\n{output()}"
+        shell = self._start(f"trap 'env -0 >\"{saved}\"' EXIT\n{commands}")
+        exited = shell.process.wait(TIMEOUT_SECONDS)
+        assert exited == status, f"{commands}\nexited with {exited} and printed:\n{shell.output()}"
         self.env = dict(each.split("=", 1) for each in saved.read_text().split("\0") if each)
         self.folder = Path(self.env["PWD"])
-        return output()
+        return shell.output()
 
     def _write(self, block):
         path = self.folder / block.file
         is_edit = block.language == "diff"
         path.write_text(edited(path.read_text(), block.text) if is_edit else block.text)
 
-    def _run_block(self, block, shown):
-        if "background" in block.options:
-            process, output = self._start(f"exec {block.text}")
-            self._wait_for(shown, output, give_up=lambda: process.poll() is not None)
-        elif "retry" in block.options:
-            self._wait_for(shown, lambda: self.run(block.text))
-        else:
-            self.check(shown, self.run(block.text, int(block.options.get("exit", 0))))
-
     def _start(self, commands):
-        """Returns the shell's process, and a function that gives its output so far."""
-        log = self.root / f".output-{len(list(self.root.glob('.output-*')))}"
-        with log.open("w") as file:
-            process = subprocess.Popen(
-                ["bash", "-e", "-o", "pipefail", "-c", commands],
-                cwd=self.folder,
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        self.callback(_stop, process)
-        return process, log.read_text
+        log = self.root / f".output-{next(self._numbers)}"
+        shell = Shell(commands, self.folder, self.env, log)
+        self.callback(shell.stop)
+        return shell
 
     def check(self, shown, printed):
         missing = self._missing(shown, printed)
@@ -204,19 +220,6 @@ class Reader(ExitStack):
 
     def _emails(self):
         url = json.loads((self.home / "server.json").read_text())["services"]["mail"]
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as catcher:
-            listed = catcher.get("/api/v1/messages").json()["messages"]
-            emails = [catcher.get(f"/api/v1/message/{each['ID']}").json() for each in listed]
+        listed = _HTTP.get(f"{url}/api/v1/messages").json()["messages"]
+        emails = [_HTTP.get(f"{url}/api/v1/message/{each['ID']}").json() for each in listed]
         return "\n".join(f"Subject: {each['Subject']}\n\n{each['Text']}" for each in emails)
-
-
-def _is_output(block):
-    if block is None or block.language != "text" or block.file:
-        return False
-    return not block.options.keys() & {"skip", "email"}
-
-
-def _stop(process):
-    if process.poll() is None:
-        os.killpg(process.pid, signal.SIGTERM)
-        process.wait(90)
