@@ -14,13 +14,13 @@ from support.forges import GitHub, GitLab, serving
 from support.projects import WatchedProject
 from support.repos import MUCH_SLOWER, server_repo
 from support.slack import slack
-from tailwatch.core.gc_tuning import collect_seldom
+from tailwatch.core.gc_tuning import tune_garbage_collector
 
 pytest_plugins = ["support.scheduling", "support.cpu_sharing", "support.fast"]
 
 
 def pytest_configure():
-    collect_seldom()
+    tune_garbage_collector()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch.core.gc_tuning import collect_seldom
+from tailwatch.core.gc_tuning import tune_garbage_collector
 from tailwatch.core.resources import MissingResourceError
 from tailwatch.core.temporary import remove_abandoned
 from tailwatch_cli.commands import (
@@ -126,7 +126,7 @@ def _options(
 
 
 def main() -> None:
-    collect_seldom()
+    tune_garbage_collector()
     # A CI system cancels with SIGTERM, and builds must be cleaned up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -14,7 +14,7 @@ from tailwatch.adapters.channels import email
 from tailwatch.adapters.channels.base import Destination, Message
 from tailwatch.apps.forges.github import GitHub
 from tailwatch.ops.doctor import services
-from tailwatch.ops.doctor.runner import notes_of
+from tailwatch.ops.doctor.runner import outcomes_of
 
 MESSAGE = Message(uuid4(), timezone.now(), "A headline", [], {"See": "https://example.com"})
 
@@ -74,7 +74,7 @@ def test_a_mail_server_that_trickles(settings, opening):
         settings.EMAIL_USE_SSL = opening == TLS_HANDSHAKE
         with pytest.raises(outbound.SendError, match=r"within 0\.5 s"):
             email.send(Destination("team@example.com"), MESSAGE)
-        assert "within 0.5 s" in notes_of(services.check_mail)[0].summary
+        assert "within 0.5 s" in outcomes_of(services.check_mail)[0].summary
         assert server.finished == 0
 
 
@@ -82,7 +82,7 @@ def test_the_doctor_does_not_wait_for_a_prometheus_that_trickles(settings):
     settings.ALLOWED_NETWORKS = []
     with trickling() as server:
         settings.PROMETHEUS_URL = server.url
-        assert "within 0.5 s" in notes_of(services.check_prometheus)[0].summary
+        assert "within 0.5 s" in outcomes_of(services.check_prometheus)[0].summary
 
 
 def test_a_name_server_that_does_not_answer(monkeypatch, settings):

@@ -90,9 +90,9 @@ def test_a_message_that_redis_lost_is_sent_again_but_not_at_every_tick(due, queu
 def test_a_flood_of_nudges_sends_one_message_and_one_during_a_step_brings_another(queue):
     project = make_project()
     for _ in range(20):
-        project.nudge()
+        project.wake_unless_due()
     assert queue.llen("default") == 1
     with claimed(Project, project.id):
-        project.nudge()
+        project.wake_unless_due()
     with claimed(Project, project.id) as claim:
         assert claim is not None

@@ -18,7 +18,7 @@ from support import services
 from support.lab import require_lab
 from support.projects import patiently
 from support.rows import make_project
-from tailwatch.adapters.heartbeats import Heart
+from tailwatch.adapters.heartbeats import HeartbeatSender
 from tailwatch.adapters.redis_client import redis_client
 from tailwatch.apps.accounts.models import User
 from tailwatch.apps.alerts.models import Delivery
@@ -26,7 +26,7 @@ from tailwatch.apps.fleets.models import Fleet, Lease
 from tailwatch.apps.logs.writer import Log
 from tailwatch.ops.doctor import configuration, database, processes, work
 from tailwatch.ops.doctor import services as neighbours
-from tailwatch.ops.doctor.runner import notes_of
+from tailwatch.ops.doctor.runner import outcomes_of
 from tailwatch_cli.embedded import loopback, prometheus
 from tailwatch_cli.embedded.supervisor import Supervisor
 
@@ -48,13 +48,13 @@ def doctor(home, *options, **env):
 
 
 def complaint(check):
-    (note,) = notes_of(check)
+    (note,) = outcomes_of(check)
     assert note.remedy, note
     return f"{note.status}: {note.summary} {note.remedy}"
 
 
 def is_well(check):
-    return [note.status for note in notes_of(check)] == ["ok"]
+    return [note.status for note in outcomes_of(check)] == ["ok"]
 
 
 @pytest.fixture
@@ -183,7 +183,7 @@ def test_a_redis_that_is_out_of_memory(db):
 
 
 def test_a_queue_with_no_worker_and_no_scheduler(db):
-    Heart("worker", queues=["measure", "terraform", "default"]).beat()
+    HeartbeatSender("worker", queues=["measure", "terraform", "default"]).beat()
     assert "--queues=reap,deliver" in complaint(processes.check_workers)
     assert "No scheduler" in complaint(processes.check_scheduler)
 
@@ -222,7 +222,7 @@ def test_a_prometheus_with_the_wrong_token(shared_up, settings, tmp_path):
     with Supervisor(tmp_path / "logs") as supervisor:
         ports = loopback.free_port(), urlsplit(shared_up.url).port
         settings.PROMETHEUS_URL = prometheus.start(supervisor, tmp_path / "data", *ports, "old")
-        patiently(lambda: "cannot scrape" in str(notes_of(neighbours.check_prometheus)), 120)
+        patiently(lambda: "cannot scrape" in str(outcomes_of(neighbours.check_prometheus)), 120)
         assert "same TAILWATCH_METRICS_TOKEN" in complaint(neighbours.check_prometheus)
 
 

@@ -20,7 +20,7 @@ def written():
 
 
 def test_a_line_names_its_run_only_while_the_work_lasts(written):
-    with process_logs.about(run_id=7):
+    with process_logs.log_context(run_id=7):
         logger.info('Two\n"lines"')
     logger.info("After")
     during, after = written()
@@ -30,7 +30,7 @@ def test_a_line_names_its_run_only_while_the_work_lasts(written):
 
 def test_a_crash_names_its_run_though_it_is_logged_later(written):
     try:
-        with process_logs.about(run_id=7):
+        with process_logs.log_context(run_id=7):
             raise KeyError("lost")
     except KeyError:
         logger.exception("A step crashed")
@@ -51,6 +51,6 @@ def test_a_sign_in_link_is_not_logged(written):
 
 def test_text_names_the_run_too():
     record = logger.makeRecord(logger.name, logging.INFO, "", 0, "Building %s", ("base",), None)
-    with process_logs.about(run_id=7):
+    with process_logs.log_context(run_id=7):
         line = process_logs.TextFormatter().format(record)
     assert line.endswith(" INFO tailwatch.test run_id=7: Building base")

@@ -123,8 +123,8 @@ def test_deliveries_are_counted_by_kind_and_no_address_shows(scrape):
 
 def test_a_worker_counts_until_its_heartbeat_is_old(scrape, monkeypatch):
     for name in "ab":
-        heartbeats.Heart("worker", name, ["measure", f"measure.{name}"]).beat()
-    heartbeats.Heart("scheduler").beat()
+        heartbeats.HeartbeatSender("worker", name, ["measure", f"measure.{name}"]).beat()
+    heartbeats.HeartbeatSender("scheduler").beat()
     assert scrape("workers", "queue") == dict.fromkeys(heartbeats.QUEUES, 0) | {"measure": 2}
     assert scrape("schedulers") == {"": 1}
     monkeypatch.setattr(heartbeats, "DEAD_AFTER_SECONDS", 0)

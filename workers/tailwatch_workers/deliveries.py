@@ -9,10 +9,10 @@ from django.utils import timezone
 from tailwatch.adapters.channels import CHANNEL_KINDS
 from tailwatch.adapters.channels.base import Destination
 from tailwatch.adapters.outbound import SendError
-from tailwatch.apps.alerts.channel_health import note_attempt
+from tailwatch.apps.alerts.channel_health import record_attempt
 from tailwatch.apps.alerts.message import compose, compose_notice
 from tailwatch.apps.alerts.models import Delivery, DeliveryEvent, DeliveryState, Notice
-from tailwatch.apps.common.steps import Claim, backoff, despite_restart
+from tailwatch.apps.common.steps import Claim, backoff, retry_on_disconnect
 
 # With growing delays, about a day.
 MAX_ATTEMPTS = 34
@@ -63,13 +63,13 @@ def _attempt(
                 row.store(state=DeliveryState.FAILED)
             else:
                 row.wake(max(error.retry_after or timedelta(), backoff(row.attempts)))
-            note_attempt(row)
+            record_attempt(row)
     else:
         # If this write were lost, the message would be sent a second time.
-        despite_restart(partial(_mark_sent, claim))
+        retry_on_disconnect(partial(_mark_sent, claim))
 
 
 def _mark_sent(claim: Claim[Delivery] | Claim[Notice]) -> None:
     with claim.writing():
         claim.row.store(state=DeliveryState.SENT, sent_at=timezone.now(), error="")
-        note_attempt(claim.row)
+        record_attempt(claim.row)

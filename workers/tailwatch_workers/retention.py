@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
-from tailwatch.adapters.database_locks import try_removal_lock
+from tailwatch.adapters.database_locks import REMOVAL_LOCK, try_lock
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.adapters.storage.base import Entry
-from tailwatch.adapters.storage.key_layout import Kind, meaning_of
+from tailwatch.adapters.storage.key_layout import KeyKind, parse_key
 from tailwatch.apps.artifacts.models import Artifact
 from tailwatch.apps.common.steps import Claim
 from tailwatch.apps.fleets.models import FleetCheck
@@ -24,9 +24,9 @@ from tailwatch.apps.runs.models import Run
 
 EVERY = timedelta(hours=6)
 AFTER_A_BACKUP = timedelta(minutes=10)
-# No writer takes this long, so a file that no row speaks of by then has been abandoned.
+# No upload takes this long, so a file that no row refers to by then is abandoned.
 ABANDONED_AFTER = timedelta(days=1)
-# A first pass over years of logs gives its worker back now and then.
+# A long pass is split into steps, so that it does not hold a worker.
 STEP_SECONDS = 30
 BATCH = 1000
 
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 def apply_retention(claim: Claim[Retention]) -> None:
-    with try_removal_lock() as granted:
+    with try_lock(REMOVAL_LOCK) as granted:
         wait = _remove_expired(claim) if granted else AFTER_A_BACKUP
     with claim.writing():
         claim.row.wake(wait)
@@ -46,7 +46,7 @@ def _cutoff(kind: str) -> datetime | None:
 
 
 def _remove_expired(claim: Claim[Retention]) -> timedelta:
-    """Rows go first, so that none ever promises a file that is gone. Returns the next wait."""
+    """Deletes rows before their files, so that none points at nothing. Returns the next wait."""
     _expire_rows(claim)
     store, removed, deadline = artifact_store.open_store(), Counter[str](), None
     for entry in _expired(store.entries(), claim.row.logs_expired_before):
@@ -80,19 +80,19 @@ def _expire_rows(claim: Claim[Retention]) -> None:
 def _expired(entries: Iterable[Entry], logs_before: datetime | None) -> Iterator[Entry]:
     abandoned, builds = timezone.now() - ABANDONED_AFTER, _cutoff("builds")
     remaining = iter(entries)
-    while batch := [(entry, meaning_of(entry.key)) for entry in islice(remaining, BATCH)]:
-        ended = _ended_before(logs_before, {meaning.owner for _, meaning in batch})
-        for entry, meaning in batch:
-            match meaning.kind:
-                case Kind.RUN_LOG | Kind.CHECK_LOG:
-                    expired = (meaning.kind, meaning.owner) in ended
-                case Kind.BUILD:
+    while batch := [(entry, parse_key(entry.key)) for entry in islice(remaining, BATCH)]:
+        ended = _ended_before(logs_before, {parsed.owner for _, parsed in batch})
+        for entry, parsed in batch:
+            match parsed.kind:
+                case KeyKind.RUN_LOG | KeyKind.CHECK_LOG:
+                    expired = (parsed.kind, parsed.owner) in ended
+                case KeyKind.BUILD:
                     expired = _is_older(entry, builds)
-                case Kind.ARTIFACT:
-                    expired = _is_older(entry, abandoned) and _is_unused(entry, meaning.project)
-                case Kind.PROBE:
+                case KeyKind.ARTIFACT:
+                    expired = _is_older(entry, abandoned) and _is_unused(entry, parsed.project)
+                case KeyKind.PROBE:
                     expired = _is_older(entry, abandoned)
-                case Kind.OTHER:
+                case KeyKind.OTHER:
                     expired = False
             if expired:
                 yield entry
@@ -102,7 +102,7 @@ def _is_older(entry: Entry, moment: datetime | None) -> bool:
     return moment is not None and entry.written_at < moment.timestamp()
 
 
-def _ended_before(moment: datetime | None, ids: set[int]) -> set[tuple[Kind, int]]:
+def _ended_before(moment: datetime | None, ids: set[int]) -> set[tuple[KeyKind, int]]:
     if moment is None:
         return set()
     runs = Run.objects.filter(id__in=ids, ended_at__lt=moment)
@@ -111,7 +111,7 @@ def _ended_before(moment: datetime | None, ids: set[int]) -> set[tuple[Kind, int
     )
     return {
         (kind, row_id)
-        for kind, rows in ((Kind.RUN_LOG, runs), (Kind.CHECK_LOG, checks))
+        for kind, rows in ((KeyKind.RUN_LOG, runs), (KeyKind.CHECK_LOG, checks))
         for row_id in rows.values_list("id", flat=True)
     }
 

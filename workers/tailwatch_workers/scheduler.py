@@ -6,7 +6,7 @@ import time
 from django.apps import apps
 from django.db import Error, connection
 
-from tailwatch.adapters.heartbeats import Heart
+from tailwatch.adapters.heartbeats import HeartbeatSender
 from tailwatch.adapters.startup import start_django
 
 TICK_SECONDS = 1
@@ -33,9 +33,9 @@ def tick() -> None:
 
 def main() -> None:
     start_django()
-    heart = Heart("scheduler")
+    heartbeat = HeartbeatSender("scheduler")
     while True:
-        heart.beat()
+        heartbeat.beat()
         try:
             tick()
         except Error as error:

@@ -21,11 +21,11 @@ def celery_app() -> Celery:
         # Together, these keep a busy worker from holding messages that an idle one could take.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
-        # A step's claim says whether it may go on, and not the connection that brought it.
+        # The claim in the database decides whether a step may go on, even if Redis disconnects.
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
-        # Otherwise Celery logs in to PostgreSQL anew for each step. Django checks and ages them.
+        # Otherwise Celery opens a database connection for each step. Django recycles them.
         CELERY_DB_REUSE_MAX=1000,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 
 from django.db import connection
 
-# Terraform locks its state by single numbers, which can never clash with these pairs.
+# Terraform's locks have one number as their key, so they never clash with these pairs.
 MIGRATION_LOCK = (0x7461696C, 1)
-_REMOVAL_LOCK = (0x7461696C, 2)
+REMOVAL_LOCK = (0x7461696C, 2)
 RETRY_SECONDS = 0.25
 
 
@@ -16,7 +16,7 @@ RETRY_SECONDS = 0.25
 def backup_lock() -> Iterator[None]:
     """Waits for a removal or a migration under way. Several backups may hold it at once."""
     with ExitStack() as held:
-        for lock in (MIGRATION_LOCK, _REMOVAL_LOCK):
+        for lock in (MIGRATION_LOCK, REMOVAL_LOCK):
             # A query that waited would deadlock with an index that is being built concurrently.
             while not _call("pg_try_advisory_lock_shared", lock):
                 time.sleep(RETRY_SECONDS)
@@ -24,16 +24,9 @@ def backup_lock() -> Iterator[None]:
         yield
 
 
-def try_migration_lock() -> AbstractContextManager[bool]:
-    return _tried(MIGRATION_LOCK)
-
-
-def try_removal_lock() -> AbstractContextManager[bool]:
-    return _tried(_REMOVAL_LOCK)
-
-
 @contextmanager
-def _tried(lock: tuple[int, int]) -> Iterator[bool]:
+def try_lock(lock: tuple[int, int]) -> Iterator[bool]:
+    """Yields whether the lock was granted. It does not wait."""
     granted = _call("pg_try_advisory_lock", lock)
     try:
         yield granted

@@ -41,14 +41,14 @@ class Deadline:
         return self.remaining <= 0
 
     def extend_to(self, seconds: float) -> None:
-        """Counted from the start. One that has passed stays so, as its sockets are shut down."""
+        """`seconds` counts from the start. A deadline that has passed cannot be extended."""
         with self._changed:
             if not self.has_passed:
                 self.seconds = seconds
                 self._changed.notify()
 
     def timeout(self, most: float) -> float:
-        """For a wait that cannot be interrupted, such as a connect."""
+        """The timeout for a wait that cannot be interrupted, such as a connect."""
         if (remaining := self.remaining) <= 0:
             raise TimeoutError
         return min(most, remaining)
@@ -68,14 +68,15 @@ class Deadline:
         with self._changed:
             while not self._is_over:
                 remaining = self.remaining
-                for each in self._sockets if remaining <= 0 else ():
-                    with suppress(OSError):
-                        each.shutdown(socket.SHUT_RDWR)
+                if remaining <= 0:
+                    for each in self._sockets:
+                        with suppress(OSError):
+                            each.shutdown(socket.SHUT_RDWR)
                 self._changed.wait(remaining if remaining > 0 else None)
 
 
-def look_up(host: str, seconds: float) -> list[str]:
-    """A host's addresses. The resolver cannot be interrupted, so a slow one is left behind."""
+def resolve_host(host: str, seconds: float) -> list[str]:
+    """Uses a thread, because a slow DNS lookup cannot be interrupted, only abandoned."""
     found = Future[list[str]]()
 
     def ask() -> None:

@@ -1,6 +1,6 @@
 """Which workers and schedulers are alive. Ages are on Redis's clock, so hosts' clocks may differ.
 
-Nothing depends on a heartbeat but what the operator is told.
+Heartbeats are used only for monitoring and by the doctor.
 """
 
 import json
@@ -19,7 +19,7 @@ from tailwatch.adapters.redis_client import redis_client, redis_time
 Role = Literal["worker", "scheduler"]
 
 QUEUES = ("measure", "terraform", "reap", "deliver", "default")
-"""Each needs a worker."""
+"""Every queue needs at least one worker."""
 BEAT_SECONDS = 5
 DEAD_AFTER_SECONDS = 30
 _KEY = "tailwatch:heartbeats:1"
@@ -46,14 +46,14 @@ def alive() -> list[Heartbeat]:
     return sorted(beats, key=lambda each: (each.role, each.name))
 
 
-class Heart:
-    """This process's. It never raises: work goes on while Redis is away."""
+class HeartbeatSender:
+    """Sends this process's heartbeats. It never raises, so work goes on while Redis is down."""
 
     def __init__(self, role: Role, name: str = "", queues: Iterable[str] = ()) -> None:
         self._member = json.dumps([role, name or socket.gethostname(), sorted(queues), os.getpid()])
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._keep_beating, name="heart", daemon=True)
-        self._is_heard = True
+        self._thread = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        self._redis_is_up = True
 
     def beat(self) -> None:
         try:
@@ -63,11 +63,11 @@ class Heart:
                 commands.zremrangebyscore(_KEY, "-inf", now - DEAD_AFTER_SECONDS)
                 commands.execute()
         except RedisError as error:
-            if self._is_heard:
+            if self._redis_is_up:
                 logger.warning("Redis does not take heartbeats: %s", error)
-            self._is_heard = False
+            self._redis_is_up = False
         else:
-            self._is_heard = True
+            self._redis_is_up = True
 
     def start(self) -> None:
         self._thread.start()

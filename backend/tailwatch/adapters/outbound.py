@@ -13,10 +13,10 @@ import httpx
 from django.conf import settings
 from django.utils.http import parse_http_date_safe
 
-from tailwatch.adapters.deadline import Deadline, look_up
+from tailwatch.adapters.deadline import Deadline, resolve_host
 from tailwatch.core.errors import TailwatchError
 
-# For any one wait, and for a whole call.
+# The timeout limits each wait, and the deadline limits a whole call.
 TIMEOUT_SECONDS = 10
 DEADLINE_SECONDS = 20
 MAX_REPLY_BYTES = 64 * 1024
@@ -29,7 +29,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 class SendError(TailwatchError):
-    """Something could not be told to another service."""
+    """A request to another service failed. If it is `permanent`, a retry will not help."""
 
     def __init__(
         self, message: str, *, permanent: bool = False, retry_after: timedelta | None = None
@@ -50,7 +50,7 @@ class Reply:
     headers: Mapping[str, str]
     text: str
     is_cut_short: bool = False
-    """The body broke off, or was not in by the deadline."""
+    """Whether the body broke off, or had not all arrived by the deadline."""
 
     @property
     def ok(self) -> bool:
@@ -66,8 +66,9 @@ class Reply:
         return bounded_wait(date - time.time()) if date else None
 
     def error(self, service: str, cause: str) -> SendError:
+        detail = f": {' '.join(cause.split())[:200]}" if cause else ""
         return SendError(
-            f"{service} answered {self.status}{cause and ': '}{' '.join(cause.split())[:200]}",
+            f"{service} answered {self.status}{detail}",
             permanent=self.status < 500 and self.status not in (408, 429),
             retry_after=self.retry_after,
         )
@@ -99,7 +100,7 @@ def check_url(url: str) -> str:
 
 def _any_addresses(host: str, seconds: float) -> list[str]:
     try:
-        return look_up(host, seconds)
+        return resolve_host(host, seconds)
     except (OSError, UnicodeError) as error:
         raise SendError(f"cannot resolve {host}: {error}") from error
 
@@ -118,7 +119,7 @@ def permitted_addresses(host: str, seconds: float = TIMEOUT_SECONDS) -> list[str
 
 
 def _destination(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    """Some IPv6 addresses only carry an IPv4 one."""
+    """Unwraps an IPv6 address that stands for an IPv4 one."""
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv4Address):
         return address
@@ -153,7 +154,7 @@ def request(
                 if len(content) >= max_bytes:
                     break
         except httpx.TransportError:
-            # The status says whether a message was taken, and sending it again would repeat it.
+            # The status shows that the message arrived, so raising would have it sent twice.
             is_cut_short = True
     text = content[:max_bytes].decode(errors="replace").replace("\0", "")
     return Reply(response.status_code, response.headers, text, is_cut_short or deadline.has_passed)
@@ -191,7 +192,7 @@ def _too_slow(url: httpx.URL, deadline: Deadline) -> SendError:
 
 
 def _tls_for(url: httpx.URL) -> ssl.SSLContext:
-    """Reading the system's authorities takes longer than most requests, so plain HTTP has none."""
+    """Plain HTTP skips loading the CA certificates, which takes longer than most requests."""
     if url.scheme == "https":
         return ssl.create_default_context()
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -211,10 +212,11 @@ def _exchange(
     own = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", "User-Agent": "Tailwatch"}
     failure = SendError(f"cannot connect to {url.host}: it has no address")
     with httpx.Client(verify=verify, trust_env=resolve is None) as client:
-        for ip in resolve(host, min(TIMEOUT_SECONDS, deadline.remaining)) if resolve else [host]:
+        addresses = resolve(host, min(TIMEOUT_SECONDS, deadline.remaining)) if resolve else [host]
+        for ip in addresses:
             if (remaining := deadline.remaining) <= 0:
                 break
-            # It goes to the address that was checked, as a second look-up could give another.
+            # Connect to the IP address that was checked, since a second lookup could differ.
             pinned = client.build_request(
                 method,
                 url.copy_with(host=ip),

@@ -14,7 +14,7 @@ Fields = dict[str, str | int]
 
 _fields: ContextVar[Fields] = ContextVar("log_fields")
 _ON_ERROR = "_log_fields"
-# Django logs the path of a request that fails, and this one's signs a user in.
+# Django logs the path of a failed request, and a sign-in link's path is a secret.
 _LOGIN_LINK = re.compile(r"(?<=/login/link/)[\w-]+")
 
 
@@ -32,7 +32,7 @@ def configuration(form: str, level: str) -> dict[str, Any]:
 
 
 @contextmanager
-def about(**fields: str | int) -> Iterator[None]:
+def log_context(**fields: str | int) -> Iterator[None]:
     """Adds fields to what this thread logs meanwhile, and to the report of an error it raises."""
     token = _fields.set(_fields.get({}) | fields)
     try:

@@ -15,7 +15,7 @@ def redis_client() -> Redis:
 
 
 def redis_time() -> float:
-    """The one clock that all hosts share."""
+    """Redis's clock is used because all hosts share it."""
     seconds, microseconds = redis_client().time()
     return seconds + microseconds / 1e6
 

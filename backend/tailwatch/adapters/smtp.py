@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.mail.backends.smtp import EmailBackend
 from django.core.validators import validate_email
 
-from tailwatch.adapters.deadline import Deadline, look_up
+from tailwatch.adapters.deadline import Deadline, resolve_host
 
 DEADLINE_SECONDS = 30
 
@@ -26,7 +26,7 @@ class _Plain(smtplib.SMTP):
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
         failure = OSError(f"{host} has no address")
-        for address in look_up(host, self.deadline.timeout(timeout)):
+        for address in resolve_host(host, self.deadline.timeout(timeout)):
             try:
                 connection = socket.create_connection(
                     (address, port), self.deadline.timeout(timeout)

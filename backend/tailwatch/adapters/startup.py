@@ -7,11 +7,11 @@ import warnings
 import django
 
 from tailwatch.adapters.environment import REQUIRED, SettingsError
-from tailwatch.core.gc_tuning import collect_seldom
+from tailwatch.core.gc_tuning import tune_garbage_collector
 
 
 def use_settings() -> None:
-    collect_seldom()
+    tune_garbage_collector()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tailwatch.site.settings")
 
 

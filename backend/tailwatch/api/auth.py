@@ -1,4 +1,4 @@
-"""Who is behind a request to the API."""
+"""Authentication of requests to the API."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from tailwatch.apps.accounts.tokens import redeem_token
 @dataclass(frozen=True)
 class Caller:
     user: User | None
-    """None for a visitor."""
+    """It is None for an anonymous visitor."""
     token: ApiToken | None = None
 
     @property
@@ -37,12 +37,12 @@ class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken:
         if found := redeem_token(token):
             return found
-        # Left to the session's check, a write would be refused for lack of a CSRF cookie.
+        # Otherwise session auth would run next, and report a missing CSRF cookie instead.
         raise HttpError(401, "The token is wrong, revoked or expired.")
 
 
 def _visitor(request: HttpRequest) -> bool:
-    """A wrong token is still refused."""
+    """Admits anonymous requests, but not those with a wrong token."""
     return "Authorization" not in request.headers
 
 
@@ -58,7 +58,7 @@ def caller(request: HttpRequest) -> Caller:
 
 
 def account_owner(request: HttpRequest) -> User:
-    """A restricted token must not be a way to a wider one."""
+    """Refuses restricted tokens, which could otherwise be used to create wider ones."""
     who = caller(request)
     if who.user is None or not who.is_unrestricted:
         raise HttpError(403, "This needs a sign-in, or an admin token that is for all projects.")

@@ -1,4 +1,4 @@
-"""Replies that are made whole, rather than from a schema."""
+"""Responses that are built directly, without a Ninja schema."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ _TYPES = {"json": "application/json", "csv": "text/csv", "hlog": "text/plain"}
 
 
 def json_reply(content: object) -> HttpResponse:
-    """For models that are valid already, which Ninja would check again at a great cost."""
+    """Serializes models that are already valid, since Ninja's second validation is slow."""
     return HttpResponse(to_json(content, inf_nan_mode="null"), content_type=_TYPES["json"])
 
 

@@ -46,7 +46,7 @@ def role_in(request: HttpRequest, project: Project) -> Role | None:
 
 
 def as_shown(request: HttpRequest, project: Project, result: Model) -> Model:
-    """Members see all of a result. Others see no output of the project's programs in it."""
+    """Hides the output of the project's programs in a result from anyone but members."""
     return result if role_in(request, project) else for_public(result)
 
 
@@ -62,7 +62,7 @@ def project_for(request: HttpRequest, name: str, needs: Role | None = None) -> P
     valid = re.fullmatch(NAME_PATTERN, name)
     project = visible_projects(request).filter(name=name).first() if valid else None
     if project is None:
-        raise _unseen(request, f"There is no project {name!r}.")
+        raise _not_found(request, f"There is no project {name!r}.")
     if needs:
         require_role(request, project, needs)
     return project
@@ -72,8 +72,8 @@ def visible_row(request: HttpRequest, model: type[Row], row_id: int, via: str = 
     rows = model._default_manager.filter(pk=row_id, **{f"{via}__in": visible_projects(request)})
     if row := rows.first():
         return row
-    raise _unseen(request, f"There is no {model._meta.verbose_name} {row_id}.")
+    raise _not_found(request, f"There is no {model._meta.verbose_name} {row_id}.")
 
 
-def _unseen(request: HttpRequest, message: str) -> HttpError:
+def _not_found(request: HttpRequest, message: str) -> HttpError:
     return HttpError(404, message) if caller(request).user else HttpError(401, "Sign in first.")

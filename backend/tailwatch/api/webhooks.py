@@ -14,7 +14,7 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
-from pydantic import BaseModel, TypeAdapter
+from pydantic import AliasPath, BaseModel, Field, TypeAdapter
 
 from tailwatch.apps.common.fields import NAME_PATTERN
 from tailwatch.apps.forges.client import Id, Sha
@@ -26,21 +26,19 @@ from tailwatch.apps.projects.models import Project
 MAX_HOOK_BYTES = 25 * 2**20
 
 # In a flood, every hook would otherwise wait for its turn to write the one row.
-NOTE_HOOKS_EVERY = timedelta(seconds=1)
+RECORD_HOOKS_EVERY = timedelta(seconds=1)
 
 _NEEDED = ("project_id", "kind", "hook_secret", "last_hook_at")
 _NUMBER = TypeAdapter[int](Id)
 
 
+class _MergeRequest(BaseModel):
+    iid: Id
+
+
 class _PipelineEvent(BaseModel):
-    class Attributes(BaseModel):
-        sha: Sha
-
-    class MergeRequest(BaseModel):
-        iid: Id
-
-    object_attributes: Attributes
-    merge_request: MergeRequest | None = None
+    sha: Sha = Field(validation_alias=AliasPath("object_attributes", "sha"))
+    merge_request: _MergeRequest | None = None
 
 
 @csrf_exempt
@@ -52,25 +50,25 @@ def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
     known = re.fullmatch(NAME_PATTERN, name)
     forge = Forge.objects.filter(project__name=name).only(*_NEEDED).first() if known else None
     body = request.read(MAX_HOOK_BYTES)
-    if forge is None or not CLIENTS[forge.kind].is_genuine(
+    if forge is None or not CLIENTS[forge.kind].verify_webhook(
         forge.hook_secret, request.headers, body
     ):
         return _answer(401, "No project of this name is connected with this secret.")
 
     now = timezone.now()
-    if forge.last_hook_at is None or now - forge.last_hook_at > NOTE_HOOKS_EVERY:
+    if forge.last_hook_at is None or now - forge.last_hook_at > RECORD_HOOKS_EVERY:
         forge.store(last_hook_at=now)
     client = CLIENTS[forge.kind]
-    subject = client.subject_of(request.headers)
+    subject = client.webhook_subject(request.headers)
     if subject == "refs":
-        Project(id=forge.project_id).nudge()
+        Project(id=forge.project_id).wake_unless_due()
     elif subject == "pull":
         try:
-            number = _NUMBER.validate_python(client.number_in(_payload(body)))
+            number = _NUMBER.validate_python(client.webhook_pull_number(_payload(body)))
         except (ValueError, LookupError, TypeError, RecursionError):
             return _answer(400, "The body names no pull request.")
         with transaction.atomic():
-            PullRequest.look_at(forge.project_id, number)
+            PullRequest.refresh_soon(forge.project_id, number)
     elif subject == "pipeline":
         try:
             event = _PipelineEvent.model_validate_json(body)
@@ -78,7 +76,7 @@ def receive_hook(request: HttpRequest, name: str) -> JsonResponse:
             return _answer(400, "The body names no pipeline.")
         iid = event.merge_request.iid if event.merge_request else None
         with transaction.atomic():
-            PullRequest.look_at_open(forge.project_id, event.object_attributes.sha, iid)
+            PullRequest.refresh_matching(forge.project_id, event.sha, iid)
     return _answer(202, "Queued.") if subject else _answer(200, "Nothing to do for this event.")
 
 

@@ -7,7 +7,7 @@ import gc
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
-def collect_seldom() -> None:
+def tune_garbage_collector() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The last collection would take half a second to free what the exit frees anyway.
     atexit.register(gc.freeze)

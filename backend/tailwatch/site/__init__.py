@@ -1,1 +1,1 @@
-"""Settings, routes, and the pages and endpoints that belong to no one app."""
+"""The Django project: settings, URLs, the web server's entry points and site-wide views."""

@@ -1,19 +1,25 @@
 """The API under /api/v1. Every error is `{"detail": TEXT}`."""
 
+import logging
+from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
 
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
 from ninja.operation import Operation
 
+from tailwatch.adapters.storage.base import CHUNK_BYTES, StoreError, StoreFullError
 from tailwatch.api import routes
 from tailwatch.api.auth import SIGNED_IN
-from tailwatch.api.storage_errors import explain_storage_errors
+from tailwatch.core import full_disk
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.validation import explain
+
+logger = logging.getLogger(__name__)
 
 
 class Api(NinjaAPI):
@@ -26,7 +32,6 @@ class Api(NinjaAPI):
 api = Api(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
 for module in iter_modules(routes.__path__):
     api.add_router("", import_module(f"{routes.__name__}.{module.name}").router)
-explain_storage_errors(api)
 
 
 @api.exception_handler(TailwatchError)
@@ -44,3 +49,32 @@ def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 @api.exception_handler(RequestDataTooBig)
 def too_big(request: HttpRequest, error: Exception) -> HttpResponse:
     return api.create_response(request, {"detail": "The body is over 1 MiB."}, status=413)
+
+
+def _storage_failure(request: HttpRequest, detail: str, status: int) -> HttpResponse:
+    logger.error("%s", detail)
+    # A client that is still sending would see a broken connection in place of the response.
+    with suppress(OSError):
+        while status == 507 and request.read(CHUNK_BYTES):
+            pass
+    return api.create_response(request, {"detail": detail}, status=status)
+
+
+@api.exception_handler(StoreError)
+def no_store(request: HttpRequest, error: Exception) -> HttpResponse:
+    return _storage_failure(request, str(error), 507 if isinstance(error, StoreFullError) else 503)
+
+
+@api.exception_handler(OperationalError)
+def no_database(request: HttpRequest, error: Exception) -> HttpResponse:
+    if full_disk.is_full(error):
+        return _storage_failure(request, "The database's disk is full.", 507)
+    logger.error("PostgreSQL: %s", error)
+    return _storage_failure(request, "The database is out of reach. Its own log says why.", 503)
+
+
+@api.exception_handler(OSError)
+def no_room(request: HttpRequest, error: Exception) -> HttpResponse:
+    if not full_disk.is_full(error):
+        raise error
+    return _storage_failure(request, "The web server's disk is full.", 507)

@@ -37,7 +37,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
 
 
 def _first_requests(request: HttpRequest) -> list[str]:
-    """What the page would ask for one after the other, once its script had loaded."""
+    """The API requests that the page will make first, for the browser to preload."""
     page = _TRENDS_PAGE.fullmatch(request.path)
     if not (page and re.fullmatch(NAME_PATTERN, page["name"]) and request.user.is_authenticated):
         return []

@@ -28,9 +28,9 @@ _SOURCES = {
 logger = logging.getLogger(__name__)
 
 
-class _Everything(Collector):
+class _AllGauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """A service that is down takes only its own gauges with it."""
+        """If a service is down, only its own gauges are left out."""
         reachable = dict.fromkeys(_SOURCES, True)
         for service, sources in _SOURCES.items():
             try:
@@ -50,4 +50,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
     ):
         refusal = "Send TAILWATCH_METRICS_TOKEN as a bearer token."
         return HttpResponse(refusal, status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_Everything()), content_type=CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(_AllGauges()), content_type=CONTENT_TYPE_LATEST)

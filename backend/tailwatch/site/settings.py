@@ -23,7 +23,7 @@ ENCRYPTION_KEY = _env.parsed("TAILWATCH_ENCRYPTION_KEY", environment.encryption_
 SECRETS_FILE = _env("TAILWATCH_SECRETS_FILE")
 METRICS_TOKEN = _env("TAILWATCH_METRICS_TOKEN")
 ALLOWED_NETWORKS = _env.parsed("TAILWATCH_ALLOWED_NETWORKS", environment.networks)
-ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", base.checked_place) or HOME / "artifacts"
+ARTIFACTS = _env.parsed("TAILWATCH_ARTIFACTS", base.check_location) or HOME / "artifacts"
 S3 = {
     "endpoint": _env.url("TAILWATCH_S3_ENDPOINT", WEB),
     "region": _env("TAILWATCH_S3_REGION"),
@@ -151,7 +151,7 @@ _mail = urlsplit(_env.url("EMAIL_URL", ("smtp", "smtp+tls", "smtps")))
 EMAIL_HOST = _mail.hostname or ""
 EMAIL_USE_TLS = _mail.scheme == "smtp+tls"
 EMAIL_USE_SSL = _mail.scheme == "smtps"
-EMAIL_PORT = _mail.port or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
+EMAIL_PORT = _mail.port or {"smtps": 465, "smtp+tls": 587}.get(_mail.scheme, 25)
 EMAIL_HOST_USER = unquote(_mail.username or "")
 EMAIL_HOST_PASSWORD = unquote(_mail.password or "")
 EMAIL_TIMEOUT = 15

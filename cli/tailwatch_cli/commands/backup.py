@@ -93,7 +93,7 @@ def restore(
             restoration = Restoration(archive, with_files=not database_only)
             if installation.is_embedded and key:
                 installation.adopt_key(key)
-            leases = restoration.carry_out(_say, keep_secrets=not forget_secrets)
+            leases = restoration.run(_say, keep_secrets=not forget_secrets)
     start = "Run `tailwatch up`" if installation.is_embedded else "Start the server"
     _say(f"Restored. {start}. Passwords and tokens are as they were.")
     if forget_secrets:
@@ -112,7 +112,7 @@ def _key_for(archive: "Archive", installation: "Installation", forget_secrets: b
     from tailwatch.ops.backups import keys
 
     checks, own = [] if forget_secrets else archive.manifest.key_checks, installation.key
-    if keys.passes(own, checks) and (own or installation.is_embedded):
+    if keys.can_decrypt(own, checks) and (own or installation.is_embedded):
         return own
     if not checks:
         raise TailwatchError("Set TAILWATCH_ENCRYPTION_KEY to the key that the server will have.")
@@ -142,7 +142,7 @@ def _about_key(archive: "Archive", installation: "Installation") -> str:
             "It needs an encryption key. Set TAILWATCH_ENCRYPTION_KEY to check that yours is the "
             "right one."
         )
-    if not keys.passes(installation.key, archive.manifest.key_checks):
+    if not keys.can_decrypt(installation.key, archive.manifest.key_checks):
         raise TailwatchError(f"{installation.key_place} does not decrypt the backup's secrets.")
     return f"{installation.key_place} decrypts its secrets."
 

@@ -11,7 +11,7 @@ import typer
 
 from tailwatch.core import resources
 from tailwatch.core.errors import TailwatchError
-from tailwatch.ops.doctor.outcomes import Note, Status, ok, problem
+from tailwatch.ops.doctor.outcomes import Outcome, Status, ok, problem
 from tailwatch_cli.common.exit_status import FAILED
 from tailwatch_cli.common.options import Json
 
@@ -40,7 +40,7 @@ def doctor(
         raise typer.Exit(FAILED)
 
 
-def _show(check: str, note: Note) -> None:
+def _show(check: str, note: Outcome) -> None:
     # Errors quote other servers, which must not be able to steer the terminal.
     summary = "".join(each if each.isprintable() else " " for each in note.summary)
     status = typer.style(f"{note.status:<8}", fg=_COLOURS.get(note.status))
@@ -49,9 +49,9 @@ def _show(check: str, note: Note) -> None:
         typer.echo(f"{'':<23} {typer.style(note.remedy, bold=True)}")
 
 
-def _examine() -> Iterator[tuple[str, Note]]:
+def _examine() -> Iterator[tuple[str, Outcome]]:
     from tailwatch.adapters.startup import missing_settings
-    from tailwatch.ops.doctor.runner import examine
+    from tailwatch.ops.doctor.runner import run_checks
     from tailwatch_cli.embedded import stack
 
     home = resources.home()
@@ -68,10 +68,10 @@ def _examine() -> Iterator[tuple[str, Note]]:
         os.chdir(home)
     # The shell may be set up for some other Django project.
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
-    yield from examine()
+    yield from run_checks()
 
 
-def _ask_server() -> Note:
+def _ask_server() -> Outcome:
     from tailwatch_cli.common import client
 
     for_more = "For more, run `tailwatch doctor` where the server runs."

@@ -59,6 +59,8 @@ def test_one_address_is_allowed_changed_or_forbidden(admin, project):
 
 
 def test_new_credentials_do_not_undo_a_change_made_while_they_were_tried(admin, monkeypatch):
-    monkeypatch.setattr(projects_api, "reach", lambda _: Project.objects.update(branch="release"))
+    monkeypatch.setattr(
+        projects_api, "verify_access", lambda _: Project.objects.update(branch="release")
+    )
     admin("PATCH", "/projects/shop", token="new-token")
     assert Project.objects.get().branch == "release"

@@ -7,7 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 from support.histories import add_commits, add_comparisons, add_series
 from support.rows import make_finding, make_project
 from tailwatch.apps.findings.models import Finding
-from tailwatch.apps.series.lines import Line, Stretch
+from tailwatch.apps.series.lines import Line, PointRange
 
 
 @pytest.mark.django_db
@@ -21,7 +21,7 @@ def test_they_keep_their_order_and_their_chain_of_pairs():
     upgrade = MigrationExecutor(connection)
     upgrade.migrate(upgrade.loader.graph.leaf_nodes())
 
-    line = Line.read(project, "steady", "p50", Stretch())
+    line = Line.read(project, "steady", "p50", PointRange())
     assert line.points["value"].tolist() == [100, 90, 70]
     assert line.without_drift()[0].tolist() == [100, 200, 300]
 

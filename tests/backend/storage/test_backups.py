@@ -165,7 +165,7 @@ def test_only_the_keys_that_secrets_are_under_are_needed(team, settings):
     team.project.secrets.create(name="TOKEN", value="s3cret", scopes=[])
     checks = made().manifest.key_checks
     tried = (f"{first},{second}", first, second, "")
-    assert [keys.passes(each, checks) for each in tried] == [True, False, False, False]
+    assert [keys.can_decrypt(each, checks) for each in tried] == [True, False, False, False]
     settings.ENCRYPTION_KEY = unused
     with pytest.raises(BackupError, match="not the key that the stored secrets are encrypted with"):
         made()

@@ -8,7 +8,7 @@ import pytest
 
 from support.s3 import PREFIX, SECRET
 from tailwatch.adapters.storage import artifact_store
-from tailwatch.adapters.storage.base import StoreError, StoreFullError, checked_place
+from tailwatch.adapters.storage.base import StoreError, StoreFullError, check_location
 from tailwatch_cli.embedded import loopback
 
 
@@ -107,4 +107,4 @@ def test_a_server_that_is_down_is_told_from_one_that_is_full(s3, settings, monke
 @pytest.mark.parametrize("address", ["gs://bucket", "s3://", "s3://bucket/../x", "s3://a:b@bucket"])
 def test_an_address_of_another_form_is_not_taken_for_a_folder(address):
     with pytest.raises(ValueError, match="must be a folder or s3://BUCKET/PREFIX"):
-        checked_place(address)
+        check_location(address)

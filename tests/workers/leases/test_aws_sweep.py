@@ -145,7 +145,7 @@ def test_what_is_still_in_use_is_tried_again(aws, lease):
 
 @pytest.mark.parametrize("code", ["DependencyViolation", "UnauthorizedOperation"])
 def test_a_lasting_refusal_names_its_cause(aws, lease, monkeypatch, code):
-    monkeypatch.setattr(aws_cloud, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(aws_cloud, "DELETE_TIMEOUT_SECONDS", 0)
     make_vpc(aws.ec2, lease.id)
     aws.intercept = lambda form: form["Action"] == "DeleteVpc" and refusal(code, "no")
 

@@ -8,11 +8,11 @@ from django.db.models import F
 from support.forges import TOKEN, GitHub, Refusal
 from support.rows import make_due
 from support.team import step
-from tailwatch.apps.alerts.forge_health import note_poll
+from tailwatch.apps.alerts.forge_health import record_poll
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.forges.models import Forge, PullRequest
 from tailwatch.ops.doctor import work
-from tailwatch.ops.doctor.runner import notes_of
+from tailwatch.ops.doctor.runner import outcomes_of
 from tailwatch_workers.triggers.forge_polls import poll_forge
 
 
@@ -34,11 +34,11 @@ def test_an_expired_token_is_told_once_and_so_is_the_end(team, forge, propose):
     assert events_after_polls(team) == ["checks_stopped"]
     detail = Delivery.objects.get().detail
     assert "401" in detail and f"tailwatch project connect shop {forge.kind}" in detail
-    assert [note.status for note in notes_of(work.check_forges)] == ["problem"]
+    assert [note.status for note in outcomes_of(work.check_forges)] == ["problem"]
     team.api("PUT", "/projects/shop/forge", kind=forge.kind, token=forge.token)
     assert events_after_polls(team) == ["checks_stopped", "checks_resumed"]
     assert forge.states(sha)[-1] == "success"
-    assert [note.status for note in notes_of(work.check_forges)] == ["ok"]
+    assert [note.status for note in outcomes_of(work.check_forges)] == ["ok"]
 
 
 def test_a_token_that_loses_the_right_to_write_is_told_until_it_has_it_back(team, forge, propose):
@@ -65,7 +65,7 @@ def test_a_refused_status_is_written_once_the_permission_is_back(team, forge, pr
 def test_a_passing_refusal_is_tried_again_in_silence(team, forge, propose):
     forge.script.append(("GET", Refusal(401, "Bad credentials"), False))
     propose()
-    step(Forge.objects.get(), lambda claim: note_poll(claim.row, None))
+    step(Forge.objects.get(), lambda claim: record_poll(claim.row, None))
     assert PullRequest.objects.get().due_at and not Delivery.objects.exists()
 
 

@@ -1,4 +1,4 @@
-"""Holds an import against the one before it: which benchmark is which, and which are gone."""
+"""Compares an import with the previous one, to match benchmarks and find missing ones."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,15 +21,15 @@ _QUALIFYING_TOOLS = ("go-test", "pytest-benchmark", "criterion")
 
 
 class Continuity:
-    """Of one file's results for one commit. Use it in a transaction, before they are stored."""
+    """Checks one batch for one commit. Use it in a transaction, before the batch is stored."""
 
     def __init__(self, source: Import, commit: Commit, batch: Batch, history: History) -> None:
         self._source, self._commit, self._batch, self._history = source, commit, batch, history
         self.warnings: list[str] = []
         self.failures: list[str] = []
 
-    def establish(self) -> Batch:
-        """The batch, under the names that its series have."""
+    def reconcile(self) -> Batch:
+        """Returns the batch with its benchmarks renamed to match their existing series."""
         self._join_short_names()
         if self._previous is None:
             return self._batch
@@ -95,7 +95,7 @@ class Continuity:
             )
 
     def _find_missing(self) -> Iterator[str]:
-        """Another file may yet bring the rest, so only this one's forerunner counts."""
+        """Compares only with the matching earlier file, since another file may bring the rest."""
         assert self._previous is not None
         watched = Point.objects.filter(series__in=self._series.exclude(threshold=None))
         files: dict[int, set[str]] = {}

@@ -37,7 +37,7 @@ def place_steps(
     """Sets the `span` of each. A new one may come to have too few results, and then must wait."""
     anchors = list(findings)
     if any(step.finding is None for step in steps):
-        # A step may belong with those that so far only the newest commit shows.
+        # A step may have the same cause as jumps that so far only the newest commit shows.
         leaping = (each for each in lines if each.history.ends_in_a_leap())
         anchors += [each.span_at(len(each.points) - 1) for each in leaping]
     spans = agree_on_places([step.costs for step in steps], anchors)
@@ -47,23 +47,23 @@ def place_steps(
         step.span = span
         by_span.setdefault(span, []).append(step)
     for own in by_span.values():
-        _join_a_later_crowd(own, votes, spikes)
+        _move_to_later_majority(own, votes, spikes)
     for step in steps:
-        # One result is too little to move a blame.
+        # One result is too little evidence to blame another commit.
         if step.finding and step.results < RESULTS_TO_AGREE:
             step.span = step.finding.last_good.depth, step.finding.commit.depth
 
 
-def _join_a_later_crowd(steps: Sequence[Step], votes: Counter[Span], spikes: Spikes) -> None:
+def _move_to_later_majority(steps: Sequence[Step], votes: Counter[Span], spikes: Spikes) -> None:
     """A spike just before a step looks like its start, and only the other series can tell."""
     first = steps[0]
     later = (span for span in first.costs if span > first.span)
-    crowd = max(later, key=votes.__getitem__, default=first.span)
-    free = [step for step in steps if crowd in step.costs]
-    length = first.line.index_of(crowd) - first.index
-    if votes[crowd] > votes[first.span] and may_be_spikes(free, length, spikes):
+    majority = max(later, key=votes.__getitem__, default=first.span)
+    free = [step for step in steps if majority in step.costs]
+    length = first.line.index_of(majority) - first.index
+    if votes[majority] > votes[first.span] and may_be_spikes(free, length, spikes):
         for step in free:
-            step.span = crowd
+            step.span = majority
 
 
 def may_be_spikes(steps: Sequence[Step], length: int, spikes: Spikes) -> bool:

@@ -1,4 +1,4 @@
-"""Findings in imported series, which answer only to their own past. Call it in a transaction."""
+"""Opens and closes findings in imported series, by their history. Call it in a transaction."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,14 +27,14 @@ from tailwatch.core.stats.history.step_position import Span, overlap
 from tailwatch_workers.imports.culprits import Step, may_be_spikes, place_steps
 from tailwatch_workers.imports.lines import Line
 
-# A change is news within so many of its series' newest results. Its commit must be recent too,
-# by date or by place, since an archive that is imported file by file is always at its newest.
+# A change gets an alert only within this many of its series' newest results. Its commit must be
+# recent too, by date or by depth, since each file of an old archive is the newest when imported.
 NEWS_RESULTS = 30
 NEWS_COMMITS = 30
 NEWS_AGE = timedelta(days=30)
 MAX_ALERTS = 3
-# Where this share of a finding's metrics recover at one commit, the few that follow within so many
-# results had a bad moment.
+# If this share of a finding's metrics recover at one commit, that commit is the fix. Metrics that
+# recover up to STRAGGLING_RESULTS later are put down to noise.
 MOST_METRICS = 0.75
 STRAGGLING_RESULTS = 4
 
@@ -53,8 +53,9 @@ def judge_series(source: Import, changed: Sequence[Series], branch: Sequence[str
         for finding in _Judge(source, scenario, tool, branch).judge(own)
     ]
     news.sort(key=lambda finding: (-finding.commit.depth, -_size(finding.culprit.metrics[0])))
-    for finding in [] if source.silent else news[:MAX_ALERTS]:
-        unsilence(finding)
+    if not source.silent:
+        for finding in news[:MAX_ALERTS]:
+            unsilence(finding)
 
 
 def _size(metric: MetricChange) -> float:
@@ -66,7 +67,7 @@ def _span_of(finding: Finding) -> Span:
 
 
 class _Judge:
-    """Of one scenario and tool, whose metrics share a finding where they changed together."""
+    """Judges one scenario and tool. Metrics that changed together share a finding."""
 
     def __init__(self, source: Import, scenario: str, tool: str, branch: Sequence[str]) -> None:
         self._source, self._scenario, self._tool, self._branch = source, scenario, tool, branch
@@ -75,10 +76,10 @@ class _Judge:
         )
         self._findings = list(findings.select_related("commit", "last_good", "fixed_by"))
         self._lines: dict[str, Line] = {}
-        self._told: dict[str, list[tuple[Finding, MetricChange]]] = {}
+        self._by_metric: dict[str, list[tuple[Finding, MetricChange]]] = {}
 
     def judge(self, changed: Sequence[Series]) -> list[Finding]:
-        """Returns the findings that it opened, where they are news."""
+        """Returns the findings that it opened and that are recent enough for an alert."""
         lines = [self._line(series) for series in changed]
         self._index_findings()
         steps = [step for line in lines for step in self._steps_of(line)]
@@ -111,19 +112,19 @@ class _Judge:
         return self._lines.get(metric.metric) or self._line(series.get())
 
     def _index_findings(self) -> None:
-        self._told = {}
+        self._by_metric = {}
         for finding in self._findings:
             for was in finding.culprit.metrics:
-                self._told.setdefault(was.metric, []).append((finding, was))
+                self._by_metric.setdefault(was.metric, []).append((finding, was))
 
     def _others(self, line: Line, finding: Finding | None) -> list[KnownRegression]:
-        """The series' real regressions, but for that of `finding`."""
-        told = self._told.get(line.series.metric, [])
+        """The series' known regressions, except false ones and that of `finding`."""
+        told = self._by_metric.get(line.series.metric, [])
         real = ((each, was) for each, was in told if each.state != FindingState.FALSE)
         return [line.known(each, was) for each, was in real if each != finding]
 
     def _steps_of(self, line: Line) -> Iterator[Step]:
-        told = self._told.get(line.series.metric, [])
+        told = self._by_metric.get(line.series.metric, [])
         for finding, was in told:
             known = line.known(finding, was)
             is_real = finding.state != FindingState.FALSE and not line.history.lacks(known)
@@ -136,7 +137,7 @@ class _Judge:
             yield Step(line, line.change(shift), costs or {span: 0}, span)
 
     def _resize(self, step: Step) -> None:
-        """The sizes of a step that has moved are those at its new place."""
+        """Recomputes the size of a step that has moved to another commit."""
         line, finding = step.line, step.finding
         if finding and step.index != line.place_of(finding.commit):
             known = line.known(finding, step.metric)
@@ -144,7 +145,7 @@ class _Judge:
                 step.metric = line.change(shift)
 
     def _follow(self, finding: Finding, steps: list[Step]) -> None:
-        """Move or narrow it to where its steps are now. Those that are elsewhere leave it."""
+        """Moves or narrows a finding to where its steps now are, and detaches the other steps."""
         if not steps:
             return
         old, metrics = _span_of(finding), {m.metric: m for m in finding.culprit.metrics}
@@ -200,7 +201,7 @@ class _Judge:
             finding.save(update_fields=["evidence"])
 
     def _record(self, span: Span, steps: list[Step], spikes: Spikes) -> Finding | None:
-        """Returns a new finding that is news. Commits that have one already add to it."""
+        """Opens or extends the finding at `span`. Returns it only if it is new and recent."""
         metrics = [step.metric for step in steps]
         if known := self._finding_at(span):
             both = {each.metric: each for each in (*known.culprit.metrics, *metrics)}

@@ -39,9 +39,10 @@ def _attach(claim: Claim[Import]) -> None:
     with claim.writing():
         source.project.lock()
         checks = []
-        for commit, own in [] if content.is_history else batches.items():
-            checks = [Continuity(source, commit, batch, history) for batch in own]
-            batches[commit] = [each.establish() for each in checks]
+        if not content.is_history:
+            for commit, own in batches.items():
+                checks = [Continuity(source, commit, batch, history) for batch in own]
+                batches[commit] = [each.reconcile() for each in checks]
         failures = [failure for each in checks for failure in each.failures]
         warnings = [*failures, *(warning for each in checks for warning in each.warnings)]
         judge_series(source, store_batches(source, batches), history.branch[::-1])
@@ -59,7 +60,7 @@ def _attach(claim: Claim[Import]) -> None:
 def _by_commit(
     source: Import, content: Content, history: History
 ) -> tuple[dict[Commit, list[Batch]], list[str]]:
-    """And the commits that the repository lacks."""
+    """Returns the batches by commit, and the commits that the repository lacks."""
     found: dict[Commit, list[Batch]] = {}
     on_branch, missing = set(history.branch), []
     for name, batches in content.batches.items():

@@ -1,4 +1,4 @@
-"""An imported series as a history, with its places turned into commits' depths and back."""
+"""An imported series, with conversions between its indexes and commits' depths."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,6 @@
 """Removes what leases left on this machine: their folders, and providers that none uses."""
 
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -37,10 +36,8 @@ def _prune_providers() -> None:
 
 def _destroyed_in(root: Path) -> list[Lease]:
     """A folder with no matching lease may belong to another installation, so it is kept."""
-    return list(Lease.objects.filter(id__in=list(_lease_ids(root)), state=LeaseState.DESTROYED))
-
-
-def _lease_ids(root: Path) -> Iterator[UUID]:
+    ids = []
     for folder in root.glob("*"):
         with suppress(ValueError):
-            yield UUID(folder.name)
+            ids.append(UUID(folder.name))
+    return list(Lease.objects.filter(id__in=ids, state=LeaseState.DESTROYED))

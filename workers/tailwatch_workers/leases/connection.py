@@ -1,4 +1,4 @@
-"""From a ready lease to connected hosts."""
+"""Connects to the hosts of a ready lease, and cleans them up afterwards."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -24,11 +24,12 @@ from tailwatch_workers.leases.contract import Bastion, LeasedHost, Outputs
 from tailwatch_workers.leases.worker_affinity import local_folder, other_machine
 from tailwatch_workers.measuring.targets.deployments import await_teardown
 
-# In SSH timeouts, so ten minutes by default. Hosts that have answered before get only one.
+# A new host gets this many SSH timeouts to boot, or ten minutes by default. Hosts that have
+# answered before get only one.
 BOOT_TIMEOUTS = 30
 SSH_PORT = 22
 
-# What a toolchain needs. The rest of a worker's environment holds the server's secrets.
+# Only what toolchains need is passed on, since the worker's environment holds secrets.
 _PASSED_ON = (
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR", "TZ"),
     *("CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "JAVA_HOME", "PYENV_ROOT", "PYENV_VERSION"),
@@ -62,7 +63,7 @@ def _shares_our_machine(lease: Lease, outputs: Outputs) -> bool:
 
 
 def _server_folders() -> list[Path]:
-    """They stay hidden even where they lie within a folder that commands may read."""
+    """The folders to hide from commands, even inside a folder that commands may read."""
     places = map(str, (settings.HOME, settings.ARTIFACTS))
     return [Path(place).absolute() for place in places if "://" not in place]
 

@@ -50,7 +50,7 @@ def _provisioner(claim: Claim[Lease]) -> Provisioner:
 
     def report(lines: str) -> None:
         claim.require()
-        # Retries go on without end, and a log must not.
+        # A stuck lease is retried for ever, so its log would grow without limit.
         if lease.log_prefix and not lease.stuck:
             log.write(lines)
         latest = lines.rpartition("\n")[2]
@@ -91,11 +91,11 @@ def _apply(claim: Claim[Lease]) -> None:
 
 
 def _destroy(claim: Claim[Lease]) -> None:
-    """A failure raises, which has the step tried again later. The lease keeps its place."""
+    """A failure raises, so the step is retried. The lease keeps its slot in the fleet."""
     lease = claim.row
     if lease.state != LeaseState.RESERVED:
         provisioner = _provisioner(claim)
-        # Checked first, for the attempts that crashed.
+        # This is also checked first, in case the earlier attempts crashed.
         _tell_if_stuck(claim)
         claim.store(destroy_attempts=lease.destroy_attempts + 1)
         try:
@@ -121,7 +121,7 @@ def _tell_if_stuck(claim: Claim[Lease]) -> None:
 
 
 def _wake_holder(lease: Lease) -> None:
-    """Outside the lease's transaction, since a holder locks itself first and the lease second."""
+    """Call it outside the lease's transaction, since a run locks itself before its lease."""
     for run in lease.runs.exclude(state__in=Run.ENDED):
         run.wake()
     for check in lease.checks.exclude(state__in=FleetCheck.ENDED):

@@ -43,7 +43,7 @@ def measure_identical_builds(hosts: Hosts, report: Callable[[str], None]) -> lis
         for pairing in _PAIRINGS
     }
     rounds: dict[Pairing, list[Round]] = {pairing: [] for pairing in _PAIRINGS}
-    # The pairings take turns, so that both meet the same moods of the machine.
+    # The pairings take turns, so that both see the same noise.
     for turn in zip_longest(*(measure_rounds(measurer, plans[each], []) for each in _PAIRINGS)):
         for measured in filter(None, turn):
             rounds[measured.pairing].append(measured)

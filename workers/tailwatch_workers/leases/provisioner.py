@@ -1,9 +1,9 @@
-"""Makes and unmakes one lease's resources, by what the lease has recorded."""
+"""Creates and destroys one lease's resources, from the settings stored in the lease."""
 
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
@@ -99,7 +99,7 @@ class Provisioner:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _destroy_in_cloud(self) -> None:
-        """The sweep needs neither Terraform nor a registry, and has the last word."""
+        """Ends with a sweep through the cloud's API, which needs no Terraform or registry."""
         lease = self._lease
         made_nothing = lease.state == LeaseState.FAILED and not lease.partly_applied
         if made_nothing and state.drop_if_empty(lease.id):
@@ -114,7 +114,7 @@ class Provisioner:
         self._sweep_and_drop_state()
 
     def _attempt(self, step: Callable[[], None]) -> bool:
-        """For a step whose failure, of whatever kind, must not leave the lease's VMs running."""
+        """Runs a step and only logs its failure, so that the VMs are still destroyed."""
         try:
             step()
         except ClaimLostError:
@@ -142,7 +142,7 @@ class Provisioner:
                 raise TerraformError("Terraform's state still lists resources.")
 
     def _sweep_and_drop_state(self) -> None:
-        # A Terraform that is at work as the sweep begins may make more behind it.
+        # A Terraform that is running when the sweep begins may create more resources after it.
         was_unlocked = state.is_unlocked(self._lease.id)
         self.sweep()
         if not (was_unlocked and state.drop(self._lease.id)):
@@ -155,38 +155,36 @@ class Provisioner:
 
     @contextmanager
     def _terraform(self, *, prefer_cache: bool) -> Iterator[Terraform]:
+        lease = self._lease
+        offered = {
+            "lease_id": lease.id,
+            "expires_at": f"{lease.hard_expiry:%Y-%m-%dT%H:%M:%SZ}",
+            "public_key": lease.public_key,
+            "generators": lease.generators,
+            "host_private_key": lease.host_private_key,
+            "host_public_key": lease.host_public_key,
+            "with_target": str(lease.with_target).lower(),
+            "slot": lease.slot,
+            "agent": resources.binary("tailwatch-agent"),
+            "work_root": work_root(),
+        }
         try:
-            with self._laid_out(prefer_cache) as terraform:
+            self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with terraform_for(
+                settings.OPENTOFU if lease.tool == Tool.OPENTOFU else settings.TERRAFORM,
+                lease.files or resources.terraform_modules_dir() / lease.module,
+                lease.variables,
+                str(lease.id),
+                state.database_env(),
+                offered=offered,
+                secrets=self._secrets,
+                report=self._report,
+                scratch_root=self._scratch,
+                prefer_cache=prefer_cache,
+            ) as terraform:
                 yield terraform
         except OSError as error:
-            # Copying a folder gathers its errors as text.
+            # shutil.copytree reports its errors as text, with no errno.
             if full_disk.says_full(str(error)):
                 raise TerraformError("The worker's disk is full.") from error
             raise
-
-    def _laid_out(self, prefer_cache: bool) -> AbstractContextManager[Terraform]:
-        lease = self._lease
-        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return terraform_for(
-            settings.OPENTOFU if lease.tool == Tool.OPENTOFU else settings.TERRAFORM,
-            lease.files or resources.terraform_modules_dir() / lease.module,
-            lease.variables,
-            str(lease.id),
-            state.database_env(),
-            offered={
-                "lease_id": lease.id,
-                "expires_at": f"{lease.last_moment:%Y-%m-%dT%H:%M:%SZ}",
-                "public_key": lease.public_key,
-                "generators": lease.generators,
-                "host_private_key": lease.host_private_key,
-                "host_public_key": lease.host_public_key,
-                "with_target": str(lease.with_target).lower(),
-                "slot": lease.slot,
-                "agent": resources.binary("tailwatch-agent"),
-                "work_root": work_root(),
-            },
-            secrets=self._secrets,
-            report=self._report,
-            scratch_root=self._scratch,
-            prefer_cache=prefer_cache,
-        )

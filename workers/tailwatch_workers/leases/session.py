@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from tailwatch.apps.common.steps import Claim, ElsewhereError, Row
+from tailwatch.apps.common.steps import Claim, Row, WrongQueueError
 from tailwatch.apps.fleets.models import Lease
 from tailwatch.core.errors import TailwatchError
 from tailwatch_workers.hosts.channel import HostError
@@ -13,7 +13,7 @@ from tailwatch_workers.leases import worker_affinity
 from tailwatch_workers.leases.connection import connect
 from tailwatch_workers.leases.contract import Outputs
 
-# A lease wakes its holder. This is for the wake that a crash loses.
+# A lease wakes the run or check that holds it. This poll covers a wake lost in a crash.
 LOOK_AGAIN_AFTER = timedelta(seconds=15)
 
 
@@ -23,9 +23,9 @@ class LeaseLostError(TailwatchError):
 
 @contextmanager
 def hosts_of(claim: Claim[Row], lease: Lease, report: Callable[[str], None]) -> Iterator[Hosts]:
-    """Connected for as long as the claim holds, so that a cancelled step stops waiting."""
+    """Disconnects when the claim is lost, so that a cancelled step stops waiting."""
     claim.require()
-    require_reach(lease)
+    require_right_worker(lease)
     try:
         with connect(lease, report) as hosts, claim.on_loss(hosts.disconnect):
             try:
@@ -44,8 +44,8 @@ def hosts_of(claim: Claim[Row], lease: Lease, report: Callable[[str], None]) -> 
         raise LeaseLostError(f"A host was pre-empted or cut off: {error}.") from error
 
 
-def require_reach(lease: Lease) -> None:
-    """Rounds from two machines must never meet, so a step goes to where a `local` lease is."""
+def require_right_worker(lease: Lease) -> None:
+    """Sends the step to the worker that has a `local` lease, so all rounds use one machine."""
     if Outputs.read(lease.outputs).hosts[0].transport == "local":
         worker_affinity.pin_to_this_machine(lease)
     if machine := worker_affinity.other_machine(lease):
@@ -53,7 +53,7 @@ def require_reach(lease: Lease) -> None:
             raise LeaseLostError(
                 f"The workers on {machine.hostname}, which held the lease, have stopped."
             )
-        raise ElsewhereError(machine.queue)
+        raise WrongQueueError(machine.queue)
 
 
 def require_lease(lease: Lease) -> None:

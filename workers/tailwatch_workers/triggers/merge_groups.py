@@ -19,11 +19,11 @@ def follow_merge_queue(claim: Claim[Project], refs: Mapping[str, str]) -> None:
     for ref in {*known, *(name for name in refs if name.startswith(REF_PREFIX))}:
         if known.get(ref) != refs.get(ref) and (branch := QueueBranch.parse(ref)):
             with claim.writing():
-                PullRequest.look_at(project.id, branch.number, ref)
+                PullRequest.refresh_soon(project.id, branch.number, ref)
 
 
-def group_facts(group: PullRequest) -> dict[str, object]:
-    """As the last poll saw its branch, which GitHub deletes when the group leaves the queue."""
+def group_fields(group: PullRequest) -> dict[str, object]:
+    """Reads them from the last poll. GitHub deletes the branch when the group leaves the queue."""
     ref = group.project.refs.filter(name=group.queue_ref).first()
     branch = QueueBranch.parse(group.queue_ref)
     assert branch is not None
@@ -42,11 +42,11 @@ def group_origins(
     from_fork = from_bot = False
     branch = QueueBranch.parse(group.queue_ref)
     while branch:
-        facts = client.facts(branch.number)
+        pull = client.pull_request(branch.number)
         same = group.project.pull_requests.filter(number=branch.number, queue_ref="")
-        is_approved = same.filter(approved_sha=facts.head_sha).exists()
-        from_fork |= facts.from_fork
-        from_bot |= facts.from_bot and not is_approved
+        is_approved = same.filter(approved_sha=pull.head_sha).exists()
+        from_fork |= pull.from_fork
+        from_bot |= pull.from_bot and not is_approved
         parent = branch.parent_sha
         if repository.has(parent) and repository.is_ancestor(parent, target_sha):
             return {"from_fork": from_fork, "from_bot": from_bot}

@@ -48,7 +48,7 @@ def _comment(claim: Claim[PullRequest], client: Client, check: CheckStatus) -> N
             claim.store(posted_comment=body)
             return
         claim.store(comment_id=None, comment_begun=False)
-    # In a merge queue, only what takes the pull request out of it is news.
+    # In a merge queue, comment only on a result that takes the pull request out of it.
     if check.has_news and not (pull.queue_ref and check.state == "passed"):
         claim.store(comment_begun=True)
         claim.store(comment_id=client.add_comment(pull.number, body), posted_comment=body)

@@ -1,4 +1,4 @@
-"""A pull request's step: read it from the forge, queue its runs, and write back how it stands."""
+"""A pull request's step: read it from the forge, queue its runs, and post its status."""
 
 from datetime import timedelta
 
@@ -15,63 +15,62 @@ from tailwatch.apps.runs.models import Run, RunCause
 from tailwatch.apps.runs.queue import cancel, enqueue
 from tailwatch.apps.triggers.models import Event
 from tailwatch_workers.runs.commits import History, fetch
-from tailwatch_workers.triggers.forge_polls import note_pause, wait_out_pause
-from tailwatch_workers.triggers.merge_groups import group_facts, group_origins
+from tailwatch_workers.triggers.forge_polls import postpone_if_rate_limited, record_rate_limit
+from tailwatch_workers.triggers.merge_groups import group_fields, group_origins
 from tailwatch_workers.triggers.pull_request_reports import report
-from tailwatch_workers.triggers.pushes import BRANCHES, touches
+from tailwatch_workers.triggers.pushes import BRANCHES, paths_changed
 
-# With growing delays, about a day, and about an hour.
+# With backoff, these take about a day and about an hour.
 MAX_FAILURES = 34
 FAILURES_BEFORE_ALERT = 11
-# A run wakes its pull request when it ends. This is for the wake that a crash loses.
+# A run wakes its pull request when it ends. This poll covers a wake lost in a crash.
 LOOK_AGAIN_AFTER = timedelta(minutes=10)
 
 
 def advance_pull_request(claim: Claim[PullRequest]) -> None:
     pull = claim.row
     forge = Forge.objects.filter(project=pull.project).first()
-    if forge is None or wait_out_pause(forge, pull):
+    if forge is None or postpone_if_rate_limited(forge, pull):
         return
     client, check = client_for(forge), None
     try:
         if check := _advance(claim, client):
             report(claim, client, check)
     except (SendError, GitError) as error:
-        note_pause(forge, error)
-        _note_failure(claim, forge, error, while_reporting=check is not None)
+        record_rate_limit(forge, error)
+        _record_failure(claim, forge, error, while_reporting=check is not None)
     else:
         was_blocked = pull.blocked
         claim.store(error="", failures=0, blocked=False)
         if was_blocked:
-            forge.nudge()
+            forge.wake_unless_due()
         if check and check.state == "pending" and not pull.hold:
             pull.wake(LOOK_AGAIN_AFTER)
 
 
-def _note_failure(
+def _record_failure(
     claim: Claim[PullRequest], forge: Forge, error: SendError | GitError, *, while_reporting: bool
 ) -> None:
     pull, failures = claim.row, claim.row.failures + 1
     permanent = isinstance(error, SendError) and error.permanent
-    passes = isinstance(error, MovedError | NoPipelineError | RateLimitedError)
-    blocked = while_reporting and not passes and (permanent or failures >= FAILURES_BEFORE_ALERT)
+    transient = isinstance(error, MovedError | NoPipelineError | RateLimitedError)
+    blocked = while_reporting and not transient and (permanent or failures >= FAILURES_BEFORE_ALERT)
     with claim.writing():
         pull.store(error=str(error), failures=failures, blocked=blocked or pull.blocked)
         if failures < MAX_FAILURES and (blocked or not permanent):
             pull.wake(max(backoff(failures), LOOK_AGAIN_AFTER if blocked else timedelta()))
-    # Its poll finds out what is wrong, and tells the project's channels.
+    # The forge's poll finds the cause, and alerts the project's channels.
     if permanent or blocked:
-        forge.nudge()
+        forge.wake_unless_due()
 
 
 def _advance(claim: Claim[PullRequest], client: Client) -> CheckStatus | None:
-    """None once it is closed."""
+    """Returns None if the pull request is closed."""
     pull = claim.row
     if pull.queue_ref:
-        _take_in(claim, group_facts(pull))
+        _store_fields(claim, group_fields(pull))
     else:
-        facts = client.facts(pull.number)
-        _take_in(claim, facts.model_dump() | {"from_bot": facts.from_bot})
+        _store_fields(claim, client.pull_request(pull.number).row_fields())
     if not pull.is_open:
         return None
     if pull.first_run_id is None:
@@ -79,11 +78,11 @@ def _advance(claim: Claim[PullRequest], client: Client) -> CheckStatus | None:
     return check_status_of(pull)
 
 
-def _take_in(claim: Claim[PullRequest], facts: dict[str, object]) -> None:
+def _store_fields(claim: Claim[PullRequest], fields: dict[str, object]) -> None:
     pull = claim.row
-    moved = (facts["head_sha"], facts["target_branch"]) != (pull.head_sha, pull.target_branch)
+    moved = (fields["head_sha"], fields["target_branch"]) != (pull.head_sha, pull.target_branch)
     with claim.writing():
-        pull.store(**facts)
+        pull.store(**fields)
         stale = pull.runs.exclude(state__in=Run.ENDED) if moved or not pull.is_open else []
         cancelled = [run for run in stale if cancel(run)]
         if moved or cancelled:
@@ -93,19 +92,21 @@ def _take_in(claim: Claim[PullRequest], facts: dict[str, object]) -> None:
 def _queue_runs(claim: Claim[PullRequest], client: Client) -> None:
     pull, project = claim.row, claim.row.project
     of_pulls = project.triggers.filter(event=Event.PULL_REQUEST)
-    triggers = [trigger for trigger in of_pulls if trigger.takes(pull.target_branch)]
+    triggers = [trigger for trigger in of_pulls if trigger.matches_ref(pull.target_branch)]
     if not triggers:
         claim.store(hold=Hold.BRANCH)
         return
     repository = fetch(project)
     if pull.from_fork and not repository.has(pull.head_sha):
-        repository.fetch_from_fork(client.head_ref(pull.number), pull.head_sha)
+        repository.fetch_from_fork(client.head_ref.format(pull.number), pull.head_sha)
     head = repository.resolve(pull.head_sha)
     target = repository.resolve(BRANCHES + pull.target_branch)
     base = repository.merge_base(target, head)
     if pull.queue_ref:
         claim.store(**group_origins(pull, client, repository, target))
-    fleets = {t: t.fleet or project.fleet for t in triggers if touches(repository, t, base, head)}
+    fleets = {
+        t: t.fleet or project.fleet for t in triggers if paths_changed(repository, t, base, head)
+    }
 
     if not fleets:
         claim.store(hold=Hold.PATHS)

@@ -27,7 +27,7 @@ class _Wanted:
 
 
 def follow_refs(claim: Claim[Project], history: History, refs: Mapping[str, str]) -> None:
-    """The first poll takes note of everything, and measures only the project's `history`."""
+    """The first poll records every ref, but measures only the newest `project.history` commits."""
     project = claim.row
     before, is_first = dict(project.refs.values_list("name", "sha")), project.tip is None
     if history.branch and (project.tip is None or project.tip.sha != history.branch[0]):
@@ -46,7 +46,7 @@ def follow_refs(claim: Claim[Project], history: History, refs: Mapping[str, str]
             Ref.objects.bulk_create(rows, batch_size=1000)
 
 
-def touches(repository: Repository, trigger: Trigger, base: str | None, head: str) -> bool:
+def paths_changed(repository: Repository, trigger: Trigger, base: str | None, head: str) -> bool:
     return not trigger.paths or base is None or repository.changed(base, head, trigger.paths)
 
 
@@ -55,14 +55,13 @@ def _follow_watched_branch(claim: Claim[Project], history: History) -> None:
     triggers = _triggers(project, Event.PUSH, project.branch)
     if project.tip is None:
         count = min(project.history, len(line))
-        wanted = [w for each in triggers for w in _wanted(history, each, line, count, count)]
     else:
         count = _count_new(line, _old_line(project, project.tip, history))
-        wanted = [w for each in triggers for w in _wanted(history, each, line, count, _most(each))]
+    wanted = _wanted(history, triggers, line, count, is_first=project.tip is None)
     tip = history.commit(line[0])
     with claim.writing():
         history.mark_branch()
-        _settle(project, history, "", line, wanted, supersede=project.tip is not None)
+        _update_queue(project, history, "", line, wanted, supersede=project.tip is not None)
         project.store(tip=tip)
 
 
@@ -70,7 +69,7 @@ def _old_line(project: Project, tip: Commit, history: History) -> Sequence[str]:
     """The watched branch at the last poll, which may have been another machine's."""
     if history.repository.recover(tip.sha):
         return history.repository.ancestry(tip.sha)
-    # It was pushed away for good. With no row to count from, only the new tip is news.
+    # A force push removed the old tip. If no stored commit is left either, only the new tip is new.
     rows = Commit.objects.filter(project=project, on_branch=True).values_list("sha", flat=True)
     return list(set(rows).intersection(history.branch)) or history.branch[1:]
 
@@ -85,18 +84,18 @@ def _follow_other_branch(
     line = history.line_of(branch)
     old_line = repository.ancestry(old_tip) if old_tip and repository.has(old_tip) else []
     count = _count_new(line, [*history.branch, *old_line])
-    wanted = [w for each in triggers for w in _wanted(history, each, line, count, _most(each))]
+    wanted = _wanted(history, triggers, line, count, is_first=False)
     with claim.writing():
-        _settle(project, history, branch, line, wanted, supersede=True)
+        _update_queue(project, history, branch, line, wanted, supersede=True)
 
 
 def _follow_tag(claim: Claim[Project], history: History, tag: str, refs: Mapping[str, str]) -> None:
     """A tag is compared with the nearest earlier one that its trigger takes."""
     project, sha = claim.row, refs[TAGS + tag]
     for trigger in _triggers(project, Event.TAG, tag):
-        earlier = filter(trigger.takes, history.repository.tags_before(sha))
+        earlier = filter(trigger.matches_ref, history.repository.tags_before(sha))
         base_sha = next((refs[TAGS + name] for name in earlier if TAGS + name in refs), None)
-        if touches(history.repository, trigger, base_sha, sha):
+        if paths_changed(history.repository, trigger, base_sha, sha):
             head, base = history.commit(sha), history.commit(base_sha) if base_sha else None
             with claim.writing():
                 if not trigger.runs.filter(head=head).exists():
@@ -109,11 +108,9 @@ def _follow_tag(claim: Claim[Project], history: History, tag: str, refs: Mapping
 
 
 def _triggers(project: Project, event: Event, name: str) -> list[Trigger]:
-    return [trigger for trigger in project.triggers.filter(event=event) if trigger.takes(name)]
-
-
-def _most(trigger: Trigger) -> int:
-    return MAX_COMMITS_PER_PUSH if trigger.commits == CommitPolicy.EVERY else 1
+    return [
+        trigger for trigger in project.triggers.filter(event=event) if trigger.matches_ref(name)
+    ]
 
 
 def _count_new(line: Sequence[str], known: Sequence[str]) -> int:
@@ -122,19 +119,22 @@ def _count_new(line: Sequence[str], known: Sequence[str]) -> int:
 
 
 def _wanted(
-    history: History, trigger: Trigger, line: Sequence[str], count: int, most: int
+    history: History, triggers: list[Trigger], line: Sequence[str], count: int, *, is_first: bool
 ) -> list[_Wanted]:
-    """Of the `count` newest commits of `line`, those to measure, oldest first."""
-    wanted, previous = [], line[count] if count < len(line) else None
-    for sha in reversed(line[: min(count, most)]):
-        if touches(history.repository, trigger, previous, sha):
-            since = history.commit(previous) if previous else None
-            wanted.append(_Wanted(trigger, since, history.commit(sha)))
-        previous = sha
+    """Picks the commits to measure, oldest first, from the `count` newest of `line`."""
+    wanted = []
+    for trigger in triggers:
+        most = MAX_COMMITS_PER_PUSH if trigger.commits == CommitPolicy.EVERY else 1
+        previous = line[count] if count < len(line) else None
+        for sha in reversed(line[: count if is_first else min(count, most)]):
+            if paths_changed(history.repository, trigger, previous, sha):
+                since = history.commit(previous) if previous else None
+                wanted.append(_Wanted(trigger, since, history.commit(sha)))
+            previous = sha
     return wanted
 
 
-def _settle(
+def _update_queue(
     project: Project,
     history: History,
     branch: str,

@@ -1,4 +1,4 @@
-"""A project's step: see what its repository has become, and queue what that calls for."""
+"""A project's step: fetch its repository, and queue runs for what has changed."""
 
 from datetime import timedelta
 from functools import partial
@@ -27,7 +27,11 @@ from tailwatch_workers.triggers.schedules import (
 def poll_project(claim: Claim[Project]) -> None:
     project, wait = claim.row, timedelta(seconds=settings.POLL_SECONDS)
     try:
-        error = _poll_service(claim) if project.is_service else _poll_repository(claim)
+        if project.is_service:
+            queue_schedules(claim, queue_observation)
+            error = ""
+        else:
+            error = _poll_repository(claim)
         if soonest := project.triggers.aggregate(at=Min("next_at"))["at"]:
             wait = min(wait, soonest - timezone.now())
     except GitError as failure:
@@ -38,15 +42,15 @@ def poll_project(claim: Claim[Project]) -> None:
         # A poll that keeps crashing stops results as surely as an unreadable repository.
         with claim.writing():
             cause = f"the poll crashed with {type(crash).__name__}; the worker's log has more"
-            _note_outcome(project, cause)
+            _record_outcome(project, cause)
         raise
     with claim.writing():
-        _note_outcome(project, error)
+        _record_outcome(project, error)
         check_for_creep(project)
         project.wake(wait)
 
 
-def _note_outcome(project: Project, error: str) -> None:
+def _record_outcome(project: Project, error: str) -> None:
     project.refresh_from_db()
     failing_since = (project.poll_failing_since or timezone.now()) if error else None
     project.store(poll_error=error, poll_failing_since=failing_since)
@@ -54,7 +58,7 @@ def _note_outcome(project: Project, error: str) -> None:
 
 
 def _poll_repository(claim: Claim[Project]) -> str:
-    """Returns what is wrong with it."""
+    """Returns an error message, or an empty string."""
     project = claim.row
     history = History(project, fetch(project))
     refs = history.repository.refs()
@@ -64,8 +68,3 @@ def _poll_repository(claim: Claim[Project]) -> str:
     queue_backfills(claim, history)
     gone = f"refs/heads/{project.branch}" not in refs
     return f"the watched branch {project.branch} is gone" if gone else ""
-
-
-def _poll_service(claim: Claim[Project]) -> str:
-    queue_schedules(claim, queue_observation)
-    return ""

@@ -1,4 +1,4 @@
-"""Runs that the clock calls for: cron schedules, and the check for creep."""
+"""Queues timed runs: cron schedules, and the check for slow creep from the baseline."""
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -13,11 +13,11 @@ from tailwatch.apps.runs.queue import cancel_queued, enqueue
 from tailwatch.apps.triggers.models import Event, Trigger
 from tailwatch_workers.runs.commits import History
 from tailwatch_workers.runs.rechecks import findings_before, recheck
-from tailwatch_workers.triggers.pushes import BRANCHES, touches
+from tailwatch_workers.triggers.pushes import BRANCHES, paths_changed
 
 
 def queue_schedules(claim: Claim[Project], queue: Callable[[Trigger], None]) -> None:
-    """Times that were missed, as while the server was down, make one run between them."""
+    """Several missed times, as after downtime, queue only one run."""
     now = timezone.now()
     for trigger in claim.row.triggers.filter(next_at__lte=now):
         with claim.writing():
@@ -27,7 +27,7 @@ def queue_schedules(claim: Claim[Project], queue: Callable[[Trigger], None]) -> 
 
 
 def queue_observation(trigger: Trigger) -> None:
-    """One that is still queued will see the service as it is then, so it serves."""
+    """Queues a run of a service, unless one is already waiting."""
     if not trigger.runs.filter(state=RunState.QUEUED).exists():
         enqueue(trigger.project, RunCause.SCHEDULE, "", trigger=trigger, **trigger.run_options())
 
@@ -35,7 +35,7 @@ def queue_observation(trigger: Trigger) -> None:
 def queue_branches(history: History, refs: Mapping[str, str], trigger: Trigger) -> None:
     for ref, sha in refs.items():
         name = ref.removeprefix(BRANCHES)
-        if ref.startswith(BRANCHES) and trigger.takes(name):
+        if ref.startswith(BRANCHES) and trigger.matches_ref(name):
             _queue(history, trigger, "" if name == trigger.project.branch else name, sha)
 
 
@@ -45,7 +45,7 @@ def _queue(history: History, trigger: Trigger, branch: str, sha: str) -> None:
     last_sha = (
         last.head.sha if last and last.head and history.repository.has(last.head.sha) else None
     )
-    if last_sha != sha and touches(history.repository, trigger, last_sha, sha):
+    if last_sha != sha and paths_changed(history.repository, trigger, last_sha, sha):
         cancel_queued(own)
         fields = trigger.run_options() | {"trigger": trigger, "head": history.commit(sha)}
         enqueue(trigger.project, RunCause.SCHEDULE, sha, branch=branch, **fields)
@@ -67,7 +67,8 @@ def check_for_creep(project: Project) -> None:
     project.store(baseline=baseline, baseline_checked_at=now)
     if not project.runs.filter(cause=RunCause.BASELINE, base=baseline, head=newest).exists():
         pushes = project.triggers.filter(event=Event.PUSH)
-        choices = next((each.run_options() for each in pushes if each.takes(project.branch)), {})
+        watching = [each for each in pushes if each.matches_ref(project.branch)]
+        choices = watching[0].run_options() if watching else {}
         enqueue(project, RunCause.BASELINE, newest.sha, base=baseline, head=newest, **choices)
         # A fix can creep in too.
         for finding in findings_before(newest).filter(Finding.UNRESOLVED):

@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import signals
 
-from tailwatch.adapters.heartbeats import Heart
+from tailwatch.adapters.heartbeats import HeartbeatSender
 
 
 def beat_while_working() -> None:
@@ -12,6 +12,8 @@ def beat_while_working() -> None:
 
 
 def _start(sender: Any, **_: object) -> None:
-    heart = Heart("worker", sender.hostname, (queue.name for queue in sender.task_consumer.queues))
-    heart.start()
-    signals.worker_shutdown.connect(lambda **_: heart.stop(), weak=False)
+    heartbeat = HeartbeatSender(
+        "worker", sender.hostname, (queue.name for queue in sender.task_consumer.queues)
+    )
+    heartbeat.start()
+    signals.worker_shutdown.connect(lambda **_: heartbeat.stop(), weak=False)

@@ -23,7 +23,7 @@ def traced(model: type[Stepped], row_id: str) -> Iterator[None]:
     fields: process_logs.Fields = {f"{noun}_id": int(row_id) if row_id.isdecimal() else row_id}
     if run_id := _run_served(model, row_id):
         fields["run_id"] = run_id
-    with process_logs.about(**fields):
+    with process_logs.log_context(**fields):
         before = _state(model, row_id)
         yield
         if before and (after := _state(model, row_id)) != before:

@@ -36,7 +36,7 @@ def send(destination: Destination, message: Message) -> None:
     except smtplib.SMTPDataError as error:
         raise _refusal("the message", error.smtp_code, error.smtp_error) from error
     except OSError as error:
-        # An operator may yet mend a refused login or sender, or a certificate that has expired.
+        # This is retried, because an operator can fix a refused login or an expired certificate.
         raise SendError(f"cannot send mail: {backend.explain(error)}") from error
     except ValueError as error:
         raise SendError(f"cannot write this mail: {error}", permanent=True) from error

@@ -1,6 +1,8 @@
 """Slack's incoming webhooks."""
 
+import html
 import json
+import re
 from urllib.parse import quote
 
 from tailwatch.adapters import outbound
@@ -36,16 +38,15 @@ def _url(url: str) -> str:
 
 
 def _escape(text: str) -> str:
-    """Otherwise a commit's title could ping a channel."""
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    """Without this, a commit's title could mention everyone in a channel."""
+    return html.escape(text, quote=False)
 
 
 def _plain(text: str, limit: int) -> dict[str, object]:
     escaped = _escape(text)
     if len(escaped) > limit:
         # Never cut an entity in two.
-        kept = escaped[: limit - 1]
-        escaped = (kept[: kept.rindex("&")] if kept.rfind("&") > kept.rfind(";") else kept) + "…"
+        escaped = re.sub(r"&[^;]*$", "", escaped[: limit - 1]) + "…"
     return {"type": "plain_text", "text": escaped, "emoji": False}
 
 

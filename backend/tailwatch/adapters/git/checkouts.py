@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,7 @@ CHECKOUT_VERSION = 2
 MAX_LFS_BYTES = 16 * 2**30
 GIT_CRYPT_HEADER = b"\0GITCRYPT\0"
 
-_WHOLE_AND_QUIET = {
+_FULL_CHECKOUT = {
     "core.sparseCheckout": "false",
     "index.sparse": "false",
     "core.splitIndex": "false",
@@ -38,7 +38,7 @@ _WITHOUT_LFS = {
     **{f"filter.lfs.{command}": "" for command in ("process", "smudge", "clean")},
     "filter.lfs.required": "false",
 }
-# A user's settings that save downloads would leave pointers.
+# These override a user's settings that skip downloads, which would leave pointer files.
 _WITH_LFS = {
     "filter.lfs.process": "git-lfs filter-process",
     "filter.lfs.required": "true",
@@ -67,21 +67,22 @@ class Module:
 
 
 def checkout_key(repository: Repository) -> str:
-    """Names what decides a commit's files besides the commit, such as git-crypt being unlocked."""
+    """Hashes the settings that change a checkout's content, such as git-crypt's filter."""
     parts: list[object] = [CHECKOUT_VERSION]
     if not repository.remote:
         settings = repository.settings().items()
         parts += sorted(each for each in settings if _CONVERSION_SETTING.fullmatch(each[0]))
         attributes = repository.git_dirs()[-1] / "info/attributes"
-        parts += [attributes.read_bytes()] if attributes.is_file() else []
+        if attributes.is_file():
+            parts.append(attributes.read_bytes())
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @contextmanager
 def checked_out(module: Module, path: str = "", *, is_named: bool = False) -> Iterator["Checkout"]:
-    """The whole commit, or only a file or folder of it. Submodules are empty folders.
+    """Checks out the whole commit, or one file or folder. Submodules are left empty.
 
-    What `is_named` by a spec is fetched even if the commit's `.lfsconfig` would leave it out.
+    `is_named` means that a spec names the path, so it is fetched even if `.lfsconfig` excludes it.
     """
     with temporary_folder("checkout") as scratch:
         checkout = Checkout(module, scratch)
@@ -116,7 +117,7 @@ class Checkout:
         }
 
     def has_file(self, name: str) -> bool:
-        """False if a link is on the way to it, since that could lead anywhere on this machine."""
+        """False if its path has a symbolic link, which could lead anywhere on this machine."""
         path = self.root / name
         return os.path.realpath(path) == str(path) and path.is_file()
 
@@ -128,8 +129,9 @@ class Checkout:
     def replace_pointers(self, is_named: bool) -> None:
         module, pointers = self._module, self._pointers()
         settings = module.repository.settings_in(module.commit, ".lfsconfig") if pointers else {}
-        for name in () if is_named else self._left_out(settings):
-            pointers.pop(name, None)
+        if not is_named:
+            for name in self._left_out(settings):
+                pointers.pop(name, None)
         if not pointers:
             return
         if sum(pointer.size for pointer in pointers.values()) > MAX_LFS_BYTES:
@@ -160,10 +162,12 @@ class Checkout:
         return {name: pointer for name, pointer in parsed.items() if pointer and pointer.size}
 
     def _left_out(self, settings: Mapping[str, str]) -> set[str]:
-        """What the commit's `.lfsconfig` keeps as pointers in every clone."""
+        """The files that the commit's `.lfsconfig` excludes from downloading."""
         wanted, unwanted = settings.get("lfs.fetchinclude"), settings.get("lfs.fetchexclude")
         left_out = self._matching(unwanted) if unwanted else set()
-        return left_out | (self._filters.keys() - self._matching(wanted) if wanted else set())
+        if wanted:
+            left_out |= self._filters.keys() - self._matching(wanted)
+        return left_out
 
     def _matching(self, patterns: str) -> set[str]:
         options = (f"--exclude={each.strip()}" for each in patterns.split(","))
@@ -177,7 +181,7 @@ class Checkout:
         download(files, self._module.top, self._module.url, lfs_url)
 
     def _run_git_lfs(self, pointers: Mapping[str, Pointer]) -> None:
-        """In a user's own checkout, where their settings say how to reach the server."""
+        """Used only in a user's own checkout, whose settings say how to reach the server."""
         if shutil.which("git-lfs") is None:
             raise GitError(f"git-lfs is not installed, and {next(iter(pointers))!r} needs it")
         for name in pointers:
@@ -189,7 +193,7 @@ class Checkout:
         try:
             self._git(
                 *("restore", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"),
-                given=_joined(pointers),
+                given=b"".join(os.fsencode(name) + b"\0" for name in pointers),
                 settings=_WITH_LFS | origin,
             )
         except GitError as error:
@@ -206,7 +210,7 @@ class Checkout:
         self, *args: str, given: bytes = b"", settings: Mapping[str, str] = _WITHOUT_LFS
     ) -> bytes:
         # The user's hooks do not run, and git-lfs installs its own here and not among theirs.
-        config = {**_WHOLE_AND_QUIET, **settings, "core.hooksPath": str(self._scratch / "hooks")}
+        config = {**_FULL_CHECKOUT, **settings, "core.hooksPath": str(self._scratch / "hooks")}
         env = {
             "GIT_DIR": str(self._module.repository.path),
             "GIT_WORK_TREE": str(self.root),
@@ -240,7 +244,3 @@ def _lfs_cause(error: GitError) -> str:
 
 def _split(listing: bytes) -> list[str]:
     return os.fsdecode(listing).split("\0")[:-1]
-
-
-def _joined(names: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(name) + b"\0" for name in names)

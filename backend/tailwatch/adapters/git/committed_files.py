@@ -18,10 +18,10 @@ class CommittedFiles:
     repository: Repository
     commit: str
     folder: str = ""
-    """What names are relative to. The attributes of the folders above it apply too."""
+    """Names are relative to this folder. Its parents' git attributes also apply."""
 
     def read(self, name: str, limit: int) -> bytes | None:
-        """None if the commit lacks it."""
+        """Returns None if the commit has no such file."""
         blob = self.repository.blob_of(self.commit, self._path(name), limit)
         if blob is None:
             return None
@@ -30,7 +30,7 @@ class CommittedFiles:
         return content.getvalue()
 
     def read_text(self, name: str, limit: int) -> bytes | None:
-        """For a file whose line ends and encoding do not matter, which seldom needs a checkout."""
+        """Like `read`, but faster, for a file whose line endings and encoding do not matter."""
         stored = self.repository.read_file(self.commit, self._path(name), limit)
         is_filtered = stored and (Pointer.parse(stored) or stored.startswith(GIT_CRYPT_HEADER))
         return self.read(name, limit) if is_filtered else stored
@@ -50,7 +50,7 @@ class CommittedFiles:
                 shutil.copyfileobj(file, output)
 
     def add_folder(self, archive: tarfile.TarFile, name: str, tree: str) -> None:
-        """Under its name, with its submodules. `tree` is the hash that a run pinned."""
+        """Adds a folder and its submodules. `tree` is the hash that a run pinned."""
         path = self._path(name)
         commit = self.repository.commit_with(path, tree, self.commit)
         add_source(archive, self.repository, commit, within=path, relative_to=self.folder)

@@ -34,10 +34,10 @@ class Address:
     url: httpx.URL = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     is_own: bool = False
-    """Whether it is on the repository's own server, and no other server has sent us there."""
+    """Whether it is on the repository's own server, and was not given by another server."""
 
-    def leading_to(self, location: str) -> "Address":
-        """Neither credentials nor trust go along to another scheme, host or port."""
+    def redirected_to(self, location: str) -> "Address":
+        """A change of scheme, host or port drops the credentials and `is_own`."""
         url = parse_url(location, self.url)
         if same_origin(url, self.url):
             return replace(self, url=url)
@@ -69,7 +69,7 @@ class Transport:
         self._tls = ssl.create_default_context()
 
     def chunks(self, address: Address, limit: int, body: object = None) -> Iterator[bytes]:
-        """The reply to a GET, or to a POST of `body` as JSON."""
+        """Streams the response to a GET, or to a POST if there is a `body` to send as JSON."""
         with self._reply(address, body) as (last, response):
             yield from _limited(response, limit, last.url.host)
 
@@ -89,7 +89,7 @@ class Transport:
                         return
                 if not response.has_redirect_location:
                     raise _error(address.url.host, response)
-                address = address.leading_to(response.headers["Location"])
+                address = address.redirected_to(response.headers["Location"])
         raise GitError(f"{address.url.host} redirects more than {MAX_REDIRECTS} times")
 
     @contextmanager
@@ -102,7 +102,7 @@ class Transport:
         headers |= {"host": url.netloc.decode(), "accept-encoding": "identity"}
         failure: httpx.HTTPError | None = None
         with httpx.Client(timeout=SILENCE_SECONDS, verify=self._tls, trust_env=not check) as client:
-            # It goes to the address that was checked, as a second look-up could give another.
+            # Connect to the IP address that was checked, since a second lookup could differ.
             for ip in check(host) if check else [host]:
                 try:
                     request = client.build_request(

@@ -61,7 +61,7 @@ def find_endpoint(project: Remote, url: str, lfs_url: str | None) -> Address:
 
 
 def stored_login(url: httpx.URL) -> dict[str, str]:
-    """What the worker's own credential helpers have for it, as git would use for a fetch."""
+    """Asks the worker's git credential helpers for a login, as a fetch would."""
     question = f"url={url}\n\n".encode()
     try:
         answer = run_git(
@@ -93,7 +93,7 @@ def _ssh_address(url: str) -> _SshAddress | None:
 
 
 def _authenticate(project: Remote, address: _SshAddress) -> Action | None:
-    """None if the server lacks the command, in which case git-lfs also goes on without it."""
+    """Returns None if the server lacks the command. git-lfs also carries on then."""
     # A commit may have chosen the path, and the server's shell reads it.
     if not re.fullmatch(r"[\w~/][\w~/.+-]*", address.path):
         raise GitError(f"{printable(address.path)!r} is not a repository's path")

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
@@ -30,6 +29,7 @@ from tailwatch.adapters.git.lfs_pointers import Pointer, objects_folder
 from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.git.remotes import Remote, host_of
 from tailwatch.adapters.git.repository import Repository, printable
+from tailwatch.adapters.storage.base import chunks_of
 from tailwatch.core.temporary import temporary_folder
 
 BATCH_SIZE = 100
@@ -60,7 +60,7 @@ class _Batch(Reply):
 def download(
     files: Mapping[Pointer, str], mirror: Repository, url: str, lfs_url: str | None
 ) -> None:
-    """Those that the mirror lacks. `files` names a file of each object, for errors.
+    """Downloads the objects that the mirror lacks. `files` gives each a name for errors.
 
     `url` is the project's repository or a submodule, and `lfs_url` is from its `.lfsconfig`.
     """
@@ -111,7 +111,7 @@ class _Store:
         for pointer in missing:
             if pointer.is_in(folder):
                 with pointer.path_in(folder).open("rb") as file:
-                    self.keep(pointer, iter(partial(file.read, 2**20), b""))
+                    self.keep(pointer, chunks_of(file))
 
     def keep(self, pointer: Pointer, chunks: Iterable[bytes]) -> None:
         digest, draft = hashlib.sha256(), self.scratch / f"{pointer.oid}-{pointer.size}"
@@ -136,7 +136,7 @@ class _Client:
         with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
             for start in range(0, len(missing), BATCH_SIZE):
                 pointers = missing[start : start + BATCH_SIZE]
-                # It is asked for each time, since a token that came over SSH expires.
+                # The endpoint is found again for each batch, because a token from SSH expires.
                 endpoint = find_endpoint(self.project, url, lfs_url)
                 try:
                     sources = self._locate(endpoint, pointers)
@@ -164,7 +164,7 @@ class _Client:
                     "Push it with `git lfs push --all`"
                 )
             start = replace(endpoint, headers={}) if answer.authenticated else endpoint
-            sources.append(start.leading_to(action.href).with_headers(action.header))
+            sources.append(start.redirected_to(action.href).with_headers(action.header))
         return sources
 
     def _fetch_one(self, pointer: Pointer, source: Address) -> None:

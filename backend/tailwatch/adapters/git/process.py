@@ -51,9 +51,8 @@ def run_git(
         if "Could not read from remote" in cause:  # ssh gave the reason on the line before.
             cause = lines[max(0, lines.index(cause) - 1)]
         cause = next(filter(full_disk.says_full, lines), cause)
-        if args[0] == "init" and full_disk.has_no_room(
-            Path((env or {}).get("GIT_DIR") or cwd or ".")
-        ):
+        folder = Path((env or {}).get("GIT_DIR") or cwd or ".")
+        if args[0] == "init" and full_disk.has_no_room(folder):
             cause = f"the disk is full: git {cause.removeprefix('fatal: ')}"
         raise GitError(without_credentials(_explained(cause.removeprefix("fatal: "), said)), said)
     return done.stdout
@@ -72,7 +71,7 @@ def _explained(cause: str, said: str) -> str:
 
 
 def config_env(config: Mapping[str, str], *, inherit: bool = False) -> dict[str, str]:
-    """Settings as variables. With `inherit`, they follow those that the user gave in that way."""
+    """Git settings as environment variables. `inherit` keeps those that the user has set."""
     inherited = os.environ.get("GIT_CONFIG_COUNT", "") if inherit else ""
     first = int(inherited) if inherited.isdecimal() else 0
     env = {"GIT_CONFIG_COUNT": str(first + len(config))}

@@ -27,14 +27,14 @@ def with_token(url: str, token: str) -> str:
 
 
 def host_of(url: str) -> str | None:
-    """None for a folder on this machine."""
+    """Returns None for a folder on this machine."""
     if scp_like := SCP_LIKE.match(url):
         return scp_like[1].strip("[]").lower()
     return urlsplit(url).hostname if "://" in url and not url.startswith("file:") else None
 
 
 def path_of(url: str) -> str:
-    """Such as `team/shop`."""
+    """The repository's path on its server, such as `team/shop`."""
     scp_like = SCP_LIKE.match(url)
     path = url[scp_like.end() :] if scp_like else urlsplit(url).path
     return path.strip("/").removesuffix(".git")
@@ -78,7 +78,7 @@ class Remote:
     deploy_key: str = field(default="", repr=False)
     known_hosts: str = ""
     check_host: Callable[[str], Sequence[str]] | None = None
-    """A host's addresses. It raises a TailwatchError for a host that a commit may not name."""
+    """Resolves a host, and raises a TailwatchError if commits may not refer to it."""
 
     @contextmanager
     def ssh(self) -> Iterator[SshFiles]:
@@ -99,13 +99,7 @@ class Remote:
                 "ServerAliveInterval": "20",
                 "StrictHostKeyChecking": "yes" if self.known_hosts else "accept-new",
             }
-            argv = [
-                "ssh",
-                "-F",
-                "none",
-                "-i",
-                str(key),
-                *(f"-o{k}={v}" for k, v in options.items()),
-            ]
+            argv = ["ssh", "-F", "none", "-i", str(key)]
+            argv += [f"-o{name}={value}" for name, value in options.items()]
             env = {"GIT_SSH_COMMAND": shlex.join(argv)} if self.deploy_key else {}
             yield SshFiles(env, known_hosts)

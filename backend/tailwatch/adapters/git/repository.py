@@ -40,7 +40,7 @@ class CommitInfo:
 
 
 @dataclass(frozen=True)
-class Probed:
+class RemoteInfo:
     default: str | None
     branches: list[str]
     known_hosts: str
@@ -61,7 +61,7 @@ def _remote_env(url: str, settings: Mapping[str, str] | None = None) -> dict[str
     return {"GIT_ALLOW_PROTOCOL": PROTOCOLS, **config_env(config), **login.env}
 
 
-def probe(remote: Remote) -> Probed:
+def probe(remote: Remote) -> RemoteInfo:
     with remote.ssh() as ssh:
         listing = run_git(
             *("ls-remote", "--symref", "watched", "HEAD", "refs/heads/*"),
@@ -72,7 +72,7 @@ def probe(remote: Remote) -> Probed:
         known_hosts = ssh.known_hosts.read_text()
     default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
     branches = re.findall(r"\trefs/heads/(.+)", listing)
-    return Probed(default[1] if default else None, branches, known_hosts)
+    return RemoteInfo(default[1] if default else None, branches, known_hosts)
 
 
 def checkout_root(directory: Path) -> Path | None:
@@ -87,7 +87,7 @@ def checkout_root(directory: Path) -> Path | None:
 class Repository:
     path: Path
     remote: Remote | None = None
-    """What a mirror copies."""
+    """It is set only for a mirror."""
 
     @classmethod
     def containing(cls, directory: Path) -> Self:
@@ -109,7 +109,7 @@ class Repository:
         self._fetch(f"+{ref}:{_FORKS}/{sha}")
 
     def recover(self, sha: str) -> bool:
-        """Ask for a commit that no branch or tag leads to now. Most servers keep it a while."""
+        """Tries to fetch a commit that no branch or tag leads to. Servers keep those a while."""
         if not self.has(sha):
             with suppress(GitError):
                 self._fetch(sha)
@@ -120,12 +120,12 @@ class Repository:
         with (self.path / _FETCH_LOCK).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
-                self._fetch_alone(refspecs)
+                self._fetch_locked(refspecs)
             except GitError as error:
-                # A killed worker's git may have been at work still, or have left its locks behind.
+                # A killed worker's git may still have been running, or may have left lock files.
                 if not self._remove_locks() and "cannot lock ref" not in str(error):
                     raise
-                self._fetch_alone(refspecs)
+                self._fetch_locked(refspecs)
 
     def _remove_locks(self) -> bool:
         found = {*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")}
@@ -134,11 +134,11 @@ class Repository:
             path.unlink(missing_ok=True)
         return bool(locks)
 
-    def _fetch_alone(self, refspecs: Sequence[str]) -> None:
+    def _fetch_locked(self, refspecs: Sequence[str]) -> None:
         assert self.remote is not None
         with self.remote.ssh() as ssh:
             run_git("init", "--quiet", "--bare", cwd=self.path)
-            # Collection is off: a force push must not take away commits that findings name.
+            # Garbage collection is off, so that commits that findings name survive a force push.
             run_git(
                 *("fetch", "--quiet", "--prune", "--no-auto-gc", "watched", *refspecs),
                 cwd=self.path,
@@ -156,10 +156,10 @@ class Repository:
         try:
             return self._text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except GitError:
-            raise self._lacking(f"{ref!r} names no commit in this repository") from None
+            raise self._not_found(f"{ref!r} names no commit in this repository") from None
 
-    def _lacking(self, problem: str) -> GitError:
-        """With the likely reason, if the clone has only part of the history."""
+    def _not_found(self, problem: str) -> GitError:
+        """Adds advice to the error if this is a shallow clone."""
         with suppress(GitError):
             if not self.remote and self._text("rev-parse", "--is-shallow-repository") == "true":
                 problem += (
@@ -182,17 +182,19 @@ class Repository:
     def path_between(self, good: str, bad: str) -> list[str]:
         """The first-parent line from `good` to `bad`, both included, oldest first."""
         if good == bad or not self.is_ancestor(good, bad):
-            raise self._lacking(f"{good[:10]} is not an ancestor of {bad[:10]}")
+            raise self._not_found(f"{good[:10]} is not an ancestor of {bad[:10]}")
         line = self._text("rev-list", "--first-parent", "--reverse", bad, f"^{good}").split()
         if not self._text("rev-list", "-1", "--min-parents=1", "--no-walk", line[0]):
-            raise self._lacking(f"the first parents of {bad[:10]} do not lead to {good[:10]}")
+            raise self._not_found(f"the first parents of {bad[:10]} do not lead to {good[:10]}")
         return [good, *line]
 
     def merge_base(self, one: str, other: str) -> str:
         try:
             return self._text("merge-base", one, other)
         except GitError:
-            raise self._lacking(f"{one[:10]} and {other[:10]} have no ancestor in common") from None
+            raise self._not_found(
+                f"{one[:10]} and {other[:10]} have no ancestor in common"
+            ) from None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return not self._text("rev-list", "-1", older, f"^{newer}")
@@ -285,7 +287,8 @@ class Repository:
 
     def blob_of(self, sha: str, name: str, limit: int) -> str | None:
         entry = self._text("ls-tree", "--long", "--full-tree", sha, "--", name).split()
-        for link in self.gitlinks(sha) if not entry and "/" in name else ():
+        links = self.gitlinks(sha) if not entry and "/" in name else {}
+        for link in links:
             if name.startswith(f"{link}/"):
                 raise GitError(f"{name} is inside the submodule {link}; commit a copy outside it")
         if not entry or entry[1] != "blob":
@@ -305,12 +308,12 @@ class Repository:
         return True
 
     def git_dirs(self) -> list[Path]:
-        """Its own, and the one that it shares with other working trees."""
+        """Returns its own git folder, and the one that it shares with other working trees."""
         shared = self._text("rev-parse", "--path-format=absolute", "--git-common-dir")
         return [self.path, Path(shared)]
 
     def origin(self) -> str:
-        """What a checkout's relative submodule addresses start from."""
+        """The URL or folder that relative submodule URLs are resolved against."""
         own = self.git_dirs()[-1]
         fallback = own.parent if own.name == ".git" else own
         return self._text("config", f"--default={fallback}", "remote.origin.url")
@@ -329,7 +332,7 @@ class Repository:
         return dict(row.partition("\n")[::2] for row in listing.split("\0") if row)
 
     def settings_in(self, sha: str, name: str) -> dict[str, str]:
-        """What a committed file in the format of git's configuration holds."""
+        """Reads a committed file that has the format of git's configuration."""
         blob = self.blob_of(sha, name, MAX_SETTINGS_BYTES)
         return self.settings("--no-includes", f"--blob={blob}") if blob else {}
 
@@ -344,7 +347,7 @@ class Repository:
     def fetch_commit(
         self, url: str, sha: str, settings: Mapping[str, str], env: Mapping[str, str]
     ) -> None:
-        """Into a bare repository of ours, made if need be."""
+        """Fetches one commit into this bare repository, creating it if needed."""
         env = {**env, **_remote_env(url, settings), "GIT_DIR": str(self.path)}
         object_format = "sha256" if len(sha) == 64 else "sha1"
         run_git("init", "--quiet", "--bare", f"--object-format={object_format}", env=env)
@@ -352,7 +355,7 @@ class Repository:
         try:
             run_git(*fetch, "--depth=1", "watched", sha, env=env, timeout=FETCH_TIMEOUT_SECONDS)
         except GitError:
-            # Not every server hands out a commit by its name.
+            # Not every server lets a commit be fetched by its hash.
             whole = ["--unshallow"] if (self.path / "shallow").exists() else []
             refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
             run_git(*fetch, *whole, "watched", *refs, env=env, timeout=FETCH_TIMEOUT_SECONDS)

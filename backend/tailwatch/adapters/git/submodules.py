@@ -20,7 +20,7 @@ MAX_SUBMODULES = 200
 MAX_DEPTH = 8
 
 _REFS_ROUTE = "/info/refs?service=git-upload-pack"
-# What a worker's own account could otherwise offer to a host that a commit names.
+# These keep the worker's own credentials from going to a host that a commit names.
 _ANONYMOUS_SETTINGS = {"credential.helper": "", "http.extraHeader": "", "http.cookieFile": ""}
 _ANONYMOUS_ENV = {
     "GIT_ASKPASS": "",
@@ -29,7 +29,7 @@ _ANONYMOUS_ENV = {
 
 
 def write_source(repository: Repository, commit: str, destination: Path) -> list[str]:
-    """A tar of the whole commit. Returns the files that git-crypt has left encrypted."""
+    """Writes the commit as a tar. Returns the files that git-crypt has left encrypted."""
     with tarfile.open(destination, "w") as archive:
         return add_source(archive, repository, commit)
 
@@ -76,7 +76,7 @@ def resolve_url(parent: str, url: str) -> str:
 
 
 def with_credentials_of(origin: str, url: str) -> str:
-    """Only for the same scheme, host and port: anything else may be somebody else's server."""
+    """Copies the credentials only if the scheme, host and port are the same."""
     login = re.match(r"(https?://)([^/]*@)([^/]*)", origin)
     if login and url.lower().startswith(f"{login[1]}{login[3]}/".lower()):
         return login[1] + login[2] + url[len(login[1]) :]
@@ -94,7 +94,7 @@ class _Packer:
     encrypted: list[str] = field(default_factory=list)
 
     def add(self, module: Module, within: str, name: PurePosixPath, depth: int) -> None:
-        # Each is checked out apart, so that a link in one cannot lead another's files elsewhere.
+        # Each module has its own folder, so that a symbolic link in one cannot redirect another.
         with checked_out(module, within, is_named=bool(within)) as checkout:
             folder = checkout.root / within
             if os.path.realpath(folder) != str(folder) or not folder.is_dir():
@@ -105,7 +105,7 @@ class _Packer:
         self._add_submodules(module, within, name, depth)
 
     def _normalized(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
-        """So that neither this machine's user nor its umask or clock shows in a build."""
+        """Keeps this machine's user, umask and clock out of a build."""
         member.uid, member.gid, member.uname, member.gname = 0, 0, "root", "root"
         member.mode = 0o755 if member.mode & 0o100 else 0o644
         member.mtime, member.name = self.time, member.name.removeprefix("./")
@@ -113,9 +113,9 @@ class _Packer:
 
     def _add_submodules(self, parent: Module, within: str, at: PurePosixPath, depth: int) -> None:
         links = parent.repository.gitlinks(parent.commit)
-        for name, settings in (
-            parent.repository.submodule_settings(parent.commit).items() if links else ()
-        ):
+        if not links:
+            return
+        for name, settings in parent.repository.submodule_settings(parent.commit).items():
             path = settings.get("path", "").rstrip("/")
             is_wanted = PurePosixPath(path).is_relative_to(within)
             if path not in links or not is_wanted or settings.get("update") == "none":
@@ -136,7 +136,7 @@ class _Packer:
                 raise GitError(f"submodule {path!r}: {error}") from error
 
     def _checked_out(self, parent: Repository, name: str, commit: str) -> Repository | None:
-        """A user's own clone of it, which may have commits that were never pushed."""
+        """Finds the user's own clone of a submodule, which may have unpushed commits."""
         if self.top.remote or name.startswith("/") or ".." in name.split("/"):
             return None
         clones = (Repository(folder / "modules" / name) for folder in parent.git_dirs())
@@ -161,13 +161,13 @@ class _Packer:
     def _download(self, copy: Repository, url: str, commit: str) -> None:
         remote, host = self.top.remote, host_of(url)
         if remote and host and host != host_of(self.origin):
-            _fetch_from_stranger(copy, url, commit, remote)
+            _fetch_from_other_host(copy, url, commit, remote)
             return
         with (remote or Remote(self.origin)).ssh() as ssh:
             copy.fetch_commit(with_credentials_of(self.origin, url), commit, {}, ssh.env)
 
 
-def _fetch_from_stranger(copy: Repository, url: str, commit: str, project: Remote) -> None:
+def _fetch_from_other_host(copy: Repository, url: str, commit: str, project: Remote) -> None:
     try:
         _fetch_anonymously(copy, url, commit, project)
     except GitError as error:
@@ -182,7 +182,7 @@ def _fetch_from_stranger(copy: Repository, url: str, commit: str, project: Remot
 
 
 def _fetch_anonymously(copy: Repository, url: str, commit: str, project: Remote) -> None:
-    """Git is held to the addresses that were checked, and follows no redirect by itself."""
+    """Git may connect only to the addresses that were checked, and follows no redirect."""
     host, settings = host_of(url), _ANONYMOUS_SETTINGS | {"http.followRedirects": "false"}
     addresses = project.check_host(host) if host and project.check_host else ()
     if addresses and host not in addresses and url.startswith(("http://", "https://")):

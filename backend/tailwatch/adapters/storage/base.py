@@ -16,7 +16,7 @@ BUCKET_ADDRESS = re.compile(
 
 
 class StoreError(TailwatchError):
-    """The store is full, out of reach, or refuses. Nothing in it has been harmed."""
+    """The store is full, unreachable or refuses access. No stored file was harmed."""
 
 
 class StoreFullError(StoreError):
@@ -30,13 +30,13 @@ class Entry:
     written_at: float
 
 
-def checked_place(place: str) -> str:
+def check_location(place: str) -> str:
     if "://" in place and not BUCKET_ADDRESS.fullmatch(place):
         raise ValueError("must be a folder or s3://BUCKET/PREFIX")
     return place
 
 
-def checked(key: str) -> str:
+def check_key(key: str) -> str:
     if "\0" in key or any(part in ("", ".", "..") for part in key.split("/")):
         raise ValueError(f"not an artifact key: {key!r}")
     return key
@@ -64,14 +64,14 @@ class Store(ABC):
 
     @abstractmethod
     def entries(self, prefix: str = "") -> Iterator[Entry]:
-        """Those at any depth below the prefix, in no order."""
+        """Lists the files at any depth below the prefix, in no particular order."""
 
     @abstractmethod
     def remove(self, key: str) -> None: ...
 
     @abstractmethod
     def remove_unfinished(self, begun_before: float) -> None:
-        """Clear away what killed writers left."""
+        """Deletes the partial files that killed writers left."""
 
     def age_seconds(self, key: str) -> float | None:
         entry = self.entry(key)

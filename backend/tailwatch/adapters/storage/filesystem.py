@@ -10,15 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from tailwatch.adapters.storage.base import Entry, Store, StoreError, StoreFullError, checked
+from tailwatch.adapters.storage.base import Entry, Store, StoreError, StoreFullError, check_key
 from tailwatch.core import full_disk
 
 _UNFINISHED = "."
 # Other errors, such as a broken connection, come from whatever gives the chunks.
-_OF_A_FOLDER = (
-    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EIO),
-    *(errno.ESTALE, errno.ENOTDIR, errno.EEXIST),
-)
+_FOLDER_ERRORS = ("EACCES", "EPERM", "EROFS", "EIO", "ESTALE", "ENOTDIR", "EEXIST")
 
 
 @dataclass(frozen=True)
@@ -29,25 +26,25 @@ class FolderStore(Store):
         return str(self.root)
 
     def path(self, key: str) -> Path:
-        return self.root / checked(key)
+        return self.root / check_key(key)
 
     def put(self, key: str, chunks: Iterable[bytes]) -> None:
         path = self.path(key)
-        with _explained(), _written(path.parent, chunks) as partial:
+        with _store_errors(), _draft(path.parent, chunks) as partial:
             partial.replace(path)
 
     def put_by_digest(self, chunks: Iterable[bytes]) -> tuple[str, int]:
-        with _explained(), _written(self.root, chunks) as partial, partial.open("rb") as file:
+        with _store_errors(), _draft(self.root, chunks) as partial, partial.open("rb") as file:
             digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
             return digest, partial.replace(self.path(digest)).stat().st_size
 
     def open(self, key: str) -> IO[bytes] | None:
-        with _explained(), suppress(FileNotFoundError):
+        with _store_errors(), suppress(FileNotFoundError):
             return self.path(key).open("rb")
         return None
 
     def entry(self, key: str) -> Entry | None:
-        with _explained(), suppress(FileNotFoundError):
+        with _store_errors(), suppress(FileNotFoundError):
             status = self.path(key).stat()
             return Entry(key, status.st_size, status.st_mtime)
         return None
@@ -59,14 +56,14 @@ class FolderStore(Store):
                 yield entry
 
     def remove(self, key: str) -> None:
-        with _explained():
+        with _store_errors():
             self.path(key).unlink(missing_ok=True)
 
     def remove_unfinished(self, begun_before: float) -> None:
-        """Empty folders go too, since each run has some of its own."""
+        """Also deletes empty folders, since each run makes some of its own."""
         for folder, _, names in os.walk(self.root, topdown=False):
             for path in (Path(folder, name) for name in names if name.startswith(_UNFINISHED)):
-                with _explained(), suppress(FileNotFoundError):
+                with _store_errors(), suppress(FileNotFoundError):
                     if path.stat().st_mtime < begun_before:
                         path.unlink()
             with suppress(OSError):
@@ -76,29 +73,29 @@ class FolderStore(Store):
 
 def _files(top: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
-        # A folder that cannot be read must not pass for an empty one, least of all in a backup.
+        # An unreadable folder must not look empty, or a backup would silently lack its files.
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    with _explained():
+    with _store_errors():
         for folder, _, names in os.walk(top, onerror=refuse):
             yield from (Path(folder, name) for name in names)
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _store_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         if full_disk.is_full(error):
             raise StoreFullError(f"The artifact store is full: {error.strerror}.") from error
-        if error.errno in _OF_A_FOLDER:
+        if errno.errorcode.get(error.errno or 0) in _FOLDER_ERRORS:
             raise StoreError(f"The artifact store cannot be used: {error.strerror}.") from error
         raise
 
 
 @contextmanager
-def _written(folder: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
+def _draft(folder: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=folder, prefix=_UNFINISHED)
     try:
@@ -108,5 +105,4 @@ def _written(folder: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
             os.fsync(descriptor)
         yield Path(name)
     finally:
-        with suppress(FileNotFoundError):
-            Path(name).unlink()
+        Path(name).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -23,7 +23,7 @@ from tailwatch.adapters.storage.base import (
     Store,
     StoreError,
     StoreFullError,
-    checked,
+    check_key,
 )
 from tailwatch.core import full_disk
 
@@ -37,7 +37,7 @@ _FULL = ("QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded")
 
 @dataclass(frozen=True)
 class S3Access:
-    """What is left empty is found as by any AWS tool."""
+    """boto3 finds the values that are left empty in its usual places."""
 
     endpoint: str = ""
     region: str = ""
@@ -68,11 +68,10 @@ class S3Store(Store):
 
     def put_by_digest(self, chunks: Iterable[bytes]) -> tuple[str, int]:
         with _spool() as file:
-            size, digest = _fill(file, chunks), hashlib.sha256()
-            while chunk := file.read(CHUNK_BYTES):
-                digest.update(chunk)
+            size = _fill(file, chunks)
+            key = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
             file.seek(0)
-            self._upload(key := f"sha256:{digest.hexdigest()}", file)
+            self._upload(key, file)
             return key, size
 
     def _upload(self, key: str, file: IO[bytes]) -> None:
@@ -80,28 +79,29 @@ class S3Store(Store):
             client.upload_fileobj(file, self.name, self._full(key), Config=_TRANSFER)
 
     def open(self, key: str) -> IO[bytes] | None:
-        with self._client() as client, ExitStack() as unless_whole:
-            try:
-                reply = client.get_object(Bucket=self.name, Key=self._full(key))
-            except ClientError as error:
-                if _code(error) in _NO_SUCH_KEY:
-                    return None
-                raise
-            file = unless_whole.enter_context(_spool())
-            with reply["Body"]:
-                _fill(file, reply["Body"].iter_chunks(CHUNK_BYTES))
-            unless_whole.pop_all()
+        with self._client() as client, ExitStack() as close_on_error:
+            if (response := self._get(client.get_object, key)) is None:
+                return None
+            file = close_on_error.enter_context(_spool())
+            with response["Body"]:
+                _fill(file, response["Body"].iter_chunks(CHUNK_BYTES))
+            close_on_error.pop_all()
             return file
 
     def entry(self, key: str) -> Entry | None:
         with self._client() as client:
-            try:
-                reply = client.head_object(Bucket=self.name, Key=self._full(key))
-            except ClientError as error:
-                if _code(error) in _NO_SUCH_KEY:
-                    return None
-                raise
-        return Entry(key, reply["ContentLength"], reply["LastModified"].timestamp())
+            found = self._get(client.head_object, key)
+        return (
+            Entry(key, found["ContentLength"], found["LastModified"].timestamp()) if found else None
+        )
+
+    def _get(self, request: Callable[..., Any], key: str) -> Any:
+        try:
+            return request(Bucket=self.name, Key=self._full(key))
+        except ClientError as error:
+            if _code(error) in _NO_SUCH_KEY:
+                return None
+            raise
 
     def entries(self, prefix: str = "") -> Iterator[Entry]:
         start = f"{self._full(prefix)}/" if prefix else self.prefix
@@ -128,7 +128,7 @@ class S3Store(Store):
                 yield from page.get(kind, [])
 
     def _full(self, key: str) -> str:
-        return self.prefix + checked(key)
+        return self.prefix + check_key(key)
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
@@ -179,7 +179,7 @@ def _code(error: ClientError) -> str:
     return error.response.get("Error", {}).get("Code", "with an error")
 
 
-def _spool() -> IO[bytes]:
+def _spool() -> tempfile.SpooledTemporaryFile[bytes]:
     return tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)
 
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Path, Query, Router, Schema, Status
+from ninja import Path, Query, Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import BaseModel, Field
 
+from tailwatch.adapters.storage.base import CHUNK_BYTES
 from tailwatch.api.permissions import project_for
 from tailwatch.apps.artifacts.download import DEFAULT_NAME, require_size
 from tailwatch.apps.artifacts.models import Artifact
@@ -21,7 +22,6 @@ from tailwatch.core.spec.section import matching
 
 router = Router(tags=["artifacts"])
 
-CHUNK_BYTES = 2**20
 
 Sha = Annotated[str, matching(r"[0-9a-f]{40}([0-9a-f]{24})?", "a commit's full hash")]
 FILE_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -90,7 +90,7 @@ def whole_body(request: HttpRequest, length: int, sha256: str = "") -> Iterator[
 
 
 @router.delete("/projects/{name}/artifacts/{commit}", response={204: None})
-def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> Status[None]:
+def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> None:
     """Deletes a commit's artifact.
 
     If it came from a URL or an image tag, the next run that needs it looks it up again.
@@ -103,4 +103,3 @@ def remove_artifact(request: HttpRequest, name: str, commit: Path[Sha]) -> Statu
     for digest in digests:
         if not project.artifacts.filter(digest=digest).exists():
             Artifact.file_store(project.id).remove(digest)
-    return Status(204, None)

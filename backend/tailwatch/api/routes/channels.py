@@ -4,7 +4,7 @@ from typing import Annotated, Self
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import AfterValidator, Field, model_validator
@@ -13,12 +13,7 @@ from tailwatch.adapters.channels import CHANNEL_KINDS
 from tailwatch.api.auth import caller
 from tailwatch.api.permissions import project_for, require_role, visible_row
 from tailwatch.api.schemas.triggers import Patterns
-from tailwatch.apps.alerts.models import (
-    Channel,
-    Delivery,
-    DeliveryEvent,
-    DeliveryState,
-)
+from tailwatch.apps.alerts.models import Channel, Delivery, DeliveryEvent, DeliveryState
 from tailwatch.apps.common.fields import MAX_CHANNELS, Body, Secret, Text
 from tailwatch.apps.projects.models import Role
 from tailwatch.core.errors import TailwatchError
@@ -86,24 +81,23 @@ def list_channels(request: HttpRequest, name: str) -> list[Channel]:
 
 
 @router.post("/projects/{name}/channels", response={201: ChannelOut})
-def create_channel(request: HttpRequest, name: str, body: NewChannel) -> Status[Channel]:
+def create_channel(request: HttpRequest, name: str, body: NewChannel) -> Channel:
     """Adds a channel for a project's alerts."""
     channels = project_for(request, name, Role.ADMINISTRATOR).channels
     if channels.filter(removed=False).count() >= 2 * MAX_CHANNELS:
         raise HttpError(409, f"A project has at most {2 * MAX_CHANNELS} channels.")
-    return Status(201, channels.create(**body.model_dump()))
+    return channels.create(**body.model_dump())
 
 
 @router.delete("/channels/{int:channel_id}", response={204: None})
-def remove_channel(request: HttpRequest, channel_id: int) -> Status[None]:
+def remove_channel(request: HttpRequest, channel_id: int) -> None:
     """Deletes a channel."""
     _channel_for(request, channel_id, Role.ADMINISTRATOR).remove()
-    return Status(204, None)
 
 
 @router.post("/channels/{int:channel_id}/test", response={202: DeliveryOut})
 @transaction.atomic
-def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
+def test_channel(request: HttpRequest, channel_id: int) -> Delivery:
     """Sends a test message to a channel, with no retry.
 
     The message for an `author` channel goes to your own email address.
@@ -121,7 +115,7 @@ def test_channel(request: HttpRequest, channel_id: int) -> Status[Delivery]:
         event=DeliveryEvent.TEST, detail=detail, recipient=recipient
     )
     delivery.wake()
-    return Status(202, delivery)
+    return delivery
 
 
 @router.get("/projects/{name}/deliveries", response=list[DeliveryOut])
@@ -140,7 +134,7 @@ def get_delivery(request: HttpRequest, delivery_id: int) -> Delivery:
 
 @router.post("/deliveries/{int:delivery_id}/retry", response={202: DeliveryOut})
 @transaction.atomic
-def retry_delivery(request: HttpRequest, delivery_id: int) -> Status[Delivery]:
+def retry_delivery(request: HttpRequest, delivery_id: int) -> Delivery:
     """Tries again to send an alert message that failed."""
     delivery = _delivery_for(request, delivery_id, Role.MAINTAINER)
     if not delivery.lock(state=DeliveryState.FAILED):
@@ -149,7 +143,7 @@ def retry_delivery(request: HttpRequest, delivery_id: int) -> Status[Delivery]:
         )
     delivery.store(state=DeliveryState.PENDING, attempts=0)
     delivery.wake()
-    return Status(202, delivery)
+    return delivery
 
 
 def _channel_for(request: HttpRequest, channel_id: int, needs: Role) -> Channel:

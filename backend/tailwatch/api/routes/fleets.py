@@ -1,4 +1,4 @@
-"""For the installation's administrators alone: a module runs with the workers' own rights."""
+"""Only administrators may manage fleets, since a module runs with the workers' rights."""
 
 import re
 from uuid import UUID
@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Router, Status
+from ninja import Router
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
@@ -35,10 +35,6 @@ _CLOUDS = ("aws", "gcp")
 _REMOVABLE = {"monthly_vm_hours", "monthly_cost", "hourly_cost"}
 
 
-def _require_administrator(request: HttpRequest) -> None:
-    require_administrator(request, "manage fleets")
-
-
 def _check_fit_for_forks(fleet: Fleet) -> None:
     if fleet.runs_forks and fleet.module in ("local", "static"):
         raise TailwatchError(
@@ -47,7 +43,7 @@ def _check_fit_for_forks(fleet: Fleet) -> None:
 
 
 def _fleets(request: HttpRequest) -> QuerySet[Fleet]:
-    _require_administrator(request)
+    require_administrator(request, "manage fleets")
     Fleet.local()
     return Fleet.objects.order_by("name")
 
@@ -60,7 +56,7 @@ def list_fleets(request: HttpRequest) -> QuerySet[Fleet]:
 
 
 @router.post("/fleets", response={201: FleetOut})
-def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
+def create_fleet(request: HttpRequest, body: NewFleet) -> Fleet:
     """Adds a fleet, from a built-in Terraform module or from files that you send."""
     fleets = _fleets(request)
     built_in = sorted(
@@ -77,7 +73,7 @@ def create_fleet(request: HttpRequest, body: NewFleet) -> Status[Fleet]:
     _check_fit_for_forks(Fleet(**fields))
     try:
         with transaction.atomic():
-            return Status(201, fleets.create(**fields))
+            return fleets.create(**fields)
     except IntegrityError:
         raise HttpError(409, f"There is already a fleet {body.name!r}.") from None
 
@@ -110,7 +106,8 @@ def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
         merged = fleet.variables | changes.get("variables", {})
         changes["variables"] = {key: value for key, value in merged.items() if value is not None}
         changed = {field for field, value in changes.items() if value != getattr(fleet, field)}
-        fleet.revision += bool(changed & {*Fleet.COPIED, "hourly_cost", "lifetime_seconds"})
+        if changed & {*Fleet.COPIED, "hourly_cost", "lifetime_seconds"}:
+            fleet.revision += 1
         for field in changed:
             setattr(fleet, field, changes[field])
         _check_fit_for_forks(fleet)
@@ -118,29 +115,30 @@ def change_fleet(request: HttpRequest, name: str, body: FleetChanges) -> Fleet:
     for lease in fleet.live_leases().exclude(idle_since=None):
         lease.wake()
     if "runs_forks" in changed:
-        PullRequest.look_at_held(from_fork=True)
+        PullRequest.refresh_held(from_fork=True)
     admit_runs()
     return fleet
 
 
 @router.post("/fleets/{name}/checks", response={201: CheckOut})
-def check_fleet(request: HttpRequest, name: str) -> Status[FleetCheck]:
+def check_fleet(request: HttpRequest, name: str) -> FleetCheck:
     """Starts a check of a fleet.
 
     The check creates machines, connects to them, measures how noisy they are and destroys them.
     """
     fleet = get_fleet(request, name)
-    if refusal := over_budget(fleet) or ("" if fleet.max_leases else "the fleet is paused"):
+    paused = "" if fleet.max_leases else "the fleet is paused"
+    if refusal := over_budget(fleet) or paused:
         raise HttpError(409, f"No lease can be taken: {refusal}.")
     check = fleet.checks.create()
     admit_runs()
-    return Status(201, get_check(request, check.id))
+    return get_check(request, check.id)
 
 
 @router.get("/fleet-checks/{int:check_id}", response=CheckOut)
 def get_check(request: HttpRequest, check_id: int) -> FleetCheck:
     """Returns the state and the report of a fleet check."""
-    _require_administrator(request)
+    require_administrator(request, "manage fleets")
     if check := FleetCheck.objects.filter(id=check_id).first():
         return check
     raise HttpError(404, f"There is no fleet check {check_id}.")
@@ -156,7 +154,7 @@ def get_check_log(request: HttpRequest, check_id: int) -> Log:
 @router.post("/leases/{lease_id}/release", response=LiveLease)
 def release_lease(request: HttpRequest, lease_id: UUID, body: Release) -> Lease:
     """Destroys a lease's machines now. A run that is using them starts again on a new lease."""
-    _require_administrator(request)
+    require_administrator(request, "manage fleets")
     with transaction.atomic():
         live = Lease.objects.exclude(state=LeaseState.DESTROYED).select_for_update(no_key=True)
         lease = live.filter(id=lease_id).first()

@@ -5,7 +5,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import Field
@@ -15,7 +15,7 @@ from tailwatch.adapters.outbound import SendError
 from tailwatch.api.auth import ANYONE, caller
 from tailwatch.api.permissions import project_for, role_in
 from tailwatch.apps.common.fields import Body, Secret, Url
-from tailwatch.apps.forges.check_status import CheckStatus, check_status_of
+from tailwatch.apps.forges.check_status import check_status_of
 from tailwatch.apps.forges.client import RepositoryPath, Sha, State
 from tailwatch.apps.forges.kinds import CLIENTS, client_for
 from tailwatch.apps.forges.models import Forge, ForgeKind, Hold, PullRequest
@@ -87,9 +87,7 @@ class PullRequestOut(Schema):
             return "Could not read it or write its status. Members can see why."
         return pull.error
 
-    @staticmethod
-    def resolve_standing(pull: PullRequest) -> CheckStatus:
-        return check_status_of(pull)
+    resolve_standing = staticmethod(check_status_of)
 
 
 @router.get("/projects/{name}/forge", response=ForgeOut | None)
@@ -111,7 +109,7 @@ def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
     hook_secret = body.hook_secret or (known and known.hook_secret)
     if not hook_secret:
         raise TailwatchError("hook_secret: needed for a first connection")
-    fields = _whereabouts(project, body, known) | {"kind": body.kind, "token": body.token}
+    fields = _repository_location(project, body, known) | {"kind": body.kind, "token": body.token}
     try:
         found = client_for(Forge(**fields)).repository()
     except SendError as error:
@@ -141,13 +139,12 @@ def connect_forge(request: HttpRequest, name: str, body: Connection) -> Forge:
 
 
 @router.delete("/projects/{name}/forge", response={204: None})
-def disconnect_forge(request: HttpRequest, name: str) -> Status[None]:
+def disconnect_forge(request: HttpRequest, name: str) -> None:
     """Disconnects a project from GitHub or GitLab."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     if not Forge.objects.filter(project=project).delete()[0]:
         raise HttpError(404, f"{name} is not connected to GitHub or GitLab.")
     project.pull_requests.update(is_open=False)
-    return Status(204, None)
 
 
 @router.get("/projects/{name}/pull-requests", response=list[PullRequestOut], auth=ANYONE)
@@ -183,7 +180,7 @@ def approve_pull_request(
     return pull
 
 
-def _whereabouts(project: Project, body: Connection, known: Forge | None) -> dict[str, str]:
+def _repository_location(project: Project, body: Connection, known: Forge | None) -> dict[str, str]:
     api_url, repository = body.api_url, body.repository
     if known and known.kind == body.kind:
         api_url, repository = api_url or known.api_url, repository or known.repository

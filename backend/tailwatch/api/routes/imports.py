@@ -5,7 +5,7 @@ from typing import IO, Annotated, BinaryIO, cast
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from ninja import Query, Router, Schema, Status
+from ninja import Query, Router, Schema
 from ninja.pagination import paginate
 from pydantic import BaseModel, Field
 
@@ -115,9 +115,7 @@ class BatchOut(Schema):
     response={202: ImportOut},
     openapi_extra={"requestBody": {"content": FILE_BODY, "required": True}},
 )
-def upload_results(
-    request: HttpRequest, name: str, options: Query[ImportOptions]
-) -> Status[Import]:
+def upload_results(request: HttpRequest, name: str, options: Query[ImportOptions]) -> Import:
     """Imports another tool's results. Send the file as the request's body.
 
     The import runs in the background, so poll it until it has finished or failed.
@@ -141,7 +139,7 @@ def upload_results(
             failures=_storable(imported.failures[: limits.MAX_WARNINGS]),
         )
         source.wake()
-    return Status(202, source)
+    return source
 
 
 def _storable(notes: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import Field
@@ -40,9 +40,8 @@ def set_member(request: HttpRequest, name: str, username: str, body: Grant) -> M
 
 
 @router.delete("/projects/{name}/members/{username}", response={204: None})
-def remove_member(request: HttpRequest, name: str, username: str) -> Status[None]:
+def remove_member(request: HttpRequest, name: str, username: str) -> None:
     """Removes a user from a project."""
     members = project_for(request, name, Role.ADMINISTRATOR).memberships
     if not members.filter(user=user_named(username)).delete()[0]:
         raise HttpError(404, f"{username} has no role in {name}.")
-    return Status(204, None)

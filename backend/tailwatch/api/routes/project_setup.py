@@ -1,4 +1,4 @@
-"""What is read and checked before a project is added or changed. Nothing here stores."""
+"""Routes that check a repository or a spec before it is saved. None of them writes."""
 
 import re
 
@@ -11,7 +11,7 @@ from tailwatch.api.permissions import project_for
 from tailwatch.api.schemas.projects import Address, DeployKey
 from tailwatch.apps.common.fields import Body, Secret, Text
 from tailwatch.apps.projects.models import Project
-from tailwatch.apps.projects.repository_check import reach
+from tailwatch.apps.projects.repository_check import verify_access
 from tailwatch.core.spec.file.document import SpecError
 from tailwatch.core.spec.file.reader import parse_spec
 
@@ -61,7 +61,7 @@ def check_repository(request: HttpRequest, body: RepositoryToCheck) -> Repositor
     """Checks that the server can read a repository, and returns the branch that it would watch."""
     require_administrator(request, "add a project")
     project = Project(**body.model_dump())
-    reach(project)
+    verify_access(project)
     return RepositoryCheck(branch=project.branch)
 
 

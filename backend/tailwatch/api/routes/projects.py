@@ -2,7 +2,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Router, Status
+from ninja import Router
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
@@ -21,14 +21,14 @@ from tailwatch.apps.alerts.models import Channel
 from tailwatch.apps.fleets.models import Fleet
 from tailwatch.apps.forges.models import PullRequest
 from tailwatch.apps.projects.models import Commit, Project, Role, SpecSource
-from tailwatch.apps.projects.repository_check import reach
+from tailwatch.apps.projects.repository_check import verify_access
 from tailwatch.apps.runs.baselines import lift_doubts
 from tailwatch.apps.triggers.models import Event, Trigger
 from tailwatch.core.errors import TailwatchError
 
 router = Router(tags=["projects"])
 
-_WAYS_IN = {"repository", "token", "deploy_key", "known_hosts", "branch"}
+_ACCESS_FIELDS = {"repository", "token", "deploy_key", "known_hosts", "branch"}
 
 
 @router.get("/projects", response=list[ProjectOut], auth=ANYONE)
@@ -39,7 +39,7 @@ def list_projects(request: HttpRequest) -> QuerySet[Project]:
 
 
 @router.post("/projects", response={201: ProjectOut})
-def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
+def create_project(request: HttpRequest, body: NewProject) -> Project:
     """Adds a project for a git repository.
 
     Only an administrator of the installation can do this, because a spec runs commands.
@@ -47,12 +47,12 @@ def create_project(request: HttpRequest, body: NewProject) -> Status[Project]:
     require_administrator(request, "add a project")
     project = _unsaved(body, exclude={"branch", "commits"}, branch=body.branch or "")
     project.stored_spec()
-    reach(project)
+    verify_access(project)
     return _add(project, body, Trigger(name="push", event=Event.PUSH, commits=body.commits))
 
 
 @router.post("/services", response={201: ProjectOut})
-def create_service(request: HttpRequest, body: NewService) -> Status[Project]:
+def create_service(request: HttpRequest, body: NewService) -> Project:
     """Adds a project that measures a running service on a schedule, and has no repository."""
     require_administrator(request, "add a service")
     project = _unsaved(body, exclude={"cron", "time_zone"}, repository="", branch="")
@@ -73,10 +73,8 @@ def _unsaved(body: NewProject | NewService, exclude: set[str], **fields: str) ->
     return Project(**own, **fields, fleet=Fleet.named(body.fleet))
 
 
-def _add(
-    project: Project, body: NewProject | NewService, trigger: Trigger | None
-) -> Status[Project]:
-    source = _reached_source(body.spec_source) if body.spec_source else None
+def _add(project: Project, body: NewProject | NewService, trigger: Trigger | None) -> Project:
+    source = _verified_source(body.spec_source) if body.spec_source else None
     try:
         with transaction.atomic():
             project.save()
@@ -90,7 +88,7 @@ def _add(
             project.wake()
     except IntegrityError:
         raise HttpError(409, f"There is already a project {body.name!r}.") from None
-    return Status(201, project)
+    return project
 
 
 @router.get("/projects/{name}", response=ProjectOut, auth=ANYONE)
@@ -107,7 +105,7 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     """
     project = project_for(request, name, Role.ADMINISTRATOR)
     changes = body.model_dump(exclude_none=True, exclude={"max_rps_by_url"})
-    if changes.keys() & {*_WAYS_IN, "baseline"}:
+    if changes.keys() & {*_ACCESS_FIELDS, "baseline"}:
         project.require_repository("these settings")
     if body.allowed_urls is not None or body.max_rps_by_url is not None:
         require_administrator(request, "choose where load may go")
@@ -124,10 +122,11 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
     for field, value in changes.items():
         setattr(project, field, value)
     project.stored_spec()
-    if changes.keys() & _WAYS_IN:
-        # Reaching takes seconds, so only what it settles is stored, over whatever is there by then.
+    if changes.keys() & _ACCESS_FIELDS:
+        # The check takes seconds, so only the fields that it changed are stored. Other edits made
+        # meanwhile are kept.
         before = {field: getattr(project, field) for field in ("branch", "known_hosts")}
-        reach(project)
+        verify_access(project)
         after = {field: getattr(project, field) for field in before}
         changes |= dict(after.items() - before.items())
     with transaction.atomic():
@@ -137,7 +136,7 @@ def change_project(request: HttpRequest, name: str, body: ProjectChanges) -> Pro
         if body.baseline and project.baseline:
             Commit.objects.filter(id=project.baseline.id).update(measured=True)
             lift_doubts(project.baseline)
-        PullRequest.look_at_held(project=project)
+        PullRequest.refresh_held(project=project)
         project.wake()
     return project
 
@@ -155,7 +154,7 @@ def set_spec_source(request: HttpRequest, name: str, body: SpecSourceIn) -> Spec
     Only an administrator of the installation can do this.
     """
     require_administrator(request, "choose a spec's repository, since a spec runs commands")
-    project, source = project_for(request, name), _reached_source(body)
+    project, source = project_for(request, name), _verified_source(body)
     with transaction.atomic():
         project.lock()
         SpecSource.objects.filter(project=project).delete()
@@ -165,11 +164,10 @@ def set_spec_source(request: HttpRequest, name: str, body: SpecSourceIn) -> Spec
 
 
 @router.delete("/projects/{name}/spec-source", response={204: None})
-def remove_spec_source(request: HttpRequest, name: str) -> Status[None]:
+def remove_spec_source(request: HttpRequest, name: str) -> None:
     """Stops a project from taking its spec from a separate repository."""
     require_administrator(request, "let the commits' own specs run")
     SpecSource.objects.filter(project=project_for(request, name)).delete()
-    return Status(204, None)
 
 
 def _change_allowed_urls(project: Project, changes: dict[str, float | None]) -> None:
@@ -182,9 +180,9 @@ def _change_allowed_urls(project: Project, changes: dict[str, float | None]) -> 
     project.store(allowed_urls=allowed)
 
 
-def _reached_source(body: SpecSourceIn) -> SpecSource:
+def _verified_source(body: SpecSourceIn) -> SpecSource:
     source = SpecSource(**body.model_dump() | {"branch": body.branch or ""})
-    reach(source)
+    verify_access(source)
     return source
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from django.db import transaction
 from django.http import HttpRequest
-from ninja import Path, Router, Schema, Status
+from ninja import Path, Router, Schema
 from ninja.errors import HttpError
 from pydantic import Field
 
@@ -57,8 +57,7 @@ def set_secret(request: HttpRequest, name: str, secret: Path[SecretName], body: 
 
 
 @router.delete("/projects/{name}/secrets/{secret}", response={204: None})
-def remove_secret(request: HttpRequest, name: str, secret: Path[SecretName]) -> Status[None]:
+def remove_secret(request: HttpRequest, name: str, secret: Path[SecretName]) -> None:
     """Deletes a secret."""
     if not project_for(request, name, Role.ADMINISTRATOR).secrets.filter(name=secret).delete()[0]:
         raise HttpError(404, f"{name} has no secret {secret}.")
-    return Status(204, None)

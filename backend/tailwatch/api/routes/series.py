@@ -22,9 +22,9 @@ from tailwatch.apps.series.charts import (
     summaries,
 )
 from tailwatch.apps.series.columns import MAX_DEPTH
-from tailwatch.apps.series.lines import Line, Stretch
-from tailwatch.apps.series.point_list import listed
-from tailwatch.core.metrics.definitions import is_metric, metric_named
+from tailwatch.apps.series.lines import Line, PointRange
+from tailwatch.apps.series.point_list import point_dicts
+from tailwatch.core.metrics.names import is_metric, metric_named
 from tailwatch.core.results.rounds import Pairing
 from tailwatch.core.results.spreadsheet import as_csv
 from tailwatch.core.verdict import Verdict
@@ -37,25 +37,25 @@ Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
 Tool = Annotated[Text, Field(description="By default, the one that Tailwatch last ran.")]
 
 
-class TrendQuery(BaseModel):
+class _TrendName(BaseModel):
     scenario: Text
     metric: Text
     tool: Tool = ""
+
+
+class TrendQuery(_TrendName):
     limit: int = Field(500, ge=1, le=MAX_POINTS, description="This many of the newest points.")
 
 
-class LineQuery(BaseModel):
-    scenario: Text
-    metric: Text
-    tool: Tool = ""
+class LineQuery(_TrendName):
     first_depth: Depth | None = None
     last_depth: Depth | None = None
     last: int | None = Field(None, ge=1, le=10**6, description="Only this many of the newest.")
     around: Depth | None = Field(None, description="With `last`: those nearest to this depth.")
 
     def line_in(self, project: Project) -> Line:
-        stretch = Stretch(self.first_depth, self.last_depth, self.around, self.last)
-        return Line.read(project, self.scenario, self.metric, stretch, self.tool)
+        selection = PointRange(self.first_depth, self.last_depth, self.around, self.last)
+        return Line.read(project, self.scenario, self.metric, selection, self.tool)
 
 
 class ChartQuery(LineQuery):
@@ -85,21 +85,24 @@ class PointOut(Schema):
 
 @router.get("/projects/{name}/metrics", response=list[MetricOut], auth=ANYONE)
 def list_metrics(request: HttpRequest, name: str) -> Sequence[MetricOut]:
-    """Every scenario and metric that has a trend."""
+    """Lists every scenario and metric of a project that has a trend."""
     return list(summaries(project_for(request, name)))
 
 
 @router.get("/projects/{name}/trends", response=list[TrendSummary], auth=ANYONE)
 @decorate_view(gzip_page)
 def list_trends(request: HttpRequest, name: str) -> HttpResponse:
-    """The newest stretch of every scenario and metric."""
+    """Returns the most recent points of each of a project's trends."""
     return json_reply(list(summaries(project_for(request, name))))
 
 
 @router.get("/projects/{name}/trend/chart", response=TrendChart, auth=ANYONE)
 @decorate_view(gzip_page)
 def get_trend_chart(request: HttpRequest, name: str, query: Query[ChartQuery]) -> HttpResponse:
-    """Thinning keeps each stretch's extremes, and the points on both sides of every finding."""
+    """Returns one metric's trend, reduced to about `points` points for a chart.
+
+    The highest and lowest values are kept, and so are the points before and after each finding.
+    """
     project = project_for(request, name)
     return json_reply(chart(project, query.line_in(project), query.points))
 
@@ -107,7 +110,7 @@ def get_trend_chart(request: HttpRequest, name: str, query: Query[ChartQuery]) -
 @router.get("/projects/{name}/trend/export", response=TrendChart, auth=ANYONE)
 @decorate_view(gzip_page)
 def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]) -> HttpResponse:
-    """A file with every point."""
+    """Downloads every point of one metric's trend, as JSON or CSV."""
     project = project_for(request, name)
     whole, about = chart(project, query.line_in(project), None), (query.scenario, query.metric)
     if query.format == "json":
@@ -125,7 +128,10 @@ def export_trend(request: HttpRequest, name: str, query: Query[TrendExportQuery]
 
 @router.get("/projects/{name}/trend", response=list[PointOut], auth=ANYONE)
 def get_trend(request: HttpRequest, name: str, query: Query[TrendQuery]) -> HttpResponse:
-    """In git order. Values are comparable only within one machine class, workload and method."""
-    project, newest = project_for(request, name), Stretch(last=query.limit)
+    """Returns the newest points of one metric's trend, in the order of their commits.
+
+    Compare two values only if they have the same `machine_class`, `workload` and `method`.
+    """
+    project, newest = project_for(request, name), PointRange(last=query.limit)
     line = Line.read(project, query.scenario, query.metric, newest, query.tool)
-    return json_reply(listed(line))
+    return json_reply(point_dicts(line))

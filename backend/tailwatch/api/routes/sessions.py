@@ -8,7 +8,7 @@ from django.contrib import auth
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from ninja.utils import check_csrf
 from pydantic import Field
@@ -86,14 +86,13 @@ def sign_in_by_link(request: HttpRequest, body: LinkSecret) -> User:
 
 
 @router.delete("/session", response={204: None})
-def sign_out(request: HttpRequest) -> Status[None]:
+def sign_out(request: HttpRequest) -> None:
     """Signs the browser out."""
     auth.logout(request)
-    return Status(204, None)
 
 
 @router.put("/session/password", response={204: None})
-def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
+def change_password(request: HttpRequest, body: PasswordChange) -> None:
     """Changes your password, and signs your other browsers out."""
     user = account_owner(request)
     if not user.has_usable_password() and caller(request).token:
@@ -109,7 +108,6 @@ def change_password(request: HttpRequest, body: PasswordChange) -> Status[None]:
     user.set_password(body.new)
     user.save(update_fields=["password"])
     auth.update_session_auth_hash(request, user)
-    return Status(204, None)
 
 
 def _require_own_page(request: HttpRequest) -> None:

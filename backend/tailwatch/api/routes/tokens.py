@@ -5,7 +5,7 @@ from typing import Annotated
 
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from pydantic import Field
 
@@ -48,7 +48,7 @@ def list_tokens(request: HttpRequest) -> list[ApiToken]:
 
 
 @router.post("/tokens", response={201: IssuedToken})
-def create_token(request: HttpRequest, body: NewToken) -> Status[ApiToken]:
+def create_token(request: HttpRequest, body: NewToken) -> ApiToken:
     """Creates an API token. Its secret is shown only in this response.
 
     If you make this request with a token, the new token expires no later than that one.
@@ -66,14 +66,13 @@ def create_token(request: HttpRequest, body: NewToken) -> Status[ApiToken]:
         expires_at=min(ends, default=None),
     )
     vars(token)["secret"] = secret
-    return Status(201, token)
+    return token
 
 
 @router.delete("/tokens/{int:token_id}", response={204: None})
-def revoke_token(request: HttpRequest, token_id: int) -> Status[None]:
+def revoke_token(request: HttpRequest, token_id: int) -> None:
     """Revokes one of your API tokens. A token of any scope can revoke itself."""
     own = caller(request).token
     user = own.user if own and own.id == token_id else account_owner(request)
     if not user.tokens.filter(id=token_id).delete()[0]:
         raise HttpError(404, f"You have no token {token_id}.")
-    return Status(204, None)

@@ -1,7 +1,7 @@
 from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Path, Router, Status
+from ninja import Path, Router
 from ninja.errors import HttpError
 
 from tailwatch.api.permissions import project_for
@@ -72,18 +72,17 @@ def _save(request: HttpRequest, project: Project, row: Trigger, body: TriggerIn)
     row.next_at = row.next_after(timezone.now())
     row.save()
     project.wake()
-    PullRequest.look_at_held(project=project)
+    PullRequest.refresh_held(project=project)
     return row
 
 
 @router.delete("/projects/{name}/triggers/{trigger}", response={204: None})
 @transaction.atomic
-def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> Status[None]:
+def remove_trigger(request: HttpRequest, name: str, trigger: Path[Name]) -> None:
     """Deletes a trigger, and cancels its queued runs."""
     project = project_for(request, name, Role.ADMINISTRATOR)
     project.lock()
     row = _trigger_named(project, trigger)
     cancel_queued(row.runs.all())
     row.delete()
-    PullRequest.look_at_held(project=project)
-    return Status(204, None)
+    PullRequest.refresh_held(project=project)

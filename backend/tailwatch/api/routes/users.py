@@ -7,7 +7,7 @@ from typing import Annotated
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import Field
@@ -65,13 +65,13 @@ def list_users(request: HttpRequest) -> QuerySet[User]:
 
 
 @router.post("/users", response={201: UserOut})
-def create_user(request: HttpRequest, body: NewUser) -> Status[User]:
+def create_user(request: HttpRequest, body: NewUser) -> User:
     """Adds a user. Only an administrator of the installation can do this."""
     require_administrator(request, "manage users")
     _require_unused(body.email, owner=None)
     try:
         with transaction.atomic():
-            return Status(201, User.objects.create_user(**body.model_dump()))
+            return User.objects.create_user(**body.model_dump())
     except IntegrityError:
         raise HttpError(409, f"There is already a user {body.username!r}.") from None
 
@@ -87,7 +87,7 @@ def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
             409, "You cannot remove your own access. Ask another administrator to do it."
         )
     _require_unused(body.email, owner=user)
-    # Enabling revokes too, for what an earlier release kept or was issued while they were disabled.
+    # Enabling also revokes access, in case a token or session survived while they were disabled.
     if body.is_active not in (None, user.is_active):
         user.revoke_access()
     for name, value in changes.items():
@@ -97,13 +97,13 @@ def change_user(request: HttpRequest, username: str, body: UserChanges) -> User:
 
 
 @router.post("/users/{username}/login-links", response={201: LoginLinkOut})
-def create_login_link(request: HttpRequest, username: str) -> Status[LoginLinkOut]:
+def create_login_link(request: HttpRequest, username: str) -> LoginLinkOut:
     """Creates a link that signs a user in. It works once, and expires after a day."""
     require_administrator(request, "manage users")
     user = user_named(username)
     if not user.is_active:
         raise HttpError(409, f"{username} is disabled. Enable them first.")
-    return Status(201, LoginLinkOut(url=issue_login_link(user)))
+    return LoginLinkOut(url=issue_login_link(user))
 
 
 def _require_unused(email: str | None, owner: User | None) -> None:

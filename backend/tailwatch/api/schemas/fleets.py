@@ -159,16 +159,11 @@ class FleetOut(Schema):
         return sorted(fleet.variables)
 
     @staticmethod
-    def resolve_this_month(fleet: Fleet) -> Usage:
-        return usage_this_month(fleet)
-
-    @staticmethod
-    def resolve_over_budget(fleet: Fleet) -> str:
-        return over_budget(fleet)
-
-    @staticmethod
     def resolve_leases(fleet: Fleet) -> list[Lease]:
         return list(fleet.live_leases())
+
+    resolve_this_month = staticmethod(usage_this_month)
+    resolve_over_budget = staticmethod(over_budget)
 
 
 class CheckOut(Schema):

@@ -6,7 +6,7 @@ class User(AbstractUser):
     """A superuser administers the installation and every project."""
 
     revocations = models.IntegerField(default=0, db_default=0)
-    """How often all of their sessions have been ended. A session is bound to the count."""
+    """Raising this count ends all of the user's sessions, since their hash includes it."""
 
     def get_session_auth_hash(self) -> str:
         of_password = super().get_session_auth_hash()

@@ -28,7 +28,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """A verified address joins the user who has it, or makes one if its domain is listed."""
+        """Signs in the user with this verified email, or creates one if its domain is allowed."""
         sociallogin.state["process"] = "login"
         if not sociallogin.is_existing:
             email = next((each.email for each in sociallogin.email_addresses if each.verified), "")

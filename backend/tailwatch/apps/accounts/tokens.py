@@ -11,8 +11,8 @@ from django.utils import timezone
 from tailwatch.apps.accounts.models import ApiToken, LoginLink, User
 
 LINK_LIFETIME = timedelta(days=1)
-# Noting each use would make every read a write.
-NOTE_USE_EVERY = timedelta(minutes=1)
+# Recording each use would turn every read into a write.
+RECORD_USE_EVERY = timedelta(minutes=1)
 
 
 def _digest(secret: str) -> str:
@@ -30,13 +30,13 @@ def redeem_token(secret: str) -> ApiToken | None:
     tokens = ApiToken.objects.filter(digest=_digest(secret))
     valid = tokens.filter(Q(expires_at=None) | Q(expires_at__gt=now), user__is_active=True)
     token = valid.select_related("user").first()
-    if token and (token.last_used_at is None or now - token.last_used_at > NOTE_USE_EVERY):
+    if token and (token.last_used_at is None or now - token.last_used_at > RECORD_USE_EVERY):
         tokens.update(last_used_at=now)
     return token
 
 
 def issue_login_link(user: User, *, direct: bool = False) -> str:
-    """Unless direct, it waits for a click, since chat and mail programs fetch what they carry."""
+    """Unless `direct`, the link needs a click, since chat and mail programs prefetch links."""
     secret = secrets.token_urlsafe(32)
     expiry = timezone.now() + LINK_LIFETIME
     LoginLink.objects.create(user=user, digest=_digest(secret), expires_at=expiry)

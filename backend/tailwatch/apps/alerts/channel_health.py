@@ -1,23 +1,17 @@
-"""Tells a project, once and by its other channels, that one of its channels takes no messages."""
+"""Alerts a project's other channels, once, when one of its channels keeps failing."""
 
 from django.utils import timezone
 
-from tailwatch.apps.alerts.models import (
-    Channel,
-    Delivery,
-    DeliveryEvent,
-    DeliveryState,
-    Notice,
-)
+from tailwatch.apps.alerts.models import Channel, Delivery, DeliveryEvent, DeliveryState, Notice
 from tailwatch.apps.alerts.routing import announce_trouble
 
 # With growing delays, about ten minutes.
 ATTEMPTS_BEFORE_ALERT = 8
 
 
-def note_attempt(row: Delivery | Notice) -> None:
+def record_attempt(row: Delivery | Notice) -> None:
     """Call it in the transaction that stores how an attempt went."""
-    # One author's dead mailbox says nothing of the others'.
+    # A failure to reach one author does not mean that the channel is broken.
     if isinstance(row, Notice) or row.channel.definition.writes_to_author:
         return
     channel = row.channel
@@ -30,7 +24,7 @@ def note_attempt(row: Delivery | Notice) -> None:
             f"Repair or replace it, and try it with: tailwatch channel test {channel.id}\n"
             f"To see what it missed, run: tailwatch channel deliveries {channel.project.name}"
         )
-        announce_trouble(channel.project, DeliveryEvent.CHANNEL_FAILED, detail, but_for=channel)
+        announce_trouble(channel.project, DeliveryEvent.CHANNEL_FAILED, detail, excluding=channel)
 
 
 def _has_failed(delivery: Delivery) -> bool:

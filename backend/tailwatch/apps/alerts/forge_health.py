@@ -12,11 +12,11 @@ from tailwatch.apps.forges.client import CannotWriteError, NotFoundError, Reposi
 from tailwatch.apps.forges.models import Forge
 
 # Most outages of a forge are over sooner, and its users know of them anyway.
-OUTAGE_PATIENCE = timedelta(hours=1)
+ALERT_AFTER_OUTAGE = timedelta(hours=1)
 RETRIES_OF_A_REFUSAL = 3
 
 
-def note_poll(forge: Forge, failure: SendError | None) -> None:
+def record_poll(forge: Forge, failure: SendError | None) -> None:
     """Call it in the transaction that ends a poll."""
     since = (forge.failing_since or timezone.now()) if failure else None
     if not failure:
@@ -32,7 +32,7 @@ def note_poll(forge: Forge, failure: SendError | None) -> None:
         kind = "blocked" if isinstance(failure, CannotWriteError) else "refused"
         _alert(forge, kind, str(failure), f"{cause} To give it a new token, run: {connect}")
     elif since:
-        if timezone.now() - since >= OUTAGE_PATIENCE:
+        if timezone.now() - since >= ALERT_AFTER_OUTAGE:
             advice = f"Check that the workers can reach {forge.api_url}. They keep trying."
             _alert(forge, "unreachable", f"Since {since:%Y-%m-%d %H:%M} UTC: {failure}", advice)
     elif pull := forge.blocked_pull_requests().first():
@@ -44,7 +44,7 @@ def note_poll(forge: Forge, failure: SendError | None) -> None:
         announce_trouble(forge.project, DeliveryEvent.CHECKS_RESUMED)
 
 
-def note_move(forge: Forge, repository: Repository) -> None:
+def record_move(forge: Forge, repository: Repository) -> None:
     """Call it in a transaction. Git's address is not changed, as credentials are tied to it."""
     detail = (
         f"{forge.repository} is now {repository.path}, and checks go on there.\n"
@@ -61,7 +61,7 @@ def _retry_what_failed(forge: Forge) -> None:
     if forge.error and forge.alerted_causes not in ([], ["blocked"]):
         forge.retry_pull_requests()
         return
-    # The forge answers, so a refusal that put a pull request to rest may have been a passing one.
+    # The forge works again, so retry the pull requests that stopped after a refusal.
     at_rest = forge.project.pull_requests.filter(is_open=True, due_at=None, heartbeat_at=None)
     for pull in at_rest.filter(failures__range=(1, RETRIES_OF_A_REFUSAL)):
         pull.wake(backoff(pull.failures))

@@ -93,12 +93,12 @@ class Delivery(Outgoing):
         "findings.Finding", models.CASCADE, null=True, related_name="deliveries"
     )
     lease = models.ForeignKey("fleets.Lease", models.CASCADE, null=True, related_name="deliveries")
-    """The one that cannot be destroyed."""
+    """The lease that cannot be destroyed, for an alert about one."""
     relapse = models.IntegerField(default=0)
     detail = models.TextField(blank=True)
-    """What a message that is about no finding has to say."""
+    """The text of a message that is not about a finding."""
     recipient = EncryptedTextField(default="")
-    """For an `author` channel."""
+    """The author's email address, for an `author` channel."""
 
     class Meta:
         ordering = ("id",)
@@ -126,7 +126,7 @@ class Notice(Outgoing):
 
     @classmethod
     def fan_out(cls, lease: Lease) -> None:
-        """Once to each contact of the fleet and each administrator, however often it is called."""
+        """Notifies each contact of the fleet and each administrator who has not yet been told."""
         administrators = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
         emails = [*lease.fleet.emails, *administrators.values_list("email", flat=True)]
         by_kind = {"slack": lease.fleet.slack, "email": emails}

@@ -26,7 +26,7 @@ def check_for_verdicts(project: Project) -> None:
 
 
 def _streak(project: Project) -> list[Run]:
-    """The latest runs, oldest first, if none has a verdict: of the project, or of one trigger."""
+    """The latest runs of the project or of one trigger, oldest first, if none has a verdict."""
     ended = project.runs.filter(
         state__in=(RunState.FINISHED, RunState.FAILED),
         kind__in=(RunKind.COMPARISON, RunKind.MEASUREMENT, RunKind.SOAK, RunKind.SERVICE),

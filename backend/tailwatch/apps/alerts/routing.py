@@ -31,7 +31,7 @@ def announce_confirmation(finding: Finding) -> None:
 
 
 def announce_correction(finding: Finding) -> None:
-    """Later results moved the blame to another commit, whose author is the one to write to."""
+    """Announces that later results moved the blame to another commit, and so another author."""
     if finding.state in Finding.UNRESOLVED_STATES:
         for told in finding.deliveries.filter(event=DeliveryEvent.OPENED, channel__removed=False):
             recipient = _recipient(told.channel, finding)
@@ -56,10 +56,10 @@ def announce_to_all(project: Project, event: DeliveryEvent, detail: str = "") ->
 
 
 def announce_trouble(
-    project: Project, event: DeliveryEvent, detail: str = "", *, but_for: Channel | None = None
+    project: Project, event: DeliveryEvent, detail: str = "", *, excluding: Channel | None = None
 ) -> None:
-    """To the project's channels, and by mail to its administrators if no channel is working."""
-    channels = [each for each in team_channels().filter(project=project) if each != but_for]
+    """Alerts the project's channels, and emails its administrators if no channel works."""
+    channels = [each for each in team_channels().filter(project=project) if each != excluding]
     for channel in channels:
         channel.deliveries.create(event=event, detail=detail).wake()
     if all(channel.failing_since for channel in channels):
@@ -72,7 +72,7 @@ def announce_trouble(
 
 
 def team_channels() -> QuerySet[Channel]:
-    """All but those that write to a commit's author."""
+    """The channels that have a fixed address, unlike those that write to an author."""
     personal = [name for name, kind in CHANNEL_KINDS.items() if kind.writes_to_author]
     return Channel.objects.filter(removed=False).exclude(kind__in=personal)
 
@@ -95,7 +95,7 @@ def _concerns(channel: Channel, finding: Finding) -> bool:
     def wanted(metric: MetricChange) -> bool:
         frozen = scenarios.get(metric.scenario, {})
         names = {metric.scenario, frozen.get("formerly"), (frozen.get("case") or {}).get("sweep")}
-        # A broken limit, or a rise from nothing, has no size to be too small.
+        # A broken limit, or a rise from zero, has no relative size, so `min_change` does not apply.
         sized = metric.change is not None and not metric.broke_limit
         large = not sized or abs(metric.change or 0) >= channel.min_change
         return large and (not channel.scenarios or not names.isdisjoint(channel.scenarios))

@@ -17,14 +17,14 @@ from tailwatch.apps.runs.models import Run, RunCause, RunState
 from tailwatch.core.results.comparison import ComparisonResult
 
 # A pull request or a request may fail for reasons of its own.
-_OWED = (RunCause.PUSH, RunCause.SCHEDULE)
-# Waiting does not cure these, though forges give such answers for a moment during their outages.
+_TRIGGERED = (RunCause.PUSH, RunCause.SCHEDULE)
+# These errors need a person to fix them, though forges also give them briefly in outages.
 _REFUSED = re.compile(
     "authentication failed|could not read (username|password)|permission denied|access denied"
     "|host key verification failed|not found|could not be found|returned error: 40[134]|is gone",
     re.IGNORECASE,
 )
-REFUSAL_PATIENCE = timedelta(minutes=10)
+REFUSAL_GRACE = timedelta(minutes=10)
 
 
 def check_for_stall(project: Project) -> None:
@@ -35,19 +35,19 @@ def check_for_stall(project: Project) -> None:
             announce_trouble(project, DeliveryEvent.RESUMED)
     elif since and project.stall_hours:
         now = timezone.now()
-        if now - since >= timedelta(hours=project.stall_hours) or _is_shut_out(project, now):
+        if now - since >= timedelta(hours=project.stall_hours) or _is_access_denied(project, now):
             project.store(stalled_since=now)
             detail = f"A result has been due since {since:%Y-%m-%d %H:%M} UTC.\n{cause}"
             announce_trouble(project, DeliveryEvent.STALLED, detail)
 
 
-def _is_shut_out(project: Project, now: datetime) -> bool:
+def _is_access_denied(project: Project, now: datetime) -> bool:
     since = project.poll_failing_since
-    return bool(since and now - since >= REFUSAL_PATIENCE and _REFUSED.search(project.poll_error))
+    return bool(since and now - since >= REFUSAL_GRACE and _REFUSED.search(project.poll_error))
 
 
 def _trouble(project: Project) -> tuple[datetime, str] | None:
-    """Since when, and why. An unreadable repository is named even if runs failed before it."""
+    """Returns when the trouble began, and its cause. An unreadable repository is named first."""
     troubles = []
     if project.poll_failing_since:
         cause = (
@@ -56,7 +56,7 @@ def _trouble(project: Project) -> tuple[datetime, str] | None:
             f"{project.name}` with --repository, --branch, --token-file or --deploy-key."
         )
         troubles.append((project.poll_failing_since, cause))
-    runs = project.runs.filter(cause__in=_OWED, branch="").exclude(state=RunState.CANCELLED)
+    runs = project.runs.filter(cause__in=_TRIGGERED, branch="").exclude(state=RunState.CANCELLED)
     last = runs.filter(state=RunState.FINISHED).aggregate(id=Max("id"), at=Max("ended_at"))
     owed = runs.filter(id__gt=last["id"] or 0).order_by("id")
     if first := owed.first():

@@ -1,4 +1,4 @@
-"""Sees that somebody hears of each lease that cannot be destroyed, since it may cost money."""
+"""Alerts somebody to each lease that cannot be destroyed, since it may cost money."""
 
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ OVERDUE_AFTER = timedelta(hours=1)
 # With growing delays, a little over a minute.
 ATTEMPTS_BEFORE_ESCALATION = 5
 
-_HOPEFUL = Q(state=DeliveryState.SENT) | Q(
+_SENT_OR_RETRYING = Q(state=DeliveryState.SENT) | Q(
     state=DeliveryState.PENDING, attempts__lt=ATTEMPTS_BEFORE_ESCALATION
 )
 
@@ -39,7 +39,9 @@ def _alert(lease: Lease) -> None:
     channels = team_channels()
     _tell(lease, channels.filter(project=lease.project_id))
     for others in (channels.filter(project__fleet=lease.fleet_id), channels):
-        if not (lease.notices.filter(_HOPEFUL).exists() or lease.deliveries.filter(_HOPEFUL)):
+        notices = lease.notices.filter(_SENT_OR_RETRYING)
+        deliveries = lease.deliveries.filter(_SENT_OR_RETRYING)
+        if not (notices.exists() or deliveries.exists()):
             _tell(lease, others)
 
 

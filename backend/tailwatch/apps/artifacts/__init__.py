@@ -1,1 +1,1 @@
-"""Artifacts: what somebody else has built of a commit."""
+"""Artifacts: builds of a commit that were made outside Tailwatch."""

@@ -19,13 +19,13 @@ DEFAULT_NAME = "artifact"
 
 
 class ArtifactMissingError(TailwatchError):
-    """It is not there, or cannot be had just now."""
+    """The artifact does not exist yet, or cannot be fetched at the moment."""
 
 
 def fetch(
     artifact: Artifact, commit: str, secret: Callable[[str], str], store: Store, *, guarded: bool
 ) -> ArtifactInfo:
-    """A file is left in the store, under its digest."""
+    """Downloads a file into the store under its digest, or looks up an image's digest."""
 
     def filled(text: str) -> str:
         return fill(text, lambda reference: secret(reference.name))

@@ -1,4 +1,4 @@
-"""What is known of an artifact once it is there."""
+"""The digest, name and size of an artifact."""
 
 from dataclasses import dataclass
 

@@ -8,11 +8,11 @@ from tailwatch.apps.artifacts.info import ArtifactInfo
 
 
 class Artifact(models.Model):
-    """One that has arrived. What a URL or a tag gave first goes on serving for its commit."""
+    """An uploaded or downloaded artifact. A commit keeps what its URL or tag gave first."""
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="artifacts")
     commit = models.CharField(max_length=64)
-    """Not a row, since CI may upload before a poll has seen the commit."""
+    """It is not a foreign key, since CI may upload before a poll has seen the commit."""
     origin = models.CharField(max_length=64, blank=True)
     """A hash of its address, which may hold a signature. Empty for an upload."""
     digest = models.CharField(max_length=71)

@@ -43,22 +43,22 @@ class ClaimLostError(Exception):
     """Another worker has the row now, or its work was cancelled."""
 
 
-class ElsewhereError(ClaimLostError):
-    """Only the workers of another queue can do this step. It is passed on, and is no crash."""
+class WrongQueueError(ClaimLostError):
+    """Hands the step to another queue, whose workers alone can do it. It is not a crash."""
 
     def __init__(self, queue: str) -> None:
         super().__init__(queue)
         self.queue = queue
 
 
-def despite_restart(write: Callable[[], None]) -> None:
-    """For a write that may be done twice, outside a transaction: outlast a database's restart."""
+def retry_on_disconnect(write: Callable[[], None]) -> None:
+    """Retries an idempotent write while the database restarts. Use it outside a transaction."""
     deadline = time.monotonic() + STALE_AFTER.total_seconds()
     while True:
         try:
             return write()
         except (OperationalError, InterfaceError):
-            if not _is_cut_off() or time.monotonic() > deadline:
+            if not _is_disconnected() or time.monotonic() > deadline:
                 raise
         connection.close()
         time.sleep(RECONNECT_EVERY.total_seconds())
@@ -69,15 +69,15 @@ def is_outage(error: Exception) -> bool:
     if isinstance(error, OperationalError | InterfaceError):
         code = getattr(error.__cause__, "sqlstate", None)
         return code is None or code.startswith(_CONNECTION_STATES)
-    return _is_cut_off()
+    return _is_disconnected()
 
 
-def _is_cut_off() -> bool:
+def _is_disconnected() -> bool:
     return connection.connection is None or not connection.is_usable()
 
 
 def backoff(failures: int) -> timedelta:
-    """Before asking another service again: from 5 s up to an hour."""
+    """The delay before retrying another service, which grows from 5 s to an hour."""
     return timedelta(seconds=min(5 * 2 ** min(failures - 1, 10), 3600))
 
 
@@ -116,16 +116,16 @@ class Stepped(models.Model):
         return bool(self._row().filter(**conditions).select_for_update(no_key=True).values("pk"))
 
     def revoke_claim(self) -> None:
-        """Whatever a step under way still tries to write is refused."""
+        """Takes the row from the step that is running, whose later writes are then refused."""
         self._row().update(epoch=F("epoch") + 1, heartbeat_at=None, due_at=None)
 
     def wake(self, after: timedelta = timedelta()) -> None:
-        """Have a step run no later than this. A step under way does not count."""
+        """Schedules a step to start within `after`. One that is already running does not count."""
         self._row().update(due_at=Least(F("due_at"), Now() + after), announced_at=None)
         transaction.on_commit(self.announce)
 
-    def nudge(self) -> None:
-        """`wake`, for news that comes in floods. A step that has yet to begin will see it all."""
+    def wake_unless_due(self) -> None:
+        """A cheaper `wake` for bursts of events: it writes nothing if a step is already due."""
         if self._row().exclude(due_at__lte=Now()).update(due_at=Now(), announced_at=None):
             transaction.on_commit(self.announce)
 
@@ -137,7 +137,7 @@ class Stepped(models.Model):
     def announce_due(cls) -> None:
         unheard = Q(announced_at=None) | Q(announced_at__lt=Now() - ANNOUNCE_AGAIN_AFTER)
         rows = cls._default_manager.all()
-        # A locked row is another scheduler's, or a frozen worker's, which must hold up no other.
+        # Skip rows that another scheduler or a frozen worker has locked, so they block no others.
         due = rows.filter(_claimable(), unheard).select_for_update(skip_locked=True, no_key=True)
         with transaction.atomic():
             taken = list(due.order_by("due_at")[:MAX_ANNOUNCED_AT_ONCE])
@@ -147,7 +147,7 @@ class Stepped(models.Model):
 
     @classmethod
     def announce_again_in(cls, row_id: object, wait: timedelta) -> None:
-        """Its message reached a worker that has no thread for it now."""
+        """Resends the row's message later, because the worker that got it has no free thread."""
         rows = cls._default_manager.filter(_claimable(), pk=row_id)
         rows.update(announced_at=Now() - ANNOUNCE_AGAIN_AFTER + wait)
 
@@ -201,7 +201,7 @@ class Claim(Generic[Row]):
         connection.close()
 
     def release(self, unfinished: int = 0, retry_after: timedelta | None = None) -> None:
-        """With `unfinished` steps in a row, the next comes later and later."""
+        """Gives up the claim. After `unfinished` crashes in a row, it retries with backoff."""
         with transaction.atomic():
             if not self._held.update(heartbeat_at=None, unfinished_steps=unfinished):
                 return
@@ -218,7 +218,7 @@ class Claim(Generic[Row]):
 
 @contextmanager
 def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
-    """None if the row is not due or another worker has it. A step that raises is tried again."""
+    """Yields None if the row is not due or is already claimed. A step that raises is retried."""
     rows = model._default_manager.filter(pk=row_id)
     with transaction.atomic():
         won = rows.filter(_claimable()).update(
@@ -235,18 +235,19 @@ def claimed(model: type[Row], row_id: object) -> Iterator[Claim[Row] | None]:
     threading.Thread(target=claim.beat_until, args=(done,), daemon=True).start()
     try:
         yield claim
-    except ElsewhereError as elsewhere:
-        claim.pass_to(elsewhere.queue)
+    except WrongQueueError as error:
+        claim.pass_to(error.queue)
     except ClaimLostError:
         logger.warning("%s %s was cancelled or taken over", model.__name__, row_id)
     except Exception as error:
         unfinished, outage = claim.row.unfinished_steps, is_outage(error)
         if outage or (isinstance(error, Error) and full_disk.is_full(error)):
-            # Outages never add up to a row's failure. One counts, as its work was cut short.
+            # Outages count as one crash at most, so that they never make a row fail.
             unfinished = max(1, unfinished - 1)
-        despite_restart(partial(claim.release, unfinished, RETRY_AFTER_OUTAGE if outage else None))
+        retry_after = RETRY_AFTER_OUTAGE if outage else None
+        retry_on_disconnect(partial(claim.release, unfinished, retry_after))
         raise
     else:
-        despite_restart(claim.release)
+        retry_on_disconnect(claim.release)
     finally:
         done.set()

@@ -18,7 +18,7 @@ class Finding(models.Model):
     UNRESOLVED_STATES = (FindingState.OPEN, FindingState.ACKNOWLEDGED)
     UNRESOLVED = models.Q(state__in=UNRESOLVED_STATES, on_branch=True)
     MEASURED = models.Q(source=None)
-    """Runs neither add to a finding in imported results nor close it."""
+    """Excludes findings in imported results, which runs neither extend nor close."""
 
     project = models.ForeignKey("projects.Project", models.CASCADE, related_name="findings")
     branch = models.TextField(blank=True)
@@ -32,11 +32,11 @@ class Finding(models.Model):
     """The culprit, or the end of the range that holds it."""
     last_good = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     comparison = models.ForeignKey("runs.Comparison", models.PROTECT, null=True, related_name="+")
-    """Of those two commits. If they were never paired, the measurement that repeated it."""
+    """The comparison of those two commits, or else the measurement that confirmed it."""
     source = models.ForeignKey("imports.Import", models.PROTECT, null=True, related_name="findings")
-    """In place of a comparison, the import that showed it. It was not measured again."""
+    """The import that showed it, if there is no comparison. It was not measured again."""
     tool = models.CharField(max_length=32, blank=True)
-    """With `source`, what measured those results."""
+    """The tool that measured the imported results."""
     evidence = models.JSONField()
     """A Culprit."""
     fixed_by = models.ForeignKey("projects.Commit", models.SET_NULL, null=True, related_name="+")
@@ -45,9 +45,9 @@ class Finding(models.Model):
     former_tip = models.CharField(max_length=64, blank=True, db_default="")
     """With `former_fix`, the branch's newest commit at that time."""
     silent = models.BooleanField(default=False)
-    """A backfill or an import of old results found it, and nobody is told."""
+    """No alert is sent, because a backfill or an import of old results found it."""
     relapses = models.IntegerField(default=0)
-    """How often its fix has been pushed away."""
+    """How often a force push has removed its fix."""
     created_at = models.DateTimeField(auto_now_add=True)
 
     @property

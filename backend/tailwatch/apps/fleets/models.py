@@ -18,8 +18,8 @@ class Tool(models.TextChoices):
     OPENTOFU = "opentofu"
 
 
-class Recipe(models.Model):
-    """What is applied. A lease keeps a copy, so that it can be destroyed as it was made."""
+class TerraformConfig(models.Model):
+    """A module and its inputs. A lease keeps a copy, so it can be destroyed as it was made."""
 
     COPIED = ("module", "files", "variables", "tool", "generators", "revision")
 
@@ -33,13 +33,13 @@ class Recipe(models.Model):
     revision = models.IntegerField(default=1)
     """Raised when the rest changes, so that leases made before are not used again."""
     hourly_cost = models.FloatField(null=True)
-    """Of a whole lease. The fleet's own goes before the module's."""
+    """The cost of a whole lease. The fleet's value overrides the module's."""
 
     class Meta:
         abstract = True
 
 
-class Fleet(Recipe):
+class Fleet(TerraformConfig):
     """A Terraform module, its variables, and the limits on using it."""
 
     name = models.CharField(max_length=64, unique=True)
@@ -49,12 +49,12 @@ class Fleet(Recipe):
     max_extension_seconds = models.IntegerField(default=24 * 3600)
     """The most that long builds and soaks add to a lifetime."""
     runs_forks = models.BooleanField(default=False)
-    """Its machines are thrown away and reach nothing of value, so strangers' code may run."""
+    """Whether its machines are disposable and isolated enough to run code from forks."""
     monthly_vm_hours = models.FloatField(null=True)
     monthly_cost = models.FloatField(null=True)
     slack = EncryptedJSONField(default=list)
     emails = EncryptedJSONField(default=list)
-    """With `slack`, who hears of a lease that cannot be destroyed."""
+    """These and `slack` are alerted when a lease cannot be destroyed."""
 
     @classmethod
     def local(cls) -> "Fleet":
@@ -100,7 +100,7 @@ class LeaseState(models.TextChoices):
     DESTROYED = "destroyed"
 
 
-class Lease(Stepped, Recipe):
+class Lease(Stepped, TerraformConfig):
     """The hosts that one `terraform apply` made. Recorded first, so it can always be undone."""
 
     task = "advance_lease"
@@ -135,7 +135,7 @@ class Lease(Stepped, Recipe):
     worker_machine = models.ForeignKey(
         WorkerMachine, models.PROTECT, null=True, related_name="+", db_column="station_id"
     )
-    """Where its hosts are, if they are a worker's own machine: the first to connect."""
+    """The worker that first connected, if the lease's hosts are the worker's own machine."""
     machine_class = models.TextField(blank=True)
     steal = models.FloatField(null=True)
     resolution = models.FloatField(null=True)
@@ -148,10 +148,10 @@ class Lease(Stepped, Recipe):
     """Destroying keeps failing, and the administrators have been told."""
     created_at = models.DateTimeField(auto_now_add=True)
     requested_at = models.DateTimeField(null=True)
-    """From here to `destroyed_at` it is paid for."""
+    """The lease is paid for from this time until `destroyed_at`."""
     expires_at = models.DateTimeField()
     extendable_to = models.DateTimeField(null=True)
-    """The expiry that its machines were given. They cannot be told of a later one."""
+    """The expiry that its machines were created with, which cannot be postponed."""
     destroyed_at = models.DateTimeField(null=True, db_index=True)
 
     @classmethod
@@ -183,7 +183,7 @@ class Lease(Stepped, Recipe):
 
     @property
     def is_fresh(self) -> bool:
-        """A run starts only with half of a lifetime ahead, and on the fleet as it is now."""
+        """Whether a run may start: half of its lifetime is left, and the fleet is unchanged."""
         left = self.expires_at - timezone.now()
         current = self.revision == self.fleet.revision
         return current and not self.released and left >= self.fleet.lifetime / 2
@@ -196,13 +196,13 @@ class Lease(Stepped, Recipe):
         return max(0.0, (end - max(start, self.requested_at)) / HOUR)
 
     @property
-    def last_moment(self) -> datetime:
+    def hard_expiry(self) -> datetime:
         return self.extendable_to or self.expires_at
 
-    def can_outlast(self, wait: timedelta) -> bool:
+    def has_time_for(self, wait: timedelta) -> bool:
         """Whether half of a lifetime would be left after builds or soaks of this length."""
         needed = self.fleet.extension_for(wait) + self.fleet.lifetime / 2
-        return self.state == LeaseState.RESERVED or self.last_moment - timezone.now() >= needed
+        return self.state == LeaseState.RESERVED or self.hard_expiry - timezone.now() >= needed
 
     def request(self, wait: timedelta = timedelta(), *, with_target: bool = True) -> None:
         now = timezone.now()
@@ -216,9 +216,9 @@ class Lease(Stepped, Recipe):
         self.wake()
 
     def extend(self, wait: timedelta) -> bool:
-        """Keep half of a lifetime for after this wait, as far as its machines allow."""
+        """Extends it so that half of a lifetime is left after `wait`, up to `hard_expiry`."""
         now = timezone.now()
-        wanted = min(now + wait + self.fleet.lifetime / 2, self.last_moment)
+        wanted = min(now + wait + self.fleet.lifetime / 2, self.hard_expiry)
         live = self._row().filter(released=False, expires_at__gt=now, expires_at__lt=wanted)
         if extended := bool(live.update(expires_at=wanted)):
             self.expires_at = wanted
@@ -232,7 +232,7 @@ class Lease(Stepped, Recipe):
             self.wake(timedelta(seconds=self.fleet.idle_seconds))
 
     def end_idling(self, *, release: bool) -> bool:
-        """Take it or give it back. Of all who saw it idle, only one succeeds."""
+        """Takes or releases an idle lease. If several callers race, only one gets True."""
         idle = self._row().filter(released=False, idle_since=self.idle_since)
         if self.idle_since is None or not idle.update(idle_since=None, released=release):
             return False
@@ -246,7 +246,7 @@ class Lease(Stepped, Recipe):
         self.wake(after)
 
     def mark_destroyed(self) -> None:
-        """Its secrets are of no more use, so they are not kept."""
+        """Also erases its secrets, which are no longer needed."""
         self.store(
             state=LeaseState.DESTROYED,
             destroyed_at=timezone.now(),
@@ -268,7 +268,7 @@ class CheckState(models.TextChoices):
 
 
 class FleetCheck(Stepped):
-    """Proof that a fleet works, and how noisy it is, on a lease of its own."""
+    """A test of whether a fleet works and how noisy it is, on a lease of its own."""
 
     task = "advance_check"
 
@@ -281,7 +281,7 @@ class FleetCheck(Stepped):
     )
     progress = models.TextField(blank=True)
     report = models.JSONField(null=True)
-    """A `tailwatch.fleets.report.FleetReport`."""
+    """A `FleetReport`."""
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

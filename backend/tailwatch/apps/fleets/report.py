@@ -6,18 +6,20 @@ from pydantic import BaseModel
 
 from tailwatch.core.results.comparison import MetricChange
 
+HostRole = Literal["target", "generator", "builder"]
+
 
 class NoiseSource(BaseModel):
     name: str
     state: str
     noisy: bool | None
-    """None where the host does not tell."""
+    """None if the host does not expose the setting, as is usual for virtual machines."""
     advice: str
 
 
 class HostReport(BaseModel):
     name: str
-    roles: list[Literal["target", "generator", "builder"]]
+    roles: list[HostRole]
     machine_class: str
     kernel: str
     noise: list[NoiseSource]

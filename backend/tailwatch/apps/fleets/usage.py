@@ -18,7 +18,7 @@ class Usage:
 
 
 def usage_this_month(fleet: Fleet) -> Usage:
-    """From each apply until its destroy ends, idle time included."""
+    """Counts the time from each apply until its destroy ends, idle time included."""
     start = month_start()
     return _usage([(lease, lease.hours_since(start)) for lease in _leases_since(fleet, start)])
 
@@ -50,7 +50,7 @@ def _usage(hours: Sequence[tuple[Lease, float]]) -> Usage:
 
 
 def over_budget(fleet: Fleet) -> str:
-    """Why no run may start, or nothing."""
+    """Returns the reason why no run may start, or an empty string."""
     if fleet.monthly_vm_hours is None and fleet.monthly_cost is None:
         return ""
     used, name = usage_this_month(fleet), f"the fleet {fleet.name}"

@@ -1,4 +1,4 @@
-"""How a pull request's head stands, from its runs."""
+"""Works out the status of a pull request's check from its runs."""
 
 from dataclasses import dataclass, field
 
@@ -25,7 +25,7 @@ class CheckStatus:
     state: State
     summary: str
     run: Run | None = None
-    """The one that the summary comes from."""
+    """The run that the summary comes from."""
     metrics: list[MetricChange] = field(default_factory=list)
 
     @property

@@ -1,4 +1,4 @@
-"""What Tailwatch needs of a forge, and the part of asking that all forges share."""
+"""The base class of the GitHub and GitLab clients, and the types that they share."""
 
 import json
 import re
@@ -24,7 +24,7 @@ STATUS_NAME = "tailwatch"
 PAGE_SIZE = 50
 MAX_PAGES = 100
 MAX_REPLY_BYTES = 16 * 2**20
-# What GitHub asks for when it names no time.
+# GitHub asks clients to wait this long when its response names no time.
 DEFAULT_PAUSE = timedelta(minutes=1)
 # No repository has this commit, so a status for it is never made.
 NO_COMMIT = "0" * 40
@@ -65,23 +65,37 @@ class Repository(BaseModel):
     web_url: Url
 
 
-class Facts(BaseModel):
-    """The fields of a PullRequest that are the forge's to say."""
+class PullRequestInfo(BaseModel):
+    """A pull request as the forge describes it. Each forge gives aliases for its own JSON."""
 
     title: Line
     author: Line
     url: Url
-    is_open: bool
-    from_fork: bool
+    state: str
     head_sha: Sha
     source_branch: Text
     target_branch: Text
+    source_repository: int | None
+    """It is None once a fork has been deleted."""
+    target_repository: int | None
+
+    @property
+    def from_fork(self) -> bool:
+        return self.source_repository is None or self.source_repository != self.target_repository
 
     @property
     def from_bot(self) -> bool:
-        """A fork gets no secret in any case, approved or not."""
+        """A fork does not count, because it gets no secret even when it is approved."""
         is_bots = is_bot_account(self.author) or is_bot_branch(self.source_branch)
         return is_bots and not self.from_fork
+
+    def row_fields(self) -> dict[str, object]:
+        """The values to store in its `PullRequest`."""
+        return self.model_dump(exclude={"state", "source_repository", "target_repository"}) | {
+            "is_open": self.state in ("open", "opened"),
+            "from_fork": self.from_fork,
+            "from_bot": self.from_bot,
+        }
 
 
 class Change(BaseModel):
@@ -90,7 +104,7 @@ class Change(BaseModel):
 
 
 class Pipeline(BaseModel):
-    """GitLab keeps each status in one."""
+    """A GitLab CI pipeline. GitLab attaches every commit status to one."""
 
     id: Id
     project_id: int
@@ -100,7 +114,7 @@ class Pipeline(BaseModel):
 
     @property
     def number(self) -> int | None:
-        """Of the merge request whose own ref it runs on."""
+        """The merge request's number, if the pipeline runs on a merge request's ref."""
         match = re.fullmatch(r"refs/merge-requests/(\d{1,18})/\w+", self.ref)
         return int(match[1]) if match else None
 
@@ -130,6 +144,14 @@ class Client(ABC):
     name: ClassVar[str]
     repository_shape: ClassVar[type[Repository]]
     token_needs: ClassVar[str]
+    change_shape: ClassVar[type[Change]]
+    changes_route: ClassVar[tuple[str, str]]
+    """The path and the query that list all pull requests, the last changed first."""
+    head_ref: ClassVar[str]
+    comments_path: ClassVar[str]
+    """Like `head_ref`, it has `{}` in place of a pull request's number."""
+    fallback_probe_path = ""
+    """It needs the same permission as comments, for when there is no pull request."""
 
     def __init__(self, forge: Forge) -> None:
         self.forge = forge
@@ -140,23 +162,16 @@ class Client(ABC):
         """The repository's address in the API."""
 
     @abstractmethod
-    def facts(self, number: int) -> Facts: ...
-
-    @abstractmethod
-    def changes(self) -> Iterator[Change]:
-        """All pull requests, the last changed first."""
-
-    @abstractmethod
-    def head_ref(self, number: int) -> str: ...
+    def pull_request(self, number: int) -> PullRequestInfo: ...
 
     @abstractmethod
     def set_status(self, target: StatusTarget, status: Status) -> None: ...
 
     @abstractmethod
-    def comments_path(self, number: int) -> str: ...
-
-    @abstractmethod
     def edit_comment(self, number: int, comment_id: int, body: str) -> None: ...
+
+    def changes(self) -> Iterator[Change]:
+        return (self.read(self.change_shape, each) for each in self.pages(*self.changes_route))
 
     def status_target(self, pull: PullRequest) -> StatusTarget:
         return StatusTarget(pull.head_sha)
@@ -173,15 +188,12 @@ class Client(ABC):
         return self.read(self.repository_shape, self._content(reply))
 
     def prove_write_access(self) -> None:
-        """Sends writes that cannot succeed. Forges check permission first, so the refusal tells."""
+        """Sends invalid writes. Forges check permission first, so the error shows if we have it."""
         self._prove("statuses", f"/statuses/{NO_COMMIT}", {"state": "pending"})
         latest = next(self.changes(), None)
-        if path := self.comments_path(latest.number) if latest else self.fallback_probe_path():
+        path = self.comments_path.format(latest.number) if latest else self.fallback_probe_path
+        if path:
             self._prove("comments", path, {})
-
-    def fallback_probe_path(self) -> str:
-        """Needs the permission that comments need, for a repository with no pull request yet."""
-        return ""
 
     def _prove(self, what: str, path: str, body: object) -> None:
         reply = self._ask("POST", self.root + path, body)
@@ -194,11 +206,13 @@ class Client(ABC):
         raise error
 
     def add_comment(self, number: int, body: str) -> int:
-        return self.read(Comment, self.call("POST", self.comments_path(number), {"body": body})).id
+        path = self.comments_path.format(number)
+        return self.read(Comment, self.call("POST", path, {"body": body})).id
 
     def find_comment(self, number: int, marker: str) -> int | None:
-        """The oldest that holds the marker, since a later one may only quote it."""
-        comments = (self.read(Comment, each) for each in self.pages(self.comments_path(number)))
+        """Finds the oldest comment with the marker, since a later one may only quote it."""
+        path = self.comments_path.format(number)
+        comments = (self.read(Comment, each) for each in self.pages(path))
         return min((each.id for each in comments if marker in (each.body or "")), default=None)
 
     def changed_since(self, since: datetime) -> list[Change]:
@@ -210,10 +224,10 @@ class Client(ABC):
         return found
 
     def pages(self, path: str, query: str = "") -> Iterator[Any]:
-        """Pages are counted here: a `Link` header could send the token to any host."""
+        """Counts the pages itself, since following a `Link` header could leak the token."""
         for page in range(1, MAX_PAGES + 1):
-            address = f"{path}?{query and query + '&'}per_page={PAGE_SIZE}&page={page}"
-            items = self.read(list[Any], self.call("GET", address))
+            parameters = f"{query}&per_page={PAGE_SIZE}&page={page}".removeprefix("&")
+            items = self.read(list[Any], self.call("GET", f"{path}?{parameters}"))
             yield from items
             if len(items) < PAGE_SIZE:
                 return

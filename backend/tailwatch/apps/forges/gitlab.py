@@ -1,27 +1,30 @@
 """GitLab's REST API and webhooks. Its merge requests are pull requests here."""
 
 import hmac
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from itertools import islice, takewhile
 from typing import Any
 from urllib.parse import quote
 
 from django.utils import timezone
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from tailwatch.adapters.outbound import SendError
+from tailwatch.apps.common.fields import Url
 from tailwatch.apps.forges.client import (
     PAGE_SIZE,
     STATUS_NAME,
     Change,
     Client,
-    Facts,
     Id,
+    Line,
     NoPipelineError,
     Pipeline,
+    PullRequestInfo,
     Repository,
     RepositoryPath,
+    Sha,
     Status,
     StatusTarget,
     shortened,
@@ -32,14 +35,7 @@ MAX_DESCRIPTION_CHARS = 255
 # GitLab makes a pipeline some seconds after a push.
 WAIT_FOR_PIPELINE = timedelta(minutes=1)
 
-_STATES = {
-    "pending": "pending",
-    "passed": "success",
-    "regressed": "failed",
-    "unconfirmed": "failed",
-    "suspect": "failed",
-    "failed": "failed",
-}
+_STATES = {"pending": "pending", "passed": "success"}
 
 
 class _Project(Repository):
@@ -54,21 +50,21 @@ class _Change(Change):
     number: Id = Field(alias="iid")
 
 
-class _MergeRequest(BaseModel):
-    title: str
-    state: str
-    web_url: str
-    author: dict[str, Any] | None
-    sha: str | None
-    source_branch: str
-    target_branch: str
-    source_project_id: int | None
-    target_project_id: int
+class _MergeRequest(PullRequestInfo):
+    author: Line = Field("", validation_alias=AliasPath("author", "username"))
+    url: Url = Field(alias="web_url")
+    head_sha: Sha = Field(alias="sha")
+    source_repository: int | None = Field(alias="source_project_id")
+    target_repository: int = Field(alias="target_project_id")
 
 
 class GitLab(Client):
     name = "GitLab"
     repository_shape = _Project
+    change_shape = _Change
+    changes_route = ("/merge_requests", "state=all&order_by=updated_at&sort=desc")
+    head_ref = "refs/merge-requests/{}/head"
+    comments_path = "/merge_requests/{}/notes"
     token_needs = "the scope api, and the role Developer or higher"
 
     @staticmethod
@@ -76,41 +72,27 @@ class GitLab(Client):
         return f"https://{host}/api/v4"
 
     @staticmethod
-    def is_genuine(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    def verify_webhook(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
         return hmac.compare_digest(secret.encode(), headers.get("X-Gitlab-Token", "").encode())
 
     @staticmethod
-    def subject_of(headers: Mapping[str, str]) -> str | None:
+    def webhook_subject(headers: Mapping[str, str]) -> str | None:
         subjects = {"Push Hook": "refs", "Tag Push Hook": "refs", "Merge Request Hook": "pull"}
         return (subjects | {"Pipeline Hook": "pipeline"}).get(headers.get("X-Gitlab-Event", ""))
 
     @staticmethod
-    def number_in(payload: Any) -> object:
+    def webhook_pull_number(payload: Any) -> object:
         return payload["object_attributes"]["iid"]
 
     @property
     def root(self) -> str:
         return f"{self.forge.api_url}/projects/{quote(self.forge.repository, safe='')}"
 
-    def facts(self, number: int) -> Facts:
-        request = self.read(_MergeRequest, self.call("GET", f"/merge_requests/{number}"))
-        if request.sha is None:
+    def pull_request(self, number: int) -> PullRequestInfo:
+        request = self.call("GET", f"/merge_requests/{number}")
+        if isinstance(request, dict) and request.get("sha", "") is None:
             raise SendError("The merge request has no commits yet.", permanent=True)
-        facts = request.model_dump(include={"title", "source_branch", "target_branch"}) | {
-            "author": (request.author or {}).get("username", ""),
-            "url": request.web_url,
-            "is_open": request.state == "opened",
-            "from_fork": request.source_project_id != request.target_project_id,
-            "head_sha": request.sha,
-        }
-        return self.read(Facts, facts)
-
-    def changes(self) -> Iterator[Change]:
-        for request in self.pages("/merge_requests", "state=all&order_by=updated_at&sort=desc"):
-            yield self.read(_Change, request)
-
-    def head_ref(self, number: int) -> str:
-        return f"refs/merge-requests/{number}/head"
+        return self.read(_MergeRequest, request)
 
     def pipelines_after(self, last_id: int | None) -> list[Pipeline]:
         listed = (
@@ -126,13 +108,13 @@ class GitLab(Client):
             raise
 
     def status_target(self, pull: PullRequest) -> StatusTarget:
-        """The pipeline that decides the merge. Any other would take its place, and hide it."""
+        """Picks the pipeline that decides the merge. A status on another would hide that one."""
         listed = self.pages(f"/merge_requests/{pull.number}/pipelines")
         pipelines = [self.read(Pipeline, each) for each in islice(listed, PAGE_SIZE)]
         pipeline = self._deciding_pipeline(pull, pipelines)
         if pull.from_fork and not (pipeline and pipeline.project_id == self.repository().id):
             # A pipeline on this ref decides nothing. A fork's branch may be named as one of ours.
-            return StatusTarget(pull.head_sha, self.head_ref(pull.number))
+            return StatusTarget(pull.head_sha, self.head_ref.format(pull.number))
         if pipeline and pipeline.source != "external":
             return StatusTarget(pipeline.sha, pipeline.ref, pipeline.id)
         is_new = pull.head_seen_at and timezone.now() - pull.head_seen_at < WAIT_FOR_PIPELINE
@@ -141,19 +123,20 @@ class GitLab(Client):
         return StatusTarget(pull.head_sha, pull.source_branch)
 
     def _deciding_pipeline(self, pull: PullRequest, pipelines: list[Pipeline]) -> Pipeline | None:
-        """As GitLab chooses: a merge request's pipeline before its branch's, and the newest."""
+        """Like GitLab, prefers a merge request's pipeline to its branch's, and then the newest."""
         merged = [each for each in pipelines if each.number and each.ref.endswith("/merge")]
         current = [each for each in pipelines if each.sha == pull.head_sha]
         if newest := max(merged, key=lambda each: each.id, default=None):
             # A merged results pipeline runs on a merge of the head into the target branch.
             commit = self.read(_Commit, self.call("GET", f"/repository/commits/{newest.sha}"))
-            current += [newest] if pull.head_sha in commit.parent_ids else []
+            if pull.head_sha in commit.parent_ids:
+                current.append(newest)
         return max(current, key=_precedence, default=None)
 
     def set_status(self, target: StatusTarget, status: Status) -> None:
         body: dict[str, object] = {
             "name": STATUS_NAME,
-            "state": _STATES[status.state],
+            "state": _STATES.get(status.state, "failed"),
             "description": shortened(status.description, MAX_DESCRIPTION_CHARS),
             "target_url": status.url,
             "ref": target.ref,
@@ -167,11 +150,8 @@ class GitLab(Client):
             if "Cannot transition status" not in str(error):
                 raise
 
-    def comments_path(self, number: int) -> str:
-        return f"/merge_requests/{number}/notes"
-
     def edit_comment(self, number: int, comment_id: int, body: str) -> None:
-        self.call("PUT", f"{self.comments_path(number)}/{comment_id}", {"body": body})
+        self.call("PUT", f"{self.comments_path.format(number)}/{comment_id}", {"body": body})
 
 
 def _precedence(pipeline: Pipeline) -> tuple[bool, bool, int]:

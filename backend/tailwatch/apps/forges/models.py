@@ -13,7 +13,7 @@ class ForgeKind(models.TextChoices):
 
 
 class Forge(Stepped):
-    """Where a project's repository lives. Its step looks for pull requests that no hook told of."""
+    """A project's connection to GitHub or GitLab. Its step polls, in case webhooks were lost."""
 
     task = "poll_forge"
 
@@ -45,7 +45,7 @@ class Forge(Stepped):
         return self.project.pull_requests.filter(is_open=True, blocked=True).order_by("number")
 
     def retry_pull_requests(self) -> None:
-        """Whatever held up those that have an error may be over."""
+        """Retries the open pull requests that have an error."""
         for pull in self.project.pull_requests.filter(is_open=True).exclude(error=""):
             pull.store(blocked=False)
             pull.wake()
@@ -65,7 +65,7 @@ class Hold(models.TextChoices):
 
 
 class PullRequest(Stepped):
-    """Its step reads it from the forge, queues its runs, and writes back how it stands."""
+    """Its step reads it from the forge, queues its runs, and posts its status and comment."""
 
     task = "advance_pull_request"
 
@@ -88,7 +88,7 @@ class PullRequest(Stepped):
     approved_by = models.ForeignKey("accounts.User", models.PROTECT, null=True, related_name="+")
     hold = models.CharField(max_length=16, choices=Hold, blank=True)
     first_run_id = models.BigIntegerField(null=True)
-    """Of those queued for the present head and target. None until they are queued."""
+    """The first run queued for the current head and target. None until there is one."""
     marker = models.UUIDField(default=uuid.uuid4)
     """Hidden in the comment, so that it is found again after a crash."""
     comment_begun = models.BooleanField(default=False)
@@ -106,19 +106,21 @@ class PullRequest(Stepped):
         )
 
     @classmethod
-    def look_at(cls, project_id: int, number: int, queue_ref: str = "") -> None:
-        rows = cls.objects
-        rows.get_or_create(project_id=project_id, number=number, queue_ref=queue_ref)[0].nudge()
+    def refresh_soon(cls, project_id: int, number: int, queue_ref: str = "") -> None:
+        pull, _ = cls.objects.get_or_create(
+            project_id=project_id, number=number, queue_ref=queue_ref
+        )
+        pull.wake_unless_due()
 
     @classmethod
-    def look_at_open(cls, project_id: int, sha: str, number: int | None) -> None:
-        """Those that have this head or this number."""
+    def refresh_matching(cls, project_id: int, sha: str, number: int | None) -> None:
+        """Refreshes the open pull requests that have this head or this number."""
         matching = models.Q(head_sha=sha) | models.Q(number=number)
         for pull in cls.objects.filter(matching, project_id=project_id, is_open=True):
-            pull.nudge()
+            pull.wake_unless_due()
 
     @classmethod
-    def look_at_held(cls, **conditions: object) -> None:
-        """After a change of settings that may have lifted their holds."""
+    def refresh_held(cls, **conditions: object) -> None:
+        """Call it after a change of settings that may let held pull requests run."""
         for pull in cls.objects.filter(is_open=True, **conditions).exclude(hold=""):
             pull.wake()

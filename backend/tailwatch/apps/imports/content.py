@@ -1,4 +1,4 @@
-"""What is kept of a file: its results, by commit. Free of Django, so a command can check first."""
+"""An imported file's results, by commit. It needs no Django, so the CLI can use it too."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -86,7 +86,7 @@ def require_size(size: int) -> None:
 
 
 def content_of(imported: Imported, scenario: str = "", commit: str = "") -> Content:
-    """Where a history has a commit twice, the later entry stands."""
+    """If a history has a commit twice, the later entry wins."""
     recorded = [result.commit for result in imported.results if result.commit]
     if recorded and commit:
         raise TailwatchError("The file is a history, which names its own commits. Give no commit.")

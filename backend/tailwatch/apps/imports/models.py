@@ -11,7 +11,7 @@ class ImportState(models.TextChoices):
 
 
 class Import(Stepped):
-    """A file that has been read. Its step, where the repository is, attaches it to commits."""
+    """An uploaded file of results. Its step attaches them to commits, on a worker."""
 
     task = "advance_import"
 
@@ -22,7 +22,7 @@ class Import(Stepped):
     ref = models.TextField(blank=True)
     """Empty for a history, and for the tip of the watched branch."""
     threshold = models.FloatField(null=True)
-    """None leaves each series with the one that it has."""
+    """With None, each series keeps its current threshold."""
     silent = models.BooleanField(default=False)
     pending = models.JSONField(null=True)
     """A Content, until the step has ended."""
@@ -45,7 +45,7 @@ class Import(Stepped):
 
 
 class StoredBatch(models.Model):
-    """Kept only where it changed a series, since a history is uploaded again as it grows."""
+    """A batch is stored only if it changed a series, since histories are uploaded repeatedly."""
 
     source = models.ForeignKey(Import, models.CASCADE, related_name="batches")
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")

@@ -49,7 +49,7 @@ def store_batches(source: Import, batches: Mapping[Commit, list[Batch]]) -> list
 
 
 def _series_for(source: Import, batches: Iterable[Batch]) -> tuple[dict[_Key, Series], set[Series]]:
-    """Each by its key, and those that were given another threshold."""
+    """Returns the series by key, and the set of those whose threshold changed."""
     watched = {
         (batch.scenario, batch.tool, value.metric): value.watched
         for batch in batches

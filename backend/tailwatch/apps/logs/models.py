@@ -11,11 +11,11 @@ class Retention(Stepped):
     task = "apply_retention"
 
     logs_expired_before = models.DateTimeField(null=True)
-    """What ended earlier has no log. It only moves forward, since nothing removed comes back."""
+    """Logs of work that ended before this time are deleted. It never moves back."""
     applied_at = models.DateTimeField(null=True)
 
     @classmethod
-    def has_taken_log(cls, ended_at: datetime | None) -> bool:
+    def has_deleted_log(cls, ended_at: datetime | None) -> bool:
         return bool(ended_at and cls.objects.filter(logs_expired_before__gt=ended_at).exists())
 
 

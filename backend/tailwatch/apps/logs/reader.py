@@ -1,4 +1,4 @@
-"""Reading a log, and saying why some of it is not there."""
+"""Reads a log from the artifact store, and explains any missing lines."""
 
 from contextlib import suppress
 

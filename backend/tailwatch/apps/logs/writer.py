@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Log:
-    """Each writer has parts of its own, so a worker that lost its claim can spoil no other's."""
+    """Each writer has its own files, so a worker that lost its claim cannot overwrite others."""
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
@@ -36,7 +36,7 @@ class Log:
         self._save()
 
     def _save(self) -> None:
-        """No measurement fails, and no lease stays up, for want of its log."""
+        """A store error is only recorded, so that it cannot fail a run or block a destroy."""
         try:
             artifact_store.put(self._key, self._text.encode())
         except StoreError as error:
@@ -51,7 +51,7 @@ class Log:
             self._has_gap = False
 
 
-class Journal:
+class ProgressLog:
     def __init__(self, claim: Claim[Run] | Claim[FleetCheck]) -> None:
         self._claim = claim
         self._log = Log(claim.row.log_prefix)

@@ -11,8 +11,8 @@ from tailwatch.core.spec.urls import AllowedUrl, require_allowed
 from tailwatch.encryption import EncryptedTextField
 
 
-class Reachable(models.Model):
-    """A git repository, and the way into it."""
+class RepositoryAccess(models.Model):
+    """A git repository's URL and credentials."""
 
     repository = EncryptedTextField()
     """Encrypted, as an address may hold a token."""
@@ -29,7 +29,7 @@ class Reachable(models.Model):
         return Remote(url, self.deploy_key, self.known_hosts, permitted_addresses)
 
 
-class Project(Stepped, Reachable):
+class Project(Stepped, RepositoryAccess):
     """A git repository or a running service, its fleet, and who hears about it.
 
     Its step is a poll.
@@ -42,7 +42,7 @@ class Project(Stepped, Reachable):
     """The watched branch, which trends and the baseline follow."""
     public = models.BooleanField(default=False)
     spec = models.TextField(blank=True)
-    """Serves for commits that have none."""
+    """The spec for commits that have none of their own."""
     allowed_urls = models.JSONField(default=list)
     """Each an AllowedUrl: where load may go, besides the hosts of a lease."""
     fleet = models.ForeignKey("fleets.Fleet", models.PROTECT)
@@ -79,10 +79,10 @@ class Project(Stepped, Reachable):
     def stored_spec(self) -> Spec | None:
         spec = parse_spec(self.spec.encode(), "the project's spec") if self.spec else None
         if spec:
-            self.require_fitting(spec)
+            self.require_matching_target(spec)
         return spec
 
-    def require_fitting(self, spec: Spec) -> None:
+    def require_matching_target(self, spec: Spec) -> None:
         if self.is_service and not spec.target.url:
             raise TailwatchError("The spec of a running service needs target.url.")
         if spec.target.url and not self.is_service:
@@ -93,7 +93,7 @@ class Project(Stepped, Reachable):
         require_allowed(map(AllowedUrl.model_validate, self.allowed_urls), url, rate)
 
 
-class SpecSource(Reachable):
+class SpecSource(RepositoryAccess):
     """A second repository, whose spec serves for all of a project's commits."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
@@ -140,7 +140,7 @@ class Ref(models.Model):
 
 
 class Commit(models.Model):
-    """For a running service, one observation of it. Its `subject` is then the version."""
+    """A git commit, or one observation of a running service, whose `subject` is its version."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     sha = models.CharField(max_length=64)

@@ -54,7 +54,7 @@ def public_error(error: str) -> str:
 
 
 def public_note(note: str) -> str:
-    """A note, a warning or a summary, up to where it begins to quote."""
+    """Cuts a note, warning or summary where it begins to quote a program's output."""
     if quote := _BEFORE_OUTPUT.search(note):
         note = f"{note[: quote.end()]}only members can see the details."
     return _FAILED_REPEAT.sub(lambda run: run[1] + public_error(run[2]).splitlines()[0], note)

@@ -1,4 +1,4 @@
-"""Tries the way into a repository before it is stored."""
+"""Checks that a repository can be read, before its URL and credentials are stored."""
 
 from tailwatch.adapters.git.process import GitError
 from tailwatch.adapters.git.remotes import SCP_LIKE
@@ -7,8 +7,8 @@ from tailwatch.apps.projects.models import Project, SpecSource
 from tailwatch.core.errors import TailwatchError
 
 
-def reach(row: Project | SpecSource) -> None:
-    """Proves the credentials, and settles the branch and the host's key."""
+def verify_access(row: Project | SpecSource) -> None:
+    """Tries the credentials, and fills in the row's branch and known hosts."""
     address = row.repository
     if row.token and not address.startswith(("https://", "http://")):
         raise TailwatchError("A token needs an address that starts with https://.")

@@ -1,1 +1,1 @@
-"""Each metric along the branch."""
+"""The history of each metric along the watched branch."""

@@ -33,27 +33,27 @@ def join_short_names(
         return []
     stored = _benchmarks(series.values_list("metric", flat=True))
     orphans = {each for each in stored - present if short_name(each) == each}
-    heirs = {old: found for old, found in _heirs(orphans, present).items() if found}
-    if not heirs:
+    candidates = {old: found for old, found in _full_names(orphans, present).items() if found}
+    if not candidates:
         return []
     commit.project.lock()
     at_commit = Point.objects.filter(series__in=series, commit=commit)
     proven = _benchmarks(at_commit.values_list("series__metric", flat=True))
-    rivals = _heirs(heirs.keys() - proven, stored | present)
-    names = _chosen({old: rivals.get(old, found) for old, found in heirs.items()}, present)
+    rivals = _full_names(candidates.keys() - proven, stored | present)
+    names = _chosen({old: rivals.get(old, found) for old, found in candidates.items()}, present)
     for each in series.all():
         if (metric := _renamed(each.metric, names)) != each.metric:
             move_points(each, each.points.all(), metric=metric)
     if names:
         _rename_in_findings(findings, series[0], names)
-    return sorted(old for old, found in heirs.items() if old not in names and found - stored)
+    return sorted(old for old, found in candidates.items() if old not in names and found - stored)
 
 
 def _benchmarks(metrics: Iterable[str]) -> set[str]:
     return {split_name(each)[0] for each in metrics}
 
 
-def _heirs(orphans: Iterable[str], benchmarks: Iterable[str]) -> dict[str, set[str]]:
+def _full_names(orphans: Iterable[str], benchmarks: Iterable[str]) -> dict[str, set[str]]:
     """For each short name, the full names that it may stand for."""
     exact: dict[str, set[str]] = {}
     with_suffix: dict[str, set[str]] = {}
@@ -68,20 +68,20 @@ def _heirs(orphans: Iterable[str], benchmarks: Iterable[str]) -> dict[str, set[s
     for old in orphans:
         near = with_suffix.get(old) or exact.get(_GO_SUFFIX.sub(r"\1", old), set())
         found[old] = exact.get(old) or {each for each in near if short_name(each) not in orphans}
-    claims = Counter(each for heirs in found.values() for each in heirs)
-    return {old: {each for each in heirs if claims[each] == 1} for old, heirs in found.items()}
+    claims = Counter(each for names in found.values() for each in names)
+    return {old: {each for each in names if claims[each] == 1} for old, names in found.items()}
 
 
-def _chosen(heirs: Mapping[str, set[str]], present: Collection[str]) -> dict[str, str]:
-    """Among several, it is the one whose package or file had the other short names."""
-    known = {_qualifier(each) for found in heirs.values() if len(found) == 1 for each in found}
+def _chosen(candidates: Mapping[str, set[str]], present: Collection[str]) -> dict[str, str]:
+    """Of several candidates, picks the one whose package or file had the other short names."""
+    known = {_qualifier(each) for found in candidates.values() if len(found) == 1 for each in found}
     # Two Rust files' benchmarks of one name were stored as their median, which is neither's.
     known = {each for each in known if not each.endswith(".rs::")}
     chosen = {}
-    for old, found in heirs.items():
+    for old, found in candidates.items():
         likely = found if len(found) == 1 else {each for each in found if _qualifier(each) in known}
-        if len(likely) == 1 and (heir := min(likely)) in present:
-            chosen[old] = heir
+        if len(likely) == 1 and (full_name := min(likely)) in present:
+            chosen[old] = full_name
     return chosen
 
 

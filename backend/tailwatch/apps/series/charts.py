@@ -1,4 +1,4 @@
-"""Lines as the dashboard draws them: one in full, or the newest stretch of each."""
+"""Trends as the dashboard draws them: one in full, or the newest points of each."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime

@@ -50,7 +50,7 @@ def read_points(
     most: int | None = None,
     order: Literal["ASC", "DESC"] = "DESC",
 ) -> Points:
-    """Those on the branch, in git order: the first `most` of each series, counted in `order`."""
+    """Reads up to `most` points of each series, taken in `order`. Returns them in git order."""
     values: dict[str, Any] = {"project": project_id, "series": list(series_ids), "most": most}
     with connection.cursor() as cursor:
         cursor.execute(_QUERY.format(order=order), values | {"first": depths[0], "last": depths[1]})

@@ -1,5 +1,6 @@
 """A line: every series of one scenario, metric and tool, read as one along the branch."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +18,8 @@ from tailwatch.core.metrics.names import is_metric, metric_named, metric_order
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """Which points: the `last` so many between two depths, or that many `around` one."""
+class PointRange:
+    """Selects the `last` N points between two depths, or N points `around` one depth."""
 
     first_depth: int | None = None
     last_depth: int | None = None
@@ -36,26 +37,26 @@ class Line:
 
     @classmethod
     def read(
-        cls, project: Project, scenario: str, metric: str, stretch: Stretch, tool: str = ""
+        cls, project: Project, scenario: str, metric: str, selection: PointRange, tool: str = ""
     ) -> Self:
-        tool, series = series_of(project, scenario, metric, tool, stretch.around)
+        tool, series = series_of(project, scenario, metric, tool, selection.around)
         read = partial(read_points, project.id, series)
-        first = stretch.first_depth or 0
-        last = MAX_DEPTH if stretch.last_depth is None else stretch.last_depth
-        if stretch.last is None:
+        first = selection.first_depth or 0
+        last = MAX_DEPTH if selection.last_depth is None else selection.last_depth
+        if selection.last is None:
             points = read((first, last))
-        elif stretch.around is None:
-            points = read((first, last), stretch.last)[-stretch.last :]
+        elif selection.around is None:
+            points = read((first, last), selection.last)[-selection.last :]
         else:
-            half = -(-stretch.last // 2)
-            before = read((first, min(last, stretch.around - 1)), half)[-half:]
-            after = read((max(first, stretch.around), last), half, "ASC")[:half]
+            half = math.ceil(selection.last / 2)
+            before = read((first, min(last, selection.around - 1)), half)[-half:]
+            after = read((max(first, selection.around), last), half, "ASC")[:half]
             points = np.concatenate([before, after])
         return cls(scenario, metric, tool, series, points)
 
     @classmethod
     def newest_of_each(cls, project: Project, last: int) -> list[Self]:
-        """By scenario, and then in the order of the metrics."""
+        """Returns every line's `last` points, sorted by scenario and then by metric."""
         series = project.series.in_bulk()
         lines: dict[tuple[str, str, str], dict[int, Series]] = {}
         for each in series.values():
@@ -80,7 +81,7 @@ class Line:
 
     @property
     def is_fraction(self) -> bool:
-        """Its changes are then differences, not ratios."""
+        """A fraction's changes are differences, not ratios."""
         return is_metric(self.metric) and metric_named(self.metric).unit.changes_by_difference
 
     def without_drift(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -101,7 +102,7 @@ class Line:
         return combine(self.points["value"][parents], moves), chains
 
     def _links(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """The earlier point that each rests on, and the change from it. A start rests on itself."""
+        """Each point's base and its change from it. A chain's first point is its own base."""
         points, places = self.points, np.arange(len(self.points))
         workloads = sorted({each.workload for each in self.series.values()})
         numbers = {key: workloads.index(each.workload) for key, each in self.series.items()}

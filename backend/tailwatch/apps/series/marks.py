@@ -80,7 +80,7 @@ def marks_on(project: Project, line: Line) -> list[Mark]:
 
 
 def _explains(key: tuple[str, str], line: Line) -> bool:
-    """An imported file's benchmarks have nothing to do with one another."""
+    """Whether a finding's metric is related to the line. Imported benchmarks are unrelated."""
     subjects = {split_name(name)[0] for name in (key[1], line.metric)} - {""}
     return key[0] == line.scenario and not (line.is_imported and len(subjects) > 1)
 

@@ -30,7 +30,7 @@ class Series(models.Model):
     method = models.SmallIntegerField(default=1, db_default=1)
     """The `method` of the results that its points came from."""
     threshold = models.FloatField(null=True)
-    """Of an imported series that is watched. The others have theirs in a spec."""
+    """Set only for a watched, imported series. The others have theirs in a spec."""
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=_KEY, name="one_series"),)
@@ -46,12 +46,12 @@ class Point(models.Model):
     series = models.ForeignKey(Series, models.CASCADE, related_name="points", db_index=False)
     commit = models.ForeignKey("projects.Commit", models.CASCADE, related_name="+")
     depth = models.IntegerField()
-    """The commit's, repeated so that one index gives a series in git order."""
+    """A copy of the commit's depth, so that one index gives a series in git order."""
     comparison = models.ForeignKey("runs.Comparison", models.CASCADE, null=True, related_name="+")
     source = models.ForeignKey("imports.Import", models.CASCADE, null=True, related_name="+")
-    """In place of a comparison, where it was imported."""
+    """The import that it came from, if there is no comparison."""
     base_id = models.BigIntegerField(null=True)
-    """The comparison's, repeated so that a long line is read with no join."""
+    """A copy of the comparison's base, so that a long line is read with no join."""
     value = models.FloatField()
     low = models.FloatField(null=True)
     high = models.FloatField(null=True)

@@ -12,8 +12,8 @@ _OF_COMMIT = ("sha", "subject", "author_name", "committed_at")
 _OF_SERIES = ("tool", "pairing", "machine_class", "workload", "method")
 
 
-def listed(line: Line) -> list[dict[str, Any]]:
-    """In the shape of `api.PointOut`. A model for each would take most of the time."""
+def point_dicts(line: Line) -> list[dict[str, Any]]:
+    """Returns dicts shaped like the API's `PointOut`. Building models would be much slower."""
     ids = line.points["id"].tolist()
     rows = rows_of(ids).values(
         *("id", "series_id", "source_id", "verdict", *_OWN),

@@ -10,7 +10,7 @@ from tailwatch.apps.series.models import IMPORTED, Point, Rename, Series
 from tailwatch.core.spec.scenario import Scenario
 
 
-def note_renames(head: Commit, scenarios: Mapping[str, Scenario]) -> None:
+def record_renames(head: Commit, scenarios: Mapping[str, Scenario]) -> None:
     """Only the watched branch renames: a pull request may never be merged."""
     for name, scenario in scenarios.items():
         if scenario.formerly and head.on_branch:
@@ -35,7 +35,8 @@ def present_names(project_id: int) -> Callable[[str, int], str]:
 
     def present(name: str, depth: int) -> str:
         for rename in renames:
-            name = rename.new if rename.depth > depth and name == rename.old else name
+            if rename.depth > depth and name == rename.old:
+                name = rename.new
         return name
 
     return present
@@ -48,7 +49,7 @@ def _move_points(rename: Rename) -> None:
 
 
 def move_points(old: Series, points: QuerySet[Point], **changed: str) -> None:
-    """To the series whose key differs by `changed`. Where that has a point already, it stands."""
+    """Moves points to the series whose key differs by `changed`. Its existing points win."""
     key = model_to_dict(old, exclude=["id", "project", "threshold"]) | changed
     defaults = {"threshold": old.threshold}
     new = Series.objects.get_or_create(project_id=old.project_id, defaults=defaults, **key)[0]

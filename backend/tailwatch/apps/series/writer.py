@@ -9,7 +9,7 @@ from tailwatch.apps.findings.models import Finding
 from tailwatch.apps.runs.models import Comparison
 from tailwatch.apps.series.benchmark_history import join_short_names
 from tailwatch.apps.series.models import IMPORTED, Point, Series
-from tailwatch.apps.series.renames import note_renames, present_name
+from tailwatch.apps.series.renames import present_name, record_renames
 from tailwatch.core.results.comparison import MetricValue
 from tailwatch.core.spec.scenario import Scenario
 
@@ -22,7 +22,7 @@ def record_points(
 ) -> None:
     """Head's points replace any it had. Base gets points only where it has none."""
     result, head = comparison.outcome, comparison.head
-    note_renames(head, scenarios)
+    record_renames(head, scenarios)
     names = {name: present_name(head.project_id, name, head.depth) for name in scenarios}
     workloads = {name: scenario.workload_hash() for name, scenario in scenarios.items()}
     pairings = {scenario.name: scenario.pairing for scenario in result.scenarios}

@@ -49,7 +49,7 @@ class Trigger(RunOptions):
         ordering = ("id",)
         constraints = (models.UniqueConstraint(fields=["project", "name"], name="one_trigger"),)
 
-    def takes(self, name: str) -> bool:
+    def matches_ref(self, name: str) -> bool:
         if not self.refs:
             return self.event in (Event.TAG, Event.PULL_REQUEST) or name == self.project.branch
         wanted = [each for each in self.refs if not each.startswith("!")] or ["*"]

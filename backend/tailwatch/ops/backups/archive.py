@@ -12,7 +12,7 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from tailwatch.adapters.storage.base import checked, chunks_of
+from tailwatch.adapters.storage.base import check_key, chunks_of
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.validation import explain
 
@@ -23,7 +23,7 @@ KEY = "encryption-key"
 MAX_MANIFEST_BYTES = 2**30
 
 _FORMAT = "tailwatch-backup"
-# zipfile has no one error for a file that is not as it should be.
+# zipfile raises any of these for a damaged file.
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError),
     *(NotImplementedError, RuntimeError, ValueError, OSError),
@@ -53,19 +53,19 @@ class Manifest(BaseModel):
     tailwatch: str
     created_at: datetime
     migrations: list[tuple[str, str]]
-    """Those that had been applied, which is what defines the tables."""
+    """The migrations that had been applied, which define the tables."""
     tables: dict[str, Table]
     files: dict[str, Member] | None
     """By their keys in the artifact store. None if that was left out."""
     key_checks: list[str]
-    """One encrypted value for each key that stored secrets are under."""
+    """One encrypted test value for each key that the stored secrets use."""
     key: Member | None = None
 
     @field_validator("files")
     @classmethod
     def _stay_inside(cls, files: dict[str, Member] | None) -> dict[str, Member] | None:
         for key in files or {}:
-            checked(key)
+            check_key(key)
         return files
 
     def members(self) -> dict[str, Member]:
@@ -84,11 +84,13 @@ def file_member(key: str) -> str:
     return f"artifacts/{key}"
 
 
-def facts_of(chunks: Iterable[bytes]) -> Member:
+def checksum(chunks: Iterable[bytes], copy_to: IO[bytes] | None = None) -> Member:
     digest, size = hashlib.sha256(), 0
     for chunk in chunks:
         digest.update(chunk)
         size += len(chunk)
+        if copy_to:
+            copy_to.write(chunk)
     return Member(size=size, sha256=digest.hexdigest())
 
 
@@ -100,16 +102,10 @@ class Writer:
 
     def add(self, name: str, chunks: Iterable[bytes]) -> Member:
         with self._zip.open(name, "w", force_zip64=True) as member:
-            return facts_of(_copied(chunks, member))
+            return checksum(chunks, copy_to=member)
 
     def finish(self, manifest: Manifest) -> None:
         self.add(MANIFEST, [manifest.model_dump_json(indent=1).encode()])
-
-
-def _copied(chunks: Iterable[bytes], destination: IO[bytes]) -> Iterator[bytes]:
-    for chunk in chunks:
-        destination.write(chunk)
-        yield chunk
 
 
 @contextmanager
@@ -129,7 +125,7 @@ class Archive:
             raise BackupError("This is not a Tailwatch backup, or it was cut short.") from None
         self.manifest = self._read_manifest()
         for name, expected in self.manifest.members().items():
-            found = facts_of(self.chunks(name))
+            found = checksum(self.chunks(name))
             if (found.size, found.sha256) != (expected.size, expected.sha256):
                 raise _damaged(f"{name} does not match its checksum")
 

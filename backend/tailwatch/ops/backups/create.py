@@ -8,13 +8,12 @@ from typing import IO
 from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
-from psycopg.sql import SQL, Identifier
 
 from tailwatch import encryption
 from tailwatch.adapters.database_locks import backup_lock
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.adapters.storage.base import chunks_of
-from tailwatch.adapters.storage.key_layout import Kind, meaning_of
+from tailwatch.adapters.storage.key_layout import KeyKind, parse_key
 from tailwatch.ops.backups import archive, keys, tables
 from tailwatch.ops.backups.archive import BackupError, Manifest, Member, Table, Writer
 from tailwatch.ops.backups.schema import Schema, applied_migrations
@@ -22,17 +21,17 @@ from tailwatch.ops.backups.schema import Schema, applied_migrations
 # A session's row signs its user in, and is of no use under another secret key.
 _LEFT_OUT = ("django_session",)
 # These are made again when they are needed, and can be most of the store.
-_NOT_WORTH_KEEPING = (Kind.BUILD, Kind.PROBE)
+_NOT_WORTH_KEEPING = (KeyKind.BUILD, KeyKind.PROBE)
 
 
 def back_up(
     file: IO[bytes], *, with_files: bool, with_key: bool, warn: Callable[[str], None]
 ) -> Manifest:
-    """Rows are of one moment. Files follow, since each is written before a row speaks of it."""
+    """Copies the rows from one snapshot, and then the files, which are older than their rows."""
     with backup_lock(), archive.writing(file) as writer:
         with transaction.atomic():
             tables.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            tables.settle_session()
+            tables.apply_copy_settings()
             schema = _schema(warn)
             manifest = Manifest(
                 tailwatch=version("tailwatch"),
@@ -71,7 +70,8 @@ def _schema(warn: Callable[[str], None]) -> Schema:
 
 
 def _key_checks(schema: Schema, warn: Callable[[str], None]) -> list[str]:
-    checks, unreadable = keys.checks_for(encryption.keys(), _encrypted_values(schema))
+    tokens = (each.token for each in keys.stored_secrets(schema))
+    checks, unreadable = keys.checks_for(encryption.keys(), tokens)
     if unreadable and not checks:
         raise BackupError(
             "TAILWATCH_ENCRYPTION_KEY is not the key that the stored secrets are encrypted with. "
@@ -83,15 +83,6 @@ def _key_checks(schema: Schema, warn: Callable[[str], None]) -> list[str]:
             "TAILWATCH_ENCRYPTION_KEY lacks."
         )
     return checks
-
-
-def _encrypted_values(schema: Schema) -> Iterator[str]:
-    for table in schema.tables:
-        for column in schema.encrypted(table):
-            select = SQL("SELECT {} FROM {}").format(Identifier(column), tables.named(table))
-            for (value,) in tables.query(select):
-                if value:
-                    yield value.removeprefix(encryption.PREFIX)
 
 
 def _add_tables(writer: Writer, schema: Schema) -> dict[str, Table]:
@@ -117,7 +108,7 @@ def _add_table(writer: Writer, name: str, columns: list[str]) -> Table:
             yield chunk
 
     # Closed at once if the archive takes no more, since the connection is busy until then.
-    with closing(tables.rows_out(name, columns)) as chunks:
+    with closing(tables.copy_out(name, columns)) as chunks:
         member = writer.add(archive.table_member(name), counted(chunks))
     return Table(**dict(member), columns=columns, rows=rows)
 
@@ -126,6 +117,6 @@ def _add_files(writer: Writer) -> Iterator[tuple[str, Member]]:
     store = artifact_store.open_store()
     for key in sorted(entry.key for entry in store.entries()):
         # A maintainer may have removed it since it was listed.
-        if meaning_of(key).kind not in _NOT_WORTH_KEEPING and (file := store.open(key)):
+        if parse_key(key).kind not in _NOT_WORTH_KEEPING and (file := store.open(key)):
             with file:
                 yield key, writer.add(archive.file_member(key), chunks_of(file))

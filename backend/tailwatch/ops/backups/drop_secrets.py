@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 
 from tailwatch.ops.backups.schema import Schema
 
-# An empty one would make the project a running service.
+# An empty URL would turn the project into a running service.
 LOST_REPOSITORY = "/lost-with-the-encryption-key"
 
 
@@ -24,7 +24,7 @@ def forget_secrets(schema: Schema) -> None:
     rows("projects_project").exclude(branch="").update(repository=LOST_REPOSITORY)
     rows("projects_specsource").update(repository=LOST_REPOSITORY)
     rows("projects_secret").only("pk").delete()
-    # Anyone could sign a webhook with an empty one.
+    # Anyone could sign a webhook with an empty secret.
     rows("forges_forge").update(hook_secret=secrets.token_hex())
     rows("alerts_channel").update(removed=True)
     for table in ("alerts_delivery", "alerts_notice"):

@@ -8,12 +8,12 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 from psycopg.sql import SQL
 
-from tailwatch.adapters.database_locks import try_migration_lock
+from tailwatch.adapters.database_locks import MIGRATION_LOCK, try_lock
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.adapters.storage.base import chunks_of
-from tailwatch.adapters.storage.key_layout import Kind, meaning_of
+from tailwatch.adapters.storage.key_layout import KeyKind, parse_key
 from tailwatch.ops.backups import tables
-from tailwatch.ops.backups.archive import Archive, BackupError, facts_of, file_member, table_member
+from tailwatch.ops.backups.archive import Archive, BackupError, checksum, file_member, table_member
 from tailwatch.ops.backups.drop_secrets import forget_secrets
 from tailwatch.ops.backups.schema import Schema, applied_migrations
 
@@ -23,7 +23,7 @@ _NEVER_OVERWRITES = "Restoring never overwrites: use an empty database, or an em
 
 
 class Restoration:
-    """Making one checks that it can be carried out, and changes nothing."""
+    """The constructor checks that the restore is possible, and changes nothing."""
 
     def __init__(self, archive: Archive, *, with_files: bool) -> None:
         self._archive = archive
@@ -36,9 +36,9 @@ class Restoration:
         if self._files is not None:
             self._require_empty_store()
 
-    def carry_out(self, report: Callable[[str], None], *, keep_secrets: bool = True) -> int:
+    def run(self, report: Callable[[str], None], *, keep_secrets: bool = True) -> int:
         """Returns how many leases were up when the backup was made."""
-        with try_migration_lock() as granted:
+        with try_lock(MIGRATION_LOCK) as granted:
             if not granted:
                 raise BackupError("Another migration, backup or restore is using the database.")
             self._require_empty_database()
@@ -83,7 +83,7 @@ class Restoration:
             raise BackupError(f"The database has later tables than the backup. {_NEVER_OVERWRITES}")
 
     def _require_empty_store(self) -> None:
-        """What an earlier try has written may stay."""
+        """Files that an earlier attempt at this restore wrote are allowed."""
         for key in sorted(self._stored):
             if not self._is_from_backup(key):
                 raise BackupError(
@@ -96,10 +96,10 @@ class Restoration:
         if expected is None or (file := artifact_store.open_store().open(key)) is None:
             return False
         with file:
-            return facts_of(chunks_of(file)) == expected
+            return checksum(chunks_of(file)) == expected
 
     def _load(self) -> None:
-        tables.settle_session()
+        tables.apply_copy_settings()
         if tables.TERRAFORM_STATES in self._tables:
             tables.make_terraform_table()
         with tables.references_checked_after(self._schema.tables):
@@ -108,18 +108,19 @@ class Restoration:
             for name, table in self._tables.items():
                 if name in _SEEDED:
                     tables.query(SQL("DELETE FROM {}").format(tables.named(name)))
-                tables.rows_in(name, table.columns, self._archive.chunks(table_member(name)))
+                tables.copy_in(name, table.columns, self._archive.chunks(table_member(name)))
                 tables.continue_ids_after(name, table.last_id or 0)
-        # Files can be later than the rows. A new run or project must not come upon another's.
-        meanings = [meaning_of(key) for key in (*self._stored, *(self._files or ()))]
+        # Files can be newer than the rows, so skip their ids, or a new run or project would inherit
+        # another's files.
+        files = [parse_key(key) for key in (*self._stored, *(self._files or ()))]
         for name, ids in {
-            "projects_project": [each.project for each in meanings],
-            "runs_run": [each.owner for each in meanings if each.kind is Kind.RUN_LOG],
-            "fleets_fleetcheck": [each.owner for each in meanings if each.kind is Kind.CHECK_LOG],
+            "projects_project": [each.project for each in files],
+            "runs_run": [each.owner for each in files if each.kind is KeyKind.RUN_LOG],
+            "fleets_fleetcheck": [each.owner for each in files if each.kind is KeyKind.CHECK_LOG],
         }.items():
             tables.continue_ids_after(name, max(ids, default=0))
 
     def _release_leases(self) -> int:
-        """Their hosts have moved on since, so runs start again on new ones."""
+        """The backup's leases are out of date, so their runs start again on new ones."""
         leases = self._schema.tables["fleets_lease"]._default_manager.exclude(state="destroyed")
         return leases.update(released=True, idle_since=None, heartbeat_at=None, due_at=Now())

@@ -23,7 +23,7 @@ class Schema:
         self._graph = MigrationLoader(None).graph
         self.migrations = set(migrations)
         self.unknown = sorted(".".join(each) for each in self.migrations - self._graph.nodes.keys())
-        """Those of a later Tailwatch."""
+        """The migrations that come from a later version of Tailwatch."""
 
     @cached_property
     def apps(self) -> Apps:

@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS {TERRAFORM_STATES} (
     name text UNIQUE,
     data text
 )"""
-# What a server or a role may have set that would change the text, or cut a long copy short.
+# These override settings that would change COPY's text format, or time out a long copy.
 _SESSION = {
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
@@ -41,8 +41,8 @@ def named(table: str) -> Identifier:
     return Identifier(*table.split("."))
 
 
-def settle_session() -> None:
-    """Until the transaction ends."""
+def apply_copy_settings() -> None:
+    """The settings last until the transaction ends."""
     for name, value in _SESSION.items():
         query("SELECT set_config(%s, %s, true)", name, value)
 
@@ -63,7 +63,7 @@ def _listed(table: str, columns: list[str]) -> Composable:
     return SQL("{} ({})").format(named(table), SQL(", ").join(map(Identifier, columns)))
 
 
-def rows_out(table: str, columns: list[str]) -> Generator[bytes, None, None]:
+def copy_out(table: str, columns: list[str]) -> Generator[bytes, None, None]:
     statement = SQL("COPY {} TO STDOUT").format(_listed(table, columns))
     with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:
         chunk = bytearray()
@@ -75,7 +75,7 @@ def rows_out(table: str, columns: list[str]) -> Generator[bytes, None, None]:
         yield bytes(chunk)
 
 
-def rows_in(table: str, columns: list[str], chunks: Iterable[bytes]) -> None:
+def copy_in(table: str, columns: list[str], chunks: Iterable[bytes]) -> None:
     statement = SQL("COPY {} FROM STDIN").format(_listed(table, columns))
     with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:
         for chunk in chunks:
@@ -83,7 +83,7 @@ def rows_in(table: str, columns: list[str], chunks: Iterable[bytes]) -> None:
 
 
 def last_id(table: str) -> int | None:
-    """The highest that was ever given out, to a row that may be gone."""
+    """The highest id that the table's sequence has issued, even if that row is gone."""
     found = query(
         "SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, attname))"
         " FROM pg_attribute WHERE attrelid = %s::regclass AND attname = 'id'",
@@ -99,7 +99,7 @@ def continue_ids_after(table: str, used: int) -> None:
 
 @contextmanager
 def references_checked_after(tables: Iterable[str]) -> Iterator[None]:
-    """In a transaction. Left in place, they would queue a check in memory for every row."""
+    """Drops the foreign keys for the block, since each row would queue a check in memory."""
     references = query(
         "SELECT relname, conname, pg_get_constraintdef(c.oid)"
         " FROM pg_constraint c JOIN pg_class t ON t.oid = conrelid"

@@ -11,7 +11,7 @@ from django.core.checks.security.base import check_secret_key
 
 from tailwatch.adapters.environment import READ_ELSEWHERE, SettingsError
 from tailwatch.adapters.startup import missing_settings, use_settings
-from tailwatch.ops.doctor.outcomes import Notes, ok, problem, warning
+from tailwatch.ops.doctor.outcomes import Outcomes, ok, problem, warning
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Compose's own, and the secrets that a command passes to a target.
@@ -19,7 +19,7 @@ _OPEN_PREFIXES = ("TAILWATCH_COMPOSE_", "TAILWATCH_SECRETS_")
 _SEE_TABLE = "docs/reference/settings.md lists every setting."
 
 
-def check_settings() -> Notes:
+def check_settings() -> Outcomes:
     use_settings()
     if missing := missing_settings():
         yield problem(f"Not set: {', '.join(missing)}.", f"Set them. {_SEE_TABLE}")
@@ -42,7 +42,7 @@ def _correction(name: str, known: list[str]) -> str:
     return f"Rename it to {by_stem[close[0]]}." if close else f"Remove it. {_SEE_TABLE}"
 
 
-def check_security() -> Notes:
+def check_security() -> Outcomes:
     address = urlsplit(settings.BASE_URL)
     if address.scheme == "https" and not settings.ALLAUTH_TRUSTED_PROXY_COUNT:
         yield warning(

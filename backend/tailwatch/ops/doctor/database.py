@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from tailwatch.apps.accounts.models import User
 from tailwatch.encryption import EncryptedJSONField, EncryptedTextField
-from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem, warning
+from tailwatch.ops.doctor.outcomes import Outcomes, cause, ok, problem, warning
 
 MAX_SKEW_SECONDS = 5
 CROWDED = 0.9
@@ -32,7 +32,7 @@ SELECT current_setting('server_version'), current_setting('transaction_read_only
 """
 
 
-def check_database() -> Notes:
+def check_database() -> Outcomes:
     try:
         connection.ensure_connection()
     except NotSupportedError as error:
@@ -62,7 +62,7 @@ def check_database() -> Notes:
     yield ok(f"PostgreSQL {version.split()[0]}, with {used} of {limit} connections in use.")
 
 
-def check_migrations() -> Notes:
+def check_migrations() -> Outcomes:
     executor = MigrationExecutor(connection)
     loader = executor.loader
     if unknown := sorted(loader.applied_migrations.keys() - loader.disk_migrations.keys()):
@@ -78,8 +78,8 @@ def check_migrations() -> Notes:
     yield ok("All migrations are applied.")
 
 
-def check_encryption() -> Notes:
-    """The oldest and the newest rows, as a key may have been dropped or not yet been handed out."""
+def check_encryption() -> Outcomes:
+    """Tries the oldest and newest rows, since an old or a new key may be the missing one."""
     count = 0
     for model, column in _encrypted_columns():
         rows = model._default_manager.values_list(column)
@@ -105,7 +105,7 @@ def _encrypted_columns() -> Iterator[tuple[type[Model], str]]:
                 yield model, field.name
 
 
-def check_administrator() -> Notes:
+def check_administrator() -> Outcomes:
     administrators = User.objects.filter(is_superuser=True)
     if count := administrators.filter(is_active=True).count():
         yield ok(f"Active administrators: {count}.")

@@ -11,7 +11,7 @@ from django.conf import settings
 from tailwatch.adapters.storage import artifact_store
 from tailwatch.core import resources
 from tailwatch.core.errors import TailwatchError
-from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem, warning
+from tailwatch.ops.doctor.outcomes import Outcomes, cause, ok, problem, warning
 
 MIB = 2**20
 FULL_BYTES = 100 * MIB
@@ -20,7 +20,7 @@ OWN_PROGRAMS = ("tailwatch-agent", "tailwatch-load", "tailwatch-test-server")
 _INSTALL_AGAIN = "In a checkout, run `make install`; otherwise install Tailwatch again."
 
 
-def check_programs() -> Notes:
+def check_programs() -> Outcomes:
     wanted = {
         "git": "Install git.",
         settings.TERRAFORM: "Install Terraform, or give its path in TAILWATCH_TERRAFORM.",
@@ -52,7 +52,7 @@ def why_unusable(program: str) -> str | None:
     return None
 
 
-def check_disks() -> Notes:
+def check_disks() -> Outcomes:
     folders = {"TAILWATCH_HOME": Path(settings.HOME), "TMPDIR": Path(tempfile.gettempdir())}
     if "://" not in str(settings.ARTIFACTS):
         folders["TAILWATCH_ARTIFACTS"] = Path(settings.ARTIFACTS)
@@ -77,7 +77,7 @@ def check_disks() -> Notes:
     yield ok(f"The fullest of Tailwatch's disks has {min(room, default=0) // 2**30} GiB free.")
 
 
-def check_artifacts() -> Notes:
+def check_artifacts() -> Outcomes:
     try:
         artifact_store.require_usable()
     except (TailwatchError, OSError) as error:

@@ -13,29 +13,29 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Note:
+class Outcome:
     status: Status
     summary: str
     remedy: str = ""
 
 
-Notes = Iterator[Note]
+Outcomes = Iterator[Outcome]
 
 
-def ok(summary: str) -> Note:
-    return Note(Status.OK, summary)
+def ok(summary: str) -> Outcome:
+    return Outcome(Status.OK, summary)
 
 
-def warning(summary: str, remedy: str) -> Note:
+def warning(summary: str, remedy: str) -> Outcome:
     """Tailwatch works, but not as well as it should, or not for long."""
-    return Note(Status.WARNING, summary, remedy)
+    return Outcome(Status.WARNING, summary, remedy)
 
 
-def problem(summary: str, remedy: str) -> Note:
-    return Note(Status.PROBLEM, summary, remedy)
+def problem(summary: str, remedy: str) -> Outcome:
+    return Outcome(Status.PROBLEM, summary, remedy)
 
 
 def cause(error: object) -> str:
-    """One line, to end a sentence with."""
+    """The error's first line, ending in a full stop."""
     first = str(error).strip().partition("\n")[0][:300].rstrip(".")
     return f"{first or type(error).__name__}."

@@ -4,12 +4,12 @@ import redis
 
 from tailwatch.adapters import heartbeats
 from tailwatch.adapters.redis_client import redis_client
-from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem
+from tailwatch.ops.doctor.outcomes import Outcomes, cause, ok, problem
 
 _SAME_REDIS = "If one is running, read its log, and check that it has the same REDIS_URL."
 
 
-def check_redis() -> Notes:
+def check_redis() -> Outcomes:
     try:
         redis_client().set("tailwatch:doctor", 1, ex=1)
     except redis.AuthenticationError as error:
@@ -29,7 +29,7 @@ def check_redis() -> Notes:
         yield ok("Redis accepts writes.")
 
 
-def check_workers() -> Notes:
+def check_workers() -> Outcomes:
     workers = [each for each in heartbeats.alive() if each.role == "worker"]
     served = {queue for each in workers for queue in each.queues}
     if idle := [queue for queue in heartbeats.QUEUES if queue not in served]:
@@ -41,7 +41,7 @@ def check_workers() -> Notes:
     yield ok(f"Every queue has a worker. Workers running: {len(workers)}.")
 
 
-def check_scheduler() -> Notes:
+def check_scheduler() -> Outcomes:
     if count := sum(each.role == "scheduler" for each in heartbeats.alive()):
         yield ok(f"Schedulers running: {count}.")
     else:

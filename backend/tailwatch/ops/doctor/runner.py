@@ -1,32 +1,32 @@
-"""Runs the checks in order. One that rests on a broken part is skipped, so causes stand out."""
+"""Runs the checks in order, and skips those that depend on one that failed."""
 
 from collections.abc import Callable, Iterator
 
 from tailwatch.ops.doctor.configuration import check_security, check_settings
-from tailwatch.ops.doctor.outcomes import Note, Notes, Status, cause, problem
+from tailwatch.ops.doctor.outcomes import Outcome, Outcomes, Status, cause, problem
 
-Check = Callable[[], Notes]
-
-
-def examine() -> Iterator[tuple[str, Note]]:
-    """Each note with its check's name, as soon as it is known."""
-    notes = notes_of(check_settings)
-    yield from (("settings", note) for note in notes)
-    if not _is_broken(notes):
-        yield from examine_started()
+Check = Callable[[], Outcomes]
 
 
-def examine_started() -> Iterator[tuple[str, Note]]:
+def run_checks() -> Iterator[tuple[str, Outcome]]:
+    """Yields each outcome with its check's name, as soon as it is known."""
+    outcomes = outcomes_of(check_settings)
+    yield from (("settings", outcome) for outcome in outcomes)
+    if not _is_broken(outcomes):
+        yield from _run_checks_with_django()
+
+
+def _run_checks_with_django() -> Iterator[tuple[str, Outcome]]:
     broken_by: dict[str, str] = {}
     for name, check, needs in _checks():
         if culprit := next((broken_by[each] for each in needs if each in broken_by), None):
             broken_by[name] = culprit
-            yield name, Note(Status.SKIPPED, f"Not checked. Fix {culprit} first.")
+            yield name, Outcome(Status.SKIPPED, f"Not checked. Fix {culprit} first.")
             continue
-        notes = notes_of(check)
-        if _is_broken(notes):
+        outcomes = outcomes_of(check)
+        if _is_broken(outcomes):
             broken_by[name] = name
-        yield from ((name, note) for note in notes)
+        yield from ((name, outcome) for outcome in outcomes)
 
 
 def _checks() -> list[tuple[str, Check, tuple[str, ...]]]:
@@ -57,16 +57,16 @@ def _checks() -> list[tuple[str, Check, tuple[str, ...]]]:
     ]
 
 
-def notes_of(check: Check) -> list[Note]:
-    """A check ends with what to say if all is well, which any complaint replaces."""
-    notes: list[Note] = []
+def outcomes_of(check: Check) -> list[Outcome]:
+    """A check yields its OK last, which is dropped if it also found something wrong."""
+    outcomes: list[Outcome] = []
     try:
-        notes.extend(check())
-    except Exception as error:  # A broken installation is what it is for, so it must go on.
+        outcomes.extend(check())
+    except Exception as error:  # The doctor must keep going on a broken installation.
         summary = f"The check failed with {type(error).__name__}: {cause(error)}"
-        notes.append(problem(summary, "Fix that, and run `tailwatch doctor` again."))
-    return [note for note in notes if note.status != Status.OK] or notes
+        outcomes.append(problem(summary, "Fix that, and run `tailwatch doctor` again."))
+    return [outcome for outcome in outcomes if outcome.status != Status.OK] or outcomes
 
 
-def _is_broken(notes: list[Note]) -> bool:
-    return any(note.status == Status.PROBLEM for note in notes)
+def _is_broken(outcomes: list[Outcome]) -> bool:
+    return any(outcome.status == Status.PROBLEM for outcome in outcomes)

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from tailwatch.adapters import outbound, smtp
 from tailwatch.adapters.deadline import Deadline
-from tailwatch.ops.doctor.outcomes import Note, Notes, Status, cause, ok, problem, warning
+from tailwatch.ops.doctor.outcomes import Outcome, Outcomes, Status, cause, ok, problem, warning
 
 MAX_REPLY_BYTES = 64 * 2**20
 
@@ -18,7 +18,7 @@ def _get(url: str) -> outbound.Reply:
     return reply
 
 
-def check_web() -> Notes:
+def check_web() -> Outcomes:
     remedy = (
         "Start the web server and its proxy, or correct TAILWATCH_BASE_URL. "
         "If only this machine cannot reach that address, all is well."
@@ -40,9 +40,9 @@ def check_web() -> Notes:
         yield ok(f"{settings.BASE_URL} answers.")
 
 
-def check_mail() -> Notes:
+def check_mail() -> Outcomes:
     if not settings.EMAIL_HOST:
-        yield Note(Status.SKIPPED, "EMAIL_URL is not set.")
+        yield Outcome(Status.SKIPPED, "EMAIL_URL is not set.")
         return
     server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
     deadline = Deadline(smtp.DEADLINE_SECONDS)
@@ -55,9 +55,9 @@ def check_mail() -> Notes:
         yield warning(summary, "Start it, or correct EMAIL_URL.")
 
 
-def check_prometheus() -> Notes:
+def check_prometheus() -> Outcomes:
     if not settings.PROMETHEUS_URL:
-        yield Note(Status.SKIPPED, "PROMETHEUS_URL is not set.")
+        yield Outcome(Status.SKIPPED, "PROMETHEUS_URL is not set.")
         return
     remedy = "Start Prometheus, or correct PROMETHEUS_URL."
     try:

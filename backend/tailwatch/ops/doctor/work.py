@@ -20,18 +20,18 @@ from tailwatch.apps.forges.models import Forge
 from tailwatch.apps.projects.models import Project
 from tailwatch.apps.runs.models import Run, RunState
 from tailwatch.ops.doctor.machine import why_unusable
-from tailwatch.ops.doctor.outcomes import Notes, cause, ok, problem, warning
+from tailwatch.ops.doctor.outcomes import Outcomes, cause, ok, problem, warning
 
 LATE_MINUTES = 10
 # Several times the deadline of one attempt.
 BACKLOG_AFTER = timedelta(minutes=2)
 CRASHES = 3
 MOST_LISTED = 10
-# No log is kept for less.
+# Retention keeps every log for at least a day.
 RECENT = timedelta(hours=23)
 
 
-def check_steps() -> Notes:
+def check_steps() -> Outcomes:
     long_ago = Now() - timedelta(minutes=LATE_MINUTES)
     late = Q(heartbeat_at=None, due_at__lt=long_ago) | Q(heartbeat_at__lt=long_ago - STALE_AFTER)
     for model in apps.get_models():
@@ -53,7 +53,7 @@ def check_steps() -> Notes:
     yield ok("No background job is overdue or keeps crashing.")
 
 
-def check_logs() -> Notes:
+def check_logs() -> Outcomes:
     recent = Run.objects.filter(state=RunState.FINISHED, ended_at__gt=Now() - RECENT)
     runs = list(recent.exclude(lease=None).order_by("-id")[:MOST_LISTED])
     if missing := [str(run.id) for run in runs if not artifact_store.keys_under(run.log_prefix)]:
@@ -68,7 +68,7 @@ def check_logs() -> Notes:
     )
 
 
-def check_projects() -> Notes:
+def check_projects() -> Outcomes:
     failing = Project.objects.exclude(poll_error="").order_by("name")
     for name, error in failing.values_list("name", "poll_error")[:MOST_LISTED]:
         yield warning(
@@ -78,7 +78,7 @@ def check_projects() -> Notes:
     yield ok(f"Every repository can be read. Projects: {Project.objects.count()}.")
 
 
-def check_forges() -> Notes:
+def check_forges() -> Outcomes:
     failing = Forge.objects.exclude(error="", alerted_causes=[]).order_by("project__name")
     for forge in failing.select_related("project")[:MOST_LISTED]:
         name = forge.project.name
@@ -91,7 +91,7 @@ def check_forges() -> Notes:
     yield ok(f"No GitHub or GitLab connection is failing. Connections: {Forge.objects.count()}.")
 
 
-def check_fleets() -> Notes:
+def check_fleets() -> Outcomes:
     live = Lease.objects.exclude(state=LeaseState.DESTROYED)
     stuck = stuck_leases().values_list("id", "fleet__name", "destroy_error")
     for lease_id, fleet, error in stuck[:MOST_LISTED]:
@@ -118,7 +118,7 @@ def check_fleets() -> Notes:
     yield ok(f"No lease is stuck. Active leases: {live.count()}.")
 
 
-def check_alerts() -> Notes:
+def check_alerts() -> Outcomes:
     mail_kinds = [name for name, kind in CHANNEL_KINDS.items() if kind.uses_smtp]
     by_mail = Channel.objects.filter(removed=False, kind__in=mail_kinds)
     if not settings.EMAIL_HOST and by_mail.exists():
@@ -126,11 +126,10 @@ def check_alerts() -> Notes:
     yield from _check_backlog()
     tried = Delivery.objects.filter(channel__removed=False, attempts__gt=0)
     latest = tried.order_by("channel_id", "-id").distinct("channel_id")
-    columns = ("state", "channel_id", "channel__kind", "channel__project__name", "error")
-    failing = [
-        row for row in latest.values_list(*columns) if row[0] != DeliveryState.SENT and row[4]
-    ]
-    for _, channel_id, kind, project, error in failing[:MOST_LISTED]:
+    columns = ("channel_id", "channel__kind", "channel__project__name", "error")
+    failing = Delivery.objects.filter(id__in=latest.values("id")).order_by("channel_id")
+    failing = failing.exclude(state=DeliveryState.SENT).exclude(error="")
+    for channel_id, kind, project, error in failing.values_list(*columns)[:MOST_LISTED]:
         yield warning(
             f"The last message to {kind} channel {channel_id} of {project} failed: {cause(error)}",
             f"Fix the channel, then run `tailwatch channel test {channel_id}`.",
@@ -138,7 +137,7 @@ def check_alerts() -> Notes:
     yield ok("No message is overdue, and no channel's last message failed.")
 
 
-def _check_backlog() -> Notes:
+def _check_backlog() -> Outcomes:
     """A message that waits for its next attempt is not overdue: its channel is named instead."""
     for model, noun in ((Delivery, "Alerts"), (Notice, "Notices to administrators")):
         overdue = model.objects.filter(

@@ -9,10 +9,10 @@ Labels = TypeVar("Labels", str, tuple[str, ...])
 
 
 def gauge(
-    name: str, meaning: str, labels: str, values: Mapping[Labels, float | None]
+    name: str, description: str, labels: str, values: Mapping[Labels, float | None]
 ) -> GaugeMetricFamily:
     """`labels` has spaces between its names. A value of None and an empty label are left out."""
-    family = GaugeMetricFamily(f"tailwatch_{name}", meaning)
+    family = GaugeMetricFamily(f"tailwatch_{name}", description)
     for key, value in values.items():
         if value is not None:
             named = zip(labels.split(), [key] if isinstance(key, str) else key, strict=False)

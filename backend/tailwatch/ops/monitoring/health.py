@@ -79,14 +79,14 @@ def fleet_gauges() -> Gauges:
     yield gauge("lease_overdue_seconds", "How far a lease is past its expiry", "fleet", overdue)
 
     used = {fleet.name: usage_this_month(fleet) for fleet in fleets}
-    for name, meaning, values in (
+    for name, description, values in (
         ("lease_limit", "The most leases at once", {f.name: f.max_leases for f in fleets}),
         ("month_vm_hours", "Used this month", {n: each.vm_hours for n, each in used.items()}),
         ("month_cost", "Spent this month", {n: each.cost for n, each in used.items()}),
         ("month_vm_hours_limit", "Allowed a month", {f.name: f.monthly_vm_hours for f in fleets}),
         ("month_cost_limit", "Allowed a month", {f.name: f.monthly_cost for f in fleets}),
     ):
-        yield gauge(name, meaning, "fleet", values)
+        yield gauge(name, description, "fleet", values)
 
 
 def delivery_gauges() -> Gauges:

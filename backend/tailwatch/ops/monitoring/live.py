@@ -14,11 +14,12 @@ from tailwatch.apps.runs.models import Run
 from tailwatch.core.quantities import SECOND
 from tailwatch.core.results.live import LiveFigures
 from tailwatch.core.results.rounds import Side
+from tailwatch.ops.monitoring.gauges import gauge
 
 KEPT_SECONDS = 15
 MAX_KEPT = 2000
 _KEY = "tailwatch:live:1"
-_LABELS = ["project", "fleet", "slot", "scenario", "side"]
+_LABELS = "project fleet slot scenario side"
 _GAUGES = {
     "replies_per_second": (
         "replies_per_second",
@@ -47,13 +48,13 @@ class Publisher:
     def __init__(self, run: Run, lease: Lease) -> None:
         self._run_id, self._from_fork = run.id, run.from_fork
         self._place = (run.project.name, lease.fleet.name, str(lease.slot))
-        self._is_heard = True
+        self._redis_is_up = True
 
     def __call__(self, scenario: str, side: Side, figures: LiveFigures) -> None:
         """After one failure it stops, so that no later trial waits for Redis."""
-        if not self._is_heard:
+        if not self._redis_is_up:
             return
-        # A stranger must not be able to make up labels.
+        # A fork's spec must not be able to create labels.
         labels = (*self._place, "(fork)" if self._from_fork else scenario, side)
         entry = _Entry(labels=labels, run_id=self._run_id, figures=figures)
         try:
@@ -65,20 +66,16 @@ class Publisher:
                 commands.execute()
         except RedisError as error:
             logger.warning("Redis does not take the figures of run %s: %s", self._run_id, error)
-            self._is_heard = False
+            self._redis_is_up = False
 
 
 def live_gauges() -> Iterator[GaugeMetricFamily]:
     stored = redis_client().zrangebyscore(_KEY, redis_time() - KEPT_SECONDS, "inf")
     entries = map(_Entry.model_validate_json, cast(list[bytes], stored))
     newest = {entry.labels: entry for entry in entries}
-    runs = GaugeMetricFamily("tailwatch_live_run", "The id of the figures' run", labels=_LABELS)
-    for labels, entry in newest.items():
-        runs.add_metric(labels, entry.run_id)
-    yield runs
-    for field, (name, scale, meaning) in _GAUGES.items():
-        gauge = GaugeMetricFamily(f"tailwatch_live_{name}", meaning, labels=_LABELS)
-        for labels, entry in newest.items():
-            if (value := getattr(entry.figures, field)) is not None:
-                gauge.add_metric(labels, value / scale)
-        yield gauge
+    run_ids = {labels: entry.run_id for labels, entry in newest.items()}
+    yield gauge("live_run", "The id of the figures' run", _LABELS, run_ids)
+    for field, (name, scale, description) in _GAUGES.items():
+        values = {labels: getattr(entry.figures, field) for labels, entry in newest.items()}
+        scaled = {labels: value / scale for labels, value in values.items() if value is not None}
+        yield gauge(f"live_{name}", description, _LABELS, scaled)

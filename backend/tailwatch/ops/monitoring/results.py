@@ -60,35 +60,22 @@ def _gauges_as_of(newest_point: int | None, period: float) -> list[GaugeMetricFa
             # Our own generator's results have no label for the tool.
             kept[project, scenario, metric, "" if tool == OWN_TOOL else tool] = _Result(*result)
     verdicts = {key: each.verdict for key, each in kept.items() if each.verdict}
+    values = {key: each.value for key, each in kept.items()}
+    changes = {key: each.change for key, each in kept.items()}
+    regressed = {key: verdict == Verdict.REGRESSED for key, verdict in verdicts.items()}
+    by_verdict = {(*key, verdict): 1 for key, verdict in verdicts.items()}
+    left_out = {name: max(0, count - MAX_SERIES_PER_PROJECT) for name, count in counts.items()}
     return [
+        gauge("result", "The newest commit's value, in its unit", _LABELS, values),
+        gauge("result_change", "Its change from the baseline", _LABELS, changes),
+        gauge("result_regressed", "1 if that change is a regression", _LABELS, regressed),
         gauge(
-            "result",
-            "The newest commit's value, in its unit",
-            _LABELS,
-            {key: each.value for key, each in kept.items()},
-        ),
-        gauge(
-            "result_change",
-            "Its change from the baseline",
-            _LABELS,
-            {key: each.change for key, each in kept.items()},
-        ),
-        gauge(
-            "result_regressed",
-            "1 if that change is a regression",
-            _LABELS,
-            {key: verdict == Verdict.REGRESSED for key, verdict in verdicts.items()},
-        ),
-        gauge(
-            "result_verdict",
-            "1 for the verdict on that change",
-            f"{_LABELS} verdict",
-            {(*key, verdict): 1 for key, verdict in verdicts.items()},
+            "result_verdict", "1 for the verdict on that change", f"{_LABELS} verdict", by_verdict
         ),
         gauge(
             "results_left_out",
             f"Series beyond the limit of {MAX_SERIES_PER_PROJECT}",
             "project",
-            {name: max(0, count - MAX_SERIES_PER_PROJECT) for name, count in counts.items()},
+            left_out,
         ),
     ]

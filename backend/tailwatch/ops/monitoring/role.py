@@ -27,8 +27,8 @@ ORDER BY 1
 
 
 @transaction.atomic
-def provide_role(password: str) -> None:
-    """Creates it or brings it up to date. Several hosts may do so at once."""
+def create_or_update_role(password: str) -> None:
+    """It is safe for several hosts to call this at once."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [ROLE])
         cursor.execute("SELECT 1 FROM pg_roles WHERE rolname = %s", [ROLE])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tailwatch.apps.fleets.models import Lease
-from tailwatch_workers.leases.clouds.base import PATIENCE_SECONDS, CloudError
+from tailwatch_workers.leases.clouds.base import DELETE_TIMEOUT_SECONDS, CloudError
 from tailwatch_workers.leases.terraform import state
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Aws:
             _terminate(ec2, instances)
             yield from instances
             for name, delete in _deletions(ec2, tagged):
-                _patiently(delete)
+                _retry_while_in_use(delete)
                 yield name
         except (BotoCoreError, ClientError) as error:
             cause = f"Could not remove the lease's resources in {region}: {error}"
@@ -116,12 +116,15 @@ def _terminate(ec2: "EC2Client", instances: "dict[str, InstanceTypeDef]") -> Non
     if instances:
         ec2.get_waiter("instance_terminated").wait(
             InstanceIds=list(instances),
-            WaiterConfig={"Delay": _POLL_SECONDS, "MaxAttempts": PATIENCE_SECONDS // _POLL_SECONDS},
+            WaiterConfig={
+                "Delay": _POLL_SECONDS,
+                "MaxAttempts": DELETE_TIMEOUT_SECONDS // _POLL_SECONDS,
+            },
         )
 
 
 def _deletions(ec2: "EC2Client", tagged: "list[FilterTypeDef]") -> Iterator[_Step]:
-    """In the order that EC2 allows. Each kind is listed once the kinds before it are gone."""
+    """Yields deletions in dependency order. Each kind is listed once earlier kinds are gone."""
     for volume in ec2.describe_volumes(Filters=tagged)["Volumes"]:
         if volume["State"] not in ("deleting", "deleted"):
             yield volume["VolumeId"], partial(ec2.delete_volume, VolumeId=volume["VolumeId"])
@@ -134,7 +137,7 @@ def _deletions(ec2: "EC2Client", tagged: "list[FilterTypeDef]") -> Iterator[_Ste
     for table in ec2.describe_route_tables(Filters=tagged)["RouteTables"]:
         for link in table["Associations"]:
             link_id = link["RouteTableAssociationId"]
-            _patiently(partial(ec2.disassociate_route_table, AssociationId=link_id))
+            _retry_while_in_use(partial(ec2.disassociate_route_table, AssociationId=link_id))
         table_id = table["RouteTableId"]
         yield table_id, partial(ec2.delete_route_table, RouteTableId=table_id)
     for subnet in ec2.describe_subnets(Filters=tagged)["Subnets"]:
@@ -143,14 +146,14 @@ def _deletions(ec2: "EC2Client", tagged: "list[FilterTypeDef]") -> Iterator[_Ste
         gateway_id = gateway["InternetGatewayId"]
         for attachment in gateway["Attachments"]:
             detach = partial(ec2.detach_internet_gateway, InternetGatewayId=gateway_id)
-            _patiently(partial(detach, VpcId=attachment["VpcId"]))
+            _retry_while_in_use(partial(detach, VpcId=attachment["VpcId"]))
         yield gateway_id, partial(ec2.delete_internet_gateway, InternetGatewayId=gateway_id)
     for vpc in ec2.describe_vpcs(Filters=tagged)["Vpcs"]:
         yield vpc["VpcId"], partial(ec2.delete_vpc, VpcId=vpc["VpcId"])
 
 
-def _patiently(delete: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def _retry_while_in_use(delete: Callable[[], object]) -> None:
+    deadline = time.monotonic() + DELETE_TIMEOUT_SECONDS
     while True:
         try:
             delete()

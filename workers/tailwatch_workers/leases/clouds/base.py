@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 from tailwatch.core.errors import TailwatchError
 
 # How long a sweep waits for one resource, which a VM that is stopping may still be using.
-PATIENCE_SECONDS = 300
+DELETE_TIMEOUT_SECONDS = 300
 
 
 class CloudError(TailwatchError):
@@ -18,14 +18,12 @@ class Cloud(Protocol):
     """One lease's part of a cloud account."""
 
     NO_CAPACITY: ClassVar[Pattern[str]]
-    """Matches the errors of an apply that another zone may not have."""
+    """Matches the errors that mean that the zone has no capacity."""
     ADVICE: ClassVar[dict[Pattern[str], str]]
-    """What to do about the errors that no retry and no other zone can mend."""
+    """Advice for the errors that neither a retry nor another zone can fix."""
 
     def sweep(self) -> Iterator[str]:
-        """Delete all that the lease made, in Terraform's state or not, and name each part."""
-        ...
+        """Deletes all that the lease made, even outside Terraform's state, and yields each name."""
 
     def other_zones(self) -> list[str]:
-        """Where to try next, after an apply that found no capacity."""
-        ...
+        """The zones to try next, after an apply that found no capacity."""

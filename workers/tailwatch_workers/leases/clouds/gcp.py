@@ -14,7 +14,7 @@ from urllib.parse import quote
 from google.auth.exceptions import GoogleAuthError
 
 from tailwatch.apps.fleets.models import Lease
-from tailwatch_workers.leases.clouds.base import PATIENCE_SECONDS, CloudError
+from tailwatch_workers.leases.clouds.base import DELETE_TIMEOUT_SECONDS, CloudError
 
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
@@ -82,7 +82,7 @@ class Gcp:
         return sorted({link.rpartition("/")[2] for link in region["zones"]} - {self._zone})
 
     def _delete(self, paths: list[str]) -> Iterator[str]:
-        """All at once, since a VM can take minutes to stop. One failure spares no other."""
+        """Deletes in parallel, since a VM takes minutes to stop. One failure stops no other."""
         operations, failures = {}, []
         for path in paths:
             try:
@@ -98,7 +98,7 @@ class Gcp:
 
     def _start_deletion(self, path: str) -> dict[str, Any] | None:
         """Returns the operation, or None if there is no such resource."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + DELETE_TIMEOUT_SECONDS
         while True:
             try:
                 return self._call("DELETE", path)
@@ -110,11 +110,11 @@ class Gcp:
             time.sleep(_POLL_SECONDS)
 
     def _wait_for(self, operation: dict[str, Any], path: str) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + DELETE_TIMEOUT_SECONDS
         location = path.rsplit("/", 2)[0]
         while operation["status"] != "DONE":
             if time.monotonic() > deadline:
-                raise CloudError(f"{path} is still there after {PATIENCE_SECONDS} s.")
+                raise CloudError(f"{path} is still there after {DELETE_TIMEOUT_SECONDS} s.")
             time.sleep(_POLL_SECONDS)
             operation = self._call("GET", f"{location}/operations/{operation['name']}")
         for error in operation.get("error", {}).get("errors", []):
@@ -147,7 +147,7 @@ class Gcp:
 
 
 def _credentials() -> "Credentials":
-    """From the provider's sources in the provider's order, so that both act as one account."""
+    """Looks where Terraform's provider looks, so that both use the same account."""
     import google.auth
     from google.oauth2.credentials import Credentials as AccessToken
 

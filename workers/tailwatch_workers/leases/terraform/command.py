@@ -25,13 +25,13 @@ DEADLINE_MS = 30 * 60 * 1000
 GRACE_MS = 30_000
 POLL_SECONDS = 0.25
 STATE_SCHEMA = "terraform_state"
-COLLISIONS_BORNE = 10
+COLLISION_RETRIES = 10
 
 # The backend makes its table and its workspaces without waiting for another worker who does too.
 _COLLISION = re.compile(r"[Aa]lready locked|duplicate key value|pq: .* already exists")
-_PATIENT = ("-no-color", "-lock-timeout=60s")
-_INIT = ("init", "-input=false", *_PATIENT)
-_UNATTENDED = ("-auto-approve", "-input=false", "-json", *_PATIENT)
+_LOCK_OPTIONS = ("-no-color", "-lock-timeout=60s")
+_INIT = ("init", "-input=false", *_LOCK_OPTIONS)
+_UNATTENDED = ("-auto-approve", "-input=false", "-json", *_LOCK_OPTIONS)
 _NOT_INHERITED = (
     *("TAILWATCH_", "TF_WORKSPACE", "TF_DATA_DIR"),
     *("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "PROMETHEUS_URL"),
@@ -77,7 +77,7 @@ class Terraform:
         self._run("destroy", *_UNATTENDED, report=self.report)
 
     def initialize(self) -> None:
-        for _ in range(COLLISIONS_BORNE):
+        for _ in range(COLLISION_RETRIES):
             try:
                 return self._initialize()
             except TerraformError as error:
@@ -92,11 +92,11 @@ class Terraform:
         with provider_cache.locked(cache):
             if not (self.prefer_cache and self._initialize_from(cache)):
                 self._run(*_INIT)
-            provider_cache.note_use(cache, self.directory)
+            provider_cache.mark_used(cache, self.directory)
         try:
             self._run("workspace", "select", "-no-color", self.workspace)
         except TerraformError:
-            self._run("workspace", "new", *_PATIENT, self.workspace)
+            self._run("workspace", "new", *_LOCK_OPTIONS, self.workspace)
 
     def _initialize_from(self, cache: Path) -> bool:
         """A plain `init` asks the registry for versions, even if the cache has the provider."""

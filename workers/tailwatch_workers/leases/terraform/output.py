@@ -10,8 +10,8 @@ MAX_LINES = 2000
 MAX_LINE_CHARS = 2000
 ERROR_LINES = 30
 
-# Each of these is said again when it is carried out, or is of no use to a reader.
-_UNSAID = {
+# These events repeat later ones, or are of no use to a reader.
+_SKIPPED_EVENTS = {
     *("planned_change", "refresh_start", "refresh_complete", "outputs"),
     *("provision_start", "provision_complete"),
 }
@@ -63,7 +63,7 @@ def _read(line: str) -> tuple[str, bool]:
         message = str(event["@message"])
     except (ValueError, LookupError, TypeError):
         return line, False
-    if event.get("type") in _UNSAID:
+    if event.get("type") in _SKIPPED_EVENTS:
         return "", False
     diagnostic = event.get("diagnostic") or {}
     if place := diagnostic.get("range"):

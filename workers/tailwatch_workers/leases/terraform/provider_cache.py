@@ -26,7 +26,7 @@ def locked(cache: Path) -> Iterator[None]:
         yield
 
 
-def note_use(cache: Path, module: Path) -> None:
+def mark_used(cache: Path, module: Path) -> None:
     """Mark the providers that `init` has linked into this module. The caller holds the lock."""
     installed = module / ".terraform/providers"
     for version in installed.glob(_VERSIONS):

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from django.core.management.commands import migrate
 from django.db import OperationalError, connection
 
-from tailwatch.adapters.database_locks import RETRY_SECONDS, try_migration_lock
+from tailwatch.adapters.database_locks import MIGRATION_LOCK, RETRY_SECONDS, try_lock
 
 
 class Command(migrate.Command):
@@ -20,7 +20,7 @@ class Command(migrate.Command):
         except OperationalError as error:
             raise CommandError(f"Cannot connect to DATABASE_URL: {error}") from None
         for attempt in count():
-            with try_migration_lock() as granted:
+            with try_lock(MIGRATION_LOCK) as granted:
                 if granted:
                     super().handle(*args, **options)
                     return

@@ -25,20 +25,20 @@ class Command(BaseCommand):
         if options["migrate"]:
             # Standard output is for the JSON. self.stderr would end each half line with a newline.
             call_command("migrate", stdout=sys.stderr, verbosity=options["verbosity"])
-        self._print_way_in()
+        self._print_credentials()
 
     @transaction.atomic
-    def _print_way_in(self) -> None:
+    def _print_credentials(self) -> None:
         password = None
         user = User.objects.filter(username=USERNAME).first()
         if user is None:
             password = secrets.token_urlsafe(15)
             user = User.objects.create_superuser(USERNAME, password=password)
         user.tokens.filter(name=TOKEN_NAME).delete()
-        way_in = {
+        credentials = {
             "username": USERNAME,
             "password": password,
             "login_url": issue_login_link(user, direct=True),
             "token": issue_token(user, TOKEN_NAME)[1],
         }
-        self.stdout.write(json.dumps(way_in))
+        self.stdout.write(json.dumps(credentials))

@@ -4,7 +4,7 @@ from django.db import ProgrammingError
 from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch.ops.monitoring.role import ROLE, provide_role
+from tailwatch.ops.monitoring.role import ROLE, create_or_update_role
 
 
 class Command(BaseCommand):
@@ -16,7 +16,7 @@ class Command(BaseCommand):
         if not password:
             raise CommandError(f"Set TAILWATCH_GRAFANA_DATABASE_PASSWORD, the password of {ROLE}.")
         try:
-            provide_role(password)
+            create_or_update_role(password)
         except TailwatchError as error:
             raise CommandError(error) from error
         except ProgrammingError as error:
