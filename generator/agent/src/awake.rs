@@ -9,7 +9,8 @@ use std::time::Duration;
 use std::{hint, thread};
 
 use crate::error::{Context, Result};
-use crate::{neighbours, sys};
+use crate::neighbours;
+use tailwatch_common::os;
 
 /// Spinning on more than a few CPUs would cost the target its boost clock.
 const MAX_SPINNING_CPUS: usize = 4;
@@ -18,7 +19,7 @@ const AUTOGROUP_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Says on standard output how it does so, and goes on until it is killed.
 pub fn run(watch_neighbours: bool) -> Result<u8> {
-    let cpus = sys::affinity().context("cannot read the CPU affinity")?;
+    let cpus = os::affinity().context("cannot read the CPU affinity")?;
     let polling = ask_kernel_to_poll();
     if polling.is_some() {
         println!("polling");
@@ -54,15 +55,15 @@ fn ask_kernel_to_poll() -> Option<File> {
 /// Under a quota, spinning would use up the target's share. One that covers these CPUs and a
 /// generator's is no risk.
 fn has_cpu_quota(cpus: usize) -> bool {
-    let Ok(own) = sys::affinity() else {
+    let Ok(own) = os::affinity() else {
         return true;
     };
     // The standard library takes cgroup quotas into account, but also the affinity mask.
     let everywhere: Vec<usize> = (0..libc::CPU_SETSIZE as usize).collect();
-    let _ = sys::set_affinity(&everywhere);
-    let usable = sys::affinity().map_or(cpus, |all| all.len());
+    let _ = os::set_affinity(&everywhere);
+    let usable = os::affinity().map_or(cpus, |all| all.len());
     let allowed = thread::available_parallelism().map_or(0, usize::from);
-    let _ = sys::set_affinity(&own);
+    let _ = os::set_affinity(&own);
     allowed < usable.min(cpus + 1)
 }
 
@@ -78,7 +79,7 @@ fn yield_to_other_sessions() {
 fn spin_when_idle(cpu: usize, watch_neighbours: bool) {
     // SAFETY: a zeroed sched_param is valid, and pid 0 is the calling thread.
     let idle = unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) } == 0;
-    if idle && sys::set_affinity(&[cpu]).is_ok() {
+    if idle && os::set_affinity(&[cpu]).is_ok() {
         if watch_neighbours {
             neighbours::watch(cpu);
         }

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use rustix::fs::{Mode, OFlags};
 use serde::Serialize;
@@ -128,11 +129,8 @@ pub struct Entry {
 
 pub fn list(path: &Path) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for entry in if_present(fs::read_dir(path))
-        .at(path)?
-        .into_iter()
-        .flatten()
-    {
+    let listing = if_present(fs::read_dir(path)).at(path)?;
+    for entry in listing.into_iter().flatten() {
         let entry = entry.at(path)?;
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
         let Some(modified) = if_present(modified).at(&entry.path())? else {
@@ -142,9 +140,10 @@ pub fn list(path: &Path) -> Result<Vec<Entry>> {
             let message = format!("{}: more than {MAX_ENTRIES} entries", path.display());
             return Err(Code::TooLarge.because(message));
         }
+        let since_epoch = modified.duration_since(UNIX_EPOCH).unwrap_or_default();
         entries.push(Entry {
             name: entry.file_name().to_string_lossy().into_owned(),
-            modified_unix_ns: sys::unix_ns(modified),
+            modified_unix_ns: since_epoch.as_nanos() as u64,
         });
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));

@@ -1,4 +1,4 @@
-//! A hold on a supervisor, which need not be our child.
+//! Identifies, waits for and stops supervisors, which need not be our children.
 
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
-use crate::supervise;
+use tailwatch_common::os;
+
 use crate::sys::{self, Pid};
 use crate::tree::Stat;
 
 /// How long SIGKILL may take. Freeing a large address space takes seconds.
-const KILL_PATIENCE: Duration = Duration::from_secs(30);
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often to look where the kernel has no pidfd to sleep on.
 const CHECK_INTERVAL_WITHOUT_PIDFD: Duration = Duration::from_millis(20);
 
@@ -22,15 +23,15 @@ static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
     text.trim().to_owned()
 });
 
-/// Names one process for all time, which a pid alone does not.
+/// Identifies one process for good. A pid alone does not, because pids are reused.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
-pub struct Identity {
+pub struct ProcessId {
     pub pid: Pid,
     start_ticks: u64,
     boot_id: String,
 }
 
-impl Identity {
+impl ProcessId {
     pub fn of(pid: Pid) -> Option<Self> {
         Some(Self {
             pid,
@@ -47,18 +48,18 @@ impl Identity {
     }
 
     /// `None` once the process has ended.
-    pub fn open(&self) -> Option<Handle> {
+    pub fn open(&self) -> Option<ProcessHandle> {
         // Checked after opening, so that the descriptor is known to be of the right process.
         let pidfd = sys::pidfd(self.pid);
-        self.stat().map(|_| Handle {
+        self.stat().map(|_| ProcessHandle {
             identity: self.clone(),
             pidfd,
         })
     }
 }
 
-pub struct Handle {
-    identity: Identity,
+pub struct ProcessHandle {
+    identity: ProcessId,
     pidfd: Option<OwnedFd>,
 }
 
@@ -69,7 +70,7 @@ pub enum Wake {
     Timeout,
 }
 
-impl Handle {
+impl ProcessHandle {
     pub fn exits_by(&self, deadline: Instant) -> bool {
         self.wait(None, deadline) == Wake::Exited
     }
@@ -82,7 +83,7 @@ impl Handle {
             if pidfd.is_none() {
                 timeout = timeout.min(CHECK_INTERVAL_WITHOUT_PIDFD);
             }
-            let [exited, readable] = sys::poll([pidfd, other], Some(timeout));
+            let [exited, readable] = os::poll([pidfd, other], Some(timeout));
             if exited || (pidfd.is_none() && self.identity.stat().is_none()) {
                 return Wake::Exited;
             } else if readable {
@@ -96,25 +97,30 @@ impl Handle {
 
 /// Stops the supervisors' trees side by side, and returns once all are gone.
 pub fn stop_all<'a>(
-    supervisors: impl IntoIterator<Item = &'a Identity>,
+    supervisors: impl IntoIterator<Item = &'a ProcessId>,
     grace: Duration,
 ) -> Result<()> {
     let mut stopping = Vec::new();
-    for handle in supervisors.into_iter().filter_map(Identity::open) {
+    for handle in supervisors.into_iter().filter_map(ProcessId::open) {
         let pid = handle.identity.pid;
-        let sent = sys::queue_signal(pid, supervise::stop_request(), grace.as_millis() as usize);
+        let sent = sys::queue_signal(pid, stop_request_signal(), grace.as_millis() as usize);
         sys::kill(pid, libc::SIGCONT);
         stopping.push((handle, sent));
     }
-    let deadline = Instant::now() + grace + KILL_PATIENCE;
+    let deadline = Instant::now() + grace + KILL_TIMEOUT;
     for (handle, sent) in stopping {
         let reason = match sent {
             Err(error) if handle.identity.stat().is_some() => error.to_string(),
             _ if handle.exits_by(deadline) => continue,
-            _ => format!("something has outlived SIGKILL by {KILL_PATIENCE:?}"),
+            _ => format!("something has outlived SIGKILL by {KILL_TIMEOUT:?}"),
         };
         let pid = handle.identity.pid;
         return Err(Code::StopFailed.because(format!("cannot stop the tree of {pid}: {reason}")));
     }
     Ok(())
+}
+
+/// The signal by which an agent asks for a stop. It carries the grace in milliseconds.
+pub fn stop_request_signal() -> libc::c_int {
+    libc::SIGRTMIN()
 }

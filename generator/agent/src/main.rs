@@ -1,4 +1,5 @@
-//! Does all of Tailwatch's work on a host. docs/internals/agent.md describes the commands and the protocol.
+//! Does all of Tailwatch's work on a host. docs/internals/agent.md describes the commands and the
+//! protocol.
 
 mod awake;
 mod confine;
@@ -52,7 +53,7 @@ enum Command {
     /// Sample the stacks of a spawned process and its descendants, and print them as JSON
     Profile(profile::Options),
     /// Print the pids of a spawned process and its descendants
-    Pids(profile::Subject),
+    Pids(profile::ProcessSelector),
     /// Confine itself, and start supervisors for the agent on standard input
     #[command(hide = true)]
     Launcher,
@@ -75,7 +76,7 @@ fn main() -> ExitCode {
         .map(|()| 0),
         Command::KeepAwake { watch_neighbours } => awake::run(watch_neighbours),
         Command::Profile(options) => profile::run(&options),
-        Command::Pids(subject) => profile::print_pids(&subject),
+        Command::Pids(selector) => profile::print_pids(&selector),
         Command::Supervise(options) => supervise::run(&options),
         Command::Launcher => confine::launcher::run(),
         Command::Limiter(options) => supervise::limiter::run(&options),

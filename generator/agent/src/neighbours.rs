@@ -5,20 +5,19 @@
 
 use std::hint;
 use std::io::{self, Write};
-use std::time::SystemTime;
 
 use crate::sys::{self, Pid};
-use crate::tree::{Finder, Stat};
-
-const MICROSECOND: u64 = 1000;
-const MILLISECOND: u64 = 1000 * MICROSECOND;
+use crate::tree::{DescendantFinder, Stat};
+use tailwatch_common::clock;
+use tailwatch_common::clock::{MICROSECOND, MILLISECOND};
+use tailwatch_common::os;
 
 /// A longer time between two readings of the clock means that the thread was off its CPU.
 const GAP: u64 = 5 * MICROSECOND;
 /// Interrupts and switches of task belong to no process, and take less than this.
-const LEAST_TAKEN: u64 = 150 * MICROSECOND;
-/// Those add up in a long gap, so a neighbour must also have had one part in this many of it.
-const PARTS_OF_A_GAP: u64 = 8;
+const MIN_STOLEN_TIME: u64 = 150 * MICROSECOND;
+/// That overhead adds up in a long gap, so a neighbour must also take the gap divided by this.
+const MIN_GAP_SHARE_DIVISOR: u64 = 8;
 /// A reader needs to know how far the watch has come, even when it has found nothing.
 const REPORT_EVERY: u64 = 5 * MILLISECOND;
 const LIST_AGAIN_AFTER: u64 = 100 * MILLISECOND;
@@ -27,7 +26,7 @@ const LIST_AGAIN_AFTER: u64 = 100 * MILLISECOND;
 struct OwnProcesses {
     agent: Pid,
     cpu: usize,
-    finder: Finder,
+    finder: DescendantFinder,
     pids: Vec<Pid>,
     listed_at: u64,
 }
@@ -37,7 +36,7 @@ impl OwnProcesses {
         let mut own = Self {
             agent,
             cpu,
-            finder: Finder::new(),
+            finder: DescendantFinder::new(),
             pids: Vec::new(),
             listed_at: 0,
         };
@@ -49,13 +48,13 @@ impl OwnProcesses {
     fn list(&mut self) -> bool {
         let may_run_here = |pid: &Pid| {
             *pid != std::process::id() as Pid
-                && sys::affinity_of(*pid).is_ok_and(|cpus| cpus.contains(&self.cpu))
+                && os::affinity_of(*pid).is_ok_and(|cpus| cpus.contains(&self.cpu))
         };
         let descendants = self.finder.descendants(self.agent);
         let pids = descendants.iter().map(|stat| stat.pid);
         let pids: Vec<Pid> = pids.filter(may_run_here).collect();
         let has_new = pids.iter().any(|pid| !self.pids.contains(pid));
-        (self.pids, self.listed_at) = (pids, sys::monotonic_ns());
+        (self.pids, self.listed_at) = (pids, clock::now());
         has_new
     }
 
@@ -63,11 +62,11 @@ impl OwnProcesses {
     fn read(&self) -> Reading {
         let spent_before = sys::thread_cpu_ns();
         loop {
-            let (began, spent) = (sys::monotonic_ns(), sys::thread_cpu_ns());
+            let (began, spent) = (clock::now(), sys::thread_cpu_ns());
             let times = self.pids.iter().filter_map(|&pid| sys::process_cpu_ns(pid));
             let cpu_ns = times.sum();
-            let (spent_now, at) = (sys::thread_cpu_ns(), sys::monotonic_ns());
-            if at - began < spent_now - spent + LEAST_TAKEN / 4 {
+            let (spent_now, at) = (sys::thread_cpu_ns(), clock::now());
+            if at - began < spent_now - spent + MIN_STOLEN_TIME / 4 {
                 let cost = spent_now - spent_before;
                 return Reading { cpu_ns, at, cost };
             }
@@ -91,11 +90,11 @@ pub fn watch(cpu: usize) -> ! {
     let agent = Stat::read(supervisor).map_or(supervisor, |stat| stat.parent);
     let mut own = OwnProcesses::of(agent, cpu);
     let mut used = own.read().cpu_ns;
-    let mut last = sys::monotonic_ns();
+    let mut last = clock::now();
     let mut reported = last;
     loop {
         hint::spin_loop();
-        let now = sys::monotonic_ns();
+        let now = clock::now();
         // A report waits for a gap if it can, since the next request is then furthest away.
         if now - last < GAP && now - reported < 2 * REPORT_EVERY {
             last = now;
@@ -107,13 +106,13 @@ pub fn watch(cpu: usize) -> ! {
         let ours = reading.cpu_ns.checked_sub(used);
         let taken = ours.map_or(0, |ours| gap.saturating_sub(ours + reading.cost));
         (used, last) = (reading.cpu_ns, reading.at);
-        let mut was_taken = taken >= LEAST_TAKEN.max(gap / PARTS_OF_A_GAP);
+        let mut was_taken = taken >= MIN_STOLEN_TIME.max(gap / MIN_GAP_SHARE_DIVISOR);
         if was_taken && last - own.listed_at >= LIST_AGAIN_AFTER && own.list() {
             let anew = own.read();
             (used, last, was_taken) = (anew.cpu_ns, anew.at, false);
         }
         if was_taken || last - reported >= REPORT_EVERY {
-            let until = sys::unix_ns(SystemTime::now()) - (sys::monotonic_ns() - last);
+            let until = clock::unix_now() - (clock::now() - last);
             let from = until - if was_taken { gap } else { 0 };
             let _ = writeln!(io::stdout(), "{cpu} {from} {until}");
             reported = last;
@@ -132,7 +131,7 @@ mod tests {
     fn a_process_that_any_thread_of_the_agent_started_is_our_own() {
         let in_another_thread = thread::spawn(|| {
             let mut child = Command::new("sleep").arg("100").spawn().unwrap();
-            let cpu = sys::affinity().unwrap()[0];
+            let cpu = os::affinity().unwrap()[0];
             let lists = [cpu, libc::CPU_SETSIZE as usize].map(|cpu| {
                 let own = OwnProcesses::of(std::process::id() as Pid, cpu);
                 own.pids.contains(&(child.id() as Pid))

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Context, Result, if_present};
 use crate::files;
-use crate::handle::{self, Identity};
+use crate::handle::{self, ProcessId};
 
 pub const STATE_DIR_NAME: &str = ".tailwatch-agent";
 /// The time between SIGTERM and SIGKILL for a stop that nobody gave a grace for.
@@ -59,7 +59,7 @@ struct Epoch {
 
 #[derive(Deserialize, Serialize)]
 pub struct Record {
-    pub supervisor: Identity,
+    pub supervisor: ProcessId,
     pub epoch: u64,
     pub detached: bool,
     pub spawned_monotonic_ns: u64,
@@ -121,9 +121,8 @@ impl State {
                 format!("a process's name must be 1 to {MAX_NAME_BYTES} bytes, with no NUL");
             return Err(Code::BadRequest.because(message));
         }
-        Ok(self
-            .state_dir
-            .join(format!("processes/{escaped}.{extension}")))
+        let file = format!("processes/{escaped}.{extension}");
+        Ok(self.state_dir.join(file))
     }
 
     pub fn record_file(&self, name: &str) -> Result<PathBuf> {
@@ -147,16 +146,10 @@ impl State {
     fn stop_where(&self, chosen: impl Fn(&Record) -> bool) -> Result<()> {
         let dir = self.state_dir.join("processes");
         let mut records = Vec::new();
-        for entry in if_present(fs::read_dir(&dir))
-            .at(&dir)?
-            .into_iter()
-            .flatten()
-        {
+        let entries = if_present(fs::read_dir(&dir)).at(&dir)?;
+        for entry in entries.into_iter().flatten() {
             let path = entry.at(&dir)?.path();
-            if path
-                .extension()
-                .is_some_and(|extension| extension == "record")
-            {
+            if path.extension() == Some("record".as_ref()) {
                 records.extend(load(&path)?.filter(&chosen));
             }
         }

@@ -1,23 +1,23 @@
-//! Safe wrappers for the system calls that the standard library lacks.
+//! Safe wrappers for the system calls that only the agent needs.
 
 use std::fs::File;
 use std::io;
 use std::mem::{size_of, zeroed};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::ptr;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::process::{PidfdFlags, pidfd_open};
+use tailwatch_common::clock;
+use tailwatch_common::os::{check, set_blocked_signals};
+
+use crate::error::{Context, Result};
 
 pub type Pid = libc::pid_t;
-
-pub fn check(result: libc::c_int) -> io::Result<libc::c_int> {
-    if result < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(result)
-    }
-}
 
 /// One of our own commands. It runs the present binary even after an upgrade has replaced its file.
 pub fn own_program(subcommand: &str) -> Command {
@@ -35,23 +35,6 @@ pub fn inherited(descriptor: libc::c_int) -> io::Result<OwnedFd> {
     }
 }
 
-/// Sleeps until one of `fds` is readable or closed, and returns which are. `None`s are skipped.
-pub fn poll<const N: usize>(fds: [Option<BorrowedFd>; N], timeout: Option<Duration>) -> [bool; N] {
-    let mut entries = fds.map(|fd| libc::pollfd {
-        fd: fd.map_or(-1, |fd| fd.as_raw_fd()),
-        events: libc::POLLIN,
-        revents: 0,
-    });
-    let timeout = timeout.map(|timeout| libc::timespec {
-        tv_sec: timeout.as_secs() as _,
-        tv_nsec: timeout.subsec_nanos().into(),
-    });
-    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: both pointers are to live locals. An interruption reads as an early timeout.
-    unsafe { libc::ppoll(entries.as_mut_ptr(), N as _, timeout, ptr::null()) };
-    entries.map(|entry| entry.revents != 0)
-}
-
 /// Signals a process, or a group if `pid` is negative. One that has gone is no error.
 pub fn kill(pid: Pid, signal: libc::c_int) {
     // SAFETY: takes no pointers.
@@ -63,20 +46,6 @@ pub fn queue_signal(pid: Pid, signal: libc::c_int, value: usize) -> io::Result<(
     let sival_ptr = ptr::without_provenance_mut(value);
     // SAFETY: the kernel copies the value and never follows it.
     check(unsafe { libc::sigqueue(pid, signal, libc::sigval { sival_ptr }) }).map(drop)
-}
-
-/// Makes `signals` the calling thread's whole mask. Safe between fork and exec.
-pub fn set_blocked_signals(signals: &[libc::c_int]) -> libc::sigset_t {
-    // SAFETY: the set is initialised before it is used.
-    unsafe {
-        let mut set = zeroed();
-        libc::sigemptyset(&mut set);
-        for &signal in signals {
-            libc::sigaddset(&mut set, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &set, ptr::null_mut());
-        set
-    }
 }
 
 /// Blocks `signals` and delivers them through a descriptor instead.
@@ -109,90 +78,6 @@ impl Signals {
     }
 }
 
-/// A descriptor that becomes readable when the process ends. Linux 5.3 and newer.
-pub fn pidfd(pid: Pid) -> Option<OwnedFd> {
-    // SAFETY: takes no pointers, and nothing else owns the new descriptor.
-    unsafe {
-        let fd = libc::syscall(libc::SYS_pidfd_open, pid, 0);
-        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as _))
-    }
-}
-
-/// A descriptor with something to read whenever a file is renamed into, or deleted from, `dir`.
-pub fn watch_directory(dir: &std::path::Path) -> io::Result<File> {
-    let path = std::ffi::CString::new(dir.as_os_str().as_encoded_bytes())?;
-    // SAFETY: the path is terminated and live, and nothing else owns the new descriptor.
-    unsafe {
-        let events = File::from_raw_fd(check(libc::inotify_init1(libc::IN_CLOEXEC))?);
-        let mask = libc::IN_MOVED_TO | libc::IN_DELETE;
-        check(libc::inotify_add_watch(
-            events.as_raw_fd(),
-            path.as_ptr(),
-            mask,
-        ))?;
-        Ok(events)
-    }
-}
-
-const MAX_CPUS: usize = 8192;
-type CpuMask = [u64; MAX_CPUS / 64];
-
-pub fn affinity() -> io::Result<Vec<usize>> {
-    affinity_of(0)
-}
-
-pub fn affinity_of(thread: Pid) -> io::Result<Vec<usize>> {
-    let mut mask: CpuMask = [0; _];
-    // SAFETY: the size is that of the mask.
-    check(unsafe {
-        libc::sched_getaffinity(thread, size_of::<CpuMask>(), mask.as_mut_ptr().cast())
-    })?;
-    Ok((0..MAX_CPUS)
-        .filter(|cpu| mask[cpu / 64] >> (cpu % 64) & 1 == 1)
-        .collect())
-}
-
-/// Like the kernel, leaves out CPUs that don't exist, and fails only if none remains.
-pub fn set_affinity(cpus: &[usize]) -> io::Result<()> {
-    let mut mask: CpuMask = [0; _];
-    for cpu in cpus.iter().filter(|&&cpu| cpu < MAX_CPUS) {
-        mask[cpu / 64] |= 1 << (cpu % 64);
-    }
-    // SAFETY: the size is that of the mask.
-    check(unsafe { libc::sched_setaffinity(0, size_of::<CpuMask>(), mask.as_ptr().cast()) })
-        .map(drop)
-}
-
-pub fn raise_descriptor_limit() {
-    // SAFETY: the structure is plain integers and is live for both calls.
-    unsafe {
-        let mut limit: libc::rlimit = zeroed();
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
-    }
-}
-
-pub fn descriptor_limit() -> u64 {
-    // SAFETY: the structure is plain integers and is live for the call.
-    unsafe {
-        let mut limit: libc::rlimit = zeroed();
-        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-        limit.rlim_max
-    }
-}
-
-/// Sets the hard limit too, or runtimes would raise the soft one. Safe between fork and exec.
-pub fn set_descriptor_limit(count: u64) -> io::Result<()> {
-    let limit = libc::rlimit {
-        rlim_cur: count,
-        rlim_max: count,
-    };
-    // SAFETY: the pointer is to a live local.
-    check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }).map(drop)
-}
-
 /// Has this thread, and what it starts, take memory from one NUMA node alone.
 pub fn bind_memory(node: usize) -> io::Result<()> {
     let mut mask = [0u64; 16];
@@ -207,42 +92,34 @@ pub fn bind_memory(node: usize) -> io::Result<()> {
     }
 }
 
-/// Frees a range's disk space. The range then reads as zeros.
-pub fn punch_hole(file: &File, offset: u64, length: u64) -> io::Result<()> {
-    let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-    // SAFETY: takes no pointers.
-    check(unsafe { libc::fallocate(file.as_raw_fd(), mode, offset as _, length as _) }).map(drop)
-}
-
-fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
-    // SAFETY: the structure is plain integers and is live for the call.
-    unsafe {
-        let mut time: libc::timespec = zeroed();
-        (libc::clock_gettime(clock, &mut time) == 0)
-            .then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
-    }
-}
-
-/// Unlike an `Instant`, this can be stored for another process to compare with.
-pub fn monotonic_ns() -> u64 {
-    clock_ns(libc::CLOCK_MONOTONIC).expect("Linux always has a monotonic clock")
-}
-
-pub fn thread_cpu_ns() -> u64 {
-    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).expect("Linux always has a thread's CPU clock")
-}
-
 /// CPU time of all the threads that a process has and had.
 pub fn process_cpu_ns(pid: Pid) -> Option<u64> {
     let mut clock = 0;
     // SAFETY: the pointer is to a live local.
     let found = unsafe { libc::clock_getcpuclockid(pid, &mut clock) } == 0;
-    found.then(|| clock_ns(clock))?
+    found.then(|| clock::read(clock))?
 }
 
-pub fn unix_ns(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH)
-        .map_or(0, |since| since.as_nanos() as u64)
+/// Returns a descriptor that becomes readable when the process ends. Needs Linux 5.3.
+pub fn pidfd(pid: Pid) -> Option<OwnedFd> {
+    pidfd_open(rustix::process::Pid::from_raw(pid)?, PidfdFlags::empty()).ok()
+}
+
+/// Returns a file that has something to read after each rename into, or deletion from, `dir`.
+pub fn watch_directory(dir: &Path) -> io::Result<File> {
+    let events = inotify::init(CreateFlags::CLOEXEC)?;
+    inotify::add_watch(&events, dir, WatchFlags::MOVED_TO | WatchFlags::DELETE)?;
+    Ok(events.into())
+}
+
+/// Frees the disk space of a file's first bytes, which then read as zeros.
+pub fn punch_hole(file: &File, length: u64) -> io::Result<()> {
+    let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    Ok(fallocate(file, mode, 0, length)?)
+}
+
+pub fn thread_cpu_ns() -> u64 {
+    clock::read(libc::CLOCK_THREAD_CPUTIME_ID).expect("Linux always has a thread's CPU clock")
 }
 
 pub fn page_bytes() -> u64 {
@@ -253,5 +130,11 @@ pub fn page_bytes() -> u64 {
 /// The unit of the CPU times in /proc.
 pub fn tick_ns() -> u64 {
     // SAFETY: takes no pointers.
-    1_000_000_000 / unsafe { libc::sysconf(libc::_SC_CLK_TCK) as u64 }
+    clock::SECOND / unsafe { libc::sysconf(libc::_SC_CLK_TCK) as u64 }
+}
+
+/// Unlike `thread::spawn`, this returns an error when the host has no thread to spare.
+pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let spawned = std::thread::Builder::new().spawn(work);
+    spawned.map(drop).context("cannot start a thread")
 }

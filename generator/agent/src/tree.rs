@@ -57,7 +57,7 @@ pub fn read_small<'a>(pid: Pid, name: &str, buffer: &'a mut [u8]) -> Option<&'a 
 }
 
 /// Finds the descendants of one subreaper, again and again.
-pub enum Finder {
+pub enum DescendantFinder {
     /// The kernel lists each thread's children.
     ChildrenFiles,
     /// It was built without that, so /proc is listed. An outsider never becomes a descendant, so
@@ -65,7 +65,7 @@ pub enum Finder {
     Listing { outsiders: HashSet<(Pid, u64)> },
 }
 
-impl Finder {
+impl DescendantFinder {
     pub fn new() -> Self {
         if Path::new("/proc/thread-self/children").exists() {
             return Self::ChildrenFiles;

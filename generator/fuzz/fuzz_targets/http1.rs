@@ -1,4 +1,5 @@
 //! Any bytes end the request exactly once, and in the same way however they are split.
+
 #![no_main]
 
 #[allow(dead_code)]

@@ -3,10 +3,10 @@
 
 use std::sync::LazyLock;
 
-use tailwatch_load::config::flags::Flags;
-use tailwatch_load::config::mix;
-use tailwatch_load::config::settings::Settings;
-use tailwatch_load::protocol::{Flight, Outgoing, Session, http1};
+use tailwatch_load::options::Flags;
+use tailwatch_load::protocols::{Attempt, Outgoing, Session, http1};
+use tailwatch_load::requests::mix;
+use tailwatch_load::settings::Settings;
 
 /// Resolved, but never connected to.
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|json: &[u8]| {
         kind.template.body.clear();
         kind.prepare(&SETTINGS.targets[0]);
         let mut session = http1::Session::new(None, 1);
-        session.send(Flight::default(), Outgoing::Prepared(&kind.prepared[0]));
+        session.send(Attempt::default(), Outgoing::Prepared(&kind.prepared[0]));
         let head = str::from_utf8(session.output()).unwrap();
         let lines: Vec<_> = head
             .strip_suffix("\r\n\r\n")

@@ -1,7 +1,7 @@
 //! A text is found in a body, however that is split, exactly when the body contains it.
 #![no_main]
 
-use tailwatch_load::protocol::{Needle, Search};
+use tailwatch_load::protocols::{Needle, Search};
 
 libfuzzer_sys::fuzz_target!(|input: (&[u8], Vec<&[u8]>)| {
     let (text @ [_, ..], pieces) = input else {

@@ -3,7 +3,8 @@
 
 use std::time::Instant;
 
-use tailwatch_test_server::{http1::Http1, responder::Responder};
+use tailwatch_test_server::http1::Http1;
+use tailwatch_test_server::responder::Responder;
 
 fn requests_in<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> u64 {
     let (mut session, mut responder) = (Http1::default(), Responder::with_defaults());

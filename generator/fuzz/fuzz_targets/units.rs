@@ -1,12 +1,13 @@
 //! No text makes a flag's parser panic, and any stage that is accepted can be scheduled.
 #![no_main]
 
-use tailwatch_load::config::units;
-use tailwatch_load::pacing::{Arrival, Plan, Schedule};
-use tailwatch_load::tracing;
+use tailwatch_common::duration;
+use tailwatch_load::options::tracing;
+use tailwatch_load::options::units;
+use tailwatch_load::pacing::{ArrivalProcess, Plan, Schedule};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = (units::duration(text), units::rate(text));
+    let _ = (duration::parse(text), units::rate(text));
     let _ = (tracing::share(text), text.parse::<tracing::Collector>());
     let Ok(stage) = units::stage(text) else {
         return;
@@ -14,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let plan = Plan {
         warmup: 1_000_000,
         stages: vec![stage],
-        arrival: Arrival::Even,
+        arrival: ArrivalProcess::Even,
         burst: 1,
         jitter: 0,
     };

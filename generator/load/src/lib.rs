@@ -1,20 +1,33 @@
 //! An HTTP load generator: one pinned event loop per core, with no allocation per prepared request.
 //!
-//! `config` turns flags into settings, `pacing` says when requests are due, `protocol` speaks
-//! HTTP without doing I/O, `net` does the I/O, `engine` joins them, and `output` prints `results`.
-//! `feed` and `tracing` read requests and export spans on threads of their own. `connections`,
-//! `capacity` and `service` are other ways to run.
+//! Each module imports only those listed before it, as `common/tests/layers.rs` checks.
+//!
+//! | Modules | Purpose |
+//! |---|---|
+//! | `protobuf`, `pacing`, `protocols`, `net` | Schedules, HTTP without I/O, and sockets |
+//! | `results` | The counters and histograms that a run fills in |
+//! | `options` | The command line |
+//! | `endpoint`, `requests`, `feed`, `tracing` | Where to send, what to send, and what to trace |
+//! | `settings` | The flags, checked and resolved |
+//! | `validity`, `live` | Whether results can be trusted, and reports during a run |
+//! | `engine`, `connection_loads` | The event loops for requests, and for bare connections |
+//! | `capacity`, `output`, `service` | The capacity search, output formats and gRPC service |
 
 pub mod capacity;
-pub mod clock;
-pub mod config;
-pub mod connections;
+pub mod connection_loads;
+pub mod endpoint;
 pub mod engine;
 pub mod feed;
+pub mod live;
 pub mod net;
+pub mod options;
 pub mod output;
 pub mod pacing;
-pub mod protocol;
+pub mod protobuf;
+pub mod protocols;
+pub mod requests;
 pub mod results;
 pub mod service;
+pub mod settings;
 pub mod tracing;
+pub mod validity;

@@ -1,10 +1,11 @@
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use tailwatch_load::config::flags::{Flags, Format, Verbosity};
-use tailwatch_load::config::settings::Settings;
+use tailwatch_load::options::Flags;
+use tailwatch_load::options::results::{Format, Verbosity};
 use tailwatch_load::results::Results;
-use tailwatch_load::{capacity, connections, engine, output, service};
+use tailwatch_load::settings::Settings;
+use tailwatch_load::{capacity, connection_loads, output, service};
 
 fn main() -> ExitCode {
     match run() {
@@ -18,7 +19,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<(), String> {
     let flags = Flags::read(std::env::args_os())?;
-    if flags.service.wanted() {
+    if flags.service.serve.is_some() {
         return service::serve(&flags);
     }
     if flags.capacity.wanted() {
@@ -26,10 +27,10 @@ fn run() -> Result<(), String> {
         return print(&settings, &results);
     }
     let settings = Settings::resolve(flags)?;
-    if settings.flags.verbosity <= Verbosity::Debug {
+    if settings.flags.results.verbosity <= Verbosity::Debug {
         eprintln!(
             "seed {}, {} workers on CPUs {:?}",
-            settings.seed, settings.workers, settings.cpus
+            settings.timeline.seed, settings.workers, settings.cpus
         );
         for endpoint in settings.targets.iter().flat_map(|target| &target.endpoints) {
             let addresses = endpoint
@@ -39,20 +40,13 @@ fn run() -> Result<(), String> {
             eprintln!("addresses {:?}", addresses.collect::<Vec<_>>());
         }
     }
-    let results = if settings.flags.connection_load.wanted() {
-        connections::run(&settings)?
-    } else {
-        engine::run(&settings).map_err(|cause| cause.to_string())?
-    };
+    let results = connection_loads::run(&settings)?;
     print(&settings, &results)
 }
 
 fn print(settings: &Settings, results: &Results) -> Result<(), String> {
-    let Flags {
-        verbosity,
-        output_format,
-        ..
-    } = settings.flags;
+    let verbosity = settings.flags.results.verbosity;
+    let output_format = settings.flags.results.output_format;
     match std::io::stdout().write_all(output::render(settings, results).as_bytes()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             return Err(format!("cannot print the results: {cause}"));

@@ -11,12 +11,13 @@ use quinn_proto::{
 };
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tailwatch_load::config::flags::{Flags, Protocol};
-use tailwatch_load::config::settings::Settings;
-use tailwatch_load::protocol::checks::{ExpectedField, Section};
-use tailwatch_load::protocol::{
-    Checks, Ending, Flight, Message, Needle, Outcome, Outgoing, Request, Session, grpc, http3,
+use tailwatch_load::options::Flags;
+use tailwatch_load::protocols::checks::{ExpectedField, Section};
+use tailwatch_load::protocols::{
+    Attempt, Checks, Ending, Message, Needle, Outcome, Outgoing, Protocol, Request, Session, grpc,
+    http3,
 };
+use tailwatch_load::settings::Settings;
 
 const ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1);
 const CERTIFICATE_SIZE: usize = 10_000;
@@ -113,11 +114,11 @@ impl Pair {
             repeated: false,
         };
         let request = Box::new(Request::encode(&message, Protocol::Http3));
-        let flight = Flight {
+        let attempt = Attempt {
             due: number.into(),
-            ..Flight::default()
+            ..Attempt::default()
         };
-        self.client.send(flight, Outgoing::OneOff(request));
+        self.client.send(attempt, Outgoing::OneOff(request));
     }
 
     fn server(&mut self) -> &mut Connection {
@@ -166,8 +167,8 @@ impl Pair {
         if let Some(server) = &mut self.server {
             server.handle_timeout(now);
             while server.poll_transmit(now, 1, &mut buffer).is_some() {
-                if let Err(violation) = self.client.receive(&buffer, 1, &mut self.outcomes) {
-                    self.failure.get_or_insert(violation.into());
+                if let Err(error) = self.client.receive(&buffer, 1, &mut self.outcomes) {
+                    self.failure.get_or_insert(error.into());
                 }
                 buffer.clear();
             }
@@ -180,7 +181,7 @@ impl Pair {
     /// By request, once that many have ended.
     fn endings(&mut self, count: usize) -> Vec<Ending> {
         self.run_until(|pair| pair.outcomes.len() >= count);
-        self.outcomes.sort_by_key(|outcome| outcome.flight.due);
+        self.outcomes.sort_by_key(|outcome| outcome.attempt.due);
         self.outcomes.iter().map(|outcome| outcome.ending).collect()
     }
 

@@ -1,8 +1,8 @@
 //! Properties of schedules and timelines, over seeded random plans.
 
 use fastrand::Rng;
-use tailwatch_load::clock::{MICROSECOND, MILLISECOND, NEVER, Nanos, SECOND};
-use tailwatch_load::pacing::{Arrival, Picker, Plan, Schedule, Stage, Timeline};
+use tailwatch_common::clock::{MICROSECOND, MILLISECOND, NEVER, Nanos, SECOND};
+use tailwatch_load::pacing::{ArrivalProcess, Plan, Schedule, Stage, Timeline, WeightedPicker};
 
 fn seeds() -> impl Iterator<Item = (u64, Rng)> {
     (0..200).map(|seed| (seed, Rng::with_seed(seed)))
@@ -17,7 +17,7 @@ fn steady(rate: f64, length: Nanos) -> Plan {
     Plan {
         warmup: 0,
         stages,
-        arrival: Arrival::Even,
+        arrival: ArrivalProcess::Even,
         burst: 1,
         jitter: 0,
     }
@@ -52,9 +52,9 @@ fn any_plan(random: &mut Rng) -> Plan {
         warmup: random.u64(..SECOND / 4) * random.u64(..2),
         stages: (0..random.u8(1..5)).map(|_| stage(random)).collect(),
         arrival: if random.bool() {
-            Arrival::Even
+            ArrivalProcess::Even
         } else {
-            Arrival::Poisson
+            ArrivalProcess::Poisson
         },
         burst: 1 + random.u64(..8) * random.u64(..2),
         jitter: random.u64(..20 * MILLISECOND) * random.u64(..2),
@@ -153,7 +153,7 @@ fn bursts_are_whole_and_keep_the_rate() {
 #[test]
 fn poisson_gaps_are_exponential_and_differ_by_worker() {
     let plan = Plan {
-        arrival: Arrival::Poisson,
+        arrival: ArrivalProcess::Poisson,
         ..steady(1000.0, 20 * SECOND)
     };
     for seed in 0..10 {
@@ -213,7 +213,7 @@ fn slices_tile_the_run_and_give_each_side_the_same_time() {
                 "seed {seed}"
             );
             assert_eq!(
-                [0, 1].map(|side| slice.own_time(side, elapsed)),
+                [0, 1].map(|side| slice.side_time(side, elapsed)),
                 own,
                 "seed {seed}"
             );
@@ -296,7 +296,7 @@ fn a_mix_stays_near_its_weights_and_still_has_runs() {
             .map(|_| 1.0 + random.f64() * 9.0)
             .collect();
         let total: f64 = weights.iter().sum();
-        let mut picker = Picker::new(&weights, random);
+        let mut picker = WeightedPicker::new(&weights, random);
         let picks: Vec<_> = (0..100_000).map(|_| usize::from(picker.pick())).collect();
         for (kind, weight) in weights.iter().enumerate() {
             let count = picks.iter().filter(|&&pick| pick == kind).count();

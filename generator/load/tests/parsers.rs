@@ -3,10 +3,12 @@
 mod support;
 
 use fastrand::Rng;
+use tailwatch_load::protocols::fields::{BlockDecoder, Fields};
+use tailwatch_load::protocols::grpc::WebBody;
+use tailwatch_load::protocols::http2::hpack::Decoder;
+use tailwatch_load::protocols::{Ending, Needle, Search};
+
 use support::{Verdict, play_http1, play_http2};
-use tailwatch_load::protocol::grpc::WebBody;
-use tailwatch_load::protocol::http2::hpack::{Decoder, Fields};
-use tailwatch_load::protocol::{Ending, Needle, Search};
 
 fn seeds() -> impl Iterator<Item = (u64, Rng)> {
     (0..500).map(|seed| (seed, Rng::with_seed(seed)))
@@ -153,9 +155,9 @@ fn ambiguous_http1_framing_is_refused() {
         .chain(chunks.map(|chunk| format!("{chunked}{chunk}")))
     {
         let reply = format!("HTTP/1.1 200 OK\r\n{rest}");
-        let (endings, violation) = play_http1("GET", [reply.as_bytes()].into_iter());
+        let (endings, error) = play_http1("GET", [reply.as_bytes()].into_iter());
         assert!(
-            endings == [Ending::Unfinished] && violation.is_some(),
+            endings == [Ending::Unfinished] && error.is_some(),
             "{rest:?}"
         );
     }

@@ -1,5 +1,5 @@
-//! Accepts connections and deals them to the workers in turn. SO_REUSEPORT would do it by hash,
-//! which shares out a benchmark's few connections unevenly, and differently each time.
+//! Accepts connections and gives them to the workers in turn. SO_REUSEPORT would choose by hash,
+//! which spreads a benchmark's few connections unevenly, and differently each time.
 
 use std::io::{self, ErrorKind, PipeWriter, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -10,19 +10,19 @@ use socket2::Socket;
 /// Accepted before the connections that are already open get their turn.
 const ACCEPTS_PER_TURN: usize = 32;
 
-/// The way to another worker.
-pub struct Mailbox {
+/// Passes accepted sockets to another worker.
+pub struct WorkerChannel {
     pub sockets: Sender<Socket>,
     /// Gets a byte for each socket.
-    pub bell: PipeWriter,
+    pub wake_writer: PipeWriter,
 }
 
 /// Runs in the first worker's loop, so that a lone worker needs no second thread.
 #[derive(Default)]
 pub struct Acceptor {
     pub listeners: Vec<Socket>,
-    pub others: Vec<Mailbox>,
-    dealt: usize,
+    pub others: Vec<WorkerChannel>,
+    accepted_count: usize,
     warned: bool,
 }
 
@@ -49,12 +49,12 @@ impl Acceptor {
                     return Err(error);
                 }
             };
-            self.dealt += 1;
-            let turn = self.dealt % (self.others.len() + 1);
+            self.accepted_count += 1;
+            let turn = self.accepted_count % (self.others.len() + 1);
             match self.others.get_mut(turn) {
                 Some(other) => {
                     other.sockets.send(socket).map_err(io::Error::other)?;
-                    other.bell.write_all(&[0])?;
+                    other.wake_writer.write_all(&[0])?;
                 }
                 None => kept.push(socket),
             }

@@ -8,8 +8,9 @@ use rustls::ServerConnection;
 use socket2::Socket;
 
 use crate::http1::Http1;
-use crate::http2::{Http2, PREFACE};
+use crate::http2::Http2;
 use crate::responder::{MAX_HEAD_BYTES, Responder};
+use tailwatch_common::http2::PREFACE;
 
 /// Buffers written before other connections get their turn.
 const WRITES_PER_TURN: usize = 4;
@@ -23,9 +24,9 @@ enum Protocol {
     Http2(Box<Http2>),
 }
 
-/// What a connection needs before it can go on.
+/// What a connection is waiting for before it can go on.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Needs {
+pub struct WaitingFor {
     pub read: bool,
     pub write: bool,
     pub due: Option<Instant>,
@@ -60,12 +61,12 @@ impl Connection {
     }
 
     /// Reads once. The event loop is level-triggered, so it comes back if there is more.
-    pub fn read(&mut self, scratch: &mut [u8]) -> io::Result<()> {
-        let Some(length) = unless_blocked((&self.socket).read(scratch))? else {
+    pub fn read(&mut self, read_buffer: &mut [u8]) -> io::Result<()> {
+        let Some(length) = unless_blocked((&self.socket).read(read_buffer))? else {
             return Ok(());
         };
         self.input_ended |= length == 0;
-        let mut received = &scratch[..length];
+        let mut received = &read_buffer[..length];
         if let Some(drained) = &mut self.drained_bytes {
             *drained += length;
         } else if let Some(tls) = &mut self.tls {
@@ -93,7 +94,7 @@ impl Connection {
         &mut self,
         responder: &mut Responder,
         now: Instant,
-    ) -> io::Result<Option<Needs>> {
+    ) -> io::Result<Option<WaitingFor>> {
         let mut write = true;
         for _ in 0..WRITES_PER_TURN {
             let progressed = self.run_protocol(responder, now);
@@ -112,8 +113,9 @@ impl Connection {
         if !write && due.is_none() && (finished || self.input_ended) {
             return self.finish();
         }
-        Ok(Some(Needs {
-            // No unit of either protocol is longer, so more than this means that it is held up.
+        Ok(Some(WaitingFor {
+            // No request head or frame is longer than this, so more input means that processing is
+            // blocked.
             read: !self.input_ended && self.input.len() <= MAX_HEAD_BYTES,
             write,
             due: due.filter(|_| !write),
@@ -171,7 +173,7 @@ impl Connection {
         }
     }
 
-    fn finish(&mut self) -> io::Result<Option<Needs>> {
+    fn finish(&mut self) -> io::Result<Option<WaitingFor>> {
         if self.drained_bytes.is_none() {
             if let Some(tls) = &mut self.tls {
                 tls.send_close_notify();
@@ -182,9 +184,9 @@ impl Connection {
         }
         let drained = *self.drained_bytes.get_or_insert(0);
         let draining = !self.input_ended && drained < MAX_DRAINED_BYTES;
-        Ok(draining.then_some(Needs {
+        Ok(draining.then_some(WaitingFor {
             read: true,
-            ..Needs::default()
+            ..WaitingFor::default()
         }))
     }
 }

@@ -9,6 +9,6 @@ pub mod listener;
 pub mod options;
 pub mod reply;
 pub mod responder;
-pub mod sys;
+mod timer;
 pub mod tls;
 pub mod worker;

@@ -3,11 +3,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::{Value, json};
+use tailwatch_common::os;
 
 use tailwatch_test_server::listener::Listener;
 use tailwatch_test_server::options::Options;
 use tailwatch_test_server::reply::Reply;
-use tailwatch_test_server::{responder, sys, tls, worker};
+use tailwatch_test_server::{responder, tls, worker};
 
 fn main() -> ExitCode {
     match serve(&Options::parse()) {
@@ -21,8 +22,8 @@ fn main() -> ExitCode {
 
 fn serve(options: &Options) -> Result<(), String> {
     // Before any thread starts, so that all of them inherit the mask.
-    let stop = sys::StopSignals::block();
-    sys::raise_descriptor_limit();
+    let stop_signals = os::set_blocked_signals(&[libc::SIGTERM, libc::SIGINT]);
+    os::raise_descriptor_limit();
 
     let reply = Reply::new(options.settings())?;
     let tls = options.tls.then(|| tls::configure(options)).transpose()?;
@@ -39,7 +40,8 @@ fn serve(options: &Options) -> Result<(), String> {
         .collect();
     print(&json!({"listening": addresses}));
 
-    stop.wait();
+    // SAFETY: both pointers are to live values.
+    unsafe { libc::sigwait(&stop_signals, &mut 0) };
     let total = |pick: fn(&responder::Counts) -> &responder::Counter| -> u64 {
         counts.iter().map(|counts| pick(counts).get()).sum()
     };

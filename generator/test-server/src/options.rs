@@ -8,6 +8,7 @@ use http::{HeaderName, HeaderValue};
 
 use crate::listener::Address;
 use crate::reply::Settings;
+use tailwatch_common::duration;
 
 const MAX_BODY_BYTES: u64 = 1 << 40;
 const MAX_DURATION: Duration = Duration::from_secs(3600);
@@ -67,16 +68,19 @@ impl Options {
 }
 
 pub fn parse_body_size(text: &str) -> Result<u64, String> {
-    (text.parse().ok().filter(|&size| size <= MAX_BODY_BYTES))
-        .ok_or_else(|| format!("expected a number of bytes, at most {MAX_BODY_BYTES}"))
+    match text.parse() {
+        Ok(size @ ..=MAX_BODY_BYTES) => Ok(size),
+        _ => Err(format!(
+            "expected a number of bytes, at most {MAX_BODY_BYTES}"
+        )),
+    }
 }
 
 pub fn parse_status(text: &str) -> Result<u16, String> {
-    (text
-        .parse()
-        .ok()
-        .filter(|status| (200..600).contains(status)))
-    .ok_or_else(|| "expected a status from 200 to 599".to_owned())
+    match text.parse() {
+        Ok(status @ 200..600) => Ok(status),
+        _ => Err("expected a status from 200 to 599".into()),
+    }
 }
 
 pub fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue), String> {
@@ -94,26 +98,14 @@ pub fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue), String> {
     Ok((name, value))
 }
 
+/// Unlike the generator, this refuses a bare number, so that `--delay 5` is not five seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit_ns = match &text[number.len()..] {
-        "ns" => 1.0,
-        "us" | "µs" | "μs" => 1e3,
-        "ms" => 1e6,
-        "s" => 1e9,
-        "m" => 60e9,
-        "" if text == "0" => 0.0,
-        _ => f64::NAN,
-    };
-    let nanoseconds = number.trim_end().parse().unwrap_or(f64::NAN) * unit_ns;
-    if !(0.0..=MAX_DURATION.as_nanos() as f64).contains(&nanoseconds) {
-        return Err(
-            "expected a duration of at most an hour, such as 150us, 2.5ms or 1s".to_owned(),
-        );
+    let has_unit = text == "0" || text.ends_with(char::is_alphabetic);
+    match duration::parse(text).map(Duration::from_nanos) {
+        Ok(duration) if has_unit && duration <= MAX_DURATION => Ok(duration),
+        _ => Err("expected a duration of at most an hour, such as 150us, 2.5ms or 1s".into()),
     }
-    Ok(Duration::from_nanos(nanoseconds.round() as u64))
 }
-
 #[cfg(test)]
 mod tests {
     use super::*;

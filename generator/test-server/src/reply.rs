@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use httlib_hpack::Encoder;
 use http::{HeaderName, HeaderValue, StatusCode};
+use tailwatch_common::http1::{CONNECTION_HEADERS, has_token};
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
-/// HTTP/2 forbids these.
-const HTTP1_ONLY: [&str; 4] = ["connection", "keep-alive", "proxy-connection", "upgrade"];
 
 #[derive(Clone)]
 pub struct Settings {
@@ -87,14 +86,14 @@ impl Reply {
         add_field(b":status", status.to_string().as_bytes());
         for (name, value) in &headers {
             http1_head.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
-            if !HTTP1_ONLY.contains(&name.as_str()) {
+            if !CONNECTION_HEADERS.contains(&name.as_str()) {
                 add_field(name.as_ref(), value.as_bytes());
             }
         }
         Self {
-            closes: headers.iter().any(|(name, value)| {
-                name == "connection" && crate::http1::has_token(value.as_bytes(), "close")
-            }),
+            closes: headers
+                .iter()
+                .any(|(name, value)| name == "connection" && has_token(value.as_bytes(), "close")),
             body_bytes: if has_body { settings.body_size } else { 0 },
             settings,
             http1_head,

@@ -111,7 +111,7 @@ impl Responder {
         reply.clone()
     }
 
-    /// As a server started with no flags answers.
+    /// Answers as a server started with no flags does. Tests and fuzz targets use it.
     pub fn with_defaults() -> Self {
         let options = <crate::options::Options as clap::Parser>::parse_from(["test"]);
         Self::new(Reply::new(options.settings()).unwrap(), Arc::default())

@@ -11,14 +11,20 @@ use std::time::{Duration, Instant};
 use rustls::{ServerConfig, ServerConnection};
 use socket2::Socket;
 
-use crate::acceptor::{Acceptor, Mailbox};
-use crate::connection::{Connection, Needs};
+use crate::acceptor::{Acceptor, WorkerChannel};
+use crate::connection::{Connection, WaitingFor};
 use crate::listener::Listener;
 use crate::options::Options;
 use crate::reply::Reply;
 use crate::responder::{Counts, Responder};
-use crate::sys::{Alarm, Epoll, Event};
+use crate::timer::Timer;
+use tailwatch_common::poller::{Event, Interest, Poller};
 
+const EVENTS_PER_POLL: usize = 256;
+const READABLE: Interest = Interest::Level {
+    read: true,
+    write: false,
+};
 const READ_BYTES: usize = 64 << 10;
 /// A listener that cannot accept stays readable, so it is left alone for this long.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -36,19 +42,22 @@ pub fn start(
     }
     let mut all_counts = Vec::new();
     for index in (0..options.workers).rev() {
-        let (epoll, alarm) = (Epoll::new()?, Alarm::new()?);
-        epoll.add(alarm.fd())?;
+        let (poller, timer) = (Poller::new()?, Timer::new()?);
+        let watch = |fd: RawFd| poller.add(fd, fd as u64, READABLE);
+        watch(timer.fd())?;
         let source = if index == 0 {
-            acceptor
-                .listeners
-                .iter()
-                .try_for_each(|listener| epoll.add(listener.as_raw_fd()))?;
+            for listener in &acceptor.listeners {
+                watch(listener.as_raw_fd())?;
+            }
             Source::Listeners(std::mem::take(&mut acceptor))
         } else {
-            let ((sockets, inbox), (rung, bell)) = (mpsc::channel(), io::pipe()?);
-            epoll.add(rung.as_raw_fd())?;
-            acceptor.others.push(Mailbox { sockets, bell });
-            Source::Inbox(inbox, rung)
+            let ((sockets, inbox), (wake_reader, wake_writer)) = (mpsc::channel(), io::pipe()?);
+            watch(wake_reader.as_raw_fd())?;
+            acceptor.others.push(WorkerChannel {
+                sockets,
+                wake_writer,
+            });
+            Source::Inbox(inbox, wake_reader)
         };
         let counts = Arc::<Counts>::default();
         all_counts.push(counts.clone());
@@ -57,16 +66,16 @@ pub fn start(
             .name(format!("worker-{index}"))
             .spawn(move || {
                 Worker {
-                    epoll,
-                    alarm,
-                    alarm_at: None,
+                    poller,
+                    timer,
+                    timer_set_for: None,
                     spin,
                     source,
                     tls,
                     responder: Responder::new(reply, counts),
                     connections: Vec::new(),
-                    timers: BTreeSet::new(),
-                    scratch: vec![0; READ_BYTES],
+                    deadlines: BTreeSet::new(),
+                    read_buffer: vec![0; READ_BYTES],
                 }
                 .run();
             })?;
@@ -81,72 +90,70 @@ enum Source {
 }
 
 struct Worker {
-    epoll: Epoll,
-    alarm: Alarm,
-    alarm_at: Option<Instant>,
+    poller: Poller,
+    timer: Timer,
+    timer_set_for: Option<Instant>,
     spin: Duration,
     source: Source,
     tls: Option<Arc<ServerConfig>>,
     responder: Responder,
-    /// By descriptor, each with the needs that `epoll` and `timers` now reflect.
-    connections: Vec<Option<(Connection, Needs)>>,
-    timers: BTreeSet<(Instant, RawFd)>,
-    scratch: Vec<u8>,
+    /// Indexed by descriptor. Each has the state that `poller` and `deadlines` currently reflect.
+    connections: Vec<Option<(Connection, WaitingFor)>>,
+    deadlines: BTreeSet<(Instant, RawFd)>,
+    read_buffer: Vec<u8>,
 }
 
 impl Worker {
     fn run(&mut self) {
-        let mut events = Vec::new();
+        let mut events = [Event::EMPTY; EVENTS_PER_POLL];
         loop {
             let sleep = self.prepare_sleep();
-            self.epoll.wait(&mut events, sleep);
+            let count = self.poller.poll(&mut events, sleep);
             let mut accepted = Vec::new();
-            for event in events.drain(..) {
-                if self.is_connection(event.fd) {
-                    self.serve(&event);
-                } else if event.fd != self.alarm.fd() {
-                    self.collect_connections(event.fd, &mut accepted);
+            for &event in &events[..count] {
+                let fd = event.token() as RawFd;
+                if self.is_connection(fd) {
+                    self.serve(fd, event);
+                } else if fd != self.timer.fd() {
+                    self.collect_connections(fd, &mut accepted);
                 }
                 // Between events, so that a long batch delays no response that is due.
                 self.run_timers();
             }
             self.run_timers();
-            // Only now, or an event of a closed connection could reach one with its descriptor.
+            // Add new connections last, or a closed one's event could reach a new one with its
+            // descriptor.
             for socket in accepted {
                 // On failure the socket is closed, which is all that the client can be told.
-                let _ = self.adopt(socket);
+                let _ = self.add_connection(socket);
             }
         }
     }
 
-    /// Sets the alarm, and says whether the next timer is far enough away to sleep.
+    /// Sets the timer, and says whether the next deadline is far enough away to sleep.
     fn prepare_sleep(&mut self) -> bool {
         let wake_at = self
-            .timers
+            .deadlines
             .first()
             .map(|&(due, _)| due.checked_sub(self.spin).unwrap_or(due));
         let remaining = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
         if remaining == Some(Duration::ZERO) {
             return false;
         }
-        if wake_at != self.alarm_at {
-            self.alarm.set(remaining.unwrap_or_default());
-            self.alarm_at = wake_at;
+        if wake_at != self.timer_set_for {
+            self.timer.set(remaining.unwrap_or_default());
+            self.timer_set_for = wake_at;
         }
         true
     }
 
     fn run_timers(&mut self) {
-        while let Some(&(due, fd)) = self.timers.first()
+        while let Some(&(due, fd)) = self.deadlines.first()
             && due <= Instant::now()
         {
-            self.timers.pop_first();
+            self.deadlines.pop_first();
             if self.is_connection(fd) {
-                self.serve(&Event {
-                    fd,
-                    readable: false,
-                    broken: false,
-                });
+                self.serve(fd, Event::EMPTY);
             } else {
                 self.watch_listener(fd, true);
             }
@@ -162,24 +169,24 @@ impl Worker {
             Source::Listeners(acceptor) => {
                 if acceptor.accept(fd, accepted).is_err() {
                     self.watch_listener(fd, false);
-                    self.timers.insert((Instant::now() + ACCEPT_PAUSE, fd));
+                    self.deadlines.insert((Instant::now() + ACCEPT_PAUSE, fd));
                 }
             }
-            Source::Inbox(inbox, rung) if rung.as_raw_fd() == fd => {
-                let count = rung.read(&mut self.scratch).unwrap_or(0);
+            Source::Inbox(inbox, wake_reader) if wake_reader.as_raw_fd() == fd => {
+                let count = wake_reader.read(&mut self.read_buffer).unwrap_or(0);
                 accepted.extend(inbox.try_iter().take(count));
             }
             Source::Inbox(..) => {}
         }
     }
 
-    fn watch_listener(&self, fd: RawFd, watch: bool) {
-        self.epoll
-            .change(fd, watch, false)
+    fn watch_listener(&self, fd: RawFd, read: bool) {
+        self.poller
+            .modify(fd, fd as u64, Interest::Level { read, write: false })
             .expect("a listener stays registered");
     }
 
-    fn adopt(&mut self, socket: Socket) -> io::Result<()> {
+    fn add_connection(&mut self, socket: Socket) -> io::Result<()> {
         let fd = socket.as_raw_fd();
         let tls = self
             .tls
@@ -187,49 +194,50 @@ impl Worker {
             .map(ServerConnection::new)
             .transpose()
             .map_err(io::Error::other)?;
-        self.epoll.add(fd)?;
+        self.poller.add(fd, fd as u64, READABLE)?;
         if self.connections.len() <= fd as usize {
             self.connections.resize_with(fd as usize + 1, || None);
         }
-        let needs = Needs {
+        let waiting_for = WaitingFor {
             read: true,
-            ..Needs::default()
+            ..WaitingFor::default()
         };
-        self.connections[fd as usize] = Some((Connection::new(socket, tls), needs));
+        self.connections[fd as usize] = Some((Connection::new(socket, tls), waiting_for));
         self.responder.counts.connections.add(1);
         Ok(())
     }
 
-    fn serve(&mut self, event: &Event) {
-        let fd = event.fd;
+    fn serve(&mut self, fd: RawFd, event: Event) {
         let slot = &mut self.connections[fd as usize];
         let Some((connection, before)) = slot else {
             return;
         };
         let mut step = || {
-            if event.readable {
-                connection.read(&mut self.scratch).ok()?;
-            } else if event.broken {
+            if event.has_input() {
+                connection.read(&mut self.read_buffer).ok()?;
+            } else if event.hung_up() {
                 return None;
             }
-            let needs = connection
+            let waiting_for = connection
                 .advance(&mut self.responder, Instant::now())
                 .ok()??;
-            if (needs.read, needs.write) != (before.read, before.write) {
-                self.epoll.change(fd, needs.read, needs.write).ok()?;
+            let WaitingFor { read, write, .. } = waiting_for;
+            if (read, write) != (before.read, before.write) {
+                let interest = Interest::Level { read, write };
+                self.poller.modify(fd, fd as u64, interest).ok()?;
             }
-            Some(needs)
+            Some(waiting_for)
         };
-        let needs = step();
-        let due = needs.and_then(|needs| needs.due);
+        let waiting_for = step();
+        let due = waiting_for.and_then(|waiting_for| waiting_for.due);
         if due != before.due {
             if let Some(old) = before.due {
-                self.timers.remove(&(old, fd));
+                self.deadlines.remove(&(old, fd));
             }
-            self.timers.extend(due.map(|due| (due, fd)));
+            self.deadlines.extend(due.map(|due| (due, fd)));
         }
-        match needs {
-            Some(needs) => *before = needs,
+        match waiting_for {
+            Some(waiting_for) => *before = waiting_for,
             None => *slot = None,
         }
     }

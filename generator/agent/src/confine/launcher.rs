@@ -26,12 +26,13 @@ use super::grants::Grants;
 use super::mounts;
 use super::restrictions::{self, Abi};
 use crate::error::{Code, Context, Result};
-use crate::handle::Identity;
+use crate::handle::ProcessId;
 use crate::supervise::{self, Invocation};
 use crate::sys::{self, Pid};
+use tailwatch_common::os;
 
 /// A command can suspend the launcher, since they share a sandbox.
-const PATIENCE: Duration = Duration::from_secs(60);
+const IO_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_MESSAGE_BYTES: u32 = 64 << 20;
 /// The flags that name the descriptors which may follow a supervisor's three standard ones.
 const DESCRIPTOR_FLAGS: [&str; 2] = ["--status-fd", "--limiter-fd"];
@@ -57,8 +58,8 @@ impl Launcher {
     pub fn start(setup: &Setup) -> Result<Self> {
         let start = || {
             let (ours, theirs) = UnixStream::pair()?;
-            ours.set_read_timeout(Some(PATIENCE))?;
-            ours.set_write_timeout(Some(PATIENCE))?;
+            ours.set_read_timeout(Some(IO_TIMEOUT))?;
+            ours.set_write_timeout(Some(IO_TIMEOUT))?;
             let mut command = sys::own_program("launcher");
             command.env_clear().current_dir("/");
             command.stdin(OwnedFd::from(theirs));
@@ -75,9 +76,9 @@ impl Launcher {
     }
 
     /// The descriptors are its input, output, errors, status file and perhaps limiter.
-    pub fn launch(&self, invocation: &Invocation, descriptors: &[OwnedFd]) -> Result<Identity> {
+    pub fn launch(&self, invocation: &Invocation, descriptors: &[OwnedFd]) -> Result<ProcessId> {
         let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-        let started: Reply<Identity> = self.ask(invocation, &descriptors)?;
+        let started: Reply<ProcessId> = self.ask(invocation, &descriptors)?;
         let supervisor = started.map_err(|cause| Code::Io.because(cause))?;
         // We will signal it, and a command may have taken the launcher over.
         if supervisor.stat().is_some_and(|it| it.parent != self.pid) {
@@ -104,7 +105,7 @@ pub fn run() -> Result<u8> {
         let confined = confine(&setup).map_err(|error| error.message);
         send(&socket, &confined, &[])?;
         // The supervisors inherit the mask, so a stop that comes at once waits for them.
-        sys::set_blocked_signals(&supervise::handled_signals());
+        os::set_blocked_signals(&supervise::handled_signals());
         while confined.is_ok()
             && let Ok((invocation, descriptors)) = receive(&socket)
         {
@@ -133,18 +134,16 @@ fn confine(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-fn start(mut invocation: Invocation, mut descriptors: Vec<OwnedFd>) -> io::Result<Identity> {
+fn start(mut invocation: Invocation, mut descriptors: Vec<OwnedFd>) -> io::Result<ProcessId> {
     let inherited = descriptors.split_off(descriptors.len().min(3));
-    let [stdin, stdout, stderr] = <[OwnedFd; 3]>::try_from(descriptors)
+    let streams = <[OwnedFd; 3]>::try_from(descriptors)
         .map_err(|_| io::Error::other("the sandbox has run out of descriptors"))?;
     for (flag, descriptor) in DESCRIPTOR_FLAGS.iter().zip(&inherited) {
         // Only this thread starts processes, so no other child gets it.
         fcntl_setfd(descriptor, FdFlags::empty())?;
         (invocation.flags).push(format!("{flag}={}", descriptor.as_raw_fd()).into());
     }
-    let mut command = invocation.command();
-    command.stdin(stdin).stdout(stdout).stderr(stderr);
-    let (supervisor, mut child) = supervise::identified(command.spawn()?)?;
+    let (supervisor, mut child) = invocation.spawn(streams)?;
     thread::Builder::new().spawn(move || supervise::reap(&mut child))?;
     Ok(supervisor)
 }

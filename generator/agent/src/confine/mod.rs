@@ -51,7 +51,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// With the reply to `confine`.
+    /// Returns the sandbox, and the reply to the `confine` request.
     pub fn create(state: &State, mut policy: Policy) -> Result<(Self, Value)> {
         let abi = Abi::of_kernel(policy.max_landlock)?;
         let (work, tmp) = (state.dir.join("work"), state.dir.join("tmp"));
@@ -77,7 +77,7 @@ impl Sandbox {
         let (launcher, why_no_namespace) = match Launcher::start(&setup) {
             Ok(launcher) => (launcher, None),
             Err(refusal) => {
-                abi.require_enough_alone(&refusal.message)?;
+                abi.require_without_namespace(&refusal.message)?;
                 setup.private_tmp = None;
                 (Launcher::start(&setup)?, Some(refusal.message))
             }
@@ -102,7 +102,7 @@ impl Sandbox {
 
 /// Does `work` on a thread that the kernel keeps to the sandbox's writable paths, if there is a
 /// sandbox. No link that a command has made can then lead it elsewhere.
-pub fn within<T: Send>(
+pub fn run_confined<T: Send>(
     sandbox: Option<&Sandbox>,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {

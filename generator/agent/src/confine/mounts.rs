@@ -18,7 +18,7 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::grants::{Grant, Grants};
 use crate::error::{Context, Result};
-use crate::sys;
+use tailwatch_common::os;
 
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -120,12 +120,12 @@ fn copy(path: &Path, writable: bool) -> Result<File> {
                 size_of_val(&attributes),
             )
         };
-        sys::check(result as _).at(path)?;
+        os::check(result as _).at(path)?;
     }
     Ok(tree.into())
 }
 
-/// To an empty one, which is first mounted at `place`.
+/// Changes the root to an empty file system, which is first mounted at `place`.
 fn change_root(place: &Path) -> io::Result<()> {
     mount("tmpfs", place, "tmpfs", MountFlags::NOSUID, c"mode=755")?;
     std::env::set_current_dir(place)?;

@@ -1,4 +1,5 @@
-//! What a process gives up for good: files by Landlock, root's powers, and perhaps Unix sockets.
+//! The restrictions that a process puts on itself: Landlock rules, fewer capabilities and a seccomp
+//! filter.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -55,8 +56,8 @@ impl Abi {
         Ok(abi)
     }
 
-    /// For when there are no read-only mounts to keep a command from emptying files.
-    pub fn require_enough_alone(self, why_no_namespace: &str) -> Result<()> {
+    /// Without a mount namespace, only Landlock can keep a command from truncating files.
+    pub fn require_without_namespace(self, why_no_namespace: &str) -> Result<()> {
         if self < Self::TRUNCATION {
             return Err(Code::CannotConfine.because(format!(
                 "it needs Linux 6.2 or newer, or else a mount namespace ({why_no_namespace})"

@@ -10,29 +10,31 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::error::{Code, Context, Result};
 use crate::state::State;
-use crate::sys::{self, Pid};
-use crate::tree::{self, Finder, Stat};
+use crate::sys::Pid;
+use crate::tree::{self, DescendantFinder, Stat};
 use stacks::Collector;
+use tailwatch_common::clock;
+use tailwatch_common::os;
 
 /// Deeper stacks lose their outermost frames.
 const STACK_BYTES: usize = 16 * 1024;
 
-/// Which processes are meant.
+/// Selects a spawned process and its descendants.
 #[derive(clap::Args)]
-pub struct Subject {
+pub struct ProcessSelector {
     /// The directory that was given to `serve`
     #[arg(long)]
     dir: PathBuf,
     /// The name that the process was spawned under
     #[arg(long)]
     name: String,
-    /// The first process of the container that it runs, which is meant in its place
+    /// The first process of the container that it runs, to select that process instead
     #[arg(long, value_name = "PID")]
     container: Option<Pid>,
 }
@@ -47,7 +49,7 @@ enum Method {
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    subject: Subject,
+    selector: ProcessSelector,
     /// If left out, perf where the kernel allows it
     #[arg(long)]
     method: Option<Method>,
@@ -63,7 +65,7 @@ pub struct Options {
     period: u64,
 }
 
-/// How the stacks came about.
+/// How the stacks were sampled.
 #[derive(Serialize)]
 struct Sampling {
     method: Method,
@@ -73,21 +75,21 @@ struct Sampling {
     why_not_perf: Option<String>,
 }
 
-struct Members {
+struct ProcessTree {
     root: Pid,
     includes_root: bool,
-    finder: Finder,
+    finder: DescendantFinder,
 }
 
-impl Members {
-    fn of(subject: &Subject) -> Result<Self> {
-        let record = State::at(&subject.dir)?.get(&subject.name)?;
-        let ended = || Code::NotFound.because(format!("{} has ended", subject.name));
+impl ProcessTree {
+    fn of(selector: &ProcessSelector) -> Result<Self> {
+        let record = State::at(&selector.dir)?.get(&selector.name)?;
+        let ended = || Code::NotFound.because(format!("{} has ended", selector.name));
         let supervisor = record.supervisor.stat().ok_or_else(ended)?;
         Ok(Self {
-            root: subject.container.unwrap_or(supervisor.pid),
-            includes_root: subject.container.is_some(),
-            finder: Finder::new(),
+            root: selector.container.unwrap_or(supervisor.pid),
+            includes_root: selector.container.is_some(),
+            finder: DescendantFinder::new(),
         })
     }
 
@@ -98,7 +100,7 @@ impl Members {
         all.filter(|each| !each.ended).map(|it| it.pid).collect()
     }
 
-    /// Each with its process.
+    /// Returns the pid and the thread id of each thread.
     fn threads(&mut self) -> Vec<(Pid, Pid)> {
         let of = |pid| {
             tree::numbered_entries(&format!("/proc/{pid}/task")).map(move |(tid, _)| (pid, tid))
@@ -108,8 +110,8 @@ impl Members {
 }
 
 /// Prints the pids on one line. Shells come last, as they only wrap the program.
-pub fn print_pids(subject: &Subject) -> Result<u8> {
-    let mut pids = Members::of(subject)?.processes();
+pub fn print_pids(selector: &ProcessSelector) -> Result<u8> {
+    let mut pids = ProcessTree::of(selector)?.processes();
     pids.sort_by_cached_key(|pid| {
         let program = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
         matches!(program.trim(), "sh" | "bash" | "dash")
@@ -121,8 +123,8 @@ pub fn print_pids(subject: &Subject) -> Result<u8> {
 
 /// Prints the stacks as JSON.
 pub fn run(options: &Options) -> Result<u8> {
-    sys::raise_descriptor_limit();
-    let mut members = Members::of(&options.subject)?;
+    os::raise_descriptor_limit();
+    let mut members = ProcessTree::of(&options.selector)?;
     let mut collector = Collector::default();
     for pid in members.processes() {
         collector.read_mappings(pid);
@@ -136,7 +138,11 @@ pub fn run(options: &Options) -> Result<u8> {
     Ok(0)
 }
 
-fn sample(options: &Options, members: &mut Members, collector: &mut Collector) -> Result<Sampling> {
+fn sample(
+    options: &Options,
+    members: &mut ProcessTree,
+    collector: &mut Collector,
+) -> Result<Sampling> {
     let mut why_not_perf = None;
     if options.method != Some(Method::Snapshots) {
         match perf::Events::open(&members.threads(), options.period) {
@@ -172,12 +178,12 @@ fn explain(facility: &str, error: io::Error, setting: &str) -> String {
 }
 
 fn time_until(unix_ns: u64) -> Duration {
-    Duration::from_nanos(unix_ns.saturating_sub(sys::unix_ns(SystemTime::now())))
+    Duration::from_nanos(unix_ns.saturating_sub(clock::unix_now()))
 }
 
 /// The CPUs that any of the threads may run on.
 fn cpus_of(threads: &[(Pid, Pid)]) -> Vec<usize> {
-    let each = threads.iter().flat_map(|&(_, tid)| sys::affinity_of(tid));
+    let each = threads.iter().flat_map(|&(_, tid)| os::affinity_of(tid));
     let mut cpus: Vec<usize> = each.flatten().collect();
     cpus.sort_unstable();
     cpus.dedup();

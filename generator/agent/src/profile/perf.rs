@@ -11,13 +11,14 @@ use memmap2::{MmapOptions, MmapRaw};
 use super::stacks::{Collector, Registers};
 use super::{Method, STACK_BYTES, Sampling, cpus_of, time_until};
 use crate::sys::{self, Pid};
+use tailwatch_common::os;
 
 /// More CPUs than this are each sampled less often, as one thread unwinds for them all.
 const CPUS_AT_FULL_RATE: usize = 8;
 const DRAIN_EVERY: Duration = Duration::from_millis(4);
 const ALL_RINGS_BYTES: usize = 16 << 20;
 /// What any user may lock for each CPU.
-const LEAST_RING_BYTES: usize = 512 << 10;
+const MIN_RING_BYTES: usize = 512 << 10;
 
 const TYPE_SOFTWARE: u32 = 1;
 /// Virtual machines often have no hardware counters.
@@ -92,7 +93,7 @@ impl Events {
             ..Attributes::default()
         };
         let ring_bytes =
-            (ALL_RINGS_BYTES / cpus.len().next_power_of_two().max(2)).max(LEAST_RING_BYTES);
+            (ALL_RINGS_BYTES / cpus.len().next_power_of_two().max(2)).max(MIN_RING_BYTES);
         let (mut events, mut rings) = (Vec::new(), Vec::new());
         for cpu in cpus {
             let first = events.len();
@@ -144,7 +145,7 @@ fn open_event(attributes: &Attributes, tid: Pid, cpu: usize) -> io::Result<Optio
     let call = libc::SYS_perf_event_open;
     // SAFETY: the attributes are live and state their own size.
     let result = unsafe { libc::syscall(call, attributes, tid, cpu, no_group, FLAG_FD_CLOEXEC) };
-    match sys::check(result as _) {
+    match os::check(result as _) {
         // SAFETY: nothing else owns the new descriptor.
         Ok(fd) => Ok(Some(unsafe { OwnedFd::from_raw_fd(fd) })),
         Err(error) if error.raw_os_error() == Some(libc::ESRCH) => Ok(None),
@@ -154,7 +155,7 @@ fn open_event(attributes: &Attributes, tid: Pid, cpu: usize) -> io::Result<Optio
 
 fn control(event: &OwnedFd, request: libc::Ioctl, argument: libc::c_int) -> io::Result<()> {
     // SAFETY: neither request takes a pointer.
-    sys::check(unsafe { libc::ioctl(event.as_raw_fd(), request, argument as libc::c_long) })
+    os::check(unsafe { libc::ioctl(event.as_raw_fd(), request, argument as libc::c_long) })
         .map(drop)
 }
 
@@ -211,7 +212,7 @@ impl Ring {
                 record,
             })
         };
-        map(size).or_else(|_: io::Error| map(LEAST_RING_BYTES))
+        map(size).or_else(|_: io::Error| map(MIN_RING_BYTES))
     }
 
     fn position(&self, offset: usize) -> &AtomicU64 {

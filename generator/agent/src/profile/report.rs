@@ -13,7 +13,7 @@ use super::stacks::{Collector, Frame};
 use crate::files;
 use crate::sys::Pid;
 
-/// Their functions are named as `memcpy [libc]`, whatever the version.
+/// Functions in these libraries are named like `memcpy [libc]`, whatever the library's version.
 const SYSTEM_LIBRARIES: [&str; 8] = [
     "ld",
     "libc",

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use std::{io, mem, ptr, thread};
 
 use super::stacks::{Collector, Registers};
-use super::{Members, STACK_BYTES, cpus_of, time_until};
-use crate::sys::{self, Pid};
+use super::{ProcessTree, STACK_BYTES, cpus_of, time_until};
+use crate::sys::Pid;
+use tailwatch_common::os;
 
 /// The pause is random up to twice this, so that it keeps step with no request rate.
 const MEAN_PAUSE_NS: u64 = 500_000;
@@ -18,16 +19,16 @@ const PAUSE_TO_WORK: u32 = 4;
 const LIST_THREADS_EVERY: Duration = Duration::from_millis(100);
 const SHORTEST_SLICE_NS: u64 = 100_000;
 
-pub fn sample(members: &mut Members, until: u64, collector: &mut Collector) -> io::Result<()> {
+pub fn sample(members: &mut ProcessTree, until: u64, collector: &mut Collector) -> io::Result<()> {
     let (mut threads, mut listed) = (members.threads(), Instant::now());
     let mut stack = vec![0; STACK_BYTES];
     // Tried at once, or a target that is never seen running would hide a refusal.
     if let Some(&(_, tid)) = threads.first() {
         snapshot(tid, &mut stack)?;
     }
-    let own_cpus = sys::affinity()?;
+    let own_cpus = os::affinity()?;
     // From the target's own CPU, a thread is caught just where the timer found it.
-    let _ = sys::set_affinity(&cpus_of(&threads));
+    let _ = os::set_affinity(&cpus_of(&threads));
     if !schedule(libc::SCHED_FIFO, 1, 0) {
         schedule(libc::SCHED_OTHER, 0, SHORTEST_SLICE_NS);
     }
@@ -45,16 +46,17 @@ pub fn sample(members: &mut Members, until: u64, collector: &mut Collector) -> i
                 collector.add(pid, &[], &registers, &stack[..length]);
             }
         }
-        // The same after a snapshot as after none, unless the work was long.
+        // The pause does not depend on whether a snapshot was taken, unless the work was long.
         let least = (PAUSE_TO_WORK * began.elapsed()).as_nanos() as u64;
         let pause = random.hash_one(began) % (2 * MEAN_PAUSE_NS.max(least));
         thread::sleep(Duration::from_nanos(pause).min(time_until(until)));
     }
     schedule(libc::SCHED_OTHER, 0, 0);
-    sys::set_affinity(&own_cpus)
+    os::set_affinity(&own_cpus)
 }
 
-/// A sampler that waited for its turn would only ever find the target asleep.
+/// Sets our scheduling policy. At normal priority, the sampler would run only while the target
+/// sleeps.
 fn schedule(policy: libc::c_int, priority: u32, slice_ns: u64) -> bool {
     // SAFETY: the structure is plain integers, is live, and states its own size.
     unsafe {
@@ -83,7 +85,7 @@ impl Preemptions {
         let (status, schedule) = (read("status"), read("schedstat"));
         let number = |text: &str| text.trim().parse::<u64>().ok();
         let status = String::from_utf8_lossy(&status);
-        let field = |name| status.lines().find_map(|it| number(it.strip_prefix(name)?));
+        let field = |key| os::proc_number(&status, key);
         let turns = String::from_utf8_lossy(&schedule);
         let (Some(turns @ 1..), Some(waits), Some(preempted)) = (
             turns.split(' ').nth(2).and_then(number),
@@ -106,7 +108,7 @@ fn snapshot(tid: Pid, stack: &mut [u8]) -> io::Result<Option<(Registers, usize)>
     let _ = trace(libc::PTRACE_INTERRUPT as _, tid, 0, 0);
     let mut status = 0;
     // SAFETY: the pointer is to a live local.
-    sys::check(unsafe { libc::waitpid(tid, &mut status, libc::__WALL) })?;
+    os::check(unsafe { libc::waitpid(tid, &mut status, libc::__WALL) })?;
     if !libc::WIFSTOPPED(status) {
         return Ok(None);
     }
@@ -123,7 +125,7 @@ fn snapshot(tid: Pid, stack: &mut [u8]) -> io::Result<Option<(Registers, usize)>
 
 fn trace(request: libc::c_long, tid: Pid, address: usize, data: usize) -> io::Result<()> {
     // SAFETY: only GETREGSET takes a pointer, and its caller keeps that live.
-    sys::check(unsafe { libc::syscall(libc::SYS_ptrace, request, tid, address, data) } as _)
+    os::check(unsafe { libc::syscall(libc::SYS_ptrace, request, tid, address, data) } as _)
         .map(drop)
 }
 

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tailwatch_common::os;
+
 use super::usage::{self, Usage};
 use crate::supervise::cgroups::Layout;
 use crate::sys::{self, Pid};
@@ -55,11 +57,7 @@ fn read(folder: &Path, file: &str) -> Option<String> {
 
 /// Of lines such as `anon 4096`. `None` unless every key is there.
 fn sum(text: &str, keys: &[&str]) -> Option<u64> {
-    let value = |key: &&str| {
-        let mut pairs = text.lines().filter_map(|line| line.split_once(' '));
-        pairs.find(|(name, _)| name == key)?.1.parse::<u64>().ok()
-    };
-    keys.iter().map(value).sum()
+    keys.iter().map(|key| os::proc_number(text, key)).sum()
 }
 
 #[cfg(test)]

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::SystemTime;
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
 use super::protocol;
 use crate::error::{Context, Result};
-use crate::sys;
+use tailwatch_common::clock;
+use tailwatch_common::os;
 
 pub fn describe(dir: &Path) -> Result<Value> {
-    let cpus = sys::affinity().context("cannot read the CPU affinity")?;
+    let cpus = os::affinity().context("cannot read the CPU affinity")?;
     let environment: BTreeMap<String, String> = env::vars_os()
         .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
         .collect();
@@ -36,7 +36,7 @@ pub fn describe(dir: &Path) -> Result<Value> {
 pub fn sample() -> Result<Value> {
     let text = fs::read_to_string("/proc/stat").context("/proc/stat")?;
     let cpus: Vec<_> = text.lines().filter_map(cpu_ticks).collect();
-    Ok(json!({"unix_ns": sys::unix_ns(SystemTime::now()), "cpus": cpus}))
+    Ok(json!({"unix_ns": clock::unix_now(), "cpus": cpus}))
 }
 
 fn cpu_ticks(line: &str) -> Option<Value> {
@@ -70,38 +70,27 @@ fn os_image(os_release: &str) -> String {
 
 fn cpu_model(cpuinfo: &str) -> String {
     let field = |key| value_of(cpuinfo, key, ':');
-    match (
-        field("model name"),
-        field("CPU implementer"),
-        field("CPU part"),
-    ) {
-        (Some(name), ..) => name.to_owned(),
+    if let Some(name) = field("model name") {
+        return name.to_owned();
+    }
+    match (field("CPU implementer"), field("CPU part")) {
         // Arm processors have numbers instead of a name.
-        (None, Some(implementer), Some(part)) => format!("implementer {implementer} part {part}"),
+        (Some(implementer), Some(part)) => format!("implementer {implementer} part {part}"),
         _ => "unknown".to_owned(),
     }
 }
 
 fn memory_bytes() -> Option<u64> {
-    let meminfo = read("/proc/meminfo")?;
-    let kibibytes = value_of(&meminfo, "MemTotal", ':')?.strip_suffix(" kB")?;
-    Some(kibibytes.parse::<u64>().ok()? * 1024)
+    os::proc_number(&read("/proc/meminfo")?, "MemTotal:")
 }
 
 fn describe_cpu(id: usize) -> Value {
     let dir = format!("/sys/devices/system/cpu/cpu{id}");
-    let number = |name| {
-        read(format!("{dir}/topology/{name}"))?
-            .parse::<usize>()
-            .ok()
-    };
-    let node = (fs::read_dir(&dir).into_iter().flatten().flatten()).find_map(|entry| {
-        entry
-            .file_name()
-            .to_str()?
-            .strip_prefix("node")?
-            .parse::<usize>()
-            .ok()
+    let number = |name| read(format!("{dir}/topology/{name}"))?.parse().ok();
+    let mut entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+    let node: Option<usize> = entries.find_map(|entry| {
+        let name = entry.file_name();
+        name.to_str()?.strip_prefix("node")?.parse().ok()
     });
     json!({
         "id": id,

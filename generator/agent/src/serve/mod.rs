@@ -1,14 +1,14 @@
 //! Answers requests, each on a thread of its own that sleeps in the kernel while it waits.
 
-mod clock;
+mod clock_offset;
 mod container;
 mod host;
-mod pool;
 mod ports;
 mod processes;
 mod protocol;
 mod ready;
 mod reservation;
+mod thread_pool;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -21,18 +21,20 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use crate::confine::{Sandbox, within};
+use crate::confine::{Sandbox, run_confined};
 use crate::error::{Code, Context, Result};
 use crate::state::{STATE_DIR_NAME, State};
 use crate::{files, sys};
 use container::Container;
-use pool::Pool;
 use processes::Processes;
 use protocol::{Call, Id, Request};
 use reservation::Reservation;
+use tailwatch_common::clock;
+use tailwatch_common::os;
+use thread_pool::ThreadPool;
 
 /// How long writes and starts that are under way may delay the exit.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Agent {
     state: State,
@@ -42,7 +44,7 @@ struct Agent {
 }
 
 pub fn run(dir: &Path, reservation_file: PathBuf, silence: Option<Duration>) -> Result<()> {
-    sys::raise_descriptor_limit();
+    os::raise_descriptor_limit();
     let agent = Arc::new(Agent {
         state: State::create(dir)?,
         processes: Processes::default(),
@@ -50,43 +52,35 @@ pub fn run(dir: &Path, reservation_file: PathBuf, silence: Option<Duration>) -> 
         sandbox: OnceLock::new(),
     });
     let mut epoch = None;
-    let mut pool = Pool::default();
+    let mut thread_pool = ThreadPool::default();
     // Requests that must finish before we exit hold a clone of the sender. Nothing is ever sent.
     let (unfinished, all_finished) = mpsc::channel::<()>();
 
     let mut input = protocol::input(silence).context("standard input")?;
     while let Some((id, call)) = protocol::receive(&mut input) {
-        let refusal = match (call, epoch) {
-            (Err(error), _) => error,
-            (
-                Ok(Call {
-                    request: Request::Hello { epoch: claimed },
-                    ..
-                }),
-                None,
-            ) => {
-                let greeting = agent.hello(claimed);
-                epoch = greeting.is_ok().then_some(claimed);
-                protocol::send(id, greeting);
-                continue;
+        let dispatched = call.and_then(|call| match (&call.request, epoch) {
+            (&Request::Hello { epoch: claimed }, None) => {
+                let greeting = agent.hello(claimed)?;
+                epoch = Some(claimed);
+                protocol::send(id, Ok(greeting));
+                Ok(())
             }
-            (Ok(_), None) => Code::HelloRequired.because("the first request must be hello"),
-            (Ok(call), Some(epoch)) => {
+            (_, None) => Err(Code::HelloRequired.because("the first request must be hello")),
+            (_, Some(epoch)) => {
                 let token = (!call.request.waits()).then(|| unfinished.clone());
                 let agent = agent.clone();
-                match pool.run(move || {
+                thread_pool.run(move || {
                     agent.answer(id, call, epoch);
                     drop(token);
-                }) {
-                    Ok(()) => continue,
-                    Err(error) => error,
-                }
+                })
             }
-        };
-        protocol::send(id, Err(refusal));
+        });
+        if let Err(error) = dispatched {
+            protocol::send(id, Err(error));
+        }
     }
     drop(unfinished);
-    let _ = all_finished.recv_timeout(DRAIN_PATIENCE);
+    let _ = all_finished.recv_timeout(DRAIN_TIMEOUT);
     agent.processes.stop_attached()
 }
 
@@ -101,17 +95,14 @@ impl Agent {
             let watch = move || {
                 while agent.is_current(epoch) && events.read(&mut [0; 4096]).is_ok() {}
             };
-            thread::Builder::new()
-                .spawn(watch)
-                .context("cannot start a thread")?;
+            sys::spawn_thread(watch)?;
         }
         Ok(description)
     }
 
     fn is_current(&self, epoch: u64) -> bool {
-        !self
-            .check_epoch(epoch)
-            .is_err_and(|error| error.code == Code::StaleEpoch)
+        let checked = self.check_epoch(epoch);
+        !checked.is_err_and(|error| error.code == Code::StaleEpoch)
     }
 
     fn check_epoch(&self, epoch: u64) -> Result<()> {
@@ -147,8 +138,8 @@ impl Agent {
                 first.map_err(|_| Code::BadRequest.because("the agent already has a sandbox"))
             }
             Request::HostSample {} => host::sample(),
-            Request::ClockListen { host, port } => clock::listen(&host, port).map(done),
-            Request::ClockCompare { host, port } => clock::compare(&host, port),
+            Request::ClockListen { host, port } => clock_offset::listen(&host, port).map(done),
+            Request::ClockCompare { host, port } => clock_offset::compare(&host, port),
             Request::Write {
                 path,
                 data,
@@ -159,7 +150,7 @@ impl Agent {
                     Code::BadRequest.because(format!("`data` is not base64: {error}"))
                 })?;
                 let (path, append) = (state.dir.join(path), append == Some(true));
-                within(sandbox, || files::write(&path, &data, append, mode)).map(done)
+                run_confined(sandbox, || files::write(&path, &data, append, mode)).map(done)
             }
             Request::Read {
                 path,
@@ -168,16 +159,16 @@ impl Agent {
                 offset,
             } => {
                 let path = state.dir.join(path);
-                let (data, size) = within(sandbox, || {
+                let (data, size) = run_confined(sandbox, || {
                     files::read(&path, limit, offset.unwrap_or(0), tail == Some(true))
                 })?;
                 Ok(json!({"data": BASE64_STANDARD.encode(data), "size": size}))
             }
             Request::Remove { path } => {
-                within(sandbox, || self.remove(&state.dir.join(path))).map(done)
+                run_confined(sandbox, || self.remove(&state.dir.join(path))).map(done)
             }
             Request::List { path } => {
-                let mut entries = within(sandbox, || files::list(&state.dir.join(path)))?;
+                let mut entries = run_confined(sandbox, || files::list(&state.dir.join(path)))?;
                 entries.retain(|entry| entry.name != STATE_DIR_NAME);
                 Ok(json!({"entries": entries}))
             }
@@ -203,10 +194,8 @@ impl Agent {
                 containers.unwrap_or_default(),
             ),
             Request::Reserve { timeout_ms } => {
-                let reserved = self
-                    .reservation
-                    .reserve(Duration::from_millis(timeout_ms))?;
-                Ok(json!({"reserved": reserved}))
+                let timeout = Duration::from_millis(timeout_ms);
+                Ok(json!({"reserved": self.reservation.reserve(timeout)?}))
             }
             Request::Release {} => {
                 self.reservation.release();
@@ -216,17 +205,11 @@ impl Agent {
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
-        let is_directory = path
-            .components()
-            .as_path()
-            .symlink_metadata()
-            .is_ok_and(|it| it.is_dir());
-        if is_directory
-            && self
-                .state
-                .state_dir
-                .starts_with(path.canonicalize().at(path)?)
-        {
+        // A trailing slash would make the kernel follow a link.
+        let metadata = path.components().as_path().symlink_metadata();
+        let is_directory = metadata.is_ok_and(|it| it.is_dir());
+        let records = &self.state.state_dir;
+        if is_directory && records.starts_with(path.canonicalize().at(path)?) {
             return Err(Code::BadRequest.because(format!(
                 "{} holds the agent's own records; `tailwatch-agent clean` removes them",
                 path.display()
@@ -247,7 +230,7 @@ impl Agent {
         while let Ok(remaining) = due.duration_since(SystemTime::now()) {
             thread::sleep(remaining);
         }
-        let unix_ns = sys::unix_ns(SystemTime::now());
+        let unix_ns = clock::unix_now();
         let usages = names.into_iter().zip(records).map(|(name, record)| {
             let usage = match containers.get(&name) {
                 Some(&pid) => Container::of(pid).and_then(|container| container.usage()),

@@ -1,12 +1,11 @@
 //! Picks ports for servers to listen on.
 
-use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
-use std::ops::RangeInclusive;
 
 use crate::error::{Code, Result};
+use tailwatch_common::os;
 
 const MAX_COUNT: usize = 1000;
 /// Most services' well-known ports lie below this, and one of them may be about to start.
@@ -19,7 +18,7 @@ pub fn free(count: usize) -> Result<Vec<u16>> {
     if count > MAX_COUNT {
         return Err(Code::TooLarge.because(format!("`count` is limited to {MAX_COUNT}")));
     }
-    let ephemeral = ephemeral_range().unwrap_or(32768..=60999);
+    let ephemeral = os::ephemeral_ports().unwrap_or(32768..=60999);
     let random = RandomState::new();
     let mut ports = Vec::new();
     // A host tuned for load may have made every port ephemeral, hence the last choice.
@@ -47,12 +46,4 @@ fn is_free(port: u16) -> bool {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
         && !TcpListener::bind((Ipv6Addr::LOCALHOST, port))
             .is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
-}
-
-fn ephemeral_range() -> Option<RangeInclusive<u16>> {
-    let text = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
-    let mut bounds = text
-        .split_ascii_whitespace()
-        .map(|bound| bound.parse().ok());
-    Some(bounds.next()??..=bounds.next()??)
 }

@@ -14,26 +14,28 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::protocol::Spawn;
-use super::usage::{Meter, Usage};
+use super::usage::{Usage, UsageMeter};
 use crate::confine::{self, Sandbox};
 use crate::error::{Code, Context, Result};
 use crate::files;
-use crate::handle::{self, Identity};
+use crate::handle::{self, ProcessId};
 use crate::state::{self, DEFAULT_GRACE, Record, State};
 use crate::supervise::{self, Invocation, Status};
 use crate::sys;
-use crate::tree::Finder;
+use crate::tree::DescendantFinder;
+use tailwatch_common::clock;
+use tailwatch_common::os;
 
 const KEEP_OUTPUT_BYTES: u64 = 64 << 20;
 const A_DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// A supervisor, and a call that returns once it has ended.
-type Started = (Identity, Box<dyn FnOnce() + Send>);
+type Started = (ProcessId, Box<dyn FnOnce() + Send>);
 
 struct Running {
-    supervisor: Identity,
+    supervisor: ProcessId,
     detached: bool,
-    meter: Meter,
+    meter: UsageMeter,
 }
 
 /// The processes that this agent started and that still run.
@@ -56,26 +58,21 @@ impl Processes {
 
         let _lock = state.lock()?;
         state.check_epoch(epoch)?;
-        if state
-            .find(name)?
-            .is_some_and(|old| old.supervisor.stat().is_some())
-        {
+        let previous = state.find(name)?;
+        if previous.is_some_and(|record| record.supervisor.stat().is_some()) {
             return Err(Code::AlreadyRunning.because(format!("{name:?} is already running")));
         }
         let stdout_path = state.dir.join(&spawn.stdout);
-        let stderr_path = state
-            .dir
-            .join(spawn.stderr.as_ref().unwrap_or(&spawn.stdout));
+        let stderr_path = spawn.stderr.as_ref().unwrap_or(&spawn.stdout);
+        let stderr_path = state.dir.join(stderr_path);
         // Even the output of an unconfined command must not follow a confined one's links.
         let outputs = [&stdout_path, &stderr_path];
         let guard = sandbox
             .filter(|it| !unconfined || outputs.iter().any(|path| path.starts_with(&it.dir)));
         let sandbox = sandbox.filter(|_| !unconfined);
-        let (stdout, stderr) = confine::within(guard, || {
-            Ok((
-                files::create_output(&stdout_path)?,
-                files::create_output(&stderr_path)?,
-            ))
+        let (stdout, stderr) = confine::run_confined(guard, || {
+            let stdout = files::create_output(&stdout_path)?;
+            Ok((stdout, files::create_output(&stderr_path)?))
         })?;
         let status_file = state.status_file(name)?;
         // Renaming over an old file would make ext4 write the new one to disk first.
@@ -83,12 +80,12 @@ impl Processes {
         files::remove(&status_file)?;
 
         // The supervisor inherits the mask, so a stop that comes at once waits for it to be ready.
-        sys::set_blocked_signals(&supervise::handled_signals());
-        let meter = Meter::new(Finder::before_start());
-        let spawned_monotonic_ns = sys::monotonic_ns();
+        os::set_blocked_signals(&supervise::handled_signals());
+        let meter = UsageMeter::new(DescendantFinder::before_start());
+        let spawned_monotonic_ns = clock::now();
         let start = || -> io::Result<(Started, Option<io::PipeWriter>)> {
             // The end of this pipe tells an attached supervisor that we have died.
-            let (stdin, lifeline) = io::pipe()?;
+            let (stdin, liveness_pipe) = io::pipe()?;
             let streams = [stdin.into(), stdout.into(), stderr.into()];
             let started = match sandbox {
                 Some(sandbox) => {
@@ -96,9 +93,9 @@ impl Processes {
                 }
                 None => start_unconfined(&spawn, invocation, streams, &status_file),
             };
-            Ok((started?, (!detached).then_some(lifeline)))
+            Ok((started?, (!detached).then_some(liveness_pipe)))
         };
-        let ((supervisor, await_end), lifeline) =
+        let ((supervisor, await_end), liveness_pipe) =
             start().context(format_args!("cannot start {name:?}"))?;
 
         let all = self.0.clone();
@@ -115,30 +112,26 @@ impl Processes {
         };
         let forget = move || {
             await_end();
-            drop(lifeline);
+            drop(liveness_pipe);
             (all.lock().unwrap()).retain(|running| running.supervisor != supervisor);
         };
-        let tracked = (thread::Builder::new().spawn(forget))
-            .context("cannot start a thread")
+        let tracked = sys::spawn_thread(forget)
             .and_then(|_| state::store(&state.record_file(name)?, &record));
         // Without a record, nobody could stop it later.
         tracked.inspect_err(|_| drop(handle::stop_all([&record.supervisor], Duration::ZERO)))
     }
 
     /// `None` once the process has ended.
-    pub fn usage(&self, supervisor: &Identity) -> Option<Usage> {
+    pub fn usage(&self, supervisor: &ProcessId) -> Option<Usage> {
         let mut all = self.0.lock().unwrap();
-        match all
-            .iter_mut()
-            .find(|running| running.supervisor == *supervisor)
-        {
+        match all.iter_mut().find(|it| it.supervisor == *supervisor) {
             Some(running) => running.meter.read(supervisor),
-            None => Meter::new(Finder::new()).read(supervisor),
+            None => UsageMeter::new(DescendantFinder::new()).read(supervisor),
         }
     }
 
     pub fn stop_attached(&self) -> Result<()> {
-        let attached: Vec<Identity> = (self.0.lock().unwrap().iter())
+        let attached: Vec<ProcessId> = (self.0.lock().unwrap().iter())
             .filter(|running| !running.detached)
             .map(|running| running.supervisor.clone())
             .collect();
@@ -149,16 +142,14 @@ impl Processes {
 fn start_unconfined(
     spawn: &Spawn,
     mut invocation: Invocation,
-    [stdin, stdout, stderr]: [OwnedFd; 3],
+    streams: [OwnedFd; 3],
     status_file: &Path,
 ) -> io::Result<Started> {
     invocation.flags.extend(quota_flags(spawn));
     invocation
         .flags
         .extend(["--status-file".into(), status_file.into()]);
-    let mut command = invocation.command();
-    command.stdin(stdin).stdout(stdout).stderr(stderr);
-    let (supervisor, mut child) = supervise::identified(command.spawn()?)?;
+    let (supervisor, mut child) = invocation.spawn(streams)?;
     Ok((supervisor, Box::new(move || supervise::reap(&mut child))))
 }
 
@@ -212,18 +203,12 @@ fn invocation(state: &State, spawn: &Spawn) -> Result<Invocation> {
     if spawn.argv.is_empty() {
         return Err(Code::BadRequest.because("`argv` is empty"));
     }
-    if let Some(key) = spawn
-        .env
-        .keys()
-        .find(|key| key.is_empty() || key.contains('='))
-    {
+    let is_bad_name = |key: &&String| key.is_empty() || key.contains('=');
+    if let Some(key) = spawn.env.keys().find(is_bad_name) {
         return Err(Code::BadRequest.because(format!("{key:?} cannot name a variable")));
     }
-    let mut texts = spawn
-        .argv
-        .iter()
-        .chain(spawn.env.keys())
-        .chain(spawn.env.values());
+    let variables = spawn.env.keys().chain(spawn.env.values());
+    let mut texts = spawn.argv.iter().chain(variables);
     if texts.any(|text| text.contains('\0')) {
         return Err(Code::BadRequest.because("`argv` and `env` cannot hold a NUL"));
     }

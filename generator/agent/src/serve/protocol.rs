@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::confine::Policy;
 use crate::error::{Code, Result};
-use crate::sys;
+use tailwatch_common::os;
 
 pub const VERSION: u64 = 1;
 const MAX_LINE_BYTES: usize = 8 << 20;
@@ -119,7 +119,7 @@ impl Request {
 
 pub struct Call {
     pub request: Request,
-    /// It is the caller's own work, which is done outside any sandbox.
+    /// Whether the request is the caller's own work, which is done outside any sandbox.
     pub unconfined: bool,
 }
 
@@ -135,7 +135,7 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(silence) = self.silence {
             let began = Instant::now();
-            while sys::poll([Some(self.file.as_fd())], Some(silence)) == [false] {
+            while os::poll([Some(self.file.as_fd())], Some(silence)) == [false] {
                 if began.elapsed() >= silence {
                     return Err(io::ErrorKind::TimedOut.into());
                 }
@@ -182,18 +182,15 @@ pub fn receive(input: &mut impl BufRead) -> Option<(Id, Result<Call>)> {
 }
 
 fn interpret(mut fields: Map<String, Value>) -> Result<Call> {
-    let op = fields
-        .get("op")
-        .and_then(Value::as_str)
-        .unwrap_or("request")
-        .to_owned();
+    let op = fields.get("op").and_then(Value::as_str);
+    let op = op.unwrap_or("request").to_owned();
     // Checked first, since another version's hello may have other keys.
     if op == "hello" && fields.remove("protocol") != Some(json!(VERSION)) {
         let message = format!("this agent speaks only protocol {VERSION}");
         return Err(Code::UnsupportedProtocol.because(message));
     }
     let unconfined = fields.remove("unconfined") == Some(json!(true));
-    // Both may quote the request, which may be megabytes long.
+    // Both parts are cut short, because they may quote a request that is megabytes long.
     serde_json::from_value(Value::Object(fields))
         .map(|request| Call {
             request,

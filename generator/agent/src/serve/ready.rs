@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::protocol::Ready;
 use crate::error::{Code, Context, Result};
-use crate::handle::{Handle, Wake};
+use crate::handle::{ProcessHandle, Wake};
 use crate::state::Record;
-use crate::sys;
+use tailwatch_common::clock;
 
 /// Pauses are this share of the time waited, which bounds the error of `startup_ns`.
 const PAUSE_DIVISOR: u32 = 100;
@@ -30,13 +30,10 @@ pub fn await_ready(record: &Record, ready: &Ready, deadline: Instant) -> Result<
         .to_socket_addrs()
         .context(format_args!("host {host:?}"))?;
     let addresses: Vec<_> = addresses.collect();
-    let request = ready
-        .path
-        .as_ref()
-        .map(|path| encode_request(host, ready.port, path))
-        .transpose()?;
+    let encode = |path| encode_request(host, ready.port, path);
+    let request = ready.path.as_deref().map(encode).transpose()?;
     let reply = |state: &str, detail: &str| {
-        let startup_ns = sys::monotonic_ns().saturating_sub(record.spawned_monotonic_ns);
+        let startup_ns = clock::now().saturating_sub(record.spawned_monotonic_ns);
         Ok(json!({"state": state, "startup_ns": startup_ns, "detail": detail}))
     };
     let Some(process) = record.supervisor.open() else {
@@ -51,7 +48,8 @@ pub fn await_ready(record: &Record, ready: &Ready, deadline: Instant) -> Result<
         for address in &addresses {
             match attempt(&process, address, request.as_deref(), give_up) {
                 Ok(answer) => return reply("ready", &answer),
-                // Of a name's addresses, the one that listens has most to tell.
+                // An address that accepts the connection gives a more useful error than one that
+                // refuses.
                 Err(new) if failure.is_none() || new != REFUSED => failure = Some(new),
                 Err(_) => {}
             }
@@ -92,18 +90,18 @@ fn encode_request(host: &str, port: u16, path: &str) -> Result<String> {
     ))
 }
 
-/// Either way, says what was seen.
+/// Probes one address. Both success and failure describe what the server did.
 fn attempt(
-    process: &Handle,
+    process: &ProcessHandle,
     address: &SocketAddr,
     request: Option<&str>,
     give_up: Instant,
 ) -> std::result::Result<String, String> {
     let describe = |error: std::io::Error| error.kind().to_string();
-    let patience = give_up
+    let timeout = give_up
         .saturating_duration_since(Instant::now())
         .clamp(MIN_PAUSE, MIN_ATTEMPT);
-    let mut stream = TcpStream::connect_timeout(address, patience).map_err(describe)?;
+    let mut stream = TcpStream::connect_timeout(address, timeout).map_err(describe)?;
     // A socket can connect to itself, if it is given the very port that nobody listens on yet.
     if stream.local_addr().is_ok_and(|local| local == *address) {
         return Err(REFUSED.into());
@@ -142,9 +140,6 @@ fn status_of(reply: &[u8]) -> Option<u16> {
     let [_minor_version, b' ', rest @ ..] = reply.strip_prefix(b"HTTP/1.")? else {
         return None;
     };
-    str::from_utf8(rest.get(..3)?)
-        .ok()?
-        .parse()
-        .ok()
-        .filter(|&status| status >= 100)
+    let status = str::from_utf8(rest.get(..3)?).ok()?.parse().ok()?;
+    (status >= 100).then_some(status)
 }

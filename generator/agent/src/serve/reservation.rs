@@ -8,19 +8,19 @@ use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
-use std::thread;
 use std::time::Duration;
 
 use crate::error::{Context, Error, Result, if_present};
+use crate::sys;
 
 pub struct Reservation {
     path: PathBuf,
-    turn: Mutex<Turn>,
+    state: Mutex<LockState>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Turn {
+struct LockState {
     held: Option<File>,
     /// A thread is blocked in `flock`. It stays there when a request times out, so a caller that
     /// asks again has kept its place.
@@ -33,36 +33,34 @@ impl Reservation {
     pub fn new(path: PathBuf) -> Arc<Self> {
         Arc::new(Self {
             path,
-            turn: Mutex::default(),
+            state: Mutex::default(),
             changed: Condvar::new(),
         })
     }
 
     pub fn reserve(self: &Arc<Self>, timeout: Duration) -> Result<bool> {
-        let mut turn = self.turn.lock().unwrap();
-        if turn.held.is_none() && !turn.queued {
+        let mut state = self.state.lock().unwrap();
+        if state.held.is_none() && !state.queued {
             let mut turnstile_path = self.path.clone().into_os_string();
             turnstile_path.push(".queue");
             let turnstile = open_shared(turnstile_path.as_ref()).at(turnstile_path.as_ref())?;
             let machine = open_shared(&self.path).at(&self.path)?;
             if turnstile.try_lock().is_ok() && machine.try_lock().is_ok() {
-                turn.held = Some(machine);
+                state.held = Some(machine);
             } else {
                 let this = self.clone();
                 let queue = move || this.queue(turnstile, machine);
-                thread::Builder::new()
-                    .spawn(queue)
-                    .context("cannot start a thread")?;
-                turn.queued = true;
+                sys::spawn_thread(queue)?;
+                state.queued = true;
             }
         }
-        turn.waiting_requests += 1;
-        (turn, _) = self
+        state.waiting_requests += 1;
+        (state, _) = self
             .changed
-            .wait_timeout_while(turn, timeout, |turn| turn.queued)
+            .wait_timeout_while(state, timeout, |state| state.queued)
             .unwrap();
-        turn.waiting_requests -= 1;
-        turn.failure.take().map_or(Ok(turn.held.is_some()), Err)
+        state.waiting_requests -= 1;
+        state.failure.take().map_or(Ok(state.held.is_some()), Err)
     }
 
     fn queue(&self, turnstile: File, machine: File) {
@@ -70,19 +68,19 @@ impl Reservation {
             .lock()
             .and_then(|()| machine.lock())
             .at(&self.path);
-        let mut turn = self.turn.lock().unwrap();
+        let mut state = self.state.lock().unwrap();
         match locked {
-            Ok(()) if turn.waiting_requests > 0 => turn.held = Some(machine),
+            Ok(()) if state.waiting_requests > 0 => state.held = Some(machine),
             Ok(()) => drop(machine),
-            Err(error) => turn.failure = Some(error),
+            Err(error) => state.failure = Some(error),
         }
         drop(turnstile);
-        turn.queued = false;
+        state.queued = false;
         self.changed.notify_all();
     }
 
     pub fn release(&self) {
-        self.turn.lock().unwrap().held = None;
+        self.state.lock().unwrap().held = None;
     }
 }
 

@@ -3,13 +3,14 @@
 use std::fs;
 
 use serde::Serialize;
+use tailwatch_common::os;
 
-use crate::handle::Identity;
+use crate::handle::ProcessId;
 use crate::sys::{self, Pid};
-use crate::tree::{self, Finder};
+use crate::tree::{self, DescendantFinder};
 
 /// The shell that starts a target is smaller than this, and shares next to nothing with it.
-const SMALL: u64 = 2 << 20;
+const SMALL_PROCESS_BYTES: u64 = 2 << 20;
 
 #[derive(Default, Serialize)]
 pub struct Usage {
@@ -20,13 +21,13 @@ pub struct Usage {
     pub threads: u64,
 }
 
-pub struct Meter {
-    finder: Finder,
+pub struct UsageMeter {
+    finder: DescendantFinder,
     highest_cpu_ns: u64,
 }
 
-impl Meter {
-    pub fn new(finder: Finder) -> Self {
+impl UsageMeter {
+    pub fn new(finder: DescendantFinder) -> Self {
         Self {
             finder,
             highest_cpu_ns: 0,
@@ -34,7 +35,7 @@ impl Meter {
     }
 
     /// `None` once the supervisor has ended.
-    pub fn read(&mut self, supervisor: &Identity) -> Option<Usage> {
+    pub fn read(&mut self, supervisor: &ProcessId) -> Option<Usage> {
         let mut usage = Usage::default();
         let mut reaped_ticks = supervisor.stat()?.reaped_children_ticks;
         let mut living = Vec::new();
@@ -50,7 +51,9 @@ impl Meter {
                 living.push(member.pid);
             }
         }
-        usage.rss_bytes = usage.rss_bytes.saturating_sub(counted_again(&living));
+        usage.rss_bytes = usage
+            .rss_bytes
+            .saturating_sub(double_counted_bytes(&living));
         // The kernel rounds a reaped child's time down to ticks, which could make the sum fall.
         usage.cpu_ns = self
             .highest_cpu_ns
@@ -63,13 +66,18 @@ impl Meter {
 /// The bytes by which the sum of these processes' resident sizes counts shared pages again.
 ///
 /// Reading a process's shares walks its page tables, so that is done only if it can matter.
-fn counted_again(pids: &[Pid]) -> u64 {
-    let resident = |pid: &&Pid| pages(**pid).is_some_and(|(_, n)| n * sys::page_bytes() > SMALL);
+fn double_counted_bytes(pids: &[Pid]) -> u64 {
+    let resident =
+        |pid: &&Pid| pages(**pid).is_some_and(|(_, n)| n * sys::page_bytes() > SMALL_PROCESS_BYTES);
     if pids.iter().filter(resident).count() < 2 {
         return 0;
     }
-    let all: Vec<Shares> = pids.iter().copied().filter_map(Shares::read).collect();
-    let sum = |part: fn(&Shares) -> u64| all.iter().map(part).sum::<u64>();
+    let all: Vec<MemoryShares> = pids
+        .iter()
+        .copied()
+        .filter_map(MemoryShares::read)
+        .collect();
+    let sum = |part: fn(&MemoryShares) -> u64| all.iter().map(part).sum::<u64>();
     // A share of a file's page depends on which outsiders map it too, such as the other side. The
     // process that maps the most stands for all, as they mostly map the same program.
     let most_files = all.iter().map(|each| each.files).max().unwrap_or(0);
@@ -77,7 +85,7 @@ fn counted_again(pids: &[Pid]) -> u64 {
     sum(|each| each.resident).saturating_sub(once)
 }
 
-struct Shares {
+struct MemoryShares {
     resident: u64,
     /// Its share of the anonymous and the shared memory that it maps.
     own_share: u64,
@@ -85,14 +93,11 @@ struct Shares {
     files: u64,
 }
 
-impl Shares {
+impl MemoryShares {
     fn read(pid: Pid) -> Option<Self> {
         let file = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).ok();
         let text = file("smaps_rollup")? + &file("status")?;
-        let bytes = |key: &str| {
-            let line = text.lines().find_map(|line| line.strip_prefix(key))?;
-            Some(1024 * line.trim().strip_suffix(" kB")?.parse::<u64>().ok()?)
-        };
+        let bytes = |key| os::proc_number(&text, key);
         Some(Self {
             resident: bytes("VmRSS:")?,
             own_share: bytes("Pss_Anon:")? + bytes("Pss_Shmem:")?,

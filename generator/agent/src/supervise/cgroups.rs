@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::sys::Pid;
+use tailwatch_common::clock;
 
 /// The kernel's default, and so what containers get.
 const CPU_PERIOD_US: u64 = 100_000;
@@ -43,7 +44,7 @@ impl Cgroups {
             return Ok(made);
         }
         let layout = Layout::of("self")?;
-        let (pid, now) = (std::process::id(), crate::sys::monotonic_ns());
+        let (pid, now) = (std::process::id(), clock::now());
         let name = format!("tailwatch-{pid}-{now}");
         for group in layout.plan(&name, quotas.millicpus, quotas.memory_bytes)? {
             or_sudo(fs::create_dir(&group.dir), "mkdir \"$1\"", &group.dir, "")?;

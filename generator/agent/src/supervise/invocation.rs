@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Child;
 
 use serde::{Deserialize, Serialize};
 
-use crate::handle::Identity;
+use crate::handle::ProcessId;
 use crate::sys::{self, Pid};
 use crate::tree::{self, Stat};
 
@@ -24,28 +25,26 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    pub fn command(&self) -> Command {
+    pub fn spawn(&self, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<(ProcessId, Child)> {
         let mut command = sys::own_program("supervise");
         command.current_dir(&self.cwd).args(&self.flags);
         command.arg(format!("--env-prefix={ENV_PREFIX}"));
         let env = (self.env.iter()).map(|(key, value)| (format!("{ENV_PREFIX}{key}"), value));
         command.env_clear().envs(env);
         command.arg("--").args(&self.argv);
-        command
+        let child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
+        let pid = child.id() as Pid;
+        let Some(id) = ProcessId::of(pid) else {
+            // Nobody could stop it later without its id.
+            sys::kill(pid, libc::SIGTERM);
+            return Err(io::Error::other(format!("cannot read /proc/{pid}/stat")));
+        };
+        Ok((id, child))
     }
 }
 
-/// Stops a supervisor that cannot be identified, since nobody could stop it later.
-pub fn identified(child: Child) -> io::Result<(Identity, Child)> {
-    let pid = child.id() as Pid;
-    let Some(identity) = Identity::of(pid) else {
-        sys::kill(pid, libc::SIGTERM);
-        return Err(io::Error::other(format!("cannot read /proc/{pid}/stat")));
-    };
-    Ok((identity, child))
-}
-
-/// Waits for a supervisor. If it was itself killed, ends what it left, as far as that can be traced.
+/// Waits for a supervisor. If it was itself killed, ends what it left, as far as that can be
+/// traced.
 pub fn reap(supervisor: &mut Child) {
     if supervisor.wait().is_ok_and(|it| it.code().is_none()) {
         let everyone = tree::list_processes().filter_map(|(pid, _)| Stat::read(pid));

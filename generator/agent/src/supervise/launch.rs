@@ -9,9 +9,10 @@ use super::Options;
 use super::cgroups::Cgroups;
 use super::limiter::Limiter;
 use crate::sys::{self, Pid};
+use tailwatch_common::os;
 
 /// Holds the command back until it has been moved into its cgroups.
-const GATE: &str = r#"read -r _ && exec "$@" </dev/null"#;
+const WAIT_THEN_EXEC: &str = r#"read -r _ && exec "$@" </dev/null"#;
 
 pub enum Failure {
     Start(io::Error),
@@ -53,7 +54,7 @@ impl Limits {
 
 pub fn launch(options: &Options) -> Result<(Pid, Limits), Failure> {
     let cgroups = Limits::of(options).map_err(Failure::Limit)?;
-    sys::raise_descriptor_limit();
+    os::raise_descriptor_limit();
     inheritable_limits(options).map_err(Failure::Limit)?;
     let mut child = start(options, !cgroups.is_empty()).map_err(Failure::Start)?;
     if let Some(mut gate) = child.stdin.take() {
@@ -73,10 +74,10 @@ fn inheritable_limits(options: &Options) -> io::Result<()> {
             io::Error::other(format!("cannot bind memory to NUMA node {node}: {error}"))
         })?;
     }
-    let allowed = sys::descriptor_limit();
+    let allowed = os::descriptor_limit();
     match options.descriptors {
         // Raising it is tried on ourselves, where a failure can be explained.
-        Some(wanted) if wanted > allowed => sys::set_descriptor_limit(wanted).map_err(|_| {
+        Some(wanted) if wanted > allowed => os::set_descriptor_limit(wanted).map_err(|_| {
             io::Error::other(format!(
                 "{wanted} descriptors are more than the hard limit of {allowed}"
             ))
@@ -89,7 +90,9 @@ fn start(options: &Options, gated: bool) -> io::Result<Child> {
     let mut command;
     if gated {
         command = Command::new("/bin/sh");
-        command.args(["-c", GATE, "sh"]).args(&options.argv);
+        command
+            .args(["-c", WAIT_THEN_EXEC, "sh"])
+            .args(&options.argv);
         command.stdin(Stdio::piped());
     } else {
         command = Command::new(&options.argv[0]);
@@ -114,17 +117,17 @@ fn start(options: &Options, gated: bool) -> io::Result<Child> {
             for signal in 1..=last_signal {
                 libc::signal(signal, libc::SIG_DFL);
             }
-            sys::set_blocked_signals(&[]);
+            os::set_blocked_signals(&[]);
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            descriptors.map_or(Ok(()), sys::set_descriptor_limit)
+            descriptors.map_or(Ok(()), os::set_descriptor_limit)
         });
     }
 
     // The command inherits the pinning; the supervisor then steps off its CPUs again.
-    let own_cpus = sys::affinity()?;
+    let own_cpus = os::affinity()?;
     pin(&options.cpus)?;
     let child = command.spawn()?;
-    let _ = sys::set_affinity(&own_cpus);
+    let _ = os::set_affinity(&own_cpus);
     Ok(child)
 }
 
@@ -132,8 +135,8 @@ fn pin(cpus: &[usize]) -> io::Result<()> {
     if cpus.is_empty() {
         return Ok(());
     }
-    let granted = sys::set_affinity(cpus)
-        .and_then(|()| sys::affinity())
+    let granted = os::set_affinity(cpus)
+        .and_then(|()| os::affinity())
         .unwrap_or_default();
     match cpus.iter().find(|cpu| !granted.contains(cpu)) {
         Some(cpu) => Err(io::Error::other(format!("CPU {cpu} is not available"))),

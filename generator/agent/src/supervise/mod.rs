@@ -18,26 +18,30 @@ use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, c_int};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
+use crate::handle::stop_request_signal;
 use crate::state;
 use crate::sys::{self, Pid, Signals};
-use crate::tree::Finder;
-pub use invocation::{Invocation, identified, reap};
+use crate::tree::DescendantFinder;
+pub use invocation::{Invocation, reap};
 use launch::Failure;
 pub use options::Options;
 use output::OutputCap;
+use tailwatch_common::os;
 
 /// As in a shell.
 const CANNOT_RUN: i32 = 127;
 /// SIGKILL is repeated, since a process may fork between being found and being killed.
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The signal by which an agent asks for a stop. It carries the grace in milliseconds.
-pub fn stop_request() -> c_int {
-    libc::SIGRTMIN()
-}
-
 pub fn handled_signals() -> [c_int; 6] {
-    [SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, stop_request()]
+    [
+        SIGCHLD,
+        SIGTERM,
+        SIGINT,
+        SIGHUP,
+        SIGQUIT,
+        stop_request_signal(),
+    ]
 }
 
 /// How the command ended.
@@ -63,12 +67,12 @@ pub fn run(options: &Options) -> Result<u8> {
         // If our parent ignored SIGCHLD, the kernel would discard the command's status.
         libc::signal(SIGCHLD, libc::SIG_DFL);
         libc::prctl(libc::PR_SET_NAME, c"tailwatch-agent".as_ptr());
-        sys::check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1))
+        os::check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1))
             .context("cannot become a subreaper")?;
     }
     let status_descriptor = options.status_fd.map(sys::inherited).transpose();
     let status_descriptor = status_descriptor.context("--status-fd")?;
-    let finder = Finder::before_start();
+    let finder = DescendantFinder::before_start();
     let status = match launch::launch(options) {
         Ok((child, cgroups)) => {
             let supervisor = Supervisor {
@@ -111,7 +115,7 @@ pub fn run(options: &Options) -> Result<u8> {
 
 struct Supervisor<'a> {
     options: &'a Options,
-    finder: Finder,
+    finder: DescendantFinder,
     child: Pid,
     child_status: Option<ExitStatus>,
     /// Set once stopping has begun.
@@ -154,23 +158,19 @@ impl Supervisor<'_> {
             }
 
             let next_check = output_cap.as_ref().map(|cap| cap.next_check);
-            let wake_at = self
-                .kill_at
-                .or(deadline)
-                .into_iter()
-                .chain(next_check)
-                .min();
+            let next_stop = self.kill_at.or(deadline);
+            let wake_at = next_stop.into_iter().chain(next_check).min();
             let timeout = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
             let sources = [Some(signals.fd()), stdin.as_ref().map(AsFd::as_fd)];
-            let [_, stdin_ready] = sys::poll(sources, timeout);
+            let [_, stdin_ready] = os::poll(sources, timeout);
 
             if stdin_ready && !matches!(io::stdin().read(&mut [0; 8192]), Ok(1..)) {
                 stdin = None;
-                self.hasten(grace);
+                self.stop_within(grace);
             }
             while let Some((signal, value)) = signals.take() {
-                if signal == stop_request() {
-                    self.hasten(Duration::from_millis(value));
+                if signal == stop_request_signal() {
+                    self.stop_within(Duration::from_millis(value));
                 } else if signal != SIGCHLD {
                     self.stop(grace);
                 }
@@ -219,7 +219,7 @@ impl Supervisor<'_> {
     }
 
     /// Like `stop`, but cuts short a longer grace that is under way.
-    fn hasten(&mut self, grace: Duration) {
+    fn stop_within(&mut self, grace: Duration) {
         self.stop(grace);
         self.kill_at = self.kill_at.min(Some(Instant::now() + grace));
     }
@@ -231,10 +231,8 @@ impl Supervisor<'_> {
             .iter()
             .partition(|member| member.group == self.child);
         let group = (!grouped.is_empty()).then_some(-self.child);
-        for target in group
-            .into_iter()
-            .chain(others.iter().map(|member| member.pid))
-        {
+        let others = others.iter().map(|member| member.pid);
+        for target in group.into_iter().chain(others) {
             sys::kill(target, signal);
             // A suspended process would otherwise sit out the grace.
             sys::kill(target, SIGCONT);

@@ -48,7 +48,7 @@ impl OutputCap {
             if excess.saturating_sub(*kept_from) > self.keep_bytes / 64 {
                 interval = FLOOD_INTERVAL;
             }
-            if excess == *kept_from || excess == 0 || sys::punch_hole(file, 0, excess).is_ok() {
+            if excess == *kept_from || excess == 0 || sys::punch_hole(file, excess).is_ok() {
                 *kept_from = excess;
             } else {
                 // A full or failing disk is the command's to report.

@@ -1,6 +1,5 @@
 //! The highest rate that meets stated limits, found by running the load at one rate after another.
 
-mod limits;
 mod report;
 mod search;
 mod step;
@@ -8,70 +7,35 @@ mod step;
 use std::io::{IsTerminal, Write, stderr};
 use std::thread;
 
-use clap::value_parser;
+use tailwatch_common::clock;
 
-use crate::clock;
-use crate::config::flags::{Flags, Format, Verbosity};
-use crate::config::settings::{MOST_JITTERED, Settings};
-use crate::config::units::{self, Rate};
-use crate::connections;
-use crate::results::Results;
-use crate::results::validity::{Blame, Problem};
-use limits::Limits;
+use crate::connection_loads;
+use crate::options::Flags;
+use crate::options::results::{Format, Verbosity};
+use crate::options::units::{MAX_RATE, Rate};
+use crate::results::{Blame, Problem, Results};
+use crate::settings::{MAX_JITTERED_REQUESTS, Settings};
 use report::LimitedBy;
 use search::{Gap, Range, Trial};
 use step::Step;
 
-/// The most that --rps takes.
-const HIGHEST_RATE: f64 = 10e6;
 /// A step with fewer requests than this says nothing, so the search goes no lower.
-const FEWEST_REQUESTS: f64 = 10.0;
+const MIN_REQUESTS: f64 = 10.0;
 
-#[derive(clap::Args, Clone, Debug)]
-#[group(skip)]
-pub struct Options {
-    /// Find the highest rate that meets these limits, such as 'p99<2ms,errors<0.1%'. It starts
-    /// at --rps, and --warmup and --duration are for each step
-    #[arg(long, value_name = "LIMITS", help_heading = "Capacity")]
-    #[arg(conflicts_with_all = ["versus", "stage", "no_duration", "termination_predicate"])]
-    pub capacity: Option<Limits>,
-    /// Try no rate above this
-    #[arg(long, value_name = "RPS", value_parser = ceiling)]
-    #[arg(requires = "capacity", help_heading = "Capacity")]
-    pub capacity_max: Option<f64>,
-    /// The most steps to take
-    #[arg(long, value_name = "N", default_value = "30", value_parser = value_parser!(u32).range(1..=1000))]
-    #[arg(requires = "capacity", help_heading = "Capacity")]
-    pub capacity_steps: u32,
-}
-
-impl Options {
-    pub fn wanted(&self) -> bool {
-        self.capacity.is_some()
-    }
-}
-
-fn ceiling(text: &str) -> Result<f64, String> {
-    match units::rate(text) {
-        Ok(Rate::PerSecond(rate)) if rate > 0.0 => Ok(rate),
-        _ => Err("expected requests a second, such as 200 or 15k, up to 10 million".into()),
-    }
-}
-
-/// Returns the step whose figures are printed.
+/// Returns the step whose stats are printed.
 pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
     let limits = flags.capacity.capacity.clone();
     let limits = limits.ok_or("--capacity needs limits")?;
     let range = range(&flags)?;
-    // Errors are for the limits to judge.
-    flags.no_default_failure_predicates = true;
+    // The capacity limits decide how many errors are too many.
+    flags.results.no_default_failure_predicates = true;
     let mut settings = Settings::resolve(flags)?;
     let flags = &settings.flags;
     let most = flags.capacity.capacity_steps as usize;
-    let live = stderr().is_terminal() && flags.verbosity <= Verbosity::Info;
-    let tell = |line: &str| drop(live.then(|| writeln!(stderr(), "{line}")));
+    let live = stderr().is_terminal() && flags.results.verbosity <= Verbosity::Info;
+    let show_progress = |line: &str| drop(live.then(|| writeln!(stderr(), "{line}")));
 
-    tell(report::HEADING);
+    show_progress(report::HEADING);
     let (mut steps, mut trials, mut runs) = (Vec::new(), Vec::new(), Vec::new());
     let mut cut_short = None;
     while let Some(rate) = search::next(range, &trials).filter(|_| steps.len() < most) {
@@ -88,7 +52,7 @@ pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
             ));
         }
         let step = Step::judge(rate, &limits, &results);
-        tell(&report::row(&step, settings.workers));
+        show_progress(&report::row(&step, settings.workers));
         let met = step.met;
         trials.push(Trial { rate, met });
         steps.push(step);
@@ -115,20 +79,18 @@ pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
         }
     }
     if limited_by == LimitedBy::Generator {
-        results.problems.push(Problem {
-            code: "generator_bound",
-            blame: Blame::Generator,
-            invalidates: false,
-            side: 0,
-            message: "The generator gave out before the target, whose capacity may be higher; \
+        results.problems.push(Problem::warning(
+            "generator_bound",
+            Blame::Generator,
+            "The generator gave out before the target, whose capacity may be higher; \
                       raise --concurrency, or give it cores to itself."
                 .into(),
-        });
+        ));
     }
     let section = report::section(&limits, gap.low, limited_by, &steps, settings.workers);
     // The other formats have no place for it.
     if !matches!(
-        settings.flags.output_format,
+        settings.flags.results.output_format,
         Format::Human | Format::Tailwatch
     ) {
         let _ = writeln!(stderr(), "{}", section.text[0]);
@@ -138,21 +100,21 @@ pub fn run(mut flags: Flags) -> Result<(Settings, Results), String> {
 }
 
 fn range(flags: &Flags) -> Result<Range, String> {
-    let ceiling = flags.capacity.capacity_max.unwrap_or(HIGHEST_RATE);
-    let ceiling = ceiling.min(MOST_JITTERED / clock::seconds(flags.jitter_uniform));
-    let start = match flags.rps {
+    let ceiling = flags.capacity.capacity_max.unwrap_or(MAX_RATE);
+    let ceiling = ceiling.min(MAX_JITTERED_REQUESTS / clock::seconds(flags.load.jitter_uniform));
+    let start = match flags.load.rps {
         Rate::PerSecond(rate) if rate > 0.0 => rate.min(ceiling),
         _ => return Err("--capacity starts at --rps, which must be a number above zero".into()),
     };
     Ok(Range {
-        floor: (FEWEST_REQUESTS / clock::seconds(flags.duration)).min(start),
+        floor: (MIN_REQUESTS / clock::seconds(flags.load.duration)).min(start),
         start,
         ceiling,
     })
 }
 
 fn set_rate(settings: &mut Settings, rate: f64) {
-    settings.flags.rps = Rate::PerSecond(rate);
+    settings.flags.load.rps = Rate::PerSecond(rate);
     for stage in settings.plan.iter_mut().flat_map(|plan| &mut plan.stages) {
         (stage.from, stage.to) = (rate, rate);
     }
@@ -161,11 +123,11 @@ fn set_rate(settings: &mut Settings, rate: f64) {
 fn measure(settings: &mut Settings, rate: f64) -> Result<Results, String> {
     set_rate(settings, rate);
     // A run pins the thread that calls it, and threads started later would inherit that.
-    let ended = thread::scope(|scope| scope.spawn(|| connections::run(settings)).join());
+    let ended = thread::scope(|scope| scope.spawn(|| connection_loads::run(settings)).join());
     ended.expect("a step panicked")
 }
 
-/// Who set the limit, by most of the steps that failed just above it.
+/// Decides what limited the rate, by a majority of the three lowest steps that failed above it.
 fn blame(gap: Gap, steps: &[Step]) -> LimitedBy {
     let Some(high) = gap.high else {
         return LimitedBy::Ceiling;
@@ -175,7 +137,7 @@ fn blame(gap: Gap, steps: &[Step]) -> LimitedBy {
         .collect();
     failed.sort_by(|one, other| one.rate.total_cmp(&other.rate));
     failed.truncate(3);
-    let ours = failed.iter().filter(|step| step.generator_gave_out).count();
+    let ours = failed.iter().filter(|step| step.generator_limited).count();
     if 2 * ours > failed.len() {
         LimitedBy::Generator
     } else {
@@ -183,7 +145,8 @@ fn blame(gap: Gap, steps: &[Step]) -> LimitedBy {
     }
 }
 
-/// The last step that passed at the capacity; with no capacity, the last to fail at the lowest rate.
+/// The last step that passed at the capacity; with no capacity, the last to fail at the lowest
+/// rate.
 fn shown(gap: Gap, steps: &[Step]) -> Option<usize> {
     let rate = gap.low.or(gap.high)?;
     (steps.iter()).rposition(|step| step.rate == rate && step.met == gap.low.is_some())

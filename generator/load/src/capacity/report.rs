@@ -1,10 +1,10 @@
 //! What a search found, and its curve of latency against load.
 
 use serde_json::{Value, json};
+use tailwatch_common::duration;
 
-use super::limits::Limits;
 use super::step::Step;
-use crate::config::units::show;
+use crate::options::capacity_limits::CapacityLimits;
 use crate::results::Section;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub const HEADING: &str = "       asked    achieved       p50       p99    error
 
 /// `rate` is for each worker, and None if nothing met the limits.
 pub fn section(
-    limits: &Limits,
+    limits: &CapacityLimits,
     rate: Option<f64>,
     limited_by: LimitedBy,
     steps: &[Step],
@@ -61,8 +61,8 @@ pub fn section(
 }
 
 pub fn row(step: &Step, workers: usize) -> String {
-    let [p50, p99] = [step.p50, step.p99].map(|time| time.map_or("none".into(), show));
-    let verdict = match (step.met, step.generator_gave_out) {
+    let [p50, p99] = [step.p50, step.p99].map(|time| time.map_or("none".into(), duration::show));
+    let verdict = match (step.met, step.generator_limited) {
         (true, _) => "met",
         (false, false) => "missed",
         (false, true) => "missed by the generator",

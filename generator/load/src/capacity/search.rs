@@ -7,9 +7,9 @@
 
 /// The search ends with rates that pass and fail no further apart than this ratio.
 const PRECISION: f64 = 1.02;
-/// Overload leaves a mark on some targets, so the way up is the gentler.
-const RISE: f64 = 2.0;
-const FALL: f64 = 4.0;
+/// Some targets recover slowly from overload, so the rate rises more gently than it falls.
+const GROWTH_FACTOR: f64 = 2.0;
+const SHRINK_FACTOR: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
@@ -47,7 +47,7 @@ fn gaps(trials: &[Trial]) -> Vec<(Gap, usize)> {
     (0..=rates.len()).map(gap).collect()
 }
 
-/// Of equals the lowest, which claims the least.
+/// Returns the gap with the fewest objections. A tie goes to the lowest rate, to be cautious.
 fn likeliest(gaps: &[(Gap, usize)]) -> usize {
     (0..gaps.len()).min_by_key(|&at| gaps[at].1).unwrap_or(0)
 }
@@ -66,9 +66,13 @@ pub fn next(range: Range, trials: &[Trial]) -> Option<f64> {
         |rivals: &[(Gap, usize)]| rivals.iter().any(|rival| rival.1 <= objections.max(1));
     match (gap.low, gap.high) {
         (None, None) => Some(range.start),
-        (Some(low), None) if low < range.ceiling => Some(tidy(low * RISE).min(range.ceiling)),
-        (None, Some(high)) if high > range.floor => Some(tidy(high / FALL).max(range.floor)),
-        (Some(low), Some(high)) if high > low * PRECISION => Some(tidy((low * high).sqrt())),
+        (Some(low), None) if low < range.ceiling => {
+            Some(round_rate(low * GROWTH_FACTOR).min(range.ceiling))
+        }
+        (None, Some(high)) if high > range.floor => {
+            Some(round_rate(high / SHRINK_FACTOR).max(range.floor))
+        }
+        (Some(low), Some(high)) if high > low * PRECISION => Some(round_rate((low * high).sqrt())),
         _ if contested(&gaps[best + 1..]) => gap.high,
         _ if contested(&gaps[..best]) => gap.low,
         _ => None,
@@ -76,7 +80,7 @@ pub fn next(range: Range, trials: &[Trial]) -> Option<f64> {
 }
 
 /// Rounds to four digits, for people to read.
-fn tidy(rate: f64) -> f64 {
+fn round_rate(rate: f64) -> f64 {
     format!("{rate:.3e}").parse().unwrap_or(rate)
 }
 

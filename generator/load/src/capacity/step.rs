@@ -1,9 +1,11 @@
 //! One rate's run, judged against the limits.
 
-use super::limits::{Bound, Limits, Statistic};
-use crate::clock::{self, Nanos};
+use tailwatch_common::clock::Nanos;
+
+use crate::options::capacity_limits::{Bound, CapacityLimits, Statistic};
 use crate::results::Results;
-use crate::results::figures::Timing;
+use crate::results::histogram::quantile;
+use crate::results::stats::Timing;
 
 pub struct Step {
     /// For each worker.
@@ -15,20 +17,20 @@ pub struct Step {
     pub error_rate: f64,
     pub met: bool,
     /// Whether the generator accounts for every limit that was broken.
-    pub generator_gave_out: bool,
+    pub generator_limited: bool,
 }
 
 impl Step {
-    pub fn judge(rate: f64, limits: &Limits, results: &Results) -> Self {
+    pub fn judge(rate: f64, limits: &CapacityLimits, results: &Results) -> Self {
         let side = &results.sides[0];
-        let figures = &side.total;
-        let latency = &figures[Timing::ScheduledToResponse];
-        let share = |count: u64| count as f64 / figures.planned().max(1) as f64;
-        let failures = figures.sent() - figures.counts.succeeded;
+        let stats = &side.total;
+        let latency = &stats[Timing::ScheduledToResponse];
+        let share = |count: u64| count as f64 / stats.planned().max(1) as f64;
+        let failures = stats.sent() - stats.counts.succeeded;
         // The end of the window may cut off each worker's last request.
-        let unsent = (figures.counts.unsent).saturating_sub(side.workers.len() as u64);
+        let unsent = (stats.counts.unsent).saturating_sub(side.workers.len() as u64);
         let error_rate = share(failures + unsent);
-        let answered = figures.counts.succeeded > 0;
+        let answered = stats.counts.succeeded > 0;
         let errors_met = answered && limits.errors.admits(error_rate);
         let too_slow =
             |(statistic, bound): &&(Statistic, Bound)| !bound.admits(statistic.of(latency));
@@ -42,21 +44,21 @@ impl Step {
         let overworked = reported(&["cpu"]);
         let errors_explained = errors_met
             || (limits.errors.admits(share(failures))
-                && (overworked || 2 * figures.lost_to_stalls > figures.counts.unsent));
+                && (overworked || 2 * stats.lost_to_stalls > stats.counts.unsent));
         let latencies_explained = broken.iter().all(|(statistic, bound)| {
-            let late = 2.0 * statistic.of(&figures[Timing::Lateness]) > statistic.of(latency);
-            (overworked || late) && bound.admits(statistic.of(&figures[Timing::RequestToResponse]))
+            let late = 2.0 * statistic.of(&stats[Timing::Lateness]) > statistic.of(latency);
+            (overworked || late) && bound.admits(statistic.of(&stats[Timing::RequestToResponse]))
         });
         let starved = reported(&["ports", "descriptors"]);
-        let at = |quantile| (!latency.is_empty()).then(|| latency.value_at_quantile(quantile));
+
         Self {
             rate,
-            achieved: figures.counts.succeeded as f64 / clock::seconds(figures.duration.max(1)),
-            p50: at(0.5),
-            p99: at(0.99),
+            achieved: stats.per_second(stats.counts.succeeded),
+            p50: quantile(latency, 0.5),
+            p99: quantile(latency, 0.99),
             error_rate,
             met,
-            generator_gave_out: !met && (starved || (errors_explained && latencies_explained)),
+            generator_limited: !met && (starved || (errors_explained && latencies_explained)),
         }
     }
 }

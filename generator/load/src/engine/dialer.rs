@@ -2,13 +2,14 @@
 
 use std::io;
 
-use crate::clock::{MILLISECOND, NEVER, Nanos};
-use crate::config::target::Endpoint;
+use tailwatch_common::clock::{MILLISECOND, NEVER, Nanos};
+
+use crate::endpoint::Endpoint;
 use crate::results::counters::Counter;
 
 /// The pause before connecting again doubles between these, until a reply comes.
-const SHORTEST_PAUSE: Nanos = MILLISECOND;
-pub const LONGEST_PAUSE: Nanos = 64 * MILLISECOND;
+const MIN_PAUSE: Nanos = MILLISECOND;
+pub const MAX_PAUSE: Nanos = 64 * MILLISECOND;
 
 /// An endpoint, and one of its addresses.
 #[derive(Clone, Copy)]
@@ -49,12 +50,12 @@ impl Dialer {
             share: connections.div_ceil(endpoints.len()),
             next: first,
             failing: false,
-            pause: SHORTEST_PAUSE,
+            pause: MIN_PAUSE,
             paused_until: 0,
         }
     }
 
-    /// Takes the next endpoint in turn that is short of its share. Pair it with `hang_up`.
+    /// Takes the next endpoint in turn that is short of its share. Pair it with `release`.
     pub fn dial(&mut self) -> Route {
         let count = self.destinations.len();
         let mut turns = (self.next..self.next + count).map(|turn| turn % count);
@@ -69,7 +70,7 @@ impl Dialer {
         }
     }
 
-    pub fn hang_up(&mut self, route: Route) {
+    pub fn release(&mut self, route: Route) {
         self.destinations[route.endpoint].connections -= 1;
     }
 
@@ -79,10 +80,10 @@ impl Dialer {
     }
 
     pub fn replied(&mut self) {
-        self.pause = SHORTEST_PAUSE;
+        self.pause = MIN_PAUSE;
     }
 
-    /// What to count a failure as. It is none at all if the name has another address to try.
+    /// Returns the counter for a failure, or None if the host has another address to try.
     pub fn failed(&mut self, route: Route, error: &io::Error, now: Nanos) -> Option<Counter> {
         let destination = &mut self.destinations[route.endpoint];
         let has_another = !destination.proven && route.address + 1 < destination.addresses;
@@ -108,7 +109,7 @@ impl Dialer {
     pub fn back_off(&mut self, now: Nanos) {
         if !self.is_paused(now) {
             self.paused_until = now + self.pause;
-            self.pause = (2 * self.pause).min(LONGEST_PAUSE);
+            self.pause = (2 * self.pause).min(MAX_PAUSE);
         }
     }
 

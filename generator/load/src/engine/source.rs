@@ -2,31 +2,35 @@
 
 use std::time::Instant;
 
-use super::intake::Intake;
-use crate::clock::{MILLISECOND, NEVER, Nanos};
-use crate::config::flags::Protocol;
-use crate::config::mix::Kind;
-use crate::config::settings::Settings;
-use crate::feed::{Fed, Feed};
-use crate::pacing::{Picker, Schedule, random_for};
+use tailwatch_common::clock::{MILLISECOND, NEVER, Nanos};
+
+use super::feed_reader::FeedReader;
+use crate::feed::{Feed, FeedRequest};
+use crate::pacing::{Schedule, WeightedPicker, random_for};
+use crate::protocols::Protocol;
+use crate::requests::mix::RequestKind;
+use crate::settings::Settings;
 
 /// A feed that delivers a request later than this after it was due has held it up.
 const FEED_GRACE: Nanos = MILLISECOND;
 
-/// What a request is, before it has a flight.
-pub enum Order {
+/// The request to send next: one of the prepared kinds, or one from a feed.
+pub enum NextRequest {
     Kind(u8),
-    Fed { request: Box<Fed>, starved: bool },
+    FeedRequest {
+        request: Box<FeedRequest>,
+        starved: bool,
+    },
 }
 
 pub struct Source<'a> {
-    kinds: &'a [Kind],
-    /// None when flat out.
+    kinds: &'a [RequestKind],
+    /// None with `--rps max`.
     schedule: Option<Schedule<'a>>,
     /// None with a single kind.
-    picker: Option<Picker>,
+    picker: Option<WeightedPicker>,
     kind: u8,
-    intake: Option<Box<Intake>>,
+    feed: Option<Box<FeedReader>>,
     end: Nanos,
     due: Nanos,
 }
@@ -35,22 +39,22 @@ impl<'a> Source<'a> {
     /// Nothing random depends on the side, so both get the same requests at the same times.
     pub fn new(
         settings: &'a Settings,
-        kinds: &'a [Kind],
+        kinds: &'a [RequestKind],
         feed: Option<Feed>,
         worker: usize,
     ) -> Self {
         let seed = settings.arrival_seed();
         let schedule = |plan| Schedule::new(plan, worker, settings.workers, seed);
         let weights: Vec<_> = kinds.iter().map(|kind| kind.weight).collect();
-        let mut picker =
-            (kinds.len() > 1).then(|| Picker::new(&weights, random_for(worker, seed).fork()));
+        let mut picker = (kinds.len() > 1)
+            .then(|| WeightedPicker::new(&weights, random_for(worker, seed).fork()));
         let mut source = Self {
             kinds,
             schedule: settings.plan.as_ref().map(schedule),
-            kind: picker.as_mut().map_or(0, Picker::pick),
+            kind: picker.as_mut().map_or(0, WeightedPicker::pick),
             picker,
-            intake: feed.map(|feed| Intake::new(feed).into()),
-            end: settings.timeline.own_end(),
+            feed: feed.map(|feed| FeedReader::new(feed).into()),
+            end: settings.timeline.side_end(),
             due: NEVER,
         };
         source.find_due();
@@ -61,49 +65,47 @@ impl<'a> Source<'a> {
         self.schedule.is_some()
     }
 
-    /// When the next request is due. `NEVER` when flat out, or when there is none in hand.
+    /// When the next request is due. It is `NEVER` with `--rps max`, or while a feed has none
+    /// ready.
     pub fn due(&self) -> Nanos {
         self.due
     }
 
     pub fn has_next(&self) -> bool {
-        self.intake
-            .as_ref()
-            .is_none_or(|intake| intake.next.is_some())
+        let reader = self.feed.as_ref();
+        reader.is_none_or(|reader| reader.next.is_some())
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.intake
-            .as_ref()
-            .is_some_and(|intake| intake.is_waiting())
+        self.feed.as_ref().is_some_and(|feed| feed.is_waiting())
     }
 
     /// Whether its feed has ended, and every request has been taken.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         !self.has_next() && !self.is_waiting()
     }
 
     pub fn error(&self) -> Option<&String> {
-        self.intake.as_ref()?.error.as_ref()
+        self.feed.as_ref()?.error.as_ref()
     }
 
-    /// That of the next request.
+    /// The protocol of the next request.
     pub fn protocol(&self) -> Protocol {
         self.kinds[usize::from(self.kind)].template.protocol
     }
 
-    /// There must be a next request.
-    pub fn take(&mut self) -> Order {
-        let order = match &mut self.intake {
-            None => Order::Kind(self.kind),
-            Some(intake) => {
-                let request = intake.next.take().expect("the caller saw one").into();
+    /// Takes the next request. Call this only when `has_next` is true.
+    pub fn take(&mut self) -> NextRequest {
+        let request = match &mut self.feed {
+            None => NextRequest::Kind(self.kind),
+            Some(feed) => {
+                let request = feed.next.take().expect("the caller saw one").into();
                 let starved = match self.schedule {
-                    Some(_) => intake.missed.is_some_and(|at| at > self.due + FEED_GRACE),
-                    None => intake.missed.take().is_some(),
+                    Some(_) => feed.missed.is_some_and(|at| at > self.due + FEED_GRACE),
+                    None => feed.missed.take().is_some(),
                 };
-                intake.poll();
-                Order::Fed { request, starved }
+                feed.poll();
+                NextRequest::FeedRequest { request, starved }
             }
         };
         if let Some(picker) = &mut self.picker {
@@ -111,35 +113,36 @@ impl<'a> Source<'a> {
         }
         self.schedule.as_mut().map(Schedule::advance);
         self.find_due();
-        order
+        request
     }
 
-    /// Looks for a request from a feed that had none. There is room to send one since `wanted`.
+    /// Polls a feed that had nothing. `wanted` is the time now if a request could be sent.
     pub fn poll(&mut self, wanted: Option<Nanos>) {
-        if let Some(intake) = &mut self.intake {
-            intake.poll();
-            if intake.is_waiting() {
-                intake.missed = wanted.or(intake.missed);
+        if let Some(feed) = &mut self.feed {
+            feed.poll();
+            if feed.is_waiting() {
+                feed.missed = wanted.or(feed.missed);
             }
             self.find_due();
         }
     }
 
-    /// For after the load, when waiting disturbs nothing.
+    /// Blocks for the feed's next request. This is only for after the load, when it disturbs
+    /// nothing.
     pub fn wait_until(&mut self, deadline: Instant) {
-        if let Some(intake) = &mut self.intake {
-            intake.wait_until(deadline);
+        if let Some(feed) = &mut self.feed {
+            feed.wait_until(deadline);
             self.find_due();
         }
     }
 
     /// When the schedule wants a request that the feed has not delivered.
-    pub fn unfed_due(&self) -> Nanos {
+    pub fn undelivered_due(&self) -> Nanos {
         let schedule = self.schedule.as_ref().filter(|_| self.is_waiting());
         schedule.map_or(NEVER, Schedule::due)
     }
 
-    pub fn skip_unfed(&mut self) {
+    pub fn skip_undelivered(&mut self) {
         self.schedule.as_mut().map(Schedule::advance);
     }
 
@@ -152,11 +155,11 @@ impl<'a> Source<'a> {
 
     fn find_due(&mut self) {
         let scheduled = self.schedule.as_ref().map_or(NEVER, Schedule::due);
-        self.due = match self.intake.as_deref() {
+        self.due = match self.feed.as_deref() {
             None => scheduled,
-            Some(intake) => match &intake.next {
-                Some(_) if !intake.is_timed() => scheduled,
-                Some(fed) if fed.at < self.end => fed.at,
+            Some(feed) => match &feed.next {
+                Some(_) if !feed.is_timed() => scheduled,
+                Some(feed_request) if feed_request.at < self.end => feed_request.at,
                 _ => NEVER,
             },
         };

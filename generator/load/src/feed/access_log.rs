@@ -6,9 +6,10 @@ use memchr::{memchr, memmem, memrchr};
 use time::OffsetDateTime;
 use time::format_description::{self, BorrowedFormatItem};
 
-use super::file::{Entry, Recorded};
-use super::timing::Stamp;
-use super::{Fed, clean, origin};
+use super::recording::{Entry, Recorded};
+use super::timing::Timestamp;
+use super::{FeedRequest, sanitize};
+use crate::protocols::path;
 
 const EXPECTED: &str = "expected an access log's line, such as \
     10.0.0.1 - - [31/Jan/2026:12:00:00 +0000] \"GET / HTTP/1.1\" 200 5";
@@ -23,8 +24,10 @@ static LOCAL_TIME: LazyLock<Vec<BorrowedFormatItem>> = LazyLock::new(|| {
 pub fn entry(line: &[u8]) -> Result<Option<Entry>, String> {
     let close = memmem::find(line, b"] \"").ok_or(EXPECTED)?;
     let open = memrchr(b'[', &line[..close]).ok_or(EXPECTED)?;
-    let stamp = str::from_utf8(&line[open + 1..close]).ok().and_then(stamp);
-    let stamp = stamp.ok_or("expected a time such as [31/Jan/2026:12:00:00 +0000]")?;
+    let timestamp = str::from_utf8(&line[open + 1..close])
+        .ok()
+        .and_then(timestamp);
+    let timestamp = timestamp.ok_or("expected a time such as [31/Jan/2026:12:00:00 +0000]")?;
     let (request_line, rest) = quoted(&line[close + 2..]).ok_or(EXPECTED)?;
     // Otherwise a file whose lines end in CR alone would pass for its first request.
     if memchr(b'\r', rest).is_some() {
@@ -33,32 +36,32 @@ pub fn entry(line: &[u8]) -> Result<Option<Entry>, String> {
     let Some((method, target)) = method_and_target(&request_line) else {
         return Ok(None);
     };
-    let Ok(path) = clean::path(target) else {
+    let Ok(path) = sanitize::path(target) else {
         return Ok(None);
     };
     Ok(Some(Entry {
-        stamp: Some(stamp),
+        timestamp: Some(timestamp),
         recorded: Some(Recorded {
-            origin: origin::of(target).or_else(|| virtual_host(&line[..open])),
+            origin: path::origin(target).or_else(|| virtual_host(&line[..open])),
             is_page: false,
         }),
-        request: Fed {
+        request: FeedRequest {
             method: Some(method),
             path: Some(path),
-            headers: clean::headers(combined_headers(rest).unwrap_or_default())?,
-            ..Fed::default()
+            headers: sanitize::headers(combined_headers(rest).unwrap_or_default())?,
+            ..FeedRequest::default()
         },
     }))
 }
 
-fn stamp(text: &str) -> Option<Stamp> {
-    let stamp = match OffsetDateTime::parse(text, &*LOCAL_TIME) {
-        Ok(time) => Stamp::from_time(time),
-        Err(_) => Stamp::from_text(text),
+fn timestamp(text: &str) -> Option<Timestamp> {
+    let timestamp = match OffsetDateTime::parse(text, &*LOCAL_TIME) {
+        Ok(time) => Timestamp::from_time(time),
+        Err(_) => Timestamp::from_text(text),
     }?;
-    Some(Stamp {
+    Some(Timestamp {
         whole_second: !text.contains('.'),
-        ..stamp
+        ..timestamp
     })
 }
 
@@ -74,7 +77,7 @@ fn virtual_host(before_time: &[u8]) -> Option<String> {
 fn method_and_target(request_line: &[u8]) -> Option<(String, &[u8])> {
     let (method, rest) = request_line.split_at(memchr(b' ', request_line)?);
     let target = &rest[..memmem::rfind(rest, b" HTTP/").unwrap_or(rest.len())];
-    let method = clean::method(str::from_utf8(method).ok()?).ok()?;
+    let method = sanitize::method(str::from_utf8(method).ok()?).ok()?;
     Some((method, target.trim_ascii()))
 }
 
@@ -85,7 +88,7 @@ fn combined_headers(rest: &[u8]) -> Option<Vec<(String, String)>> {
     let (agent, _) = quoted(rest.trim_ascii_start())?;
     let header = |(name, value): (&str, Vec<u8>)| {
         let value = String::from_utf8(value).ok()?;
-        let was_sent = !matches!(&*value, "" | "-") && clean::is_header_value(&value);
+        let was_sent = !matches!(&*value, "" | "-") && sanitize::is_header_value(&value);
         was_sent.then(|| (name.into(), value))
     };
     let fields = [("Referer", referer), ("User-Agent", agent)];

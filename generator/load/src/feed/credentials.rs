@@ -2,8 +2,8 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::{Fed, clean};
-use crate::config::path::split_authority;
+use super::FeedRequest;
+use crate::protocols::path::{self, split_authority};
 
 /// A header whose name holds one of these is left out. A harmless one is seldom missed.
 const IN_HEADER_NAMES: [&str; 19] = [
@@ -59,16 +59,16 @@ const PARAMETER_ENDINGS: [&str; 23] = [
 ];
 /// These are credentials only when the value is as long as one, unlike `code=US`.
 const VAGUE_ENDINGS: [&str; 3] = ["code", "key", "ticket"];
-const SHORTEST_SECRET: usize = 16;
+const MIN_SECRET: usize = 16;
 /// Tokens that only say where a list goes on.
 const PAGING_WORDS: [&str; 4] = ["continuation", "next", "page", "pagination"];
 
 /// Removes them, and returns the name of each header and parameter that went.
-pub fn remove(request: &mut Fed) -> Vec<String> {
+pub fn remove(request: &mut FeedRequest) -> Vec<String> {
     let mut removed = Vec::new();
     request.headers.retain_mut(|(name, value)| {
         let lower = name.to_ascii_lowercase();
-        if let Some(rest) = clean::after_scheme(value.as_bytes()) {
+        if let Some(rest) = path::after_scheme(value.as_bytes()) {
             // Such as Referer, which repeats the address of the page with its query.
             *value = from_url(value, value.len() - rest.len(), &mut removed);
         }
@@ -110,13 +110,9 @@ fn from_path(target: &str, removed: &mut Vec<String>) -> String {
         kept.collect::<Vec<_>>().join(";")
     });
     let path = segments.collect::<Vec<_>>().join("/");
-    match query
-        .split('&')
-        .filter(is_kept)
-        .collect::<Vec<_>>()
-        .join("&")
-    {
-        query if query.is_empty() => path,
+    let parameters: Vec<_> = query.split('&').filter(is_kept).collect();
+    match parameters.join("&").as_str() {
+        "" => path,
         query => format!("{path}?{query}"),
     }
 }
@@ -130,7 +126,7 @@ fn is_secret_parameter(name: &str, value: &str) -> bool {
     let is_paging = PAGING_WORDS.iter().any(|word| joined.starts_with(word));
     let is_named_so = words().any(|word| PARAMETER_WORDS.contains(&word))
         || ends_in(&PARAMETER_ENDINGS)
-        || (ends_in(&VAGUE_ENDINGS) && value.len() >= SHORTEST_SECRET);
+        || (ends_in(&VAGUE_ENDINGS) && value.len() >= MIN_SECRET);
     (is_named_so && !is_paging) || looks_like_one(&decoded(value))
 }
 
@@ -138,7 +134,7 @@ fn is_secret_parameter(name: &str, value: &str) -> bool {
 fn looks_like_one(value: &str) -> bool {
     let has_scheme = value.split_once(' ').is_some_and(|(scheme, rest)| {
         let is = |name: &str| scheme.eq_ignore_ascii_case(name);
-        (is("bearer") || is("basic")) && rest.len() >= SHORTEST_SECRET && !rest.contains(' ')
+        (is("bearer") || is("basic")) && rest.len() >= MIN_SECRET && !rest.contains(' ')
     });
     has_scheme
         || value

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::file::Entry;
-use super::{Fed, credentials};
+use super::recording::Entry;
+use super::{FeedRequest, credentials};
+use crate::options::feed::ReplayAllow;
 
 const SAFE_METHODS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 /// With these a GET is handled as the method that they name.
@@ -12,29 +13,19 @@ const METHOD_OVERRIDES: [&str; 3] = [
     "x-http-method-override",
     "x-method-override",
 ];
-const MOST_NAMED: usize = 8;
-const LONGEST_SHOWN: usize = 100;
-
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
-pub enum Allow {
-    /// Methods other than GET, HEAD and OPTIONS
-    Writes,
-    /// The main origin's cookies, tokens and keys
-    Credentials,
-    /// Requests that went to other sites, always without their credentials
-    OtherOrigins,
-}
+const MAX_NAMED: usize = 8;
+const MAX_SHOWN: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct Filter {
-    pub allowed: Vec<Allow>,
+    pub allowed: Vec<ReplayAllow>,
     /// None if most entries do not say where they went, as in an ordinary log.
     pub main_origin: Option<String>,
 }
 
 /// What became of a file's entries.
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct FilterCounts {
     pub entries: u64,
     /// Whether `entries` is all that the file has.
     pub is_whole: bool,
@@ -54,28 +45,28 @@ struct Omitted {
 }
 
 impl Filter {
-    pub fn apply(&self, entry: Option<Entry>, tally: &mut Tally) -> Option<Entry> {
-        tally.entries += 1;
-        tally.unsendable += u64::from(entry.is_none());
+    pub fn apply(&self, entry: Option<Entry>, counts: &mut FilterCounts) -> Option<Entry> {
+        counts.entries += 1;
+        counts.unsendable += u64::from(entry.is_none());
         let mut entry = entry?;
         let Some(recorded) = &entry.recorded else {
             return Some(entry);
         };
         let origin = recorded.origin.as_deref();
         let other = origin.filter(|origin| !self.is_main(origin));
-        if other.is_some() && !self.allowed.contains(&Allow::OtherOrigins) {
-            tally.other_origins.add(other);
+        if other.is_some() && !self.allowed.contains(&ReplayAllow::OtherOrigins) {
+            counts.other_origins.add(other);
             return None;
         }
         let write = unsafe_method(&entry.request);
-        if write.is_some() && !self.allowed.contains(&Allow::Writes) {
-            tally.writes.add(write.as_deref());
+        if write.is_some() && !self.allowed.contains(&ReplayAllow::Writes) {
+            counts.writes.add(write.as_deref());
             return None;
         }
         let omitted = match other {
-            Some(_) => &mut tally.foreign_credentials,
-            None if self.allowed.contains(&Allow::Credentials) => return Some(entry),
-            None => &mut tally.credentials,
+            Some(_) => &mut counts.foreign_credentials,
+            None if self.allowed.contains(&ReplayAllow::Credentials) => return Some(entry),
+            None => &mut counts.credentials,
         };
         let removed = credentials::remove(&mut entry.request);
         if !removed.is_empty() {
@@ -92,36 +83,36 @@ impl Filter {
     }
 
     /// None if every entry went as it is.
-    pub fn describe(&self, tally: &Tally) -> Option<String> {
-        let which = if tally.is_whole { "its" } else { "its first" };
-        let of = format!("of {which} {} entries", tally.entries);
-        let main = shown(self.main_origin.as_deref().unwrap_or("the log's own"));
+    pub fn describe(&self, counts: &FilterCounts) -> Option<String> {
+        let which = if counts.is_whole { "its" } else { "its first" };
+        let of = format!("of {which} {} entries", counts.entries);
+        let main = printable(self.main_origin.as_deref().unwrap_or("the log's own"));
         let mut parts = Vec::new();
-        if let Some((count, names)) = tally.other_origins.summary() {
+        if let Some((count, names)) = counts.other_origins.summary() {
             parts.push(format!(
                 "left out {count} {of}, which went to origins other than {main} ({names}): \
                  --replay-allow other-origins sends them, and --replay-origin picks another"
             ));
         }
-        if let Some((count, names)) = tally.writes.summary() {
+        if let Some((count, names)) = counts.writes.summary() {
             parts.push(format!(
                 "left out {count} {of}, which may change data ({names}): \
                  --replay-allow writes sends them"
             ));
         }
-        if let Some((count, names)) = tally.credentials.summary() {
+        if let Some((count, names)) = counts.credentials.summary() {
             parts.push(format!(
                 "left out the credentials in {count} {of} ({names}): \
                  --replay-allow credentials sends them"
             ));
         }
-        if let Some((count, names)) = tally.foreign_credentials.summary() {
+        if let Some((count, names)) = counts.foreign_credentials.summary() {
             parts.push(format!(
                 "left out other origins' credentials in {count} {of} ({names}), \
                  which are never sent"
             ));
         }
-        if let count @ 1.. = tally.unsendable {
+        if let count @ 1.. = counts.unsendable {
             parts.push(format!(
                 "skipping {count} {of}, which hold no request that can be sent"
             ));
@@ -130,7 +121,7 @@ impl Filter {
     }
 }
 
-impl Tally {
+impl FilterCounts {
     pub fn has_filtered_requests(&self) -> bool {
         self.other_origins.requests + self.writes.requests > 0
     }
@@ -143,7 +134,7 @@ impl Omitted {
             if self.names.contains(name) {
                 continue;
             }
-            if self.names.len() < MOST_NAMED {
+            if self.names.len() < MAX_NAMED {
                 self.names.insert(name.into());
             } else {
                 self.has_more = true;
@@ -152,7 +143,7 @@ impl Omitted {
     }
 
     fn summary(&self) -> Option<(u64, String)> {
-        let names = self.names.iter().map(|name| shown(name));
+        let names = self.names.iter().map(|name| printable(name));
         let names: Vec<_> = names
             .chain(self.has_more.then(|| "and more".into()))
             .collect();
@@ -160,13 +151,13 @@ impl Omitted {
     }
 }
 
-/// Text from the file, made fit for a terminal.
-fn shown(text: &str) -> String {
+/// Shortens text from the file and removes control characters, for printing.
+fn printable(text: &str) -> String {
     let printable = text.chars().filter(|character| !character.is_control());
-    printable.take(LONGEST_SHOWN).collect()
+    printable.take(MAX_SHOWN).collect()
 }
 
-fn unsafe_method(request: &Fed) -> Option<String> {
+fn unsafe_method(request: &FeedRequest) -> Option<String> {
     let overrides = request.headers.iter().filter_map(|(name, value)| {
         let overrides = |known: &&str| known.eq_ignore_ascii_case(name);
         METHOD_OVERRIDES.iter().any(overrides).then_some(value)

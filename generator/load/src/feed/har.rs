@@ -10,11 +10,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::file::{self, Entry, Sink};
-use super::timing::Stamp;
-use super::{Fed, Stop, clean, origin};
+use super::recording::{self, Entry, Sink};
+use super::timing::Timestamp;
+use super::{FeedRequest, Stop, sanitize};
+use crate::protocols::path;
 
-const LARGEST_ENTRY: u64 = 256 << 20;
+const MAX_ENTRY_BYTES: u64 = 256 << 20;
 const FORM: &str = "application/x-www-form-urlencoded";
 const UNSAFE_IN_FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -131,12 +132,12 @@ fn entry(recorded: Recorded) -> Result<Option<Entry>, String> {
         .header("content-length")
         .and_then(|text| text.parse::<usize>().ok());
     let is_http =
-        request.url.starts_with('/') || clean::after_scheme(request.url.as_bytes()).is_some();
+        request.url.starts_with('/') || path::after_scheme(request.url.as_bytes()).is_some();
     if !is_http || request.method.eq_ignore_ascii_case("CONNECT") {
         return Ok(None);
     }
-    let stamp = recorded.started_date_time.map(|text| {
-        Stamp::from_text(&text)
+    let timestamp = recorded.started_date_time.map(|text| {
+        Timestamp::from_text(&text)
             .ok_or("startedDateTime must be a time such as 2026-01-31T12:00:00.25Z")
     });
     let post = request.post_data.unwrap_or_default();
@@ -167,17 +168,17 @@ fn entry(recorded: Recorded) -> Result<Option<Entry>, String> {
         headers.push(("Content-Type".into(), kind));
     }
     Ok(Some(Entry {
-        stamp: stamp.transpose()?,
-        recorded: Some(file::Recorded {
-            origin: origin::of(request.url.as_bytes()),
+        timestamp: timestamp.transpose()?,
+        recorded: Some(recording::Recorded {
+            origin: path::origin(request.url.as_bytes()),
             is_page,
         }),
-        request: Fed {
-            method: Some(clean::method(&request.method)?),
-            path: Some(clean::path(request.url.as_bytes())?),
-            headers: clean::headers(headers)?,
-            body: body.map(clean::body).transpose()?,
-            ..Fed::default()
+        request: FeedRequest {
+            method: Some(sanitize::method(&request.method)?),
+            path: Some(sanitize::path(request.url.as_bytes())?),
+            headers: sanitize::headers(headers)?,
+            body: body.map(sanitize::body).transpose()?,
+            ..FeedRequest::default()
         },
     }))
 }
@@ -252,7 +253,7 @@ struct Metered<'a, Text> {
 
 impl<Text: Read> Read for Metered<'_, Text> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.progress.get() - self.entry_start.get() > LARGEST_ENTRY {
+        if self.progress.get() - self.entry_start.get() > MAX_ENTRY_BYTES {
             return Err(io::Error::other("an entry is over the limit of 256 MiB"));
         }
         let length = self.text.read(buffer)?;

@@ -5,11 +5,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::file::Entry;
-use super::timing::Stamp;
-use super::{Fed, clean};
-use crate::config::body;
-use crate::config::expect::{self, Expect};
+use super::FeedRequest;
+use super::recording::Entry;
+use super::sanitize::{self};
+use super::timing::Timestamp;
+use crate::requests::body::BodySpec;
+use crate::requests::expect::{Expect, ExpectSpec};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +25,7 @@ struct Line {
     body_base64: Option<String>,
     body_file: Option<String>,
     body_size: Option<u64>,
-    expect: Option<expect::Written>,
+    expect: Option<ExpectSpec>,
     expect_status: Option<u32>,
 }
 
@@ -40,47 +41,42 @@ pub fn entry(text: &[u8], folder: &Path) -> Result<Entry, String> {
         }
         error.to_string().replace(" at line 1 column", " at column")
     })?;
-    let body = body::Written {
+    let body = BodySpec {
         text: line.body,
         base64: line.body_base64,
         file: line.body_file,
         size: line.body_size,
     };
-    let body = body.bytes(folder, (clean::LARGEST_BODY, clean::BODY_TOO_LARGE))?;
-    let mut expect = line
-        .expect
-        .map(Expect::from_json)
-        .transpose()?
-        .map(Box::new);
-    if let Some(status) = line.expect_status.map(clean::status).transpose()? {
+    let body = body.bytes(folder, (sanitize::MAX_BODY_BYTES, sanitize::BODY_TOO_LARGE))?;
+    let expect = line.expect.map(Expect::from_json).transpose()?;
+    let mut expect = expect.map(Box::new);
+    let name = line.name.filter(|name| !name.is_empty());
+    if let Some(status) = line.expect_status.map(sanitize::status).transpose()? {
         expect.get_or_insert_default().statuses.push(status);
     }
     Ok(Entry {
-        stamp: line.at.map(stamp).transpose()?,
+        timestamp: line.at.map(timestamp).transpose()?,
         recorded: None,
-        request: Fed {
-            name: line
-                .name
-                .filter(|name| !name.is_empty())
-                .map(clean::name)
-                .transpose()?,
-            method: line.method.as_deref().map(clean::method).transpose()?,
-            path: Some(clean::path(line.path.as_bytes())?),
+        request: FeedRequest {
+            name: name.map(sanitize::name).transpose()?,
+            method: line.method.as_deref().map(sanitize::method).transpose()?,
+            path: Some(sanitize::path(line.path.as_bytes())?),
             headers: headers(line.headers.unwrap_or_default())?,
             body,
             expect,
-            ..Fed::default()
+            ..FeedRequest::default()
         },
     })
 }
 
-fn stamp(at: Value) -> Result<Stamp, &'static str> {
-    let stamp = match at {
-        Value::Number(seconds) => seconds.as_f64().and_then(Stamp::from_seconds),
-        Value::String(text) => Stamp::from_text(&text),
+fn timestamp(at: Value) -> Result<Timestamp, &'static str> {
+    let timestamp = match at {
+        Value::Number(seconds) => seconds.as_f64().and_then(Timestamp::from_seconds),
+        Value::String(text) => Timestamp::from_text(&text),
         _ => None,
     };
-    stamp.ok_or("`at` must be a number of seconds, or a time such as \"2026-01-31T12:00:00.25Z\"")
+    timestamp
+        .ok_or("`at` must be a number of seconds, or a time such as \"2026-01-31T12:00:00.25Z\"")
 }
 
 fn headers(object: Map<String, Value>) -> Result<Vec<(String, String)>, String> {
@@ -91,7 +87,7 @@ fn headers(object: Map<String, Value>) -> Result<Vec<(String, String)>, String> 
             value => vec![value],
         };
         // The name is copied for each value.
-        clean::headers_size(name.len() * values.len())?;
+        sanitize::headers_size(name.len() * values.len())?;
         for value in values {
             let value = match value {
                 Value::String(text) => text,
@@ -101,5 +97,5 @@ fn headers(object: Map<String, Value>) -> Result<Vec<(String, String)>, String> 
             headers.push((name.clone(), value));
         }
     }
-    clean::headers(headers)
+    sanitize::headers(headers)
 }

@@ -1,125 +1,37 @@
 //! Requests that come from a file or a service, read away from the measuring loop.
 //!
-//! `jsonl`, `har` and `access_log` read a `file`, `timing` says when its entries are due, and
-//! `replay` joins them. `source` asks a gRPC service. All `clean` their requests and `queue` them.
-//! A `filter` keeps a recording to its main `origin`, its safe methods, and no `credentials`.
+//! `jsonl`, `har` and `access_log` parse a `recording`, `timing` says when its entries are due, and
+//! `replay` joins them. `request_source` asks a gRPC service. Every request goes through `sanitize`
+//! and then into a `queue`. `filter` limits a recording to its main `origin` and to safe methods,
+//! and removes `credentials`.
 
 mod access_log;
-mod clean;
 mod credentials;
-mod file;
 mod filter;
 mod har;
 mod jsonl;
 mod origin;
 mod queue;
+mod recording;
 mod replay;
-mod source;
+mod request_source;
+mod sanitize;
 #[cfg(test)]
 mod tests;
 mod timing;
 
-use std::path::PathBuf;
+use bytes::Bytes;
+use tailwatch_common::clock::Nanos;
+
+use crate::options::feed::{FeedFlags, Share};
+use crate::requests::expect::Expect;
+use crate::requests::template::Template;
 
 pub use queue::Queue;
-pub use source::HeaderValue;
-
-use crate::clock::Nanos;
-use crate::config::expect::Expect;
-
-#[derive(clap::Args, Clone, Debug)]
-#[group(skip)]
-pub struct Options {
-    /// Send the requests in this file: JSON Lines, HAR or an access log, gzipped or not
-    #[arg(long, value_name = "FILE", help_heading = "Replay")]
-    pub replay: Option<PathBuf>,
-    /// The file's format [default: recognised from its content]
-    #[arg(long, value_enum, requires = "replay", help_heading = "Replay")]
-    pub replay_format: Option<Format>,
-    /// How many times faster than it was recorded [default: 1]
-    #[arg(long, value_name = "FACTOR", value_parser = speed, requires = "replay")]
-    #[arg(conflicts_with = "replay_untimed", help_heading = "Replay")]
-    pub replay_speed: Option<f64>,
-    /// Ignore the file's times, and let --rps set the pace
-    #[arg(long, requires = "replay", help_heading = "Replay")]
-    pub replay_untimed: bool,
-    /// Start again at the end of the file
-    #[arg(long, requires = "replay", help_heading = "Replay")]
-    pub replay_loop: bool,
-    /// Send every Nth request, as host I of N, counting from 0
-    #[arg(long, value_name = "I/N", value_parser = share, requires = "replay")]
-    #[arg(help_heading = "Replay")]
-    pub replay_share: Option<Share>,
-    /// Also send these from a HAR file or a log [default: the main origin's GET, HEAD and OPTIONS, without credentials]
-    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
-    #[arg(requires = "replay", help_heading = "Replay")]
-    pub replay_allow: Vec<filter::Allow>,
-    /// The recorded site whose requests are sent [default: that of the first page, or the commonest]
-    #[arg(long, value_name = "ORIGIN", value_parser = origin::parse, requires = "replay")]
-    #[arg(help_heading = "Replay")]
-    pub replay_origin: Option<String>,
-    /// Take the requests from this gRPC service, at the pace of --rps
-    #[arg(long, value_name = "grpc://HOST:PORT", value_parser = source::address)]
-    #[arg(conflicts_with_all = REPLAY_FLAGS, help_heading = "Replay")]
-    pub request_source: Option<http::uri::Authority>,
-}
-
-/// Clap waives `requires = "replay"` beside a flag that conflicts with `--replay`.
-const REPLAY_FLAGS: [&str; 8] = [
-    "replay",
-    "replay_format",
-    "replay_speed",
-    "replay_untimed",
-    "replay_loop",
-    "replay_share",
-    "replay_allow",
-    "replay_origin",
-];
-
-impl Options {
-    pub fn wanted(&self) -> bool {
-        self.replay.is_some() || self.request_source.is_some()
-    }
-
-    /// Whether the requests' own times pace the load, rather than `--rps`.
-    pub fn timed(&self) -> bool {
-        self.replay.is_some() && !self.replay_untimed
-    }
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Jsonl,
-    Har,
-    /// The common or the combined log format
-    Log,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
-    index: u64,
-    of: u64,
-}
-
-impl Share {
-    const WHOLE: Self = Self { index: 0, of: 1 };
-
-    /// Hosts take turns first, so they need not have the same number of workers.
-    fn divided(self, worker: usize, workers: usize) -> Self {
-        Self {
-            index: self.index + self.of * worker as u64,
-            of: self.of * workers as u64,
-        }
-    }
-
-    fn includes(self, position: u64) -> bool {
-        position % self.of == self.index
-    }
-}
 
 /// A request that is safe to encode. What it leaves out comes from the flags and the URL.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fed {
+pub struct FeedRequest {
     /// When it is due, from the start of the warm-up, scaled and never decreasing.
     pub at: Nanos,
     pub name: Option<String>,
@@ -132,7 +44,24 @@ pub struct Fed {
     pub expect: Option<Box<Expect>>,
 }
 
-impl Fed {
+impl FeedRequest {
+    /// Returns a copy of `defaults` with the parts that this request gives replaced.
+    pub fn into_template(self, defaults: &Template) -> Template {
+        let mut template = defaults.clone();
+        template.method = self.method.unwrap_or(template.method);
+        template.host = self.authority.or(template.host);
+        template.path = self.path;
+        template.body = self.body.map_or(template.body, Bytes::from);
+        template.replace_headers(self.headers);
+        if let Some(expect) = self.expect {
+            template.expect.overlay(*expect);
+        }
+        if template.method == "HEAD" {
+            template.expect.text = None;
+        }
+        template
+    }
+
     /// Roughly the memory that it holds.
     fn weight(&self) -> usize {
         let header = |(name, value): &(String, String)| {
@@ -149,7 +78,7 @@ impl Fed {
 pub struct Feed {
     /// Bounded, and closed after the last request or an error.
     pub requests: Queue,
-    /// Whether `Fed::at` paces the load, rather than `--rps`.
+    /// Whether `FeedRequest::at` paces the load, rather than `--rps`.
     pub timed: bool,
 }
 
@@ -178,13 +107,13 @@ impl Stop {
 
 /// Where a run's requests come from, if not from the flags.
 pub struct Feeds<'a> {
-    options: &'a Options,
+    options: &'a FeedFlags,
     replay: Option<replay::Replay>,
 }
 
 impl<'a> Feeds<'a> {
     /// Finds faults in the start of a file before any load is sent.
-    pub fn new(options: &'a Options) -> Result<Self, String> {
+    pub fn new(options: &'a FeedFlags) -> Result<Self, String> {
         let replay = options.replay.as_ref();
         let replay = replay.map(|path| replay::Replay::checked(path, options));
         Ok(Self {
@@ -201,7 +130,7 @@ impl<'a> Feeds<'a> {
             let share = self.options.replay_share.unwrap_or(Share::WHOLE);
             replay.clone().start(share.divided(worker, workers))?
         } else if let Some(address) = &self.options.request_source {
-            source::start(address.clone())?
+            request_source::start(address.clone())?
         } else {
             return Ok(None);
         };
@@ -214,20 +143,5 @@ impl<'a> Feeds<'a> {
     /// What was not sent as it was recorded, in as much of the file as has been read.
     pub fn left_out(&self) -> Option<String> {
         self.replay.as_ref()?.left_out()
-    }
-}
-
-fn speed(text: &str) -> Result<f64, &'static str> {
-    match text.trim_end_matches('x').parse() {
-        Ok(factor) if (1e-3..=1e6).contains(&factor) => Ok(factor),
-        _ => Err("expected a factor such as 0.5 or 10, from 0.001 to a million"),
-    }
-}
-
-fn share(text: &str) -> Result<Share, &'static str> {
-    let number = |text: &str| text.parse::<u16>().ok().map(u64::from);
-    match text.split_once('/').map(|(i, n)| (number(i), number(n))) {
-        Some((Some(index), Some(of))) if index < of => Ok(Share { index, of }),
-        _ => Err("expected I/N with I from 0 to N - 1, such as 0/2"),
     }
 }

@@ -4,22 +4,23 @@
 //! system call that would wake the reader.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvError, RecvTimeoutError, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
-use super::{Fed, Stop};
+use super::{FeedRequest, Stop};
 
-const MOST_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 /// Workers open their feeds in turn, so waiting for every queue to fill would delay the start.
 const ENOUGH_TO_BEGIN: usize = 1024;
 pub const PAUSE_WHEN_FULL: Duration = Duration::from_millis(2);
 
-type Item = Result<Fed, String>;
+type Item = Result<FeedRequest, String>;
 
 #[derive(Default)]
-struct Level {
+struct Usage {
     requests: AtomicUsize,
     bytes: AtomicUsize,
 }
@@ -27,7 +28,7 @@ struct Level {
 /// The worker's end. Dropping it ends the reading thread.
 pub struct Queue {
     items: Receiver<Item>,
-    level: Arc<Level>,
+    usage: Arc<Usage>,
 }
 
 impl Queue {
@@ -46,51 +47,52 @@ impl Queue {
 
     fn release(&self, item: &Item) {
         if let Ok(request) = item {
-            self.level.requests.fetch_sub(1, Relaxed);
-            self.level.bytes.fetch_sub(request.weight(), Relaxed);
+            self.usage.requests.fetch_sub(1, Relaxed);
+            self.usage.bytes.fetch_sub(request.weight(), Relaxed);
         }
     }
 }
 
 /// The reader's end.
-pub struct Outbox {
+pub struct Producer {
     items: mpsc::SyncSender<Item>,
-    level: Arc<Level>,
+    usage: Arc<Usage>,
     depth: usize,
-    /// Held until enough is queued for the load to begin.
-    priming: Option<mpsc::Sender<String>>,
+    /// Carries an error from before the load begins. Dropping it tells `fill` that the load may
+    /// begin.
+    startup_error: Option<mpsc::Sender<String>>,
 }
 
-impl Outbox {
-    pub fn let_load_begin(&mut self) {
-        self.priming = None;
+impl Producer {
+    pub fn mark_ready(&mut self) {
+        self.startup_error = None;
     }
 
     pub fn is_full(&mut self) -> Result<bool, Stop> {
-        if Arc::strong_count(&self.level) == 1 {
+        if Arc::strong_count(&self.usage) == 1 {
             return Err(Stop::Enough);
         }
-        let queued = self.level.requests.load(Relaxed);
-        let full = queued >= self.depth || self.level.bytes.load(Relaxed) >= MOST_BYTES;
+        let queued = self.usage.requests.load(Relaxed);
+        let full = queued >= self.depth || self.usage.bytes.load(Relaxed) >= MAX_BYTES;
         if full || queued >= ENOUGH_TO_BEGIN {
-            self.let_load_begin();
+            self.mark_ready();
         }
         Ok(full)
     }
 
     /// Waits for room.
-    pub fn push(&mut self, request: Fed) -> Result<(), Stop> {
+    pub fn push(&mut self, request: FeedRequest) -> Result<(), Stop> {
         while self.is_full()? {
             thread::sleep(PAUSE_WHEN_FULL);
         }
-        self.level.requests.fetch_add(1, Relaxed);
-        self.level.bytes.fetch_add(request.weight(), Relaxed);
+        self.usage.requests.fetch_add(1, Relaxed);
+        self.usage.bytes.fetch_add(request.weight(), Relaxed);
         self.items.send(Ok(request)).map_err(|_| Stop::Enough)
     }
 
     fn fail(self, cause: String) {
         // If nobody is listening, the run is over.
-        match self.priming {
+        match self.startup_error {
             Some(opener) => drop(opener.send(cause)),
             None => drop(self.items.send(Err(cause))),
         }
@@ -100,27 +102,27 @@ impl Outbox {
 /// Runs `read` on its own thread, and returns once it has queued enough, ended or failed.
 pub fn fill(
     depth: usize,
-    read: impl FnOnce(&mut Outbox) -> Result<(), Stop> + Send + 'static,
+    read: impl FnOnce(&mut Producer) -> Result<(), Stop> + Send + 'static,
 ) -> Result<Queue, String> {
     // The extra place is for an error.
     let (sender, items) = mpsc::sync_channel(depth + 1);
-    let (priming, early_failure) = mpsc::channel();
-    let level = Arc::<Level>::default();
-    let mut outbox = Outbox {
+    let (startup_error, early_failure) = mpsc::channel();
+    let usage = Arc::<Usage>::default();
+    let mut producer = Producer {
         items: sender,
-        level: level.clone(),
+        usage: usage.clone(),
         depth,
-        priming: Some(priming),
+        startup_error: Some(startup_error),
     };
     let reader = thread::Builder::new().name("feed".into()).spawn(move || {
-        if let Err(Stop::Bad(cause)) = read(&mut outbox) {
-            outbox.fail(cause);
+        if let Err(Stop::Bad(cause)) = read(&mut producer) {
+            producer.fail(cause);
         }
     });
     reader.map_err(|cause| format!("cannot start a thread to read requests: {cause}"))?;
     match early_failure.recv() {
         Ok(cause) => Err(cause),
-        Err(RecvError) => Ok(Queue { items, level }),
+        Err(RecvError) => Ok(Queue { items, usage }),
     }
 }
 
@@ -129,19 +131,19 @@ mod tests {
     use super::*;
 
     fn queued(depth: usize, body_size: usize) -> usize {
-        let request = Fed {
+        let request = FeedRequest {
             body: Some(vec![0; body_size]),
-            ..Fed::default()
+            ..FeedRequest::default()
         };
-        let endless = move |outbox: &mut Outbox| loop {
-            outbox.push(request.clone())?;
+        let endless = move |producer: &mut Producer| loop {
+            producer.push(request.clone())?;
         };
-        fill(depth, endless).unwrap().level.requests.load(Relaxed)
+        fill(depth, endless).unwrap().usage.requests.load(Relaxed)
     }
 
     #[test]
     fn reading_ahead_is_bounded_in_number_and_in_bytes() {
         assert_eq!(queued(100, 0), 100);
-        assert_eq!(queued(100, MOST_BYTES / 4), 4);
+        assert_eq!(queued(100, MAX_BYTES / 4), 4);
     }
 }

@@ -3,43 +3,40 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::file::{Entry, Recording};
-use super::filter::{Filter, Tally};
+use super::filter::{Filter, FilterCounts};
 use super::queue::{self, Queue};
+use super::recording::{Entry, Recording};
 use super::timing::{Emit, Timing};
-use super::{Format, Options, Share, Stop, origin};
+use super::{Stop, origin};
+use crate::options::feed::{FeedFlags, Share};
 
 /// Checking all of a large file would hold up the start for minutes.
 const CHECKED_BYTES: u64 = 16 << 20;
-/// Lasts while the reader parses a busy second of a log, of which it can emit nothing until done.
+/// Deep enough to last while the reader parses a busy second of a log, during which it emits
+/// nothing.
 const QUEUE_DEPTH: usize = 16_384;
 /// How many entries a reader takes between reports of what it has left out.
-const TALLY_INTERVAL: u64 = 256;
+const REPORT_INTERVAL: u64 = 256;
 
 #[derive(Clone)]
 pub struct Replay {
     path: PathBuf,
-    format: Option<Format>,
-    /// None when the file's times are ignored.
-    speed: Option<f64>,
-    repeats: bool,
+    flags: FeedFlags,
     filter: Filter,
-    /// That of the reader that has come furthest.
-    tally: Arc<Mutex<Tally>>,
+    /// The counts of the reader that has read the most.
+    counts: Arc<Mutex<FilterCounts>>,
 }
 
 impl Replay {
-    pub fn checked(path: &Path, options: &Options) -> Result<Self, String> {
+    pub fn checked(path: &Path, options: &FeedFlags) -> Result<Self, String> {
         let mut replay = Self {
             path: path.into(),
-            format: options.replay_format,
-            speed: options.timed().then(|| options.replay_speed.unwrap_or(1.0)),
-            repeats: options.replay_loop,
+            flags: options.clone(),
             filter: Filter {
                 allowed: options.replay_allow.clone(),
                 main_origin: options.replay_origin.clone(),
             },
-            tally: Arc::default(),
+            counts: Arc::default(),
         };
         match replay.check().map_err(|stop| replay.name_file(stop)) {
             Ok(()) | Err(Stop::Enough) => Ok(replay),
@@ -51,53 +48,47 @@ impl Replay {
         if self.filter.main_origin.is_none() {
             self.filter.main_origin = origin::main_of(self.open()?);
         }
-        self.read(
-            CHECKED_BYTES,
-            &mut Dealer::new(self.speed, None),
-            &mut |_| Ok(()),
-        )
+        let mut partitioner = Partitioner::new(&self.flags, None);
+        self.read(CHECKED_BYTES, &mut partitioner, &mut |_| Ok(()))
     }
 
     pub fn left_out(&self) -> Option<String> {
-        let tally = self.tally.lock().expect("no reader panics");
-        Some(format!(
-            "{:?}: {}",
-            self.path,
-            self.filter.describe(&tally)?
-        ))
+        let counts = self.counts.lock().expect("no reader panics");
+        let description = self.filter.describe(&counts)?;
+        Some(format!("{:?}: {description}", self.path))
     }
 
     pub fn start(self, share: Share) -> Result<Queue, String> {
-        queue::fill(QUEUE_DEPTH, move |outbox| {
-            let outcome = self.play(share, &mut |request| outbox.push(request));
+        queue::fill(QUEUE_DEPTH, move |producer| {
+            let outcome = self.play(share, &mut |request| producer.push(request));
             outcome.map_err(|stop| self.name_file(stop))
         })
     }
 
     fn play(&self, share: Share, emit: Emit) -> Result<(), Stop> {
-        let mut dealer = Dealer::new(self.speed, Some(share));
+        let mut partitioner = Partitioner::new(&self.flags, Some(share));
         loop {
-            self.read(u64::MAX, &mut dealer, emit)?;
-            if let Some(timing) = &mut dealer.timing {
+            self.read(u64::MAX, &mut partitioner, emit)?;
+            if let Some(timing) = &mut partitioner.timing {
                 timing.end_pass(emit)?;
             }
-            if !self.repeats {
+            if !self.flags.replay_loop {
                 return Ok(());
             }
         }
     }
 
     /// One pass over the file, or over its first `limit` bytes of text.
-    fn read(&self, limit: u64, dealer: &mut Dealer, emit: Emit) -> Result<(), Stop> {
-        let (recording, before) = (self.open()?, dealer.position);
+    fn read(&self, limit: u64, partitioner: &mut Partitioner, emit: Emit) -> Result<(), Stop> {
+        let (recording, before) = (self.open()?, partitioner.position);
         let progress = recording.progress.clone();
-        let mut tally = Tally::default();
+        let mut counts = FilterCounts::default();
         let outcome = recording.read(&mut |entry| {
-            if let Some(entry) = self.filter.apply(entry, &mut tally) {
-                dealer.deal(entry, emit)?;
+            if let Some(entry) = self.filter.apply(entry, &mut counts) {
+                partitioner.add(entry, emit)?;
             }
-            if tally.entries % TALLY_INTERVAL == 0 {
-                self.report(&tally);
+            if counts.entries % REPORT_INTERVAL == 0 {
+                self.report(&counts);
             }
             if progress.get() < limit {
                 Ok(())
@@ -105,27 +96,27 @@ impl Replay {
                 Err(Stop::Enough)
             }
         });
-        tally.is_whole = outcome.is_ok();
-        self.report(&tally);
+        counts.is_whole = outcome.is_ok();
+        self.report(&counts);
         outcome?;
-        match self.filter.describe(&tally) {
-            _ if dealer.position > before => Ok(()),
-            Some(why) if tally.has_filtered_requests() => {
+        match self.filter.describe(&counts) {
+            _ if partitioner.position > before => Ok(()),
+            Some(why) if counts.has_filtered_requests() => {
                 Err(format!("nothing is left to send: {why}").into())
             }
             _ => Err("it holds no request that can be sent".into()),
         }
     }
 
-    fn report(&self, tally: &Tally) {
-        let mut furthest = self.tally.lock().expect("no reader panics");
-        if (tally.entries, tally.is_whole) > (furthest.entries, furthest.is_whole) {
-            furthest.clone_from(tally);
+    fn report(&self, counts: &FilterCounts) {
+        let mut furthest = self.counts.lock().expect("no reader panics");
+        if (counts.entries, counts.is_whole) > (furthest.entries, furthest.is_whole) {
+            furthest.clone_from(counts);
         }
     }
 
     fn open(&self) -> Result<Recording, Stop> {
-        Ok(Recording::open(&self.path, self.format)?)
+        Ok(Recording::open(&self.path, self.flags.replay_format)?)
     }
 
     fn name_file(&self, stop: Stop) -> Stop {
@@ -134,29 +125,30 @@ impl Replay {
 }
 
 /// Picks one worker's entries.
-struct Dealer {
+struct Partitioner {
     timing: Option<Timing>,
     share: Option<Share>,
     /// Carries on through repeats, so that a file shorter than the workers is still shared evenly.
     position: u64,
 }
 
-impl Dealer {
-    fn new(speed: Option<f64>, share: Option<Share>) -> Self {
+impl Partitioner {
+    fn new(flags: &FeedFlags, share: Option<Share>) -> Self {
+        let speed = flags.replay_speed.unwrap_or(1.0);
         Self {
-            timing: speed.map(Timing::new),
+            timing: flags.timed().then(|| Timing::new(speed)),
             share,
             position: 0,
         }
     }
 
-    fn deal(&mut self, entry: Entry, emit: Emit) -> Result<(), Stop> {
+    fn add(&mut self, entry: Entry, emit: Emit) -> Result<(), Stop> {
         let ours = self
             .share
             .is_some_and(|share| share.includes(self.position));
         self.position += 1;
-        match (&mut self.timing, entry.stamp) {
-            (Some(timing), Some(stamp)) => timing.add(stamp, entry.request, ours, emit),
+        match (&mut self.timing, entry.timestamp) {
+            (Some(timing), Some(timestamp)) => timing.add(timestamp, entry.request, ours, emit),
             (Some(_), None) => Err("it has no time: give it one, or add --replay-untimed".into()),
             (None, _) if ours => emit(entry.request),
             (None, _) => Ok(()),

@@ -1,15 +1,17 @@
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use clap::Parser;
 
+use tailwatch_common::clock::MILLISECOND;
+
 use super::*;
-use crate::clock::MILLISECOND;
 
 #[derive(Parser)]
 struct Command {
     #[command(flatten)]
-    feed: Options,
+    feed: FeedFlags,
 }
 
 struct Sample(PathBuf);
@@ -27,7 +29,7 @@ impl Sample {
         Self(path)
     }
 
-    fn options(&self, flags: &str) -> Options {
+    fn options(&self, flags: &str) -> FeedFlags {
         let start = ["load", "--replay", self.0.to_str().unwrap()];
         Command::parse_from(start.into_iter().chain(flags.split_whitespace())).feed
     }
@@ -52,11 +54,11 @@ impl Drop for Sample {
     }
 }
 
-fn drain(feed: Feed) -> impl Iterator<Item = Fed> {
+fn drain(feed: Feed) -> impl Iterator<Item = FeedRequest> {
     std::iter::from_fn(move || feed.requests.recv().ok().map(Result::unwrap))
 }
 
-fn read(content: impl AsRef<[u8]>, flags: &str) -> Vec<Fed> {
+fn read(content: impl AsRef<[u8]>, flags: &str) -> Vec<FeedRequest> {
     let sample = Sample::new(content);
     drain(sample.open(flags, 0, 1).unwrap()).take(8).collect()
 }
@@ -67,8 +69,9 @@ fn refusal(content: impl AsRef<[u8]>) -> String {
 }
 
 /// `PATH@MILLISECONDS` for each.
-fn schedule(requests: impl IntoIterator<Item = Fed>) -> String {
-    let show = |request: Fed| format!("{}@{}", request.path.unwrap(), request.at / MILLISECOND);
+fn schedule(requests: impl IntoIterator<Item = FeedRequest>) -> String {
+    let show =
+        |request: FeedRequest| format!("{}@{}", request.path.unwrap(), request.at / MILLISECOND);
     requests.into_iter().map(show).collect::<Vec<_>>().join(" ")
 }
 
@@ -103,14 +106,14 @@ const HAR: &str = r#"{"log": {"pages": [{"entries": 1}], "entries": [
 #[test]
 fn a_line_gives_every_part_of_a_request() {
     let line = r#"{"at": "2026-01-31T12:00:00Z", "name": "put", "method": "put", "url": "HTTP://other.test/a b\r\n?c", "headers": {"Host": "x", "A": ["1", 2]}, "body_base64": "AP8=", "expect_status": 201}"#;
-    let expected = Fed {
+    let expected = FeedRequest {
         name: Some("put".into()),
         method: Some("PUT".into()),
         path: Some("/a%20b%0D%0A?c".into()),
         headers: pairs(&[("A", "1"), ("A", "2")]),
         body: Some(vec![0, 255]),
         expect: Some(Expect::status(201).into()),
-        ..Fed::default()
+        ..FeedRequest::default()
     };
     assert_eq!(read(line, ""), [expected]);
 }
@@ -140,7 +143,7 @@ fn credentials_are_told_from_parameters_that_look_like_them() {
         ("/a;v=1;jsessionid=s/b?c=d", "/a;v=1/b?c=d"),
     ];
     for (recorded, sent) in cases {
-        let mut request = Fed {
+        let mut request = FeedRequest {
             path: Some(recorded.into()),
             headers: pairs(&[
                 ("Referer", &format!("https://me:pw@shop.test{recorded}")),
@@ -148,7 +151,7 @@ fn credentials_are_told_from_parameters_that_look_like_them() {
                 ("X-XSRF-TOKEN", "s"),
                 ("Accept", "*/*"),
             ]),
-            ..Fed::default()
+            ..FeedRequest::default()
         };
         credentials::remove(&mut request);
         let referer = format!("https://shop.test{sent}");
@@ -188,11 +191,11 @@ fn a_combined_log_is_unescaped_and_its_noise_skipped() {
         r#""HEAD /\xC3\xA9\x22 HTTP/2.0" 200 5 "-" "a \"b\"" "10.0.0.2" 0.003"#,
     ];
     let lines = requests.map(|rest| format!("site:80 [::1] - a b [2026-01-31T12:00:00Z] {rest}"));
-    let expected = Fed {
+    let expected = FeedRequest {
         method: Some("HEAD".into()),
         path: Some("/%C3%A9\"".into()),
         headers: pairs(&[("User-Agent", "a \"b\"")]),
-        ..Fed::default()
+        ..FeedRequest::default()
     };
     assert_eq!(read(lines.join("\n"), ""), [expected]);
 }

@@ -2,29 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use tailwatch_common::clock::{NEVER, Nanos, SECOND};
 use time::OffsetDateTime;
 use time::format_description::well_known::{Iso8601, Rfc3339};
 
-use super::{Fed, Stop};
-use crate::clock::{NEVER, Nanos, SECOND};
+use super::{FeedRequest, Stop};
 
 /// Servers log a request when it ends, often with the time when it began.
 const SORTED_WITHIN: Nanos = 10 * SECOND;
-const MOST_HELD_BYTES: usize = 32 << 20;
+const MAX_HELD_BYTES: usize = 32 << 20;
 /// A slow download is logged this late now and then. A run of such entries is a file out of order.
 const FAR_BEHIND: Nanos = 60 * SECOND;
-const MOST_FAR_BEHIND: u32 = 20;
+const MAX_FAR_BEHIND: u32 = 20;
 /// In the year 2255. A time in milliseconds is far beyond it.
 const LATEST_SECONDS: f64 = 9e9;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Stamp {
+pub struct Timestamp {
     pub time: Nanos,
     /// The request came at some time in the second that begins then.
     pub whole_second: bool,
 }
 
-impl Stamp {
+impl Timestamp {
     pub fn from_seconds(seconds: f64) -> Option<Self> {
         let time = (seconds * SECOND as f64).round() as Nanos;
         (0.0..LATEST_SECONDS)
@@ -54,7 +54,7 @@ impl Stamp {
     }
 }
 
-pub type Emit<'a> = &'a mut dyn FnMut(Fed) -> Result<(), Stop>;
+pub type Emit<'a> = &'a mut dyn FnMut(FeedRequest) -> Result<(), Stop>;
 
 /// The entries with one stamp.
 #[derive(Default)]
@@ -63,7 +63,7 @@ struct Group {
     size: u64,
     weight: usize,
     spread: Nanos,
-    ours: Vec<(u64, Fed)>,
+    ours: Vec<(u64, FeedRequest)>,
 }
 
 /// One pass over a file.
@@ -96,25 +96,31 @@ impl Timing {
         }
     }
 
-    /// Emits our requests that nothing later in the file should precede.
-    pub fn add(&mut self, stamp: Stamp, request: Fed, ours: bool, emit: Emit) -> Result<(), Stop> {
+    /// Adds an entry, and emits this worker's requests that no later entry can precede.
+    pub fn add(
+        &mut self,
+        timestamp: Timestamp,
+        request: FeedRequest,
+        ours: bool,
+        emit: Emit,
+    ) -> Result<(), Stop> {
         let pass = &mut self.pass;
-        pass.newest = pass.newest.max(stamp.time);
-        let is_far_behind = pass.newest - stamp.time > FAR_BEHIND;
+        pass.newest = pass.newest.max(timestamp.time);
+        let is_far_behind = pass.newest - timestamp.time > FAR_BEHIND;
         pass.far_behind = if is_far_behind {
             pass.far_behind + 1
         } else {
             0
         };
-        if pass.far_behind >= MOST_FAR_BEHIND {
+        if pass.far_behind >= MAX_FAR_BEHIND {
             return Err(format!(
-                "{MOST_FAR_BEHIND} entries in a row are over a minute older than one before them: \
+                "{MAX_FAR_BEHIND} entries in a row are over a minute older than one before them: \
                  sort the file by time, or add --replay-untimed"
             )
             .into());
         }
-        let group = self.held.entry(stamp.time).or_default();
-        group.spread = if stamp.whole_second { SECOND } else { 0 };
+        let group = self.held.entry(timestamp.time).or_default();
+        group.spread = if timestamp.whole_second { SECOND } else { 0 };
         group.weight += request.weight();
         self.held_bytes += request.weight();
         if ours {
@@ -122,7 +128,7 @@ impl Timing {
         }
         group.size += 1;
         while let Some((&oldest, _)) = self.held.first_key_value()
-            && (self.pass.newest - oldest > SORTED_WITHIN || self.held_bytes > MOST_HELD_BYTES)
+            && (self.pass.newest - oldest > SORTED_WITHIN || self.held_bytes > MAX_HELD_BYTES)
         {
             self.emit_oldest(emit)?;
         }
@@ -162,7 +168,7 @@ impl Timing {
         for (place, request) in group.ours {
             let at = (self.earlier + offset(place) as f64) / self.speed;
             let at = (at.round() as Nanos).min(NEVER);
-            emit(Fed { at, ..request })?;
+            emit(FeedRequest { at, ..request })?;
         }
         Ok(())
     }

@@ -3,15 +3,17 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, RawFd};
 
+use libc::{IP_MTU_DISCOVER, IP_PMTUDISC_PROBE, IPPROTO_IP};
+use libc::{IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE};
 use socket2::{SockAddr, Socket, Type};
+use tailwatch_common::clock::Nanos;
 
 use super::sources::Sources;
-use super::system;
+use super::system::set_option;
 use super::transport::{Received, enable_timestamps, receive};
-use crate::clock::Nanos;
 
 /// About as many bytes as one read of a stream takes.
-const DATAGRAMS_AT_A_READ: usize = 48;
+const DATAGRAMS_PER_READ: usize = 48;
 /// What overflows it is lost, and the wait for it to be sent again is billed to the target.
 /// The kernel grants no more than net.core.rmem_max.
 const RECEIVE_BUFFER: usize = 8 << 20;
@@ -28,20 +30,16 @@ impl Datagrams {
         let socket = Socket::new(address.domain(), Type::DGRAM.nonblocking(), None)?;
         socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
         // QUIC finds the path's packet size by trying, so nothing may be fragmented.
-        let (level, name, probe) = if address.is_ipv4() {
-            (
-                libc::IPPROTO_IP,
-                libc::IP_MTU_DISCOVER,
-                libc::IP_PMTUDISC_PROBE,
-            )
+        if address.is_ipv4() {
+            set_option(&socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE)?;
         } else {
-            (
-                libc::IPPROTO_IPV6,
-                libc::IPV6_MTU_DISCOVER,
-                libc::IPV6_PMTUDISC_PROBE,
-            )
-        };
-        system::set_option(&socket, level, name, probe)?;
+            set_option(
+                &socket,
+                IPPROTO_IPV6,
+                IPV6_MTU_DISCOVER,
+                IPV6_PMTUDISC_PROBE,
+            )?;
+        }
         sources.bind(&socket, address)?;
         socket
             .connect(address)
@@ -84,7 +82,7 @@ impl Datagrams {
         buffer: &mut [u8],
         mut deliver: impl FnMut(&[u8], Nanos) -> io::Result<()>,
     ) -> io::Result<Received> {
-        for _ in 0..DATAGRAMS_AT_A_READ {
+        for _ in 0..DATAGRAMS_PER_READ {
             match receive(self.fd(), self.timestamps, buffer) {
                 Ok((length, arrived)) => deliver(&buffer[..length], arrived)?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {

@@ -30,11 +30,8 @@ pub fn interface(source: Option<IpAddr>, destination: IpAddr) -> Option<Interfac
     if unsafe { libc::if_indextoname(index, name.as_mut_ptr().cast()) }.is_null() {
         return None;
     }
-    let name = CStr::from_bytes_until_nul(&name)
-        .ok()?
-        .to_str()
-        .ok()?
-        .into();
+    let name = CStr::from_bytes_until_nul(&name).ok()?;
+    let name = name.to_str().ok()?.into();
     Some(Interface { index, name })
 }
 

@@ -3,25 +3,12 @@
 use std::ffi::CStr;
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use socket2::{SockAddr, Socket};
 
-use super::{link, system};
-
-#[derive(clap::Args, Clone, Debug)]
-#[group(skip)]
-pub struct Options {
-    /// Connect from this local address. Repeat it to spread connections over several
-    #[arg(long, value_name = "IP", conflicts_with = "unix_socket")]
-    pub source_address: Vec<IpAddr>,
-    /// Connect from every address of the interfaces whose names start with this
-    #[arg(long, value_name = "PREFIX", conflicts_with = "unix_socket")]
-    pub source_interface: Option<String>,
-    /// Bits a second that the link to the target carries, such as 10G [default: the interface's]
-    #[arg(long, value_name = "BITS", value_parser = link::speed, conflicts_with = "unix_socket")]
-    pub link_speed: Option<f64>,
-}
+use super::system;
 
 /// The sources for one endpoint. All workers take turns from it, so the spread is even overall.
 pub struct Sources {
@@ -32,12 +19,16 @@ pub struct Sources {
 
 impl Sources {
     /// Keeps those of the same family as one of `destinations`.
-    pub fn resolve(options: &Options, destinations: &[SockAddr]) -> Result<Self, String> {
+    pub fn resolve(
+        addresses: &[IpAddr],
+        interface_prefix: Option<&str>,
+        destinations: &[SockAddr],
+    ) -> Result<Self, String> {
         let usable = |source: &IpAddr| {
             let mut destinations = destinations.iter();
             destinations.any(|destination| destination.is_ipv4() == source.is_ipv4())
         };
-        let mut all = options.source_address.clone();
+        let mut all = addresses.to_vec();
         for source in &all {
             let refuse = |cause: &str| Err(format!("bad --source-address {source}: {cause}"));
             if !usable(source) {
@@ -50,7 +41,7 @@ impl Sources {
                 return refuse(&format!("this machine cannot send from it: {cause}"));
             }
         }
-        if let Some(prefix) = &options.source_interface {
+        if let Some(prefix) = interface_prefix {
             let found = addresses_of_interfaces(prefix)
                 .map_err(|cause| format!("cannot list the network interfaces: {cause}"))?;
             if !found.iter().any(usable) {

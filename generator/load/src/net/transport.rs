@@ -7,10 +7,10 @@ use std::sync::Arc;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use socket2::{Domain, SockAddr, Socket, Type};
+use tailwatch_common::clock::{self, Nanos};
 
 use super::sources::Sources;
 use super::system;
-use crate::clock::{self, Nanos};
 
 pub struct TlsClient {
     pub config: Arc<ClientConfig>,

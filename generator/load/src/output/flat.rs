@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use tailwatch_common::clock::{self, MICROSECOND, MILLISECOND, SECOND};
+
 use super::statistic::{Statistic, scopes, statistics};
-use crate::clock::{self, MICROSECOND, MILLISECOND, SECOND};
 use crate::results::SideResults;
+use crate::results::stats::Stats;
 
 const QUANTILES: [f64; 9] = [0.0, 0.5, 0.75, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0];
 
@@ -17,61 +19,42 @@ fn scaled(statistic: &Statistic, value: f64) -> f64 {
 }
 
 fn summary(statistic: &Statistic) -> [(&'static str, f64); 4] {
-    let Statistic {
-        mean,
-        deviation,
-        min,
-        max,
-        ..
-    } = *statistic;
     [
-        ("mean", mean),
-        ("pstdev", deviation),
-        ("min", min as f64),
-        ("max", max as f64),
+        ("mean", statistic.mean),
+        ("pstdev", statistic.deviation),
+        ("min", statistic.min as f64),
+        ("max", statistic.max as f64),
     ]
 }
 
 pub fn dotted(side: &SideResults) -> Vec<String> {
     let mut lines = Vec::new();
-    for (scope, figures) in scopes(side) {
-        for statistic in statistics(figures) {
+    for (scope, stats) in scopes(side) {
+        for statistic in statistics(stats) {
             let prefix = format!("{scope}.{}", statistic.id);
             lines.push(format!("{prefix}.samples: {}", statistic.count));
             for (name, value) in summary(&statistic) {
-                lines.push(format!(
-                    "{prefix}.{name}: {}",
-                    scaled(&statistic, value) as u64
-                ));
+                let value = scaled(&statistic, value) as u64;
+                lines.push(format!("{prefix}.{name}: {value}"));
             }
             for row in statistic.rows_near(&QUANTILES) {
-                let prefix = format!(
-                    "{prefix}.permilles-{}",
-                    (row.quantile * 1000.0 + 1e-6) as u32
-                );
+                let permille = (row.quantile * 1000.0 + 1e-6) as u32;
+                let prefix = format!("{prefix}.permilles-{permille}");
                 lines.push(format!("{prefix}.count: {}", row.count));
-                lines.push(format!(
-                    "{prefix}.microseconds: {}",
-                    row.value / MICROSECOND
-                ));
+                let microseconds = row.value / MICROSECOND;
+                lines.push(format!("{prefix}.microseconds: {microseconds}"));
             }
         }
-        lines.extend(
-            figures
-                .counters
-                .named()
-                .map(|(name, value)| format!("{scope}.{name}:{value}")),
-        );
+        for (name, value) in stats.counters.named() {
+            lines.push(format!("{scope}.{name}:{value}"));
+        }
     }
     lines
 }
 
 pub fn csv(side: &SideResults) -> Vec<String> {
     let mut lines = Vec::new();
-    for statistic in statistics(&side.total)
-        .iter()
-        .filter(|statistic| statistic.count > 0)
-    {
+    for statistic in &with_samples(&side.total) {
         let show = |value: f64| match value as u64 {
             time if statistic.is_time => {
                 let (milli, micro) = (time / MILLISECOND % 1000, time / MICROSECOND % 1000);
@@ -109,31 +92,22 @@ pub fn prometheus(side: &SideResults) -> Vec<String> {
             .or_insert_with(start)
             .push(format!("{family}{sample}"));
     };
-    for (scope, figures) in scopes(side) {
+    for (scope, stats) in scopes(side) {
         let scope = scope.replace('\\', r"\\").replace('"', "\\\"");
         let label = format!("scope=\"{scope}\"");
-        for (name, value) in figures.counters.named() {
+        for (name, value) in stats.counters.named() {
             add(&metric(name), "counter", format!("{{{label}}} {value}"));
         }
-        for statistic in statistics(figures)
-            .iter()
-            .filter(|statistic| statistic.count > 0)
-        {
+        for statistic in &with_samples(stats) {
             let family = metric(statistic.id);
             for row in statistic.rows_near(&QUANTILES) {
                 let value = scaled(statistic, row.value as f64);
-                add(
-                    &family,
-                    "summary",
-                    format!("{{{label},quantile=\"{}\"}} {value}", row.quantile),
-                );
+                let sample = format!("{{{label},quantile=\"{}\"}} {value}", row.quantile);
+                add(&family, "summary", sample);
             }
             let sum = scaled(statistic, statistic.mean * statistic.count as f64);
-            add(
-                &family,
-                "summary",
-                format!("_count{{{label}}} {}", statistic.count),
-            );
+            let count = statistic.count;
+            add(&family, "summary", format!("_count{{{label}}} {count}"));
             add(&family, "summary", format!("_sum{{{label}}} {sum}"));
             for (name, value) in summary(statistic) {
                 let sample = format!("{{{label}}} {}", scaled(statistic, value));
@@ -142,4 +116,10 @@ pub fn prometheus(side: &SideResults) -> Vec<String> {
         }
     }
     families.into_values().flatten().collect()
+}
+
+fn with_samples(stats: &Stats) -> Vec<Statistic> {
+    let mut statistics = statistics(stats);
+    statistics.retain(|statistic| statistic.count > 0);
+    statistics
 }

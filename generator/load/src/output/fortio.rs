@@ -1,21 +1,21 @@
 //! Fortio's JSON, with numbers as numbers so that Fortio's own report viewer reads it.
 
 use serde_json::{Map, Value, json};
+use tailwatch_common::clock::{NEVER, SECOND};
 
 use super::nighthawk::{duration, requested_rate, timestamp, whole_if_possible};
 use super::statistic::Statistic;
-use crate::clock::{NEVER, SECOND};
-use crate::config::settings::Settings;
 use crate::results::Results;
 use crate::results::counters::Counter;
-use crate::results::figures::Timing;
+use crate::results::stats::Timing;
+use crate::settings::Settings;
 
 const PERCENTILES: [f64; 7] = [50.0, 75.0, 80.0, 90.0, 95.0, 99.0, 99.9];
 
 pub fn report(settings: &Settings, results: &Results) -> Value {
     let side = &results.sides[0];
-    let figures = &side.total;
-    let latency = &figures[Timing::RequestToResponse];
+    let stats = &side.total;
+    let latency = &stats[Timing::RequestToResponse];
     let mut durations = histogram(&Statistic::of_times("", latency));
     let percentiles = PERCENTILES
         .iter()
@@ -27,38 +27,38 @@ pub fn report(settings: &Settings, results: &Results) -> Value {
     durations["Percentiles"] = percentiles.collect();
     // Statuses are counted by class. Fortio's -1 is a request that got no reply.
     let codes = [
-        ("100", figures.counters[Counter::Http1xx]),
-        ("200", figures.counters[Counter::Http2xx]),
-        ("300", figures.counters[Counter::Http3xx]),
-        ("400", figures.counters[Counter::Http4xx]),
-        ("500", figures.counters[Counter::Http5xx]),
-        ("600", figures.counters[Counter::HttpOther]),
-        ("-1", figures.sent() - figures.counts.completed),
+        ("100", stats.counters[Counter::Http1xx]),
+        ("200", stats.counters[Counter::Http2xx]),
+        ("300", stats.counters[Counter::Http3xx]),
+        ("400", stats.counters[Counter::Http4xx]),
+        ("500", stats.counters[Counter::Http5xx]),
+        ("600", stats.counters[Counter::HttpOther]),
+        ("-1", stats.sent() - stats.counts.completed),
     ];
     let codes = codes.into_iter().filter(|(_, count)| *count > 0);
     let rate = requested_rate(settings).map(|rate| rate * settings.workers as f64);
     json!({
         "RunType": "HTTP",
-        "Labels": settings.flags.label.join(" "),
+        "Labels": settings.flags.results.label.join(" "),
         "StartTime": timestamp(results.started + settings.timeline.warmup),
         "RequestedQPS": rate.map_or("max".into(), |rate| rate.to_string()),
         "RequestedDuration": match settings.timeline.duration {
             NEVER => "until stop".into(),
             length => duration(length),
         },
-        "ActualQPS": figures.throughput(),
-        "ActualDuration": figures.duration,
+        "ActualQPS": stats.throughput(),
+        "ActualDuration": stats.duration,
         "NumThreads": settings.workers * settings.limits.connections,
         "Version": env!("CARGO_PKG_VERSION"),
         "DurationHistogram": durations,
-        "Jitter": settings.flags.jitter_uniform > 0,
+        "Jitter": settings.flags.load.jitter_uniform > 0,
         "RetCodes": Map::from_iter(codes.map(|(code, count)| (code.into(), count.into()))),
-        "Sizes": histogram(&Statistic::of_sizes("", &figures.body_sizes)),
-        "HeaderSizes": histogram(&Statistic::of_sizes("", &figures.header_sizes)),
+        "Sizes": histogram(&Statistic::of_sizes("", &stats.body_sizes)),
+        "HeaderSizes": histogram(&Statistic::of_sizes("", &stats.header_sizes)),
         "URL": side.url,
-        "SocketCount": figures.counters[Counter::Connections],
-        "BytesSent": figures.counters[Counter::BytesSent],
-        "BytesReceived": figures.counters[Counter::BytesReceived],
+        "SocketCount": stats.counters[Counter::Connections],
+        "BytesSent": stats.counters[Counter::BytesSent],
+        "BytesReceived": stats.counters[Counter::BytesReceived],
     })
 }
 

@@ -1,10 +1,12 @@
 //! HdrHistogram's log format, with the whole window as one interval.
 
+use tailwatch_common::clock::{self, MILLISECOND};
+
 use super::nighthawk::timestamp;
-use super::tailwatch::{HISTOGRAMS, encode};
-use crate::clock::{self, MILLISECOND};
-use crate::config::settings::Settings;
+use super::tailwatch::HISTOGRAMS;
 use crate::results::Results;
+use crate::results::histogram::encode_histogram;
+use crate::settings::Settings;
 
 /// Readers take untagged lines by default, so the first side's request_to_response has no tag.
 pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
@@ -33,7 +35,7 @@ pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
                 let max = histogram.max() as f64 / MILLISECOND as f64;
                 lines.push(format!(
                     "{tag}{offset:.3},{length:.3},{max:.3},{}",
-                    encode(histogram)
+                    encode_histogram(histogram)
                 ));
             }
         }

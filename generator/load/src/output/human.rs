@@ -1,11 +1,12 @@
 //! The summary for a terminal.
 
+use tailwatch_common::duration;
+
 use super::nighthawk::requested_rate;
-use crate::clock;
-use crate::config::settings::Settings;
-use crate::config::units::show;
-use crate::results::figures::{Counts, Figures, Timing};
+use crate::results::histogram;
+use crate::results::stats::{Counts, Stats, Timing};
 use crate::results::{Results, SideResults};
+use crate::settings::Settings;
 
 const ROWS: [(&str, Timing); 8] = [
     ("from send", Timing::RequestToResponse),
@@ -27,8 +28,8 @@ const COLUMNS: [(&str, f64); 5] = [
 
 pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
-    if !settings.flags.label.is_empty() {
-        lines.push(settings.flags.label.join(" "));
+    if !settings.flags.results.label.is_empty() {
+        lines.push(settings.flags.results.label.join(" "));
     }
     for (index, side) in results.sides.iter().enumerate() {
         for section in [
@@ -66,7 +67,7 @@ pub fn lines(settings: &Settings, results: &Results) -> Vec<String> {
 }
 
 fn overview(settings: &Settings, index: usize, side: &SideResults) -> Vec<String> {
-    let figures = &side.total;
+    let stats = &side.total;
     let Counts {
         unsent,
         succeeded,
@@ -74,34 +75,33 @@ fn overview(settings: &Settings, index: usize, side: &SideResults) -> Vec<String
         failed,
         timed_out,
         unfinished,
-    } = figures.counts;
+    } = stats.counts;
     let asked = requested_rate(settings).map(|rate| rate * settings.workers as f64);
-    let replanned = settings.flags.control || settings.flags.feed.timed();
-    let planned = figures.planned() as f64 / clock::seconds(figures.duration.max(1));
+    let replanned = settings.flags.load.control || settings.flags.feed.timed();
+    let planned = stats.per_second(stats.planned());
     let asked = asked.map(|rate| if replanned { planned } else { rate });
     let asked = asked.map_or("flat out".into(), |rate| format!("{rate:.1} asked for"));
     let protocols = settings.targets[index].by_protocol();
     let protocols: Vec<_> = protocols.map(|group| group[0].protocol.name()).collect();
     let protocol = protocols.join(" and ");
     let mut lines = vec![
-        format!("{}, {protocol}, {}", side.url, show(figures.duration)),
-        format!("  {:.1} requests a second ({asked})", figures.throughput()),
+        format!(
+            "{}, {protocol}, {}",
+            side.url,
+            duration::show(stats.duration)
+        ),
+        format!("  {:.1} requests a second ({asked})", stats.throughput()),
         format!(
             "  {} planned: {} sent, {unsent} unsent",
-            figures.planned(),
-            figures.sent()
+            stats.planned(),
+            stats.sent()
         ),
         format!(
             "  {completed} completed ({succeeded} succeeded), {failed} failed, \
              {timed_out} timed out, {unfinished} unfinished"
         ),
     ];
-    for (index, worker) in side
-        .workers
-        .iter()
-        .enumerate()
-        .filter(|_| side.workers.len() > 1)
-    {
+    for (index, worker) in side.workers_if_several().iter().enumerate() {
         let [p50, p99] = [0.5, 0.99].map(|at| quantile(worker, Timing::RequestToResponse, at));
         lines.push(format!(
             "  worker {index}: {:.1} a second, p50 {p50}, p99 {p99}",
@@ -111,16 +111,11 @@ fn overview(settings: &Settings, index: usize, side: &SideResults) -> Vec<String
     lines
 }
 
-fn quantile(figures: &Figures, timing: Timing, quantile: f64) -> String {
-    let times = &figures[timing];
-    if times.is_empty() {
-        "none".into()
-    } else {
-        show(times.value_at_quantile(quantile))
-    }
+fn quantile(stats: &Stats, timing: Timing, quantile: f64) -> String {
+    histogram::quantile(&stats[timing], quantile).map_or("none".into(), duration::show)
 }
 
-fn latencies(figures: &Figures) -> Vec<String> {
+fn latencies(stats: &Stats) -> Vec<String> {
     let row = |name: &str, count: &str, cells: [String; 5]| {
         format!(
             "{name:<16}{count:>10}{}",
@@ -133,11 +128,11 @@ fn latencies(figures: &Figures) -> Vec<String> {
         COLUMNS.map(|(name, _)| name.into()),
     )];
     for (name, timing) in ROWS {
-        if timing == Timing::RequestToResponse || !figures[timing].is_empty() {
-            let cells = COLUMNS.map(|(_, at)| quantile(figures, timing, at));
+        if timing == Timing::RequestToResponse || !stats[timing].is_empty() {
+            let cells = COLUMNS.map(|(_, at)| quantile(stats, timing, at));
             lines.push(row(
                 &format!("  {name}"),
-                &figures[timing].len().to_string(),
+                &stats[timing].len().to_string(),
                 cells,
             ));
         }
@@ -145,11 +140,8 @@ fn latencies(figures: &Figures) -> Vec<String> {
     lines
 }
 
-fn requests(figures: &Figures) -> Vec<String> {
-    let widths = figures
-        .named
-        .iter()
-        .map(|(name, _)| name.chars().count() + 2);
+fn requests(stats: &Stats) -> Vec<String> {
+    let widths = stats.named.iter().map(|(name, _)| name.chars().count() + 2);
     let Some(width) = widths.max().map(|width| width.max(16)) else {
         return Vec::new();
     };
@@ -159,8 +151,8 @@ fn requests(figures: &Figures) -> Vec<String> {
     };
     let titles = ["sent", "succeeded", "p50", "p99", "first byte", "body B/s"];
     let mut lines = vec![row("Request", titles.map(String::from))];
-    for (name, named) in &figures.named {
-        let bandwidth = named.body_sizes.total() as f64 / clock::seconds(figures.duration.max(1));
+    for (name, named) in &stats.named {
+        let bandwidth = stats.per_second(named.body_sizes.total());
         let cells = [
             named.sent().to_string(),
             named.counts.succeeded.to_string(),
@@ -174,24 +166,23 @@ fn requests(figures: &Figures) -> Vec<String> {
     lines
 }
 
-fn counters(figures: &Figures) -> Vec<String> {
+fn counters(stats: &Stats) -> Vec<String> {
     let mut lines = vec![format!(
         "{:<40}{:>18}{:>18}",
         "Counter", "total", "a second"
     )];
-    for (name, value) in figures.counters.named() {
-        let rate = value as f64 / clock::seconds(figures.duration.max(1));
+    for (name, value) in stats.counters.named() {
+        let rate = stats.per_second(value);
         lines.push(format!("  {name:<38}{value:>18}{rate:>18.2}"));
     }
     lines
 }
 
-fn comparison(first: &Figures, second: &Figures) -> Option<String> {
+fn comparison(first: &Stats, second: &Stats) -> Option<String> {
     if first.counts.completed == 0 || second.counts.completed == 0 {
         return None;
     }
-    let at =
-        |figures: &Figures, at| figures[Timing::RequestToResponse].value_at_quantile(at) as f64;
+    let at = |stats: &Stats, at| stats[Timing::RequestToResponse].value_at_quantile(at) as f64;
     let [p50, p99] = [0.5, 0.99].map(|share| at(second, share) / at(first, share));
     let rate = second.throughput() / first.throughput();
     Some(format!(

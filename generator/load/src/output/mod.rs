@@ -9,13 +9,13 @@ mod statistic;
 pub mod tailwatch;
 mod yaml;
 
-use crate::config::flags::Format;
-use crate::config::settings::Settings;
+use crate::options::results::Format;
 use crate::results::Results;
+use crate::settings::Settings;
 
 pub fn render(settings: &Settings, results: &Results) -> String {
     let first = &results.sides[0];
-    let lines = match settings.flags.output_format {
+    let lines = match settings.flags.results.output_format {
         Format::Human => human::lines(settings, results),
         Format::Json => vec![format!("{:#}", nighthawk::report(settings, results))],
         Format::Yaml => yaml::lines(&nighthawk::report(settings, results)),

@@ -1,29 +1,27 @@
 //! Nighthawk's JSON, which follows protobuf's: 64-bit integers and durations are strings.
 
 use serde_json::{Map, Value, json};
+use tailwatch_common::clock::{NEVER, Nanos, SECOND};
+use time::OffsetDateTime;
 
 use super::statistic::{Statistic, scopes, statistics};
-use crate::clock::{NEVER, Nanos, SECOND};
-use crate::config::flags::spelling;
-use crate::config::settings::Settings;
+use crate::options::spelling;
 use crate::results::Results;
 use crate::results::counters::Predicate;
+use crate::settings::Settings;
 
 pub fn report(settings: &Settings, results: &Results) -> Value {
-    let scopes = scopes(&results.sides[0])
-        .into_iter()
-        .map(|(name, figures)| {
-            let counter =
-                |(name, value): (_, u64)| json!({"name": name, "value": value.to_string()});
-            json!({
-                "name": name,
-                "statistics": Value::from_iter(statistics(figures).iter().map(statistic)),
-                "counters": Value::from_iter(figures.counters.named().map(counter)),
-                "execution_duration": duration(figures.duration),
-                "execution_start": timestamp(results.started + settings.timeline.warmup),
-                "user_defined_outputs": [],
-            })
-        });
+    let scopes = scopes(&results.sides[0]).into_iter().map(|(name, stats)| {
+        let counter = |(name, value): (_, u64)| json!({"name": name, "value": value.to_string()});
+        json!({
+            "name": name,
+            "statistics": Value::from_iter(statistics(stats).iter().map(statistic)),
+            "counters": Value::from_iter(stats.counters.named().map(counter)),
+            "execution_duration": duration(stats.duration),
+            "execution_start": timestamp(results.started + settings.timeline.warmup),
+            "user_defined_outputs": [],
+        })
+    });
     let number = |text: &str| text.parse::<u32>().unwrap_or_default();
     json!({
         "timestamp": timestamp(results.started),
@@ -41,27 +39,24 @@ pub fn report(settings: &Settings, results: &Results) -> Value {
 fn options(settings: &Settings) -> Value {
     let flags = &settings.flags;
     let predicates = |predicates: &[Predicate]| {
-        Map::from_iter(
-            predicates
-                .iter()
-                .map(|p| (p.name().into(), p.limit.to_string().into())),
-        )
+        let entry = |it: &Predicate| (it.name().into(), it.limit.to_string().into());
+        Map::from_iter(predicates.iter().map(entry))
     };
     let mut options = json!({
         "connections": settings.limits.connections,
-        "concurrency": flags.concurrency,
-        "timeout": duration(flags.timeout),
-        "protocol": spelling(settings.protocol).to_uppercase(),
-        "open_loop": flags.open_loop,
-        "prefetch_connections": flags.prefetch_connections,
-        "simple_warmup": flags.simple_warmup,
-        "burst_size": flags.burst_size,
-        "jitter_uniform": duration(flags.jitter_uniform),
-        "max_pending_requests": flags.max_pending_requests,
-        "sequencer_idle_strategy": spelling(flags.sequencer_idle_strategy).to_uppercase(),
-        "termination_predicates": predicates(&flags.termination_predicate),
+        "concurrency": flags.load.concurrency,
+        "timeout": duration(flags.connection.timeout),
+        "protocol": spelling(settings.flags.connection.default_protocol()).to_uppercase(),
+        "open_loop": flags.load.open_loop,
+        "prefetch_connections": flags.connection.prefetch_connections,
+        "simple_warmup": flags.load.simple_warmup,
+        "burst_size": flags.load.burst_size,
+        "jitter_uniform": duration(flags.load.jitter_uniform),
+        "max_pending_requests": flags.connection.max_pending_requests,
+        "sequencer_idle_strategy": spelling(flags.load.sequencer_idle_strategy).to_uppercase(),
+        "termination_predicates": predicates(&flags.results.termination_predicate),
         "failure_predicates": predicates(&settings.failure_predicates),
-        "labels": flags.label,
+        "labels": flags.results.label,
         "uri": settings.targets[0].url,
     });
     if let Some(rate) = requested_rate(settings) {
@@ -74,15 +69,12 @@ fn options(settings: &Settings) -> Value {
     options
 }
 
-/// One worker's mean rate; none when flat out.
+/// One worker's mean rate; none with `--rps max`.
 pub fn requested_rate(settings: &Settings) -> Option<f64> {
     let share = |length| length as f64 / settings.timeline.duration as f64;
     let stages = settings.plan.as_ref()?.stages.iter();
-    Some(
-        stages
-            .map(|stage| (stage.from + stage.to) / 2.0 * share(stage.length))
-            .sum(),
-    )
+    let rates = stages.map(|stage| (stage.from + stage.to) / 2.0 * share(stage.length));
+    Some(rates.sum())
 }
 
 pub fn whole_if_possible(number: f64) -> Value {
@@ -94,24 +86,16 @@ pub fn whole_if_possible(number: f64) -> Value {
 }
 
 fn statistic(statistic: &Statistic) -> Value {
-    let Statistic {
-        id,
-        count,
-        mean,
-        deviation,
-        min,
-        max,
-        ..
-    } = *statistic;
+    let (id, count) = (statistic.id, statistic.count);
     if !statistic.is_time {
         return json!({
             "id": id,
             "count": count.to_string(),
             "percentiles": [],
-            "raw_mean": mean,
-            "raw_pstdev": deviation,
-            "raw_min": min.to_string(),
-            "raw_max": max.to_string(),
+            "raw_mean": statistic.mean,
+            "raw_pstdev": statistic.deviation,
+            "raw_min": statistic.min.to_string(),
+            "raw_max": statistic.max.to_string(),
         });
     }
     let rows = statistic.rows.iter().map(|row| {
@@ -124,10 +108,10 @@ fn statistic(statistic: &Statistic) -> Value {
     json!({
         "id": id,
         "count": count.to_string(),
-        "mean": duration(mean.round() as Nanos),
-        "pstdev": duration(deviation.round() as Nanos),
-        "min": duration(min),
-        "max": duration(max),
+        "mean": duration(statistic.mean.round() as Nanos),
+        "pstdev": duration(statistic.deviation.round() as Nanos),
+        "min": duration(statistic.min),
+        "max": duration(statistic.max),
         "percentiles": Value::from_iter(rows),
     })
 }
@@ -138,24 +122,11 @@ pub fn duration(time: Nanos) -> String {
 
 /// RFC 3339, in UTC.
 pub fn timestamp(unix: Nanos) -> String {
-    // SAFETY: a zeroed `tm` is valid, and both pointers outlive the call.
-    let parts = unsafe {
-        let mut parts = std::mem::zeroed();
-        libc::gmtime_r(&((unix / SECOND) as _), &mut parts);
-        parts
-    };
-    let libc::tm {
-        tm_year,
-        tm_mon,
-        tm_mday,
-        tm_hour,
-        tm_min,
-        tm_sec,
-        ..
-    } = parts;
-    let date = format!("{}-{:02}-{tm_mday:02}", tm_year + 1900, tm_mon + 1);
+    let time = OffsetDateTime::UNIX_EPOCH + std::time::Duration::from_nanos(unix);
+    let (hour, minute, second) = time.to_hms();
     format!(
-        "{date}T{tm_hour:02}:{tm_min:02}:{tm_sec:02}{}Z",
+        "{}T{hour:02}:{minute:02}:{second:02}{}Z",
+        time.date(),
         fraction(unix)
     )
 }

@@ -1,7 +1,8 @@
-//! Figures as Nighthawk arranges them: named results, each a list of statistics.
+//! Stats as Nighthawk arranges them: named results, each a list of statistics.
 
 use crate::results::SideResults;
-use crate::results::figures::{Figures, Histogram, Sizes, TIMINGS};
+use crate::results::histogram::Histogram;
+use crate::results::stats::{Sizes, Stats, TIMINGS};
 
 const TICKS_PER_HALF_DISTANCE: u32 = 5;
 
@@ -28,6 +29,7 @@ pub struct Row {
 impl Statistic {
     pub fn of_times(id: &'static str, times: &Histogram) -> Self {
         if times.is_empty() {
+            // Nighthawk gives an empty statistic one row.
             let rows = vec![Row {
                 quantile: 1.0,
                 count: 0,
@@ -91,19 +93,15 @@ impl Statistic {
     }
 }
 
-pub fn statistics(figures: &Figures) -> Vec<Statistic> {
+pub fn statistics(stats: &Stats) -> Vec<Statistic> {
     let times = TIMINGS
         .iter()
-        .map(|&(timing, id)| Statistic::of_times(id, &figures[timing]));
+        .map(|&(timing, id)| Statistic::of_times(id, &stats[timing]));
+    let body_id = "benchmark_http_client.response_body_size";
+    let header_id = "benchmark_http_client.response_header_size";
     let sizes = [
-        Statistic::of_sizes(
-            "benchmark_http_client.response_body_size",
-            &figures.body_sizes,
-        ),
-        Statistic::of_sizes(
-            "benchmark_http_client.response_header_size",
-            &figures.header_sizes,
-        ),
+        Statistic::of_sizes(body_id, &stats.body_sizes),
+        Statistic::of_sizes(header_id, &stats.header_sizes),
     ];
     let mut statistics: Vec<_> = times.chain(sizes).collect();
     statistics.sort_by_key(|statistic| statistic.id);
@@ -111,15 +109,11 @@ pub fn statistics(figures: &Figures) -> Vec<Statistic> {
 }
 
 /// `worker_N` for each of several workers, `request.NAME` for each named request, and `global`.
-pub fn scopes(side: &SideResults) -> Vec<(String, &Figures)> {
-    let workers = side
-        .workers
-        .iter()
-        .enumerate()
-        .filter(|_| side.workers.len() > 1);
-    let workers = workers.map(|(index, figures)| (format!("worker_{index}"), figures));
+pub fn scopes(side: &SideResults) -> Vec<(String, &Stats)> {
+    let workers = side.workers_if_several().iter().enumerate();
+    let workers = workers.map(|(index, stats)| (format!("worker_{index}"), stats));
     let named = side.total.named.iter();
-    let named = named.map(|(name, figures)| (format!("request.{name}"), figures));
+    let named = named.map(|(name, stats)| (format!("request.{name}"), stats));
     workers
         .chain(named)
         .chain([("global".into(), &side.total)])

@@ -1,14 +1,12 @@
-//! Our own format: whole histograms, figures by the second, and validity.
+//! Our own format: whole histograms, stats by the second, and validity.
 
-use base64::Engine;
-use hdrhistogram::serialization::{Serializer, V2DeflateSerializer};
 use serde_json::{Map, Value, json};
 
-use crate::config::settings::Settings;
-use crate::results::figures::{self, Figures, Histogram, Timing};
+use crate::results::histogram::encode_histogram;
 use crate::results::seconds::Second;
-use crate::results::validity::Blame;
-use crate::results::{Results, SideResults};
+use crate::results::stats::{Stats, Timing};
+use crate::results::{Blame, Results, SideResults};
+use crate::settings::Settings;
 
 const VERSION: u32 = 1;
 
@@ -39,18 +37,18 @@ pub fn report(settings: &Settings, results: &Results) -> Value {
         "started_unix_ns": results.started,
         "interrupted": results.interrupted,
         "failure_predicate": results.failure.map(|predicate| predicate.to_string()),
-        "seed": settings.seed,
-        "labels": settings.flags.label,
+        "seed": settings.timeline.seed,
+        "labels": settings.flags.results.label,
         "validity": {"valid": results.valid(), "problems": Value::from_iter(problems)},
         "sides": Value::from_iter(results.sides.iter().map(side)),
     })
 }
 
 fn side(side: &SideResults) -> Value {
-    let mut report = figures(&side.total);
+    let mut report = stats(&side.total);
     let workers = match side.workers.len() {
         1 => vec![report.clone()],
-        _ => side.workers.iter().map(figures).collect(),
+        _ => side.workers.iter().map(stats).collect(),
     };
     report["url"] = side.url.as_str().into();
     report["seconds"] = side.seconds.iter().map(Second::json).collect();
@@ -65,49 +63,38 @@ fn side(side: &SideResults) -> Value {
     report
 }
 
-fn figures(figures: &Figures) -> Value {
-    let mut report = request(figures);
-    report["duration_ns"] = figures.duration.into();
-    report["warmup_sent"] = figures.warmup_sent.into();
-    report["idle_ns"] = figures.idle.min(figures.duration).into();
+fn stats(stats: &Stats) -> Value {
+    let mut report = request(stats);
+    report["duration_ns"] = stats.duration.into();
+    report["warmup_sent"] = stats.warmup_sent.into();
+    report["idle_ns"] = stats.idle.min(stats.duration).into();
     report
 }
 
-/// The figures that a single named request has too.
-fn request(figures: &Figures) -> Value {
-    let counters = figures
+/// The stats that a single named request has too.
+fn request(stats: &Stats) -> Value {
+    let counters = stats
         .counters
         .named()
         .map(|(name, value)| (name.into(), value.into()));
     let recorded = HISTOGRAMS
         .iter()
-        .filter(|(_, timing)| !figures[*timing].is_empty());
-    let histograms = recorded.map(|&(name, timing)| (name.into(), encode(&figures[timing]).into()));
+        .filter(|(_, timing)| !stats[*timing].is_empty());
+    let histograms =
+        recorded.map(|&(name, timing)| (name.into(), encode_histogram(&stats[timing]).into()));
     json!({
         "counts": {
-            "planned": figures.planned(),
-            "sent": figures.sent(),
-            "unsent": figures.counts.unsent,
-            "completed": figures.counts.completed,
-            "succeeded": figures.counts.succeeded,
-            "failed": figures.counts.failed,
-            "timed_out": figures.counts.timed_out,
-            "unfinished": figures.counts.unfinished,
+            "planned": stats.planned(),
+            "sent": stats.sent(),
+            "unsent": stats.counts.unsent,
+            "completed": stats.counts.completed,
+            "succeeded": stats.counts.succeeded,
+            "failed": stats.counts.failed,
+            "timed_out": stats.counts.timed_out,
+            "unfinished": stats.counts.unfinished,
         },
         "counters": Map::from_iter(counters),
-        "body_bytes": figures.body_sizes.total(),
+        "body_bytes": stats.body_sizes.total(),
         "histograms": Map::from_iter(histograms),
     })
-}
-
-/// HdrHistogram's compressed V2 encoding, in base64.
-pub fn encode(histogram: &Histogram) -> String {
-    // Some readers merge only histograms with the same bounds.
-    let mut whole = figures::histogram(3);
-    whole += histogram;
-    let mut bytes = Vec::new();
-    V2DeflateSerializer::new()
-        .serialize(&whole, &mut bytes)
-        .expect("memory takes any write");
-    base64::engine::general_purpose::STANDARD.encode(bytes)
 }

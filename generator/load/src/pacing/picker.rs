@@ -8,15 +8,15 @@ const URN: usize = 64;
 /// The golden ratio's multiples cover a circle as evenly as any sequence can.
 const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
-pub struct Picker {
-    /// Where on the circle each request's arc ends, bar the last's.
+pub struct WeightedPicker {
+    /// For each request but the last, the upper end of its share of the range of `u64`.
     bounds: Vec<u64>,
     point: u64,
     urn: [u8; URN],
     random: fastrand::Rng,
 }
 
-impl Picker {
+impl WeightedPicker {
     /// Takes from 1 to 256 weights above zero.
     pub fn new(weights: &[f64], mut random: fastrand::Rng) -> Self {
         let total: f64 = weights.iter().sum();

@@ -7,10 +7,10 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::clock::{self, NEVER, Nanos, SECOND};
+use tailwatch_common::clock::{self, NEVER, Nanos, SECOND};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
-pub enum Arrival {
+pub enum ArrivalProcess {
     Even,
     Poisson,
 }
@@ -24,6 +24,14 @@ pub struct Stage {
 }
 
 impl Stage {
+    pub fn constant(length: Nanos, rate: f64) -> Self {
+        Self {
+            length,
+            from: rate,
+            to: rate,
+        }
+    }
+
     pub fn requests(&self) -> f64 {
         (self.from + self.to) / 2.0 * clock::seconds(self.length)
     }
@@ -47,14 +55,14 @@ pub struct Plan {
     /// Runs at the first stage's starting rate.
     pub warmup: Nanos,
     pub stages: Vec<Stage>,
-    pub arrival: Arrival,
+    pub arrival: ArrivalProcess,
     pub burst: u64,
     pub jitter: Nanos,
 }
 
 pub struct Schedule<'a> {
     plan: &'a Plan,
-    /// The plan's, until the rate is changed.
+    /// The plan's stages, until `change_rate` replaces them.
     stages: Vec<Stage>,
     /// Rates to come, each with when it starts.
     changes: VecDeque<(Nanos, f64)>,
@@ -80,8 +88,8 @@ impl<'a> Schedule<'a> {
         let stagger = burst * worker as f64 / workers as f64;
         let mut random = random_for(worker, seed);
         let position = match plan.arrival {
-            Arrival::Even => stagger + ((first - stagger) / burst).ceil() * burst,
-            Arrival::Poisson => first + burst * exponential(&mut random),
+            ArrivalProcess::Even => stagger + ((first - stagger) / burst).ceil() * burst,
+            ArrivalProcess::Poisson => first + burst * exponential(&mut random),
         };
         let mut schedule = Self {
             plan,
@@ -134,11 +142,7 @@ impl<'a> Schedule<'a> {
                 old => (clock::seconds(self.due - start) * old).min(self.plan.burst as f64),
             };
             let length = self.end.saturating_sub(start);
-            self.stages = vec![Stage {
-                length,
-                from: rate,
-                to: rate,
-            }];
+            self.stages = vec![Stage::constant(length, rate)];
             (self.stage, self.stage_start, self.stage_position) = (0, start, 0.0);
             (self.position, self.left_in_burst) = (gap_left, self.plan.burst);
             self.jittered.clear();
@@ -172,8 +176,8 @@ impl<'a> Schedule<'a> {
         if self.left_in_burst == 0 {
             self.left_in_burst = self.plan.burst;
             let gap = match self.plan.arrival {
-                Arrival::Even => 1.0,
-                Arrival::Poisson => exponential(&mut self.random),
+                ArrivalProcess::Even => 1.0,
+                ArrivalProcess::Poisson => exponential(&mut self.random),
             };
             self.position += gap * self.plan.burst as f64;
             self.locate();

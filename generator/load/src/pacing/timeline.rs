@@ -1,8 +1,8 @@
 //! Which side has the load at each moment.
 
-use crate::clock::Nanos;
+use tailwatch_common::clock::Nanos;
 
-/// `warmup` and `duration` are each side's own time.
+/// `warmup` and `duration` are each side time.
 #[derive(Clone, Copy, Debug)]
 pub struct Timeline {
     pub warmup: Nanos,
@@ -18,16 +18,16 @@ pub struct Slice {
     pub side: usize,
     pub start: Nanos,
     pub end: Nanos,
-    /// The side's own time at `start`.
-    pub own_start: Nanos,
-    /// The other side's own time, which stands still.
+    /// The side time at `start`.
+    pub side_start: Nanos,
+    /// The other side time, which stands still.
     pub other_time: Nanos,
 }
 
 impl Slice {
-    pub fn own_time(&self, side: usize, elapsed: Nanos) -> Nanos {
+    pub fn side_time(&self, side: usize, elapsed: Nanos) -> Nanos {
         if side == self.side {
-            self.own_start + elapsed.clamp(self.start, self.end) - self.start
+            self.side_start + elapsed.clamp(self.start, self.end) - self.start
         } else {
             self.other_time
         }
@@ -39,12 +39,12 @@ impl Timeline {
         if self.slice.is_some() { 2 } else { 1 }
     }
 
-    pub fn own_end(&self) -> Nanos {
+    pub fn side_end(&self) -> Nanos {
         self.warmup + self.duration
     }
 
     pub fn end(&self) -> Nanos {
-        self.own_end() * self.sides() as Nanos
+        self.side_end() * self.sides() as Nanos
     }
 
     /// The slice that holds `elapsed`; after the end, the last one.
@@ -62,32 +62,32 @@ impl Timeline {
         let (phase_start, phase_end) = if elapsed < 2 * self.warmup {
             (0, self.warmup)
         } else {
-            (self.warmup, self.own_end())
+            (self.warmup, self.side_end())
         };
-        let own_start = phase_start + (elapsed / 2 - phase_start) / slice * slice;
-        let length = slice.min(phase_end - own_start);
-        let second = elapsed >= 2 * own_start + length;
+        let side_start = phase_start + (elapsed / 2 - phase_start) / slice * slice;
+        let length = slice.min(phase_end - side_start);
+        let second = elapsed >= 2 * side_start + length;
         let passed = if second { length } else { 0 };
-        let start = 2 * own_start + passed;
+        let start = 2 * side_start + passed;
         Slice {
-            side: usize::from(self.coin(own_start) != second),
+            side: usize::from(self.coin(side_start) != second),
             start,
             end: start + length,
-            own_start,
-            other_time: own_start + passed,
+            side_start,
+            other_time: side_start + passed,
         }
     }
 
-    /// The elapsed time at which a side's own time is `own`.
+    /// The elapsed time at which a side time is `own`.
     pub fn elapsed_at(&self, side: usize, own: Nanos) -> Nanos {
         let either = self.slice_at(own * self.sides() as Nanos);
-        let first = self.slice_at(either.own_start * self.sides() as Nanos);
+        let first = self.slice_at(either.side_start * self.sides() as Nanos);
         let start = if first.side == side {
             first.start
         } else {
             first.end
         };
-        start + own - first.own_start
+        start + own - first.side_start
     }
 
     /// A fair coin that depends only on the seed and `index` (SplitMix64's finaliser).

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::str::FromStr;
 
-use crate::protocol::grpc;
+use crate::protocols::grpc;
 
 macro_rules! counters {
     ($($variant:ident = $name:literal,)*) => {
@@ -91,11 +91,15 @@ impl Counters {
             .filter(|&(_, value)| value > 0)
     }
 
+    #[inline]
+    pub fn first_exceeded(&self, predicates: &[Predicate]) -> Option<Predicate> {
+        predicates.iter().find(|it| it.fires(self)).copied()
+    }
+
     pub fn add(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(other.0)
-            .for_each(|(total, more)| *total += more);
+        for (total, more) in self.0.iter_mut().zip(other.0) {
+            *total += more;
+        }
     }
 }
 
@@ -116,7 +120,7 @@ impl IndexMut<Counter> for Counters {
 #[derive(Clone, Copy, Debug)]
 pub struct Predicate {
     counter: Counter,
-    /// Counts the part of `counter` that does not matter.
+    /// A counter of the events in `counter` that were expected, and so do not count.
     excused: Option<Counter>,
     pub limit: u64,
 }
@@ -143,7 +147,7 @@ impl Predicate {
         ALL[self.counter as usize].1
     }
 
-    pub fn fires(&self, counters: &Counters) -> bool {
+    fn fires(&self, counters: &Counters) -> bool {
         let count = counters[self.counter];
         count > self.limit
             && self

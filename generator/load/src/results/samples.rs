@@ -1,17 +1,17 @@
 //! Single requests with their times, so that a reader can tell which of them met a busy machine.
 
 use serde_json::{Value, json};
+use tailwatch_common::clock::{MICROSECOND, Nanos};
 
 use super::Section;
-use super::figures::Figures;
-use crate::clock::{MICROSECOND, Nanos};
+use super::stats::Stats;
 
-/// Being this late takes more than waiting behind a few other writes.
+/// Lateness below this is normal, from waiting behind a few other writes.
 const NOTABLE_LATENESS: Nanos = 100 * MICROSECOND;
 
 #[derive(Clone, Copy)]
 pub struct Sample {
-    /// In its side's own time.
+    /// In its side time.
     pub due: Nanos,
     /// From when it was due.
     pub latency: Nanos,
@@ -60,14 +60,14 @@ impl Samples {
     }
 }
 
-/// `to_unix` turns the side's own time into an instant of the wall clock.
-pub fn section(workers: &[Figures], to_unix: impl Fn(Nanos) -> Nanos) -> Section {
-    let of_worker = |figures: &Figures| {
-        let samples = figures.samples.as_ref()?;
+/// `to_unix` turns the side time into an instant of the wall clock.
+pub fn section(workers: &[Stats], to_unix: impl Fn(Nanos) -> Nanos) -> Section {
+    let of_worker = |stats: &Stats| {
+        let samples = stats.samples.as_ref()?;
         let (requests, late) = (&samples.requests, &samples.late);
         Some(json!({
             "stride": samples.stride,
-            "names": Value::from_iter(figures.named.iter().map(|(name, _)| name.as_str())),
+            "names": Value::from_iter(stats.named.iter().map(|(name, _)| name.as_str())),
             "due_unix_ns": Value::from_iter(requests.iter().map(|each| to_unix(each.due))),
             "latency_ns": Value::from_iter(requests.iter().map(|each| each.latency)),
             "first_byte_ns": Value::from_iter(requests.iter().map(|each| each.first_byte)),

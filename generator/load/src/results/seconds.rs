@@ -1,10 +1,12 @@
-//! Figures for each second, merged across workers while the run goes on.
+//! Stats for each second, merged across workers while the run goes on.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::figures::{Histogram, histogram};
-use crate::clock::Nanos;
+use tailwatch_common::clock::{Nanos, SECOND};
+
+use super::histogram::{Histogram, histogram, quantile};
+use crate::pacing::Timeline;
 
 /// Older seconds are dropped, so that memory does not grow with the run.
 const KEPT: usize = 3600;
@@ -20,16 +22,16 @@ pub struct Second {
 
 /// A second that is still being counted.
 #[derive(Clone)]
-pub struct Tally {
+pub struct SecondTotals {
     pub index: u64,
     pub completed: u64,
     pub errors: u64,
     pub latency: Histogram,
 }
 
-impl Default for Tally {
+impl Default for SecondTotals {
     fn default() -> Self {
-        // Two digits keep the hand-over, which a worker does itself, to a few microseconds.
+        // Two digits keep merging, which a worker does itself, to a few microseconds.
         Self {
             index: 0,
             completed: 0,
@@ -51,22 +53,39 @@ impl Second {
     }
 }
 
-impl Tally {
-    fn summary(&self) -> Second {
-        let at = |share| (!self.latency.is_empty()).then(|| self.latency.value_at_quantile(share));
-        let Self {
-            index,
-            completed,
-            errors,
-            ..
-        } = *self;
-        Second {
-            index,
-            completed,
-            errors,
-            p50: at(0.5),
-            p99: at(0.99),
+/// Counts one worker's current second, and submits it to the series when it ends.
+pub struct SecondCounter<'a> {
+    pub current: SecondTotals,
+    /// The side time at which the current second ends.
+    pub next_second: Nanos,
+    series: &'a Series,
+    worker: usize,
+    end: Nanos,
+}
+
+impl<'a> SecondCounter<'a> {
+    pub fn new(series: &'a Series, worker: usize, timeline: &Timeline) -> Self {
+        Self {
+            current: SecondTotals::default(),
+            next_second: timeline.warmup + SECOND,
+            series,
+            worker,
+            end: timeline.side_end(),
         }
+    }
+
+    /// Starts a new second if it is time. What ends after the load counts in the last second.
+    #[inline]
+    pub fn advance(&mut self, side_time: Nanos) {
+        while side_time >= self.next_second && self.next_second < self.end {
+            let next = self.current.index + 1;
+            self.series.submit(self.worker, &mut self.current, next);
+            self.next_second += SECOND;
+        }
+    }
+
+    pub fn finish(mut self) {
+        self.series.submit(self.worker, &mut self.current, u64::MAX);
     }
 }
 
@@ -75,7 +94,7 @@ pub struct Series(Mutex<State>);
 struct State {
     /// The second that each worker has reached.
     reached: Vec<u64>,
-    open: BTreeMap<u64, Tally>,
+    open: BTreeMap<u64, SecondTotals>,
     closed: VecDeque<Second>,
 }
 
@@ -90,31 +109,29 @@ impl Series {
     }
 
     /// Takes a worker's tally and starts it afresh at second `next`; `u64::MAX` is its last.
-    pub fn hand_in(&self, worker: usize, tally: &mut Tally, next: u64) {
+    fn submit(&self, worker: usize, totals: &mut SecondTotals, next: u64) {
         let mut state = self.lock();
         state.reached[worker] = next;
         let everyone = state.reached.iter().copied().min().unwrap_or(next);
         if state.reached.len() == 1 {
-            state.close(tally);
+            state.close(totals);
         } else {
-            let sum = state.open.entry(tally.index).or_default();
-            sum.index = tally.index;
-            sum.completed += tally.completed;
-            sum.errors += tally.errors;
+            let sum = state.open.entry(totals.index).or_default();
+            sum.index = totals.index;
+            sum.completed += totals.completed;
+            sum.errors += totals.errors;
             sum.latency
-                .add(&tally.latency)
+                .add(&totals.latency)
                 .expect("the bounds are the same");
         }
-        while let Some(oldest) = state
-            .open
-            .first_entry()
-            .filter(|entry| *entry.key() < everyone)
+        while let Some(oldest) = state.open.first_entry()
+            && *oldest.key() < everyone
         {
             let oldest = oldest.remove();
             state.close(&oldest);
         }
-        (tally.index, tally.completed, tally.errors) = (next, 0, 0);
-        tally.latency.reset();
+        (totals.index, totals.completed, totals.errors) = (next, 0, 0);
+        totals.latency.reset();
     }
 
     pub fn latest(&self) -> Option<Second> {
@@ -128,20 +145,22 @@ impl Series {
         closed.range(start..).copied().collect()
     }
 
-    pub fn all(&self) -> Vec<Second> {
-        self.lock().closed.iter().copied().collect()
-    }
-
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl State {
-    fn close(&mut self, tally: &Tally) {
+    fn close(&mut self, totals: &SecondTotals) {
         if self.closed.len() == KEPT {
             self.closed.pop_front();
         }
-        self.closed.push_back(tally.summary());
+        self.closed.push_back(Second {
+            index: totals.index,
+            completed: totals.completed,
+            errors: totals.errors,
+            p50: quantile(&totals.latency, 0.5),
+            p99: quantile(&totals.latency, 0.99),
+        });
     }
 }

@@ -6,14 +6,14 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::path::PathBuf;
+use std::os::fd::AsRawFd;
 
 use http::HeaderValue;
+use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::messages::Time;
-use super::options::{MultiTarget, RequestOptions, RunOptions};
-use crate::config::flags::Flags;
+use crate::options::tls::TlsFlags;
+use crate::protobuf::Time;
+use crate::protobuf::service::{CommandLineOptions, MultiTarget, RequestOptions};
 
 /// Envoy's numbering, in which zero is "not given".
 const METHODS: [&str; 10] = [
@@ -21,22 +21,6 @@ const METHODS: [&str; 10] = [
 ];
 /// One of Nighthawk's defaults. Here a request source's failure always fails the run.
 const SOURCE_FAILURES: &str = "requestsource.upstream_rq_5xx";
-
-/// Which certificates every run accepts. Whoever starts the service says so, not its clients.
-#[derive(Clone)]
-pub struct Trust {
-    authorities: Option<PathBuf>,
-    insecure: bool,
-}
-
-impl Trust {
-    pub fn of(flags: &Flags) -> Self {
-        Self {
-            authorities: flags.tls_ca.clone(),
-            insecure: flags.insecure,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Arguments {
@@ -46,9 +30,9 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn new(options: RunOptions, trust: &Trust) -> Result<Self, String> {
+    pub fn new(options: CommandLineOptions, tls: &TlsFlags) -> Result<Self, String> {
         let mut all = Self::default();
-        all.add_trust(&options, trust);
+        all.add_trust(&options, tls);
         all.add_counts(&options);
         all.add_switches(&options);
         all.add_choices(&options)?;
@@ -86,19 +70,20 @@ impl Arguments {
         Ok(all)
     }
 
-    fn add_trust(&mut self, options: &RunOptions, trust: &Trust) {
+    /// Whoever starts the service chooses which certificates are accepted. Clients cannot.
+    fn add_trust(&mut self, options: &CommandLineOptions, tls: &TlsFlags) {
         let is_secure = match (&options.uri, &options.multi_target) {
             (Some(uri), _) => uri.to_ascii_lowercase().starts_with("https://"),
             (_, targets) => targets
                 .as_ref()
                 .is_some_and(|it| it.use_https == Some(true)),
         };
-        let authorities = trust.authorities.as_ref().filter(|_| is_secure);
+        let authorities = tls.tls_ca.as_ref().filter(|_| is_secure);
         self.optional("tls-ca", authorities.map(|path| path.display()));
-        self.switch("insecure", Some(trust.insecure));
+        self.switch("insecure", Some(tls.insecure));
     }
 
-    fn add_counts(&mut self, options: &RunOptions) {
+    fn add_counts(&mut self, options: &CommandLineOptions) {
         self.optional("rps", options.requests_per_second);
         self.optional("connections", options.connections);
         self.optional("burst-size", options.burst_size);
@@ -111,7 +96,7 @@ impl Arguments {
         );
     }
 
-    fn add_switches(&mut self, options: &RunOptions) {
+    fn add_switches(&mut self, options: &CommandLineOptions) {
         self.switch("h2", options.h2);
         self.switch("no-duration", options.no_duration);
         self.switch("open-loop", options.open_loop);
@@ -123,22 +108,17 @@ impl Arguments {
         );
     }
 
-    fn add_choices(&mut self, options: &RunOptions) -> Result<(), String> {
-        self.choice("protocol", options.protocol, &["http1", "http2", "http3"])?;
-        self.choice(
-            "address-family",
-            options.address_family,
-            &["auto", "v4", "v6"],
-        )?;
+    fn add_choices(&mut self, options: &CommandLineOptions) -> Result<(), String> {
+        let protocol = options.protocol.map(|choice| choice.value);
+        self.choice("protocol", protocol, &["http1", "http2", "http3"])?;
+        let family = options.address_family.map(|choice| choice.value);
+        self.choice("address-family", family, &["auto", "v4", "v6"])?;
+        let strategy = options.sequencer_idle_strategy.map(|choice| choice.value);
         let strategies = ["spin", "spin", "poll", "sleep"];
-        self.choice(
-            "sequencer-idle-strategy",
-            options.sequencer_idle_strategy,
-            &strategies,
-        )
+        self.choice("sequencer-idle-strategy", strategy, &strategies)
     }
 
-    fn add_predicates(&mut self, options: &RunOptions) {
+    fn add_predicates(&mut self, options: &CommandLineOptions) {
         for (counter, limit) in &options.termination_predicates {
             self.add("termination-predicate", format_args!("{counter}:{limit}"));
         }
@@ -237,13 +217,7 @@ impl Arguments {
 }
 
 fn in_memory(content: &str) -> io::Result<File> {
-    // SAFETY: the name is a C string, and the new descriptor has no other owner.
-    let mut file = unsafe {
-        match libc::memfd_create(c"request".as_ptr(), libc::MFD_CLOEXEC) {
-            ..0 => return Err(io::Error::last_os_error()),
-            descriptor => File::from_raw_fd(descriptor),
-        }
-    };
+    let mut file = File::from(memfd_create("request", MemfdFlags::CLOEXEC)?);
     file.write_all(content.as_bytes())?;
     Ok(file)
 }

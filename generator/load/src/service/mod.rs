@@ -1,19 +1,19 @@
 //! The gRPC service, which speaks Nighthawk's `ExecutionStream`.
 //!
-//! A `session` serves one stream. It turns `options` into `arguments` for a `run`, which is a
-//! child process: the measuring loop never shares a process with the runtime, and ends with it.
+//! A `session` serves one stream. It turns `options` into `arguments` for a `run`. A run is a child
+//! process, so that the measuring loop never shares a process with the async runtime.
 
 mod arguments;
-mod messages;
+
 mod options;
-mod output;
+
 mod run;
 mod session;
 mod token;
 
 use std::convert::Infallible;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -30,8 +30,9 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic_prost::ProstCodec;
 
-use crate::config::flags::Flags;
-use arguments::Trust;
+use crate::options::Flags;
+use crate::options::service::ServiceFlags;
+use crate::options::tls::TlsFlags;
 use session::Sessions;
 use token::Token;
 
@@ -40,36 +41,14 @@ const METHOD: &str = "/nighthawk.client.NighthawkService/ExecutionStream";
 const PING: Duration = Duration::from_secs(10);
 /// For runs to end and their results to be read, once the service is told to stop.
 const GRACE: Duration = Duration::from_secs(7);
-const LARGEST_MESSAGE: usize = 4 << 20;
-
-#[derive(clap::Args, Clone, Debug)]
-#[group(skip)]
-pub struct Options {
-    /// Take runs from gRPC clients at HOST:PORT, or at a bare PORT on loopback
-    #[arg(long, value_name = "ADDRESS", value_parser = address, help_heading = "Service")]
-    pub serve: Option<SocketAddr>,
-    /// Clients must send this file's token. Needed to listen beyond loopback
-    #[arg(
-        long,
-        value_name = "FILE",
-        requires = "serve",
-        help_heading = "Service"
-    )]
-    pub serve_token_file: Option<PathBuf>,
-}
-
-impl Options {
-    pub fn wanted(&self) -> bool {
-        self.serve.is_some()
-    }
-}
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 /// A command line with the service's flags and no others.
 #[derive(Parser)]
 #[command(args_override_self = true)]
-struct Alone {
+struct ServiceOnlyFlags {
     #[command(flatten)]
-    options: Options,
+    options: ServiceFlags,
     #[arg(long)]
     tls_ca: Option<PathBuf>,
     #[arg(short = 'k', long)]
@@ -77,7 +56,7 @@ struct Alone {
 }
 
 pub fn serve(flags: &Flags) -> Result<(), String> {
-    let (Some(address), Ok(_)) = (flags.service.serve, Alone::try_parse()) else {
+    let (Some(address), Ok(_)) = (flags.service.serve, ServiceOnlyFlags::try_parse()) else {
         return Err("--serve goes only with --serve-token-file, --tls-ca and --insecure: clients describe the load".into());
     };
     let token = flags.service.serve_token_file.as_deref();
@@ -90,11 +69,11 @@ pub fn serve(flags: &Flags) -> Result<(), String> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .and_then(|runtime| runtime.block_on(listen(address, token, Trust::of(flags))))
+        .and_then(|runtime| runtime.block_on(listen(address, token, flags.tls.clone())))
         .map_err(|cause| format!("cannot serve at {address}: {cause}"))
 }
 
-async fn listen(address: SocketAddr, token: Option<Token>, trust: Trust) -> io::Result<()> {
+async fn listen(address: SocketAddr, token: Option<Token>, tls: TlsFlags) -> io::Result<()> {
     let mut terminated = signal(SignalKind::terminate())?;
     let mut interrupted = signal(SignalKind::interrupt())?;
     let incoming = TcpIncoming::bind(address)?.with_nodelay(Some(true));
@@ -103,18 +82,18 @@ async fn listen(address: SocketAddr, token: Option<Token>, trust: Trust) -> io::
         serde_json::json!({"listening": incoming.local_addr()?})
     );
     let (stop, mut stopping) = watch::channel(false);
-    let door = Door {
+    let router = Router {
         token,
         sessions: Sessions {
-            turn: Arc::new(Semaphore::new(1)),
+            run_permit: Arc::new(Semaphore::new(1)),
             stopping: stopping.clone(),
-            trust,
+            tls,
         },
     };
     let serving = Server::builder()
         .http2_keepalive_interval(Some(PING))
         .http2_keepalive_timeout(Some(PING))
-        .serve_with_incoming_shutdown(door, incoming, async move {
+        .serve_with_incoming_shutdown(router, incoming, async move {
             let _ = stopping.changed().await;
         });
     let out_of_time = async {
@@ -133,12 +112,12 @@ async fn listen(address: SocketAddr, token: Option<Token>, trust: Trust) -> io::
 
 /// Checks the token before a message is read.
 #[derive(Clone)]
-struct Door {
+struct Router {
     token: Option<Token>,
     sessions: Sessions,
 }
 
-impl Service<http::Request<Body>> for Door {
+impl Service<http::Request<Body>> for Router {
     type Response = http::Response<Body>;
     type Error = Infallible;
     type Future = BoxFuture<Self::Response, Infallible>;
@@ -150,29 +129,18 @@ impl Service<http::Request<Body>> for Door {
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let Self { token, sessions } = self.clone();
         Box::pin(async move {
-            Ok(
-                if token.is_some_and(|token| !token.admits(request.headers())) {
-                    Status::unauthenticated(
-                        "send `authorization: Bearer TOKEN` with the service's token",
-                    )
-                    .into_http()
-                } else if request.uri().path() != METHOD {
-                    Status::unimplemented(format!("the only method is {METHOD}")).into_http()
-                } else {
-                    let mut grpc =
-                        Grpc::new(ProstCodec::default()).max_decoding_message_size(LARGEST_MESSAGE);
-                    grpc.streaming(sessions, request).await
-                },
-            )
+            if token.is_some_and(|token| !token.is_in(request.headers())) {
+                let advice = "send `authorization: Bearer TOKEN` with the service's token";
+                return Ok(Status::unauthenticated(advice).into_http());
+            }
+            if request.uri().path() != METHOD {
+                return Ok(
+                    Status::unimplemented(format!("the only method is {METHOD}")).into_http(),
+                );
+            }
+            let mut grpc =
+                Grpc::new(ProstCodec::default()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            Ok(grpc.streaming(sessions, request).await)
         })
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    if let Ok(port) = text.parse::<u16>() {
-        return Ok((Ipv4Addr::LOCALHOST, port).into());
-    }
-    let found = text.to_socket_addrs();
-    let mut found = found.map_err(|cause| format!("expected HOST:PORT or a port: {cause}"))?;
-    found.next().ok_or("the name has no address".into())
 }

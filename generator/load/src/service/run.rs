@@ -9,23 +9,24 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::watch;
 use tonic::Code;
 
-use super::arguments::{Arguments, Trust};
-use super::messages::{ExecutionResponse, Progress, StartRequest};
-use super::options::RunOptions;
-use super::output::Output;
+use super::arguments::Arguments;
+use crate::options::tls::TlsFlags;
+use crate::protobuf::service::{
+    CommandLineOptions, ExecutionResponse, Output, Progress, StartRequest, Status,
+};
 
 /// The child's own drain takes at most a second.
 const KILLED_AFTER: Duration = Duration::from_secs(5);
-const MOST_MESSAGES: usize = 100;
+const MAX_MESSAGES: usize = 100;
 const PREFIX: &str = "tailwatch-load: ";
 
 /// Sets the rate. Dropping it ends the run.
-pub type Lever = watch::Sender<f64>;
+pub type RateSender = watch::Sender<f64>;
 
 /// What `--control` prints.
 #[derive(serde::Deserialize)]
 #[serde(untagged)]
-enum Notice {
+enum ControlLine {
     Progress(Progress),
     Refusal { error: String },
 }
@@ -39,8 +40,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(request: StartRequest, trust: &Trust) -> Result<(Self, Lever), String> {
-        let arguments = Arguments::new(RunOptions::read(&request.options)?, trust)?;
+    pub fn start(request: StartRequest, tls: &TlsFlags) -> Result<(Self, RateSender), String> {
+        let arguments = Arguments::new(CommandLineOptions::read(&request.options)?, tls)?;
         // Unlike the program's path, this still works once an upgrade has replaced the file.
         let child = Command::new("/proc/self/exe")
             .arg0("tailwatch-load")
@@ -52,20 +53,20 @@ impl Run {
             .kill_on_drop(true)
             .spawn()
             .map_err(|cause| format!("cannot start a run with these options: {cause}"))?;
-        let (lever, rate) = watch::channel(0.0);
+        let (rate_sender, rate) = watch::channel(0.0);
         let run = Self {
             child,
             rate,
             request,
             _arguments: arguments,
         };
-        Ok((run, lever))
+        Ok((run, rate_sender))
     }
 
     pub async fn finish(mut self, report: impl Fn(Progress)) -> ExecutionResponse {
         let (input, rate) = (self.child.stdin.take(), self.rate.clone());
         let overdue = async {
-            steer(input.expect("it is piped"), rate).await;
+            forward_rates(input.expect("it is piped"), rate).await;
             tokio::time::sleep(KILLED_AFTER).await;
         };
         let failure = tokio::select! {
@@ -86,18 +87,18 @@ impl Run {
         let listen = async {
             while let Some(line) = lines.next_line().await? {
                 let message = match serde_json::from_str(&line) {
-                    Ok(Notice::Progress(progress)) => {
+                    Ok(ControlLine::Progress(progress)) => {
                         began = true;
                         if self.request.report_progress {
                             report(progress);
                         }
                         continue;
                     }
-                    Ok(Notice::Refusal { error }) => format!("an update was refused: {error}"),
+                    Ok(ControlLine::Refusal { error }) => format!("an update was refused: {error}"),
                     Err(_) => line.trim_start_matches(PREFIX).to_owned(),
                 };
-                // The last place is always the newest, which is the cause of a failure.
-                messages.truncate(MOST_MESSAGES - 1);
+                // Always keep the newest message, because it gives the cause of a failure.
+                messages.truncate(MAX_MESSAGES - 1);
                 messages.push(message);
             }
             Ok(())
@@ -117,19 +118,36 @@ impl Run {
             _ => ExecutionResponse::error(Code::Internal, format!("the run ended with {status}")),
         };
         if status.success() || !json.is_empty() {
-            response.output = Some(Output::read(&json, &self.request.options)?);
+            let mut output: Output = serde_json::from_slice(&json)?;
+            // Protobuf merges concatenated messages, so the client's options override the defaults.
+            output.options.extend(&self.request.options);
+            response.output = Some(output);
         }
         response.warnings = messages;
         Ok(response)
     }
 }
 
-/// Returns, and so closes the child's input, once the lever is dropped.
-async fn steer(mut input: ChildStdin, mut rate: watch::Receiver<f64>) {
+/// Writes each new rate to the child. It returns, closing the child's input, once the sender is
+/// dropped.
+async fn forward_rates(mut input: ChildStdin, mut rate: watch::Receiver<f64>) {
     while rate.changed().await.is_ok() {
         let line = format!("{{\"rps\": {}}}\n", *rate.borrow_and_update());
         if input.write_all(line.as_bytes()).await.is_err() {
             return;
+        }
+    }
+}
+
+impl ExecutionResponse {
+    pub(super) fn error(code: Code, message: impl Into<String>) -> Self {
+        let status = Status {
+            code: code as i32,
+            message: message.into(),
+        };
+        Self {
+            error_detail: Some(status),
+            ..Self::default()
         }
     }
 }

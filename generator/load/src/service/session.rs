@@ -6,43 +6,44 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::server::StreamingService;
-use tonic::{Code, Request, Response, Status, Streaming};
+use tonic::{Request, Response, Status, Streaming};
 
-use super::arguments::Trust;
-use super::messages::{Command, ExecutionRequest, ExecutionResponse, StartRequest};
-use super::run::{Lever, Run};
-use crate::config::units;
+use super::run::{RateSender, Run};
+use crate::options::tls::TlsFlags;
+use crate::options::units;
+use crate::protobuf::service::execution_request::CommandSpecificOptions as Command;
+use crate::protobuf::service::{ExecutionRequest, ExecutionResponse, StartRequest, UpdateRequest};
 
 /// Progress beyond this is dropped, so a client that does not read cannot hold up its run.
-const MOST_UNREAD: usize = 64;
+const MAX_UNREAD: usize = 64;
 
-type Reply = Result<ExecutionResponse, Status>;
+type StreamItem = Result<ExecutionResponse, Status>;
 
 #[derive(Clone)]
 pub struct Sessions {
     /// Two runs at once would spoil each other's timing.
-    pub turn: Arc<Semaphore>,
+    pub run_permit: Arc<Semaphore>,
     pub stopping: watch::Receiver<bool>,
-    pub trust: Trust,
+    pub tls: TlsFlags,
 }
 
 impl StreamingService<ExecutionRequest> for Sessions {
     type Response = ExecutionResponse;
-    type ResponseStream = ReceiverStream<Reply>;
+    type ResponseStream = ReceiverStream<StreamItem>;
     type Future = Ready<Result<Response<Self::ResponseStream>, Status>>;
 
     fn call(&mut self, request: Request<Streaming<ExecutionRequest>>) -> Self::Future {
-        let (replies, stream) = mpsc::channel(MOST_UNREAD);
+        let (replies, stream) = mpsc::channel(MAX_UNREAD);
         let session = Session {
-            turn: self.turn.clone(),
-            trust: self.trust.clone(),
+            run_permit: self.run_permit.clone(),
+            tls: self.tls.clone(),
             replies,
-            lever: None,
+            rate_sender: None,
         };
         let mut stopping = self.stopping.clone();
         tokio::spawn(async move {
             let replies = session.replies.clone();
-            // However the session ends, it drops its lever, which ends its run.
+            // However the session ends, it drops its rate sender, which ends its run.
             tokio::select! {
                 () = session.serve(request.into_inner()) => {}
                 () = replies.closed() => {}
@@ -54,10 +55,10 @@ impl StreamingService<ExecutionRequest> for Sessions {
 }
 
 struct Session {
-    turn: Arc<Semaphore>,
-    trust: Trust,
-    replies: mpsc::Sender<Reply>,
-    lever: Option<Lever>,
+    run_permit: Arc<Semaphore>,
+    tls: TlsFlags,
+    replies: mpsc::Sender<StreamItem>,
+    rate_sender: Option<RateSender>,
 }
 
 impl Session {
@@ -65,67 +66,59 @@ impl Session {
         loop {
             match requests.message().await {
                 Ok(Some(request)) => {
-                    if let Err((code, message)) = self.obey(request.command) {
-                        let _ = self
-                            .replies
-                            .send(Ok(ExecutionResponse::error(code, message)))
-                            .await;
+                    if let Err(status) = self.handle(request.command_specific_options) {
+                        let refusal = ExecutionResponse::error(status.code(), status.message());
+                        let _ = self.replies.send(Ok(refusal)).await;
                     }
                 }
                 Ok(None) => break,
                 Err(status) => {
-                    self.lever = None;
+                    self.rate_sender = None;
                     let _ = self.replies.send(Err(status)).await;
                     return;
                 }
             }
         }
         // Nighthawk's clients close their half at once, and wait for the results.
-        if let Some(lever) = &self.lever {
-            lever.closed().await;
+        if let Some(rate_sender) = &self.rate_sender {
+            rate_sender.closed().await;
         }
     }
 
-    fn obey(&mut self, command: Option<Command>) -> Result<(), (Code, String)> {
+    fn handle(&mut self, command: Option<Command>) -> Result<(), Status> {
         match command {
-            Some(Command::Start(request)) => self.start(request)?,
-            Some(Command::Update(update)) => {
-                let rate = update.requests_per_second;
-                let rate = rate.ok_or((
-                    Code::InvalidArgument,
-                    "the update has no requests_per_second".into(),
-                ))?;
-                let bad = |cause| {
-                    (
-                        Code::InvalidArgument,
-                        format!("bad requests_per_second: {cause}"),
-                    )
-                };
-                units::rate(&rate.to_string()).map_err(bad)?;
-                let sent = self.lever.as_ref().and_then(|lever| lever.send(rate).ok());
-                sent.ok_or((
-                    Code::FailedPrecondition,
-                    "this stream has no run to update".into(),
-                ))?;
-            }
-            // It is no error if the run has just ended by itself.
-            Some(Command::Cancel(())) => self.lever = None,
-            None => {
-                return Err((
-                    Code::InvalidArgument,
-                    "the request has no known command".into(),
-                ));
-            }
+            Some(Command::StartRequest(request)) => self.start(request)?,
+            Some(Command::UpdateRequest(request)) => self.update(request)?,
+            // It is not an error if the run has just ended by itself.
+            Some(Command::CancellationRequest(_)) => self.rate_sender = None,
+            None => return Err(Status::invalid_argument("the request has no known command")),
         }
         Ok(())
     }
 
-    fn start(&mut self, request: StartRequest) -> Result<(), (Code, String)> {
-        let turn = self.turn.clone().try_acquire_owned();
-        let turn = turn.map_err(|_| (Code::Unavailable, "another run is under way".into()))?;
-        let (run, lever) =
-            Run::start(request, &self.trust).map_err(|cause| (Code::InvalidArgument, cause))?;
-        self.lever = Some(lever);
+    fn update(&self, request: UpdateRequest) -> Result<(), Status> {
+        let Some(rate) = request.requests_per_second else {
+            return Err(Status::invalid_argument(
+                "the update has no requests_per_second",
+            ));
+        };
+        if let Err(cause) = units::rate(&rate.to_string()) {
+            let message = format!("bad requests_per_second: {cause}");
+            return Err(Status::invalid_argument(message));
+        }
+        let sent = self
+            .rate_sender
+            .as_ref()
+            .and_then(|sender| sender.send(rate).ok());
+        sent.ok_or_else(|| Status::failed_precondition("this stream has no run to update"))
+    }
+
+    fn start(&mut self, request: StartRequest) -> Result<(), Status> {
+        let run_permit = self.run_permit.clone().try_acquire_owned();
+        let run_permit = run_permit.map_err(|_| Status::unavailable("another run is under way"))?;
+        let (run, rate_sender) =
+            Run::start(request, &self.tls).map_err(Status::invalid_argument)?;
+        self.rate_sender = Some(rate_sender);
         let replies = self.replies.clone();
         tokio::spawn(async move {
             let report = |progress| {
@@ -135,8 +128,8 @@ impl Session {
                 }));
             };
             let response = run.finish(report).await;
-            // Before the reply, after which the client may start its next run at once.
-            drop(turn);
+            // Release this before replying, since the client may then start its next run at once.
+            drop(run_permit);
             let _ = replies.send(Ok(response)).await;
         });
         Ok(())

@@ -1,73 +1,33 @@
 //! Posts spans to a Zipkin collector in its v2 JSON, from a thread of its own.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::str::FromStr;
+use std::net::ToSocketAddrs;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use http::Uri;
 use serde_json::{Value, json};
+use tailwatch_common::clock::{self, MICROSECOND};
 
-use super::Span;
-use crate::clock::{self, MICROSECOND};
-use crate::config::flags::Protocol;
-use crate::protocol::{Ending, Flight, Message, Outgoing, Request, Session, http1};
+use crate::options::tracing::Collector;
+
+use crate::results::traces::Span;
 
 /// Spans beyond this many are dropped, so a slow collector never holds up the load.
-const QUEUE: usize = 16_384;
-const BATCH: usize = 1000;
+const QUEUE_DEPTH: usize = 16_384;
+const BATCH_SIZE: usize = 1000;
 /// The queue is polled, which spares a worker the system call that would wake this thread.
-const PAUSE: Duration = Duration::from_millis(200);
-/// The limit on one batch, and on all that is left when the run ends.
-const PATIENCE: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// The timeout for one batch, and for all that is left when the run ends.
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Debug)]
-pub struct Collector {
-    host: String,
-    port: u16,
-    path: String,
-}
-
-impl FromStr for Collector {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected zipkin://HOST:PORT/api/v2/spans";
-        let uri: Uri = text.parse().map_err(|_| EXPECTED)?;
-        let (Some("zipkin"), Some(host), Some(port @ 1..)) =
-            (uri.scheme_str(), uri.host(), uri.port_u16())
-        else {
-            return Err(EXPECTED);
-        };
-        if host.is_empty()
-            || uri
-                .authority()
-                .is_some_and(|all| all.as_str().contains('@'))
-        {
-            return Err(EXPECTED);
-        }
-        let path = match uri.path_and_query().map(|path| path.as_str()) {
-            None | Some("" | "/") => "/api/v2/spans",
-            Some(path) => path,
-        };
-        Ok(Self {
-            host: host.into(),
-            port,
-            path: path.into(),
-        })
-    }
-}
-
-/// A side's way to the exporter.
-pub struct Outbox {
+/// Passes one side's spans to the exporter's thread.
+pub struct SpanSender {
     side: usize,
     queue: SyncSender<(usize, Span)>,
 }
 
-impl Outbox {
+impl SpanSender {
     pub fn offer(&self, span: Span) {
         // What is dropped shows as the difference between those sampled and those exported.
         let _ = self.queue.try_send((self.side, span));
@@ -90,19 +50,20 @@ pub struct Exporter {
 impl Exporter {
     /// `targets` holds each side's URL.
     pub fn start(collector: &Collector, targets: Vec<String>) -> Result<Self, String> {
-        let host = collector.host.trim_matches(['[', ']']);
-        let addresses = (host, collector.port).to_socket_addrs();
-        let addresses =
-            addresses.map_err(|cause| format!("cannot resolve --trace's {host}: {cause}"))?;
-        let (queue, spans) = sync_channel(QUEUE);
+        let Collector { host, port, path } = collector;
+        let name = host.trim_matches(['[', ']']);
+        // A name that does not resolve is refused now, rather than after the load.
+        if let Err(cause) = (name, *port).to_socket_addrs() {
+            return Err(format!("cannot resolve --trace's {name}: {cause}"));
+        }
+        let (queue, spans) = sync_channel(QUEUE_DEPTH);
         let deadline = Arc::new(OnceLock::new());
-        let courier = Courier {
-            collector: collector.clone(),
-            addresses: addresses.collect(),
+        let uploader = Uploader {
+            url: format!("http://{host}:{port}{path}"),
             targets,
             deadline: Arc::clone(&deadline),
         };
-        let thread = thread::spawn(move || courier.deliver(&spans));
+        let thread = thread::spawn(move || uploader.run(&spans));
         Ok(Self {
             queue,
             deadline,
@@ -110,119 +71,78 @@ impl Exporter {
         })
     }
 
-    pub fn outbox(&self, side: usize) -> Outbox {
-        Outbox {
+    pub fn span_sender(&self, side: usize) -> SpanSender {
+        SpanSender {
             side,
             queue: self.queue.clone(),
         }
     }
 
     pub fn finish(self) -> Delivery {
-        self.deadline.get_or_init(|| Instant::now() + PATIENCE);
+        self.deadline
+            .get_or_init(|| Instant::now() + EXPORT_TIMEOUT);
         self.thread.thread().unpark();
         self.thread.join().expect("the exporter panicked")
     }
 }
 
-struct Courier {
-    collector: Collector,
-    addresses: Vec<SocketAddr>,
+struct Uploader {
+    url: String,
     targets: Vec<String>,
     /// Set once no more spans will come.
     deadline: Arc<OnceLock<Instant>>,
 }
 
-impl Courier {
-    fn deliver(&self, spans: &Receiver<(usize, Span)>) -> Delivery {
+impl Uploader {
+    fn run(&self, spans: &Receiver<(usize, Span)>) -> Delivery {
         let mut delivery = Delivery::default();
         loop {
             let last = self.deadline.get().copied();
-            let batch: Vec<_> = spans.try_iter().take(BATCH).collect();
+            let batch: Vec<_> = spans.try_iter().take(BATCH_SIZE).collect();
             if !batch.is_empty() {
-                match self.post(&batch, last.unwrap_or(Instant::now() + PATIENCE)) {
-                    Ok(()) => batch
-                        .iter()
-                        .for_each(|(side, _)| delivery.exported[*side] += 1),
-                    Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
-                        delivery.last_error = Some("timed out".into());
+                match self.post(&batch, last.unwrap_or(Instant::now() + EXPORT_TIMEOUT)) {
+                    Ok(()) => {
+                        for (side, _) in &batch {
+                            delivery.exported[*side] += 1;
+                        }
                     }
-                    Err(cause) => delivery.last_error = Some(cause.to_string()),
+                    Err(cause) => delivery.last_error = Some(cause),
                 }
             }
             match last {
-                Some(last) if batch.len() < BATCH || Instant::now() >= last => return delivery,
-                None if batch.len() < BATCH => thread::park_timeout(PAUSE),
+                Some(last) if batch.len() < BATCH_SIZE || Instant::now() >= last => {
+                    return delivery;
+                }
+                None if batch.len() < BATCH_SIZE => thread::park_timeout(POLL_INTERVAL),
                 _ => {}
             }
         }
     }
 
-    fn post(&self, batch: &[(usize, Span)], deadline: Instant) -> io::Result<()> {
-        let left = || {
-            let left = deadline.checked_duration_since(Instant::now());
-            left.filter(|left| !left.is_zero())
-                .ok_or(io::Error::from(ErrorKind::TimedOut))
-        };
-        let mut stream = Err(ErrorKind::AddrNotAvailable.into());
-        for address in &self.addresses {
-            stream = stream.or_else(|_: io::Error| TcpStream::connect_timeout(address, left()?));
-        }
-        let (mut stream, mut session) = (stream?, http1::Session::new(None, 1));
-        session.send(
-            Flight::default(),
-            Outgoing::OneOff(self.request(batch).into()),
-        );
-        while !session.output().is_empty() {
-            stream.set_write_timeout(Some(left()?))?;
-            let written = stream.write(session.output())?;
-            session.wrote(written);
-        }
-        let (mut buffer, mut outcomes) = ([0; 4096], Vec::new());
-        while outcomes.is_empty() {
-            stream.set_read_timeout(Some(left()?))?;
-            let length = stream.read(&mut buffer)?;
-            if length == 0 {
-                session.end_of_input(0, &mut outcomes);
-                break;
-            }
-            session
-                .receive(&buffer[..length], 0, &mut outcomes)
-                .map_err(io::Error::other)?;
-        }
-        match outcomes.first().map(|outcome| outcome.ending) {
-            Some(Ending::Replied(reply)) if reply.status / 100 == 2 => Ok(()),
-            Some(Ending::Replied(reply)) => Err(io::Error::other(format!(
-                "the collector answered {}",
-                reply.status
-            ))),
-            _ => Err(io::Error::other("the collector closed the connection")),
-        }
-    }
-
-    fn request(&self, batch: &[(usize, Span)]) -> Request {
+    fn post(&self, batch: &[(usize, Span)], deadline: Instant) -> Result<(), String> {
         let spans = batch
             .iter()
             .map(|(side, span)| encode(span, &self.targets[*side]));
-        let body = Value::from_iter(spans).to_string();
-        let headers = [
-            ("Content-Type".into(), "application/json".into()),
-            ("Content-Length".into(), body.len().to_string()),
-            ("Connection".into(), "close".into()),
+        let config = ureq::post(&self.url)
+            .content_type("application/json")
+            .header("Connection", "close")
             // Keeps a proxy on the way from tracing the export itself.
-            ("b3".into(), "0".into()),
-        ];
-        let Collector { host, port, path } = &self.collector;
-        let message = Message {
-            method: "POST",
-            scheme: "http",
-            authority: &format!("{host}:{port}"),
-            path,
-            headers: &headers,
-            body: &body.into(),
-            checks: None,
-            repeated: false,
-        };
-        Request::encode(&message, Protocol::Http1)
+            .header("b3", "0")
+            .config()
+            // Spans go only where --trace says, whatever HTTP_PROXY or a redirect says.
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_global(Some(deadline.saturating_duration_since(Instant::now())));
+        match config.build().send(Value::from_iter(spans).to_string()) {
+            Ok(answer) if answer.status().is_success() => Ok(()),
+            Ok(answer) => Err(format!(
+                "the collector answered {}",
+                answer.status().as_u16()
+            )),
+            Err(ureq::Error::Timeout(_)) => Err("timed out".into()),
+            Err(cause) => Err(cause.into_io().to_string()),
+        }
     }
 }
 

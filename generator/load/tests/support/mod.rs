@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tailwatch_load::config::flags::Protocol;
-use tailwatch_load::protocol::checks::{ExpectedField, Section};
-use tailwatch_load::protocol::grpc::Dialect;
-use tailwatch_load::protocol::{
-    Checks, Ending, Flight, Message, Needle, Outcome, Outgoing, Request, Session, http1, http2,
+use tailwatch_load::protocols::checks::{ExpectedField, Section};
+use tailwatch_load::protocols::grpc::Dialect;
+use tailwatch_load::protocols::{
+    Attempt, Checks, Ending, Message, Needle, Outcome, Outgoing, Protocol, Request, Session, http1,
+    http2,
 };
 
 /// What every reply's body is searched for.
@@ -63,9 +63,9 @@ fn play<'a, 'r>(
     let mut outcomes: Vec<Outcome> = Vec::new();
     (0..requests).for_each(|due| {
         session.send(
-            Flight {
+            Attempt {
                 due,
-                ..Flight::default()
+                ..Attempt::default()
             },
             Outgoing::Prepared(request),
         )
@@ -79,11 +79,11 @@ fn play<'a, 'r>(
         session.end_of_input(1, &mut outcomes);
     }
     session.abandon(u64::MAX, Ending::Unfinished, 1, &mut outcomes);
-    outcomes.sort_by_key(|outcome| outcome.flight.due);
+    outcomes.sort_by_key(|outcome| outcome.attempt.due);
     assert!(
         outcomes
             .iter()
-            .map(|outcome| outcome.flight.due)
+            .map(|outcome| outcome.attempt.due)
             .eq(0..requests)
     );
     (

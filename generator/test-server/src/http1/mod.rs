@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use crate::reply::Reply;
 use crate::responder::{MAX_REQUESTS_IN_FLIGHT, OUTPUT_BUFFER_BYTES, Responder};
-pub use request::has_token;
-use request::{Head, Refusal};
+
+use request::{Head, RequestError};
 
 const CLOSE: &[u8] = b"connection: close\r\n\r\n";
 const KEEP_ALIVE: &[u8] = b"connection: keep-alive\r\n\r\n";
@@ -64,7 +64,7 @@ impl Http1 {
         &mut self,
         input: &mut &[u8],
         responder: &Responder,
-    ) -> Result<Option<Head>, Refusal> {
+    ) -> Result<Option<Head>, RequestError> {
         if self.receiving.is_none() {
             self.receiving = request::take_head(input)?;
         }

@@ -5,15 +5,16 @@ use std::mem::MaybeUninit;
 use httparse::Status::{Complete, Partial};
 
 use crate::responder::{Counter, MAX_HEAD_BYTES, MAX_HEADERS, Overrides};
+use tailwatch_common::http1::has_token;
 
 /// A status and a reason. The connection ends after it.
-pub type Refusal = (u16, &'static str);
+pub type RequestError = (u16, &'static str);
 
-const HEAD_TOO_LARGE: Refusal = (
+const HEAD_TOO_LARGE: RequestError = (
     431,
     "a request's head is limited to 65536 bytes and 256 headers",
 );
-const BAD_CHUNK: Refusal = (400, "malformed chunked body");
+const BAD_CHUNK: RequestError = (400, "malformed chunked body");
 
 pub struct Head {
     pub overrides: Overrides,
@@ -24,13 +25,8 @@ pub struct Head {
     pub body: Body,
 }
 
-pub fn has_token(list: &[u8], token: &str) -> bool {
-    list.split(|&byte| byte == b',')
-        .any(|item| item.trim_ascii().eq_ignore_ascii_case(token.as_bytes()))
-}
-
 /// Takes a head off the front of `input`, if all of it is there.
-pub fn take_head(input: &mut &[u8]) -> Result<Option<Head>, Refusal> {
+pub fn take_head(input: &mut &[u8]) -> Result<Option<Head>, RequestError> {
     let mut headers = [MaybeUninit::uninit(); MAX_HEADERS];
     let mut request = httparse::Request::new(&mut []);
     let allowed = &input[..input.len().min(MAX_HEAD_BYTES)];
@@ -92,7 +88,7 @@ pub enum Body {
 }
 
 impl Body {
-    fn sized(value: &[u8]) -> Result<Self, Refusal> {
+    fn sized(value: &[u8]) -> Result<Self, RequestError> {
         let digits = str::from_utf8(value)
             .ok()
             .filter(|text| !text.starts_with('+'));
@@ -101,7 +97,7 @@ impl Body {
             .ok_or((400, "content-length is not a number"))
     }
 
-    fn encoded(value: &[u8]) -> Result<Self, Refusal> {
+    fn encoded(value: &[u8]) -> Result<Self, RequestError> {
         match value.rsplit(|&byte| byte == b',').next() {
             Some(last) if has_token(last, "chunked") => Ok(Self::ChunkSize),
             _ => Err((400, "the last transfer-encoding must be chunked")),
@@ -109,7 +105,7 @@ impl Body {
     }
 
     /// Takes as much of the body off `input` as is there, and says whether that was all of it.
-    pub fn skip(&mut self, input: &mut &[u8], counter: &Counter) -> Result<bool, Refusal> {
+    pub fn skip(&mut self, input: &mut &[u8], counter: &Counter) -> Result<bool, RequestError> {
         loop {
             let allowed = &input[..input.len().min(MAX_HEAD_BYTES)];
             let (length, next) = match *self {

@@ -4,15 +4,16 @@ use std::rc::Rc;
 
 use httlib_hpack::Decoder;
 
-use super::frame::{Code, Fault};
+use super::frame::ConnectionError;
 use crate::reply::Reply;
 use crate::responder::{MAX_HEAD_BYTES, MAX_HEADERS, Overrides, Responder};
+use tailwatch_common::http2::{ErrorCode, read_integer};
 
-pub const TOO_LARGE: Fault = (
-    Code::EnhanceYourCalm,
+pub const TOO_LARGE: ConnectionError = (
+    ErrorCode::EnhanceYourCalm,
     "a request's head is limited to 65536 bytes and 256 headers",
 );
-const MALFORMED: Fault = (Code::Compression, "malformed header block");
+const MALFORMED: ConnectionError = (ErrorCode::Compression, "malformed header block");
 
 #[derive(Clone)]
 pub struct Request {
@@ -31,7 +32,11 @@ pub struct HeaderReader {
 }
 
 impl HeaderReader {
-    pub fn read(&mut self, block: &[u8], responder: &mut Responder) -> Result<Request, Fault> {
+    pub fn read(
+        &mut self,
+        block: &[u8],
+        responder: &mut Responder,
+    ) -> Result<Request, ConnectionError> {
         if let Some((_, request)) = self.last.as_ref().filter(|(last, _)| last == block) {
             return Ok(request.clone());
         }
@@ -75,28 +80,12 @@ fn take_field<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
         0x20.. => (5, false),
         _ => (4, true),
     };
-    let index = take_integer(input, index_bits)?;
+    let index = read_integer(input, index_bits)?;
     if has_value {
         for _name_then_value in 0..if index == 0 { 2 } else { 1 } {
-            let length = take_integer(input, 7)?;
+            let length = read_integer(input, 7)?;
             input.split_off(..length)?;
         }
     }
     Some(&start[..start.len() - input.len()])
-}
-
-fn take_integer(input: &mut &[u8], prefix_bits: u32) -> Option<usize> {
-    let prefix_max = (1 << prefix_bits) - 1;
-    let mut value = usize::from(*input.split_off_first()?) & prefix_max;
-    if value < prefix_max {
-        return Some(value);
-    }
-    for shift in [0, 7, 14, 21] {
-        let byte = usize::from(*input.split_off_first()?);
-        value += (byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
 }

@@ -9,10 +9,10 @@ mod tests;
 use std::time::Instant;
 
 use crate::responder::{MAX_HEAD_BYTES, MAX_REQUESTS_IN_FLIGHT, OUTPUT_BUFFER_BYTES, Responder};
-pub use frame::PREFACE;
-use frame::*;
+use frame::{ConnectionError, Frame};
 use headers::HeaderReader;
-use sender::{DEFAULT_WINDOW, Phase, Sender};
+use sender::{Phase, Sender};
+use tailwatch_common::http2::*;
 
 /// For each stream and for the connection. Bodies are thrown away, so it costs no memory.
 const RECEIVE_WINDOW: usize = 16 << 20;
@@ -27,7 +27,7 @@ struct PartialBlock {
 }
 
 /// What handling a frame needs from outside the connection.
-struct Surroundings<'a> {
+struct Context<'a> {
     output: &'a mut Vec<u8>,
     responder: &'a mut Responder,
     now: Instant,
@@ -38,8 +38,8 @@ pub struct Http2 {
     sender: Sender,
     partial: Option<PartialBlock>,
     last_stream: u32,
-    uncredited_bytes: usize,
-    client_is_leaving: bool,
+    receive_window: ReceiveWindow<RECEIVE_WINDOW>,
+    received_goaway: bool,
     failed: bool,
 }
 
@@ -51,19 +51,14 @@ impl Http2 {
             (SETTINGS_INITIAL_WINDOW_SIZE, RECEIVE_WINDOW),
             (SETTINGS_MAX_HEADER_LIST_SIZE, MAX_HEAD_BYTES),
         ];
-        write_header(output, SETTINGS, 0, 0, 6 * settings.len());
-        for (key, value) in settings {
-            output.extend(key.to_be_bytes());
-            output.extend((value as u32).to_be_bytes());
-        }
-        write_window_update(output, 0, RECEIVE_WINDOW - DEFAULT_WINDOW as usize);
+        write_settings(output, &settings, RECEIVE_WINDOW);
         Self {
             reader: HeaderReader::default(),
             sender: Sender::new(),
             partial: None,
             last_stream: 0,
-            uncredited_bytes: 0,
-            client_is_leaving: false,
+            receive_window: ReceiveWindow::default(),
+            received_goaway: false,
             failed: false,
         }
     }
@@ -76,24 +71,17 @@ impl Http2 {
         responder: &mut Responder,
         now: Instant,
     ) {
+        let mut context = Context {
+            output,
+            responder,
+            now,
+        };
         if !self.failed
-            && let Err((code, reason)) = self.take_frames(
-                input,
-                &mut Surroundings {
-                    output,
-                    responder,
-                    now,
-                },
-            )
+            && let Err((code, reason)) = self.take_frames(input, &mut context)
         {
             let numbers = [self.last_stream, code as u32].map(u32::to_be_bytes);
-            write(
-                output,
-                GOAWAY,
-                0,
-                0,
-                &[numbers.as_flattened(), reason.as_bytes()].concat(),
-            );
+            let payload = [numbers.as_flattened(), reason.as_bytes()].concat();
+            write(output, GOAWAY, 0, 0, &payload);
             self.failed = true;
             self.sender = Sender::new();
         }
@@ -108,29 +96,34 @@ impl Http2 {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.failed || (self.client_is_leaving && self.sender.streams.is_empty())
+        self.failed || (self.received_goaway && self.sender.streams.is_empty())
     }
 
-    fn take_frames(&mut self, input: &mut &[u8], around: &mut Surroundings) -> Result<(), Fault> {
-        while around.output.len() < OUTPUT_LIMIT_FOR_READING
+    fn take_frames(
+        &mut self,
+        input: &mut &[u8],
+        context: &mut Context,
+    ) -> Result<(), ConnectionError> {
+        while context.output.len() < OUTPUT_LIMIT_FOR_READING
             && let Some(frame) = Frame::take(input)?
         {
             match self.partial.take() {
-                Some(partial) => self.on_continuation(partial, &frame, around)?,
-                None => self.on_frame(&frame, around)?,
+                Some(partial) => self.on_continuation(partial, &frame, context)?,
+                None => self.on_frame(&frame, context)?,
             }
         }
         Ok(())
     }
 
-    fn on_frame(&mut self, frame: &Frame, around: &mut Surroundings) -> Result<(), Fault> {
-        let id = frame.stream;
-        match frame.kind {
-            HEADERS if frame.has(END_HEADERS) => {
-                self.on_block(id, frame.content()?, frame.has(END_STREAM), around)?;
+    fn on_frame(&mut self, frame: &Frame, context: &mut Context) -> Result<(), ConnectionError> {
+        let id = frame.header.stream;
+        match frame.header.kind {
+            HEADERS if frame.header.has(END_HEADERS) => {
+                self.on_block(id, frame.content()?, frame.header.has(END_STREAM), context)?;
             }
             HEADERS => {
-                let (ends_stream, bytes) = (frame.has(END_STREAM), frame.content()?.to_vec());
+                let (ends_stream, bytes) =
+                    (frame.header.has(END_STREAM), frame.content()?.to_vec());
                 self.partial = Some(PartialBlock {
                     stream: id,
                     ends_stream,
@@ -139,23 +132,25 @@ impl Http2 {
             }
             DATA | RST_STREAM | WINDOW_UPDATE if id > self.last_stream => {
                 return Err((
-                    Code::Protocol,
+                    ErrorCode::Protocol,
                     "a frame is on a stream that was never opened",
                 ));
             }
-            DATA => self.on_data(frame, around)?,
+            DATA => self.on_data(frame, context)?,
             RST_STREAM => _ = self.sender.remove(id),
             WINDOW_UPDATE => match read_u31(frame.payload) {
-                0 => return Err((Code::Protocol, "a window update is zero")),
-                increment => self.sender.widen(id, increment.into())?,
+                None | Some(0) => return Err((ErrorCode::Protocol, "a window update is zero")),
+                Some(increment) => self.sender.grow_window(id, increment.into())?,
             },
-            SETTINGS if !frame.has(ACK) => {
+            SETTINGS if !frame.header.has(ACK) => {
                 self.on_settings(frame.payload)?;
-                write(around.output, SETTINGS, ACK, 0, &[]);
+                write(context.output, SETTINGS, ACK, 0, &[]);
             }
-            PING if !frame.has(ACK) => write(around.output, PING, ACK, 0, frame.payload),
-            GOAWAY => self.client_is_leaving = true,
-            PUSH_PROMISE | CONTINUATION => return Err((Code::Protocol, "a frame is out of place")),
+            PING if !frame.header.has(ACK) => write(context.output, PING, ACK, 0, frame.payload),
+            GOAWAY => self.received_goaway = true,
+            PUSH_PROMISE | CONTINUATION => {
+                return Err((ErrorCode::Protocol, "a frame is out of place"));
+            }
             _ => {}
         }
         Ok(())
@@ -165,17 +160,17 @@ impl Http2 {
         &mut self,
         mut partial: PartialBlock,
         frame: &Frame,
-        around: &mut Surroundings,
-    ) -> Result<(), Fault> {
-        if (frame.kind, frame.stream) != (CONTINUATION, partial.stream) {
-            return Err((Code::Protocol, "a header block is interrupted"));
+        context: &mut Context,
+    ) -> Result<(), ConnectionError> {
+        if (frame.header.kind, frame.header.stream) != (CONTINUATION, partial.stream) {
+            return Err((ErrorCode::Protocol, "a header block is interrupted"));
         }
         partial.bytes.extend_from_slice(frame.payload);
         if partial.bytes.len() > MAX_HEAD_BYTES {
             return Err(headers::TOO_LARGE);
         }
-        if frame.has(END_HEADERS) {
-            return self.on_block(partial.stream, &partial.bytes, partial.ends_stream, around);
+        if frame.header.has(END_HEADERS) {
+            return self.on_block(partial.stream, &partial.bytes, partial.ends_stream, context);
         }
         self.partial = Some(partial);
         Ok(())
@@ -186,19 +181,19 @@ impl Http2 {
         id: u32,
         block: &[u8],
         ends_stream: bool,
-        around: &mut Surroundings,
-    ) -> Result<(), Fault> {
+        context: &mut Context,
+    ) -> Result<(), ConnectionError> {
         // Even a block that is then ignored may change the table.
-        let request = self.reader.read(block, around.responder)?;
+        let request = self.reader.read(block, context.responder)?;
         if id.is_multiple_of(2) || (id <= self.last_stream && (request.has_method || !ends_stream))
         {
             return Err((
-                Code::Protocol,
+                ErrorCode::Protocol,
                 "a request's stream number is even, or not new",
             ));
         }
         if id <= self.last_stream {
-            self.on_body(id, 0, true, around);
+            self.on_body(id, 0, true, context);
             return Ok(());
         }
         self.last_stream = id;
@@ -206,67 +201,51 @@ impl Http2 {
             .sender
             .new_stream(request.reply, request.is_head_request);
         if !request.has_method {
-            self.reset(id, Code::Protocol, around.output);
+            self.reset(id, ErrorCode::Protocol, context.output);
         } else if self.sender.streams.len() >= MAX_REQUESTS_IN_FLIGHT {
-            self.reset(id, Code::RefusedStream, around.output);
+            self.reset(id, ErrorCode::RefusedStream, context.output);
         } else if ends_stream {
-            around.responder.counts.http2_requests.add(1);
-            self.sender.respond(id, stream, around.output, around.now);
+            context.responder.counts.http2_requests.add(1);
+            self.sender.respond(id, stream, context.output, context.now);
         } else {
             self.sender.streams.insert(id, stream);
         }
         Ok(())
     }
 
-    fn on_data(&mut self, frame: &Frame, around: &mut Surroundings) -> Result<(), Fault> {
-        around
-            .responder
-            .counts
-            .request_body_bytes
-            .add(frame.content()?.len());
-        credit(
-            &mut self.uncredited_bytes,
-            frame.payload.len(),
-            0,
-            around.output,
-        );
-        self.on_body(
-            frame.stream,
-            frame.payload.len(),
-            frame.has(END_STREAM),
-            around,
-        );
+    fn on_data(&mut self, frame: &Frame, context: &mut Context) -> Result<(), ConnectionError> {
+        let Header { length, stream, .. } = frame.header;
+        let counts = &context.responder.counts;
+        counts.request_body_bytes.add(frame.content()?.len());
+        self.receive_window.consume(length, 0, context.output);
+        self.on_body(stream, length, frame.header.has(END_STREAM), context);
         Ok(())
     }
 
-    fn on_body(&mut self, id: u32, length: usize, ends_stream: bool, around: &mut Surroundings) {
-        match self
-            .sender
-            .streams
-            .get_mut(&id)
-            .map(|stream| &mut stream.phase)
-        {
+    fn on_body(&mut self, id: u32, length: usize, ends_stream: bool, context: &mut Context) {
+        let stream = self.sender.streams.get_mut(&id);
+        match stream.map(|stream| &mut stream.phase) {
             Some(Phase::Receiving(_)) if ends_stream => {
                 let stream = self.sender.remove(id).expect("it was just found");
-                around.responder.counts.http2_requests.add(1);
-                self.sender.respond(id, stream, around.output, around.now);
+                context.responder.counts.http2_requests.add(1);
+                self.sender.respond(id, stream, context.output, context.now);
             }
-            Some(Phase::Receiving(uncredited)) => credit(uncredited, length, id, around.output),
-            Some(_) => self.reset(id, Code::StreamClosed, around.output),
+            Some(Phase::Receiving(window)) => window.consume(length, id, context.output),
+            Some(_) => self.reset(id, ErrorCode::StreamClosed, context.output),
             // The frame may have crossed our reset of its stream.
             None => {}
         }
     }
 
-    fn on_settings(&mut self, payload: &[u8]) -> Result<(), Fault> {
-        for &[a, b, ref value @ ..] in payload.as_chunks::<6>().0 {
-            match (u16::from_be_bytes([a, b]), u32::from_be_bytes(*value)) {
+    fn on_settings(&mut self, payload: &[u8]) -> Result<(), ConnectionError> {
+        for setting in read_settings(payload) {
+            match setting {
                 (SETTINGS_INITIAL_WINDOW_SIZE, size) => {
                     self.sender.set_initial_stream_window(size.into())?
                 }
                 (SETTINGS_ENABLE_PUSH, 2..)
                 | (SETTINGS_MAX_FRAME_SIZE, ..0x4000 | 0x100_0000..) => {
-                    return Err((Code::Protocol, "a setting is out of range"));
+                    return Err((ErrorCode::Protocol, "a setting is out of range"));
                 }
                 _ => {}
             }
@@ -274,26 +253,8 @@ impl Http2 {
         Ok(())
     }
 
-    fn reset(&mut self, id: u32, code: Code, output: &mut Vec<u8>) {
+    fn reset(&mut self, id: u32, code: ErrorCode, output: &mut Vec<u8>) {
         self.sender.remove(id);
-        write(output, RST_STREAM, 0, id, &(code as u32).to_be_bytes());
+        write_reset(output, id, code);
     }
-}
-
-/// Gives the client its window back once it has used half.
-fn credit(uncredited: &mut usize, length: usize, stream: u32, output: &mut Vec<u8>) {
-    *uncredited += length;
-    if *uncredited >= RECEIVE_WINDOW / 2 {
-        write_window_update(output, stream, std::mem::take(uncredited));
-    }
-}
-
-fn write_window_update(output: &mut Vec<u8>, stream: u32, increment: usize) {
-    write(
-        output,
-        WINDOW_UPDATE,
-        0,
-        stream,
-        &(increment as u32).to_be_bytes(),
-    );
 }

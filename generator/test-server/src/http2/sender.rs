@@ -1,23 +1,26 @@
-//! The responses that a connection owes, and the flow control that they obey.
+//! The responses that a connection has yet to send, and their flow control.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::frame::{self, Code, DATA, END_STREAM, Fault, MAX_PAYLOAD_BYTES};
+use super::RECEIVE_WINDOW;
+use super::frame::ConnectionError;
 use crate::reply::Reply;
 use crate::responder::OUTPUT_BUFFER_BYTES;
+use tailwatch_common::http2::{
+    self as frame, DATA, DEFAULT_WINDOW, EMPTY_TABLE_UPDATE, END_STREAM, ErrorCode,
+    MAX_PAYLOAD_BYTES, ReceiveWindow,
+};
 
-pub const DEFAULT_WINDOW: i64 = 65_535;
 const MAX_WINDOW: i64 = i32::MAX as i64;
-const WINDOW_OVERFLOW: Fault = (Code::FlowControl, "a window is larger than 2^31 - 1");
-/// Tells the client that we use no dynamic table, which suits any size that it may ever set.
-const EMPTY_TABLE_UPDATE: u8 = 0x20;
+const WINDOW_OVERFLOW: ConnectionError =
+    (ErrorCode::FlowControl, "a window is larger than 2^31 - 1");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
-    /// The request's body is arriving; this much of it is not yet credited to the client.
-    Receiving(usize),
+    /// The request's body is arriving.
+    Receiving(ReceiveWindow<RECEIVE_WINDOW>),
     Waiting(Instant),
     Sending,
     /// The stream's own window is used up.
@@ -57,7 +60,7 @@ impl Sender {
         Stream {
             body_left: reply.body_bytes(is_head_request),
             reply,
-            phase: Phase::Receiving(0),
+            phase: Phase::Receiving(ReceiveWindow::default()),
             window: self.initial_stream_window,
         }
     }
@@ -78,17 +81,14 @@ impl Sender {
         if std::mem::replace(&mut self.table_size_sent, true) {
             frame::write_block(output, id, block, ends_stream);
         } else {
-            frame::write_block(
-                output,
-                id,
-                &[&[EMPTY_TABLE_UPDATE], block].concat(),
-                ends_stream,
-            );
+            // An empty table suits any table size that the client may ever set.
+            let block = [&[EMPTY_TABLE_UPDATE], block].concat();
+            frame::write_block(output, id, &block, ends_stream);
         }
         self.advance(id, stream, output);
     }
 
-    /// Sends one frame of the body if the windows allow, and files what is left.
+    /// Sends one frame of the body if the windows allow, and keeps the stream if more is left.
     fn advance(&mut self, id: u32, mut stream: Stream, output: &mut Vec<u8>) {
         let allowed = self
             .window
@@ -149,7 +149,7 @@ impl Sender {
     }
 
     /// Stream 0 is the connection.
-    pub fn widen(&mut self, id: u32, increment: i64) -> Result<(), Fault> {
+    pub fn grow_window(&mut self, id: u32, increment: i64) -> Result<(), ConnectionError> {
         let window = match self.streams.get_mut(&id) {
             Some(stream) => {
                 stream.window += increment;
@@ -170,13 +170,14 @@ impl Sender {
     }
 
     /// Changes open streams' windows too, which may leave them below zero.
-    pub fn set_initial_stream_window(&mut self, size: i64) -> Result<(), Fault> {
+    pub fn set_initial_stream_window(&mut self, size: i64) -> Result<(), ConnectionError> {
         if size > MAX_WINDOW {
             return Err(WINDOW_OVERFLOW);
         }
         let change = size - std::mem::replace(&mut self.initial_stream_window, size);
         let ids: Vec<u32> = self.streams.keys().copied().collect();
-        ids.into_iter().try_for_each(|id| self.widen(id, change))
+        ids.into_iter()
+            .try_for_each(|id| self.grow_window(id, change))
     }
 }
 

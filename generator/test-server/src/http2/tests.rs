@@ -57,7 +57,8 @@ impl Bench {
         write(&mut self.outgoing, CONTINUATION, END_HEADERS, id, second);
     }
 
-    /// Delivers what was queued, and returns each frame of the answer: kind, flags, stream, payload.
+    /// Delivers what was queued, and returns each frame of the answer: kind, flags, stream,
+    /// payload.
     fn exchange(&mut self) -> Vec<(u8, u8, u32, Vec<u8>)> {
         let (mut answer, outgoing) = (Vec::new(), std::mem::take(&mut self.outgoing));
         let mut pieces = outgoing.chunks(1 << self.random.u32(..14));
@@ -79,9 +80,9 @@ impl Bench {
         let (mut rest, mut frames) = (&answer[..], Vec::new());
         while let Some(frame) = Frame::take(&mut rest).unwrap() {
             frames.push((
-                frame.kind,
-                frame.flags,
-                frame.stream,
+                frame.header.kind,
+                frame.header.flags,
+                frame.header.stream,
                 frame.payload.to_vec(),
             ));
         }
@@ -99,7 +100,7 @@ impl Bench {
         frames
             .last()
             .filter(|frame| frame.0 == GOAWAY)
-            .map(|frame| read_u31(&frame.3[4..]))
+            .and_then(|frame| read_u31(&frame.3[4..]))
     }
 }
 
@@ -237,7 +238,7 @@ fn streams_beyond_the_limit_are_refused() {
             RST_STREAM,
             0,
             2049,
-            vec![0, 0, 0, Code::RefusedStream as u8]
+            vec![0, 0, 0, ErrorCode::RefusedStream as u8]
         )]
     );
 }
@@ -248,7 +249,7 @@ fn endless_headers_end_the_connection() {
     for block in [&too_long[..], &too_long[..257]] {
         let mut bench = Bench::new(0);
         write_block(&mut bench.outgoing, 1, block, true);
-        assert_eq!(bench.goaway_code(), Some(Code::EnhanceYourCalm as u32));
+        assert_eq!(bench.goaway_code(), Some(ErrorCode::EnhanceYourCalm as u32));
     }
 }
 
@@ -256,5 +257,5 @@ fn endless_headers_end_the_connection() {
 fn a_window_cannot_overflow() {
     let mut bench = Bench::new(0);
     write_window_update(&mut bench.outgoing, 0, i32::MAX as usize);
-    assert_eq!(bench.goaway_code(), Some(Code::FlowControl as u32));
+    assert_eq!(bench.goaway_code(), Some(ErrorCode::FlowControl as u32));
 }

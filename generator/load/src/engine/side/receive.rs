@@ -1,0 +1,72 @@
+//! Handles socket events and timeouts, and records the requests that they end.
+
+use tailwatch_common::clock::Nanos;
+use tailwatch_common::poller::Event;
+
+use super::Side;
+use crate::engine::client::Client;
+use crate::engine::pool::token;
+use crate::protocols::{Attempt, Ending, Outcome};
+
+/// A stream that is refused more often than this has failed.
+const MAX_REFUSALS: u8 = 10;
+
+impl Side<'_> {
+    pub fn service(&mut self, event: Event, since: Nanos, buffer: &mut [u8]) {
+        let owns = |client: &Client| token::has_protocol(event.token(), client.pool.protocol);
+        if let Some(index) = self.clients.iter().position(owns) {
+            let pool = &mut self.clients[index].pool;
+            let arrived = pool.service(event, since, buffer, &mut self.recorder);
+            self.record_outcomes(index, arrived);
+        }
+    }
+
+    pub fn expire(&mut self, now: Nanos) {
+        for index in 0..self.clients.len() {
+            self.clients[index].pool.expire(now, &mut self.recorder);
+            self.record_outcomes(index, now);
+        }
+    }
+
+    /// Records the outcomes that one client's connections have reported.
+    pub(super) fn record_outcomes(&mut self, index: usize, now: Nanos) {
+        if self.recorder.outcomes.is_empty() {
+            return;
+        }
+        let client = &mut self.clients[index];
+        if client.free_slots() == 0 {
+            client.unblocked = client.unblocked.max(now);
+        }
+        let mut outcomes = std::mem::take(&mut self.recorder.outcomes);
+        client.active -= outcomes.len();
+        // Newest first, so that resent requests end up at the front in their first order.
+        for outcome in outcomes.iter().rev() {
+            match outcome.ending {
+                Ending::Refused { retired } if outcome.attempt.refusals < MAX_REFUSALS => {
+                    self.recorder.refused(&outcome.attempt);
+                    let attempt = Attempt {
+                        resent: true,
+                        refusals: outcome.attempt.refusals + u8::from(!retired),
+                        ..outcome.attempt
+                    };
+                    self.clients[index]
+                        .pending
+                        .push_front((attempt, self.released_until));
+                }
+                _ => self.conclude(outcome),
+            }
+        }
+        outcomes.clear();
+        self.recorder.outcomes = outcomes;
+    }
+
+    fn conclude(&mut self, outcome: &Outcome) {
+        let latency = outcome.at.saturating_sub(outcome.attempt.sent);
+        self.typical_latency = (15 * self.typical_latency + latency) / 16;
+        let (verdict, span) = self.requests.conclude(outcome);
+        self.recorder.ended(outcome, verdict);
+        if let Some(span) = span {
+            self.recorder.traced(&outcome.attempt, *span);
+        }
+    }
+}

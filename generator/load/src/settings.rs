@@ -1,0 +1,294 @@
+//! The flags, checked once and resolved into what the engine needs.
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use tailwatch_common::clock::{self, MICROSECOND, NEVER, Nanos};
+use tailwatch_common::os;
+
+use crate::endpoint::Target;
+use crate::options::connection::ConnectionFlags;
+use crate::options::results::{Format, ReplyClock};
+use crate::options::units::Rate;
+use crate::options::{Flags, conflicts};
+use crate::pacing::{Plan, Stage, Timeline};
+use crate::protocols::Protocol;
+use crate::requests::mix::{self, RequestKind};
+use crate::requests::template::Template;
+use crate::results::counters::Predicate;
+
+const MAX_WORKERS: usize = 1024;
+const DEFAULT_CONNECTIONS: usize = 100;
+const DEFAULT_STREAMS: usize = 100;
+const MIN_SLICE: Nanos = 100 * MICROSECOND;
+/// Jittered requests are held in memory to be put back in order.
+pub const MAX_JITTERED_REQUESTS: f64 = 1e6;
+
+pub struct Settings {
+    /// Most flags need no resolving, and are read from here.
+    pub flags: Flags,
+    /// One for each side.
+    pub targets: Vec<Target>,
+    /// The kinds of request that each side sends. With a feed there is one, which gives the
+    /// defaults.
+    pub kinds: Vec<Vec<RequestKind>>,
+    /// None with `--rps max`. Its rate is zero when a feed sets the pace.
+    pub plan: Option<Plan>,
+    pub timeline: Timeline,
+
+    pub workers: usize,
+    pub cpus: Vec<usize>,
+    /// The limits for the default protocol. A mix may add other protocols.
+    pub limits: Limits,
+    pub kernel_timestamps: bool,
+    pub failure_predicates: Vec<Predicate>,
+}
+
+/// For each protocol of each side of each worker.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub connections: usize,
+    /// Opened before the load, and replaced when they close.
+    pub kept_connections: usize,
+    pub active: usize,
+    pub streams: usize,
+    pub requests_per_connection: u64,
+}
+
+impl Limits {
+    pub fn new(given: &ConnectionFlags, protocol: Protocol) -> Self {
+        let limit = |flag: Option<u32>, default| flag.map_or(default, |count| count as usize);
+        let endpoints = given.multi_target_endpoint.len().max(1);
+        let connections = limit(given.connections, DEFAULT_CONNECTIONS.max(endpoints));
+        // Requests take turns over open connections, so sharing load evenly needs them all open.
+        let prefetch = given.prefetch_connections || endpoints > 1;
+        let kept_connections = match (protocol.has_streams(), given.connections) {
+            (true, None) if prefetch => endpoints,
+            (true, Some(_)) => connections,
+            (false, _) if prefetch => connections - connections % endpoints,
+            _ => 0,
+        };
+        let (default_active, streams) = if protocol.has_streams() {
+            (
+                DEFAULT_STREAMS,
+                limit(given.max_concurrent_streams, 1 << 31),
+            )
+        } else {
+            (usize::MAX, 1)
+        };
+        Self {
+            connections,
+            kept_connections,
+            active: limit(given.max_active_requests, default_active),
+            streams,
+            requests_per_connection: given
+                .max_requests_per_connection
+                .map_or(u64::MAX, u64::from),
+        }
+    }
+}
+
+impl Settings {
+    pub fn resolve(flags: Flags) -> Result<Self, String> {
+        conflicts::check(&flags)?;
+        let protocol = flags.connection.default_protocol();
+        let cpus = os::affinity().unwrap_or_default();
+        let workers = match (
+            flags.load.concurrency.as_str(),
+            flags.load.concurrency.parse(),
+        ) {
+            ("auto", _) => cpus.len().max(1),
+            (_, Ok(count @ 1..=MAX_WORKERS)) => count,
+            _ => {
+                return Err(format!(
+                    "--concurrency must be auto, or from 1 to {MAX_WORKERS}"
+                ));
+            }
+        };
+        let seed = flags.load.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let duration = duration(&flags)?;
+        let plan = plan(&flags, duration)?;
+        let timeline = Timeline {
+            warmup: flags.load.warmup,
+            duration,
+            slice: slice(&flags)?,
+            seed,
+        };
+        let (targets, kinds) = targets(&flags)?;
+        check_limits(&flags, &targets)?;
+        let limits = Limits::new(&flags.connection, protocol);
+        let failure_predicates = failure_predicates(&flags, &kinds);
+        let kernel_timestamps = flags
+            .results
+            .reply_clock
+            .map_or(plan.is_some(), |clock| clock == ReplyClock::Kernel);
+        Ok(Self {
+            flags,
+            targets,
+            plan,
+            timeline,
+            workers,
+            cpus,
+            kinds,
+            limits,
+            kernel_timestamps,
+            failure_predicates,
+        })
+    }
+
+    /// The seed that decides when requests are due, which they are, and which are traced.
+    pub fn arrival_seed(&self) -> u64 {
+        self.flags.load.arrival_seed.unwrap_or(self.timeline.seed)
+    }
+}
+
+fn duration(flags: &Flags) -> Result<Nanos, String> {
+    if flags.load.no_duration {
+        return Ok(NEVER);
+    }
+    if flags.load.stage.is_empty() {
+        return Ok(flags.load.duration);
+    }
+    let lengths = flags.load.stage.iter().map(|stage| stage.length);
+    match lengths.fold(0, Nanos::saturating_add) {
+        NEVER.. => Err("the stages are too long".into()),
+        total => Ok(total),
+    }
+}
+
+fn plan(flags: &Flags, duration: Nanos) -> Result<Option<Plan>, String> {
+    let constant = |rate| vec![Stage::constant(duration, rate)];
+    let stages = match flags.load.rps {
+        _ if flags.feed.timed() => constant(0.0),
+        _ if !flags.load.stage.is_empty() => flags.load.stage.clone(),
+        Rate::PerSecond(0.0) if !flags.connection_load.wanted() && !flags.load.control => {
+            return Err(
+                "--rps must be above zero, except with --idle-connections or --control".into(),
+            );
+        }
+        Rate::PerSecond(rate) => constant(rate),
+        Rate::Max => return Ok(None),
+    };
+    let peak = stages
+        .iter()
+        .map(|stage| stage.from.max(stage.to))
+        .fold(0.0, f64::max);
+    if peak * clock::seconds(flags.load.jitter_uniform) > MAX_JITTERED_REQUESTS {
+        return Err("--jitter-uniform may span at most a million requests".into());
+    }
+    Ok(Some(Plan {
+        warmup: flags.load.warmup,
+        stages,
+        arrival: flags.load.arrival,
+        burst: flags.load.burst_size.max(1).into(),
+        jitter: flags.load.jitter_uniform,
+    }))
+}
+
+fn slice(flags: &Flags) -> Result<Option<Nanos>, String> {
+    if flags.load.versus.is_none() {
+        return Ok(None);
+    }
+    if !matches!(
+        flags.results.output_format,
+        Format::Human | Format::Tailwatch | Format::Hlog
+    ) {
+        return Err(
+            "--versus needs an --output-format with two sides: human, tailwatch or hlog".into(),
+        );
+    }
+    if flags.load.slice < MIN_SLICE {
+        return Err("the shortest --slice is 100us".into());
+    }
+    Ok(Some(flags.load.slice))
+}
+
+fn targets(flags: &Flags) -> Result<(Vec<Target>, Vec<Vec<RequestKind>>), String> {
+    let first = match (&flags.url, &flags.connection.multi_target_path) {
+        (Some(url), _) => vec![url.clone()],
+        (None, Some(path)) if !flags.connection.multi_target_endpoint.is_empty() => {
+            let scheme = if flags.connection.multi_target_use_https {
+                "https"
+            } else {
+                "http"
+            };
+            let path = path.strip_prefix('/').unwrap_or(path);
+            let url = |endpoint| format!("{scheme}://{endpoint}/{path}");
+            flags
+                .connection
+                .multi_target_endpoint
+                .iter()
+                .map(url)
+                .collect()
+        }
+        _ => return Err("give a URL, such as http://127.0.0.1:8080/, or see --help".into()),
+    };
+    let request = &flags.request;
+    let (headers, mix) = (
+        request.request_header_file.as_deref(),
+        request.mix.as_deref(),
+    );
+    let mut sides = vec![side(&first, flags, headers, mix)?];
+    if let Some(url) = flags.load.versus.clone() {
+        let headers = request.versus_header_file.as_deref().or(headers);
+        let mix = request.versus_mix.as_deref().or(mix);
+        sides.push(side(&[url], flags, headers, mix)?);
+    }
+    if sides
+        .iter()
+        .all(|(target, _)| target.endpoints[0].tls.is_none())
+    {
+        conflicts::check_without_tls(flags)?;
+    }
+    Ok(sides.into_iter().unzip())
+}
+
+fn side(
+    urls: &[String],
+    flags: &Flags,
+    header_file: Option<&Path>,
+    mix: Option<&Path>,
+) -> Result<(Target, Vec<RequestKind>), String> {
+    let template = Template::new(flags, header_file)?;
+    let mut kinds = match mix {
+        Some(path) => {
+            mix::read(path, &template).map_err(|cause| format!("bad mix {path:?}: {cause}"))?
+        }
+        None => {
+            template.check()?;
+            vec![RequestKind::unnamed(template.clone())]
+        }
+    };
+    let mut protocols = Protocol::value_variants().to_vec();
+    protocols.retain(|&protocol| kinds.iter().any(|kind| kind.template.protocol == protocol));
+    let target = Target::resolve(urls, flags, template.host.as_deref(), &protocols)?;
+    kinds.iter_mut().for_each(|kind| kind.prepare(&target));
+    Ok((target, kinds))
+}
+
+fn check_limits(flags: &Flags, targets: &[Target]) -> Result<(), String> {
+    let urls = flags.connection.multi_target_endpoint.len();
+    if flags
+        .connection
+        .connections
+        .is_some_and(|most| (most as usize) < urls)
+    {
+        return Err("--connections must be at least the number of endpoints".into());
+    }
+    let mut endpoints = targets.iter().flat_map(|target| &target.endpoints);
+    if flags.connection.max_concurrent_streams.is_some()
+        && !endpoints.any(|e| e.protocol.has_streams())
+    {
+        return Err("--max-concurrent-streams needs --protocol http2".into());
+    }
+    Ok(())
+}
+
+fn failure_predicates(flags: &Flags, kinds: &[Vec<RequestKind>]) -> Vec<Predicate> {
+    let given = &flags.results.failure_predicate;
+    if !given.is_empty() || flags.results.no_default_failure_predicates {
+        return given.clone();
+    }
+    let has_checks = |kind: &RequestKind| !kind.template.expect.is_empty();
+    Predicate::default_failures(kinds.iter().flatten().any(has_checks) || flags.feed.wanted())
+}
