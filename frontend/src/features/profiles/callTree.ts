@@ -5,7 +5,7 @@ import type { Stacks } from "@/shared/api/types";
 export interface Frame {
   id: number;
   name: string;
-  /** Its place in `Tree.names`. */
+  /** Its index in `CallTree.names`. */
   nameId: number;
   parent: Frame | null;
   children: Frame[];

@@ -6,7 +6,7 @@ import { PageHeader, Stepper } from "@/shared/ui";
 import { EMPTY_DRAFT, STEPS } from "./steps";
 
 export function NewProjectPage() {
-  // The draft holds credentials, so it stays out of the address, and a reload starts again.
+  // The draft holds credentials, so it stays out of the URL, and a reload starts again.
   const [draft, setDraft] = useState(EMPTY_DRAFT);
   const [passed, setPassed] = useState(0);
   const [query, change] = useQueryParams();

@@ -41,6 +41,7 @@ test("a growth is named by its shape and its metric", () => {
   expect(growthText({ value: -0.001, low: null, high: null })).toBe("flat, n^0.00");
   expect(metricNamed("buy.throughput.growth")).toEqual({
     label: "growth of throughput of buy",
+    source: "sweep",
     unit: "exponent",
     higherIsBetter: true,
   });

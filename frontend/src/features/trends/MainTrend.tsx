@@ -9,9 +9,7 @@ import { TrendChart } from "./TrendChart";
 import { TREND_VIEWS, type TrendView } from "./trendFigure";
 
 const LENGTHS = [25, 100, 500, 5000];
-
 const DEFAULT_LENGTH = 100;
-
 const VIEWS = Object.keys(TREND_VIEWS) as TrendView[];
 
 const NOTES: Record<TrendView, string> = {
@@ -37,24 +35,24 @@ function useCommitRange() {
 
 interface Props {
   project: Project;
-  subject: TrendIdentity;
+  shown: TrendIdentity;
   all: TrendSummary[];
 }
 
-export function MainTrend({ project, subject, all }: Props) {
-  const { scenario, metric, imported } = subject;
+export function MainTrend({ project, shown, all }: Props) {
+  const { scenario, metric, imported } = shown;
   const [query, change] = useQueryParams();
   const [view = "both", chooseView] = useUrlChoice("view", VIEWS);
   const range = useCommitRange();
   const tools = all.filter((each) => each.scenario === scenario && each.metric === metric);
   // The tool is left out unless it is needed, so that the chart is not refetched when `all` loads.
-  const tool = tools.length > 1 ? subject.tool : (query.get("tool") ?? undefined) && subject.tool;
+  const tool = tools.length > 1 ? shown.tool : (query.get("tool") ?? undefined) && shown.tool;
   const trend = useTrendChart(project, { scenario, metric, tool, ...range });
   const selection = useCommitSelection(project);
   const zoomed = ["from", "to", "around"].some((name) => query.has(name));
   const whole = { from: null, to: null, around: null };
   const lengths = unique([...LENGTHS, range.last ?? DEFAULT_LENGTH]).sort((a, b) => a - b);
-  const siblings = all.filter((each) => each.scenario === scenario && each.tool === subject.tool);
+  const siblings = all.filter((each) => each.scenario === scenario && each.tool === shown.tool);
   const chooseScenario = (name: string) => {
     const kept = all.some((each) => each.scenario === name && each.metric === metric);
     change({ scenario: name, metric: kept ? metric : null, tool: null });
@@ -64,7 +62,7 @@ export function MainTrend({ project, subject, all }: Props) {
   return (
     <Card
       title={metricTitle({ scenario, metric })}
-      note={imported ? `Imported from ${subject.tool}, and not measured again.` : NOTES[view]}
+      note={imported ? `Imported from ${shown.tool}, and not measured again.` : NOTES[view]}
       controls={
         <>
           <Select
@@ -83,7 +81,7 @@ export function MainTrend({ project, subject, all }: Props) {
             <Select
               label="Tool"
               value={tool}
-              options={tools.map((each) => [each.tool, each.tool])}
+              options={tools.map((each) => each.tool)}
               onChange={(name) => change({ scenario, metric, tool: name })}
             />
           )}

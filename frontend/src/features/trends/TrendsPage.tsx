@@ -38,7 +38,7 @@ export function TrendsPage() {
   );
   const current = (metric && named.find((each) => each.tool === BUILT_IN_TOOL)) || named[0];
   // If the URL names a trend, its chart loads without waiting for the list of trends.
-  const subject = trends.data
+  const shown = trends.data
     ? (current ?? sortByImportance(all)[0])
     : scenario && metric && { scenario, metric, tool };
   return (
@@ -49,7 +49,7 @@ export function TrendsPage() {
           The trend that this link names does not exist, so here is another.
         </Notice>
       )}
-      {subject && <MainTrend project={project} subject={subject} all={all} />}
+      {shown && <MainTrend project={project} shown={shown} all={all} />}
       <Loaded query={trends}>
         {() =>
           all.length ? (

@@ -39,7 +39,7 @@ export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
   const figure = useMemo(() => draw(palette), [draw, palette]);
   const drawn = useRef<Figure>(null);
   const ref = useRef<HTMLDivElement>(null);
-  const [still, setStill] = useState(laidOut && !plotly);
+  const [isStatic, setStatic] = useState(laidOut && !plotly);
 
   const click = useEffectEvent(({ points, event }: PlotMouseEvent) => {
     const id = points[0]?.customdata;
@@ -47,7 +47,9 @@ export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
   });
   const relayout = useEffectEvent((changes: PlotRelayoutEvent) => {
     const [from, to] = [changes["xaxis.range[0]"], changes["xaxis.range[1]"]];
-    if (typeof from === "number" && typeof to === "number") onZoom?.(from, to);
+    if (typeof from !== "number" || typeof to !== "number") return;
+    drawn.current = null; // Plotly has zoomed by itself, so even an equal figure must be drawn.
+    onZoom?.(from, to);
   });
 
   useEffect(() => {
@@ -56,7 +58,7 @@ export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
     drawn.current = figure;
     // Plotly mutates its arguments.
     const { data, layout } = structuredClone(figure);
-    void plotly.react(element, data, layout, CONFIG).then(() => setStill(false));
+    void plotly.react(element, data, layout, CONFIG).then(() => setStatic(false));
     const plot = element as unknown as PlotlyHTMLElement;
     plot.removeAllListeners("plotly_click");
     plot.removeAllListeners("plotly_relayout");
@@ -82,7 +84,7 @@ export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
 
   const classes = `chart ${size ?? ""}`;
   if (isError) return <p role="alert">The chart could not be loaded. Reload the page.</p>;
-  if (!plotly && !still) {
+  if (!plotly && !isStatic) {
     return <div className={`${classes} skeleton`} role="status" aria-label="Loading a chart" />;
   }
   return (
@@ -90,10 +92,10 @@ export function Chart({ draw, label, size, laidOut, onPick, onZoom }: Props) {
       className={onPick ? `${classes} pickable` : classes}
       role="img"
       aria-label={label}
-      aria-busy={still}
+      aria-busy={isStatic}
     >
       <div ref={ref} />
-      {still && <StaticChart figure={figure} />}
+      {isStatic && <StaticChart figure={figure} />}
     </div>
   );
 }
