@@ -1,6 +1,8 @@
 """Which server a command calls, and as whom."""
 
 import json
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -87,3 +89,10 @@ def test_whatever_has_a_killed_servers_port_gets_no_token(local, monkeypatch):
     with pytest.raises(client.ServerUnavailableError, match="No server is running"):
         call(monkeypatch)
     assert local.tokens == []
+
+
+def test_the_command_starts_without_its_slow_imports():
+    code = "import sys, tailwatch_cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "tailwatch_cli.common.client" in loaded
+    assert not {"httpx", "numpy", "django", "pydantic"} & set(loaded)

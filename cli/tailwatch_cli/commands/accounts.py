@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
@@ -46,8 +46,6 @@ _USER_COLUMNS = {
 @users.command("add")
 def add_user(username: Username, email: Email = None, administrator: Administrator = None) -> None:
     """Add a user, and print a link that signs them in."""
-    from tailwatch_cli.common import client
-
     body = inputs.given(username=username, email=email, is_superuser=administrator)
     client.call("POST", "/users", body)
     link(username)
@@ -56,8 +54,6 @@ def add_user(username: Username, email: Email = None, administrator: Administrat
 @users.command()
 def link(username: Username) -> None:
     """Print a link that signs a user in."""
-    from tailwatch_cli.common import client
-
     url = client.call("POST", f"/users/{client.segment(username)}/login-links")["url"]
     print(f"This link signs {username} in. It works once, and expires in a day:\n{url}")
 
@@ -73,8 +69,6 @@ def change_user(
     ] = None,
 ) -> None:
     """Change a user."""
-    from tailwatch_cli.common import client
-
     body = inputs.given(email=email, is_superuser=administrator, is_active=active)
     user = client.call("PATCH", f"/users/{client.segment(username)}", body)
     tables.show([user], _USER_COLUMNS, as_json=False, empty="")
@@ -83,8 +77,6 @@ def change_user(
 @users.command("list")
 def list_users(as_json: Json = False) -> None:
     """Show every user."""
-    from tailwatch_cli.common import client
-
     tables.show(client.every("/users"), _USER_COLUMNS, as_json=as_json, empty="No users.")
 
 
@@ -95,8 +87,6 @@ def set_member(
     role: Annotated[Role, typer.Argument(help="What the user may do.")],
 ) -> None:
     """Give a user a role in a project."""
-    from tailwatch_cli.common import client
-
     path = f"{client.project_path(project)}/members/{client.segment(username)}"
     client.call("PUT", path, {"role": role})
     print(f"{username} has the role {role} in {project}.")
@@ -105,8 +95,6 @@ def set_member(
 @members.command("remove")
 def remove_member(project: Project, username: Username) -> None:
     """Remove a user from a project."""
-    from tailwatch_cli.common import client
-
     client.call("DELETE", f"{client.project_path(project)}/members/{client.segment(username)}")
     print(f"{username} has no role in {project}.")
 
@@ -114,8 +102,6 @@ def remove_member(project: Project, username: Username) -> None:
 @members.command("list")
 def list_members(project: Project, as_json: Json = False) -> None:
     """Show a project's members and their roles."""
-    from tailwatch_cli.common import client
-
     rows = client.every(f"{client.project_path(project)}/members")
     tables.show(rows, {"User": "username", "Role": "role"}, as_json=as_json, empty="No members.")
 
@@ -135,8 +121,6 @@ def add_token(
     ] = None,
 ) -> None:
     """Create a token and print it. It cannot be shown again."""
-    from tailwatch_cli.common import client
-
     body = inputs.given(name=name, scope=scope, project=project, days=days)
     print(client.call("POST", "/tokens", body)["secret"])
     typer.echo("Save this token now. It cannot be shown again.", err=True)
@@ -145,8 +129,6 @@ def add_token(
 @tokens.command("list")
 def list_tokens(as_json: Json = False) -> None:
     """Show your tokens."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         **{"Token": "id", "Name": "name", "Scope": "scope"},
         "Project": lambda row: row["project"] or "all",
@@ -160,7 +142,5 @@ def revoke(
     token: Annotated[int, typer.Argument(min=1, help="The token's number, from `token list`.")],
 ) -> None:
     """Revoke a token."""
-    from tailwatch_cli.common import client
-
     client.call("DELETE", f"/tokens/{token}")
     print(f"Revoked token {token}.")

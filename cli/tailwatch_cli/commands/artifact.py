@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 import typer
 
 from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import client
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
@@ -32,8 +33,6 @@ def upload(
     as_json: Json = False,
 ) -> None:
     """Upload the build of a commit. Runs that are waiting for it continue."""
-    from tailwatch_cli.common import client
-
     address = _path(project, commit)
     try:
         with _content(path) as file:
@@ -51,8 +50,6 @@ def upload(
 @app.command("list")
 def list_artifacts(project: Project, as_json: Json = False) -> None:
     """Show the artifacts that were uploaded or fetched."""
-    from tailwatch_cli.common import client
-
     rows = client.every(f"{client.project_path(project)}/artifacts")
     columns = {"Commit": "commit", "Name": "name", "Bytes": "size", "Digest": "digest"}
     tables.show(
@@ -69,15 +66,12 @@ def remove(project: Project, commit: Annotated[str, typer.Argument(help=_COMMIT_
 
     If it came from a URL or a registry, the next run fetches it again.
     """
-    from tailwatch_cli.common import client
-
     client.call("DELETE", _path(project, commit))
     print(f"Removed the artifact of {commit}.")
 
 
 def _path(project: str, commit: str) -> str:
     from tailwatch.adapters.git.repository import Repository
-    from tailwatch_cli.common import client
 
     if not re.fullmatch(r"[0-9a-f]{40}([0-9a-f]{24})?", commit):
         commit = Repository.containing(Path.cwd()).resolve(commit)

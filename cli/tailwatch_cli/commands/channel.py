@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Project, Scenarios
 from tailwatch_cli.output import tables
 
@@ -41,7 +41,6 @@ def add(
 ) -> None:
     """Add a channel: a destination for a project's alerts."""
     from tailwatch.adapters.channels import CHANNEL_KINDS
-    from tailwatch_cli.common import client
 
     if kind not in CHANNEL_KINDS:
         raise typer.BadParameter(f"must be one of {', '.join(CHANNEL_KINDS)}.", param_hint="KIND")
@@ -58,8 +57,6 @@ def add(
 @app.command("list")
 def list_channels(project: Project, as_json: Json = False) -> None:
     """Show a project's channels."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         "Channel": "id",
         "Kind": "kind",
@@ -79,8 +76,6 @@ def list_channels(project: Project, as_json: Json = False) -> None:
 @app.command()
 def remove(channel: ChannelId) -> None:
     """Remove a channel, and forget its address and secret."""
-    from tailwatch_cli.common import client
-
     client.call("DELETE", f"/channels/{channel}")
     print(f"Removed channel {channel}.")
 
@@ -88,8 +83,6 @@ def remove(channel: ChannelId) -> None:
 @app.command("test")
 def send_test(channel: ChannelId) -> None:
     """Send a test message, and say whether it was delivered."""
-    from tailwatch_cli.common import client
-
     delivery = client.call("POST", f"/channels/{channel}/test")
     deadline = time.monotonic() + TEST_PATIENCE_SECONDS
     while delivery["state"] == "pending" and time.monotonic() < deadline:
@@ -104,8 +97,6 @@ def send_test(channel: ChannelId) -> None:
 @app.command()
 def deliveries(project: Project, as_json: Json = False) -> None:
     """Show the latest alert messages, and whether each was delivered."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         **{"Delivery": "id", "Made": "created_at", "To": "label", "Event": "event"},
         **{"Finding": "finding_id", "State": "state", "Attempts": "attempts", "Error": "error"},
@@ -121,7 +112,5 @@ def resend(
     ],
 ) -> None:
     """Retry a message that could not be delivered."""
-    from tailwatch_cli.common import client
-
     client.call("POST", f"/deliveries/{delivery}/retry")
     print(f"Delivery {delivery} is queued again.")

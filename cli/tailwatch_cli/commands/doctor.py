@@ -12,6 +12,7 @@ import typer
 from tailwatch.core import resources
 from tailwatch.core.errors import TailwatchError
 from tailwatch.ops.doctor.outcomes import Outcome, Status, ok, problem
+from tailwatch_cli.common import client
 from tailwatch_cli.common.exit_status import FAILED
 from tailwatch_cli.common.options import Json
 
@@ -72,8 +73,6 @@ def _examine() -> Iterator[tuple[str, Outcome]]:
 
 
 def _ask_server() -> Outcome:
-    from tailwatch_cli.common import client
-
     for_more = "For more, run `tailwatch doctor` where the server runs."
     try:
         client.call("GET", "/session")

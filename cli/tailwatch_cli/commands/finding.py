@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
@@ -36,8 +36,6 @@ def list_findings(
     as_json: Json = False,
 ) -> None:
     """Show a project's findings, newest first."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         "Finding": "id",
         "State": lambda row: row["state"] + ("" if row["on_branch"] else ", off the branch"),
@@ -51,8 +49,6 @@ def list_findings(
 @app.command()
 def show(finding: FindingId, as_json: Json = False) -> None:
     """Show a finding and its history."""
-    from tailwatch_cli.common import client
-
     _show(client.call("GET", f"/findings/{finding}"), as_json=as_json)
 
 
@@ -77,8 +73,6 @@ def triage(
     as_json: Json = False,
 ) -> None:
     """Change a finding's state, assignee or link, or add a note."""
-    from tailwatch_cli.common import client
-
     body = inputs.given(state=state, assignee=assignee, link=link, note=note)
     _show(client.call("PATCH", f"/findings/{finding}", body), as_json=as_json)
 

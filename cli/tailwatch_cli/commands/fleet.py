@@ -9,6 +9,7 @@ from uuid import UUID
 import typer
 
 from tailwatch.core.errors import TailwatchError
+from tailwatch_cli.common import client
 from tailwatch_cli.common.exit_status import FAILED
 from tailwatch_cli.common.options import Json
 from tailwatch_cli.output.progress import Progress
@@ -122,7 +123,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a fleet. No machine is created until a run or a check needs one."""
-    from tailwatch_cli.common import client, fleet_settings
+    from tailwatch_cli.common import fleet_settings
 
     body = {"name": name, "module": module} | fleet_settings.from_options(context.params)
     if "/" in module or module in (".", ".."):
@@ -164,7 +165,7 @@ def change(
     as_json: Json = False,
 ) -> None:
     """Change a fleet. What you leave out stays as it is."""
-    from tailwatch_cli.common import client, fleet_settings
+    from tailwatch_cli.common import fleet_settings
     from tailwatch_cli.output import fleet_reports
 
     body = fleet_settings.from_options(context.params)
@@ -178,7 +179,6 @@ def change(
 @app.command("list")
 def list_fleets(as_json: Json = False) -> None:
     """Show each fleet, its usage this month and its active leases."""
-    from tailwatch_cli.common import client
     from tailwatch_cli.output import fleet_reports
 
     fleets = client.every("/fleets")
@@ -189,7 +189,6 @@ def list_fleets(as_json: Json = False) -> None:
 @app.command()
 def check(name: Name, as_json: Json = False) -> None:
     """Test a fleet: create its machines, measure their noise and destroy them."""
-    from tailwatch_cli.common import client
     from tailwatch_cli.output import fleet_reports
 
     queued = client.call("POST", f"{_path(name)}/checks")
@@ -219,13 +218,9 @@ def release(
     ] = False,
 ) -> None:
     """Destroy a lease's machines now."""
-    from tailwatch_cli.common import client
-
     client.call("POST", f"/leases/{lease}/release", {"forget": forget})
     print(f"{'Forgot' if forget else 'Destroying'} lease {lease}.")
 
 
 def _path(name: str) -> str:
-    from tailwatch_cli.common import client
-
     return f"/fleets/{client.segment(name)}"

@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json
 from tailwatch_cli.output import tables
 
@@ -142,7 +142,6 @@ def _resolved(ref: str) -> str:
 def _only_project() -> str:
     from tailwatch.adapters.git.remotes import without_credentials
     from tailwatch.adapters.git.repository import Repository, checkout_root
-    from tailwatch_cli.common import client
 
     projects = [each for each in client.every("/projects") if each["role"] and each["repository"]]
     fitting = projects
@@ -159,8 +158,6 @@ def _only_project() -> str:
 
 
 def _upload(stream: BinaryIO, project: str, options: dict[str, object]) -> dict[str, Any]:
-    from tailwatch_cli.common import client
-
     address = client.project_path(project)
     client.call("GET", address)
     stream.seek(0)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Scenarios
 from tailwatch_cli.output.progress import Progress
 
@@ -27,7 +27,6 @@ def profile(
     The server measures both commits again for this. The verdict does not change.
     """
     from tailwatch.core.results.profiles import ProfileSummary
-    from tailwatch_cli.common import client
     from tailwatch_cli.output import reports, tables
 
     path = f"/comparisons/{comparison}/profiles"

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios, SpecFile
 from tailwatch_cli.output import tables
 
@@ -81,8 +81,6 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Watch a repository's branch, and alert when it gets slower."""
-    from tailwatch_cli.common import client
-
     body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
     body |= inputs.given(name=name, fleet=fleet, history=history, commits=commits, public=public)
     if spec_repo:
@@ -95,8 +93,6 @@ def add(
 @app.command("list")
 def list_projects(as_json: Json = False) -> None:
     """Show the projects that you can see."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         "Project": "name",
         "Open findings": "open_findings",
@@ -143,8 +139,6 @@ def change(
     as_json: Json = False,
 ) -> None:
     """Change a project. What you leave out stays as it is."""
-    from tailwatch_cli.common import client
-
     body = _source(repository, branch, token_file, deploy_key, known_hosts, spec)
     body |= inputs.given(fleet=fleet, public=public, stall_hours=stall_hours)
     body |= inputs.given(baseline_check_hours=baseline_check_hours)
@@ -169,8 +163,6 @@ def set_spec_repository(
     known_hosts: KnownHosts = None,
 ) -> None:
     """Take the spec and its files from a second repository."""
-    from tailwatch_cli.common import client
-
     path = f"{client.project_path(name)}/spec-source"
     if repository == "none":
         client.call("DELETE", path)
@@ -194,7 +186,6 @@ def allow(
 ) -> None:
     """Allow load to go to an outside address, such as a staging service."""
     from tailwatch.core.spec.urls import Origin
-    from tailwatch_cli.common import client
 
     try:
         origin, path = str(Origin.of(url)), client.project_path(name)
@@ -217,8 +208,6 @@ def pin(
 
     Pinning a commit whose result was suspect accepts that commit.
     """
-    from tailwatch_cli.common import client
-
     baseline = client.call("PATCH", client.project_path(name), {"baseline": commit})["baseline"]
     print(f"The baseline of {name} is {baseline['sha']}.")
 
@@ -242,8 +231,6 @@ def connect(
     ] = False,
 ) -> None:
     """Connect to GitHub or GitLab, to get webhooks and check pull requests."""
-    from tailwatch_cli.common import client
-
     path = f"{client.project_path(name)}/forge"
     secret = secrets.token_urlsafe(32) if new_secret or not client.call("GET", path) else None
     body = inputs.given(kind=forge, token=inputs.read_secret(token_file), hook_secret=secret)
@@ -267,8 +254,6 @@ def disconnect(name: Project) -> None:
 
     Tailwatch still polls the repository for new commits.
     """
-    from tailwatch_cli.common import client
-
     client.call("DELETE", f"{client.project_path(name)}/forge")
     print(f"Disconnected {name}.")
 
@@ -293,8 +278,6 @@ def backfill(
     ] = False,
 ) -> None:
     """Measure past commits, oldest first, when no other run is waiting."""
-    from tailwatch_cli.common import client
-
     path = f"{client.project_path(name)}/backfill"
     if stop:
         client.call("DELETE", path)

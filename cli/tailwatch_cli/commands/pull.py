@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tailwatch_cli.common import client
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
@@ -15,8 +16,6 @@ app = typer.Typer(
 @app.command("list")
 def list_pull_requests(project: Project, as_json: Json = False) -> None:
     """Show the open pull requests and the status of each."""
-    from tailwatch_cli.common import client
-
     columns: tables.Columns = {
         "Number": "number",
         "Head": lambda row: row["head_sha"] if row["needs_approval"] else row["head_sha"][:10],
@@ -36,8 +35,6 @@ def approve(
     ],
 ) -> None:
     """Let a fork's commit run, or let a dependency bot's commit use secrets."""
-    from tailwatch_cli.common import client
-
     path = f"{client.project_path(project)}/pull-requests/{number}/approve"
     client.call("POST", path, {"commit": commit})
     print(f"Approved {commit[:10]}. A later push needs approval again.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.exit_status import status_for
 from tailwatch_cli.common.options import Between, Budget, Explain, Json, Project, Scenarios, Strict
 from tailwatch_cli.output.progress import Progress
@@ -64,8 +64,6 @@ def run(
 
     It is compared with its nearest measured ancestor, or else with its parent.
     """
-    from tailwatch_cli.common import client
-
     body = inputs.given(ref=ref, base=base, merge_base=merge_base, scenarios=scenario, fleet=fleet)
     body |= inputs.given(between=between, fleets=fleets)
     body["budget_seconds"] = inputs.seconds("--budget", budget)
@@ -75,8 +73,6 @@ def run(
 
 def cancel(run_id: RunId) -> None:
     """Cancel a run that is queued or in progress."""
-    from tailwatch_cli.common import client
-
     client.call("POST", f"/runs/{run_id}/cancel")
     print(f"Cancelled run {run_id}.")
 
@@ -89,8 +85,6 @@ def retry(
     strict: Strict = False,
 ) -> None:
     """Measure the commits of an earlier run again."""
-    from tailwatch_cli.common import client
-
     queued = client.call("POST", f"/runs/{run_id}/retry")
     _announce(queued, wait=wait, explain=explain, as_json=as_json, strict=strict)
 
@@ -101,8 +95,6 @@ def _say_cost(ended: dict[str, Any], progress: Progress) -> None:
 
 
 def _follow(run_id: int, progress: Progress) -> dict[str, Any]:
-    from tailwatch_cli.common import client
-
     ended = client.follow("/runs", client.call("GET", f"/runs/{run_id}"), progress.update)
     _say_cost(ended, progress)
     return ended
@@ -127,7 +119,6 @@ def _announce(
         return
 
     from tailwatch.core.results.comparison import ComparisonResult
-    from tailwatch_cli.common import client
     from tailwatch_cli.output import reports
 
     with Progress() as progress:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Project
 from tailwatch_cli.output import tables
 
@@ -42,8 +42,6 @@ def set_secret(
 
     The value is read from standard input, because other users of a machine can see arguments.
     """
-    from tailwatch_cli.common import client
-
     if file is None and sys.stdin.isatty():
         value = typer.prompt("Value", hide_input=True, err=True)
     else:
@@ -55,8 +53,6 @@ def set_secret(
 @app.command("list")
 def list_secrets(project: Project, as_json: Json = False) -> None:
     """Show the names of a project's secrets."""
-    from tailwatch_cli.common import client
-
     rows = client.call("GET", f"{client.project_path(project)}/secrets")
     columns = {"Secret": "name", "For": "scopes", "Changed": "updated_at"}
     hint = f"None yet. Add one with `tailwatch secret set {project} NAME --for target`."
@@ -66,13 +62,9 @@ def list_secrets(project: Project, as_json: Json = False) -> None:
 @app.command()
 def remove(project: Project, name: Name) -> None:
     """Remove a secret."""
-    from tailwatch_cli.common import client
-
     client.call("DELETE", _path(project, name))
     print(f"Removed {name}.")
 
 
 def _path(project: str, name: str) -> str:
-    from tailwatch_cli.common import client
-
     return f"{client.project_path(project)}/secrets/{client.segment(name)}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tailwatch.core.errors import TailwatchError
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Json, Project
 
 app = typer.Typer(
@@ -48,7 +48,6 @@ def add(
     """
     from tailwatch.core.spec.file.reader import parse_spec, read_spec_text
     from tailwatch.core.spec.urls import Origin
-    from tailwatch_cli.common import client
 
     text = read_spec_text(spec)
     url = parse_spec(text.encode(), str(spec)).target.url

@@ -7,7 +7,7 @@ import typer
 
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.units import format_duration
-from tailwatch_cli.common import inputs
+from tailwatch_cli.common import client, inputs
 from tailwatch_cli.common.options import Budget, Commits, Json, Project, Scenarios
 from tailwatch_cli.output import tables
 
@@ -88,8 +88,6 @@ def set_trigger(
 
     An option that you leave out keeps its value. Give '' to clear one.
     """
-    from tailwatch_cli.common import client
-
     triggers = f"{client.project_path(project)}/triggers"
     exists = any(each["name"] == name for each in client.call("GET", triggers))
     lists = {"refs": ref, "paths": path, "scenarios": scenario}
@@ -110,8 +108,6 @@ def set_trigger(
 @app.command("list")
 def list_triggers(project: Project, as_json: Json = False) -> None:
     """Show a project's triggers."""
-    from tailwatch_cli.common import client
-
     rows = client.call("GET", f"{client.project_path(project)}/triggers")
     tables.show(
         rows, _COLUMNS, as_json=as_json, empty="No triggers, so only `tailwatch run` starts a run."
@@ -121,7 +117,5 @@ def list_triggers(project: Project, as_json: Json = False) -> None:
 @app.command()
 def remove(project: Project, name: Name) -> None:
     """Remove a trigger, and cancel its queued runs."""
-    from tailwatch_cli.common import client
-
     client.call("DELETE", f"{client.project_path(project)}/triggers/{client.segment(name)}")
     print(f"Removed {name}.")

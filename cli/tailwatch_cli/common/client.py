@@ -5,15 +5,17 @@ import re
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
-
-import httpx
 
 from tailwatch.core import resources
 from tailwatch.core.errors import TailwatchError
 from tailwatch_cli.common.field_names import InvalidRequestError
 from tailwatch_cli.embedded.lock import running_server
+
+# Every command imports this module, and httpx is slow to import, so that waits for the first call.
+if TYPE_CHECKING:
+    import httpx
 
 TIMEOUT_SECONDS = 60
 UPLOAD_TIMEOUT_SECONDS = 600
@@ -57,13 +59,17 @@ def _find_server() -> tuple[str, str]:
 
 
 @cache
-def _client(*, trust_env: bool) -> httpx.Client:
-    """Making one reads every authority's certificate. It keeps no connection to go stale."""
+def _client(*, trust_env: bool) -> "httpx.Client":
+    """Cached, since making one loads every CA certificate. It keeps no idle connection."""
+    import httpx
+
     return httpx.Client(trust_env=trust_env, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None = None) -> Any:
     """The server is looked up each time, as a restarted `up` has a new token."""
+    import httpx
+
     url, token = _find_server()
     # A proxy from the environment cannot reach this machine's loopback.
     client = _client(trust_env=bool(os.environ.get("TAILWATCH_URL")))
@@ -98,8 +104,8 @@ def call(method: str, path: str, body: object = None, *, file: IO[bytes] | None 
     return reply
 
 
-def _cause(response: httpx.Response) -> str:
-    """A proxy's reply, or a crash's, gives none."""
+def _cause(response: "httpx.Response") -> str:
+    """The server's explanation, if any. An error page from a proxy has none."""
     try:
         return f" {response.json()['detail']}"
     except (ValueError, LookupError, TypeError):
@@ -118,7 +124,7 @@ def every(path: str, **filters: object) -> list[Any]:
 
 
 def follow(collection: str, latest: dict[str, Any], show: Callable[[str], None]) -> dict[str, Any]:
-    """A run, an import or a fleet check, once it has ended."""
+    """Polls a run, an import or a fleet check until it ends, and shows its progress."""
     shown, last_answer = "", time.monotonic()
     while latest["state"] not in ("finished", "failed", "cancelled"):
         if (line := latest.get("progress") or latest["state"].capitalize()) != shown:

@@ -29,7 +29,7 @@ def with_option_names(message: str, typed: Mapping[str, str]) -> str:
 
     def rename(place: re.Match[str]) -> str:
         field = place[1]
-        aliases = _PARAMETERS.get(place[0]), _PARAMETERS.get(field)
+        aliases = _PARAMETERS.get(place[0], ""), _PARAMETERS.get(field, "")
         names = field, *aliases, field.removesuffix("_seconds").removesuffix("s")
         return next((typed[name] for name in names if name in typed), place[0])
 
