@@ -4,7 +4,9 @@ PY := "$(BIN)/python"
 # Runs cargo, npm or terraform, from conda-forge where the machine has none that will do.
 TOOL := PYTHONPATH="$(CURDIR)" $(PY) -m build_tools run
 # The tests start Python thousands of times, so they need its bytecode cache.
-PYTEST := env -u PYTHONDONTWRITEBYTECODE $(PY) -m pytest --dist loadgroup --no-loadscope-reorder
+# They already keep every CPU busy, so more threads in NumPy would only wait for each other.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 \
+    $(PY) -m pytest --dist loadgroup --no-loadscope-reorder
 BENCHMARKS := $(sort $(wildcard tests/benchmarks/bench_*.py))
 CHOSEN_BENCHMARKS := $(if $(ONLY),$(filter %/bench_$(ONLY).py,$(BENCHMARKS)),$(BENCHMARKS))
 
