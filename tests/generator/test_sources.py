@@ -9,6 +9,7 @@ import pytest
 from support.caddy import wait_until
 from support.generator import in_namespaces, load, run, send
 from support.upstream import free_port, nginx_command, program
+from tailwatch.core.spec.load import Load
 
 FILE_SIZE = 100_000
 
@@ -137,6 +138,14 @@ def test_loopback_is_saturated_only_against_a_given_speed(tmp_path):
         assert "received" in problem["message"] and "100.0 kbit/s" in problem["message"]
         upload = f"--link-speed 100k --request-method POST --request-body-size {FILE_SIZE}"
         assert "sent" in send(20, server.url, upload).problems["link_saturated"]["message"]
+
+
+@pytest.mark.parametrize("speed", ["250k", "0.25M", "0.00025G", "0.00000025T"])
+def test_a_spec_and_the_generator_read_a_link_speed_alike(tmp_path, speed):
+    assert Load.model_validate({"link_speed": speed}).link_speed == 250_000
+    with nginx(tmp_path) as server:
+        side = send(20, f"{server.url}file", f"--link-speed {speed}")
+    assert "250.0 kbit/s" in side.problems["link_saturated"]["message"]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def trace_flag(collector):
 def spans(collector):
     for request in collector.requests:
         head, body = request.split(b"\r\n\r\n", 1)
-        assert head.startswith(b"POST /api/v2/spans ") and b"Type: application/json" in head
+        assert head.startswith(b"POST /api/v2/spans ")
+        assert b"content-type: application/json" in head.lower()
         yield from json.loads(body)
 
 
@@ -81,3 +82,10 @@ def test_a_failing_collector_costs_only_the_spans(answer, cause):
     assert side.succeeded == side.figures["traces"]["dropped"] == 20
     problem = side.problems["spans_dropped"]
     assert cause in problem["message"] and not problem["invalidates"]
+
+
+def test_spans_go_to_the_collector_though_the_environment_names_a_proxy():
+    with Http1Server() as server, Http1Server(ACCEPTED) as collector, Http1Server() as proxy:
+        env = ["env", "NO_PROXY=", "no_proxy=", f"ALL_PROXY=http://127.0.0.1:{proxy.port}"]
+        send(5, server.url, f"{trace_flag(collector)} --trace-sample 100%", prefix=env)
+    assert (len(list(spans(collector))), len(proxy.requests)) == (5, 0)
