@@ -22,19 +22,21 @@ def test_startup_that_turns_quadratic_in_configuration_size_is_flagged(tmp_path)
     )
     base, head = map(float, re.search(r"startup.growth +n\^(\S+) → n\^(\S+)", done.stdout).groups())
     assert base < 1.4 < head
-    assert re.search(r"(?m)^config +20000 .* m?s → [\d.]+ m?s *$", done.stdout)
+    assert re.search(r"config +20000 +[\d.]+ MB → [\d.]+ MB +[\d.]+ m?s → [\d.]+ m?s", done.stdout)
 
 
 def test_startup_that_is_slower_but_still_linear_is_not_flagged(tmp_path):
     repo = cluster_repo(tmp_path / "repo", CONFIG_SWEEP | {"budget": "40s"})
-    repo.plant("Do more for each cluster", CLUSTER_WORK=7500)
+    # A wait takes as long on a busy machine as on a quiet one, which work does not.
+    repo.plant("Wait for each cluster", CLUSTER_WORK=0, CLUSTER_WAIT_US=20)
+    repo.plant("Wait three times as long", CLUSTER_WORK=0, CLUSTER_WAIT_US=60)
 
     status, result = repo.tailwatch_json("compare", "HEAD~", "HEAD", timeout=900)
 
     assert (status, [each["metric"] for each in result["metrics"]]) == (0, ["startup.growth"])
     (sweep,) = result["sweeps"]
     largest = sweep["points"][-1]["metrics"]
-    assert largest["head"]["startup"]["value"] > largest["base"]["startup"]["value"]
+    assert largest["head"]["startup"]["value"] > 2 * largest["base"]["startup"]["value"]
     assert 0.5 < sweep["curves"][0]["exponents"]["head"]["startup"]["value"] < 1.6
 
 
@@ -46,7 +48,7 @@ def test_values_reach_the_build_the_target_and_the_load(tmp_path):
     spec = {
         "build": "cc -O2 -pthread -DWORKING_SET_KB=$PARAM_KB -o server server.c",
         "target": {"start": 'echo $PARAM_SIZE $(ulimit -n) >>"$SEEN"; exec ./server $PORT'},
-        "scenarios": {"all": BRIEF | {"duration": "200ms", "sweep": {"size": points}}},
+        "scenarios": {"all": BRIEF | {"sweep": {"size": points}}},
     }
     repo, seen = server_repo(tmp_path / "repo", yaml.safe_dump(spec)), tmp_path / "seen"
 

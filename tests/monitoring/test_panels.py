@@ -72,8 +72,10 @@ def test_a_runs_link_shows_that_run_and_no_other(watched):
     assert chosen.keys() == {each["name"] for each in board["templating"]["list"]}
 
     viewer = watched.viewer(board, *times, **chosen)
-    lines = patiently(lambda: viewer.panel(board, "p50 latency"), 60)
-    assert {each["metric"]["fleet"] for each in lines} == {"priced"}
+    # The run measures only head. The line of base is from its lease's check of identical builds.
+    lines = patiently(lambda: len(found := viewer.panel(board, "p50 latency")) > 1 and found, 60)
+    labels = sorted((each["metric"]["fleet"], each["metric"]["side"]) for each in lines)
+    assert labels == [("priced", "base"), ("priced", "head")]
     assert [each["run"] for each in viewer.panel(board, "Runs")] == [watched.run["id"]]
     viewer.variables["run"] = str(watched.run["id"] - 1)
     assert viewer.panel(board, "p50 latency") == []

@@ -5,9 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef CLUSTER_WORK // Steps of dependent arithmetic to set up each cluster.
 #define CLUSTER_WORK 2500
+#endif
+#ifndef CLUSTER_WAIT_US // Microseconds of sleep for each cluster.
+#define CLUSTER_WAIT_US 0
 #endif
 #ifndef SCANS_FOR_REPEATS // Each new name is compared with all before it, and not looked up.
 #define SCANS_FOR_REPEATS 0
@@ -36,7 +40,8 @@ static int is_repeat(char *name, int count) {
 __attribute__((constructor)) static void load_clusters(void) {
   FILE *file = fopen("clusters.conf", "r");
   char line[200];
-  for (int count = 0; count < MAX_CLUSTERS && fgets(line, sizeof line, file); count++) {
+  int count = 0;
+  for (; count < MAX_CLUSTERS && fgets(line, sizeof line, file); count++) {
     names[count] = strdup(line);
     if (is_repeat(names[count], count)) exit(3);
     state = memset(malloc(STATE_BYTES), 1, STATE_BYTES);
@@ -44,4 +49,5 @@ __attribute__((constructor)) static void load_clusters(void) {
     for (int i = 0; i < CLUSTER_WORK; i++) x = x * 6364136223846793005u + (x >> 29);
     seed = x;
   }
+  if (CLUSTER_WAIT_US) usleep(count * CLUSTER_WAIT_US);
 }
