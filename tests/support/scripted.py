@@ -86,7 +86,7 @@ class Http1Server:
             while head := incoming.readline():
                 while not head.endswith(b"\r\n\r\n") and (line := incoming.readline()):
                     head += line
-                length = re.search(rb"Content-Length: (\d+)", head)
+                length = re.search(rb"(?i)content-length: (\d+)", head)
                 number = self.record(head + incoming.read(int(length[1]) if length else 0))
                 if not callable(self.answer):
                     connection.sendall(self.answer)

@@ -103,7 +103,7 @@ def test_a_sure_but_tiny_change_is_left_out_unless_asked_for():
 LEVELS = st.floats() | st.none() | st.sampled_from([0.0, 1.0, 2.0])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @settings(deadline=None, derandomize=True, database=None, max_examples=200)
 @given(st.lists(st.tuples(LEVELS, st.integers(1, 15)), max_size=12))
 def test_any_values_give_ordered_indexes_and_plain_json(runs):

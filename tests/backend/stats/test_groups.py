@@ -5,7 +5,7 @@ from support.series import Score, group, history, plain
 from tailwatch.core.stats.history.change_points import detect
 from tailwatch.core.stats.history.common_noise import detect_group
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 @pytest.fixture

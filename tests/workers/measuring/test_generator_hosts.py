@@ -24,6 +24,8 @@ from tailwatch_workers.measuring.rounds.pairing import PairingChoice, choose_pai
 GENERATORS = ["generator-1", "generator-2"]
 SLICED = PairingChoice("sliced", slice_ns=10 * MILLISECOND)
 
+pytestmark = pytest.mark.all_cpus
+
 
 @pytest.fixture(scope="module")
 def lease(tmp_path_factory):

@@ -104,17 +104,20 @@ def test_a_rate_limit_that_slicing_would_hide_is_found_in_whole_trials(tmp_path)
     assert (result["verdict"], result["scenarios"][0]["pairing"]) == ("regressed", "sequential")
 
 
-BURN = "import time\nend = time.time() + 120\nwhile time.time() < end: pass"
+BURN = "import time\nprint(flush=True)\nend = time.time() + 120\nwhile time.time() < end: pass"
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) > 5, reason="so many CPUs are not watched")
+@pytest.mark.all_cpus
 def test_a_neighbour_on_the_targets_cpus_is_noticed(tmp_path):
     source = planted(tmp_path, {"duration": "500ms"})
     with this_machine(tmp_path) as hosts:
         bench, scenario = bench_with(hosts, source), source.spec.scenarios["steady"]
         cpu = min(os.sched_getaffinity(0))
-        with subprocess.Popen(["taskset", "-c", str(cpu), sys.executable, "-c", BURN]) as neighbour:
+        command = ["taskset", "-c", str(cpu), sys.executable, "-c", BURN]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as neighbour:
             try:
+                neighbour.stdout.readline()
                 (crowded,) = bench.rounds("steady", scenario, PairingChoice("sequential"))
             finally:
                 neighbour.kill()
