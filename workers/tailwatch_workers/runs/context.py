@@ -55,7 +55,7 @@ class RunContext:
         if run.head is None:
             return fetch(run.project)
         forge = Forge.objects.filter(project=run.project).first() if run.from_fork else None
-        fork_ref = client_for(forge).head_ref(pull.number) if forge and pull else ""
+        fork_ref = client_for(forge).head_ref.format(pull.number) if forge and pull else ""
         return repository_with(run.project, run.head, fork_ref)
 
     @property
