@@ -47,7 +47,8 @@ def explain(details: Iterable[Detail]) -> str:
 
 def place(path: Iterable[str | int]) -> str:
     """The path ("hosts", 0, "port") reads "port in item 1 of hosts"."""
-    outer, keys = "", []
+    outer = ""
+    keys: list[str] = []
     for part in path:
         if isinstance(part, int):
             outer, keys = " of ".join(filter(None, [f"item {part + 1}", _inside(keys, outer)])), []

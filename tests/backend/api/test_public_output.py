@@ -73,7 +73,7 @@ def a_failed_benchmark(world):
 
 def problems_in_rounds(world):
     scraped = TargetMetrics([], 1)
-    scraped.complain("metrics", "unread", f"/metrics cannot be read: {OUTPUT}")
+    scraped.warn("metrics", "unread", f"/metrics cannot be read: {OUTPUT}")
     tool = Problem(code="tool", message=f"k6: {OUTPUT}", invalidates=False)
     problems, trial = [failed_benchmark(), tool, *scraped.problems], trial_of(load_of([1e5]))
     world.comparison.add_round(0, round_of(base=trial, head=trial, problems=problems))
