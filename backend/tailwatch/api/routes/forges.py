@@ -15,7 +15,7 @@ from tailwatch.adapters.outbound import SendError
 from tailwatch.api.auth import ANYONE, caller
 from tailwatch.api.permissions import project_for, role_in
 from tailwatch.apps.common.fields import Body, Secret, Url
-from tailwatch.apps.forges.check_status import check_status_of
+from tailwatch.apps.forges.check_status import CheckStatus, check_status_of
 from tailwatch.apps.forges.client import RepositoryPath, Sha, State
 from tailwatch.apps.forges.kinds import CLIENTS, client_for
 from tailwatch.apps.forges.models import Forge, ForgeKind, Hold, PullRequest
@@ -87,7 +87,9 @@ class PullRequestOut(Schema):
             return "Could not read it or write its status. Members can see why."
         return pull.error
 
-    resolve_standing = staticmethod(check_status_of)
+    @staticmethod
+    def resolve_standing(pull: PullRequest) -> CheckStatus:
+        return check_status_of(pull)
 
 
 @router.get("/projects/{name}/forge", response=ForgeOut | None)

@@ -162,8 +162,13 @@ class FleetOut(Schema):
     def resolve_leases(fleet: Fleet) -> list[Lease]:
         return list(fleet.live_leases())
 
-    resolve_this_month = staticmethod(usage_this_month)
-    resolve_over_budget = staticmethod(over_budget)
+    @staticmethod
+    def resolve_this_month(fleet: Fleet) -> Usage:
+        return usage_this_month(fleet)
+
+    @staticmethod
+    def resolve_over_budget(fleet: Fleet) -> str:
+        return over_budget(fleet)
 
 
 class CheckOut(Schema):
