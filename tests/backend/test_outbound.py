@@ -7,7 +7,7 @@ import pytest
 from support.benches import this_machine
 from support.web import web
 from tailwatch.adapters import outbound
-from tailwatch_workers.measuring.build.certificates import certificate_on
+from tailwatch_workers.measuring.builds.certificates import certificate_on
 
 
 def resolving_to(monkeypatch, *addresses):
