@@ -26,8 +26,8 @@ from tailwatch.apps.runs.models import Run
 from tailwatch.core.formats.stacks import ProfileError
 from tailwatch.core.results.replies import Replies
 from tailwatch_workers.measuring.common.errors import CommitError
-from tailwatch_workers.runs import measure
-from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.steps import measure
+from tailwatch_workers.runs.steps.lifecycle import advance_run
 from tailwatch_workers.triggers.pull_requests import advance_pull_request
 from tailwatch_workers.triggers.repository_polls import poll_project
 

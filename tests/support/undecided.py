@@ -3,7 +3,7 @@
 from tailwatch.apps.runs.models import Comparison
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.verdict import Verdict
-from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.steps import measure
 
 NOTE = "The machine was busy, so raise the budget."
 

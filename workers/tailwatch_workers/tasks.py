@@ -22,7 +22,7 @@ from tailwatch_workers.imports.lifecycle import advance_import
 from tailwatch_workers.leases.fleet_check import advance_check
 from tailwatch_workers.leases.lifecycle import advance_lease
 from tailwatch_workers.retention import apply_retention
-from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.steps.lifecycle import advance_run
 from tailwatch_workers.triggers.forge_polls import poll_forge
 from tailwatch_workers.triggers.pull_requests import advance_pull_request
 from tailwatch_workers.triggers.repository_polls import poll_project

@@ -6,7 +6,7 @@ import yaml
 from tailwatch.core import formats
 from tailwatch.core.spec.file.document import SpecError
 from tailwatch.core.spec.file.reader import parse_spec
-from tailwatch.drivers import DRIVERS
+from tailwatch.drivers.tools import DRIVERS
 
 
 def read(load, target=None, **scenario):

@@ -14,7 +14,7 @@ from tailwatch_workers.measuring.common.context import NO_DEPENDENCIES
 from tailwatch_workers.measuring.common.disk_space import HostFullError
 from tailwatch_workers.measuring.common.errors import CommitError
 from tailwatch_workers.measuring.common.jobs import DetachedJob
-from tailwatch_workers.runs.lifecycle import MAX_UNFINISHED_STEPS, advance_run
+from tailwatch_workers.runs.steps.lifecycle import MAX_UNFINISHED_STEPS, advance_run
 
 
 @contextmanager

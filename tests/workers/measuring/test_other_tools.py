@@ -19,8 +19,8 @@ from tailwatch.core.errors import TailwatchError
 from tailwatch.core.formats.common.model import Quantity, Result
 from tailwatch.core.results.load_figures import subject_figures
 from tailwatch.core.spec.file.reader import parse_spec
-from tailwatch.drivers import DRIVERS
 from tailwatch.drivers.model import Job
+from tailwatch.drivers.tools import DRIVERS
 from tailwatch_workers.measuring.common.plan import PAIRED_ROUNDS, Plan
 from tailwatch_workers.measuring.common.sources import Source, Sources
 from tailwatch_workers.measuring.comparison import measure_rounds, summarize

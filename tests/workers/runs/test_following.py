@@ -10,10 +10,10 @@ from tailwatch.apps.fleets.models import Lease
 from tailwatch.apps.runs.queue import enqueue
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.measuring.comparison import summarize
-from tailwatch_workers.runs import measure
 from tailwatch_workers.runs.commits import History, fetch
 from tailwatch_workers.runs.context import RunContext
 from tailwatch_workers.runs.kinds import kind_of
+from tailwatch_workers.runs.steps import measure
 
 
 class Branch:

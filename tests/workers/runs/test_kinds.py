@@ -8,8 +8,9 @@ from support.team import spec_of
 from tailwatch.apps.runs.models import RunCause, RunKind
 from tailwatch.apps.runs.queue import enqueue
 from tailwatch_workers.leases.session import LeaseLostError
-from tailwatch_workers.runs import kinds, measure
+from tailwatch_workers.runs import kinds
 from tailwatch_workers.runs.kind import KINDS
+from tailwatch_workers.runs.steps import measure
 
 SMOKE_TEST = '''
 """Measures head for two rounds, and then queues a full comparison."""

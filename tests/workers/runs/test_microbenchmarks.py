@@ -11,7 +11,7 @@ from tailwatch.apps.alerts.models import Delivery
 from tailwatch.core.metrics.benchmark_names import short_name
 from tailwatch_workers.measuring.rounds import benchmark_trials
 from tailwatch_workers.measuring.rounds.measurer import Measurer
-from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.steps import measure
 
 LONG = "BM_copy<" + "std::vector<int>, " * 8 + "int>/min_time:0.5"
 

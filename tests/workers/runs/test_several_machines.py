@@ -18,8 +18,8 @@ from tailwatch.apps.runs.models import Run
 from tailwatch_workers import scheduler
 from tailwatch_workers.leases import worker_affinity
 from tailwatch_workers.leases.cleanup import clean_up
-from tailwatch_workers.runs import lifecycle
-from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.steps import lifecycle
+from tailwatch_workers.runs.steps.lifecycle import advance_run
 
 
 @pytest.fixture

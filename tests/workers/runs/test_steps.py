@@ -3,7 +3,7 @@
 from itertools import count
 
 from tailwatch.apps.runs.models import Round
-from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.steps import measure
 
 
 def test_a_step_ends_only_with_the_last_round_of_a_start(team, monkeypatch):

@@ -7,7 +7,7 @@ from support.team import member, spec_of
 from tailwatch.apps.alerts.message import compose
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.fleets.models import Lease
-from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.steps import measure
 
 SWEEP = {"sweep": {"clusters": [100, 1000, 10000]}, "watch": {"startup.growth": 0.4}}
 PROTOCOLS = {"sweep": {"load.protocol": ["http1", "http2"], "size": [1, 2, 4]}}

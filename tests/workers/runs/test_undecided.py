@@ -12,7 +12,7 @@ from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.fleets.models import Fleet
 from tailwatch_cli.common import client
 from tailwatch_cli.main import app
-from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.steps.lifecycle import advance_run
 
 
 @pytest.fixture

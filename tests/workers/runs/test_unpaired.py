@@ -7,7 +7,7 @@ from support.team import SCENARIO, spec_of
 from support.undecided import Outcomes
 from tailwatch.apps.projects.models import Project
 from tailwatch_workers.measuring import comparison
-from tailwatch_workers.runs import measure
+from tailwatch_workers.runs.steps import measure
 
 URL = "https://staging.example"
 

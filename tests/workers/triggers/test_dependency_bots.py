@@ -6,8 +6,8 @@ import yaml
 from support.forges import GitHub
 from support.team import SCENARIO, member
 from tailwatch.apps.forges.bots import is_bot_account, is_bot_branch
-from tailwatch_workers.runs import measure
 from tailwatch_workers.runs.context import secrets_for
+from tailwatch_workers.runs.steps import measure
 
 github_only = pytest.mark.parametrize("forge", [GitHub], indirect=True)
 DEPENDABOT = {"author": "dependabot[bot]", "branch": "dependabot/pip/left-pad-2"}

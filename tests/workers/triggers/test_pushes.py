@@ -6,7 +6,7 @@ from support.team import spec_of, step
 from tailwatch.apps.alerts.models import Delivery
 from tailwatch.apps.fleets.models import Fleet
 from tailwatch.apps.projects.models import Project
-from tailwatch_workers.runs.lifecycle import advance_run
+from tailwatch_workers.runs.steps.lifecycle import advance_run
 
 
 def subjects(points):

@@ -1,1 +1,1 @@
-"""The steps that take a run from the queue to its result."""
+"""Runs. steps/ drives them, kinds/ says what each does, and these modules serve both."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from tailwatch.drivers import DRIVERS
+from tailwatch.drivers.tools import DRIVERS
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -10,8 +10,8 @@ from tailwatch.core.spec.load_keys import Key
 from tailwatch.core.spec.references import referring_to
 from tailwatch.core.spec.scripts import InnerPath
 from tailwatch.core.spec.section import Section, as_list, error_at, matching
-from tailwatch.drivers import DRIVERS
 from tailwatch.drivers.model import LATENCIES, Driver
+from tailwatch.drivers.tools import DRIVERS
 
 OWN_TOOL = "tailwatch-load"
 

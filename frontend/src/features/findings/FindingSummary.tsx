@@ -67,7 +67,7 @@ export function FindingSummary({ finding, metric }: { finding: Finding; metric: 
 
 function repeatedText({ tool, unconfirmed, culprit }: Finding): string {
   if (tool) return `No. Imported from ${tool}, and not measured again`;
-  return unconfirmed ? `No. ${culprit.unconfirmed_reason}` : "Yes, on a second lease";
+  return unconfirmed ? `No. ${culprit.unconfirmed_reason}` : "Yes, in a second measurement";
 }
 
 function CulpritCard({ finding: { commit, last_good, culprit } }: { finding: Finding }) {

@@ -40,7 +40,7 @@ export function FunctionTable({ profile, functions, linked }: TableProps) {
         <tr key={`${own} ${name}`}>
           <th scope="row" className="wraps symbol">
             {linked(name, <code>{name}</code>)}{" "}
-            {!own && <span className="chip">with what it calls</span>}
+            {!own && <span className="chip">includes its callees</span>}
           </th>
           <td className={head > base ? "bad toned" : "good toned"}>{change(head - base)}</td>
           <td className="muted">{formatInterval(low, high, change)}</td>

@@ -28,8 +28,8 @@ from tailwatch_workers.runs.commits import MirrorError, require_commit
 from tailwatch_workers.runs.context import RunContext
 from tailwatch_workers.runs.kind import KINDS
 from tailwatch_workers.runs.kinds import kind_of
-from tailwatch_workers.runs.measure import MeasuringStep
-from tailwatch_workers.runs.prepare import prepare
+from tailwatch_workers.runs.steps.measure import MeasuringStep
+from tailwatch_workers.runs.steps.prepare import prepare
 from tailwatch_workers.runs.trust import runs_bot_code
 
 MAX_UNFINISHED_STEPS = 4
