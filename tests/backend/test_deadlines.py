@@ -36,7 +36,7 @@ def download(url, **options):
 
 
 def ask_forge(url):
-    return GitHub(SimpleNamespace(api_url=url, repository="a/b", token="token")).facts(1)
+    return GitHub(SimpleNamespace(api_url=url, repository="a/b", token="token")).pull_request(1)
 
 
 @pytest.mark.parametrize(
