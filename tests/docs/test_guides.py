@@ -90,25 +90,26 @@ GIVENS = {
 }
 
 
-def first_page(page):
+def reading_order(page):
+    """Each page comes just after those that it builds on."""
     before = guides.page_before(page)
-    return first_page(before) if before else page
-
-
-def family(page):
-    return first_page(page).name
+    return [*reading_order(before), page.name] if before else [page.name]
 
 
 @pytest.fixture(scope="module")
 def follow(tmp_path_factory):
     """Follows a page once, after those that it builds on."""
+    begun = set()
 
     @cache
     def follow(page):
         """Returns the reader, and the folder and environment in which the page left them."""
+        if page in begun:
+            pytest.skip(f"{page.name} was not followed to its end")
+        begun.add(page)
         if before := guides.page_before(page):
-            reader, reader.folder, env = follow(before)
-            reader.env = dict(env)
+            reader, folder, env = follow(before)
+            reader.folder, reader.env = folder, dict(env)
         else:
             # An earlier page's server would otherwise run beside this page's measurements.
             running.close()
@@ -121,7 +122,7 @@ def follow(tmp_path_factory):
         yield follow
 
 
-@pytest.mark.parametrize("page", sorted(FOLLOWED, key=family), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", sorted(FOLLOWED, key=reading_order), ids=lambda page: page.stem)
 def test_a_guide_works_as_written(page, follow):
     follow(page)
 
