@@ -3332,7 +3332,7 @@ export interface components {
         };
         /**
          * Role
-         * @description In rising order of rights.
+         * @description From least to most.
          * @enum {string}
          */
         Role: "viewer" | "maintainer" | "administrator";
@@ -4418,7 +4418,7 @@ export interface components {
         };
         /**
          * Scope
-         * @description In rising order. Each scope allows what the role of the same rank allows.
+         * @description From least to most. Each allows what the role of the same rank does.
          * @enum {string}
          */
         Scope: "read" | "write" | "admin";
