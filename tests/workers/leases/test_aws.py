@@ -2,13 +2,16 @@
 
 import json
 import os
+import shlex
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 
 import psutil
 import pytest
 
 from build_tools import providers
-from support import cloud_leases
+from support import cloud_leases, guides
 from support.aws import DEBIAN_AMI, REGION, fake_aws
 from support.cloud_leases import release, step, use_real_providers
 from tailwatch.apps.fleets.models import LeaseState
@@ -35,6 +38,15 @@ def aws(monkeypatch, settings, tmp_path):
 
 def requested_lease(generators=1, **variables):
     return cloud_leases.requested_lease("aws", variables | {"region": REGION}, generators)
+
+
+def variables_in_the_guide():
+    """Those that the manual gives a newcomer's first fleet."""
+    page = Path(__file__).parents[3] / "docs/guide/first-cloud-fleet.md"
+    commands = [each.text for each in guides.blocks(page) if each.language == "sh"]
+    words = [word for each in commands if " cloud " in each for word in shlex.split(each)]
+    given = [after.partition("=") for word, after in pairwise(words) if word == "--var"]
+    return {name: json.loads(value) if value[0] == "[" else value for name, _, value in given}
 
 
 def launches(aws):
@@ -106,8 +118,10 @@ def test_what_a_killed_apply_left_outside_the_state_is_removed(aws):
 def test_defaults_fit_a_new_account_and_a_full_zone_is_left_for_the_next(aws, settings):
     before = aws.everything()
     aws.full_zones = {f"{REGION}a"}
+    variables = variables_in_the_guide()
+    assert (variables["region"], "nodejs" in variables["packages"]) == (REGION, True)
     # Redaction hides a part of the error's code.
-    lease = requested_lease(bastion=True, tags={"team": "Capacity"})
+    lease = requested_lease(bastion=True, tags={"team": "Capacity"}, **variables)
 
     step(lease)
 
