@@ -33,6 +33,13 @@ def short_trials(reader):
     path.write_text(spec)
 
 
+def quick_compiler(reader):
+    """On a busy machine, a cold JVM's optimizing compiler leaves no CPU time for the requests."""
+    path = reader.folder / "tailwatch.yml"
+    spec = path.read_text().replace("exec java", "exec java -XX:TieredStopAtLevel=1")
+    path.write_text(spec.replace("connections: 32", "connections: 100"))
+
+
 def k6(reader):
     reader.env["PATH"] += f":{Path(load_tools.k6()).parent}"
     reader.env["K6_NO_USAGE_REPORT"] = "true"
@@ -86,6 +93,7 @@ GIVENS = {
     "first_commit_seen": first_commit_seen,
     "home_folder": home_folder,
     "k6": k6,
+    "quick_compiler": quick_compiler,
     "short_trials": short_trials,
 }
 
