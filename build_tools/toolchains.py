@@ -13,7 +13,7 @@ from tailwatch_cli.embedded.conda_forge import Package
 Environment = dict[str, str]
 Version = tuple[int, int]
 
-OLDEST_RUST = (1, 88)
+OLDEST_RUST = (1, 91)
 _RUST = "rust >=1.95,<2"
 _NODE = "nodejs 24.*"
 

@@ -22,14 +22,14 @@ EDITS = [
     (
         "backend/tailwatch/core/metrics/definitions.py",
         "\nMETRICS = {\n",
-        '"waited": Metric("total waiting time", Unit.NANOSECONDS, "The sum of all latencies."),\n'
+        '"waited": Metric("total waiting time", Unit.NANOSECONDS, "A sum.", timing="latency"),\n'
         # A percentile needs only its declaration.
         '"p60": Metric("p60 latency", Unit.NANOSECONDS, "A p60.", timing="latency", quantile=0.6),',
     ),
     (
         "workers/tailwatch_workers/measuring/load/metrics.py",
-        '"requests": tally.count("sent"),',
-        '"waited": latency.count and latency.count * latency.mean,',
+        "    if latency.count:\n",
+        '        metrics["waited"] = latency.count * latency.mean\n',
     ),
 ]
 

@@ -9,7 +9,7 @@ from tailwatch.apps.runs.models import RunCause, RunKind
 from tailwatch.apps.runs.queue import enqueue
 from tailwatch_workers.leases.session import LeaseLostError
 from tailwatch_workers.runs import kinds
-from tailwatch_workers.runs.kind import KINDS
+from tailwatch_workers.runs.kind import KINDS, Kind
 from tailwatch_workers.runs.steps import measure
 
 SMOKE_TEST = '''
@@ -26,7 +26,8 @@ class SmokeTestRun(Kind, name="smoke_test"):
         return Plan.measurement(chosen.scenarios, rounds=2)
 
     def follow_up(self) -> None:
-        enqueue(self.run.project, RunCause.MANUAL, self.run.ref)
+        if not self.run.outcome.error:
+            enqueue(self.run.project, RunCause.MANUAL, self.run.resolved_head.sha)
 '''
 
 
@@ -96,3 +97,9 @@ def test_a_lost_lease_restarts_a_comparison_but_ends_a_soak(team, monkeypatch, s
     run = team.project.runs.get()
     assert (run.kind, run.state, run.lost_leases) == ending
     assert run.main_comparison().rounds.exists()
+
+
+@pytest.mark.parametrize("name", ["comparison", "a_name_that_is_too_long"])
+def test_a_kind_cannot_take_a_name_that_is_used_or_too_long(name):
+    with pytest.raises(ValueError, match=name):
+        type("Other", (Kind,), {}, name=name)

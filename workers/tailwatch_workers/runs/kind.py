@@ -15,6 +15,9 @@ from tailwatch_workers.runs.commits import resolve_commits
 from tailwatch_workers.runs.context import RunContext
 from tailwatch_workers.runs.profiler import Profiler
 
+# The width of the column `Run.kind`.
+MAX_NAME_CHARS = 16
+
 KINDS: dict[str, type["Kind"]] = {}
 
 
@@ -28,6 +31,8 @@ class Kind:
     needs_target_host = True
 
     def __init_subclass__(cls, name: str) -> None:
+        if name in KINDS or len(name) > MAX_NAME_CHARS:
+            raise ValueError(f"{name!r} is taken, or is over {MAX_NAME_CHARS} characters")
         KINDS[name] = cls
 
     def __init__(self, context: RunContext) -> None:
@@ -76,7 +81,7 @@ class Kind:
         return ""
 
     def follow_up(self) -> None:
-        """Queues further runs and opens or closes findings, in the transaction that finishes it."""
+        """Queues runs and updates findings as the run finishes, even with the verdict `failed`."""
 
     def on_end(self) -> None:
         """Runs once the run has finished or failed. A failed run may have measured nothing."""

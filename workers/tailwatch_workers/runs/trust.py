@@ -13,7 +13,8 @@ def runs_bot_code(run: Run) -> bool:
     if pull and pull.from_bot:
         return run.head is None or pull.approved_sha != run.head.sha
     if pull and pull.queue_ref:
-        return False  # `from_bot` covers all that a merge group holds.
+        # A merge group that holds a bot's update has `from_bot` set, and was handled above.
+        return False
     sides = [(run.head, [run.ref, run.branch]), (run.base, [run.base_ref])]
     if any(commit and _is_unmerged_update(run.project, commit, refs) for commit, refs in sides):
         return True

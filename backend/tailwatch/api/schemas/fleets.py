@@ -89,7 +89,9 @@ class NewFleet(Body):
         f"{DEFAULT_MONTHLY_VM_HOURS} for aws, gcp and your own modules.",
     )
     monthly_cost: Amount | None = None
-    hourly_cost: Amount | None = Field(None, description="Of a lease, in place of the module's.")
+    hourly_cost: Amount | None = Field(
+        None, description="What a lease costs an hour, if the module's own price is wrong."
+    )
     slack: Webhooks = Field([])
     emails: Emails = Field([])
 

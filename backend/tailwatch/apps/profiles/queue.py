@@ -28,7 +28,7 @@ def why_not_profiled(comparison: Comparison) -> str | None:
 
 @transaction.atomic
 def request_profiles(comparison: Comparison, scenarios: Sequence[str]) -> None:
-    """With no `scenarios`, those that regressed, or else all. A pending one is not queued twice."""
+    """With no `scenarios`, profiles those that regressed, or else all. Skips pending profiles."""
     if why := why_not_profiled(comparison):
         raise TailwatchError(why)
     possible = _loaded_scenarios(comparison)

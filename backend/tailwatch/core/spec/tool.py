@@ -10,7 +10,7 @@ from tailwatch.core.spec.load_keys import Key
 from tailwatch.core.spec.references import referring_to
 from tailwatch.core.spec.scripts import InnerPath
 from tailwatch.core.spec.section import Section, as_list, error_at, matching
-from tailwatch.drivers.model import LATENCIES, Driver
+from tailwatch.drivers.model import Driver
 from tailwatch.drivers.tools import DRIVERS
 
 OWN_TOOL = "tailwatch-load"
@@ -79,9 +79,10 @@ class Tool(Section):
         return bool(self.driver.samples if self.samples is None else self.samples)
 
     def gives(self, metric: str) -> bool:
-        if metric in LATENCIES:
+        declared = METRICS[metric]
+        if (declared.load, declared.timing) == ("requests", "latency"):
             return self.logs_samples or metric in self.driver.latencies
-        return METRICS[metric].quantile is None
+        return declared.quantile is None
 
     def conflicts(self, keys: Collection[str], protocol: str) -> Iterator[tuple[str, str]]:
         """What stops this tool from sending a load that sets `keys`. No key is silently ignored."""

@@ -95,7 +95,7 @@ impl Object {
         ElfFile64::parse(&self.content[..]).ok()
     }
 
-    /// For code that is mapped at `range` from `offset` in the file.
+    /// The load bias: how far from its link-time address the code mapped at `range` lies.
     pub fn bias(&self, range: &Range<u64>, offset: u64) -> Option<u64> {
         let (elf, end) = (self.elf()?, offset + (range.end - range.start));
         let segment = elf.segments().find(|segment| {

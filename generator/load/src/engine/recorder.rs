@@ -15,7 +15,7 @@ use crate::results::traces::Span;
 use crate::settings::Settings;
 use crate::tracing::SpanSender;
 
-/// The kind of a feed's request that has no name.
+/// The kind under which replayed requests that have no name are counted.
 pub const UNNAMED_KIND: u8 = u8::MAX;
 /// Stands for every name that a feed brings beyond the limit.
 const OTHER_NAMES: &str = "(other)";

@@ -12,7 +12,7 @@ use crate::net::VERIFICATION_ADVICE;
 use crate::protocols::checks::CheckResult;
 use crate::protocols::{Attempt, Reply};
 
-/// Room for this much is made before the load. Making all of it would slow a short run's start.
+/// Histogram buckets are preallocated for latencies up to this. More would slow a run's start.
 const PREALLOCATED_RANGE: Nanos = 16 * MILLISECOND;
 
 macro_rules! timings {

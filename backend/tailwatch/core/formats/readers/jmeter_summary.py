@@ -1,4 +1,4 @@
-"""The summary lines that JMeter prints, which are all there is with its log of samples off."""
+"""JMeter's printed summary lines, which are its only output when sample logging is off."""
 
 import re
 from itertools import pairwise

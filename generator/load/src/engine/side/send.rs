@@ -152,7 +152,7 @@ impl Side<'_> {
     }
 
     /// Opens connections for the requests that are waiting, and drops those that may not wait.
-    /// Only a request due by side time `seen` is known to have found no room.
+    /// Requests due after `seen`, on this side's own clock, have not been tried yet, so they stay.
     fn make_room(&mut self, now: Nanos, seen: Nanos, flat_out: bool) {
         let flags = &self.settings.flags;
         while self.is_running && self.open_kept(now) {}
