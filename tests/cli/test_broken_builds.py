@@ -83,3 +83,13 @@ def test_a_slowdown_that_starves_short_flat_out_trials_is_a_regression(tmp_path)
     assert (status, p50["verdict"]) == (1, "regressed")
     assert p50["head"] > 40e6
     assert p50["head"] == pytest.approx(p50["base"] * (1 + p50["change"]))
+
+
+def test_a_spec_that_is_mended_but_not_committed_is_pointed_out(tmp_path):
+    repo = server_repo(tmp_path / "repo", spec_text())
+    repo.commit("Mistype a key", {"tailwatch.yml": spec_text() + "\nbiuld: make\n"})
+    assert "is valid now" not in repo.tailwatch("measure").stderr
+    (repo.path / "tailwatch.yml").write_text(spec_text())
+    done = repo.tailwatch("measure")
+    assert done.returncode == 2
+    assert "tailwatch.yml is valid now, but Tailwatch reads the commit's" in done.stderr

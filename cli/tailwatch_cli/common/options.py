@@ -21,7 +21,7 @@ Explain = Annotated[
     bool,
     typer.Option(
         "--explain",
-        help="Also show the metrics that are not watched. `compare` also profiles what changed.",
+        help="Also show the metrics that are not watched. With `compare` only, also take profiles.",
     ),
 ]
 SpecFile = Annotated[

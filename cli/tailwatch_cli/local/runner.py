@@ -165,9 +165,15 @@ def _given_spec(
     repository: Repository, head: str, options: SpecOptions, progress: Progress
 ) -> Spec | None:
     """`--spec`, or else the working tree's, so that a spec can be tried before it is committed."""
-    committed, root = committed_spec(repository, head), checkout_root(Path.cwd())
+    root = checkout_root(Path.cwd())
     in_tree = (root / name for name in SPEC_NAMES if root and (root / name).is_file())
     path = options.spec or next(in_tree, None)
+    try:
+        committed = committed_spec(repository, head)
+    except CommitError:
+        if path and not options.spec and head == repository.resolve("HEAD") and _valid_spec(path):
+            progress.say(f"{path.name} is valid now, but Tailwatch reads the commit's. Commit it.")
+        raise
     if path is None:
         return None
     if committed is None or options.spec:
@@ -175,16 +181,16 @@ def _given_spec(
         if committed not in (None, given):
             progress.say(f"{head[:10]} has its own spec, so {path} serves only commits with none.")
         return given
-    if head == repository.resolve("HEAD") and not _reads_as(path, committed):
+    if head == repository.resolve("HEAD") and _valid_spec(path) != committed:
         progress.say(f"Uncommitted changes to {path.name} are not measured.")
     return None
 
 
-def _reads_as(path: Path, spec: Spec) -> bool:
+def _valid_spec(path: Path) -> Spec | None:
     try:
-        return read_spec_file(path) == spec
+        return read_spec_file(path)
     except TailwatchError:
-        return False
+        return None
 
 
 def compare(

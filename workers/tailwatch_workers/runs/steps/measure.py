@@ -82,7 +82,10 @@ class MeasuringStep:
             comparison.result = result.model_dump(mode="json")
             self._conclude(comparison, plan, rounds)
             comparison.save()
-        self._context.report(comparison.outcome.error or comparison.outcome.sentence())
+        summary = comparison.outcome.sentence()
+        if comparison.purpose == ComparisonPurpose.NOISE_CHECK:
+            summary = "The noise check has ended. It does not change the verdict."
+        self._context.report(comparison.outcome.error or summary)
 
     def _note_teardowns(self, sources: Iterable[Source]) -> None:
         teardowns = (source.spec.target.teardown for source in sources)
