@@ -38,5 +38,6 @@ def test_handshakes_that_block_requests_are_a_regression(tmp_path):
     assert found["api.p50"]["head"] > 10e6
     assert found["p50"]["head"] == found["api.p50"]["head"]
     assert 0 < found["storm.handshakes"]["base"] < 50
-    assert found["requests"]["base"] <= 40
+    # Head's figure is a count. Base's is derived from it and the change, so noise can lift it.
+    assert found["requests"]["head"] <= 40
     assert result["scenarios"][0]["pairing"] == "sequential"
