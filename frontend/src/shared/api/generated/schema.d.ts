@@ -2963,7 +2963,7 @@ export interface components {
             monthly_cost?: number | null;
             /**
              * Hourly Cost
-             * @description Of a lease, in place of the module's.
+             * @description What a lease costs an hour, if the module's own price is wrong.
              */
             hourly_cost?: number | null;
             /**
