@@ -15,7 +15,7 @@ from tailwatch.core.temporary import remove_abandoned, temporary_folder
 
 HOLD = """
 import pathlib, sys
-from tailwatch.temporary import temporary_folder
+from tailwatch.core.temporary import temporary_folder
 with temporary_folder("test", pathlib.Path(sys.argv[1])) as folder:
     (folder / "key.pem").touch()
     print(folder, flush=True)

@@ -159,7 +159,7 @@ def test_uploads_go_only_when_asked_and_never_from_under_a_run(team, apply, sett
 def test_it_waits_for_a_backup_and_two_messages_make_one_pass(team, apply):
     run = ended_run(team, 100)
     with psycopg.connect(connection.connection.info.dsn, password=_password()) as backup:
-        backup.execute("SELECT pg_advisory_lock_shared(%s, %s)", database_locks._FILES)
+        backup.execute("SELECT pg_advisory_lock_shared(%s, %s)", database_locks.REMOVAL_LOCK)
         assert apply().applied_at is None
         assert log_of(team, run)["text"]
         backup.execute("SELECT pg_advisory_unlock_all()")
