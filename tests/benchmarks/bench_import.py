@@ -26,7 +26,7 @@ HEADER = (
 # ru_maxrss would begin at the parent's size.
 READ = """
 import json, re, sys
-from tailwatch.formats import FormatError, read
+from tailwatch.core.formats import FormatError, read
 try:
     found = read(open(sys.argv[1], "rb"), "it").results[0].metrics["requests"].value
 except FormatError as error:
