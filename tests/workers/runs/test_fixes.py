@@ -3,6 +3,8 @@
 import pytest
 
 from support.team import spec_of
+from tailwatch.core.verdict import Verdict
+from tailwatch_workers.runs.steps import measure
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,26 @@ def test_undoing_an_accepted_cost_closes_no_other_finding(team):
     team.api("PATCH", f"/findings/{team.findings()[0]['id']}", state="accepted")
     team.push("Undo A", 255)
     assert team.blames()[1] == ("B", None)
+
+
+@pytest.mark.parametrize(("high", "fixed_by"), [(0.01, "Mend"), (0.5, None)])
+def test_an_undecided_recheck_closes_a_finding_only_if_it_rules_out_a_slowdown(
+    team, monkeypatch, high, fixed_by
+):
+    team.push("Slow", 250)
+    summarize = measure.summarize
+
+    def undecided_where_unchanged(*given):
+        result = summarize(*given)
+        if result.verdict is not Verdict.UNCHANGED:
+            return result
+        wide = {"verdict": Verdict.INCONCLUSIVE, "low": -0.5, "high": high}
+        metrics = [each.model_copy(update=wide) for each in result.metrics]
+        return result.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "metrics": metrics})
+
+    monkeypatch.setattr(measure, "summarize", undecided_where_unchanged)
+    team.push("Mend", 50)
+    assert team.blames() == [("Slow", fixed_by)]
 
 
 def set_state(team, state):

@@ -19,8 +19,6 @@ from tailwatch.core.verdict import Verdict
 from tailwatch_workers.measuring.common.plan import Plan
 from tailwatch_workers.runs.changed_work import changes_up_to, replies_differ
 
-_PASSING = (Verdict.UNCHANGED, Verdict.IMPROVED)
-
 
 def findings_before(commit: Commit, branch: str = "") -> QuerySet[Finding]:
     findings = Finding.objects.filter(project=commit.project_id, branch=branch, on_branch=True)
@@ -69,7 +67,7 @@ def recheck_improvements(run: Run, repository: Repository, only: Finding | None 
         named = bool(reverted & set(finding.culprit.candidates))
         # The base stays before an unconfirmed finding, so its fix shows as no change.
         spans = base.depth <= finding.last_good.depth
-        is_gone = finding.unconfirmed and spans and metric and metric.verdict in _PASSING
+        is_gone = finding.unconfirmed and spans and metric and metric.is_no_worse
         # A fall to zero, as when a leak is mended, may have no interval.
         improved = metric and (metric.verdict is Verdict.IMPROVED or metric.recovered_from(was))
         if named or is_gone or improved or known.is_fixed_in(run, was):
@@ -123,7 +121,7 @@ class KnownRegression:
 
     def _is_undone(self, was: MetricChange, *, is_named: bool) -> bool:
         now, parent = self.metric_in(self.run, was), self.run.parent
-        is_back = now is not None and now.verdict in _PASSING
+        is_back = now is not None and now.is_no_worse
         seen = None if was.broke_limit else self.forecast(self.run, was)
         if seen is None:
             return is_back

@@ -64,6 +64,16 @@ class MetricChange(BaseModel):
         return self._harm[0] > 0
 
     @property
+    def is_no_worse(self) -> bool:
+        """Whether it passed, or is undecided only between unchanged and improved."""
+        if self.verdict is not Verdict.INCONCLUSIVE:
+            return self.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+        if self.threshold is None or self.suspect or (self.max, self.min) != (None, None):
+            return False
+        best, worst = self._harm
+        return best < -self.threshold and worst <= self.threshold
+
+    @property
     def worst_case(self) -> float | None:
         """The end of the interval at which head is worst."""
         return self.low if metric_named(self.metric).higher_is_better else self.high
