@@ -33,7 +33,8 @@ def refuse_slow_programs(pytestconfig):
 
     def start_or_skip(process, args, *more, **options):
         program = Path(args if isinstance(args, str | Path) else args[0]).name
-        if program not in QUICK_PROGRAMS:
+        # Every temporary folder has a small shell beside it, which only waits to remove it.
+        if program not in QUICK_PROGRAMS and "tailwatch-remove" not in str(args):
             pytest.skip(f"it starts {program}")
         start(process, args, *more, **options)
 
