@@ -32,6 +32,6 @@ def test_no_source_folder_is_crowded():
         str(path.parent.relative_to(ROOT))
         for source in SOURCES
         for path in ROOT.glob(f"{source}/**/*")
-        if path.suffix in (".py", ".rs", ".ts", ".tsx", ".css")
+        if path.is_file() and path.parent.name != "__pycache__"
     )
     assert {folder for folder, count in files.items() if count > MAX_FILES} == FOLDERS_OF_LIKE_PARTS

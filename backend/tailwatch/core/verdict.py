@@ -15,6 +15,10 @@ class Verdict(StrEnum):
     IMPROVED = "improved"
     UNCHANGED = "unchanged"
 
+    @property
+    def is_pass(self) -> bool:
+        return self in (Verdict.UNCHANGED, Verdict.IMPROVED)
+
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict of a whole comparison. With nothing judged, nothing is known."""

@@ -2,8 +2,6 @@
 
 import logging
 from contextlib import suppress
-from importlib import import_module
-from pkgutil import iter_modules
 
 from django.core.exceptions import RequestDataTooBig
 from django.db import OperationalError
@@ -13,11 +11,11 @@ from ninja.errors import ValidationError
 from ninja.operation import Operation
 
 from tailwatch.adapters.storage.base import CHUNK_BYTES, StoreError, StoreFullError
-from tailwatch.api import routes
 from tailwatch.api.auth import SIGNED_IN
 from tailwatch.core import full_disk
 from tailwatch.core.errors import TailwatchError
 from tailwatch.core.validation import explain
+from tailwatch.discovery import import_all
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +28,8 @@ class Api(NinjaAPI):
 
 # The interactive docs are off, since they load scripts from another host.
 api = Api(title="Tailwatch", version="1", auth=SIGNED_IN, docs_url=None)
-for module in iter_modules(routes.__path__):
-    api.add_router("", import_module(f"{routes.__name__}.{module.name}").router)
+for module in import_all("tailwatch.api.routes"):
+    api.add_router("", module.router)
 
 
 @api.exception_handler(TailwatchError)

@@ -67,7 +67,7 @@ class MetricChange(BaseModel):
     def is_no_worse(self) -> bool:
         """Whether it passed, or is undecided only between unchanged and improved."""
         if self.verdict is not Verdict.INCONCLUSIVE:
-            return self.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+            return self.verdict.is_pass
         if self.threshold is None or self.suspect or (self.max, self.min) != (None, None):
             return False
         best, worst = self._harm
@@ -89,7 +89,7 @@ class MetricChange(BaseModel):
     def recovered_from(self, earlier: "MetricChange") -> bool:
         """Whether this looks like the end of an earlier regression of the same metric."""
         if earlier.broke_limit:
-            return self.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+            return self.verdict.is_pass
         # A narrow interval excludes zero even for changes far too small to be the fix.
         return self._harm[1] < 0 and abs(self.change or 0) > (earlier.threshold or 0) / 2
 

@@ -36,8 +36,9 @@ def commit_variables(commit: str) -> dict[str, str]:
 
 
 class Setup(Script):
-    """Commands that prepare a machine. They run in an empty folder, once for each lease. With
-    `tailwatch compare` and on the `local` fleet, they run on your own machine."""
+    """Commands that prepare a machine, such as by installing packages. They run in an empty folder,
+    once each time that Tailwatch gets a new set of machines. With `tailwatch compare` and on the
+    `local` fleet, they run on your own machine."""
 
     timeout: Annotated[Duration, Field(ge=SECOND, le=12 * HOUR)] = 30 * MINUTE
     """How long the commands may take."""

@@ -54,7 +54,7 @@ class PairedMetric:
         judgement = self._judge(*self._pairs)
         if not (self.rule.watched and self.count):
             return judgement
-        passed = judgement.verdict in (Verdict.UNCHANGED, Verdict.IMPROVED)
+        passed = judgement.verdict.is_pass
         if passed and metric_named(self.metric).is_tail:
             # Work that head hands to a process outside the lease looks like a neighbour's.
             unfiltered = self._judge(*pairs(self.starts, self.metric, unfiltered=True))
